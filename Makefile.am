@@ -1,0 +1,43 @@
+# One Makefile; each folder's local.mk adds its files to the variables set here.
+AM_CPPFLAGS = -include config.h -I$(srcdir) -I$(srcdir)/daemon -Igenerated \
+	-DSYSCONFDIR='"$(sysconfdir)"' \
+	$(GLIB_CFLAGS) $(JSON_CFLAGS) $(BPF_CFLAGS) $(EVENT_CFLAGS) $(SQLITE_CFLAGS) $(CAPSTONE_CFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+	-fstack-protector-strong $(WERROR)
+AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro,-z,now
+
+BASE_LIBS = libbase.a $(GLIB_LIBS) $(JSON_LIBS) -lm
+DAEMON_LIBS = libdaemon.a $(BASE_LIBS) $(BPF_LIBS) $(EVENT_LIBS) $(SQLITE_LIBS) $(DW_LIBS) \
+	$(ELF_LIBS) $(CAPSTONE_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS) $(LZMA_LIBS) $(SECCOMP_LIBS) \
+	$(CAP_LIBS) $(SYSTEMD_LIBS)
+
+# libbase.a is all that the client shares with the daemon.
+noinst_LIBRARIES = libbase.a libdaemon.a
+libbase_a_SOURCES =
+libdaemon_a_SOURCES =
+bin_PROGRAMS =
+sbin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+UNIT_TESTS =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = README.md docs
+
+include bpf/local.mk
+include client/local.mk
+include daemon/local.mk
+include daemon/base/local.mk
+include daemon/collect/local.mk
+include daemon/config/local.mk
+include daemon/inspect/local.mk
+include daemon/ipc/local.mk
+include daemon/model/local.mk
+include daemon/pmu/local.mk
+include daemon/query/local.mk
+include daemon/resolve/local.mk
+include daemon/server/local.mk
+include daemon/store/local.mk
+include schema/local.mk
+include systemd/local.mk
+include tests/local.mk

@@ -1,0 +1,27 @@
+/* Times are nanoseconds in an int64_t. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define NS_PER_MS INT64_C(1000000)
+#define NS_PER_S INT64_C(1000000000)
+
+static inline int64_t clock_read(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+/* The clock that BPF stamps samples with. */
+static inline int64_t clock_monotonic(void)
+{
+	return clock_read(CLOCK_MONOTONIC);
+}
+
+static inline int64_t clock_wall(void)
+{
+	return clock_read(CLOCK_REALTIME);
+}

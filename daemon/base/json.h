@@ -1,0 +1,35 @@
+/* Short spellings for json-c. Getters take a missing or null member, or a NULL object, as empty. */
+#pragma once
+
+#include <glib.h>
+#include <json.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_object, json_object_put)
+
+/* Any bytes become valid UTF-8; NULL becomes null. */
+json_object *json_text(const char *text);
+
+void json_set_text(json_object *object, const char *key, const char *text);
+void json_set_int(json_object *object, const char *key, int64_t value);
+/* A value that is not finite becomes null. */
+void json_set_double(json_object *object, const char *key, double value);
+void json_set_bool(json_object *object, const char *key, bool value);
+void json_set_null(json_object *object, const char *key);
+/* These add an empty container and return it, still owned by its parent. */
+json_object *json_add_object(json_object *object, const char *key);
+json_object *json_add_array(json_object *object, const char *key);
+json_object *json_append_object(json_object *array);
+
+json_object *json_get(const json_object *object, const char *key);
+/* NULL unless the member is a string. */
+const char *json_get_text(const json_object *object, const char *key);
+int64_t json_get_int(const json_object *object, const char *key);
+double json_get_double(const json_object *object, const char *key);
+bool json_get_bool(const json_object *object, const char *key);
+/* 0 unless it is an array. */
+size_t json_length(const json_object *array);
+
+/* One line, owned by `value`. */
+const char *json_line(json_object *value);

@@ -1,0 +1,12 @@
+libbase_a_SOURCES += \
+	daemon/base/cleanup.h \
+	daemon/base/clock.h \
+	daemon/base/containers.h \
+	daemon/base/error.c daemon/base/error.h \
+	daemon/base/json.c daemon/base/json.h \
+	daemon/base/log.c daemon/base/log.h \
+	daemon/base/pool.c daemon/base/pool.h \
+	daemon/base/text.c daemon/base/text.h \
+	daemon/base/wire.c daemon/base/wire.h
+
+UNIT_TESTS += tests/unit/test_text tests/unit/test_wire

@@ -1,0 +1,17 @@
+/*
+ * Threads that run tasks in the order given, started as they are needed. GThreadPool would do,
+ * but ThreadSanitizer cannot see its locks.
+ */
+#pragma once
+
+struct pool;
+
+struct pool *pool_create(unsigned int max_threads, void (*run)(void *task, void *context),
+			 void *context);
+/* Runs what is queued, then ends the threads. */
+void pool_destroy(struct pool *pool);
+
+/* Any thread. */
+void pool_push(struct pool *pool, void *task);
+/* Tasks queued or running. Any thread. */
+unsigned int pool_backlog(struct pool *pool);

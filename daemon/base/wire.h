@@ -1,0 +1,41 @@
+/*
+ * Flat binary data: the one bounds-checked reader, and its writer. A read past the end gives zeros
+ * and marks the reader as failed, so a parser checks once, after its reads.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct wire {
+	const uint8_t *at;
+	size_t left;
+	bool failed;
+};
+
+static inline struct wire wire_over(const void *data, size_t size)
+{
+	return (struct wire){ .at = data, .left = size };
+}
+
+/* True while there is more to read and nothing has failed. */
+static inline bool wire_more(const struct wire *wire)
+{
+	return wire->left && !wire->failed;
+}
+
+/* The next `size` bytes in place, perhaps unaligned; NULL if there are fewer. */
+const void *wire_bytes(struct wire *wire, size_t size);
+/* Copies the next `size` bytes out; returns whether they were there. */
+bool wire_copy(struct wire *wire, void *out, size_t size);
+uint64_t wire_varint(struct wire *wire);
+int64_t wire_signed(struct wire *wire);
+/* A NUL-terminated string in place; "" on failure. */
+const char *wire_string(struct wire *wire);
+
+void wire_put_bytes(GByteArray *out, const void *data, size_t size);
+void wire_put_varint(GByteArray *out, uint64_t value);
+void wire_put_signed(GByteArray *out, int64_t value);
+/* NULL is written as "". */
+void wire_put_string(GByteArray *out, const char *text);

@@ -1,0 +1,36 @@
+/* The daemon's settings: defaults, then the config file, then the command line. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include "base/error.h"
+
+struct config {
+	char *socket;
+	char *state_dir;
+	char *events; /* a list, or "auto" */
+	unsigned int rate;
+	int64_t interval; /* nanoseconds; a whole number of seconds */
+	char *only_cgroup; /* NULL for the whole host */
+	bool stacks;
+	uint64_t max_disk;
+	char *run_as; /* NULL for cachemon, else nobody */
+	char *debuginfod; /* URLs with spaces between; NULL for off */
+};
+
+enum config_action {
+	CONFIG_RUN,
+	CONFIG_CHECK,
+	CONFIG_HELP,
+	CONFIG_VERSION,
+};
+
+/* Returns the action that the command line asks for. Clear `config` even after a failure. */
+int config_load(struct config *config, int argc, char **argv, struct error *error);
+void config_clear(struct config *config);
+
+/* The settings in force, as a config file. */
+void config_print(const struct config *config, FILE *out);
+void config_print_help(FILE *out);

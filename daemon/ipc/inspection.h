@@ -1,0 +1,40 @@
+/*
+ * The server's side of a conversation with the inspector. Each conversation has a new sandboxed
+ * process to itself, and starts with one packet: the job, its arguments and its envelopes.
+ * Replies are untrusted, since a file may have taken the process over.
+ */
+#pragma once
+
+#include <glib.h>
+
+#include "base/error.h"
+#include "ipc/packet.h"
+
+/* The closed list of jobs. The header of each one's tables gives its arguments and reply. */
+enum inspect_job {
+	INSPECT_IDENTITY = 1, /* model/elf_identity.h */
+	INSPECT_SYMBOLS, /* model/symbol_table.h */
+	INSPECT_JIT, /* model/jit_table.h */
+};
+
+enum inspect_reply {
+	INSPECT_PART = 1, /* a piece of the reply; more follows */
+	INSPECT_DONE, /* the last piece. A job that streams sends one reply after another */
+	INSPECT_FAILED, /* the reason, as text */
+};
+
+#define INSPECT_MAX_REPLY (64 << 20)
+
+/* Starts a job without waiting and returns the conversation; closing it ends the job. Any thread.
+ */
+int inspection_start(int inspector, const struct packet_out *job);
+
+/*
+ * Adds what has arrived to `reply`. Returns 0 once it is whole, -EAGAIN if more must come first,
+ * or another failure with `error` set.
+ */
+int inspection_read(int conversation, GByteArray *reply, struct error *error);
+
+/* Runs a job to its first reply, or to `deadline` on the monotonic clock. Not in the event loop. */
+int inspection_run(int inspector, const struct packet_out *job, int64_t deadline, GByteArray *reply,
+		   struct error *error);

@@ -1,0 +1,34 @@
+/*
+ * What an ELF file is, and where its debug file may be.
+ * INSPECT_IDENTITY takes a `struct file_stamp` and one envelope, and replies with the identity.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define BUILD_ID_TEXT_SIZE 129
+#define DIGEST_TEXT_SIZE 33
+#define DEBUG_LINK_SIZE 256
+
+/* The file as it was when sampled. A job fails if it differs, before or after it is read. */
+struct file_stamp {
+	int64_t size; /* 0 skips the check */
+	int64_t modified; /* st_mtim in nanoseconds */
+};
+
+struct elf_identity {
+	char build_id[BUILD_ID_TEXT_SIZE]; /* hex; "" if it has none */
+	/*
+	 * Hex. Anyone can copy a build id, so this hashes it with the file's owner and size; with
+	 * no build id, the content stands in for it.
+	 */
+	char digest[DIGEST_TEXT_SIZE];
+	char debug_link[DEBUG_LINK_SIZE]; /* a file name with no slash; "" if it has none */
+	uint8_t has_symtab;
+	uint8_t has_dwarf;
+};
+
+/* Checks a reply and copies it out. */
+bool elf_identity_parse(const void *reply, size_t size, struct elf_identity *identity);

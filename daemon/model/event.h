@@ -1,0 +1,24 @@
+/* What an event means, as every report states it. Plain data, so it crosses between roles as is. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum event_source {
+	EVENT_HARDWARE,
+	EVENT_SOFTWARE,
+	EVENT_ESTIMATE,
+};
+
+struct event {
+	char name[96]; /* as the user spelled it, less any /period=N/ */
+	char native[96]; /* what is really counted: "MEM_LOAD_RETIRED.L3_MISS" */
+	char description[200]; /* the same in a few plain words */
+	char cpu[48]; /* the model that `config` is for, as perf spells it; "" unless hardware */
+	char unit[16]; /* "ns", or the plural of what is counted: "misses", "faults" */
+	uint64_t config;
+	uint64_t config1;
+	uint32_t source; /* enum event_source */
+	bool precise; /* addresses are exact, with no skid */
+	bool generic; /* the kernel's generic event, whose meaning differs between CPUs */
+};

@@ -1,0 +1,53 @@
+/*
+ * The names that one process's JIT has given to its code, over time.
+ * INSPECT_JIT takes a `struct jit_job`, the envelope of a perf map or jitdump file and, if the
+ * process is alive, an envelope with its pidfd. It replies with what the file holds and again
+ * whenever it grows; when the process exits it reads once more and ends.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum jit_format {
+	JIT_PERF_MAP,
+	JIT_DUMP,
+};
+
+struct jit_job {
+	uint64_t format;
+	uint64_t position; /* where an earlier job on this file stopped, or 0 */
+	int64_t read_until; /* and when, on the monotonic clock */
+};
+
+struct jit_function {
+	uint64_t address;
+	uint64_t size;
+	const char *name;
+};
+
+enum jit_answer {
+	JIT_NAMED,
+	JIT_NOT_YET, /* nothing covers the address so far; a later reply may */
+	JIT_AMBIGUOUS, /* the address changed hands at about that time */
+};
+
+struct jit_table;
+
+struct jit_table *jit_table_create(void);
+void jit_table_destroy(struct jit_table *table);
+
+/* Adds one reply and sets `job` to go on from there. False if it is malformed. */
+bool jit_table_add(struct jit_table *table, const void *reply, size_t size, struct jit_job *job);
+
+/*
+ * The function at `address` throughout the monotonic times `first` to `last`. Its name lasts
+ * until the table next changes.
+ */
+enum jit_answer jit_table_find(const struct jit_table *table, uint64_t address, int64_t first,
+			       int64_t last, struct jit_function *function);
+
+/* Frees the functions that were replaced before `time`. */
+void jit_table_forget(struct jit_table *table, int64_t time);
+size_t jit_table_bytes(const struct jit_table *table);

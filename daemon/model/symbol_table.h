@@ -1,0 +1,42 @@
+/*
+ * The functions of one object, by file offset: sorted, never overlapping, names compressed.
+ * INSPECT_SYMBOLS takes a `struct file_stamp`, the file's envelope and then those of any candidate
+ * debug files, of which it uses the first that matches. It replies with a table.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define SYMBOL_MAX_NAME 4096
+
+/* The fullest source of names that a table had. */
+enum symbol_origin {
+	SYMBOLS_NONE,
+	SYMBOLS_DYNAMIC,
+	SYMBOLS_MINI_DEBUG,
+	SYMBOLS_SYMTAB,
+	SYMBOLS_DEBUG_FILE,
+};
+
+struct symbol_entry {
+	uint64_t offset;
+	uint64_t size;
+	char *name; /* demangled */
+	char *linkage_name; /* as the linker knows it; NULL if that is `name` */
+};
+
+struct symbol_table;
+
+/* Takes the reply. NULL if it is malformed. */
+struct symbol_table *symbol_table_parse(GByteArray *reply);
+void symbol_table_destroy(struct symbol_table *table);
+
+enum symbol_origin symbol_table_origin(const struct symbol_table *table);
+size_t symbol_table_bytes(const struct symbol_table *table);
+
+/* The index of the function that holds `offset`, or -1. Quick. */
+int64_t symbol_table_find(const struct symbol_table *table, uint64_t offset);
+/* Inflates a block of names, so keep the result. The caller frees both names. */
+bool symbol_table_get(const struct symbol_table *table, int64_t index, struct symbol_entry *entry);
