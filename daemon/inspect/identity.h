@@ -1,0 +1,6 @@
+#pragma once
+
+#include "inspect/job.h"
+
+/* INSPECT_IDENTITY: see model/elf_identity.h. */
+int identity_job(struct job *job);

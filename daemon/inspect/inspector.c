@@ -1,0 +1,254 @@
+#include "inspect/inspector.h"
+
+#include <libelf.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/containers.h"
+#include "base/log.h"
+#include "inspect/job.h"
+#include "inspect/sandbox.h"
+#include "ipc/inspection.h"
+
+/* Running and waiting; under the usual limit of 1,024 descriptors. */
+#define MAX_CONVERSATIONS 768
+
+struct conversation {
+	int socket;
+	const struct job_kind *kind;
+	pid_t worker; /* 0 while it waits its turn, and once it is reaped */
+	int64_t deadline;
+};
+
+struct inspector {
+	int socket;
+	int exits; /* a signalfd for SIGCHLD */
+	struct sandbox *sandbox;
+	GPtrArray *conversations; /* oldest first */
+};
+
+/* A worker that is stuck in the kernel is reaped whenever it ends; nothing waits for it. */
+static void conversation_destroy(void *data)
+{
+	struct conversation *conversation = data;
+
+	if (conversation->worker)
+		kill(conversation->worker, SIGKILL);
+	close(conversation->socket);
+	g_free(conversation);
+}
+
+static void send_failure(int socket, const char *reason)
+{
+	struct packet_out out = { .type = INSPECT_FAILED, .data = reason, .size = strlen(reason) };
+	char unread;
+
+	/* Closing on an unread request would reset the connection, and lose the reason. */
+	recv(socket, &unread, sizeof(unread), MSG_DONTWAIT);
+	packet_send(socket, &out, MSG_DONTWAIT);
+}
+
+static void fail(struct inspector *inspector, struct conversation *conversation, const char *reason)
+{
+	send_failure(conversation->socket, reason);
+	g_ptr_array_remove(inspector->conversations, conversation);
+}
+
+static _Noreturn void work(const struct inspector *inspector, const struct conversation *own,
+			   pid_t parent)
+{
+	sigset_t timer;
+
+	close(inspector->socket);
+	close(inspector->exits);
+	ARRAY_FOR_EACH(struct conversation, other, inspector->conversations)
+		if (other != own)
+			close(other->socket);
+	signal(SIGALRM, SIG_DFL);
+	sigemptyset(&timer);
+	sigaddset(&timer, SIGALRM);
+	sigprocmask(SIG_UNBLOCK, &timer, NULL);
+	if (sandbox_enter(inspector->sandbox, parent, own->kind->megabytes) < 0)
+		send_failure(own->socket,
+			     "the kernel refused the sandbox; it needs seccomp filters");
+	else
+		job_run(own->kind, own->socket);
+	_exit(EXIT_SUCCESS);
+}
+
+static bool has_room(const struct inspector *inspector, const struct job_kind *kind)
+{
+	unsigned int running = 0;
+
+	ARRAY_FOR_EACH(struct conversation, conversation, inspector->conversations)
+		running += conversation->worker && conversation->kind == kind;
+	return running < kind->workers;
+}
+
+/* Returns why it never will start, if so. */
+static const char *try_to_start(struct inspector *inspector, struct conversation *conversation)
+{
+	const struct job_kind *kind = conversation->kind;
+	pid_t parent = getpid();
+	pid_t worker;
+
+	if (!has_room(inspector, kind))
+		return kind->streams ? "too many others are being read" : NULL;
+	worker = fork();
+	if (worker == 0)
+		work(inspector, conversation, parent);
+	if (worker < 0)
+		return "the inspector cannot start a process";
+	conversation->worker = worker;
+	if (!kind->streams)
+		conversation->deadline = clock_monotonic() + kind->seconds * NS_PER_S;
+	return NULL;
+}
+
+/* Starts what may start and ends what is late. Returns the milliseconds to the next deadline. */
+static int schedule(struct inspector *inspector)
+{
+	int64_t now = clock_monotonic();
+	int64_t next = INT64_MAX;
+
+	for (guint i = 0; i < inspector->conversations->len;) {
+		struct conversation *conversation = inspector->conversations->pdata[i];
+		const char *reason = NULL;
+
+		if (!conversation->worker)
+			reason = try_to_start(inspector, conversation);
+		else if (conversation->deadline <= now)
+			reason = "reading it took too long";
+		if (reason) {
+			fail(inspector, conversation, reason);
+		} else {
+			next = MIN(next, conversation->deadline);
+			i++;
+		}
+	}
+	return next == INT64_MAX ? -1 : (int)((next - now) / NS_PER_MS + 1);
+}
+
+static void end_worker(struct inspector *inspector, struct conversation *conversation, int status)
+{
+	conversation->worker = 0;
+	if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_SUCCESS)
+		g_ptr_array_remove(inspector->conversations, conversation);
+	else if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
+		fail(inspector, conversation, "reading it took too long");
+	else
+		fail(inspector, conversation, "it is corrupt, or too large to read");
+}
+
+static void reap(struct inspector *inspector)
+{
+	struct signalfd_siginfo pending;
+	pid_t worker;
+	int status;
+
+	if (read(inspector->exits, &pending, sizeof(pending)) < 0)
+		return;
+	while ((worker = waitpid(-1, &status, WNOHANG)) > 0) {
+		ARRAY_FOR_EACH(struct conversation, conversation, inspector->conversations) {
+			if (conversation->worker == worker) {
+				end_worker(inspector, conversation, status);
+				break;
+			}
+		}
+	}
+}
+
+/* Returns false once the server has gone. */
+static bool accept_conversation(struct inspector *inspector)
+{
+	g_autofree struct packet *packet = g_new(struct packet, 1);
+	int result = packet_receive(inspector->socket, packet, MSG_DONTWAIT);
+	struct conversation *conversation;
+	uint32_t type = 0;
+
+	if (result < 0 || packet->fds[0] < 0)
+		return result != -EPIPE;
+	conversation = g_new0(struct conversation, 1);
+	conversation->socket = fd_steal(&packet->fds[0]);
+	packet_close_fds(packet);
+	recv(conversation->socket, &type, sizeof(type), MSG_PEEK | MSG_DONTWAIT);
+	conversation->kind = job_kind_find(type);
+	conversation->deadline = INT64_MAX;
+	g_ptr_array_add(inspector->conversations, conversation);
+	if (!conversation->kind)
+		fail(inspector, conversation, "the inspector has no such job");
+	else if (inspector->conversations->len > MAX_CONVERSATIONS)
+		fail(inspector, conversation, "too many others are being read");
+	return true;
+}
+
+static bool serve_once(struct inspector *inspector)
+{
+	int timeout = schedule(inspector);
+	guint count = inspector->conversations->len;
+	g_autofree struct pollfd *watched = g_new0(struct pollfd, count + 2);
+
+	/* With no events asked for, only a hang-up is reported. */
+	for (guint i = 0; i < count; i++)
+		watched[i].fd = ((struct conversation *)inspector->conversations->pdata[i])->socket;
+	watched[count] = (struct pollfd){ .fd = inspector->exits, .events = POLLIN };
+	watched[count + 1] = (struct pollfd){ .fd = inspector->socket, .events = POLLIN };
+	if (poll(watched, count + 2, timeout) < 0)
+		return errno == EINTR;
+	for (guint i = count; i-- > 0;)
+		if (watched[i].revents)
+			g_ptr_array_remove_index(inspector->conversations, i);
+	if (watched[count].revents)
+		reap(inspector);
+	return !watched[count + 1].revents || accept_conversation(inspector);
+}
+
+static int watch_exits(void)
+{
+	sigset_t exits;
+
+	signal(SIGCHLD, SIG_DFL);
+	sigemptyset(&exits);
+	sigaddset(&exits, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &exits, NULL);
+	return signalfd(-1, &exits, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+/* Gives the killed workers a moment to end, so that none is left to an init that may not reap. */
+static void reap_all(struct inspector *inspector)
+{
+	struct pollfd exits = { .fd = inspector->exits, .events = POLLIN };
+
+	g_ptr_array_set_size(inspector->conversations, 0);
+	while (waitpid(-1, NULL, WNOHANG) >= 0 && poll(&exits, 1, 200) > 0)
+		reap(inspector);
+}
+
+int inspector_main(int socket)
+{
+	g_autoptr(GPtrArray) conversations = g_ptr_array_new_with_free_func(conversation_destroy);
+	AUTO_FD int exits = watch_exits();
+	struct inspector inspector = { socket, exits, NULL, conversations };
+	struct error error;
+
+	if ((exits < 0 ? error_from_errno(&error, "cannot watch the inspector's processes")
+		       : sandbox_create(&inspector.sandbox, &error)) < 0) {
+		log_line("%s", error.text);
+		return EXIT_FAILURE;
+	}
+	prctl(PR_SET_DUMPABLE, 0);
+	elf_version(EV_CURRENT);
+	while (serve_once(&inspector))
+		continue;
+	reap_all(&inspector);
+	sandbox_destroy(inspector.sandbox);
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,13 @@
+#include "inspect/identity.h"
+#include "inspect/job.h"
+#include "ipc/inspection.h"
+
+/* Function, seconds, megabytes, workers, streams. */
+static const struct job_kind kinds[] = {
+	[INSPECT_IDENTITY] = { identity_job, 20, 256, 8, false },
+};
+
+const struct job_kind *job_kind_find(uint32_t type)
+{
+	return type < G_N_ELEMENTS(kinds) && kinds[type].run ? &kinds[type] : NULL;
+}
