@@ -42,3 +42,4 @@ include daemon/store/local.mk
 include schema/local.mk
 include systemd/local.mk
 include tests/local.mk
+include tests/vm/local.mk

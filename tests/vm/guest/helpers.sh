@@ -1,0 +1,40 @@
+# shellcheck shell=dash
+# What every scenario may call. The guest has the users `user` and, in the group cachemon,
+# `operator`.
+
+# start [OPTION...]: starts the daemon and waits until it answers. Its pid is in $daemon.
+start() {
+	cachemond --interval 1s "$@" 2>>daemon.log &
+	daemon=$!
+	until cachectl status >/dev/null 2>&1; do
+		kill -0 "$daemon"
+		sleep 0.5
+	done
+}
+
+stop() {
+	kill "$daemon"
+	wait "$daemon"
+}
+
+# Waits until what has run so far is in reports. The guest's idle time costs almost none here.
+settle() {
+	sleep 3
+}
+
+# as USER COMMAND...
+as() {
+	local user="$1"
+	shift
+	su "$user" -c "$*"
+}
+
+# fails FILE COMMAND...: the command must fail; what it says goes to FILE.
+fails() {
+	local file="$1"
+	shift
+	if "$@" >"$file" 2>&1; then
+		echo "should have failed: $*"
+		return 1
+	fi
+}

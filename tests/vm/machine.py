@@ -1,0 +1,82 @@
+"""Boots a guest, runs one shell script in it and brings back the files that the script wrote."""
+import base64
+import io
+import json
+import re
+import subprocess
+import tarfile
+
+from image import cpio
+
+EMULATORS = {"arm64": "qemu-system-aarch64", "amd64": "qemu-system-x86_64"}
+TIMEOUT_S = 240
+
+
+class Output(dict):
+    """File name to bytes."""
+
+    def text(self, name):
+        return self[name].decode()
+
+    def json(self, name):
+        return json.loads(self[name])
+
+    def number(self, name):
+        return float(self[name])
+
+
+def _hardware(arch, pmu):
+    if arch == "amd64":
+        return ["-cpu", "max"], "ttyS0"
+    return ["-M", "virt", "-cpu", f"cortex-a57,pmu={'on' if pmu else 'off'}"], "ttyAMA0"
+
+
+class Machine:
+    def __init__(self, image, scratch):
+        self.image = image
+        self.scratch = scratch
+
+    def module(self, name):
+        """The bytes of one of the kernel's modules, to pass in `files`."""
+        return next(self.image.modules.rglob(f"{name}.ko")).read_bytes()
+
+    def run(self, script, *, cpus=2, pmu=True, files=None, date="2030-01-01T00:00:00"):
+        """Runs `script` as root under `sh -e`, after guest/helpers.sh, in an empty folder.
+
+        `files` is {path: bytes} to add to the guest. A script that fails, fails the test.
+        """
+        initramfs = self.scratch / "initramfs"
+        initramfs.write_bytes(self.image.initramfs +
+                              cpio({"scenario.sh": script.encode(), **(files or {})}))
+        hardware, console = _hardware(self.image.arch, pmu)
+        # With -icount the guest's clocks and cycle counter follow the instructions that it has
+        # run: a loaded host changes no result, and sleeping is free. shift=0 loses overflows.
+        command = [
+            EMULATORS[self.image.arch], *hardware, "-smp", str(cpus), "-m", "1024",
+            "-accel", "tcg,thread=single", "-icount", "shift=2,sleep=off",
+            "-rtc", f"base={date},clock=vm", "-nic", "none", "-display", "none",
+            "-monitor", "none", "-serial", "stdio", "-no-reboot",
+            "-kernel", self.image.kernel, "-initrd", initramfs,
+            "-append", f"console={console} quiet panic=-1 cryptomgr.notests"]
+        try:
+            done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                                  stderr=subprocess.STDOUT, timeout=TIMEOUT_S)
+        except subprocess.TimeoutExpired as late:
+            print((late.stdout or b"").decode(errors="replace"))
+            raise
+        finally:
+            initramfs.unlink()
+        return _parse(done.stdout.decode(errors="replace").replace("\r", ""))
+
+
+def _parse(console):
+    # QEMU exits with 0 whatever became of the guest, so only the marker tells.
+    before, *rest = re.split(r"^== output (\d+)\n(.*)^== end$", console, flags=re.M | re.S)
+    print(before)
+    assert rest, "the guest did not finish"
+    with tarfile.open(fileobj=io.BytesIO(base64.b64decode(rest[1]))) as archive:
+        output = Output((member.name.removeprefix("./"), archive.extractfile(member).read())
+                        for member in archive if member.isfile())
+    print(output.get("daemon.log", b"").decode(errors="replace"))
+    assert rest[0] == "0", "the scenario failed in the guest"
+    return output
