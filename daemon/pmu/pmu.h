@@ -1,13 +1,23 @@
-/* From an event's name to what perf_event_open() needs: a pure function of a CPU id and sysfs. */
+/*
+ * From an event's name to what perf_event_open() needs: a pure function of a CPU id and sysfs.
+ * A host does not change once created, so any thread may use it.
+ */
 #pragma once
 
 #include <glib.h>
 #include <linux/perf_event.h>
 
+#include "base/cleanup.h"
 #include "base/error.h"
 #include "model/event.h"
 
 #define PMU_MAX_VARIANTS 4
+
+/*
+ * The kernel unwinds every sample of a precise event before BPF sees it, and bpf_get_stack() then
+ * gives a copy of that chain: kernel and user frames together number this many at most.
+ */
+#define PMU_PRECISE_MAX_STACK 48
 
 enum pmu_kind {
 	PMU_COUNTER, /* a hardware counter that overflows */
@@ -20,6 +30,7 @@ enum pmu_kind {
 struct pmu_variant {
 	struct perf_event_attr attr; /* ready to sample but for `sample_period` and `disabled` */
 	char cpus[256]; /* a list such as "0-7,16"; "" for all */
+	uint32_t ibs_filter; /* enum ibs_filter (bpf/ibs.h): which of its samples are the event */
 };
 
 struct pmu_event {
@@ -37,7 +48,22 @@ struct pmu_host;
 
 /* This machine, or with another `root` a tree that stands in for its /sys and /proc. */
 struct pmu_host *pmu_host_create(const char *root);
+/*
+ * A bare-metal machine with a current kernel and the CPU that perf calls `id`, such as
+ * "GenuineIntel-6-8F" or "0x00000000410fd0c0"; or a name such as "zen4". NULL if it is neither.
+ */
+struct pmu_host *pmu_host_create_for_cpu(const char *id, struct error *error);
 void pmu_host_destroy(struct pmu_host *host);
+DEFINE_AUTO(pmu_host, pmu_host_destroy)
+
+/* The CPU's id as perf spells it; "" if it cannot be read. */
+const char *pmu_host_cpu(const struct pmu_host *host);
+/* "Sapphire Rapids"; NULL for a model that is not in the catalogue. */
+const char *pmu_host_model(const struct pmu_host *host);
+bool pmu_host_has_counters(const struct pmu_host *host);
+
+/* The names worth showing to a user of this host, whether or not they work on it. */
+GStrv pmu_list_names(const struct pmu_host *host);
 
 /* Splits a list at the commas that are outside `pmu/term,term/`. */
 GStrv pmu_split_list(const char *list);
@@ -45,3 +71,9 @@ GStrv pmu_split_list(const char *list);
 /* -EINVAL if `spec` names no event, -EOPNOTSUPP if this host lacks it. The error names `spec`. */
 int pmu_resolve(const struct pmu_host *host, const char *spec, struct pmu_event *event,
 		struct error *error);
+/* The same, to count rather than sample: never IBS, and no attribute that concerns samples. */
+int pmu_resolve_counter(const struct pmu_host *host, const char *spec, struct pmu_event *event,
+			struct error *error);
+
+/* Words perf_event_open()'s errno `code` for the event called `name`, and returns -code. */
+int pmu_explain_refusal(const char *name, int code, struct error *error);
