@@ -1,10 +1,12 @@
 #include "inspect/identity.h"
 #include "inspect/job.h"
+#include "inspect/unwind.h"
 #include "ipc/inspection.h"
 
 /* Function, seconds, megabytes, workers, streams. */
 static const struct job_kind kinds[] = {
 	[INSPECT_IDENTITY] = { identity_job, 20, 256, 8, false },
+	[INSPECT_UNWIND] = { unwind_job, 20, 512, 4, false },
 };
 
 const struct job_kind *job_kind_find(uint32_t type)

@@ -7,3 +7,11 @@ libdaemon_a_SOURCES += \
 
 UNIT_TESTS += tests/unit/test_inspector
 EXTRA_DIST += tests/unit/inspection.h
+
+libdaemon_a_SOURCES += \
+	daemon/inspect/cfi_program.c daemon/inspect/cfi_program.h \
+	daemon/inspect/cfi_section.c daemon/inspect/cfi_section.h \
+	daemon/inspect/go_frames.c daemon/inspect/go_frames.h \
+	daemon/inspect/unwind.c daemon/inspect/unwind.h \
+	daemon/inspect/unwind_builder.c daemon/inspect/unwind_builder.h
+UNIT_TESTS += tests/unit/test_unwind_step tests/unit/test_unwind_table

@@ -15,6 +15,7 @@ enum inspect_job {
 	INSPECT_IDENTITY = 1, /* model/elf_identity.h */
 	INSPECT_SYMBOLS, /* model/symbol_table.h */
 	INSPECT_JIT, /* model/jit_table.h */
+	INSPECT_UNWIND, /* model/unwind_table.h */
 };
 
 enum inspect_reply {

@@ -1,0 +1,204 @@
+/*
+ * The unwind step: from one frame's registers and its rule to its caller's. Compiles for BPF and
+ * for the host, and for either machine on both. The includer supplies the two functions below.
+ */
+#pragma once
+
+#include "unwind_table.h"
+
+#define UNWIND_REGISTERS (UNWIND_ARM_PC + 1)
+
+enum unwind_result {
+	UNWIND_STEPPED, /* the state is now the caller's */
+	UNWIND_WHOLE, /* this frame is the outermost */
+	UNWIND_CUT, /* the caller cannot be known */
+};
+
+enum unwind_code {
+	UNWIND_NOT_CODE,
+	UNWIND_JIT_CODE,
+	UNWIND_FILE_CODE, /* with no rule, or a stub that jumps on */
+	UNWIND_DESCRIBED_CODE,
+};
+
+/* A saved register is read only if a frame turns out to need it. */
+struct unwind_kept {
+	__u64 word;
+	bool in_memory; /* `word` is its address */
+	bool lost;
+};
+
+struct unwind_state {
+	__u64 pc;
+	__u64 sp; /* only a lower bound if `sp_vague` */
+	struct unwind_kept kept[UNWIND_KEPT_COUNT];
+	bool interrupted; /* `pc` is exact, not a return address, and `registers` holds */
+	bool sp_vague;
+	__u64 stack_start; /* the stack pointer that the process started with */
+	__u64 address_mask; /* takes a pointer authentication code off */
+	__u64 registers[UNWIND_REGISTERS];
+};
+
+/* Reads the memory of the process that `state` is in. */
+static bool unwind_read(struct unwind_state *state, __u64 address, void *out, __u32 size);
+/* Says what lies at an address. Only guesses ask. */
+static enum unwind_code unwind_classify(struct unwind_state *state, __u64 address);
+
+UNWIND_INLINE void unwind_from_registers(struct unwind_state *state, enum unwind_machine machine)
+{
+	state->pc = state->registers[machine == UNWIND_ARM64 ? UNWIND_ARM_PC : UNWIND_X86_PC];
+	state->sp = state->registers[unwind_sp_number(machine)];
+	for (int i = 0; i < UNWIND_KEPT_COUNT; i++) {
+		state->kept[i] = (struct unwind_kept){
+			.word = state->registers[unwind_kept_number(machine, i)],
+		};
+	}
+	state->interrupted = true;
+	state->sp_vague = false;
+}
+
+/* Starts a walk, once `registers` is filled. */
+UNWIND_INLINE void unwind_start(struct unwind_state *state, enum unwind_machine machine,
+				__u64 stack_start)
+{
+	/* The first stack lies at the top of the address space, so it shows how wide that is. */
+	__u64 mask = stack_start | 0xffffffff;
+
+	for (int shift = 1; shift < 32; shift *= 2)
+		mask |= mask >> shift;
+	state->address_mask = machine == UNWIND_ARM64 ? mask : ~0ULL;
+	state->stack_start = stack_start;
+	unwind_from_registers(state, machine);
+}
+
+/* The address that names this frame and has its rule. A return address may be past the function. */
+UNWIND_INLINE __u64 unwind_address(const struct unwind_state *state)
+{
+	return state->pc - 1 + state->interrupted;
+}
+
+UNWIND_INLINE bool unwind_kept_value(struct unwind_state *state, int kept, __u64 *value)
+{
+	if (state->kept[kept].lost)
+		return false;
+	if (state->kept[kept].in_memory)
+		return unwind_read(state, state->kept[kept].word, value, sizeof(*value));
+	*value = state->kept[kept].word;
+	return true;
+}
+
+UNWIND_INLINE bool unwind_register(struct unwind_state *state, enum unwind_machine machine,
+				   __u64 number, __u64 *value)
+{
+	if (number == unwind_sp_number(machine)) {
+		*value = state->sp;
+		return !state->sp_vague;
+	}
+	if (number == unwind_kept_number(machine, UNWIND_KEPT_FP))
+		return unwind_kept_value(state, UNWIND_KEPT_FP, value);
+	if (number == unwind_kept_number(machine, UNWIND_KEPT_BASE))
+		return unwind_kept_value(state, UNWIND_KEPT_BASE, value);
+	UNWIND_OPAQUE_VALUE(number);
+	if (!state->interrupted || number >= UNWIND_REGISTERS)
+		return false;
+	*value = state->registers[number];
+	return true;
+}
+
+UNWIND_INLINE enum unwind_result unwind_signal(struct unwind_state *state,
+					       enum unwind_machine machine)
+{
+	/* From the start of struct rt_sigframe, less x86's return address, to the registers. */
+	__u64 context = state->sp + (machine == UNWIND_ARM64 ? 312 : 40);
+	__u32 count = machine == UNWIND_ARM64 ? UNWIND_ARM_PC + 1 : UNWIND_X86_PC + 1;
+
+	if (state->sp_vague ||
+	    !unwind_read(state, context, state->registers, count * sizeof(__u64)))
+		return UNWIND_CUT;
+	unwind_from_registers(state, machine);
+	return UNWIND_STEPPED;
+}
+
+#include "unwind_guess.h"
+
+/*
+ * An arm64 frame record can lie anywhere in its frame, so after a guess the stack pointer is not
+ * known. If this function saved a record too, the frame pointer leads to it, and so to the CFA.
+ */
+UNWIND_INLINE bool unwind_cfa_by_record(struct unwind_state *state, const struct unwind_rule *rule,
+					__u64 *cfa)
+{
+	__u64 caller;
+
+	if (rule->kept_place[UNWIND_KEPT_FP] != UNWIND_AT_CFA ||
+	    rule->return_place != UNWIND_AT_CFA ||
+	    rule->return_offset != rule->kept_offset[UNWIND_KEPT_FP] + 8 ||
+	    !unwind_kept_value(state, UNWIND_KEPT_FP, cfa) || *cfa < state->sp ||
+	    !unwind_read(state, *cfa + 8, &caller, sizeof(caller)) ||
+	    !unwind_call_before(state, UNWIND_ARM64, caller & state->address_mask))
+		return false;
+	*cfa -= rule->kept_offset[UNWIND_KEPT_FP];
+	return true;
+}
+
+UNWIND_INLINE bool unwind_cfa(struct unwind_state *state, enum unwind_machine machine,
+			      const struct unwind_rule *rule, __u64 *cfa)
+{
+	if (machine == UNWIND_ARM64 && state->sp_vague && rule->cfa_register == UNWIND_ARM_SP)
+		return unwind_cfa_by_record(state, rule, cfa);
+	if (!unwind_register(state, machine, rule->cfa_register, cfa))
+		return false;
+	*cfa += rule->cfa_offset;
+	if (rule->kind == UNWIND_INDIRECT) {
+		if (!unwind_read(state, *cfa, cfa, sizeof(*cfa)))
+			return false;
+		*cfa += rule->extra;
+	} else if (rule->extra && (__s64)(state->pc % 16) >= rule->extra) {
+		*cfa += 8;
+	}
+	return true;
+}
+
+/* The frame pointer comes last, since the other's place may be told from it. */
+UNWIND_INLINE void unwind_restore(struct unwind_state *state, const struct unwind_rule *rule,
+				  __u64 cfa)
+{
+	for (int i = UNWIND_KEPT_COUNT - 1; i >= 0; i--) {
+		__u64 base = cfa;
+		bool known = rule->kept_place[i] == UNWIND_AT_CFA;
+
+		if (rule->kept_place[i] == UNWIND_UNCHANGED)
+			continue;
+		if (rule->kept_place[i] == UNWIND_AT_FP)
+			known = unwind_kept_value(state, UNWIND_KEPT_FP, &base);
+		state->kept[i].word = base + rule->kept_offset[i];
+		state->kept[i].in_memory = true;
+		state->kept[i].lost = !known;
+	}
+}
+
+/* Follows any rule but UNWIND_NONE, for which there is unwind_guess(). */
+UNWIND_INLINE enum unwind_result
+unwind_step(struct unwind_state *state, enum unwind_machine machine, const struct unwind_rule *rule)
+{
+	__u64 cfa;
+	__u64 caller;
+
+	if (rule->kind == UNWIND_OUTERMOST)
+		return UNWIND_WHOLE;
+	if (rule->kind == UNWIND_SIGNAL)
+		return unwind_signal(state, machine);
+	if (rule->kind < UNWIND_FRAME || rule->kind > UNWIND_STUB ||
+	    !unwind_cfa(state, machine, rule, &cfa))
+		return UNWIND_CUT;
+	if (rule->return_place == UNWIND_AT_CFA
+		    ? !unwind_read(state, cfa + rule->return_offset, &caller, sizeof(caller))
+		    : !unwind_register(state, machine, (__u32)rule->return_offset, &caller))
+		return UNWIND_CUT;
+	unwind_restore(state, rule, cfa);
+	state->pc = caller & state->address_mask;
+	state->sp = cfa;
+	state->interrupted = false;
+	state->sp_vague = false;
+	return state->pc ? UNWIND_STEPPED : UNWIND_CUT;
+}
