@@ -1,3 +1,5 @@
+#include "inspect/code_jobs.h"
+#include "inspect/copy_job.h"
 #include "inspect/identity.h"
 #include "inspect/job.h"
 #include "inspect/unwind.h"
@@ -7,6 +9,9 @@
 static const struct job_kind kinds[] = {
 	[INSPECT_IDENTITY] = { identity_job, 20, 256, 8, false },
 	[INSPECT_UNWIND] = { unwind_job, 20, 512, 4, false },
+	[INSPECT_LINES] = { lines_job, 30, 2048, 2, false },
+	[INSPECT_LISTING] = { listing_job, 30, 2048, 2, false },
+	[INSPECT_COPY] = { copy_job, 10, 64, 2, false },
 };
 
 const struct job_kind *job_kind_find(uint32_t type)

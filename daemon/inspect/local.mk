@@ -15,3 +15,11 @@ libdaemon_a_SOURCES += \
 	daemon/inspect/unwind.c daemon/inspect/unwind.h \
 	daemon/inspect/unwind_builder.c daemon/inspect/unwind_builder.h
 UNIT_TESTS += tests/unit/test_unwind_step tests/unit/test_unwind_table
+
+libdaemon_a_SOURCES += \
+	daemon/inspect/code_jobs.c daemon/inspect/code_jobs.h \
+	daemon/inspect/copy_job.c daemon/inspect/copy_job.h \
+	daemon/inspect/disassemble.c daemon/inspect/disassemble.h \
+	daemon/inspect/source_lines.c daemon/inspect/source_lines.h
+
+UNIT_TESTS += tests/unit/test_listing

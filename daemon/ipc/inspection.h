@@ -16,6 +16,9 @@ enum inspect_job {
 	INSPECT_SYMBOLS, /* model/symbol_table.h */
 	INSPECT_JIT, /* model/jit_table.h */
 	INSPECT_UNWIND, /* model/unwind_table.h */
+	INSPECT_LINES, /* model/line_table.h */
+	INSPECT_LISTING, /* model/listing.h */
+	INSPECT_COPY, /* model/file_copy.h */
 };
 
 enum inspect_reply {

@@ -1,2 +1,12 @@
 libdaemon_a_SOURCES += daemon/model/elf_identity.c daemon/model/elf_identity.h
 libdaemon_a_SOURCES += daemon/model/unwind_table.c daemon/model/unwind_table.h
+
+libdaemon_a_SOURCES += \
+	daemon/model/file_copy.c daemon/model/file_copy.h \
+	daemon/model/hot_loop.c daemon/model/hot_loop.h \
+	daemon/model/line_table.c daemon/model/line_table.h \
+	daemon/model/listing.c daemon/model/listing.h \
+	daemon/model/offset_list.c daemon/model/offset_list.h
+
+libdaemon_a_SOURCES += daemon/store/object_cache.c daemon/store/object_cache.h
+UNIT_TESTS += tests/unit/test_object_cache

@@ -1,0 +1,77 @@
+#include "inspect/code_jobs.h"
+
+#include "inspect/disassemble.h"
+#include "inspect/source_lines.h"
+#include "model/offset_list.h"
+
+/* Ends `reply` with the lines of these addresses, and sends it. */
+static int reply_with_lines(struct job *job, const struct elf_file *file, const GArray *addresses,
+			    GByteArray *reply)
+{
+	AUTO(elf_file) *debug = elf_file_open_debug(job, file);
+	AUTO(line_writer) *writer = line_writer_create();
+
+	source_lines_write(file, debug, addresses, writer);
+	line_writer_finish(writer, reply);
+	return elf_file_reply(job, file, reply->data, reply->len);
+}
+
+int lines_job(struct job *job)
+{
+	g_autoptr(GByteArray) reply = g_byte_array_new();
+	g_autoptr(GArray) places = NULL;
+	AUTO(elf_file) *file = NULL;
+	int result = elf_file_open(job, &file);
+
+	if (result < 0)
+		return result;
+	places = offset_list_read(&job->arguments);
+	for (size_t i = 0; i < places->len; i++) {
+		uint64_t *place = &g_array_index(places, uint64_t, i);
+
+		if (!elf_file_address(file, *place, place))
+			*place = 0;
+	}
+	return reply_with_lines(job, file, places, reply);
+}
+
+static int read_function(struct job *job, const struct elf_file *file, struct listing **listing)
+{
+	g_autoptr(GArray) starts = NULL;
+	uint64_t offset, size, address;
+	int machine = listing_machine_of(file->header.e_machine);
+	struct wire code;
+
+	if (job_read_arguments(job, &offset, sizeof(offset)) < 0 ||
+	    job_read_arguments(job, &size, sizeof(size)) < 0)
+		return -EBADMSG;
+	if (machine < 0)
+		return error_set(&job->error, ENOTSUP, "its code is neither x86-64 nor arm64");
+	if (!elf_file_address(file, offset, &address))
+		return error_set(&job->error, ERANGE, "it has no code at that offset");
+	code = elf_file_bytes(file, address);
+	starts = offset_list_read(&job->arguments);
+	*listing = listing_create(machine, address);
+	return disassemble(*listing, code.at, MIN(code.left, size), starts, &job->error);
+}
+
+int listing_job(struct job *job)
+{
+	g_autoptr(GArray) addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	g_autoptr(GByteArray) reply = g_byte_array_new();
+	AUTO(listing) *listing = NULL;
+	AUTO(elf_file) *file = NULL;
+	int result = elf_file_open(job, &file);
+
+	if (result == 0)
+		result = read_function(job, file, &listing);
+	if (result < 0)
+		return result;
+	for (size_t i = 0; i < listing->count; i++) {
+		uint64_t address = listing->address + listing->instructions[i].start;
+
+		g_array_append_val(addresses, address);
+	}
+	listing_write(listing, reply);
+	return reply_with_lines(job, file, addresses, reply);
+}

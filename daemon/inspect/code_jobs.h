@@ -1,0 +1,8 @@
+#pragma once
+
+#include "inspect/job.h"
+
+/* INSPECT_LINES: see model/line_table.h. */
+int lines_job(struct job *job);
+/* INSPECT_LISTING: see model/listing.h. */
+int listing_job(struct job *job);

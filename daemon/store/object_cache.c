@@ -1,0 +1,392 @@
+/*
+ * The folder is its own index. A file is named DIGEST-OWNER-GROUP-MODE.PART, after the original's
+ * owner and permissions, and its modification time is when it was last hot. Only the cache's
+ * thread changes the folder, and it never holds the lock while it does.
+ */
+#include "store/object_cache.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/statvfs.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/containers.h"
+#include "base/pool.h"
+#include "ipc/inspection.h"
+
+#define INCOMING "incoming"
+#define BLOCK_SIZE 4096
+#define MAX_WAITING 64
+/* From the offer. A file that is held keeps its filesystem from being unmounted. */
+#define COPY_TIME (10 * NS_PER_S)
+#define SAVE_TIME_EVERY_SECONDS 600
+
+static const char *const part_names[OBJECT_PARTS] = { "code", "debug" };
+
+struct cached_object {
+	char digest[DIGEST_TEXT_SIZE];
+	int64_t hot, hot_on_disk;
+	uint64_t bytes[OBJECT_PARTS]; /* 0 if that part is missing */
+	struct file_access access[OBJECT_PARTS];
+};
+
+struct object_cache {
+	int folder;
+	int inspector;
+	uint64_t capacity;
+	struct pool *thread;
+	atomic_bool closing;
+
+	pthread_mutex_t lock;
+	GHashTable *objects; /* by digest */
+	uint64_t bytes;
+};
+
+struct task {
+	char digest[DIGEST_TEXT_SIZE];
+	struct object_offer offer; /* with no envelope, only the time is to be saved */
+	int64_t deadline;
+};
+
+static uint64_t in_blocks(uint64_t size)
+{
+	return (size / BLOCK_SIZE + 1) * BLOCK_SIZE;
+}
+
+static char *name_of(const struct cached_object *object, enum object_part part)
+{
+	const struct file_access *access = &object->access[part];
+
+	return g_strdup_printf("%s-%u-%u-%03o.%s", object->digest, access->owner, access->group,
+			       access->mode, part_names[part]);
+}
+
+/* A copy of the entry; an empty one if there is none. */
+static struct cached_object look_up(struct object_cache *cache, const char *digest)
+{
+	struct cached_object copy = { 0 };
+	const struct cached_object *object;
+
+	g_strlcpy(copy.digest, digest, sizeof(copy.digest));
+	pthread_mutex_lock(&cache->lock);
+	object = g_hash_table_lookup(cache->objects, digest);
+	if (object)
+		copy = *object;
+	pthread_mutex_unlock(&cache->lock);
+	return copy;
+}
+
+/* Enters one part of `from` in the index. */
+static void record(struct object_cache *cache, const struct cached_object *from,
+		   enum object_part part)
+{
+	struct cached_object *object;
+
+	pthread_mutex_lock(&cache->lock);
+	object = g_hash_table_lookup(cache->objects, from->digest);
+	if (!object) {
+		object = g_new0(struct cached_object, 1);
+		g_strlcpy(object->digest, from->digest, sizeof(object->digest));
+		g_hash_table_insert(cache->objects, object->digest, object);
+	}
+	cache->bytes += from->bytes[part] - object->bytes[part];
+	object->bytes[part] = from->bytes[part];
+	object->access[part] = from->access[part];
+	object->hot = object->hot_on_disk = MAX(object->hot, from->hot);
+	pthread_mutex_unlock(&cache->lock);
+}
+
+static bool may_evict(const struct cached_object *object, int64_t now)
+{
+	/* A time in the future means that the clock was set back. */
+	return ABS(now - object->hot) > OBJECT_CACHE_GRACE_SECONDS;
+}
+
+/* Takes the least recently hot object out of the index, if `needed` bytes can be freed at all. */
+static struct cached_object *take_coldest(struct object_cache *cache, uint64_t needed, int64_t now)
+{
+	struct cached_object *coldest = NULL;
+	uint64_t freeable = 0;
+
+	pthread_mutex_lock(&cache->lock);
+	HASH_FOR_EACH(struct cached_object, object, cache->objects) {
+		if (!may_evict(object, now))
+			continue;
+		freeable += object->bytes[OBJECT_CODE] + object->bytes[OBJECT_DEBUG];
+		if (!coldest || object->hot < coldest->hot)
+			coldest = object;
+	}
+	if (coldest && freeable >= needed) {
+		g_hash_table_steal(cache->objects, coldest->digest);
+		cache->bytes -= coldest->bytes[OBJECT_CODE] + coldest->bytes[OBJECT_DEBUG];
+	} else {
+		coldest = NULL;
+	}
+	pthread_mutex_unlock(&cache->lock);
+	return coldest;
+}
+
+static bool make_room(struct object_cache *cache, uint64_t bytes, int64_t now)
+{
+	uint64_t wanted;
+
+	while ((wanted = object_cache_bytes(cache) + bytes) > cache->capacity) {
+		g_autofree struct cached_object *object =
+			take_coldest(cache, wanted - cache->capacity, now);
+
+		if (!object)
+			return false;
+		for (int part = 0; part < OBJECT_PARTS; part++) {
+			g_autofree char *name = name_of(object, part);
+
+			unlinkat(cache->folder, name, 0);
+		}
+	}
+	return true;
+}
+
+/* The history matters more, so the cache leaves it as much free space as it may take itself. */
+static bool disk_has_room(const struct object_cache *cache, uint64_t bytes)
+{
+	struct statvfs disk;
+
+	return fstatvfs(cache->folder, &disk) == 0 &&
+	       (!disk.f_blocks || disk.f_bavail * disk.f_frsize >= bytes + cache->capacity);
+}
+
+static bool next_reply(struct object_cache *cache, const struct task *task, int conversation,
+		       GByteArray *reply)
+{
+	struct error error;
+	int result = -EAGAIN;
+
+	g_byte_array_set_size(reply, 0);
+	while (!cache->closing && clock_monotonic() < task->deadline &&
+	       (result = inspection_read(conversation, reply, &error)) == -EAGAIN)
+		poll(&(struct pollfd){ .fd = conversation, .events = POLLIN }, 1, 100);
+	return result == 0;
+}
+
+static bool receive_contents(struct object_cache *cache, const struct task *task, int conversation,
+			     uint64_t size)
+{
+	const struct timespec times[2] = { { task->offer.now, 0 }, { task->offer.now, 0 } };
+	AUTO_FD int file =
+		openat(cache->folder, INCOMING, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	g_autoptr(GByteArray) piece = g_byte_array_new();
+
+	while (file >= 0 && next_reply(cache, task, conversation, piece)) {
+		if (!piece->len)
+			return !size && !futimens(file, times) && !fdatasync(file);
+		if (piece->len > size || write(file, piece->data, piece->len) != piece->len)
+			break;
+		size -= piece->len;
+	}
+	return false;
+}
+
+static void add_copy(struct object_cache *cache, const struct task *task, int conversation,
+		     const struct file_facts *facts)
+{
+	struct cached_object object = look_up(cache, task->digest);
+	enum object_part part = task->offer.part;
+	g_autofree char *name = NULL;
+
+	object.bytes[part] = in_blocks(facts->size);
+	object.access[part] = facts->access;
+	object.hot = task->offer.now;
+	name = name_of(&object, part);
+	if (facts->size > cache->capacity / 2 || !disk_has_room(cache, facts->size) ||
+	    !make_room(cache, object.bytes[part], task->offer.now))
+		return;
+	if (receive_contents(cache, task, conversation, facts->size) &&
+	    renameat(cache->folder, INCOMING, cache->folder, name) == 0)
+		record(cache, &object, part);
+	else
+		unlinkat(cache->folder, INCOMING, 0);
+}
+
+static void narrow_access(struct object_cache *cache, struct cached_object object,
+			  enum object_part part, struct file_access access)
+{
+	g_autofree char *before = name_of(&object, part);
+	g_autofree char *after = NULL;
+
+	object.access[part] = file_access_narrow(object.access[part], access);
+	after = name_of(&object, part);
+	if (strcmp(before, after) == 0)
+		return;
+	/* If the name cannot change, the index still does, and the copy is not found. */
+	renameat(cache->folder, before, cache->folder, after);
+	record(cache, &object, part);
+}
+
+static void take_offer(struct object_cache *cache, const struct task *task)
+{
+	struct cached_object object = look_up(cache, task->digest);
+	bool has_copy = object.bytes[task->offer.part];
+	struct copy_job job = { task->offer.stamp, has_copy ? 0 : cache->capacity / 2 };
+	AUTO_FD int conversation = inspection_start(
+		cache->inspector,
+		&(struct packet_out){ INSPECT_COPY, &job, sizeof(job), &task->offer.envelope, 1 });
+	g_autoptr(GByteArray) reply = g_byte_array_new();
+	struct file_facts facts;
+
+	if (conversation < 0 || !next_reply(cache, task, conversation, reply) ||
+	    reply->len != sizeof(facts))
+		return;
+	memcpy(&facts, reply->data, sizeof(facts));
+	facts.access.mode &= S_IRUSR | S_IRGRP | S_IROTH;
+	if (has_copy)
+		narrow_access(cache, object, task->offer.part, facts.access);
+	else
+		add_copy(cache, task, conversation, &facts);
+}
+
+static void save_time(struct object_cache *cache, const char *digest)
+{
+	struct cached_object object = look_up(cache, digest);
+	g_autofree char *name = name_of(&object, OBJECT_CODE);
+
+	utimensat(cache->folder, name, (struct timespec[2]){ { object.hot, 0 }, { object.hot, 0 } },
+		  0);
+}
+
+static void run_task(void *data, void *context)
+{
+	g_autofree struct task *task = data;
+	struct object_cache *cache = context;
+
+	if (task->offer.envelope < 0)
+		save_time(cache, task->digest);
+	else if (!cache->closing && clock_monotonic() < task->deadline)
+		take_offer(cache, task);
+	fd_close(&task->offer.envelope);
+}
+
+static bool push_task(struct object_cache *cache, const struct object_offer *offer)
+{
+	struct task *task;
+
+	if (cache->folder < 0 || pool_backlog(cache->thread) >= MAX_WAITING)
+		return false;
+	task = g_new(struct task, 1);
+	*task = (struct task){ .offer = *offer, .deadline = clock_monotonic() + COPY_TIME };
+	g_strlcpy(task->digest, offer->digest, sizeof(task->digest));
+	task->offer.digest = task->digest;
+	task->offer.envelope = fcntl(offer->envelope, F_DUPFD_CLOEXEC, 0);
+	pool_push(cache->thread, task);
+	return true;
+}
+
+/* False unless the file is a copy that the index lacks. */
+static bool adopt(struct object_cache *cache, const char *name)
+{
+	g_auto(GStrv) words = g_strsplit_set(name, "-.", 0);
+	struct cached_object object;
+	g_autofree char *expected = NULL;
+	enum object_part part;
+	struct stat status;
+
+	if (g_strv_length(words) != 5 ||
+	    fstatat(cache->folder, name, &status, AT_SYMLINK_NOFOLLOW) || !S_ISREG(status.st_mode))
+		return false;
+	object = look_up(cache, words[0]);
+	part = strcmp(words[4], part_names[OBJECT_CODE]) == 0 ? OBJECT_CODE : OBJECT_DEBUG;
+	object.access[part] =
+		(struct file_access){ strtoul(words[1], NULL, 10), strtoul(words[2], NULL, 10),
+				      strtoul(words[3], NULL, 8) };
+	expected = name_of(&object, part);
+	if (object.bytes[part] || strcmp(name, expected) != 0)
+		return false;
+	object.bytes[part] = in_blocks(status.st_size);
+	object.hot = status.st_mtime;
+	record(cache, &object, part);
+	return true;
+}
+
+struct object_cache *object_cache_create(const char *state_dir, uint64_t capacity, int inspector)
+{
+	struct object_cache *cache = g_new0(struct object_cache, 1);
+	g_autofree char *path = g_build_filename(state_dir, "objects", NULL);
+	g_autoptr(GDir) folder = NULL;
+	const char *name;
+
+	mkdir(path, 0700);
+	cache->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	cache->inspector = inspector;
+	cache->capacity = capacity;
+	cache->objects = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+	cache->thread = pool_create(1, run_task, cache);
+	pthread_mutex_init(&cache->lock, NULL);
+	folder = g_dir_open(path, 0, NULL);
+	while (folder && (name = g_dir_read_name(folder)))
+		if (!adopt(cache, name))
+			unlinkat(cache->folder, name, 0);
+	make_room(cache, 0, INT64_MAX / 2);
+	return cache;
+}
+
+void object_cache_destroy(struct object_cache *cache)
+{
+	cache->closing = true;
+	pool_destroy(cache->thread);
+	g_hash_table_unref(cache->objects);
+	pthread_mutex_destroy(&cache->lock);
+	fd_close(&cache->folder);
+	g_free(cache);
+}
+
+bool object_cache_offer(struct object_cache *cache, const struct object_offer *offer)
+{
+	object_cache_touch(cache, offer->digest, offer->now);
+	return push_task(cache, offer);
+}
+
+bool object_cache_touch(struct object_cache *cache, const char *digest, int64_t now)
+{
+	struct cached_object *object;
+	bool has_code, is_due;
+
+	pthread_mutex_lock(&cache->lock);
+	object = g_hash_table_lookup(cache->objects, digest);
+	has_code = object && object->bytes[OBJECT_CODE];
+	is_due = has_code && ABS(now - object->hot_on_disk) >= SAVE_TIME_EVERY_SECONDS;
+	if (object)
+		object->hot = now;
+	if (is_due)
+		object->hot_on_disk = now;
+	pthread_mutex_unlock(&cache->lock);
+	if (is_due)
+		push_task(cache, &(struct object_offer){ .digest = digest, .envelope = -1 });
+	return has_code;
+}
+
+int object_cache_open(struct object_cache *cache, const char *digest, enum object_part part,
+		      struct file_access *access)
+{
+	struct cached_object object = look_up(cache, digest);
+	g_autofree char *name = name_of(&object, part);
+	int file = object.bytes[part] ? openat(cache->folder, name, O_RDONLY | O_CLOEXEC) : -1;
+
+	*access = object.access[part];
+	return file < 0 ? -ENOENT : file;
+}
+
+uint64_t object_cache_bytes(struct object_cache *cache)
+{
+	uint64_t bytes;
+
+	pthread_mutex_lock(&cache->lock);
+	bytes = cache->bytes;
+	pthread_mutex_unlock(&cache->lock);
+	return bytes;
+}
+
+bool object_cache_idle(struct object_cache *cache)
+{
+	return pool_backlog(cache->thread) == 0;
+}

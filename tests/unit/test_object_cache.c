@@ -1,0 +1,174 @@
+#include <sched.h>
+#include <sys/mount.h>
+
+#include "inspection.h"
+#include "store/object_cache.h"
+
+#define CAPACITY (1 << 20)
+#define LATER (OBJECT_CACHE_GRACE_SECONDS + 1)
+
+static struct object_cache *reopen(const struct inspection_rig *rig, uint64_t capacity)
+{
+	return object_cache_create(rig->folder, capacity, rig->inspector);
+}
+
+static struct object_cache *empty_cache(const struct inspection_rig *rig)
+{
+	assert_true(rig_shell(
+		rig, "rm -rf objects; head -c 300000 /dev/urandom >third; chmod 644 third"));
+	return reopen(rig, CAPACITY);
+}
+
+static void offer_with(const struct inspection_rig *rig, struct object_cache *cache,
+		       const char *file, struct object_offer offer)
+{
+	AUTO_FD int envelope = rig_envelope(rig, file);
+
+	offer.envelope = envelope;
+	assert_true(object_cache_offer(cache, &offer));
+	while (!object_cache_idle(cache))
+		g_usleep(1000);
+}
+
+static void offer(const struct inspection_rig *rig, struct object_cache *cache, const char *file,
+		  const char *digest, int64_t now)
+{
+	offer_with(rig, cache, file, (struct object_offer){ .digest = digest, .now = now });
+}
+
+static bool holds(struct object_cache *cache, const char *digest)
+{
+	struct file_access access;
+	AUTO_FD int file = object_cache_open(cache, digest, OBJECT_CODE, &access);
+
+	return file >= 0;
+}
+
+static void a_copy_outlasts_its_file_and_the_daemon(void **state)
+{
+	const struct inspection_rig *rig = *state;
+	struct object_cache *cache = empty_cache(rig);
+
+	offer(rig, cache, "third", "aa", 1000);
+	offer_with(rig, cache, "third",
+		   (struct object_offer){ .digest = "aa", .part = OBJECT_DEBUG });
+	object_cache_destroy(cache);
+	assert_true(rig_shell(rig,
+			      "cmp third objects/aa*.code; cmp third objects/aa*.debug; rm third;"
+			      "echo half >objects/incoming"));
+	cache = reopen(rig, CAPACITY);
+	assert_true(holds(cache, "aa"));
+	assert_false(holds(cache, "bb"));
+	assert_in_range(object_cache_bytes(cache), 600000, 610000);
+	assert_true(rig_shell(rig, "test ! -e objects/incoming"));
+	object_cache_destroy(cache);
+}
+
+static void the_least_recently_hot_goes_first(void **state)
+{
+	const struct inspection_rig *rig = *state;
+	struct object_cache *cache = empty_cache(rig);
+
+	offer(rig, cache, "third", "aa", 1000);
+	offer(rig, cache, "third", "bb", 1001);
+	offer(rig, cache, "third", "cc", 1002);
+	offer(rig, cache, "third", "dd", 1003);
+	assert_false(holds(cache, "dd"));
+	assert_true(object_cache_touch(cache, "aa", 5000));
+	offer(rig, cache, "third", "dd", 5000 + LATER);
+	assert_true(holds(cache, "aa") && holds(cache, "cc") && holds(cache, "dd"));
+	assert_false(holds(cache, "bb"));
+	assert_true(rig_shell(rig, "test $(cat objects/* | wc -c) -le %d", CAPACITY));
+	object_cache_destroy(cache);
+
+	cache = reopen(rig, 700000);
+	assert_true(holds(cache, "aa") && holds(cache, "dd"));
+	assert_false(holds(cache, "cc"));
+	object_cache_destroy(cache);
+}
+
+static void what_is_too_large_or_was_rewritten_is_left_out(void **state)
+{
+	const struct inspection_rig *rig = *state;
+	struct object_cache *cache = empty_cache(rig);
+
+	assert_true(rig_shell(rig, "truncate -s 1T huge"));
+	offer(rig, cache, "huge", "aa", 1000);
+	offer_with(rig, cache, "third",
+		   (struct object_offer){ .digest = "bb", .stamp = { 300000, 1 } });
+	assert_int_equal(object_cache_bytes(cache), 0);
+	assert_true(rig_shell(rig, "test -z \"$(ls objects)\""));
+	object_cache_destroy(cache);
+}
+
+static void a_full_disk_leaves_nothing_behind(void **state)
+{
+	const struct inspection_rig *rig = *state;
+	g_autofree char *path = rig_path(rig, "objects");
+	struct object_cache *cache;
+
+	object_cache_destroy(empty_cache(rig));
+	if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
+	    mount("none", path, "tmpfs", 0, "size=1400k"))
+		skip();
+	cache = reopen(rig, CAPACITY);
+	offer(rig, cache, "third", "aa", 1000);
+	offer(rig, cache, "third", "bb", 1000);
+	assert_true(holds(cache, "aa"));
+	assert_true(rig_shell(rig, "test $(ls objects | wc -l) = 1"));
+	object_cache_destroy(cache);
+	assert_int_equal(umount(path), 0);
+}
+
+static bool stranger_may_read(struct object_cache *cache, const char *digest)
+{
+	struct file_access access;
+	AUTO_FD int file = object_cache_open(cache, digest, OBJECT_CODE, &access);
+
+	assert_true(file >= 0);
+	return file_access_allows(access, 54321, NULL, 0);
+}
+
+static void a_copy_is_as_private_as_its_most_private_original(void **state)
+{
+	const struct inspection_rig *rig = *state;
+	struct object_cache *cache = empty_cache(rig);
+
+	assert_true(rig_shell(rig, "install -m 711 third secret"));
+	offer(rig, cache, "third", "aa", 1000);
+	assert_true(stranger_may_read(cache, "aa"));
+	offer(rig, cache, "secret", "aa", 1000);
+	offer(rig, cache, "third", "aa", 1000);
+	assert_false(stranger_may_read(cache, "aa"));
+	object_cache_destroy(cache);
+	cache = reopen(rig, CAPACITY);
+	assert_false(stranger_may_read(cache, "aa"));
+	object_cache_destroy(cache);
+}
+
+TEST(access_is_judged_as_the_kernel_does)
+{
+	const struct file_access all_but_group = { 10, 20, S_IRUSR | S_IROTH };
+	const struct file_access group_only = { 10, 20, S_IRGRP };
+	const gid_t member[] = { 5, 20 };
+
+	assert_true(file_access_allows(all_but_group, 11, member, 1));
+	assert_false(file_access_allows(all_but_group, 11, member, 2));
+	assert_true(file_access_allows(group_only, 11, member, 2));
+	assert_false(file_access_allows(group_only, 10, member, 2));
+	assert_true(file_access_allows(group_only, 0, NULL, 0));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_copy_outlasts_its_file_and_the_daemon),
+		cmocka_unit_test(the_least_recently_hot_goes_first),
+		cmocka_unit_test(what_is_too_large_or_was_rewritten_is_left_out),
+		cmocka_unit_test(a_full_disk_leaves_nothing_behind),
+		cmocka_unit_test(a_copy_is_as_private_as_its_most_private_original),
+		cmocka_unit_test(access_is_judged_as_the_kernel_does),
+	};
+
+	return cmocka_run_group_tests(tests, rig_setup, rig_teardown);
+}
