@@ -5,8 +5,12 @@ libbase_a_SOURCES += \
 	daemon/base/error.c daemon/base/error.h \
 	daemon/base/json.c daemon/base/json.h \
 	daemon/base/log.c daemon/base/log.h \
+	daemon/base/moment.c daemon/base/moment.h \
+	daemon/base/paths.h \
 	daemon/base/pool.c daemon/base/pool.h \
+	daemon/base/spelling.c daemon/base/spelling.h \
 	daemon/base/text.c daemon/base/text.h \
+	daemon/base/units.c daemon/base/units.h \
 	daemon/base/wire.c daemon/base/wire.h
 
-UNIT_TESTS += tests/unit/test_text tests/unit/test_wire
+UNIT_TESTS += tests/unit/test_moment tests/unit/test_text tests/unit/test_units tests/unit/test_wire

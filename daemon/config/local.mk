@@ -1,0 +1,8 @@
+libdaemon_a_SOURCES += \
+	daemon/config/config.c daemon/config/config.h \
+	daemon/config/file.c \
+	daemon/config/kinds.c \
+	daemon/config/setting.h \
+	daemon/config/settings.c
+
+UNIT_TESTS += tests/unit/test_config

@@ -1,0 +1,150 @@
+#include "config/config.h"
+
+#include "base/cleanup.h"
+#include "base/spelling.h"
+#include "config/setting.h"
+
+#define DEFAULT_FILE SYSCONFDIR "/cachemon.conf"
+
+struct assignment {
+	const struct setting *setting;
+	const char *value;
+};
+
+/* The command line, held back until the file that it names has been read. */
+struct command_line {
+	enum config_action action;
+	const char *file;
+	GArray *assignments;
+};
+
+static int refuse_option(const char *name, struct error *error)
+{
+	static const char *const others[] = { "config", "check-config", "help", "version" };
+	struct spelling guess = { .typed = name + strspn(name, "-") };
+
+	for (const struct setting *setting = settings; setting->name; setting++)
+		spelling_consider(&guess, setting->name);
+	for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+		spelling_consider(&guess, others[i]);
+	return error_set(error, EINVAL, "unknown %s '%.80s'; %s",
+			 *name == '-' ? "option" : "argument", name,
+			 spelling_advice(&guess, "--", "see cachemond --help"));
+}
+
+static enum config_action action_of(const char *word)
+{
+	if (g_str_equal(word, "--help") || g_str_equal(word, "-h"))
+		return CONFIG_HELP;
+	if (g_str_equal(word, "--version") || g_str_equal(word, "-V"))
+		return CONFIG_VERSION;
+	return g_str_equal(word, "--check-config") ? CONFIG_CHECK : CONFIG_RUN;
+}
+
+static int scan(struct command_line *line, int argc, char **argv, struct error *error)
+{
+	for (int i = 1; i < argc && line->action <= CONFIG_CHECK; i++) {
+		const char *equals = strchr(argv[i], '=');
+		g_autofree char *name = g_strndup(argv[i], strcspn(argv[i], "="));
+		struct assignment given = { 0 };
+
+		if (action_of(argv[i]) != CONFIG_RUN) {
+			line->action = action_of(argv[i]);
+			continue;
+		}
+		if (g_str_has_prefix(name, "--"))
+			given.setting = setting_find(name + 2);
+		if (!given.setting && !g_str_equal(name, "--config"))
+			return refuse_option(name, error);
+		if (!equals && (i + 1 == argc || g_str_has_prefix(argv[i + 1], "--")))
+			return error_set(error, EINVAL, "%s needs a value: %s %s", name, name,
+					 given.setting ? given.setting->placeholder : "FILE");
+		given.value = equals ? equals + 1 : argv[++i];
+		if (given.setting)
+			g_array_append_val(line->assignments, given);
+		else
+			line->file = given.value;
+	}
+	return 0;
+}
+
+int config_load(struct config *config, int argc, char **argv, struct error *error)
+{
+	g_autoptr(GArray) assignments = g_array_new(FALSE, FALSE, sizeof(struct assignment));
+	struct command_line line = { .assignments = assignments };
+	int result = 0;
+
+	*config = (struct config){ 0 };
+	for (const struct setting *setting = settings; setting->name && !result; setting++)
+		if (setting->initial)
+			result = setting_apply(setting, setting->initial, config, error);
+	if (!result)
+		result = scan(&line, argc, argv, error);
+	if (result || line.action > CONFIG_CHECK)
+		return result ? result : (int)line.action;
+	if (line.file || !access(DEFAULT_FILE, F_OK))
+		result = config_read_file(config, line.file ? line.file : DEFAULT_FILE, error);
+	for (guint i = 0; i < assignments->len && !result; i++) {
+		const struct assignment *given = &g_array_index(assignments, struct assignment, i);
+
+		result = setting_apply(given->setting, given->value, config, error);
+		if (result)
+			error_format(error, "--%s", error->text);
+	}
+	return result ? result : (int)line.action;
+}
+
+void config_clear(struct config *config)
+{
+	for (const struct setting *setting = settings; setting->name; setting++)
+		if (setting->kind->is_text)
+			g_free(G_STRUCT_MEMBER(char *, config, setting->offset));
+	*config = (struct config){ 0 };
+}
+
+static const char *quote_for(const char *value)
+{
+	if (!strpbrk(value, "#;\"' \t"))
+		return "";
+	return strchr(value, '"') ? "'" : "\"";
+}
+
+void config_print(const struct config *config, FILE *out)
+{
+	for (const struct setting *setting = settings; setting->name; setting++) {
+		g_autofree char *value = setting_format(setting, config);
+
+		if (value)
+			fprintf(out, "%s = %s%s%s\n", setting->name, quote_for(value), value,
+				quote_for(value));
+		else
+			fprintf(out, "# %s is not set: %s\n", setting->name, setting->unset);
+	}
+}
+
+static void print_option(FILE *out, const char *usage, const char *help, const char *initial)
+{
+	fprintf(out, "  %-22s %s\n", usage, help);
+	if (initial)
+		fprintf(out, "  %-22s (default: %s)\n", "", initial);
+}
+
+void config_print_help(FILE *out)
+{
+	fputs("Usage: cachemond [OPTION]...\n\n"
+	      "Samples cache misses on every CPU, keeps their history and answers cachectl.\n"
+	      "Stays in the foreground and logs to stderr.\n\n",
+	      out);
+	print_option(out, "--config FILE", "key = value lines", DEFAULT_FILE ", if present");
+	print_option(out, "--check-config", "print the settings in force and exit", NULL);
+	print_option(out, "-h, --help", "print this help", NULL);
+	print_option(out, "-V, --version", "print the version", NULL);
+	fputs("\nSettings, each also a key of the config file; the command line wins:\n", out);
+	for (const struct setting *setting = settings; setting->name; setting++) {
+		g_autofree char *usage =
+			g_strdup_printf("--%s %s", setting->name, setting->placeholder);
+
+		print_option(out, usage, setting->help,
+			     setting->initial ? setting->initial : setting->unset);
+	}
+}

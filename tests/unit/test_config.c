@@ -1,0 +1,110 @@
+#include <sys/mman.h>
+
+#include "base/cleanup.h"
+#include "config/config.h"
+#include "unit.h"
+
+/* The settings in force, or the error, for this file and these options. The caller frees it. */
+static char *load_bytes(const char *bytes, size_t size, const char *options)
+{
+	AUTO_FD int file = memfd_create("config", 0);
+	g_autofree char *line = g_strdup_printf("cachemond --config /dev/fd/%d %s", file, options);
+	g_auto(GStrv) argv = g_strsplit(g_strchomp(line), " ", -1);
+	struct config config;
+	struct error error;
+	char *printed = NULL;
+	size_t length;
+	FILE *out = open_memstream(&printed, &length);
+
+	assert_int_equal(write(file, bytes, size), size);
+	if (config_load(&config, g_strv_length(argv), argv, &error) < 0)
+		fprintf(out, "error: %s", error.text);
+	else
+		config_print(&config, out);
+	config_clear(&config);
+	fclose(out);
+	return printed;
+}
+
+static char *load(const char *text)
+{
+	return load_bytes(text, strlen(text), "");
+}
+
+static void expect(const char *text, const char *options, const char *part)
+{
+	g_autofree char *result = load_bytes(text, strlen(text), options);
+
+	assert_contains(result, part);
+}
+
+TEST(a_file_reads_the_same_however_it_was_saved)
+{
+	static const char *const variants[] = {
+		"\ufeff# ours\r\n\r\n  RATE=49 \r\nmax_disk = \"64 MiB\"\r\nEvents = a, b",
+		"rate: 49 Hz # slow\rMax Disk = '64mb' ; small\revents = [\"a\", \"b\"]\r",
+		"--rate\t=\t49\nmax-disk = \u201c64\u00a0MiB\u201d\nevents = \"a\", "
+		"\"b\"\nstacks=Yes",
+	};
+	const char *plain = "rate = 49\nmax-disk = 64M\nevents = a,b\n";
+	g_autofree char *clean = load(plain);
+	gsize size;
+	g_autofree char *wide = g_convert(plain, -1, "UTF-16", "UTF-8", NULL, &size, NULL);
+	g_autofree char *from_wide = load_bytes(wide, size, "");
+
+	assert_contains(clean, "events = a,b\nrate = 49\n");
+	assert_contains(clean, "max-disk = 64M\n");
+	assert_string_equal(from_wide, clean);
+	for (size_t i = 0; i < G_N_ELEMENTS(variants); i++) {
+		g_autofree char *read = load(variants[i]);
+
+		assert_string_equal(read, clean);
+	}
+}
+
+TEST(what_is_printed_reads_back)
+{
+	g_autofree char *first = load("state-dir = '/a #1/\"b\"'\ninterval = 1.5 min\nrun-as=x\n"
+				      "events = cpu/event=0xd1,umask=0x20/, page-faults/period=1/");
+	g_autofree char *second = load(first);
+
+	assert_contains(first, "/a #1/\"b\"");
+	assert_contains(first, "= cpu/event=0xd1,umask=0x20/,page-faults/period=1/\n");
+	assert_string_equal(first, second);
+}
+
+TEST(the_command_line_wins_and_there_the_last)
+{
+	expect("rate = 1\nstacks = off", "--rate 2 --rate=3", "rate = 3\n");
+	expect("rate = 1\nstacks = off", "--rate 2", "stacks = off\n");
+	expect("debuginfod = http://localhost", "--debuginfod off", "# debuginfod is not set");
+}
+
+TEST(mistakes_are_named_with_their_line_and_remedy)
+{
+	expect("\r\nmax-dsk = 1G", "", "line 2: unknown key 'max-dsk'; did you mean 'max-disk'?");
+	expect("[daemon]", "", "line 1: cannot read '[daemon]'; write key = value");
+	expect("rate = 1.000", "", "rate cannot be '1.000'; give a whole number");
+	expect("rate = -1", "", "rate cannot be '-1'");
+	expect("interval = 1500ms", "", "whole seconds from 1s");
+	expect("max-disk = 64", "", "a size from 1M");
+	expect("socket =", "", "socket has no value");
+	expect("socket = \"/a", "", "closing quote");
+	expect("", "--stacks maybe", "--stacks cannot be 'maybe'; give on or off");
+	expect("", "--intervall 1s", "did you mean '--interval'?");
+	expect("", "--socket --rate 1", "--socket needs a value");
+	expect("", "--config /nonexistent", "cannot read the config file /nonexistent");
+	expect("", "--config /dev/zero", "over 64 KiB");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_file_reads_the_same_however_it_was_saved),
+		cmocka_unit_test(what_is_printed_reads_back),
+		cmocka_unit_test(the_command_line_wins_and_there_the_last),
+		cmocka_unit_test(mistakes_are_named_with_their_line_and_remedy),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
