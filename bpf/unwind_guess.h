@@ -12,6 +12,7 @@
 /* No frame is believed to be larger, and no function with no frame longer. */
 #define UNWIND_MAX_FRAME (1 << 20)
 #define UNWIND_MAX_FRAMELESS 4096
+#define UNWIND_MAX_SEARCHED_WORDS 32
 
 /* `code` is the eight bytes before `pc`. An indirect call is ff /2, in one of five lengths. */
 UNWIND_INLINE __u64 unwind_x86_call(__u64 code, __u64 pc)
@@ -66,6 +67,29 @@ struct unwind_lead {
 	__u64 call;
 };
 
+/*
+ * Whether described code called undescribed code from below the record at `fp`. The record is then
+ * that caller's own. A stale word can make this true, which only costs the frames further out.
+ */
+UNWIND_INLINE bool unwind_skips_a_caller(struct unwind_state *state, enum unwind_machine machine,
+					 __u64 fp)
+{
+	for (__u64 i = 0; i < UNWIND_MAX_SEARCHED_WORDS && state->sp + i * 8 < fp; i++) {
+		__u64 word = 0;
+
+		unwind_read(state, state->sp + i * 8, &word, sizeof(word));
+		word &= state->address_mask;
+		if (unwind_classify(state, word) != UNWIND_DESCRIBED_CODE)
+			continue;
+
+		__u64 call = unwind_call_before(state, machine, word);
+
+		if (call && unwind_classify(state, call) != UNWIND_DESCRIBED_CODE)
+			return true;
+	}
+	return false;
+}
+
 /* What the frame pointer leads to, if that can be the frame of undescribed code. */
 UNWIND_INLINE struct unwind_lead unwind_record(struct unwind_state *state,
 					       enum unwind_machine machine, __u64 fp)
@@ -78,11 +102,15 @@ UNWIND_INLINE struct unwind_lead unwind_record(struct unwind_state *state,
 		return none;
 	lead.pc &= state->address_mask;
 	lead.call = unwind_call_before(state, machine, lead.pc);
+	if (lead.call > UNWIND_INDIRECT_CALL)
+		return unwind_classify(state, lead.call) == UNWIND_DESCRIBED_CODE ? none : lead;
+
+	enum unwind_code caller = unwind_classify(state, lead.pc);
+
 	/* The JVM's interpreter pushes a return address and jumps. */
-	if (lead.call == UNWIND_NO_CALL && unwind_classify(state, lead.pc) == UNWIND_JIT_CODE)
+	if (caller == UNWIND_JIT_CODE)
 		lead.call = UNWIND_INDIRECT_CALL;
-	else if (lead.call > UNWIND_INDIRECT_CALL &&
-		 unwind_classify(state, lead.call) == UNWIND_DESCRIBED_CODE)
+	if (caller == UNWIND_DESCRIBED_CODE && unwind_skips_a_caller(state, machine, fp))
 		return none;
 	return lead;
 }

@@ -198,14 +198,16 @@ static void arm64_agrees_with_libdw(void **state)
 {
 	rig_write(*state, "a.c", PROGRAM);
 	if (!rig_shell(*state, "aarch64-linux-gnu-gcc -w -O2 -mbranch-protection=standard a.c "
-			       "-static -o static; aarch64-linux-gnu-gcc -w -O2 a.c -o dynamic"))
+			       "-nostdlib -shared -o signed; "
+			       "cp $(aarch64-linux-gnu-gcc -print-file-name=libc.so.6) libc"))
 		skip();
 
-	struct comparison all = compare_file(*state, "static");
-	AUTO(elf_file) *file = open_file(*state, "dynamic");
+	struct comparison all = compare_file(*state, "libc");
+	AUTO(elf_file) *file = open_file(*state, "signed");
 	g_autoptr(GArray) table = derive(file);
 	GElf_Shdr plt;
 
+	assert_true(compare("signed", file).kinds[UNWIND_FRAME] > 4);
 	assert_true(all.kinds[UNWIND_FRAME] > 1000 && all.kinds[UNWIND_OUTERMOST]);
 	assert_non_null(elf_file_section(file, ".plt", &plt));
 	assert_int_equal(rule_at(file, table, plt.sh_addr + 4).kind, UNWIND_OPAQUE);
