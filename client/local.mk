@@ -1,0 +1,31 @@
+bin_PROGRAMS += cachectl
+cachectl_SOURCES = client/main.c
+cachectl_LDADD = $(CLIENT_LIBS)
+
+CLIENT_LIBS = libclient.a $(BASE_LIBS) $(CURSES_LIBS)
+AM_CPPFLAGS += $(CURSES_CFLAGS)
+
+noinst_LIBRARIES += libclient.a
+libclient_a_SOURCES = \
+	client/command.h client/commands.def \
+	client/connection.c client/connection.h \
+	client/filters.c client/filters.h \
+	client/keys.c client/keys.h \
+	client/options.c client/options.h \
+	client/report.c client/report.h \
+	client/table.c client/table.h \
+	client/terminal.c client/terminal.h \
+	client/timeline.c client/timeline.h \
+	client/top/frame.c client/top/frame.h \
+	client/top/input.c client/top/input.h \
+	client/top/live.c client/top/live.h \
+	client/top/screen.c client/top/screen.h \
+	client/top/view.c client/top/view.h \
+	client/values.c client/values.h
+
+libclient_a_SOURCES += client/commands/query.c
+libclient_a_SOURCES += client/commands/status.c
+libclient_a_SOURCES += client/commands/top.c
+
+UNIT_TESTS += tests/unit/test_table
+tests_unit_test_table_LDADD = $(CLIENT_LIBS) $(CMOCKA_LIBS)

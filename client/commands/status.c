@@ -1,0 +1,166 @@
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/moment.h"
+#include "client/report.h"
+#include "client/table.h"
+
+static struct short_text seconds_text(const json_object *object, const char *key)
+{
+	return units_duration(json_get_double(object, key) * NS_PER_S);
+}
+
+static struct short_text size_text(const json_object *object, const char *key)
+{
+	return units_size(json_get_double(object, key));
+}
+
+static void print_settings(const json_object *status)
+{
+	const char *cgroup = json_get_text(status, "only_cgroup");
+
+	terminal_say("cachemond %s, up %s since %s", report_text(status, "version"),
+		     seconds_text(status, "uptime").text,
+		     moment_format(json_get_int(status, "started")).text);
+	terminal_say("Sampling %s at %" PRId64 " Hz, %s call stacks, in buckets of %s.",
+		     cgroup ? cgroup : "the whole host", json_get_int(status, "rate"),
+		     json_get_bool(status, "stacks") ? "with" : "without",
+		     seconds_text(status, "interval").text);
+	if (g_str_equal(report_text(status, "sees"), "own"))
+		terminal_say("You see your own processes; root and the group cachemon see all.");
+}
+
+/* A count that is withheld from this caller is not a zero. */
+static void add_count(struct table *table, const json_object *object, const char *key)
+{
+	if (json_get(object, key))
+		table_addf(table, "%" PRId64, json_get_int(object, key));
+	else
+		table_add(table, "-");
+}
+
+static void print_events(const json_object *events)
+{
+	AUTO(table) *table = table_create();
+
+	table_add_text_column(table, "EVENT", CUT_NEVER);
+	table_add_number_column(table, "PERIOD");
+	table_add_number_column(table, "SAMPLES");
+	table_add_number_column(table, "LOST");
+	table_add_number_column(table, "COVERAGE");
+	for (size_t i = 0; i < json_length(events); i++) {
+		json_object *event = json_object_array_get_idx(events, i);
+		double period = json_get_double(event, "period");
+
+		table_add(table, report_text(event, "name"));
+		table_add(table,
+			  period ? units_value(period, report_text(event, "unit")).text : "-");
+		add_count(table, event, "samples");
+		add_count(table, event, "lost");
+		table_add(table, json_get(event, "coverage")
+					 ? units_percent(json_get_double(event, "coverage")).text
+					 : "-");
+	}
+	table_print(table);
+	putchar('\n');
+	for (size_t i = 0; i < json_length(events); i++) {
+		g_autofree char *meaning =
+			report_describe_event(json_object_array_get_idx(events, i));
+
+		terminal_say("%s", meaning);
+	}
+}
+
+static void print_left_out(const json_object *left_out)
+{
+	for (size_t i = 0; i < json_length(left_out); i++) {
+		json_object *event = json_object_array_get_idx(left_out, i);
+
+		terminal_say("%s is left out: %s", report_text(event, "name"),
+			     report_text(event, "reason"));
+	}
+}
+
+static void print_losses(const json_object *losses)
+{
+	static const char *const causes[][2] = {
+		{ "map_full", "to a full map" },
+		{ "unannounced", "in processes or files not yet announced" },
+		{ "backlog", "while the server was behind" },
+	};
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	if (!losses)
+		return;
+	for (size_t i = 0; i < G_N_ELEMENTS(causes); i++)
+		if (json_get_int(losses, causes[i][0]))
+			g_string_append_printf(text, "%s%" PRId64 " %s", text->len ? ", " : "",
+					       json_get_int(losses, causes[i][0]), causes[i][1]);
+	terminal_say("Lost:     %s", text->len ? text->str : "no samples");
+}
+
+static void print_names(const json_object *names)
+{
+	json_object *objects = json_get(names, "objects");
+
+	if (!json_get_int(names, "samples")) {
+		terminal_say("Unnamed:  no samples yet");
+		return;
+	}
+	terminal_say("Unnamed:  %s of %" PRId64 " samples",
+		     units_percent(json_get_double(names, "unnamed_share")).text,
+		     json_get_int(names, "samples"));
+	for (size_t i = 0; i < json_length(objects); i++) {
+		json_object *object = json_object_array_get_idx(objects, i);
+		const char *advice = json_get_text(object, "advice");
+
+		terminal_say("          %s in %s%s%s",
+			     units_percent(json_get_double(object, "share")).text,
+			     report_text(object, "object"), advice ? ": " : "",
+			     advice ? advice : "");
+	}
+}
+
+static void print_store(const json_object *store)
+{
+	int64_t oldest = json_get_int(store, "oldest");
+
+	terminal_say("Store:    %s of %s in %s", size_text(store, "bytes").text,
+		     size_text(store, "max_bytes").text, report_text(store, "path"));
+	if (oldest)
+		terminal_say("          history since %s", moment_format(oldest).text);
+	if (json_get_text(store, "error"))
+		terminal_say("          FAILING: %s", json_get_text(store, "error"));
+}
+
+static void print_cost(const json_object *cost)
+{
+	terminal_say("Cost:     %s of one CPU (%s in all), %s of memory",
+		     units_percent(json_get_double(cost, "cpu_share")).text,
+		     seconds_text(cost, "cpu_seconds").text, size_text(cost, "memory_bytes").text);
+}
+
+static void print(const json_object *status)
+{
+	print_settings(status);
+	putchar('\n');
+	print_events(json_get(status, "events"));
+	print_left_out(json_get(status, "left_out"));
+	putchar('\n');
+	print_losses(json_get(status, "losses"));
+	print_names(json_get(status, "names"));
+	print_store(json_get(status, "store"));
+	print_cost(json_get(status, "cost"));
+}
+
+static int run(struct invocation *invocation, struct error *error)
+{
+	return report_run(invocation, "status", print, error);
+}
+
+const struct command status_command = {
+	.name = "status",
+	.summary = "what the daemon samples, what it loses or cannot name, and what it costs",
+	.details = "It succeeds only once the daemon is sampling, so scripts can wait on it.\n",
+	.run = run,
+};

@@ -1,0 +1,68 @@
+#include "base/log.h"
+#include "client/connection.h"
+#include "client/report.h"
+#include "client/top/frame.h"
+#include "client/top/live.h"
+
+static int print_frame(const struct invocation *invocation, struct error *error)
+{
+	g_autoptr(json_object) report = NULL;
+	int failure =
+		connection_call_once(invocation->socket, "top", invocation->params, &report, error);
+
+	if (failure)
+		return failure;
+	if (invocation->json)
+		report_print_json(report);
+	else
+		frame_print(report);
+	return 0;
+}
+
+/* Once a frame has been printed, a daemon that goes away is waited for. */
+static int print_frames(const struct invocation *invocation, struct error *error)
+{
+	int64_t frames = json_get_int(invocation->local, "frames");
+	int failure = print_frame(invocation, error);
+
+	if (failure)
+		return failure;
+	for (int64_t frame = 1; frame != frames && !fflush(stdout); frame++) {
+		if (failure)
+			log_line("%s", error->text);
+		sleep(1);
+		failure = print_frame(invocation, error);
+	}
+	return failure;
+}
+
+static bool wants_full_screen(const struct invocation *invocation)
+{
+	return !invocation->json && !json_get_bool(invocation->local, "batch") &&
+	       isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) &&
+	       g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
+static int run(struct invocation *invocation, struct error *error)
+{
+	int result = wants_full_screen(invocation) ? live_run(invocation, error) : -ENOTTY;
+
+	return result == -ENOTTY ? print_frames(invocation, error) : result;
+}
+
+static const struct command_option options[] = {
+	{ "by", OPTION_LIST, "KEY[,KEY]", .help = "group rows as query does (default: process)" },
+	{ "batch", OPTION_FLAG, NULL, "print plain frames, as when piped", 'b', .local = true },
+	{ "frames", OPTION_POSITIVE, "N", "stop after N frames", 'n', .local = true },
+	{ 0 },
+};
+
+const struct command top_command = {
+	.name = "top",
+	.summary = "watch who is missing the cache now, refreshed each second",
+	.filters = FILTERS_TIMELESS,
+	.options = options,
+	.details = "Enter opens a process's symbols, e switches event, ? lists the keys, q quits.\n"
+		   "With --json, each frame is one line.\n",
+	.run = run,
+};

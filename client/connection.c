@@ -1,0 +1,240 @@
+#include "client/connection.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#define LONGEST_REQUEST (64 * 1024)
+#define LONGEST_REPLY (1024 * 1024 * 1024)
+#define DEEPEST_REPLY 1024 /* a call tree nests twice for each frame */
+#define READ_SIZE (64 * 1024)
+#define CONNECT_SECONDS 5
+
+enum {
+	RPC_NO_SUCH_METHOD = -32601,
+	RPC_BAD_PARAMETER = -32602,
+	RPC_NOT_PERMITTED = -32001,
+};
+
+struct connection {
+	int fd;
+	char *path;
+	int timeout_ms;
+	int64_t id; /* of the last request */
+	GString *input;
+	size_t searched; /* bytes of `input` known to hold no line end */
+	notification_handler *handler;
+	void *context;
+};
+
+static int explain_refusal(const char *path, int code, struct error *error)
+{
+	const char *remedy = "check --socket and CACHEMON_SOCKET";
+
+	if (code == ENOENT || code == ECONNREFUSED)
+		return error_set(error, code,
+				 "no daemon is listening on %s; start cachemond (systemctl start "
+				 "cachemon), or give its --socket",
+				 path);
+	if (code == EAGAIN)
+		return error_set(error, ETIMEDOUT,
+				 "the daemon on %s takes no connections; see its log", path);
+	if (code == EACCES)
+		remedy = "run as root, or open the socket and its folder to this user";
+	return error_set(error, ECONNREFUSED, "cannot connect to %s: %s; %s", path, strerror(code),
+			 remedy);
+}
+
+int connection_create(const char *path, struct connection **connection, struct error *error)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	struct timeval patience = { .tv_sec = CONNECT_SECONDS };
+	AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	if (g_strlcpy(address.sun_path, path, sizeof(address.sun_path)) >= sizeof(address.sun_path))
+		return error_set(error, ENAMETOOLONG,
+				 "a socket's path is at most %zu bytes, and %.200s is longer",
+				 sizeof(address.sun_path) - 1, path);
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) ||
+	    connect(fd, (struct sockaddr *)&address, sizeof(address)))
+		return explain_refusal(path, errno, error);
+	*connection = g_new(struct connection, 1);
+	**connection = (struct connection){
+		.fd = fd_steal(&fd),
+		.path = g_strdup(path),
+		.timeout_ms = 60 * 1000,
+		.input = g_string_new(NULL),
+	};
+	return 0;
+}
+
+void connection_destroy(struct connection *connection)
+{
+	close(connection->fd);
+	g_free(connection->path);
+	g_string_free(connection->input, TRUE);
+	g_free(connection);
+}
+
+void connection_set_timeout(struct connection *connection, int milliseconds)
+{
+	connection->timeout_ms = milliseconds;
+}
+
+void connection_set_handler(struct connection *connection, notification_handler *handler,
+			    void *context)
+{
+	connection->handler = handler;
+	connection->context = context;
+}
+
+int connection_fd(const struct connection *connection)
+{
+	return connection->fd;
+}
+
+static int hung_up(const struct connection *connection, struct error *error)
+{
+	return error_set(error, ECONNRESET,
+			 "the daemon on %s hung up without answering; see its log",
+			 connection->path);
+}
+
+static int garbled(const struct connection *connection, struct error *error)
+{
+	return error_set(error, EPROTO, "what answers on %s is not cachemond; check --socket",
+			 connection->path);
+}
+
+int connection_send(struct connection *connection, const char *method, json_object *params,
+		    struct error *error)
+{
+	g_autoptr(json_object) request = json_object_new_object();
+	g_autofree char *line = NULL;
+	size_t length;
+
+	json_set_text(request, "jsonrpc", "2.0");
+	json_set_int(request, "id", ++connection->id);
+	json_set_text(request, "method", method);
+	if (params)
+		json_object_object_add(request, "params", json_object_get(params));
+	line = g_strconcat(json_line(request), "\n", NULL);
+	length = strlen(line);
+	if (length > LONGEST_REQUEST)
+		return error_set(error, EINVAL, "the request is over 64 KiB; shorten its options");
+	for (size_t done = 0; done < length;) {
+		ssize_t sent = send(connection->fd, line + done, length - done, MSG_NOSIGNAL);
+
+		/* A daemon that turns us away may have said why; receiving will tell. */
+		if (sent < 0 && errno == EPIPE)
+			break;
+		if (sent < 0 && errno != EINTR)
+			return hung_up(connection, error);
+		done += MAX(sent, 0);
+	}
+	return 0;
+}
+
+static int read_more(struct connection *connection, struct error *error)
+{
+	char bytes[READ_SIZE];
+	ssize_t size = recv(connection->fd, bytes, sizeof(bytes), MSG_DONTWAIT);
+
+	if (size < 0 && (errno == EAGAIN || errno == EINTR))
+		return -EAGAIN;
+	if (size <= 0)
+		return hung_up(connection, error);
+	if (connection->input->len > LONGEST_REPLY)
+		return error_set(error, EMSGSIZE, "the reply is over 1 GiB; give a --limit");
+	g_string_append_len(connection->input, bytes, size);
+	return 0;
+}
+
+static int next_message(struct connection *connection, json_object **message, struct error *error)
+{
+	GString *input = connection->input;
+	json_tokener *tokener;
+	const char *end;
+
+	while (!(end = memchr(input->str + connection->searched, '\n',
+			      input->len - connection->searched))) {
+		int result;
+
+		connection->searched = input->len;
+		result = read_more(connection, error);
+		if (result)
+			return result;
+	}
+	tokener = json_tokener_new_ex(DEEPEST_REPLY);
+	*message = json_tokener_parse_ex(tokener, input->str, end + 1 - input->str);
+	json_tokener_free(tokener);
+	g_string_erase(input, 0, end + 1 - input->str);
+	connection->searched = 0;
+	return json_get_text(*message, "jsonrpc") ? 0 : garbled(connection, error);
+}
+
+static int pass_on_error(const json_object *failure, struct error *error)
+{
+	const char *message = json_get_text(failure, "message");
+
+	error_format(error, "%s", message ? message : "the daemon failed, and gave no reason");
+	switch (json_get_int(failure, "code")) {
+	case RPC_BAD_PARAMETER:
+		return -EINVAL;
+	case RPC_NOT_PERMITTED:
+		return -EPERM;
+	case RPC_NO_SUCH_METHOD:
+		return error_set(error, EREMOTEIO, "%s; is cachemond older than this cachectl?",
+				 error->text);
+	default:
+		return -EREMOTEIO;
+	}
+}
+
+int connection_receive(struct connection *connection, json_object **result, struct error *error)
+{
+	for (;;) {
+		g_autoptr(json_object) message = NULL;
+		int failure = next_message(connection, &message, error);
+		const char *method = json_get_text(message, "method");
+
+		if (!failure && method && connection->handler)
+			failure = connection->handler(method, json_get(message, "params"),
+						      connection->context, error);
+		if (failure)
+			return failure;
+		if (method)
+			continue;
+		if (json_get(message, "error"))
+			return pass_on_error(json_get(message, "error"), error);
+		if (json_get_int(message, "id") != connection->id)
+			return garbled(connection, error);
+		*result = json_object_get(json_get(message, "result"));
+		return 0;
+	}
+}
+
+int connection_call(struct connection *connection, const char *method, json_object *params,
+		    json_object **result, struct error *error)
+{
+	struct pollfd readable = { .fd = connection->fd, .events = POLLIN };
+	int failure = connection_send(connection, method, params, error);
+
+	if (failure)
+		return failure;
+	while ((failure = connection_receive(connection, result, error)) == -EAGAIN)
+		if (!poll(&readable, 1, connection->timeout_ms))
+			return error_set(error, ETIMEDOUT,
+					 "the daemon on %s did not answer in %d s; see its log",
+					 connection->path, connection->timeout_ms / 1000);
+	return failure;
+}
+
+int connection_call_once(const char *path, const char *method, json_object *params,
+			 json_object **result, struct error *error)
+{
+	AUTO(connection) *connection = NULL;
+	int failure = connection_create(path, &connection, error);
+
+	return failure ? failure : connection_call(connection, method, params, result, error);
+}

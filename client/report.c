@@ -1,0 +1,162 @@
+#include "client/report.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/moment.h"
+#include "client/connection.h"
+#include "client/keys.h"
+
+int report_run(struct invocation *invocation, const char *method,
+	       void (*print)(const json_object *report), struct error *error)
+{
+	g_autoptr(json_object) result = NULL;
+	int failure = connection_call_once(invocation->socket, method, invocation->params, &result,
+					   error);
+
+	if (failure)
+		return failure;
+	if (invocation->json)
+		report_print_json(result);
+	else
+		print(result);
+	return 0;
+}
+
+void report_print_json(json_object *result)
+{
+	g_autofree char *line = g_utf8_make_valid(json_line(result), -1);
+
+	/* JSON lets DEL and the C1 controls through, and a terminal acts on them. */
+	for (const char *at = line; *at; at = g_utf8_next_char(at)) {
+		gunichar character = g_utf8_get_char(at);
+
+		if (character >= 0x7f && character < 0xa0)
+			printf("\\u%04x", character);
+		else
+			fwrite_unlocked(at, 1, g_utf8_next_char(at) - at, stdout);
+	}
+	putchar('\n');
+}
+
+const char *report_text(const json_object *object, const char *key)
+{
+	const char *text = json_get_text(object, key);
+
+	return text ? text : "?";
+}
+
+const char *report_unit(const json_object *report)
+{
+	return report_text(json_get(report, "event"), "unit");
+}
+
+char *report_describe_event(const json_object *event)
+{
+	const char *name = report_text(event, "name"), *native = json_get_text(event, "native");
+	const char *source = report_text(event, "source");
+	GString *text = g_string_new(NULL);
+
+	g_string_printf(text, "%s: %s (", name, report_text(event, "description"));
+	if (g_str_equal(source, "estimate")) {
+		g_string_append(text, "an estimate, not a count of misses)");
+		return g_string_free(text, FALSE);
+	}
+	g_string_append_printf(text, "%s%s event",
+			       json_get_bool(event, "generic") ? "generic " : "", source);
+	if (native && *native && !g_str_equal(native, name))
+		g_string_append_printf(text, " %s", native);
+	g_string_append(text, json_get_bool(event, "precise") ? ", exact addresses)"
+							      : ", addresses skid)");
+	return g_string_free(text, FALSE);
+}
+
+char *report_describe_total(const json_object *report)
+{
+	json_object *total = json_get(report, "total");
+	int64_t samples = json_get_int(total, "samples"), lost = json_get_int(total, "lost");
+	const char *unit = report_unit(report);
+	GString *text = g_string_new(NULL);
+
+	if (samples) {
+		g_string_append(text, units_value(json_get_double(total, "value"), unit).text);
+		if (!g_str_equal(unit, "ns"))
+			g_string_append_printf(text, " %s", unit);
+		g_string_append_printf(text, " from %" PRId64 " sample%s", samples,
+				       samples == 1 ? "" : "s");
+	} else {
+		g_string_append(text, "no samples");
+	}
+	if (lost)
+		g_string_append_printf(text, ", %" PRId64 " lost", lost);
+	return g_string_free(text, FALSE);
+}
+
+char *report_value_title(const json_object *event)
+{
+	const char *unit = report_text(event, "unit");
+
+	if (!g_str_equal(unit, "ns"))
+		return g_ascii_strup(unit, -1);
+	return g_strdup(g_str_equal(report_text(event, "source"), "estimate") ? "EST. TIME"
+									      : "CPU TIME");
+}
+
+void report_print_heading(const json_object *report)
+{
+	g_autofree char *event = report_describe_event(json_get(report, "event"));
+	g_autofree char *total = report_describe_total(report);
+	int64_t from = json_get_int(report, "from"), to = json_get_int(report, "to");
+	struct short_text start = moment_format(from), end = moment_format(to);
+	double covered = json_get_double(report, "covered");
+	g_autofree char *coverage = NULL;
+
+	if (!strncmp(start.text, end.text, strlen("2026-03-01")))
+		end = moment_format_clock(to);
+	if (covered > 0 && covered < 0.99 * (to - from) - 1)
+		coverage = g_strdup_printf(" (sampled for %s)",
+					   units_duration(covered * NS_PER_S).text);
+	terminal_say("%s", event);
+	terminal_say("%s to %s%s: %s", start.text, end.text, coverage ? coverage : "", total);
+	putchar('\n');
+}
+
+void report_print_notes(const json_object *report)
+{
+	json_object *notes = json_get(report, "notes");
+	int64_t more = json_get_int(report, "more_rows");
+
+	if (more)
+		terminal_say("%" PRId64 " more row%s; --limit 0 shows all.", more,
+			     more == 1 ? "" : "s");
+	if (json_length(notes) && json_length(json_get(report, "rows")))
+		putchar('\n');
+	for (size_t i = 0; i < json_length(notes); i++)
+		terminal_say("%s", json_object_get_string(json_object_array_get_idx(notes, i)));
+}
+
+void report_print(const json_object *report)
+{
+	json_object *rows = json_get(report, "rows");
+	g_autofree char *title = report_value_title(json_get(report, "event"));
+	AUTO(keys) *keys = keys_create(report);
+	AUTO(table) *table = table_create();
+
+	table_add_number_column(table, "SHARE");
+	table_add_number_column(table, title);
+	table_add_number_column(table, "SAMPLES");
+	keys_add_columns(keys, table);
+	for (size_t i = 0; i < json_length(rows); i++) {
+		json_object *row = json_object_array_get_idx(rows, i);
+
+		table_add(table, units_percent(json_get_double(row, "share")).text);
+		table_add(table,
+			  units_value(json_get_double(row, "value"), report_unit(report)).text);
+		table_addf(table, "%" PRId64, json_get_int(row, "samples"));
+		keys_add_cells(keys, table, row);
+	}
+	report_print_heading(report);
+	if (json_length(rows))
+		table_print(table);
+	report_print_notes(report);
+}

@@ -1,0 +1,29 @@
+/* What reports have in common: the call, the heading that says what was measured, the notes. */
+#pragma once
+
+#include "client/command.h"
+
+/* Calls `method` with the invocation's params, and prints the result as JSON or with `print`. */
+int report_run(struct invocation *invocation, const char *method,
+	       void (*print)(const json_object *report), struct error *error);
+
+void report_print_json(json_object *result);
+
+/* The event, then the range and its total, then an empty line. */
+void report_print_heading(const json_object *report);
+/* How many rows the limit cut, then the daemon's `notes`. */
+void report_print_notes(const json_object *report);
+/* Heading, rows by their keys, notes. */
+void report_print(const json_object *report);
+
+/* The caller frees these three. */
+/* "llc-miss: loads that missed the last level (MEM_LOAD_RETIRED.L3_MISS; exact addresses)" */
+char *report_describe_event(const json_object *event);
+/* "9.09 s in 900 samples, 2 lost" */
+char *report_describe_total(const json_object *report);
+/* The title of a column of this event's values: "MISSES", "CPU TIME", "EST. TIME". */
+char *report_value_title(const json_object *event);
+
+/* Never NULL, so fit for a format: "?" if the member is missing. */
+const char *report_text(const json_object *object, const char *key);
+const char *report_unit(const json_object *report);

@@ -1,0 +1,33 @@
+/* Text measured in a terminal's columns, and the little pictures drawn with it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Of standard output; 0 if it is not a terminal, and then nothing should be cut. */
+int terminal_columns(void);
+bool terminal_has_unicode(void);
+/* Standard output is a terminal, and neither NO_COLOR nor TERM=dumb objects. */
+bool terminal_has_color(void);
+
+/* Prints one line with control bytes escaped: the way to show anything that a reply holds. */
+void terminal_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* The rest take text from text_printable(), and the caller frees the strings that they give. */
+
+int terminal_width(const char *text);
+
+/* What may go when text is too wide. */
+enum cut {
+	CUT_NEVER,
+	CUT_END,
+	CUT_START, /* for paths */
+	CUT_SYMBOL, /* template arguments and parameters first, the innermost before the rest */
+};
+
+char *terminal_fit(const char *text, int width, enum cut cut);
+
+/* `fraction` of `width` columns. Anything above nothing shows. */
+char *terminal_bar(double fraction, int width);
+/* One column a value, as high as its part of `peak`. */
+char *terminal_sparkline(const double *values, size_t count, double peak);

@@ -1,0 +1,26 @@
+/* One reply of `top` as text, for the full screen and for plain frames alike. */
+#pragma once
+
+#include "client/keys.h"
+
+/* The first columns of a frame's table; the history, if there is room, and the keys follow. */
+enum {
+	FRAME_SHARE,
+	FRAME_RATE,
+	FRAME_SAMPLES,
+	FRAME_HISTORY
+};
+
+struct frame_table {
+	struct table *table; /* the caller's to destroy */
+	size_t first_key; /* column */
+};
+
+/* `rows` are some of the report's, in the order to show. `width` is the line's, or 0. */
+struct frame_table frame_tabulate(const json_object *report, const struct keys *keys,
+				  const GPtrArray *rows, int width);
+
+/* "14:30:05  last 5 s: 4.20 s from 420 samples". The caller frees it. */
+char *frame_describe(const json_object *report);
+
+void frame_print(const json_object *report);

@@ -1,0 +1,145 @@
+/* The loop of the full-screen `top`. It never waits for the daemon, so keys always work. */
+#include "client/top/live.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+
+#include "base/clock.h"
+#include "client/connection.h"
+#include "client/top/input.h"
+#include "client/top/screen.h"
+
+#define PATIENCE (3 * NS_PER_S)
+/* How long a key's redraw is held for the reply that it asked for, to spare a blank flash. */
+#define GRACE (150 * NS_PER_MS)
+
+struct live {
+	const char *socket;
+	struct view *view;
+	struct connection *connection; /* NULL while there is none */
+	bool waiting;
+	int64_t asked; /* when the last request went */
+	int64_t frames_left; /* negative for no limit */
+};
+
+static void fail(struct live *live, int failure, const struct error *error)
+{
+	live->waiting = false;
+	if (failure == -EINVAL || failure == -EPERM || failure == -EREMOTEIO) {
+		live->view->trouble = *error;
+		return;
+	}
+	g_clear_pointer(&live->connection, connection_destroy);
+	error_format(&live->view->trouble, "Reconnecting: %s", error->text);
+}
+
+static void ask(struct live *live)
+{
+	g_autoptr(json_object) params = view_request(live->view);
+	struct error error;
+	int failure = 0;
+
+	live->asked = clock_monotonic();
+	live->waiting = true;
+	live->view->outdated = false;
+	if (!live->connection)
+		failure = connection_create(live->socket, &live->connection, &error);
+	if (!failure)
+		failure = connection_send(live->connection, "top", params, &error);
+	if (failure)
+		fail(live, failure, &error);
+}
+
+static void receive(struct live *live)
+{
+	g_autoptr(json_object) report = NULL;
+	struct view *view = live->view;
+	struct error error;
+	int failure = connection_receive(live->connection, &report, &error);
+
+	if (failure == -EAGAIN) {
+		if (clock_monotonic() - live->asked > PATIENCE)
+			error_format(&view->trouble, "Waiting: the daemon is not answering.");
+	} else if (failure) {
+		fail(live, failure, &error);
+	} else {
+		live->waiting = false;
+		if (view->outdated || (view->paused && view->report))
+			return;
+		view_show(view, report);
+		live->frames_left -= live->frames_left > 0;
+	}
+}
+
+static bool refresh_is_due(const struct live *live)
+{
+	return (!live->view->paused || !live->view->report) &&
+	       clock_monotonic() - live->asked >= NS_PER_S;
+}
+
+static void loop(struct live *live, const struct screen *screen, int signals)
+{
+	struct view *view = live->view;
+
+	while (!view->finished && (live->frames_left || !refresh_is_due(live))) {
+		struct pollfd ready[] = { { STDIN_FILENO, POLLIN, 0 },
+					  { signals, POLLIN, 0 },
+					  { -1, POLLIN, 0 } };
+		int64_t elapsed, wait;
+
+		if (!live->waiting && (view->outdated || refresh_is_due(live)))
+			ask(live);
+		elapsed = clock_monotonic() - live->asked;
+		wait = NS_PER_S - elapsed % NS_PER_S;
+		if (live->waiting && !view->report && elapsed < GRACE)
+			wait = GRACE - elapsed;
+		else
+			screen_draw(screen, view);
+		if (live->waiting)
+			ready[2].fd = connection_fd(live->connection);
+		poll(ready, G_N_ELEMENTS(ready), wait / NS_PER_MS + 1);
+		if (ready[0].revents & ~POLLIN || ready[1].revents)
+			break;
+		if (live->waiting)
+			receive(live);
+		input_read(view);
+	}
+}
+
+/* They stay blocked to the end: the program is about to exit. */
+static int watch_signals(void)
+{
+	sigset_t ending;
+
+	sigemptyset(&ending);
+	sigaddset(&ending, SIGINT);
+	sigaddset(&ending, SIGTERM);
+	sigaddset(&ending, SIGHUP);
+	sigprocmask(SIG_BLOCK, &ending, NULL);
+	return signalfd(-1, &ending, SFD_CLOEXEC);
+}
+
+int live_run(const struct invocation *invocation, struct error *error)
+{
+	AUTO(view) *view = view_create(invocation->params);
+	g_autoptr(json_object) params = view_request(view);
+	g_autoptr(json_object) report = NULL;
+	AUTO(screen) *screen = NULL;
+	AUTO_FD int signals = -1;
+	struct live live = { invocation->socket, view, .asked = clock_monotonic(),
+			     .frames_left = json_get_int(invocation->local, "frames") - 1 };
+	/* Before the screen is taken, so that a mistake gets its one plain line. */
+	int failure = connection_call_once(live.socket, "top", params, &report, error);
+
+	if (failure)
+		return failure;
+	screen = screen_create();
+	if (!screen)
+		return -ENOTTY;
+	signals = watch_signals();
+	view_show(view, report);
+	loop(&live, screen, signals);
+	g_clear_pointer(&live.connection, connection_destroy);
+	return 0;
+}

@@ -1,0 +1,283 @@
+#include "client/top/view.h"
+
+/* Enough to scroll and filter through, without a large reply every second. */
+#define DEFAULT_ROWS 500
+
+static json_object *copy_params(json_object *params)
+{
+	json_object *copy = NULL;
+
+	json_object_deep_copy(params, &copy, NULL);
+	return copy;
+}
+
+static struct level *add_level(struct view *view, json_object *params)
+{
+	struct level *level = g_new0(struct level, 1);
+
+	level->params = copy_params(params);
+	level->filter = g_string_new(NULL);
+	g_ptr_array_add(view->levels, level);
+	return level;
+}
+
+static void destroy_level(void *pointer)
+{
+	struct level *level = pointer;
+
+	json_object_put(level->params);
+	g_string_free(level->filter, TRUE);
+	g_free(level->title);
+	g_free(level->chosen);
+	g_free(level);
+}
+
+struct view *view_create(json_object *params)
+{
+	struct view *view = g_new0(struct view, 1);
+	json_object *first;
+
+	view->levels = g_ptr_array_new_with_free_func(destroy_level);
+	view->events = g_ptr_array_new_with_free_func(g_free);
+	view->rows = g_ptr_array_new();
+	view->event = g_strdup(json_get_text(params, "event"));
+	if (json_get(params, "user"))
+		view->mode = MODE_USER;
+	if (json_get(params, "kernel"))
+		view->mode = view->mode ? MODE_BOTH : MODE_KERNEL;
+	first = add_level(view, params)->params;
+	json_object_object_del(first, "event");
+	json_object_object_del(first, "user");
+	json_object_object_del(first, "kernel");
+	if (!json_get(first, "limit"))
+		json_set_int(first, "limit", DEFAULT_ROWS);
+	return view;
+}
+
+static void forget_report(struct view *view)
+{
+	g_ptr_array_set_size(view->rows, 0);
+	g_clear_pointer(&view->keys, keys_destroy);
+	g_clear_pointer(&view->report, json_object_put);
+}
+
+void view_destroy(struct view *view)
+{
+	forget_report(view);
+	g_ptr_array_unref(view->levels);
+	g_ptr_array_unref(view->events);
+	g_ptr_array_unref(view->rows);
+	g_free(view->event);
+	g_free(view);
+}
+
+struct level *view_level(const struct view *view)
+{
+	return view->levels->pdata[view->levels->len - 1];
+}
+
+json_object *view_row(const struct view *view)
+{
+	return view->rows->len ? view->rows->pdata[view_level(view)->cursor] : NULL;
+}
+
+json_object *view_request(const struct view *view)
+{
+	json_object *params = copy_params(view_level(view)->params);
+
+	if (view->event)
+		json_set_text(params, "event", view->event);
+	if (view->mode != MODE_BOTH)
+		json_set_bool(params, view->mode == MODE_USER ? "user" : "kernel", true);
+	return params;
+}
+
+/* The old rows would stand under the wrong heading, so they go at once. */
+static void ask_again(struct view *view)
+{
+	forget_report(view);
+	view->outdated = true;
+}
+
+void view_show(struct view *view, json_object *report)
+{
+	json_object *events = json_get(report, "events");
+
+	forget_report(view);
+	view->report = json_object_get(report);
+	view->keys = keys_create(report);
+	view->trouble.text[0] = 0;
+	g_ptr_array_set_size(view->events, 0);
+	for (size_t i = 0; i < json_length(events); i++)
+		g_ptr_array_add(view->events, g_strdup(json_object_get_string(
+						      json_object_array_get_idx(events, i))));
+	g_free(view->event);
+	view->event = g_strdup(json_get_text(json_get(report, "event"), "name"));
+	view_arrange(view);
+}
+
+static const char *row_name(const json_object *row)
+{
+	static const char *const members[] = { "symbol", "comm", "cgroup_name", "cgroup",
+					       "object" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
+		if (json_get_text(row, members[i]))
+			return json_get_text(row, members[i]);
+	return "";
+}
+
+static char *row_identity(const struct view *view, const json_object *row)
+{
+	const char *process = json_get_text(row, "process_id");
+	g_autofree char *text = keys_text(view->keys, row);
+
+	return g_strconcat(text, process, NULL);
+}
+
+static int compare_rows(const void *a, const void *b, void *context)
+{
+	const json_object *left = *(json_object *const *)a, *right = *(json_object *const *)b;
+	const struct view *view = context;
+	int64_t order = 0;
+
+	if (view->sort == SORT_NAME)
+		order = g_ascii_strcasecmp(row_name(left), row_name(right));
+	else if (view->sort == SORT_PID)
+		order = json_get_int(left, "pid") - json_get_int(right, "pid");
+	if (!order)
+		order = json_get_int(right, "value") - json_get_int(left, "value");
+	return ((order > 0) - (order < 0)) * (view->reversed ? -1 : 1);
+}
+
+void view_arrange(struct view *view)
+{
+	struct level *level = view_level(view);
+	json_object *rows = json_get(view->report, "rows");
+	g_autofree char *wanted = g_utf8_casefold(level->filter->str, -1);
+
+	g_ptr_array_set_size(view->rows, 0);
+	for (size_t i = 0; i < json_length(rows); i++) {
+		json_object *row = json_object_array_get_idx(rows, i);
+		g_autofree char *text = keys_text(view->keys, row);
+		g_autofree char *folded = g_utf8_casefold(text, -1);
+
+		if (strstr(folded, wanted))
+			g_ptr_array_add(view->rows, row);
+	}
+	g_ptr_array_sort_with_data(view->rows, compare_rows, view);
+	level->cursor = MAX(MIN(level->cursor, (int)view->rows->len - 1), 0);
+	for (guint i = 0; level->chosen && i < view->rows->len; i++) {
+		g_autofree char *identity = row_identity(view, view->rows->pdata[i]);
+
+		if (g_str_equal(identity, level->chosen))
+			level->cursor = i;
+	}
+}
+
+void view_move(struct view *view, int rows)
+{
+	struct level *level = view_level(view);
+
+	if (!view->rows->len)
+		return;
+	level->cursor = CLAMP((int64_t)level->cursor + rows, 0, (int64_t)view->rows->len - 1);
+	g_free(level->chosen);
+	level->chosen = row_identity(view, view_row(view));
+}
+
+/* Narrows `params` to the row. False if it has no name to narrow by, or nothing lies below it. */
+static bool narrow(json_object *params, const json_object *report, const json_object *row)
+{
+	static const char *const filters[][2] = {
+		{ "process", "process_id" }, { "comm", "comm" },     { "cgroup", "cgroup" },
+		{ "object", "object" },	     { "symbol", "object" }, { "symbol", "symbol" },
+	};
+	const char *by = keys_include(report, "symbol") ? "address" : "symbol";
+	bool narrowed = false;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(filters); i++) {
+		const char *value = json_get_text(row, filters[i][1]);
+
+		if (!keys_include(report, filters[i][0]))
+			continue;
+		if (!value)
+			return false;
+		json_set_text(params, filters[i][1], value);
+		narrowed = true;
+	}
+	if (keys_include(report, "cgroup") && json_length(json_get(report, "by")) == 1)
+		by = "process";
+	json_set_text(params, "by", by);
+	return narrowed && !keys_include(report, "address");
+}
+
+void view_open(struct view *view)
+{
+	json_object *row = view_row(view);
+	g_autoptr(json_object) params = copy_params(view_level(view)->params);
+	struct level *level;
+
+	if (!row || !narrow(params, view->report, row))
+		return;
+	view_move(view, 0);
+	level = add_level(view, params);
+	if (json_get(row, "pid") && !json_get(row, "symbol"))
+		level->title =
+			g_strdup_printf("%s (%d)", row_name(row), (int)json_get_int(row, "pid"));
+	else
+		level->title = g_strdup(row_name(row));
+	ask_again(view);
+}
+
+void view_back(struct view *view)
+{
+	if (view->levels->len == 1)
+		return;
+	g_ptr_array_set_size(view->levels, view->levels->len - 1);
+	ask_again(view);
+}
+
+void view_step_event(struct view *view, int step)
+{
+	guint count = view->events->len, at = 0;
+
+	if (count && view->event)
+		g_ptr_array_find_with_equal_func(view->events, view->event, g_str_equal, &at);
+	g_clear_pointer(&view->event, g_free);
+	/* A daemon that has been restarted may sample other events; let it choose. */
+	if (count && !view->trouble.text[0])
+		view->event = g_strdup(view->events->pdata[(at + count + step) % count]);
+	ask_again(view);
+}
+
+void view_step_grouping(struct view *view)
+{
+	static const char *const groupings[] = { "process", "symbol", "object", "comm", "cgroup" };
+	struct level *level = view_level(view);
+	const char *by = json_get_text(level->params, "by");
+	size_t next = by ? 0 : 1;
+
+	for (size_t i = 0; by && i < G_N_ELEMENTS(groupings); i++)
+		if (g_str_equal(by, groupings[i]))
+			next = (i + 1) % G_N_ELEMENTS(groupings);
+	json_set_text(level->params, "by", groupings[next]);
+	g_clear_pointer(&level->chosen, g_free);
+	level->cursor = 0;
+	ask_again(view);
+}
+
+void view_step_mode(struct view *view)
+{
+	view->mode = (view->mode + 1) % MODE_COUNT;
+	ask_again(view);
+}
+
+void view_step_sort(struct view *view)
+{
+	view->sort = (view->sort + 1) % SORT_COUNT;
+	if (view->sort == SORT_PID && !keys_include(view->report, "process"))
+		view->sort = SORT_RATE;
+	view->reversed = false;
+	view_arrange(view);
+}
