@@ -1,11 +1,18 @@
 libdaemon_a_SOURCES += \
+	daemon/inspect/demangle.c daemon/inspect/demangle.h \
 	daemon/inspect/elf_file.c daemon/inspect/elf_file.h \
+	daemon/inspect/elf_symbols.c \
 	daemon/inspect/identity.c daemon/inspect/identity.h \
 	daemon/inspect/inspector.c daemon/inspect/inspector.h \
+	daemon/inspect/jit.c daemon/inspect/jit.h \
+	daemon/inspect/jit_formats.c daemon/inspect/jit_formats.h \
 	daemon/inspect/job.c daemon/inspect/job.h daemon/inspect/job_table.c \
-	daemon/inspect/sandbox.c daemon/inspect/sandbox.h
+	daemon/inspect/plt.c \
+	daemon/inspect/sandbox.c daemon/inspect/sandbox.h \
+	daemon/inspect/symbol_aliases.c daemon/inspect/symbol_extents.c daemon/inspect/symbol_list.h \
+	daemon/inspect/symbols.c daemon/inspect/symbols.h
 
-UNIT_TESTS += tests/unit/test_inspector
+UNIT_TESTS += tests/unit/test_inspector tests/unit/test_jit tests/unit/test_symbols
 EXTRA_DIST += tests/unit/inspection.h
 
 libdaemon_a_SOURCES += \

@@ -6,9 +6,14 @@
  */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#define JIT_MAX_NAME 1024
+/* Past this, a table lets go of its oldest functions. */
+#define JIT_TABLE_MAX_BYTES (8 << 20)
 
 enum jit_format {
 	JIT_PERF_MAP,
@@ -20,6 +25,27 @@ struct jit_job {
 	uint64_t position; /* where an earlier job on this file stopped, or 0 */
 	int64_t read_until; /* and when, on the monotonic clock */
 };
+
+enum jit_change_kind {
+	JIT_LOAD,
+	JIT_MOVE,
+	JIT_RESET, /* the file began again, so nothing said before still holds */
+};
+
+/* One line or record of the file. It took effect at some time from `earliest` to `latest`. */
+struct jit_change {
+	enum jit_change_kind kind;
+	int64_t earliest;
+	int64_t latest;
+	uint64_t address;
+	uint64_t size;
+	uint64_t old_address; /* of a move */
+	const char *name; /* of a load */
+};
+
+/* The inspector's side: a reply is any number of changes and then its end. */
+void jit_reply_add(GByteArray *reply, const struct jit_change *change);
+void jit_reply_end(GByteArray *reply, const struct jit_job *reached, bool caught_up);
 
 struct jit_function {
 	uint64_t address;

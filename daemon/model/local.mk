@@ -1,4 +1,7 @@
-libdaemon_a_SOURCES += daemon/model/elf_identity.c daemon/model/elf_identity.h
+libdaemon_a_SOURCES += \
+	daemon/model/elf_identity.c daemon/model/elf_identity.h \
+	daemon/model/jit_table.c daemon/model/jit_table.h \
+	daemon/model/symbol_table.c daemon/model/symbol_table.h
 libdaemon_a_SOURCES += daemon/model/unwind_table.c daemon/model/unwind_table.h
 
 libdaemon_a_SOURCES += \

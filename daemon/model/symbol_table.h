@@ -40,3 +40,11 @@ size_t symbol_table_bytes(const struct symbol_table *table);
 int64_t symbol_table_find(const struct symbol_table *table, uint64_t offset);
 /* Inflates a block of names, so keep the result. The caller frees both names. */
 bool symbol_table_get(const struct symbol_table *table, int64_t index, struct symbol_entry *entry);
+
+/* The inspector's side. Entries must come in order of offset, and not overlap. */
+struct symbol_writer;
+
+struct symbol_writer *symbol_writer_create(void);
+void symbol_writer_add(struct symbol_writer *writer, const struct symbol_entry *entry);
+/* Destroys the writer and returns the reply. */
+GByteArray *symbol_writer_finish(struct symbol_writer *writer, enum symbol_origin origin);

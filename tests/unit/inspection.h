@@ -79,6 +79,7 @@ static inline void rig_write(const struct inspection_rig *rig, const char *name,
 {
 	g_autofree char *path = rig_path(rig, name);
 
+	unlink(path); /* GLib 2.74 does not truncate. */
 	assert_true(g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0644, NULL));
 }
 
