@@ -239,7 +239,10 @@ static void interrupt(struct process *process, enum unwind_machine machine, uint
 	registers[machine == UNWIND_ARM64 ? UNWIND_ARM_PC : UNWIND_X86_PC] = PC;
 	registers[unwind_sp_number(machine)] = SP;
 	registers[unwind_kept_number(machine, UNWIND_KEPT_FP)] = FP;
-	registers[UNWIND_ARM_LR] = process->memory.words[SP / 8] = top;
+	if (machine == UNWIND_ARM64)
+		registers[UNWIND_ARM_LR] = top;
+	else
+		process->memory.words[SP / 8] = top;
 	process->memory.words[FP / 8] = CALLER_FP;
 	process->memory.words[FP / 8 + 1] = in_record;
 	unwind_start(&process->state, machine, 0xfffffffff000);
