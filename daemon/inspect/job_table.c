@@ -3,6 +3,7 @@
 #include "inspect/identity.h"
 #include "inspect/jit.h"
 #include "inspect/job.h"
+#include "inspect/site_job.h"
 #include "inspect/symbols.h"
 #include "inspect/unwind.h"
 #include "ipc/inspection.h"
@@ -16,6 +17,7 @@ static const struct job_kind kinds[] = {
 	[INSPECT_LINES] = { lines_job, 30, 2048, 2, false },
 	[INSPECT_LISTING] = { listing_job, 30, 2048, 2, false },
 	[INSPECT_COPY] = { copy_job, 10, 64, 2, false },
+	[INSPECT_SITES] = { site_job, 5, 64, 2, true },
 };
 
 const struct job_kind *job_kind_find(uint32_t type)

@@ -30,3 +30,11 @@ libdaemon_a_SOURCES += \
 	daemon/inspect/source_lines.c daemon/inspect/source_lines.h
 
 UNIT_TESTS += tests/unit/test_listing
+
+libdaemon_a_SOURCES += \
+	daemon/inspect/site_arm64.c daemon/inspect/site_x86.c \
+	daemon/inspect/site_code.c daemon/inspect/site_code.h \
+	daemon/inspect/site_job.c daemon/inspect/site_job.h \
+	daemon/inspect/site_recipe.c daemon/inspect/site_recipe.h \
+	daemon/inspect/site_stride.c daemon/inspect/site_trace.c
+UNIT_TESTS += tests/unit/test_site_recipe

@@ -19,6 +19,7 @@ enum inspect_job {
 	INSPECT_LINES, /* model/line_table.h */
 	INSPECT_LISTING, /* model/listing.h */
 	INSPECT_COPY, /* model/file_copy.h */
+	INSPECT_SITES, /* model/site.h */
 };
 
 enum inspect_reply {
