@@ -70,6 +70,20 @@ int elf_file_open(struct job *job, struct elf_file **file)
 	return 0;
 }
 
+/* A build id can be set by hand, and so be the same for different builds. */
+static bool has_same_text(const struct elf_file *debug, const struct elf_file *file)
+{
+	Elf_Scn *section = NULL;
+	GElf_Shdr text, header;
+
+	if (!elf_file_section(file, ".text", &text))
+		return true;
+	while ((section = elf_nextscn(debug->elf, section)) && gelf_getshdr(section, &header))
+		if (header.sh_addr == text.sh_addr && header.sh_size == text.sh_size)
+			return true;
+	return false;
+}
+
 static bool is_debug_file_of(const struct elf_file *debug, const struct elf_file *file)
 {
 	struct wire wanted = elf_file_build_id(file);
@@ -83,7 +97,8 @@ static bool is_debug_file_of(const struct elf_file *debug, const struct elf_file
 	if (debug->owner != 0 && debug->owner != file->owner && debug->owner != geteuid())
 		return false;
 	if (wanted.left && found.left)
-		return wanted.left == found.left && !memcmp(wanted.at, found.at, wanted.left);
+		return wanted.left == found.left && !memcmp(wanted.at, found.at, wanted.left) &&
+		       has_same_text(debug, file);
 	return dwelf_elf_gnu_debuglink(file->elf, &checksum) &&
 	       crc32_z(0, debug->image, debug->size) == checksum;
 }

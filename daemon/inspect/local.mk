@@ -2,6 +2,7 @@ libdaemon_a_SOURCES += \
 	daemon/inspect/demangle.c daemon/inspect/demangle.h \
 	daemon/inspect/elf_file.c daemon/inspect/elf_file.h \
 	daemon/inspect/elf_symbols.c \
+	daemon/inspect/go_table.c daemon/inspect/go_table.h \
 	daemon/inspect/identity.c daemon/inspect/identity.h \
 	daemon/inspect/inspector.c daemon/inspect/inspector.h \
 	daemon/inspect/jit.c daemon/inspect/jit.h \

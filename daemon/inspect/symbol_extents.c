@@ -90,7 +90,7 @@ static uint64_t frames_size(const struct frames *frames, uint64_t address)
 	struct wire wire;
 	uint64_t field;
 
-	if (row == frames->count)
+	if (row >= frames->count)
 		return 0;
 	field = frames_cell(frames, row, 1) + 2 * sizeof(uint32_t);
 	wire = elf_file_bytes(frames->file, field);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "inspect/demangle.h"
+#include "inspect/go_table.h"
 #include "inspect/symbol_list.h"
 #include "model/symbol_table.h"
 
@@ -33,6 +34,23 @@ static struct elf_file *open_mini_debug(const struct elf_file *file, GByteArray 
 	g_byte_array_set_size(image, stream.total_out);
 	lzma_end(&stream);
 	return status == LZMA_STREAM_END ? elf_file_from_memory(image->data, image->len) : NULL;
+}
+
+static bool add_go_functions(GArray *list, const struct elf_file *file)
+{
+	struct go_function function;
+	struct go_table table;
+
+	if (!go_table_open(&table, file))
+		return false;
+	for (uint64_t i = 0; go_table_get(&table, i, &function); i++) {
+		struct symbol symbol = { function.start, function.end - function.start,
+					 function.name, .type = STT_FUNC, .binding = STB_GLOBAL };
+
+		if (function.end > function.start && wire_more(&function.depths) && *function.name)
+			g_array_append_val(list, symbol);
+	}
+	return true;
 }
 
 /* Changes addresses to offsets, and drops what has no size or is not in the file. */
@@ -118,6 +136,8 @@ int symbols_job(struct job *job)
 		origin = SYMBOLS_SYMTAB;
 	if (debug && symbols_add_symtab(list, debug))
 		origin = SYMBOLS_DEBUG_FILE;
+	if (origin < SYMBOLS_SYMTAB && add_go_functions(list, file))
+		origin = SYMBOLS_SYMTAB;
 	symbols_add_plt(list, file);
 	symbols_sort(list);
 	symbols_measure(list, file);

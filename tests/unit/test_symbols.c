@@ -145,13 +145,14 @@ TEST(a_stripped_function_takes_no_neighbours_name)
 
 TEST(only_the_matching_debug_file_is_used)
 {
-	static const char *const flags[] = { "--build-id", "--build-id=none" };
+	static const char *const flags[] = { "--build-id", "--build-id=none",
+					     "--build-id=0x01234567" };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(flags); i++) {
 		rig_write(*state, "a.c", PROGRAM);
 		assert_true(rig_shell(
 			*state,
-			"gcc -O1 -Wl,%s a.c -o a; gcc -O1 -Dhidden=wrong -Wl,%s a.c -Dshown=x -o b;"
+			"gcc -O1 -Wl,%s a.c -o a; gcc -O0 -Dhidden=wrong -Wl,%s a.c -Dshown=x -o b;"
 			"rm -f a.debug; objcopy --only-keep-debug a a.debug;"
 			"objcopy -S --add-gnu-debuglink=a.debug a bare",
 			flags[i], flags[i]));
@@ -170,6 +171,15 @@ TEST(mini_debug_info_is_read)
 	      "gcc -O1 a.c -o a; objcopy --only-keep-debug a mini; xz -f mini;"
 	      "objcopy -S --add-section .gnu_debugdata=mini.xz a bare");
 	expect(state, "bare", "a", "hidden", "hidden");
+}
+
+TEST(a_stripped_go_program_keeps_its_names)
+{
+	need(state, "command -v go");
+	rig_write(*state, "a.go", "package main\nfunc main() { println(1) }\n");
+	assert_true(rig_shell(
+		*state, "go build -ldflags=-w -o a a.go; go build -ldflags='-s -w' -o bare a.go"));
+	expect(state, "bare", "a", "main.main", "main.main");
 }
 
 TEST(the_public_alias_wins)
@@ -301,6 +311,7 @@ int main(void)
 		cmocka_unit_test(a_stripped_function_takes_no_neighbours_name),
 		cmocka_unit_test(only_the_matching_debug_file_is_used),
 		cmocka_unit_test(mini_debug_info_is_read),
+		cmocka_unit_test(a_stripped_go_program_keeps_its_names),
 		cmocka_unit_test(the_public_alias_wins),
 		cmocka_unit_test(a_symbol_with_no_size_ends_where_its_code_does),
 		cmocka_unit_test(the_vdso_lends_a_name_to_the_body_that_it_jumps_to),
