@@ -23,7 +23,7 @@ check_PROGRAMS =
 UNIT_TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = README.md docs
+EXTRA_DIST = README.md docs packages.txt quickstart
 
 include bpf/local.mk
 include client/local.mk
@@ -39,6 +39,7 @@ include daemon/query/local.mk
 include daemon/resolve/local.mk
 include daemon/server/local.mk
 include daemon/store/local.mk
+include examples/local.mk
 include schema/local.mk
 include systemd/local.mk
 include tests/local.mk

@@ -1,0 +1,1 @@
+dist_pkgdata_DATA = schema/protocol.schema.json

@@ -1,0 +1,13 @@
+systemdunitdir = $(prefix)/lib/systemd/system
+sysusersdir = $(prefix)/lib/sysusers.d
+
+dist_systemdunit_DATA = systemd/cachemon.socket
+systemdunit_DATA = systemd/cachemon.service
+dist_sysusers_DATA = systemd/cachemon.conf
+
+systemd/%.service: systemd/%.service.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) systemd && \
+		sed -e 's|@sbindir[@]|$(sbindir)|' -e 's|@bindir[@]|$(bindir)|' $< >$@
+
+EXTRA_DIST += systemd/cachemon.service.in
+CLEANFILES += $(systemdunit_DATA)

@@ -5,4 +5,23 @@ if HAVE_CMOCKA
 check_PROGRAMS += $(UNIT_TESTS)
 endif
 TESTS = $(check_PROGRAMS)
-EXTRA_DIST += tests/unit/unit.h
+
+# The distribution's own, which is the one that sees its pytest packages.
+PYTHON = /usr/bin/python3
+PYTEST = CACHEMON_BUILD=$(abs_builddir) $(PYTHON) -B -m pytest
+
+.PHONY: check-programs check-system
+check-programs: all
+	$(MAKE) $(AM_MAKEFLAGS) $(check_PROGRAMS)
+
+# make check-system PYTESTFLAGS='-k top' runs some of them.
+check-system: all
+	$(PYTEST) -n 2 $(srcdir)/tests/system $(PYTESTFLAGS)
+
+check-local: check-TESTS
+if !HAVE_CMOCKA
+	@echo "The unit tests need libcmocka-dev; install it and run configure again." >&2; exit 1
+endif
+	$(MAKE) $(AM_MAKEFLAGS) check-system
+
+EXTRA_DIST += pytest.ini tests/system tests/unit/unit.h

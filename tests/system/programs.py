@@ -1,0 +1,34 @@
+"""Runs the programs under test and other tools."""
+import os
+import subprocess
+from pathlib import Path
+
+from protocol import SOURCE
+
+BUILD = Path(os.environ.get("CACHEMON_BUILD", SOURCE / "build")).resolve()
+CACHEMOND = BUILD / "cachemond"
+CACHECTL = BUILD / "cachectl"
+
+
+def as_user(uid, groups=()):
+    """Options for subprocess that make the child this user; none if `uid` is None."""
+    return {} if uid is None else {"user": uid, "group": uid, "extra_groups": list(groups)}
+
+
+def execute(*argv, check=True, timeout=120, text=True, **options):
+    """Runs a command to its end and captures its output, as UTF-8 unless text=False."""
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    done = subprocess.run([str(word) for word in argv], capture_output=True, timeout=timeout,
+                          encoding="utf-8" if text else None, **options)
+    if check:
+        assert done.returncode == 0, f"{done.args} exited with {done.returncode}: {done.stderr}"
+    return done
+
+
+def complaint(done, status=None):
+    """The one line that a failed command printed."""
+    assert done.returncode > 0, f"{done.args} exited with {done.returncode}: {done.stderr}"
+    assert status in (None, done.returncode), f"status {done.returncode}: {done.stderr}"
+    assert len(done.stderr.splitlines()) == 1, f"not one line: {done.stderr}"
+    return done.stderr.strip()
