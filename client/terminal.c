@@ -152,12 +152,13 @@ char *terminal_sparkline(const double *values, size_t count, double peak)
 	static const char *const blocks[] = { " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇" };
 	static const char *const plain[] = { " ", "_", ".", "-", "=", "+", "*", "#" };
 	const char *const *levels = terminal_has_unicode() ? blocks : plain;
+	const int tallest = G_N_ELEMENTS(blocks) - 1;
 	GString *line = g_string_new(NULL);
 
 	for (size_t i = 0; i < count; i++) {
 		double height = values[i] > 0 && peak > 0 ? MIN(values[i] / peak, 1) : 0;
 
-		g_string_append(line, levels[(int)ceil(height * (G_N_ELEMENTS(blocks) - 1))]);
+		g_string_append(line, levels[(int)ceil(height * tallest)]);
 	}
 	return g_string_free(line, FALSE);
 }

@@ -43,8 +43,8 @@ TEST(a_file_reads_the_same_however_it_was_saved)
 	static const char *const variants[] = {
 		"\ufeff# ours\r\n\r\n  RATE=49 \r\nmax_disk = \"64 MiB\"\r\nEvents = a, b",
 		"rate: 49 Hz # slow\rMax Disk = '64mb' ; small\revents = [\"a\", \"b\"]\r",
-		"--rate\t=\t49\nmax-disk = \u201c64\u00a0MiB\u201d\nevents = \"a\", "
-		"\"b\"\nstacks=Yes",
+		"--rate\t=\t49\nmax-disk = \u201c64\u00a0MiB\u201d\nevents = a b\nstacks=Yes",
+		"rate = 49.0\nmax-disk = 65536K\nevents = \"a\", \"b\"\n",
 	};
 	const char *plain = "rate = 49\nmax-disk = 64M\nevents = a,b\n";
 	g_autofree char *clean = load(plain);
