@@ -51,6 +51,9 @@ AS_IF([test -n "$missing"], [AC_MSG_ERROR([missing packages (as Debian names the
 dnl Only the tests need these.
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+AC_CHECK_LIB([pfm], [pfm_initialize], [
+	AC_SUBST([PFM_LIBS], [-lpfm])
+	AC_DEFINE([HAVE_LIBPFM], [1], [Whether libpfm4 is there to check encodings against])])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])

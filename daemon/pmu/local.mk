@@ -7,4 +7,12 @@ libdaemon_a_SOURCES += \
 	daemon/pmu/names.c daemon/pmu/names.h \
 	daemon/pmu/pmu.h \
 	daemon/pmu/resolve.c \
-	daemon/pmu/spec.c daemon/pmu/spec.h
+	daemon/pmu/spec.c daemon/pmu/spec.h \
+	daemon/pmu/topdown.c daemon/pmu/topdown.h \
+	daemon/pmu/topdown_input.h \
+	daemon/pmu/topdown_plan.c
+
+UNIT_TESTS += tests/unit/test_ibs tests/unit/test_pmu_choice tests/unit/test_pmu_libpfm \
+	tests/unit/test_pmu_spec tests/unit/test_topdown
+tests_unit_test_pmu_libpfm_LDADD = $(LDADD) $(PFM_LIBS)
+EXTRA_DIST += tests/unit/fake_sysfs.h

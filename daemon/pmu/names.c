@@ -1,8 +1,7 @@
 #include "pmu/names.h"
 
-#include <string.h>
-
 #include "base/containers.h"
+#include "base/spelling.h"
 #include "pmu/spec.h"
 
 /* In the order of enum perf_hw_cache_id and enum perf_hw_cache_op_id. */
@@ -102,43 +101,13 @@ static GPtrArray *all_names(const struct pmu_host *host)
 	return names;
 }
 
-/* Levenshtein's, ignoring letter case. `typed` is shorter than SPEC_SIZE. */
-static size_t edit_distance(const char *known, const char *typed)
-{
-	size_t length = strlen(typed), row[SPEC_SIZE];
-
-	for (size_t j = 0; j <= length; j++)
-		row[j] = j;
-	for (; *known; known++) {
-		size_t diagonal = row[0]++;
-
-		for (size_t j = 1; j <= length; j++) {
-			size_t replace = diagonal +
-					 (g_ascii_tolower(*known) != g_ascii_tolower(typed[j - 1]));
-
-			diagonal = row[j];
-			row[j] = MIN(replace, MIN(row[j], row[j - 1]) + 1);
-		}
-	}
-	return row[length];
-}
-
 int names_unknown(const struct pmu_host *host, const char *name, struct error *error)
 {
 	g_autoptr(GPtrArray) names = all_names(host);
-	size_t best = MIN(strlen(name) / 3, 3) + 1;
-	const char *nearest = NULL;
+	struct spelling guess = { .typed = name };
 
-	ARRAY_FOR_EACH(const char, known, names) {
-		size_t distance = edit_distance(known, name);
-
-		if (distance < best) {
-			best = distance;
-			nearest = known;
-		}
-	}
-	if (nearest)
-		return error_set(error, EINVAL, "unknown event '%s'; did you mean '%s'?", name,
-				 nearest);
-	return error_set(error, EINVAL, "unknown event '%s'; 'cachectl events' lists them", name);
+	ARRAY_FOR_EACH(const char, known, names)
+		spelling_consider(&guess, known);
+	return error_set(error, EINVAL, "unknown event '%s'; %s", name,
+			 spelling_advice(&guess, "", "'cachectl events' lists them"));
 }
