@@ -27,6 +27,7 @@ enum recipe_op {
 	RECIPE_REMAINDER,
 	RECIPE_SIGN_EXTEND, /* from 32 bits; no operand */
 	RECIPE_SCRAMBLE, /* keeps distinct values distinct and fills every bit; no operand */
+	RECIPE_GUESS, /* a random value; no operand */
 	RECIPE_READ_STACK, /* the word at the operand, which must be in the current frames */
 	RECIPE_OPS,
 };

@@ -5,6 +5,7 @@
 
 struct recipe_registers {
 	__u64 value[RECIPE_REGISTERS];
+	__u64 salt; /* differs from sample to sample */
 };
 
 /* Whoever follows recipes defines this. It gives 0 for an address that is not in the frames. */
@@ -49,6 +50,8 @@ static inline __u64 recipe_apply(const struct recipe_step *step,
 		return (__s32)value;
 	case RECIPE_SCRAMBLE:
 		return scramble(value);
+	case RECIPE_GUESS:
+		return scramble(registers->salt);
 	case RECIPE_READ_STACK:
 		return recipe_read_stack(registers, operand);
 	default:

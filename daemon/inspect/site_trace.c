@@ -1,7 +1,8 @@
 /*
  * A load often overwrites a register that its own address needs. The instructions before it may
  * show how to compute that register again from others that survive. Where they do not, the value
- * loaded stands in for it: in a pointer chase that is the next address.
+ * loaded stands in for it: in a pointer chase that is the next address. An index that is known only
+ * by the size of its table is taken to fall anywhere in it.
  */
 #include <glib.h>
 
@@ -53,16 +54,28 @@ static bool step_back(struct trace *trace)
 	       (code->at[trace->at].flow == FLOW_NEXT || code->at[trace->at].flow == FLOW_BRANCH);
 }
 
+/* After this a register has another value, but one that spreads as the old one did. */
+static bool only_advances(const struct site_instruction *instruction)
+{
+	const struct site_effect *effect = &instruction->effect;
+	enum recipe_op op = effect->step.op;
+
+	return effect->kind == EFFECT_COMPUTE && effect->source == effect->result &&
+	       (op == RECIPE_ADD || op == RECIPE_SUBTRACT || op == RECIPE_MULTIPLY ||
+		op == RECIPE_XOR);
+}
+
 /* The effect that last set the wanted register. */
 static const struct site_effect *find_definition(struct trace *trace)
 {
 	while (step_back(trace) && trace->at != trace->access) {
 		const struct site_instruction *instruction = &trace->code->at[trace->at];
+		const struct site_effect *effect = &instruction->effect;
 
-		trace->changed |= instruction->writes;
+		if (!only_advances(instruction))
+			trace->changed |= instruction->writes;
 		if (instruction->writes & register_bit(trace->wanted))
-			return instruction->effect.result == trace->wanted ? &instruction->effect
-									   : NULL;
+			return effect->result == trace->wanted ? effect : NULL;
 	}
 	return NULL;
 }
@@ -146,23 +159,45 @@ static bool find_witness(struct trace *trace, struct recipe_step *witness)
 	return false;
 }
 
+static bool takes_top_bits(const struct recipe_step *step)
+{
+	return step->op == RECIPE_SHIFT_RIGHT && step->constant >= 16;
+}
+
+/* As a hash is cut down to the size of its table. */
+static bool bounds_an_index(const struct recipe_step *step)
+{
+	if (step->op == RECIPE_AND)
+		return register_bit(step->reg) || (uint64_t)step->constant < INT32_MAX;
+	return step->op == RECIPE_REMAINDER || (takes_top_bits(step) && step->constant >= 32);
+}
+
+static bool any_step(const struct trace *trace, bool (*test)(const struct recipe_step *step))
+{
+	for (int i = 0; i < trace->count; i++)
+		if (test(&trace->steps[i]))
+			return true;
+	return false;
+}
+
 static void start_stand_in(struct trace *trace, uint8_t lost, bool was_loaded,
 			   struct recipe *recipe)
 {
+	bool is_chase = trace->looped && trace->at == trace->access;
+	bool is_index = lost == trace->code->at[trace->access].access.index;
 	struct recipe_step witness;
 
 	append(recipe, step_by_register(RECIPE_ADD, lost, 0));
 	if (was_loaded && find_witness(trace, &witness)) {
 		append(recipe, witness);
 		recipe->shape.pattern = PATTERN_INDIRECT;
+	} else if (!is_chase && is_index && any_step(trace, bounds_an_index)) {
+		append(recipe, step_by_constant(RECIPE_GUESS, 0));
+		return;
 	}
-	/* A small value would not come through a shift that takes the top bits of a hash. */
-	for (int i = 0; i < trace->count; i++) {
-		if (trace->steps[i].op == RECIPE_SHIFT_RIGHT && trace->steps[i].constant > 8) {
-			append(recipe, step_by_constant(RECIPE_SCRAMBLE, 0));
-			break;
-		}
-	}
+	/* Nothing of a small value would come through. */
+	if (any_step(trace, takes_top_bits))
+		append(recipe, step_by_constant(RECIPE_SCRAMBLE, 0));
 }
 
 /* Appends steps that leave the `lost` register's old value, or a stand-in for it. */

@@ -17,7 +17,7 @@ enum {
 	RBX
 };
 
-#define REGISTERS(...) (&(struct recipe_registers){ { __VA_ARGS__ } })
+#define REGISTERS(...) (&(struct recipe_registers){ .value = { __VA_ARGS__ } })
 #define STACK_WORD(address) ((address)*1000)
 
 static inline __u64 recipe_read_stack(const struct recipe_registers *registers, __u64 address)
@@ -138,14 +138,41 @@ TEST(an_index_from_the_last_iteration_is_computed_again)
 	assert_int_equal(recipe_address(&recipe, REGISTERS([RDX] = 0x102, [RDI] = 100)), 108);
 }
 
-TEST(a_remainder_keeps_a_stand_in_within_its_table)
+TEST(a_source_that_has_moved_on_still_serves)
+{
+	struct recipe recipe = recipe_for(SITE_X86_64, "4889d0" /* mov %rdx,%rax */
+						       "4883c201" /* add $1,%rdx */
+						       "4821f0" /* and %rsi,%rax */
+						       "0fb60407" /* movzbl (%rdi,%rax),%eax */
+						       ">c3" /* ret */
+	);
+
+	assert_int_equal(recipe_address(&recipe, REGISTERS([RDX] = 0x112, [RSI] = 0xff)), 0x12);
+}
+
+TEST(an_unknown_index_falls_anywhere_in_its_table)
 {
 	struct recipe recipe = recipe_for(SITE_X86_64, "48f7f6" /* div %rsi */
 						       "488b14d7" /* mov (%rdi,%rdx,8),%rdx */
 						       ">c3" /* ret */
 	);
+	struct recipe_registers *registers = REGISTERS([RDX] = 1, [RSI] = 10);
+	uint64_t slots = 0;
 
-	assert_int_equal(recipe_address(&recipe, REGISTERS([RDX] = 1234567, [RSI] = 10)), 7 * 8);
+	for (; registers->salt < 200; registers->salt++)
+		slots |= UINT64_C(1) << recipe_address(&recipe, registers) / 8;
+	assert_int_equal(slots, (1 << 10) - 1);
+}
+
+TEST(a_chase_through_indexes_is_not_guessed_at)
+{
+	struct recipe recipe = recipe_for(SITE_X86_64, "4821f0" /* 1: and %rsi,%rax */
+						       "488b04c7" /* mov (%rdi,%rax,8),%rax */
+						       ">ffc9" /* dec %ecx */
+						       "75f5" /* jne 1b */
+	);
+
+	assert_int_equal(recipe_address(&recipe, REGISTERS([RAX] = 0x105, [RSI] = 0xff)), 5 * 8);
 }
 
 TEST(an_overwritten_base_is_read_back_from_the_stack)
@@ -340,7 +367,9 @@ int main(void)
 		cmocka_unit_test(a_chase_uses_the_pointer_loaded_and_not_the_loops_first),
 		cmocka_unit_test(an_overwritten_index_is_computed_again),
 		cmocka_unit_test(an_index_from_the_last_iteration_is_computed_again),
-		cmocka_unit_test(a_remainder_keeps_a_stand_in_within_its_table),
+		cmocka_unit_test(a_source_that_has_moved_on_still_serves),
+		cmocka_unit_test(an_unknown_index_falls_anywhere_in_its_table),
+		cmocka_unit_test(a_chase_through_indexes_is_not_guessed_at),
 		cmocka_unit_test(an_overwritten_base_is_read_back_from_the_stack),
 		cmocka_unit_test(equal_values_spread_as_the_pointers_to_them_do),
 		cmocka_unit_test(a_fused_compare_is_found_from_either_side_of_its_branch),
