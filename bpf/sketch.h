@@ -45,10 +45,10 @@ struct sketch {
 	__u16 seen[SKETCH_SEEN]; /* fingerprints of lines; bit 0 is set from the second sight */
 };
 
-enum sighting {
-	SIGHTING_FIRST,
-	SIGHTING_SECOND,
-	SIGHTING_LATER,
+enum line_sight {
+	SIGHT_FIRST,
+	SIGHT_SECOND,
+	SIGHT_LATER,
 };
 
 static inline __u32 sketch_line(__u64 address)
@@ -75,7 +75,7 @@ static inline int sketch_is_isolated(const struct sketch *sketch, __u32 line, __
 }
 
 /* A few lines scattered over a large heap are isolated too, but they come round again. */
-static inline enum sighting sketch_sight(struct sketch *sketch, __u32 line)
+static inline enum line_sight sketch_sight(struct sketch *sketch, __u32 line)
 {
 	__u64 hash = scramble(line);
 	__u16 *slot = &sketch->seen[hash % SKETCH_SEEN];
@@ -84,11 +84,11 @@ static inline enum sighting sketch_sight(struct sketch *sketch, __u32 line)
 
 	if ((before & ~1) == fingerprint) {
 		*slot = fingerprint | 1;
-		return before & 1 ? SIGHTING_LATER : SIGHTING_SECOND;
+		return before & 1 ? SIGHT_LATER : SIGHT_SECOND;
 	}
 	sketch->seen_count += !before;
 	*slot = fingerprint;
-	return SIGHTING_FIRST;
+	return SIGHT_FIRST;
 }
 
 static inline int sketch_enters_line(const struct recipe *recipe, __u64 address)
@@ -122,14 +122,13 @@ static inline void sketch_add(struct sketch *sketch, const struct recipe *recipe
 	struct evidence *evidence = &sketch->evidence;
 	__u32 line = sketch_line(probe->address);
 	__u32 searched = sketch->seen_count;
-	enum sighting sighting = sketch_sight(sketch, line);
+	enum line_sight sight = sketch_sight(sketch, line);
 
 	if (sketch->count >= SKETCH_MIN_RECENT) {
 		evidence->probes++;
-		if (sighting != SIGHTING_LATER &&
-		    sketch_is_isolated(sketch, line, probe->cache_lines)) {
+		if (sight != SIGHT_LATER && sketch_is_isolated(sketch, line, probe->cache_lines)) {
 			evidence->far++;
-			evidence->repeats += sighting == SIGHTING_SECOND;
+			evidence->repeats += sight == SIGHT_SECOND;
 			evidence->comparisons += searched;
 			if (sketch_enters_line(recipe, probe->address))
 				evidence->entering++;
