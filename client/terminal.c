@@ -129,7 +129,9 @@ char *terminal_fit(const char *text, int width, enum cut cut)
 		return g_strdup("");
 	if (cut == CUT_SYMBOL)
 		return fit_symbol(text, width, room);
-	return cut == CUT_START ? cut_out(text, 0, room) : cut_out(text, room, 0);
+	if (cut == CUT_START || (cut == CUT_PATH && strchr(text, '/')))
+		return cut_out(text, 0, room);
+	return cut_out(text, room, 0);
 }
 
 char *terminal_bar(double fraction, int width)

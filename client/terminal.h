@@ -21,7 +21,8 @@ int terminal_width(const char *text);
 enum cut {
 	CUT_NEVER,
 	CUT_END,
-	CUT_START, /* for paths */
+	CUT_START,
+	CUT_PATH, /* the start of a path, the end of a bare name */
 	CUT_SYMBOL, /* template arguments and parameters first, the innermost before the rest */
 };
 

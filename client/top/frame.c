@@ -13,7 +13,7 @@ static size_t history_seconds(const json_object *report, int width)
 {
 	bool long_names = keys_include(report, "symbol") || keys_include(report, "object") ||
 			  keys_include(report, "address");
-	int spare = long_names ? (width - 60) / 2 : width - 53;
+	int spare = long_names ? (width - 70) / 2 : width - 53;
 
 	if (!width)
 		return LONGEST_HISTORY;

@@ -181,7 +181,7 @@ static void draw_place(const struct screen *screen, const struct view *view)
 	}
 	if (shown->filter->len)
 		g_string_append_printf(state, "  filter: %s", shown->filter->str);
-	g_string_append_printf(state, "  by %s%s", sorts[view->sort],
+	g_string_append_printf(state, "  sorted by %s%s", sorts[view->sort],
 			       view->reversed ? ", reversed" : "");
 	if (more)
 		g_string_append_printf(state, "  (%d smaller rows left out)", more);

@@ -17,7 +17,8 @@ TEST(width_counts_columns)
 	assert_int_equal(terminal_width("漢字"), 4);
 	assert_int_equal(terminal_width("e\u0301"), 1);
 	expect_fit("漢字漢字", 6, CUT_END, "漢字…");
-	expect_fit("/usr/lib/libc.so.6", 11, CUT_START, "…/libc.so.6");
+	expect_fit("/usr/lib/libc.so.6", 11, CUT_PATH, "…/libc.so.6");
+	expect_fit("libstdc++.so.6.0.30", 10, CUT_PATH, "libstdc++…");
 }
 
 TEST(a_long_symbol_keeps_its_own_name)
