@@ -32,6 +32,7 @@ include daemon/base/local.mk
 include daemon/collect/local.mk
 include daemon/config/local.mk
 include daemon/inspect/local.mk
+include daemon/inspect/types/local.mk
 include daemon/ipc/local.mk
 include daemon/model/local.mk
 include daemon/pmu/local.mk

@@ -5,6 +5,7 @@
 #include "inspect/job.h"
 #include "inspect/site_job.h"
 #include "inspect/symbols.h"
+#include "inspect/types/jobs.h"
 #include "inspect/unwind.h"
 #include "ipc/inspection.h"
 
@@ -18,6 +19,8 @@ static const struct job_kind kinds[] = {
 	[INSPECT_LISTING] = { listing_job, 30, 2048, 2, false },
 	[INSPECT_COPY] = { copy_job, 10, 64, 2, false },
 	[INSPECT_SITES] = { site_job, 5, 64, 2, true },
+	[INSPECT_TYPES] = { types_job, 30, 2048, 2, false },
+	[INSPECT_LAYOUT] = { layout_job, 30, 2048, 2, false },
 };
 
 const struct job_kind *job_kind_find(uint32_t type)

@@ -20,6 +20,8 @@ enum inspect_job {
 	INSPECT_LISTING, /* model/listing.h */
 	INSPECT_COPY, /* model/file_copy.h */
 	INSPECT_SITES, /* model/site.h */
+	INSPECT_TYPES, /* model/site_types.h */
+	INSPECT_LAYOUT, /* model/type_layout.h */
 };
 
 enum inspect_reply {

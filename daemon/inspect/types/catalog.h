@@ -1,0 +1,35 @@
+/* Finds things in an object's DWARF, reading only as much of it as the questions need. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/cleanup.h"
+
+#define DIE_FOR_EACH_CHILD(child, parent)                                                        \
+	for (Dwarf_Die child, *child##_more = dwarf_child((parent), &(child)) ? NULL : &(child); \
+	     child##_more; child##_more = dwarf_siblingof(&(child), &(child)) ? NULL : &(child))
+
+/* These look through abstract origins and specifications. */
+bool die_reference(Dwarf_Die *die, unsigned int attribute, Dwarf_Die *target);
+uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t otherwise);
+bool die_is_record(Dwarf_Die *die);
+
+struct catalog;
+
+/* `dwarf` must outlive it. */
+struct catalog *catalog_create(Dwarf *dwarf);
+void catalog_destroy(struct catalog *catalog);
+DEFINE_AUTO(catalog, catalog_destroy)
+
+bool catalog_find_function(struct catalog *catalog, uint64_t address, Dwarf_Die *function);
+/* The variable that holds `address`, and where it starts. */
+bool catalog_find_global(struct catalog *catalog, uint64_t address, Dwarf_Die *variable,
+			 uint64_t *start);
+/* The Dwarf_Dies of the records and typedefs with this qualified name; NULL if there are none. */
+const GArray *catalog_find_types(struct catalog *catalog, const char *name);
+
+/* A type's name with its C++ scopes, or its typedef's if it has none, or NULL. Caller frees. */
+char *catalog_name_of(struct catalog *catalog, Dwarf_Die *type);

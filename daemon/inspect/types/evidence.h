@@ -1,0 +1,21 @@
+/* Weighs what DWARF says of the registers at one instruction against what flowed into them. */
+#pragma once
+
+#include "inspect/types/state.h"
+#include "inspect/types/variables.h"
+
+struct evidence {
+	struct program *program;
+	const GPtrArray *bindings;
+	struct state *state;
+};
+
+/* Gives the registers that hold variables their types. */
+void evidence_apply(const struct evidence *evidence);
+
+/* What an access at `sum` touches. Call it after evidence_apply(). */
+enum site_outcome evidence_find_field(const struct evidence *evidence, const struct sum *sum,
+				      const struct access *access, struct field_path *path);
+
+/* The word at `sum`. */
+struct value evidence_load(const struct evidence *evidence, const struct sum *sum);

@@ -1,0 +1,14 @@
+/* Follows types forward through one function, to say what its instructions touch. */
+#pragma once
+
+#include "inspect/types/routine.h"
+
+struct flow;
+
+/* Borrows both. NULL if what is known does not settle. */
+struct flow *flow_create(struct program *program, const struct routine *routine);
+void flow_destroy(struct flow *flow);
+DEFINE_AUTO(flow, flow_destroy)
+
+/* What op `at` touches. */
+enum site_outcome flow_find_field(struct flow *flow, int at, struct field_path *path);

@@ -1,0 +1,14 @@
+/* Where switches and computed gotos may lead. A target too many costs little; one too few, truth.
+ */
+#pragma once
+
+#include "inspect/types/routine.h"
+
+/* Indexes of ops. */
+struct computed_jump {
+	int from; /* NO_INDEX: any computed jump that has no entry of its own */
+	int to;
+};
+
+/* Needs only the routine's ops. False if there is a table that it cannot read. */
+bool jump_tables_read(struct program *program, const struct routine *routine, GArray *jumps);

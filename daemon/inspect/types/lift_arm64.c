@@ -1,0 +1,299 @@
+#include <glib.h>
+#include <string.h>
+
+#include "inspect/types/op.h"
+
+enum {
+	FRAME_POINTER = 29,
+	LINK = 30,
+	STACK_POINTER = 31
+};
+
+static int number_of(arm64_reg reg)
+{
+	if (reg >= ARM64_REG_X0 && reg <= ARM64_REG_X28)
+		return (int)reg - ARM64_REG_X0;
+	if (reg >= ARM64_REG_W0 && reg <= ARM64_REG_W30)
+		return (int)reg - ARM64_REG_W0;
+	switch (reg) {
+	case ARM64_REG_X29:
+		return FRAME_POINTER;
+	case ARM64_REG_X30:
+		return LINK;
+	case ARM64_REG_SP:
+		return STACK_POINTER;
+	case ARM64_REG_INVALID:
+	case ARM64_REG_XZR:
+	case ARM64_REG_WZR:
+		return NO_REGISTER;
+	default:
+		return ANY_REGISTER;
+	}
+}
+
+static int register_in(const cs_arm64_op *operand)
+{
+	return operand->type == ARM64_OP_REG ? number_of(operand->reg) : ANY_REGISTER;
+}
+
+/* The bytes that a register operand holds. */
+static int width_of(csh decoder, const cs_arm64_op *operand)
+{
+	const char *name = operand->type == ARM64_OP_REG ? cs_reg_name(decoder, operand->reg) : "b";
+
+	if (operand->reg == ARM64_REG_X29 || operand->reg == ARM64_REG_X30 ||
+	    operand->reg == ARM64_REG_SP)
+		return 8;
+	switch (name ? name[0] : 0) {
+	case 'b':
+		return 1;
+	case 'h':
+		return 2;
+	case 'w':
+	case 's':
+		return 4;
+	case 'x':
+	case 'd':
+		return 8;
+	case 'q':
+		return 16;
+	default:
+		/* A vector's lanes vary; its first byte is touched whatever they are. */
+		return 1;
+	}
+}
+
+/* What an operand's shift multiplies it by; 0 if it is not a shift to the left. */
+static int64_t scale_of(const cs_arm64_op *operand)
+{
+	if (operand->shift.type == ARM64_SFT_INVALID)
+		return 1;
+	if (operand->shift.type != ARM64_SFT_LSL || operand->shift.value > 48)
+		return 0;
+	return 1LL << operand->shift.value;
+}
+
+static int64_t constant_in(const cs_arm64_op *operand)
+{
+	return (int64_t)((uint64_t)operand->imm * scale_of(operand));
+}
+
+static int transfer_size(csh decoder, const cs_insn *instruction, int first, int count)
+{
+	const char *name = instruction->mnemonic;
+	int width = width_of(decoder, &instruction->detail->arm64.operands[first]);
+
+	if (g_str_has_suffix(name, "sw"))
+		width = 4;
+	else if (g_str_has_suffix(name, "b"))
+		width = 1;
+	else if (g_str_has_suffix(name, "h"))
+		width = 2;
+	return width * count;
+}
+
+static void lift_transfer(csh decoder, const cs_insn *instruction, int at, struct op *op)
+{
+	const cs_arm64 *arm = &instruction->detail->arm64;
+	const cs_arm64_op *memory = &arm->operands[at];
+	const char *name = instruction->mnemonic;
+	/* An exclusive store starts with the register that gets its status. */
+	int first = g_str_has_prefix(name, "stx") || g_str_has_prefix(name, "stlx");
+
+	op->memory = MEMORY_AT_SUM;
+	op->writes = g_str_has_prefix(name, "st");
+	op->size = transfer_size(decoder, instruction, first, at - first);
+	op_compute(op, op->writes ? OP_STORE : OP_LOAD,
+		   sum_of(number_of(memory->mem.base), number_of(memory->mem.index),
+			  scale_of(memory), memory->mem.disp));
+	op->clobbers = first ? register_bit(register_in(&arm->operands[0])) : 0;
+	for (int i = first; i < at && i - first < 2; i++) {
+		op->data[i - first] = register_in(&arm->operands[i]);
+		if (!op->writes)
+			op->clobbers |= register_bit(op->data[i - first]);
+	}
+	op->pair = at - first == 2;
+
+	if (at + 1 < arm->op_count && memory[1].type == ARM64_OP_IMM)
+		op->step = (int32_t)memory[1].imm;
+	else if (at + 1 < arm->op_count)
+		op->clobbers |= register_bit(op->sum.base);
+	else if (arm->writeback)
+		op->step = memory->mem.disp;
+}
+
+static bool lift_control(const cs_insn *instruction, struct op *op)
+{
+	const cs_arm64 *arm = &instruction->detail->arm64;
+	const cs_arm64_op *last = &arm->operands[MAX(arm->op_count, 1) - 1];
+
+	switch (instruction->id) {
+	case ARM64_INS_BL:
+	case ARM64_INS_BLR:
+		op->control = CONTROL_CALL;
+		break;
+	case ARM64_INS_B:
+	case ARM64_INS_BR:
+		op->control = strchr(instruction->mnemonic, '.') ? CONTROL_BRANCH : CONTROL_JUMP;
+		break;
+	case ARM64_INS_TBZ:
+	case ARM64_INS_TBNZ:
+		op_mark_bits(op, BITS_READ, register_in(&arm->operands[0]),
+			     1ULL << (arm->operands[1].imm & 63));
+		/* fall through */
+	case ARM64_INS_CBZ:
+	case ARM64_INS_CBNZ:
+		op->control = CONTROL_BRANCH;
+		break;
+	case ARM64_INS_RET:
+	case ARM64_INS_BRK:
+		op->control = CONTROL_STOP;
+		return true;
+	default:
+		return false;
+	}
+	if (last->type == ARM64_OP_IMM)
+		op->target = last->imm;
+	else
+		op->sum.base = register_in(last);
+	return true;
+}
+
+static void lift_add(const cs_arm64_op *operands, int sign, struct op *op)
+{
+	int base = register_in(&operands[1]);
+	int64_t scale = scale_of(&operands[2]);
+
+	if (operands[2].type == ARM64_OP_IMM)
+		op_compute(op, OP_SUM,
+			   sum_of(base, NO_REGISTER, 0, sign * constant_in(&operands[2])));
+	else if (scale)
+		op_compute(op, OP_SUM, sum_of(base, register_in(&operands[2]), sign * scale, 0));
+	else
+		op_compute(op, OP_SUM, sum_of(base, ANY_REGISTER, 1, 0));
+}
+
+static void lift_move(const cs_insn *instruction, struct op *op)
+{
+	const cs_arm64_op *from = &instruction->detail->arm64.operands[1];
+	int64_t constant = constant_in(from);
+
+	if (from->type != ARM64_OP_IMM) {
+		op_compute(op, OP_SUM, sum_of(register_in(from), NO_REGISTER, 0, 0));
+		return;
+	}
+	if (!strcmp(instruction->mnemonic, "movn"))
+		constant = ~constant;
+	op_compute(op, OP_SUM, sum_of(NO_REGISTER, NO_REGISTER, 0, constant));
+	op->sum.absolute = g_str_has_prefix(instruction->mnemonic, "adr");
+}
+
+static bool is_one_of(const char *name, const char *const *names)
+{
+	return g_strv_contains(names, name);
+}
+
+#define IS(name, ...) is_one_of((name), (const char *const[]){ __VA_ARGS__, NULL })
+
+/* Capstone's ids do not tell an alias from the instruction behind it; its mnemonics do. */
+static void lift_arithmetic(const cs_insn *instruction, struct op *op)
+{
+	const cs_arm64 *arm = &instruction->detail->arm64;
+	const cs_arm64_op *operands = arm->operands;
+	const char *name = instruction->mnemonic;
+	int from = register_in(&operands[1]);
+	bool constant = arm->op_count > 2 && operands[2].type == ARM64_OP_IMM;
+	int64_t shifted = constant && operands[2].imm < 32 ? 1LL << (operands[2].imm & 31) : 0;
+
+	if (IS(name, "mov", "movz", "movn", "adr", "adrp", "sxtw", "uxtw")) {
+		lift_move(instruction, op);
+	} else if (IS(name, "add", "adds", "sub", "subs")) {
+		lift_add(operands, name[0] == 'a' ? 1 : -1, op);
+	} else if (IS(name, "neg") && scale_of(&operands[1])) {
+		op_compute(op, OP_SUM, sum_of(NO_REGISTER, from, -scale_of(&operands[1]), 0));
+	} else if (IS(name, "lsl", "sbfiz", "ubfiz") && shifted) {
+		bool whole = arm->op_count == 3 || operands[3].imm == 32;
+
+		op_compute(op, OP_SUM,
+			   sum_of(NO_REGISTER, whole ? from : ANY_REGISTER, shifted, 0));
+	} else if (IS(name, "and", "ands") && constant) {
+		op_compute(op, OP_SUM, sum_masked(operands[2].imm));
+	} else if (IS(name, "orr") && constant && from == NO_REGISTER) {
+		op_compute(op, OP_SUM, sum_of(NO_REGISTER, NO_REGISTER, 0, operands[2].imm));
+	} else if (IS(name, "movk")) {
+		op_compute(op, OP_PATCH,
+			   sum_of(op->data[0], NO_REGISTER, scale_of(&operands[1]),
+				  constant_in(&operands[1])));
+	} else if (IS(name, "mul", "smull", "umull", "madd", "smaddl", "umaddl")) {
+		int addend = arm->op_count == 4 ? register_in(&operands[3]) : NO_REGISTER;
+
+		op_compute(op, OP_PRODUCT, sum_of(addend, from, 1, 0));
+		op->data[1] = register_in(&operands[2]);
+	} else if (IS(name, "csel")) {
+		op_compute(op, OP_SELECT, sum_of(from, register_in(&operands[2]), 1, 0));
+	}
+}
+
+static void lift_bits(const cs_insn *instruction, struct op *op)
+{
+	const cs_arm64 *arm = &instruction->detail->arm64;
+	const cs_arm64_op *operands = arm->operands;
+	const char *name = instruction->mnemonic;
+	int first = register_in(&operands[0]), second = register_in(&operands[1]);
+	uint64_t last = operands[arm->op_count - 1].imm;
+	uint64_t span = low_bits(last) << (operands[2].imm & 63);
+
+	if (operands[arm->op_count - 1].type != ARM64_OP_IMM)
+		return;
+	if (IS(name, "and", "ands"))
+		op_mark_bits(op, BITS_AND, second, last);
+	else if (IS(name, "tst"))
+		op_mark_bits(op, BITS_READ, first, last);
+	else if (IS(name, "orr", "eor"))
+		op_mark_bits(op, BITS_CHANGE, second, last);
+	else if (IS(name, "lsr", "asr"))
+		op_mark_bits(op, BITS_SHIFT_RIGHT, second, last);
+	else if (IS(name, "ubfx", "sbfx"))
+		op_mark_bits(op, BITS_READ, second, span);
+	else if (IS(name, "bfi"))
+		op_mark_bits(op, BITS_CHANGE, first, span);
+	else if (IS(name, "bfxil"))
+		op_mark_bits(op, BITS_CHANGE, first, low_bits(last));
+}
+
+static void lift(csh decoder, const cs_insn *instruction, struct op *op)
+{
+	const cs_arm64 *arm = &instruction->detail->arm64;
+	const char *name = instruction->mnemonic;
+
+	if (IS(name, "nop"))
+		op->kind = OP_NOTHING;
+	if (IS(name, "svc"))
+		op->clobbers = register_bit(0);
+	if (lift_control(instruction, op) || !arm->op_count)
+		return;
+	for (int i = 0; i < arm->op_count; i++) {
+		if (arm->operands[i].type == ARM64_OP_MEM) {
+			lift_transfer(decoder, instruction, i, op);
+			return;
+		}
+	}
+	lift_bits(instruction, op);
+	if (IS(name, "cmp", "cmn", "tst", "ccmp", "ccmn") || register_in(&arm->operands[0]) < 0)
+		return;
+	op->data[0] = register_in(&arm->operands[0]);
+	op->clobbers = register_bit(op->data[0]);
+	op->narrow = width_of(decoder, &arm->operands[0]) == 4 || g_str_has_suffix(name, "xtw");
+	lift_arithmetic(instruction, op);
+}
+
+const struct machine machine_arm64 = {
+	.arch = CS_ARCH_ARM64,
+	.mode = CS_MODE_LITTLE_ENDIAN,
+	.stack_pointer = STACK_POINTER,
+	.frame_pointer = FRAME_POINTER,
+	.register_count = REGISTER_COUNT,
+	.fixed_length = 4,
+	.call_clobbers = ((1U << 19) - 1) | 1U << LINK,
+	.lift = lift,
+};

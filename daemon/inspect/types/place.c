@@ -1,0 +1,393 @@
+#include "inspect/types/place.h"
+
+/* How far before its array a constant in an index may put an address, as in table[c - 'a']. */
+#define INDEX_BIAS_LIMIT 256
+
+static bool repeats(const struct type *type)
+{
+	return type->size && !type->open_ended && type->kind != TYPE_ARRAY;
+}
+
+static bool covers(const struct type *type, int64_t size, int64_t offset)
+{
+	return offset >= 0 && (offset < size || type->open_ended);
+}
+
+void place_add_stride(struct place *place, int64_t stride)
+{
+	const struct type *type = place->type;
+
+	if (!stride)
+		return;
+	if (place->reach != REACH_INSIDE && repeats(type) && stride % type->size == 0)
+		place->reach =
+			MAX(place->reach, ABS(stride) == type->size ? REACH_ARRAY : REACH_INDEXED);
+	else
+		place->stride = common_stride(place->stride, stride);
+}
+
+/* Brings the offset inside the type, if the pointer is known to reach that far. */
+static bool settle(struct place *place)
+{
+	const struct type *type = place->type;
+	enum reach needed = place->offset < 0 ? REACH_INDEXED : REACH_ARRAY;
+
+	if (covers(type, type->size, place->offset))
+		return true;
+	if (!repeats(type) || place->reach < (type_is_leaf(type) ? REACH_PLAIN : needed))
+		return false;
+	place->offset = (place->offset % type->size + type->size) % type->size;
+	return true;
+}
+
+static enum site_outcome enter_element(struct place *place)
+{
+	const struct type *array = place->type;
+	int64_t width = array->element->size;
+	int64_t index = place->offset / width, count = array->size / width;
+
+	if (place->stride && !array->open_ended && place->crowded && index * 8 > count &&
+	    count - index <= INDEX_BIAS_LIMIT)
+		return SITE_AMBIGUOUS;
+	if (place->stride % width == 0) {
+		if (place->stride >= array->size && !array->open_ended)
+			return SITE_AMBIGUOUS;
+		place->stride = 0;
+	}
+	place->type = array->element;
+	place->offset %= width;
+	place->crowded = false;
+	return SITE_TYPED;
+}
+
+static struct place inside_member(const struct place *place, const struct member *member)
+{
+	const struct type *record = place->type;
+	struct place inner = *place;
+
+	inner.type = member->type;
+	inner.offset -= member->offset;
+	for (const struct member *later = member + 1;
+	     inner.stride && later < record->members + record->member_count; later++)
+		inner.crowded |= later->offset > member->offset && later->type->holds_array;
+	return inner;
+}
+
+static bool has_data_at(const struct type *type, int64_t offset);
+
+/* An empty base, or a base's reused padding, overlaps the member that really lives there. */
+static bool member_has_data_at(const struct type *record, const struct member *member,
+			       int64_t offset)
+{
+	bool last =
+		record->kind == TYPE_UNION || member == &record->members[record->member_count - 1];
+
+	offset -= member->offset;
+	if (offset < 0 || (offset >= member->size && !(last && member->type->open_ended)))
+		return false;
+	return member->bit_count || has_data_at(member->type, offset);
+}
+
+static const struct member *member_at(const struct type *record, int64_t offset)
+{
+	for (size_t i = 0; i < record->member_count; i++)
+		if (member_has_data_at(record, &record->members[i], offset))
+			return &record->members[i];
+	return NULL;
+}
+
+static bool has_data_at(const struct type *type, int64_t offset)
+{
+	if (type->kind == TYPE_ARRAY)
+		return has_data_at(type->element, offset % type->element->size);
+	return type_is_record(type) ? member_at(type, offset) != NULL : type_is_leaf(type);
+}
+
+/* Whether a boundary at `offset` would cut a scalar in two. */
+static bool splits_scalar(const struct type *type, int64_t offset)
+{
+	const struct member *member = type->kind == TYPE_STRUCT ? member_at(type, offset) : NULL;
+
+	if (type->kind == TYPE_ARRAY)
+		return splits_scalar(type->element, offset % type->element->size);
+	if (member)
+		return !member->bit_count && splits_scalar(member->type, offset - member->offset);
+	return type_is_leaf(type) && offset % type->size;
+}
+
+static enum site_outcome descend(struct place place, const struct access *access,
+				 struct field_path *path);
+
+/* The one bit-field among those that the access covers which has the bits that matter. */
+static const struct member *pick_bit_field(const struct place *place, const struct access *access)
+{
+	const struct type *record = place->type;
+	const struct member *found = NULL;
+
+	for (size_t i = 0; i < record->member_count; i++) {
+		const struct member *member = &record->members[i];
+		int64_t first = (member->offset - place->offset) * 8 + member->first_bit;
+		int64_t end = first + (member->bit_count ? member->bit_count : member->size * 8);
+		uint64_t mask;
+
+		if (end <= 0 || first >= access->size * 8 || first == end)
+			continue;
+		mask = (end >= 64 ? UINT64_MAX : (1ULL << end) - 1) &
+		       (first >= 64 ? 0 : UINT64_MAX << MAX(first, 0));
+		if (access->bits && !(access->bits & mask))
+			continue;
+		if (found || (!member->bit_count && !type_is_leaf(member->type)))
+			return NULL;
+		found = member;
+	}
+	return found;
+}
+
+static bool touches_bit_field(const struct place *place, const struct access *access)
+{
+	for (size_t i = 0; i < place->type->member_count; i++) {
+		const struct member *member = &place->type->members[i];
+
+		if (member->bit_count && member->offset < place->offset + access->size &&
+		    place->offset < member->offset + member->size)
+			return true;
+	}
+	return false;
+}
+
+static bool same_pointer(const struct field_path *a, const struct field_path *b)
+{
+	return a->whole && b->whole && type_same(a->leaf, b->leaf);
+}
+
+/* A load may have been narrowed, so any member at least as wide could be the one that was meant. */
+static enum site_outcome descend_union(struct place place, const struct access *access,
+				       struct field_path *path)
+{
+	struct field_path best = *path;
+	int best_rank = 0, rivals = 0;
+	bool agree = true;
+
+	for (size_t i = 0; i < place.type->member_count; i++) {
+		const struct member *member = &place.type->members[i];
+		struct field_path trial = *path;
+		int rank;
+
+		trial.steps[trial.depth - 1].member = member;
+		if (!member_has_data_at(place.type, member, place.offset))
+			continue;
+		if (descend(inside_member(&place, member), access, &trial) != SITE_TYPED)
+			continue;
+		if (trial.leaf && trial.leaf->size < access->size)
+			rank = 1;
+		else
+			rank = access->stores && (trial.whole || !trial.leaf) ? 3 : 2;
+		if (rank == best_rank) {
+			rivals++;
+			agree &= same_pointer(&best, &trial);
+		} else if (rank > best_rank) {
+			best = trial;
+			best_rank = rank;
+			rivals = 0;
+			agree = true;
+		}
+	}
+	if (!best_rank)
+		return SITE_CAST;
+	if (!rivals && best_rank > 1) {
+		*path = best;
+	} else if (agree && best.whole) {
+		path->leaf = best.leaf;
+		path->whole = true;
+	}
+	return SITE_TYPED;
+}
+
+static enum site_outcome descend_record(struct place place, const struct access *access,
+					struct field_path *path)
+{
+	const struct member *member = member_at(place.type, place.offset);
+	struct step *step;
+
+	if (path->depth == SITE_MAX_HOLDERS)
+		return SITE_AMBIGUOUS;
+	step = &path->steps[path->depth++];
+	*step = (struct step){ place.type, place.offset, NULL };
+	if (!place.stride && touches_bit_field(&place, access)) {
+		step->member = pick_bit_field(&place, access);
+		return SITE_TYPED;
+	}
+	if (place.type->kind == TYPE_UNION)
+		return descend_union(place, access, path);
+	if (!member)
+		return SITE_CAST;
+	step->member = member;
+	return descend(inside_member(&place, member), access, path);
+}
+
+static enum site_outcome descend(struct place place, const struct access *access,
+				 struct field_path *path)
+{
+	struct type *type = place.type;
+	enum site_outcome outcome;
+
+	if (type_is_record(type))
+		return descend_record(place, access, path);
+	if (type->kind == TYPE_ARRAY) {
+		outcome = enter_element(&place);
+		return outcome == SITE_TYPED ? descend(place, access, path) : outcome;
+	}
+	if (!type_is_leaf(type))
+		return SITE_OPAQUE;
+	if (place.stride || (place.offset && place.offset + access->size > type->size) ||
+	    (type->kind == TYPE_POINTER && access->size < type->size))
+		return SITE_CAST;
+	path->leaf = type;
+	path->whole = access->size == type->size;
+	return SITE_TYPED;
+}
+
+static void drop_indexes(struct field_path *path)
+{
+	int64_t below = 0;
+
+	for (int i = path->depth - 1; i >= 0; i--) {
+		struct step *step = &path->steps[i];
+
+		if (i < path->depth - 1 || (step->member && step->member->type->kind == TYPE_ARRAY))
+			step->offset = step->member->offset + below;
+		below = step->offset;
+	}
+}
+
+/* An access of several fields at once must end where one does; otherwise it is of another type. */
+static bool ends_well(const struct place *place, const struct access *access,
+		      const struct field_path *path)
+{
+	const struct type *type = place->type;
+	int64_t end = place->offset + access->size;
+
+	if (!path->leaf || path->leaf->size >= access->size)
+		return true;
+	/* Nothing is read through a pointer to bytes as often as something else is. */
+	if (!path->depth)
+		return path->leaf->size > 1 && access->size >= 16;
+	if (end > type->size && !type->open_ended)
+		return place->reach >= REACH_INDEXED;
+	return !splits_scalar(type, end);
+}
+
+enum site_outcome place_find_field(struct place place, const struct access *access,
+				   struct field_path *path)
+{
+	enum site_outcome outcome;
+
+	*path = (struct field_path){ 0 };
+	if (place.type->kind == TYPE_OPAQUE || place.type->kind == TYPE_FUNCTION)
+		return SITE_OPAQUE;
+	if (!settle(&place))
+		return SITE_CAST;
+	outcome = descend(place, access, path);
+	/* Element n - 1 of a final array, with the 1 folded into the offset. */
+	if (outcome == SITE_CAST && place.stride > 1 && place.type->open_ended &&
+	    place.offset + place.stride >= place.type->size - place.stride) {
+		*path = (struct field_path){ 0 };
+		place.offset += place.stride;
+		outcome = descend(place, access, path);
+	}
+	if (outcome != SITE_TYPED)
+		return outcome;
+	if (!ends_well(&place, access, path))
+		return SITE_CAST;
+	drop_indexes(path);
+	return SITE_TYPED;
+}
+
+/* Moves to the member or element that holds the place; false if there is no single one. */
+static bool narrow(struct place *place)
+{
+	const struct member *member;
+
+	if (!settle(place))
+		return false;
+	if (place->type->kind == TYPE_ARRAY) {
+		place->reach = REACH_ARRAY;
+		return enter_element(place) == SITE_TYPED;
+	}
+	member = place->type->kind == TYPE_STRUCT ? member_at(place->type, place->offset) : NULL;
+	if (!member || member->bit_count)
+		return false;
+	*place = inside_member(place, member);
+	place->reach = REACH_INSIDE;
+	return true;
+}
+
+bool place_holds(const struct place *outer, const struct place *inner)
+{
+	struct place start = *outer;
+
+	start.offset -= inner->offset;
+	do {
+		if (type_same(start.type, inner->type))
+			return start.stride == inner->stride && settle(&start) && !start.offset;
+	} while (narrow(&start));
+	return false;
+}
+
+/* Whether two places in one type are a whole number of elements apart in one of its arrays. */
+static bool share_array(struct place a, struct place b)
+{
+	int64_t apart = b.offset - a.offset;
+
+	while (a.type == b.type && b.offset - a.offset == apart) {
+		if (a.type->kind == TYPE_ARRAY && apart % a.type->element->size == 0)
+			return covers(a.type, a.type->size, a.offset) &&
+			       covers(a.type, a.type->size, b.offset);
+		if (!narrow(&a) || !narrow(&b))
+			break;
+	}
+	return false;
+}
+
+static bool join_in_one_type(const struct place *a, const struct place *b, bool stepped,
+			     struct place *both)
+{
+	int64_t apart = b->offset - a->offset;
+	struct place other = *b;
+	bool whole;
+
+	other.type = a->type;
+	*both = *a;
+	both->stride = common_stride(a->stride, b->stride);
+	both->reach = MAX(a->reach, b->reach);
+	both->crowded |= b->crowded;
+	if (!apart)
+		return true;
+	whole = both->reach != REACH_INSIDE && repeats(a->type) && apart % a->type->size == 0;
+	if (!whole && !stepped && !share_array(*a, other))
+		return false;
+	if (!stepped)
+		both->offset = MIN(a->offset, b->offset);
+	if (whole)
+		both->reach = REACH_ARRAY;
+	else
+		both->stride = common_stride(both->stride, apart);
+	return true;
+}
+
+bool place_join(const struct place *a, const struct place *b, bool stepped, struct place *both)
+{
+	struct place left = *a;
+
+	do {
+		struct place right = *b;
+
+		do {
+			if (type_same(left.type, right.type) &&
+			    join_in_one_type(&left, &right, stepped, both))
+				return true;
+			stepped = false;
+		} while (narrow(&right));
+	} while (narrow(&left));
+	return false;
+}

@@ -1,0 +1,65 @@
+/* Where a pointer points, in terms of a type; and which field an access there touches. */
+#pragma once
+
+#include "inspect/types/type.h"
+#include "model/site_types.h"
+
+/*
+ * Past its end, a struct may be followed by another of its kind or by whatever a cast says. So an
+ * offset outside the type counts only where the code was seen to treat it as an array.
+ */
+enum reach {
+	REACH_INSIDE, /* one object, even if it is a scalar */
+	REACH_PLAIN, /* one record, or any of a row of scalars */
+	REACH_INDEXED, /* indexed by a multiple of its size: this element and those before */
+	REACH_ARRAY,
+};
+
+/* The bytes at offset + k * stride from the start of a `type`, for some k. */
+struct place {
+	struct type *type;
+	int64_t offset;
+	int64_t stride; /* 0 if the offset is exact */
+	enum reach reach;
+	bool crowded; /* an array may follow, whose negative indexes would land here */
+};
+
+struct access {
+	int64_t size;
+	bool stores; /* and does not read, so the compiler cannot have narrowed it */
+	uint64_t bits; /* those that matter to it, from its first byte up; 0 if unknown */
+};
+
+struct step {
+	struct type *record;
+	int64_t offset; /* of the access in `record`, with every array index 0 */
+	const struct member *member; /* NULL if it could be any of several */
+};
+
+struct field_path {
+	struct step steps[SITE_MAX_HOLDERS]; /* outermost first */
+	int depth;
+	struct type *leaf; /* the scalar or pointer touched, if that is certain */
+	bool whole; /* the access is of exactly the leaf */
+};
+
+enum site_outcome place_find_field(struct place place, const struct access *access,
+				   struct field_path *path);
+
+/* Adds an unknown multiple of `stride`. */
+void place_add_stride(struct place *place, int64_t stride);
+/* Whether `outer` says all that `inner` does: the same address, in the same or a larger type. */
+bool place_holds(const struct place *outer, const struct place *inner);
+/* The most that is true of both; false if that is nothing. `stepped`: b is a, one turn later. */
+bool place_join(const struct place *a, const struct place *b, bool stepped, struct place *both);
+
+static inline int64_t common_stride(int64_t a, int64_t b)
+{
+	while (b) {
+		int64_t rest = a % b;
+
+		a = b;
+		b = rest;
+	}
+	return ABS(a);
+}

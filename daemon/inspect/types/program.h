@@ -1,0 +1,36 @@
+/* An object with its DWARF: all that the analysis of one function needs from outside it. */
+#pragma once
+
+#include "inspect/elf_file.h"
+#include "inspect/types/op.h"
+#include "inspect/types/place.h"
+
+struct program {
+	const struct elf_file *file;
+	const struct machine *machine;
+	Dwarf *dwarf;
+	struct catalog *catalog;
+	struct type_pool *types;
+	Dwarf_CFI *eh_frame;
+	GHashTable *relocated; /* a word's address to what the loader puts there; made at need */
+	csh decoder;
+	cs_insn *instruction;
+};
+
+/* Borrows both. NULL for an architecture that cannot be decoded. */
+struct program *program_create(const struct elf_file *file, Dwarf *dwarf);
+void program_destroy(struct program *program);
+DEFINE_AUTO(program, program_destroy)
+
+/* What cannot be decoded gives MEMORY_UNDECODED, and a length of 0 if even that is unknown. */
+struct op program_decode(struct program *program, uint64_t address);
+
+/* Whether a plain number in the code could be an address in the object. */
+bool program_is_fixed_address(const struct program *program, int64_t number);
+/* The address that the word at `address` holds once loaded; 0 if that is not known. */
+uint64_t program_read_address(struct program *program, uint64_t address);
+bool program_in_got(const struct program *program, uint64_t address);
+bool program_find_global(struct program *program, uint64_t address, int64_t stride,
+			 struct place *place);
+/* The frame's address, just before the instruction at `address`, as a register plus an offset. */
+bool program_find_frame(struct program *program, uint64_t address, struct sum *frame);

@@ -1,0 +1,44 @@
+/* One function's instructions, cold parts included, and the blocks that they form. */
+#pragma once
+
+#include "inspect/types/program.h"
+
+#define NO_INDEX (-1)
+
+struct block {
+	int first; /* its ops are [first, end) */
+	int end;
+	int rank; /* its place in `order` */
+	bool is_root; /* entered from outside: the function's start, or an exception's landing pad
+		       */
+	GArray *from; /* blocks' indexes */
+	GArray *to;
+};
+
+struct routine {
+	Dwarf_Die die;
+	uint64_t entry;
+	struct op *ops; /* by address */
+	int op_count;
+	/* One with no ops stands between computed jumps and the places that they may reach. */
+	struct block *blocks;
+	int block_count;
+	GArray *order; /* blocks' indexes, each before its successors except around a loop */
+	bool *starts_block; /* for each op */
+	GHashTable *callees; /* a call's return address to the Dwarf_Die of what it calls */
+};
+
+/* NULL if the function cannot be decoded throughout, or where its jumps lead is not known. */
+struct routine *routine_create(struct program *program, Dwarf_Die *function);
+/* Only the instruction at `address`, as though nothing were known of how it is reached. */
+struct routine *routine_create_single(struct program *program, Dwarf_Die *function,
+				      uint64_t address);
+void routine_destroy(struct routine *routine);
+DEFINE_AUTO(routine, routine_destroy)
+
+/* The first op at or after `address`, which may be `op_count`. */
+int routine_seek(const struct routine *routine, uint64_t address);
+/* The op at exactly `address`, or NO_INDEX. */
+int routine_find(const struct routine *routine, uint64_t address);
+/* NULL if it is not known. */
+Dwarf_Die *routine_callee(const struct routine *routine, const struct op *call);

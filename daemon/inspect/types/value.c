@@ -1,0 +1,127 @@
+#include "inspect/types/value.h"
+
+/* Nothing larger is a distance within an object, and sums of these cannot overflow. */
+#define MAX_MAGNITUDE (1LL << 46)
+
+static bool is_modest(int64_t number)
+{
+	return number > -MAX_MAGNITUDE && number < MAX_MAGNITUDE;
+}
+
+struct value value_of_type(struct program *program, struct type *type)
+{
+	if (!type || type->kind != TYPE_POINTER)
+		return value_unknown();
+	return value_pointer(
+		(struct place){ .type = type_target(program->types, type), .reach = REACH_PLAIN });
+}
+
+bool value_place(struct program *program, const struct value *value, struct place *place)
+{
+	*place = value->place;
+	if (value->kind == VALUE_STATIC)
+		return program_find_global(program, place->offset, place->stride, place);
+	return value->kind == VALUE_POINTER;
+}
+
+struct value value_add(struct value a, struct value b)
+{
+	struct value sum = b.kind == VALUE_NUMBER ? a : b;
+	const struct value *number = b.kind == VALUE_NUMBER ? &b : &a;
+	int64_t stride = number->place.stride;
+
+	if (number->kind != VALUE_NUMBER || !is_modest(number->place.offset) ||
+	    (sum.kind != VALUE_STATIC && !is_modest(sum.place.offset)))
+		return value_unknown();
+	sum.place.offset = (int64_t)((uint64_t)sum.place.offset + number->place.offset);
+	sum.disputed |= number->disputed;
+	if (!stride)
+		return sum;
+	if (sum.kind == VALUE_POINTER) {
+		place_add_stride(&sum.place, stride);
+	} else if (sum.kind == VALUE_NUMBER && !sum.place.stride) {
+		sum.place.stride = stride;
+		sum.identity = number->identity;
+	} else if (sum.kind == VALUE_NUMBER && sum.identity && sum.identity == number->identity) {
+		sum.place.stride += stride;
+	} else {
+		sum.place.stride = common_stride(sum.place.stride, stride);
+		sum.identity = 0;
+	}
+	return is_modest(sum.place.stride) ? sum : value_unknown();
+}
+
+struct value value_scale(struct value value, int64_t factor)
+{
+	struct place *place = &value.place;
+
+	if (factor == 1)
+		return value;
+	if (value.kind != VALUE_NUMBER)
+		value = value_unknown();
+	if (__builtin_mul_overflow(place->offset, factor, &place->offset) ||
+	    __builtin_mul_overflow(place->stride, factor, &place->stride) ||
+	    !is_modest(place->offset) || !is_modest(place->stride))
+		return value_unknown();
+	value.disputed = false;
+	return value;
+}
+
+bool value_equal(const struct value *a, const struct value *b)
+{
+	return a->kind == b->kind && a->place.offset == b->place.offset &&
+	       a->place.stride == b->place.stride && a->place.reach == b->place.reach &&
+	       a->place.crowded == b->place.crowded && a->stepped == b->stepped &&
+	       a->disputed == b->disputed &&
+	       (a->kind != VALUE_POINTER || type_same(a->place.type, b->place.type));
+}
+
+/* Keeps the offset that an index starts from, since that tells which array it is an index of. */
+static struct value join_offsets(struct value a, struct value b, bool around)
+{
+	int64_t apart = (int64_t)((uint64_t)b.place.offset - a.place.offset);
+	struct value both = a;
+
+	if (!is_modest(apart))
+		return value_unknown();
+	both.place.stride = common_stride(common_stride(a.place.stride, b.place.stride), apart);
+	both.disputed |= b.disputed;
+	if (around && b.stepped)
+		return both;
+	if (!a.place.stride != !b.place.stride)
+		both.place.offset = a.place.stride ? a.place.offset : b.place.offset;
+	else if (!around)
+		both.place.offset = MIN(a.place.offset, b.place.offset);
+	return both;
+}
+
+static struct value join(struct program *program, struct value a, struct value b, bool around)
+{
+	struct value unknown = value_unknown();
+	bool stepped = around && b.stepped;
+	struct place left, right, both;
+
+	if (a.kind == b.kind && a.kind != VALUE_POINTER &&
+	    (a.kind != VALUE_STATIC || stepped || a.place.offset == b.place.offset))
+		return join_offsets(a, b, around);
+	/* NULL and error codes are never followed. */
+	if (value_is_exact(&a, VALUE_NUMBER) && ABS(a.place.offset % MAX_MAGNITUDE) < 4096)
+		return b;
+	if (value_is_exact(&b, VALUE_NUMBER) && ABS(b.place.offset % MAX_MAGNITUDE) < 4096)
+		return a;
+	if (!value_place(program, &a, &left) || !value_place(program, &b, &right))
+		return unknown;
+	if (place_join(&left, &right, stepped, &both))
+		return value_pointer(both);
+	unknown.disputed = left.type->size && right.type->size;
+	return unknown;
+}
+
+struct value value_join(struct program *program, struct value a, struct value b, bool around)
+{
+	struct value both = value_equal(&a, &b) ? a : join(program, a, b, around);
+
+	both.identity = 0;
+	both.stepped = !around && (a.stepped || b.stepped);
+	return both;
+}

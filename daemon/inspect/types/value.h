@@ -1,0 +1,56 @@
+/* What is known of a register or a stack slot: offset + k * stride, from one of four origins. */
+#pragma once
+
+#include "inspect/types/program.h"
+
+enum value_kind {
+	VALUE_NUMBER, /* from zero. With a stride of 1 it may be anything, even a pointer */
+	VALUE_STATIC, /* from the object's base */
+	VALUE_FRAME, /* from the frame's address */
+	VALUE_POINTER, /* from the start of a `place.type` */
+};
+
+struct value {
+	struct place place;
+	/* Within a block, numbers with the same identity have the same k, so 9k - k is 8k. */
+	uint32_t identity;
+	uint8_t kind;
+	bool stepped; /* last changed by adding to itself, as a loop's cursor is */
+	bool disputed; /* unknown because variables or paths disagree on its type */
+};
+
+static inline struct value value_exact(enum value_kind kind, int64_t offset)
+{
+	return (struct value){ .kind = kind, .place.offset = offset };
+}
+
+static inline struct value value_unknown(void)
+{
+	return (struct value){ .place.stride = 1 };
+}
+
+static inline struct value value_pointer(struct place place)
+{
+	return (struct value){ .kind = VALUE_POINTER, .place = place };
+}
+
+static inline bool value_is_exact(const struct value *value, enum value_kind kind)
+{
+	return value->kind == kind && !value->place.stride;
+}
+
+static inline bool value_is_unknown(const struct value *value)
+{
+	return value->kind == VALUE_NUMBER && value->place.stride == 1 && !value->place.offset;
+}
+
+/* What a variable or field of this type holds. */
+struct value value_of_type(struct program *program, struct type *type);
+/* False unless it points into a type or a global variable. */
+bool value_place(struct program *program, const struct value *value, struct place *place);
+
+struct value value_add(struct value a, struct value b);
+struct value value_scale(struct value value, int64_t factor);
+/* True of both. `around`: `b` comes around a loop to where `a` is. */
+struct value value_join(struct program *program, struct value a, struct value b, bool around);
+bool value_equal(const struct value *a, const struct value *b);

@@ -1,0 +1,228 @@
+#include "inspect/types/variables.h"
+
+#include <dwarf.h>
+
+#define MAX_NESTING 200
+#define MAX_AT_ONCE 512
+#define MAX_DISTANCE (1LL << 31)
+
+struct variables {
+	struct program *program;
+	const struct routine *routine;
+	GPtrArray *bindings;
+	GPtrArray **at;
+	int frame_base; /* a register; NO_REGISTER for the frame's own address */
+	bool has_frame_base;
+};
+
+/* A variable over one range of addresses. */
+struct lifetime {
+	Dwarf_Die *scope;
+	Dwarf_Addr start;
+	Dwarf_Addr end;
+};
+
+static void bind_range(struct variables *variables, struct binding *binding, uint64_t start,
+		       uint64_t end)
+{
+	const struct routine *routine = variables->routine;
+	int first = routine_seek(routine, start), last = routine_seek(routine, end);
+
+	/* An empty range is a moment between two instructions, unless it is on one path only. */
+	if (start == end && routine_find(routine, start) != NO_INDEX &&
+	    (!routine->starts_block[first] || start == routine->entry))
+		last++;
+	for (int at = first; at < last; at++)
+		if (variables->at[at]->len < MAX_AT_ONCE)
+			g_ptr_array_add(variables->at[at], binding);
+}
+
+static void add_binding(struct variables *variables, const struct lifetime *lifetime,
+			struct binding binding)
+{
+	struct binding *kept;
+	Dwarf_Addr base, start, end;
+
+	if (binding.reg >= variables->program->machine->register_count ||
+	    binding.offset < -MAX_DISTANCE || binding.offset > MAX_DISTANCE)
+		return;
+	kept = g_memdup2(&binding, sizeof(binding));
+	g_ptr_array_add(variables->bindings, kept);
+	if (lifetime->end != UINT64_MAX) {
+		bind_range(variables, kept, lifetime->start, lifetime->end);
+		return;
+	}
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(lifetime->scope, at, &base, &start, &end)) > 0;)
+		if (start < end)
+			bind_range(variables, kept, start, end);
+}
+
+static bool read_register(const Dwarf_Op *op, int *reg)
+{
+	*reg = op->atom - DW_OP_reg0;
+	return op->atom >= DW_OP_reg0 && op->atom <= DW_OP_reg31;
+}
+
+/* Reads a register plus constants, and returns how many operations that took. */
+static size_t read_address(const struct variables *variables, const Dwarf_Op *ops, size_t count,
+			   struct binding *binding)
+{
+	uint64_t offset = ops->number;
+	size_t used = 1;
+
+	if (ops->atom >= DW_OP_breg0 && ops->atom <= DW_OP_breg31) {
+		binding->reg = ops->atom - DW_OP_breg0;
+	} else if (ops->atom == DW_OP_fbreg && variables->has_frame_base) {
+		binding->reg = variables->frame_base;
+	} else {
+		return 0;
+	}
+	for (; used < count && ops[used].atom == DW_OP_plus_uconst; used++)
+		offset += ops[used].number;
+	if (used + 1 < count && ops[used].atom == DW_OP_constu &&
+	    ops[used + 1].atom == DW_OP_minus) {
+		offset -= ops[used].number;
+		used += 2;
+	}
+	binding->offset = (int64_t)offset;
+	return used;
+}
+
+static void bind_piece(struct variables *variables, const struct lifetime *lifetime,
+		       struct type *type, const Dwarf_Op *ops, size_t count)
+{
+	struct binding binding = { .type = type, .kind = BINDING_MEMORY };
+	size_t used = read_address(variables, ops, count, &binding);
+	bool in_register = count == 1 && read_register(ops, &binding.reg);
+	bool computed = used && used + 1 == count && ops[used].atom == DW_OP_stack_value;
+
+	if (used == count) {
+		add_binding(variables, lifetime, binding);
+	} else if (type->kind == TYPE_POINTER && (in_register || computed) && binding.reg >= 0) {
+		binding.kind = BINDING_POINTER;
+		binding.type = type_target(variables->program->types, type);
+		binding.offset = (int64_t)(0 - (uint64_t)binding.offset);
+		binding.derived = binding.offset != 0;
+		add_binding(variables, lifetime, binding);
+	} else if (type->kind == TYPE_SCALAR && in_register) {
+		binding.kind = BINDING_INTEGER;
+		add_binding(variables, lifetime, binding);
+	}
+}
+
+static struct type *leaf_at(struct type *type, uint64_t offset, uint64_t size)
+{
+	struct place place = { .type = type, .offset = (int64_t)offset };
+	struct field_path path;
+
+	if (size > 8 || offset >= (uint64_t)type->size ||
+	    place_find_field(place, &(struct access){ .size = (int64_t)size }, &path) != SITE_TYPED)
+		return NULL;
+	return path.whole ? path.leaf : NULL;
+}
+
+/* A small struct, such as an iterator, lives in registers piece by piece. */
+static void bind_location(struct variables *variables, const struct lifetime *lifetime,
+			  struct type *type, const Dwarf_Op *ops, size_t count)
+{
+	uint64_t offset = 0;
+	size_t first = 0;
+	int reg;
+
+	for (size_t at = 0; at < count; at++) {
+		struct type *leaf;
+
+		if (ops[at].atom == DW_OP_bit_piece)
+			return;
+		if (ops[at].atom != DW_OP_piece)
+			continue;
+		leaf = at > first ? leaf_at(type, offset, ops[at].number) : NULL;
+		if (leaf)
+			bind_piece(variables, lifetime, leaf, ops + first, at - first);
+		offset += ops[at].number;
+		first = at + 1;
+	}
+	if (first || !count)
+		return;
+	if (type_is_record(type) && read_register(ops, &reg))
+		type = leaf_at(type, 0, type->size);
+	if (type)
+		bind_piece(variables, lifetime, type, ops, count);
+}
+
+static void read_variable(struct variables *variables, Dwarf_Die *scope, Dwarf_Die *variable)
+{
+	struct lifetime lifetime = { .scope = scope };
+	Dwarf_Attribute location;
+	struct type *type;
+	Dwarf_Addr base;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (!dwarf_attr(variable, DW_AT_location, &location))
+		return;
+	type = type_of(variables->program->types, variable);
+	for (ptrdiff_t at = 0; (at = dwarf_getlocations(&location, at, &base, &lifetime.start,
+							&lifetime.end, &ops, &count)) > 0;)
+		bind_location(variables, &lifetime, type, ops, count);
+}
+
+static void read_scope(struct variables *variables, Dwarf_Die *scope, int depth)
+{
+	DIE_FOR_EACH_CHILD(child, scope) {
+		int tag = dwarf_tag(&child);
+
+		if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
+			read_variable(variables, scope, &child);
+		else if (depth && (tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine))
+			read_scope(variables, &child, depth - 1);
+	}
+}
+
+static void read_frame_base(struct variables *variables, Dwarf_Die *function)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Op *ops;
+	size_t count;
+	int reg;
+
+	if (!dwarf_attr(function, DW_AT_frame_base, &attribute) ||
+	    dwarf_getlocation(&attribute, &ops, &count) || count != 1)
+		return;
+	if (ops->atom == DW_OP_call_frame_cfa)
+		reg = NO_REGISTER;
+	else if (!read_register(ops, &reg))
+		return;
+	variables->frame_base = reg;
+	variables->has_frame_base = true;
+}
+
+struct variables *variables_create(struct program *program, const struct routine *routine)
+{
+	struct variables *variables = g_new0(struct variables, 1);
+	Dwarf_Die function = routine->die;
+
+	variables->program = program;
+	variables->routine = routine;
+	variables->bindings = g_ptr_array_new_with_free_func(g_free);
+	variables->at = g_new(GPtrArray *, routine->op_count);
+	for (int at = 0; at < routine->op_count; at++)
+		variables->at[at] = g_ptr_array_new();
+	read_frame_base(variables, &function);
+	read_scope(variables, &function, MAX_NESTING);
+	return variables;
+}
+
+void variables_destroy(struct variables *variables)
+{
+	for (int at = 0; at < variables->routine->op_count; at++)
+		g_ptr_array_unref(variables->at[at]);
+	g_free(variables->at);
+	g_ptr_array_unref(variables->bindings);
+	g_free(variables);
+}
+
+const GPtrArray *variables_at(const struct variables *variables, int at)
+{
+	return variables->at[at];
+}

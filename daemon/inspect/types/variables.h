@@ -1,0 +1,27 @@
+/* Where a function's variables live at each of its instructions. */
+#pragma once
+
+#include "inspect/types/routine.h"
+
+enum binding_kind {
+	BINDING_POINTER, /* `reg` points `offset` bytes into a `type` */
+	BINDING_INTEGER, /* `reg` holds one */
+	BINDING_MEMORY, /* a `type` lies at `reg` + `offset`; with NO_REGISTER, in the frame */
+};
+
+struct binding {
+	struct type *type;
+	int64_t offset;
+	int reg;
+	enum binding_kind kind;
+	bool derived; /* the variable is not in `reg`, but at a known distance from it */
+};
+
+struct variables;
+
+struct variables *variables_create(struct program *program, const struct routine *routine);
+void variables_destroy(struct variables *variables);
+DEFINE_AUTO(variables, variables_destroy)
+
+/* The `struct binding`s that hold just before op `at`. */
+const GPtrArray *variables_at(const struct variables *variables, int at);

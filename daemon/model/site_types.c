@@ -1,0 +1,136 @@
+#include "model/site_types.h"
+
+#include <string.h>
+
+#include "base/wire.h"
+
+#define MAX_ACCESS 4096
+#define MAX_OFFSET (1ULL << 41)
+
+struct site_types {
+	GByteArray *reply;
+	GArray *holders;
+	struct site_type *sites;
+};
+
+static const struct {
+	const char *name;
+	const char *text;
+} outcomes[SITE_OUTCOME_COUNT] = {
+	[SITE_TYPED] = { "typed", "typed" },
+	[SITE_STACK] = { "stack", "on the stack" },
+	[SITE_NO_OPERAND] = { "no-operand", "the instruction touches no data" },
+	[SITE_NO_DEBUG_INFO] = { "no-debug-info",
+				 "no debug info: build with -g, or install the debug package" },
+	[SITE_NO_VARIABLE] = { "no-variable", "no variable leads to the address" },
+	[SITE_OPAQUE] = { "opaque", "through a pointer to void, or to an undefined type" },
+	[SITE_CAST] = { "cast", "the access does not fit the pointer's type, as after a cast" },
+	[SITE_AMBIGUOUS] = { "ambiguous", "more than one type or field fits" },
+	[SITE_UNNAMED_DATA] = { "unnamed-data",
+				"the compiler's own data: constants, jump tables, the GOT" },
+	[SITE_THREAD_LOCAL] = { "thread-local", "thread-local or per-CPU data" },
+	[SITE_SPREAD] = { "spread", "one instruction copies, fills or gathers many places" },
+	[SITE_UNDECODED] = { "undecoded", "the instruction could not be decoded" },
+	[SITE_NO_OBJECT] = { "no-object",
+			     "JIT code, or the binary or the address is no longer kept" },
+};
+
+const char *site_outcome_name(enum site_outcome outcome)
+{
+	return outcomes[outcome].name;
+}
+
+const char *site_outcome_text(enum site_outcome outcome)
+{
+	return outcomes[outcome].text;
+}
+
+static void put_name(GByteArray *reply, const char *name)
+{
+	wire_put_bytes(reply, name, strnlen(name, TYPE_MAX_NAME));
+	wire_put_string(reply, "");
+}
+
+void site_types_put(GByteArray *reply, const struct site_type *site)
+{
+	wire_put_varint(reply, site->outcome);
+	wire_put_varint(reply, site->size);
+	wire_put_varint(reply, site->writes);
+	wire_put_varint(reply, site->holder_count);
+	for (uint32_t i = 0; i < site->holder_count; i++) {
+		const struct site_holder *holder = &site->holders[i];
+
+		put_name(reply, holder->type);
+		put_name(reply, holder->field);
+		wire_put_varint(reply, holder->fingerprint);
+		wire_put_varint(reply, holder->field_offset);
+		wire_put_varint(reply, holder->access_offset);
+		wire_put_varint(reply, holder->is_record);
+	}
+}
+
+static bool read_holder(struct wire *wire, GArray *holders)
+{
+	struct site_holder holder;
+
+	holder.type = wire_string(wire);
+	holder.field = wire_string(wire);
+	holder.fingerprint = wire_varint(wire);
+	holder.field_offset = wire_varint(wire);
+	holder.access_offset = wire_varint(wire);
+	holder.is_record = wire_varint(wire);
+	g_array_append_val(holders, holder);
+	return *holder.type && strlen(holder.type) <= TYPE_MAX_NAME &&
+	       strlen(holder.field) <= TYPE_MAX_NAME && holder.field_offset < MAX_OFFSET &&
+	       holder.access_offset < MAX_OFFSET;
+}
+
+static bool read_site(struct wire *wire, struct site_type *site, GArray *holders)
+{
+	uint64_t outcome = wire_varint(wire);
+	uint64_t size = wire_varint(wire);
+	bool writes = wire_varint(wire);
+	uint64_t count = wire_varint(wire);
+
+	if (outcome >= SITE_OUTCOME_COUNT || size > MAX_ACCESS || count > SITE_MAX_HOLDERS ||
+	    (outcome == SITE_TYPED) != (count > 0))
+		return false;
+	*site = (struct site_type){ outcome, size, writes, count, NULL };
+	while (count--)
+		if (!read_holder(wire, holders))
+			return false;
+	return !wire->failed;
+}
+
+struct site_types *site_types_parse(GByteArray *reply, size_t count)
+{
+	AUTO(site_types) *sites = g_new0(struct site_types, 1);
+	struct wire wire = wire_over(reply->data, reply->len);
+
+	sites->reply = reply;
+	sites->holders = g_array_new(false, false, sizeof(struct site_holder));
+	sites->sites = g_new0(struct site_type, count);
+	for (size_t i = 0; i < count; i++)
+		if (!read_site(&wire, &sites->sites[i], sites->holders))
+			return NULL;
+	if (wire.left)
+		return NULL;
+	for (size_t i = 0, first = 0; i < count; first += sites->sites[i++].holder_count)
+		if (sites->sites[i].holder_count)
+			sites->sites[i].holders =
+				&g_array_index(sites->holders, struct site_holder, first);
+	return g_steal_pointer(&sites);
+}
+
+void site_types_destroy(struct site_types *sites)
+{
+	g_byte_array_unref(sites->reply);
+	g_array_unref(sites->holders);
+	g_free(sites->sites);
+	g_free(sites);
+}
+
+const struct site_type *site_types_get(const struct site_types *sites, size_t index)
+{
+	return &sites->sites[index];
+}
