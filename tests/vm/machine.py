@@ -27,8 +27,12 @@ class Output(dict):
 
 def _hardware(arch, pmu):
     if arch == "amd64":
-        return ["-cpu", "max"], "ttyS0"
-    return ["-M", "virt", "-cpu", f"cortex-a57,pmu={'on' if pmu else 'off'}"], "ttyAMA0"
+        # This kernel does not boot under -icount, so here a loaded host can upset a scenario.
+        return ["-cpu", "Nehalem"], "ttyS0"
+    # With -icount the guest's clocks and cycle counter follow the instructions that it has run:
+    # a loaded host changes no result, and sleeping is nearly free. shift=0 loses overflows.
+    return ["-M", "virt", "-cpu", f"cortex-a57,pmu={'on' if pmu else 'off'}",
+            "-icount", "shift=2,sleep=off"], "ttyAMA0"
 
 
 class Machine:
@@ -49,13 +53,10 @@ class Machine:
         initramfs.write_bytes(self.image.initramfs +
                               cpio({"scenario.sh": script.encode(), **(files or {})}))
         hardware, console = _hardware(self.image.arch, pmu)
-        # With -icount the guest's clocks and cycle counter follow the instructions that it has
-        # run: a loaded host changes no result, and sleeping is free. shift=0 loses overflows.
         command = [
             EMULATORS[self.image.arch], *hardware, "-smp", str(cpus), "-m", "1024",
-            "-accel", "tcg,thread=single", "-icount", "shift=2,sleep=off",
-            "-rtc", f"base={date},clock=vm", "-nic", "none", "-display", "none",
-            "-monitor", "none", "-serial", "stdio", "-no-reboot",
+            "-accel", "tcg,thread=single", "-rtc", f"base={date},clock=vm",
+            "-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot",
             "-kernel", self.image.kernel, "-initrd", initramfs,
             "-append", f"console={console} quiet panic=-1 cryptomgr.notests"]
         try:
