@@ -1,4 +1,4 @@
-"""Cross-builds the project and packs it, with busybox and programs/, into an initramfs."""
+"""Cross-builds the project and packs it, with busybox and workloads/, into an initramfs."""
 import os
 import re
 import shutil
@@ -7,7 +7,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-import debian
+import sysroot
 
 HERE = Path(__file__).resolve().parent
 SOURCE = HERE.parent.parent
@@ -63,7 +63,7 @@ class Builder:
     def __init__(self, arch, work):
         libraries = re.findall(r"\b(?:lib|zlib)[\w.+-]*-dev\b",
                                (SOURCE / "configure.ac").read_text())
-        self.debian = debian.fetch(arch, {*libraries, "libc6-dev", "busybox"})
+        self.debian = sysroot.fetch(arch, {*libraries, "libc6-dev", "busybox"})
         self.sysroot = self.debian / "sysroot"
         self.arch = arch
         self.triplet = TRIPLETS[arch]
@@ -91,8 +91,8 @@ class Builder:
              env={**env, "PKG_CONFIG_SYSROOT_DIR": self.sysroot})
         return [path for path in (build / "cachemond", build / "cachectl") if path.exists()]
 
-    def build_programs(self):
-        for source in sorted((HERE / "programs").glob("*.c")):
+    def build_workloads(self):
+        for source in sorted((HERE / "workloads").glob("*.c")):
             program = self.work / source.stem
             _run(*self.cc, "-O2", "-g", "-Wall", "-Werror", "-pthread", source, "-o", program)
             yield program
@@ -113,7 +113,7 @@ class Builder:
     def build(self):
         files = {name: (HERE / "guest" / name).read_bytes() for name in ("init", "helpers.sh")}
         busybox = next(self.sysroot.glob("**/bin/busybox"))
-        for program in busybox, *self.build_project(), *self.build_programs():
+        for program in busybox, *self.build_project(), *self.build_workloads():
             files[f"bin/{program.name}"] = program.read_bytes()
             self.add_libraries(files, program)
         kernel = self.debian / "kernel"

@@ -33,7 +33,7 @@ static long cpu_time(void)
 
 int main(int argc, char **argv)
 {
-	long wanted = argc > 1 ? atol(argv[1]) * 1000000 : 0;
+	long wanted = argc > 1 ? strtol(argv[1], NULL, 10) * 1000000 : 0;
 	unsigned int seed = 1;
 
 	while (cpu_time() < wanted) {
