@@ -6,11 +6,11 @@ static bool same_operand(const struct op *a, const struct op *b)
 {
 	return a->memory == MEMORY_AT_SUM && b->memory == MEMORY_AT_SUM &&
 	       a->sum.base == b->sum.base && a->sum.index == b->sum.index &&
-	       a->sum.offset == b->sum.offset && a->size == b->size;
+	       a->sum.offset == b->sum.offset;
 }
 
-/* The nearest op in the block, in `direction`, of `kind` and with the same operand. */
-static int find_partner(const struct routine *routine, int at, int direction, enum op_kind kind)
+/* The nearest op in the block, in `direction`, with the same operand, if it goes the other way. */
+static int find_partner(const struct routine *routine, int at, int direction)
 {
 	for (int other = at + direction;
 	     other >= 0 && other < routine->op_count && ABS(other - at) < WINDOW;
@@ -18,7 +18,8 @@ static int find_partner(const struct routine *routine, int at, int direction, en
 		if (routine->starts_block[direction > 0 ? other : other + 1])
 			break;
 		if (same_operand(&routine->ops[at], &routine->ops[other]))
-			return routine->ops[other].kind == kind ? other : NO_INDEX;
+			return routine->ops[other].writes != routine->ops[at].writes ? other
+										     : NO_INDEX;
 	}
 	return NO_INDEX;
 }
@@ -36,12 +37,30 @@ static uint32_t follow(const struct op *op, uint32_t holders)
 	return copies ? holders | op->clobbers : holders & ~op->clobbers;
 }
 
+/* The constant that op `at` masks its memory operand with; all bits if it is not one. */
+static uint64_t loaded_mask(const struct routine *routine, int at)
+{
+	for (int before = at; before > at - WINDOW && !routine->starts_block[before]; before--) {
+		const struct op *op = &routine->ops[before - 1];
+
+		if (!(op->clobbers & register_bit(routine->ops[at].bits_of)))
+			continue;
+		if (op->kind == OP_SUM && op->sum.base == NO_REGISTER &&
+		    op->sum.index == NO_REGISTER)
+			return op->sum.offset;
+		break;
+	}
+	return UINT64_MAX;
+}
+
 /* Between a load and the store that puts the word back: the bits that are replaced. */
 static uint64_t bits_changed(const struct routine *routine, int load, int store)
 {
 	uint32_t holders = register_bit(routine->ops[load].data[0]);
 	uint64_t width = low_bits(routine->ops[load].size * 8ULL), changed = 0;
 
+	if (routine->ops[load].bits == BITS_AND_LOADED)
+		return ~loaded_mask(routine, load) & width;
 	for (int at = load + 1; at < store; at++) {
 		const struct op *op = &routine->ops[at];
 
@@ -60,6 +79,8 @@ static uint64_t bits_read(const struct routine *routine, int load)
 	uint32_t holders = register_bit(routine->ops[load].data[0]);
 	uint64_t width = low_bits(routine->ops[load].size * 8ULL), shift = 0;
 
+	if (routine->ops[load].bits == BITS_AND_LOADED)
+		return loaded_mask(routine, load) & width;
 	for (int at = load + 1; at < routine->op_count && at < load + WINDOW; at++) {
 		const struct op *op = &routine->ops[at];
 		bool on_word = holders & register_bit(op->bits_of);
@@ -92,11 +113,11 @@ uint64_t bit_fields_used(const struct routine *routine, int at)
 	if (op->bits == BITS_READ || op->bits == BITS_CHANGE)
 		return op->mask;
 	if (op->kind == OP_STORE) {
-		partner = find_partner(routine, at, -1, OP_LOAD);
+		partner = find_partner(routine, at, -1);
 		return partner == NO_INDEX ? 0 : bits_changed(routine, partner, at);
 	}
-	if (op->kind != OP_LOAD)
+	if (op->kind != OP_LOAD && op->bits != BITS_AND_LOADED)
 		return 0;
-	partner = find_partner(routine, at, 1, OP_STORE);
+	partner = find_partner(routine, at, 1);
 	return partner == NO_INDEX ? bits_read(routine, at) : bits_changed(routine, at, partner);
 }

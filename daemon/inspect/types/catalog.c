@@ -52,6 +52,28 @@ bool die_is_record(Dwarf_Die *die)
 	return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
+uint64_t subrange_count(Dwarf_Die *subrange)
+{
+	return die_number(subrange, DW_AT_count,
+			  die_number(subrange, DW_AT_upper_bound, UINT64_MAX) + 1);
+}
+
+/* dwarf_aggregate_size() fails on the arrays of dwz's units, which name no language. */
+static uint64_t size_of(Dwarf_Die *owner, int depth)
+{
+	Dwarf_Word size;
+	Dwarf_Die type;
+
+	if (!depth || !die_reference(owner, DW_AT_type, &type) || dwarf_peel_type(&type, &type))
+		return 0;
+	if (dwarf_tag(&type) != DW_TAG_array_type)
+		return dwarf_aggregate_size(&type, &size) ? 0 : size;
+	size = size_of(&type, depth - 1);
+	DIE_FOR_EACH_CHILD(subrange, &type)
+		size *= subrange_count(&subrange);
+	return size;
+}
+
 static void spans_add_ranges(struct spans *spans, Dwarf_Die *die)
 {
 	struct span span = { .die = *die };
@@ -94,8 +116,6 @@ static void add_global(struct catalog *catalog, Dwarf_Die *variable)
 {
 	struct span span = { .die = *variable };
 	Dwarf_Attribute location, indexed;
-	Dwarf_Word size;
-	Dwarf_Die type;
 	Dwarf_Op *ops;
 	size_t count;
 
@@ -108,11 +128,9 @@ static void add_global(struct catalog *catalog, Dwarf_Die *variable)
 	else if (ops->atom != DW_OP_addrx || dwarf_getlocation_attr(&location, ops, &indexed) ||
 		 dwarf_formaddr(&indexed, &span.start))
 		return;
-	if (!span.start || !die_reference(variable, DW_AT_type, &type) ||
-	    dwarf_aggregate_size(&type, &size) || !size)
-		return;
-	span.end = span.start + size;
-	g_array_append_val(catalog->globals.all, span);
+	span.end = span.start + size_of(variable, MAX_NESTING);
+	if (span.start && span.end > span.start)
+		g_array_append_val(catalog->globals.all, span);
 }
 
 /* Each unit repeats its headers' types; one of each size and line is enough. */

@@ -16,6 +16,8 @@
 bool die_reference(Dwarf_Die *die, unsigned int attribute, Dwarf_Die *target);
 uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t otherwise);
 bool die_is_record(Dwarf_Die *die);
+/* The elements in one of an array's subranges; 0 if that is left open. */
+uint64_t subrange_count(Dwarf_Die *subrange);
 
 struct catalog;
 

@@ -10,8 +10,10 @@
 static bool binding_place(const struct evidence *evidence, const struct binding *binding,
 			  struct place *place)
 {
-	*place = (struct place){ binding->type, binding->offset, 0, REACH_PLAIN, false };
-	if (binding->reg < 0 || binding->kind == BINDING_INTEGER ||
+	*place = (struct place){ .type = binding->type,
+				 .offset = binding->offset,
+				 .reach = REACH_PLAIN };
+	if (binding->reg < 0 || binding->kind == BINDING_INTEGER || binding->kind == BINDING_HOME ||
 	    binding->reg == evidence->program->machine->stack_pointer)
 		return false;
 	if (binding->kind == BINDING_MEMORY) {
@@ -112,8 +114,11 @@ static void apply_claim(const struct evidence *evidence, struct value *value,
 		if (flow_wins(&flow, claim))
 			return;
 		if (type_same(flow.type, claim->place.type) && flow.type->size &&
-		    !flow.type->open_ended && apart % flow.type->size == 0)
-			typed.place.reach = apart ? REACH_ARRAY : MAX(flow.reach, REACH_PLAIN);
+		    !flow.type->open_ended && apart % flow.type->size == 0 &&
+		    (apart || flow.reach == REACH_ARRAY)) {
+			place_add_stride(&typed.place, flow.type->size);
+			typed.place.limit = MAX(typed.place.limit, flow.limit);
+		}
 	}
 	*value = typed;
 }
@@ -253,10 +258,11 @@ static struct type *frame_word_type(const struct evidence *evidence, const struc
 {
 	struct value base = binding->reg < 0 ? value_exact(VALUE_FRAME, 0)
 					     : evidence->state->registers[binding->reg];
-	struct place place = { binding->type, 0, address->stride, REACH_INSIDE, true };
+	struct place place = { .type = binding->type, .stride = address->stride, .crowded = true };
 	struct field_path path;
 
-	if (binding->kind == BINDING_INTEGER || !value_is_exact(&base, VALUE_FRAME))
+	if (binding->kind == BINDING_INTEGER || binding->kind == BINDING_HOME ||
+	    !value_is_exact(&base, VALUE_FRAME))
 		return NULL;
 	place.offset = address->offset - base.place.offset +
 		       (binding->kind == BINDING_MEMORY ? -binding->offset : binding->offset);

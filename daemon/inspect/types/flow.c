@@ -1,5 +1,6 @@
 #include "inspect/types/flow.h"
 
+#include "base/containers.h"
 #include "inspect/types/bit_fields.h"
 #include "inspect/types/transfer.h"
 
@@ -61,6 +62,65 @@ static struct evidence evidence_at(struct flow *flow, int at, struct state *stat
 	return (struct evidence){ flow->program, variables_at(flow->variables, at), state };
 }
 
+/* A variable that is in its register on one path into a block, and is used after, is on all. */
+static void trust_homes(struct flow *flow, const struct block *block, struct state *state)
+{
+	ARRAY_FOR_EACH(struct binding, home, variables_at(flow->variables, block->first)) {
+		struct place place = { .type = home->type, .reach = REACH_PLAIN };
+
+		for (guint i = 0; home->kind == BINDING_HOME && i < block->from->len; i++) {
+			const struct state *out =
+				flow->blocks[g_array_index(block->from, int, i)].out;
+			struct value *value = &state->registers[home->reg];
+
+			if (out && value_is_unknown(value) &&
+			    out->registers[home->reg].kind == VALUE_POINTER &&
+			    place_holds(&out->registers[home->reg].place, &place))
+				*value = value_pointer(place);
+		}
+	}
+}
+
+/* A pointer to bytes may be to anything. */
+static bool says_type(const struct value *value)
+{
+	struct field_path path;
+
+	return value->kind == VALUE_POINTER && value->place.type->size &&
+	       !(place_find_field(value->place, &(struct access){ .size = 1 }, &path) ==
+			 SITE_TYPED &&
+		 path.whole && (!path.depth || value->place.stride));
+}
+
+/*
+ * To the compiler, an interpreter's gotos are one jump, so a register that is used beyond it holds
+ * the same variable whichever way it was reached: the paths that know its type speak for the rest.
+ */
+static void trust_dispatch(struct flow *flow, int index, struct state *state)
+{
+	const struct machine *machine = flow->program->machine;
+	const GArray *from = flow->routine->blocks[index].from;
+	const struct state *before = flow->blocks[index].out;
+
+	for (int reg = 0; reg < machine->register_count; reg++) {
+		struct value *value = &state->registers[reg];
+
+		if (machine->call_clobbers & register_bit(reg) || !value_is_unknown(value))
+			continue;
+		*value = before ? before->registers[reg] : value_unknown();
+		for (guint i = 0; i < from->len && !value->disputed; i++) {
+			const struct state *out = flow->blocks[g_array_index(from, int, i)].out;
+
+			if (!out || !says_type(&out->registers[reg]))
+				continue;
+			if (value->kind != VALUE_POINTER)
+				*value = out->registers[reg];
+			*value = value_join(flow->program, *value, out->registers[reg], true);
+			value->disputed = value->kind != VALUE_POINTER;
+		}
+	}
+}
+
 /* What is known as a block starts. At the head of a loop that only ever shrinks, so it settles. */
 static void enter_block(struct flow *flow, int index, struct state *state)
 {
@@ -80,6 +140,9 @@ static void enter_block(struct flow *flow, int index, struct state *state)
 	} else if (heads_loop(flow->routine, block)) {
 		known->loop = g_memdup2(state, sizeof(*state));
 	}
+	trust_homes(flow, block, state);
+	if (block->dispatches)
+		trust_dispatch(flow, index, state);
 	if (known->has_frame)
 		state->registers[known->frame.base] =
 			value_exact(VALUE_FRAME, -known->frame.offset);

@@ -51,9 +51,9 @@ static uint64_t address_named(const struct reader *reader, int at)
 	return routine->ops[page].sum.offset + sum->offset;
 }
 
-static bool add_jump(struct reader *reader, int from, uint64_t target)
+static bool add_jump(struct reader *reader, int from, uint64_t target, uint64_t table)
 {
-	struct computed_jump jump = { from, routine_find(reader->routine, target) };
+	struct computed_jump jump = { from, routine_find(reader->routine, target), table };
 
 	if (jump.to != NO_INDEX)
 		g_array_append_val(reader->jumps, jump);
@@ -96,9 +96,9 @@ static int read_table(struct reader *reader, const struct table *table, int from
 
 		if (count && g_hash_table_contains(reader->named, ID_KEY(entry)))
 			break;
-		inside = add_jump(reader, from, as_signed);
+		inside = add_jump(reader, from, as_signed, table->address);
 		if (as_unsigned != as_signed)
-			inside |= add_jump(reader, from, as_unsigned);
+			inside |= add_jump(reader, from, as_unsigned, table->address);
 		/* A case that cannot happen may point just past the function. */
 		if (!inside && !ends_code(reader->routine, as_signed))
 			break;
@@ -132,6 +132,14 @@ static bool find_relative_table(struct reader *reader, int jump, struct table *t
 	return true;
 }
 
+static bool is_explained(const struct reader *reader, uint64_t table)
+{
+	for (guint i = 0; i < reader->jumps->len; i++)
+		if (g_array_index(reader->jumps, struct computed_jump, i).table == table)
+			return true;
+	return false;
+}
+
 static void read_any_tables(struct reader *reader)
 {
 	GHashTableIter named;
@@ -141,7 +149,7 @@ static void read_any_tables(struct reader *reader)
 	     g_hash_table_iter_next(&named, &key, NULL);) {
 		uint64_t address = (uintptr_t)key;
 
-		if (add_jump(reader, NO_INDEX, address))
+		if (is_explained(reader, address) || add_jump(reader, NO_INDEX, address, address))
 			continue;
 		read_table(reader, &(struct table){ address, 0, 1, 8 }, NO_INDEX);
 		read_table(reader, &(struct table){ address, address, 1, 4 }, NO_INDEX);

@@ -8,6 +8,7 @@
 struct computed_jump {
 	int from; /* NO_INDEX: any computed jump that has no entry of its own */
 	int to;
+	uint64_t table; /* the address of the table that says so */
 };
 
 /* Needs only the routine's ops. False if there is a table that it cannot read. */

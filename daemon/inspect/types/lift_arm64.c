@@ -294,6 +294,7 @@ const struct machine machine_arm64 = {
 	.frame_pointer = FRAME_POINTER,
 	.register_count = REGISTER_COUNT,
 	.fixed_length = 4,
+	.arguments = { 0, 1, 2, 3, 4, 5 },
 	.call_clobbers = ((1U << 19) - 1) | 1U << LINK,
 	.lift = lift,
 };

@@ -286,6 +286,8 @@ static void lift_bits(const cs_insn *instruction, struct op *op)
 	uint64_t width = low_bits(subject->size * 8) << shift;
 	uint64_t mask;
 
+	if (instruction->id == X86_INS_AND && x86->operands[1].type == X86_OP_MEM)
+		op_mark_bits(op, BITS_AND_LOADED, of, 0);
 	if (x86->op_count != 2 || x86->operands[1].type != X86_OP_IMM)
 		return;
 	mask = (uint64_t)x86->operands[1].imm << shift & width;
@@ -335,6 +337,7 @@ const struct machine machine_x86_64 = {
 	.frame_pointer = RBP,
 	.register_count = GENERAL_COUNT,
 	.entry_depth = 8,
+	.arguments = { RDI, RSI, RDX, RCX, R8, R9 },
 	.call_clobbers = 1 << RAX | 1 << RDX | 1 << RCX | 1 << RSI | 1 << RDI | 1 << R8 | 1 << R9 |
 			 1 << R10 | 1 << R11,
 	.lift = lift,

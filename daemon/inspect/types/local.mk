@@ -4,6 +4,7 @@ libdaemon_a_SOURCES += \
 	daemon/inspect/types/catalog.c daemon/inspect/types/catalog.h \
 	daemon/inspect/types/evidence.c daemon/inspect/types/evidence.h \
 	daemon/inspect/types/flow.c daemon/inspect/types/flow.h \
+	daemon/inspect/types/homes.c daemon/inspect/types/homes.h \
 	daemon/inspect/types/jobs.c daemon/inspect/types/jobs.h \
 	daemon/inspect/types/jump_tables.c daemon/inspect/types/jump_tables.h \
 	daemon/inspect/types/layout.c daemon/inspect/types/layout.h \

@@ -53,6 +53,7 @@ enum op_memory {
 enum bits_action {
 	BITS_NONE,
 	BITS_AND, /* keeps the mask, clears the rest */
+	BITS_AND_LOADED, /* of the memory operand, with the mask in a register */
 	BITS_READ,
 	BITS_CHANGE,
 	BITS_SHIFT_RIGHT, /* `mask` is the count */
@@ -87,6 +88,7 @@ struct machine {
 	int8_t register_count;
 	int8_t entry_depth; /* how far below the frame's address the stack pointer starts */
 	uint8_t fixed_length; /* of every instruction; 0 if they vary */
+	int8_t arguments[6]; /* where the first integers and pointers are passed */
 	uint32_t call_clobbers;
 	/* Fills in an op that op_blank() made. */
 	void (*lift)(csh decoder, const cs_insn *instruction, struct op *op);

@@ -2,6 +2,10 @@
 
 /* How far before its array a constant in an index may put an address, as in table[c - 'a']. */
 #define INDEX_BIAS_LIMIT 256
+#define SMALL_HEADER 16
+#define MAX_UNROLL 16
+/* How many elements before a final array an address may fall, as in top[-3]. */
+#define FINAL_ARRAY_BIAS 8
 
 static bool repeats(const struct type *type)
 {
@@ -13,6 +17,18 @@ static bool covers(const struct type *type, int64_t size, int64_t offset)
 	return offset >= 0 && (offset < size || type->open_ended);
 }
 
+/*
+ * A small header is easily the size of the elements that a cast finds behind it, so only for larger
+ * types does an index reach into the next element.
+ */
+static void mark_array(struct place *place, int64_t span)
+{
+	int64_t size = place->type->size;
+
+	place->reach = REACH_ARRAY;
+	place->limit = MAX(place->limit, span + (size > SMALL_HEADER ? size : 0));
+}
+
 void place_add_stride(struct place *place, int64_t stride)
 {
 	const struct type *type = place->type;
@@ -20,21 +36,46 @@ void place_add_stride(struct place *place, int64_t stride)
 	if (!stride)
 		return;
 	if (place->reach != REACH_INSIDE && repeats(type) && stride % type->size == 0)
-		place->reach =
-			MAX(place->reach, ABS(stride) == type->size ? REACH_ARRAY : REACH_INDEXED);
+		mark_array(place, type->size > SMALL_HEADER ? ABS(stride) : type->size);
 	else
 		place->stride = common_stride(place->stride, stride);
+}
+
+/* An index just before a final array, with no other array there, has a constant folded into it. */
+static void remove_bias(struct place *place)
+{
+	const struct type *record = place->type;
+	const struct member *final;
+	int64_t short_by;
+
+	if (record->kind != TYPE_STRUCT || !record->open_ended || place->stride <= 1)
+		return;
+	final = &record->members[record->member_count - 1];
+	/* With an array of one, it may be a row of such records that is indexed. */
+	if (final->size && record->size && place->stride % record->size == 0)
+		return;
+	short_by = final->offset - place->offset;
+	if (short_by <= 0 || short_by > place->stride * FINAL_ARRAY_BIAS ||
+	    final->type->kind != TYPE_ARRAY || place->stride % final->type->element->size)
+		return;
+	for (const struct member *member = record->members; member < final; member++)
+		if (member->type->holds_array)
+			return;
+	place->offset += (short_by + place->stride - 1) / place->stride * place->stride;
 }
 
 /* Brings the offset inside the type, if the pointer is known to reach that far. */
 static bool settle(struct place *place)
 {
 	const struct type *type = place->type;
-	enum reach needed = place->offset < 0 ? REACH_INDEXED : REACH_ARRAY;
+	bool reaches = type_is_leaf(type)
+			       ? place->reach != REACH_INSIDE
+			       : place->reach == REACH_ARRAY && place->offset < place->limit;
 
+	remove_bias(place);
 	if (covers(type, type->size, place->offset))
 		return true;
-	if (!repeats(type) || place->reach < (type_is_leaf(type) ? REACH_PLAIN : needed))
+	if (!repeats(type) || !reaches)
 		return false;
 	place->offset = (place->offset % type->size + type->size) % type->size;
 	return true;
@@ -56,7 +97,7 @@ static enum site_outcome enter_element(struct place *place)
 	}
 	place->type = array->element;
 	place->offset %= width;
-	place->crowded = false;
+	place->crowded = true;
 	return SITE_TYPED;
 }
 
@@ -67,6 +108,8 @@ static struct place inside_member(const struct place *place, const struct member
 
 	inner.type = member->type;
 	inner.offset -= member->offset;
+	/* In an array of records, the next one's arrays follow too. */
+	inner.crowded |= place->reach == REACH_ARRAY;
 	for (const struct member *later = member + 1;
 	     inner.stride && later < record->members + record->member_count; later++)
 		inner.crowded |= later->offset > member->offset && later->type->holds_array;
@@ -118,6 +161,16 @@ static bool splits_scalar(const struct type *type, int64_t offset)
 static enum site_outcome descend(struct place place, const struct access *access,
 				 struct field_path *path);
 
+/* Clang moves a whole run of bit-fields in pieces, whichever of them is wanted. */
+static bool stands_alone(const struct type *record, const struct member *member)
+{
+	bool whole_bytes = !member->first_bit && member->bit_count % 8 == 0;
+
+	return whole_bytes ||
+	       !((member > record->members && member[-1].bit_count) ||
+		 (member + 1 < record->members + record->member_count && member[1].bit_count));
+}
+
 /* The one bit-field among those that the access covers which has the bits that matter. */
 static const struct member *pick_bit_field(const struct place *place, const struct access *access)
 {
@@ -140,7 +193,7 @@ static const struct member *pick_bit_field(const struct place *place, const stru
 			return NULL;
 		found = member;
 	}
-	return found;
+	return found && (access->bits || stands_alone(record, found)) ? found : NULL;
 }
 
 static bool touches_bit_field(const struct place *place, const struct access *access)
@@ -273,7 +326,7 @@ static bool ends_well(const struct place *place, const struct access *access,
 	if (!path->depth)
 		return path->leaf->size > 1 && access->size >= 16;
 	if (end > type->size && !type->open_ended)
-		return place->reach >= REACH_INDEXED;
+		return place->reach == REACH_ARRAY;
 	return !splits_scalar(type, end);
 }
 
@@ -288,15 +341,17 @@ enum site_outcome place_find_field(struct place place, const struct access *acce
 	if (!settle(&place))
 		return SITE_CAST;
 	outcome = descend(place, access, path);
-	/* Element n - 1 of a final array, with the 1 folded into the offset. */
-	if (outcome == SITE_CAST && place.stride > 1 && place.type->open_ended &&
-	    place.offset + place.stride >= place.type->size - place.stride) {
-		*path = (struct field_path){ 0 };
-		place.offset += place.stride;
-		outcome = descend(place, access, path);
-	}
 	if (outcome != SITE_TYPED)
 		return outcome;
+	/* A load may be widened to start at an earlier field than the one that is then cut out of
+	 * it. */
+	if (path->leaf && access->bits && __builtin_ctzll(access->bits) / 8 >= path->leaf->size) {
+		int skipped = __builtin_ctzll(access->bits) / 8;
+		struct access rest = { 1, false, access->bits >> skipped * 8 };
+
+		place.offset += skipped;
+		return place_find_field(place, &rest, path);
+	}
 	if (!ends_well(&place, access, path))
 		return SITE_CAST;
 	drop_indexes(path);
@@ -312,6 +367,7 @@ static bool narrow(struct place *place)
 		return false;
 	if (place->type->kind == TYPE_ARRAY) {
 		place->reach = REACH_ARRAY;
+		place->limit = place->type->size;
 		return enter_element(place) == SITE_TYPED;
 	}
 	member = place->type->kind == TYPE_STRUCT ? member_at(place->type, place->offset) : NULL;
@@ -337,8 +393,11 @@ bool place_holds(const struct place *outer, const struct place *inner)
 /* Whether two places in one type are a whole number of elements apart in one of its arrays. */
 static bool share_array(struct place a, struct place b)
 {
-	int64_t apart = b.offset - a.offset;
+	int64_t apart;
 
+	remove_bias(&a);
+	remove_bias(&b);
+	apart = b.offset - a.offset;
 	while (a.type == b.type && b.offset - a.offset == apart) {
 		if (a.type->kind == TYPE_ARRAY && apart % a.type->element->size == 0)
 			return covers(a.type, a.type->size, a.offset) &&
@@ -361,6 +420,7 @@ static bool join_in_one_type(const struct place *a, const struct place *b, bool 
 	both->stride = common_stride(a->stride, b->stride);
 	both->reach = MAX(a->reach, b->reach);
 	both->crowded |= b->crowded;
+	both->limit = MAX(a->limit, b->limit);
 	if (!apart)
 		return true;
 	whole = both->reach != REACH_INSIDE && repeats(a->type) && apart % a->type->size == 0;
@@ -369,7 +429,7 @@ static bool join_in_one_type(const struct place *a, const struct place *b, bool 
 	if (!stepped)
 		both->offset = MIN(a->offset, b->offset);
 	if (whole)
-		both->reach = REACH_ARRAY;
+		mark_array(both, MIN(ABS(apart), a->type->size * MAX_UNROLL));
 	else
 		both->stride = common_stride(both->stride, apart);
 	return true;

@@ -11,8 +11,7 @@
 enum reach {
 	REACH_INSIDE, /* one object, even if it is a scalar */
 	REACH_PLAIN, /* one record, or any of a row of scalars */
-	REACH_INDEXED, /* indexed by a multiple of its size: this element and those before */
-	REACH_ARRAY,
+	REACH_ARRAY, /* any element before, and those after as far as `limit` */
 };
 
 /* The bytes at offset + k * stride from the start of a `type`, for some k. */
@@ -22,6 +21,7 @@ struct place {
 	int64_t stride; /* 0 if the offset is exact */
 	enum reach reach;
 	bool crowded; /* an array may follow, whose negative indexes would land here */
+	int64_t limit;
 };
 
 struct access {

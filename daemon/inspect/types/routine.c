@@ -157,6 +157,21 @@ static void link_blocks(struct routine *routine, int from, int to)
 	g_array_append_val(routine->blocks[to].from, from);
 }
 
+static bool share_one_table(const GArray *computed)
+{
+	uint64_t table = 0;
+
+	for (guint i = 0; i < computed->len; i++) {
+		const struct computed_jump *jump =
+			&g_array_index(computed, struct computed_jump, i);
+
+		if (jump->from == NO_INDEX && table && table != jump->table)
+			return false;
+		table = jump->from == NO_INDEX ? jump->table : table;
+	}
+	return table;
+}
+
 static void make_blocks(struct routine *routine, const GArray *computed)
 {
 	g_autofree int *block_of = g_new(int, routine->op_count);
@@ -167,6 +182,7 @@ static void make_blocks(struct routine *routine, const GArray *computed)
 		count += routine->starts_block[at];
 	routine->blocks = g_new(struct block, count);
 	hub = add_block(routine, 0);
+	routine->blocks[hub].dispatches = share_one_table(computed);
 	for (int at = 0; at < routine->op_count; at++) {
 		block_of[at] = routine->starts_block[at] ? add_block(routine, at)
 							 : routine->block_count - 1;

@@ -11,13 +11,14 @@ struct block {
 	int rank; /* its place in `order` */
 	bool is_root; /* entered from outside: the function's start, or an exception's landing pad
 		       */
+	bool dispatches; /* stands for an interpreter's computed gotos, all through one table */
 	GArray *from; /* blocks' indexes */
 	GArray *to;
 };
 
 struct routine {
 	Dwarf_Die die;
-	uint64_t entry;
+	uint64_t entry; /* 0 if it has only a single instruction of the function */
 	struct op *ops; /* by address */
 	int op_count;
 	/* One with no ops stands between computed jumps and the places that they may reach. */

@@ -13,12 +13,6 @@ struct speller {
 
 static char *spell(const struct speller *speller, Dwarf_Die *type, const char *inner, int depth);
 
-uint64_t subrange_count(Dwarf_Die *subrange)
-{
-	return die_number(subrange, DW_AT_count,
-			  die_number(subrange, DW_AT_upper_bound, UINT64_MAX) + 1);
-}
-
 static char *join(const char *type, const char *inner)
 {
 	return g_strconcat(type, *inner && *inner != '[' ? " " : "", inner, NULL);

@@ -8,6 +8,3 @@ char *spell_type(struct catalog *catalog, Dwarf_Die *type);
 
 /* As it was declared, with `name` in its place: "const u8 *rows[4]". */
 char *spell_declaration(struct catalog *catalog, Dwarf_Die *type, const char *name);
-
-/* The elements in one of an array's subranges; 0 if that is left open. */
-uint64_t subrange_count(Dwarf_Die *subrange);

@@ -71,8 +71,8 @@ bool value_equal(const struct value *a, const struct value *b)
 {
 	return a->kind == b->kind && a->place.offset == b->place.offset &&
 	       a->place.stride == b->place.stride && a->place.reach == b->place.reach &&
-	       a->place.crowded == b->place.crowded && a->stepped == b->stepped &&
-	       a->disputed == b->disputed &&
+	       a->place.crowded == b->place.crowded && a->place.limit == b->place.limit &&
+	       a->stepped == b->stepped && a->disputed == b->disputed &&
 	       (a->kind != VALUE_POINTER || type_same(a->place.type, b->place.type));
 }
 

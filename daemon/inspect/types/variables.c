@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "inspect/types/homes.h"
+
 #define MAX_NESTING 200
 #define MAX_AT_ONCE 512
 #define MAX_DISTANCE (1LL << 31)
@@ -13,11 +15,22 @@ struct variables {
 	GPtrArray **at;
 	int frame_base; /* a register; NO_REGISTER for the frame's own address */
 	bool has_frame_base;
+	bool tracked; /* some variable has a list of locations */
+	bool has_homes; /* some variable is in a register throughout its scope */
+	GArray *homes; /* struct home */
+};
+
+/* A binding for the whole of a scope. */
+struct home {
+	struct binding *binding;
+	Dwarf_Die scope;
+	bool is_parameter; /* of the function itself, so nothing here assigns it */
 };
 
 /* A variable over one range of addresses. */
 struct lifetime {
 	Dwarf_Die *scope;
+	bool is_parameter;
 	Dwarf_Addr start;
 	Dwarf_Addr end;
 };
@@ -40,21 +53,48 @@ static void bind_range(struct variables *variables, struct binding *binding, uin
 static void add_binding(struct variables *variables, const struct lifetime *lifetime,
 			struct binding binding)
 {
-	struct binding *kept;
-	Dwarf_Addr base, start, end;
+	struct home home = { NULL, *lifetime->scope, lifetime->is_parameter };
 
 	if (binding.reg >= variables->program->machine->register_count ||
 	    binding.offset < -MAX_DISTANCE || binding.offset > MAX_DISTANCE)
 		return;
-	kept = g_memdup2(&binding, sizeof(binding));
-	g_ptr_array_add(variables->bindings, kept);
+	home.binding = g_memdup2(&binding, sizeof(binding));
+	g_ptr_array_add(variables->bindings, home.binding);
 	if (lifetime->end != UINT64_MAX) {
-		bind_range(variables, kept, lifetime->start, lifetime->end);
+		bind_range(variables, home.binding, lifetime->start, lifetime->end);
 		return;
 	}
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(lifetime->scope, at, &base, &start, &end)) > 0;)
+	g_array_append_val(variables->homes, home);
+	variables->has_homes |= binding.kind != BINDING_MEMORY;
+}
+
+static void bind_home(struct variables *variables, struct home *home)
+{
+	const struct routine *routine = variables->routine;
+	struct binding *binding = home->binding;
+	bool doubtful = !variables->tracked && variables->has_homes;
+	int valid = HOME_ALWAYS;
+	Dwarf_Addr base, start, end;
+
+	/* Spilled scalars share their slots, as the others share registers. */
+	if (doubtful && binding->kind == BINDING_MEMORY)
+		valid = type_is_leaf(binding->type) ? NO_INDEX : HOME_ALWAYS;
+	else if (doubtful && !routine->entry)
+		valid = NO_INDEX;
+	else if (doubtful)
+		valid = home_holds_variable(variables->program, routine, &home->scope,
+					    binding->reg);
+
+	if (valid >= 0 && !home->is_parameter) {
+		g_ptr_array_add(variables->at[valid], binding);
+	} else if (valid != HOME_ALWAYS && binding->kind == BINDING_POINTER) {
+		binding->kind = BINDING_HOME;
+		valid = HOME_ALWAYS;
+	}
+	for (ptrdiff_t at = 0; valid == HOME_ALWAYS &&
+			       (at = dwarf_ranges(&home->scope, at, &base, &start, &end)) > 0;)
 		if (start < end)
-			bind_range(variables, kept, start, end);
+			bind_range(variables, binding, start, end);
 }
 
 static bool read_register(const Dwarf_Op *op, int *reg)
@@ -162,9 +202,31 @@ static void read_variable(struct variables *variables, Dwarf_Die *scope, Dwarf_D
 	if (!dwarf_attr(variable, DW_AT_location, &location))
 		return;
 	type = type_of(variables->program->types, variable);
+	lifetime.is_parameter = dwarf_tag(variable) == DW_TAG_formal_parameter &&
+				scope->addr == variables->routine->die.addr;
 	for (ptrdiff_t at = 0; (at = dwarf_getlocations(&location, at, &base, &lifetime.start,
-							&lifetime.end, &ops, &count)) > 0;)
+							&lifetime.end, &ops, &count)) > 0;) {
+		variables->tracked |= lifetime.end != UINT64_MAX;
 		bind_location(variables, &lifetime, type, ops, count);
+	}
+}
+
+/* With no tracking, only the calling convention says where parameters start out. */
+static void bind_arrivals(struct variables *variables, Dwarf_Die *function)
+{
+	const struct routine *routine = variables->routine;
+	struct lifetime lifetime = { function, true, routine->entry, routine->entry };
+
+	DIE_FOR_EACH_CHILD(child, function) {
+		int reg = dwarf_tag(&child) == DW_TAG_formal_parameter
+				  ? home_on_entry(variables->program, routine, &child)
+				  : NO_REGISTER;
+
+		if (reg != NO_REGISTER)
+			bind_location(variables, &lifetime,
+				      type_of(variables->program->types, &child),
+				      &(Dwarf_Op){ .atom = DW_OP_reg0 + reg }, 1);
+	}
 }
 
 static void read_scope(struct variables *variables, Dwarf_Die *scope, int depth)
@@ -204,12 +266,17 @@ struct variables *variables_create(struct program *program, const struct routine
 
 	variables->program = program;
 	variables->routine = routine;
+	variables->homes = g_array_new(false, false, sizeof(struct home));
 	variables->bindings = g_ptr_array_new_with_free_func(g_free);
 	variables->at = g_new(GPtrArray *, routine->op_count);
 	for (int at = 0; at < routine->op_count; at++)
 		variables->at[at] = g_ptr_array_new();
 	read_frame_base(variables, &function);
 	read_scope(variables, &function, MAX_NESTING);
+	for (guint i = 0; i < variables->homes->len; i++)
+		bind_home(variables, &g_array_index(variables->homes, struct home, i));
+	if (!variables->tracked && routine->entry)
+		bind_arrivals(variables, &function);
 	return variables;
 }
 
@@ -218,6 +285,7 @@ void variables_destroy(struct variables *variables)
 	for (int at = 0; at < variables->routine->op_count; at++)
 		g_ptr_array_unref(variables->at[at]);
 	g_free(variables->at);
+	g_array_unref(variables->homes);
 	g_ptr_array_unref(variables->bindings);
 	g_free(variables);
 }
