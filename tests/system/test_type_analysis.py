@@ -169,7 +169,8 @@ def test_compressed_separate_and_shared_debug_files(tmp_path):
     program, twin = (build(tmp_path, "gcc", source, name) for name in ("program", "twin"))
     whole = answers_by_function(program)
     execute("dwz", "-m", tmp_path / "shared", program, twin)
-    execute("objcopy", "--only-keep-debug", "--compress-debug-sections", program, tmp_path / "debug")
+    execute("objcopy", "--only-keep-debug", "--compress-debug-sections", program,
+            tmp_path / "debug")
     execute("objcopy", "--strip-debug", program)
     assert answers_by_function(program, tmp_path / "debug", tmp_path / "shared") == whole
     for debug_files in [], [tmp_path / "debug"]:

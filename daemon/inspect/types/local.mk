@@ -21,8 +21,10 @@ libdaemon_a_SOURCES += \
 	daemon/inspect/types/type.c daemon/inspect/types/type.h \
 	daemon/inspect/types/value.c daemon/inspect/types/value.h \
 	daemon/inspect/types/variables.c daemon/inspect/types/variables.h \
+	daemon/model/field_order.c daemon/model/field_order.h \
 	daemon/model/site_types.c daemon/model/site_types.h \
 	daemon/model/type_layout.c daemon/model/type_layout.h
 
+UNIT_TESTS += tests/unit/test_field_order
 noinst_PROGRAMS += tests/system/ask_types
 tests_system_ask_types_LDADD = $(DAEMON_LIBS)
