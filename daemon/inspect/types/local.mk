@@ -3,6 +3,7 @@ libdaemon_a_SOURCES += \
 	daemon/inspect/types/bit_fields.c daemon/inspect/types/bit_fields.h \
 	daemon/inspect/types/catalog.c daemon/inspect/types/catalog.h \
 	daemon/inspect/types/evidence.c daemon/inspect/types/evidence.h \
+	daemon/inspect/types/field_path.c daemon/inspect/types/field_path.h \
 	daemon/inspect/types/flow.c daemon/inspect/types/flow.h \
 	daemon/inspect/types/homes.c daemon/inspect/types/homes.h \
 	daemon/inspect/types/jobs.c daemon/inspect/types/jobs.h \

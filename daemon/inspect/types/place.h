@@ -1,4 +1,4 @@
-/* Where a pointer points, in terms of a type; and which field an access there touches. */
+/* Where a pointer points, in terms of a type. */
 #pragma once
 
 #include "inspect/types/type.h"
@@ -24,27 +24,15 @@ struct place {
 	int64_t limit;
 };
 
-struct access {
-	int64_t size;
-	bool stores; /* and does not read, so the compiler cannot have narrowed it */
-	uint64_t bits; /* those that matter to it, from its first byte up; 0 if unknown */
-};
+/* Whether `member` has anything but padding at `offset` in `record`; and the first that has. */
+bool record_member_covers(const struct type *record, const struct member *member, int64_t offset);
+const struct member *record_member_at(const struct type *record, int64_t offset);
 
-struct step {
-	struct type *record;
-	int64_t offset; /* of the access in `record`, with every array index 0 */
-	const struct member *member; /* NULL if it could be any of several */
-};
-
-struct field_path {
-	struct step steps[SITE_MAX_HOLDERS]; /* outermost first */
-	int depth;
-	struct type *leaf; /* the scalar or pointer touched, if that is certain */
-	bool whole; /* the access is of exactly the leaf */
-};
-
-enum site_outcome place_find_field(struct place place, const struct access *access,
-				   struct field_path *path);
+/* Brings the offset inside the type; false unless the pointer is known to reach that far. */
+bool place_settle(struct place *place);
+/* From an array to its element, unless the index may be another array's. */
+enum site_outcome place_enter_element(struct place *place);
+struct place place_inside(const struct place *place, const struct member *member);
 
 /* Adds an unknown multiple of `stride`. */
 void place_add_stride(struct place *place, int64_t stride);
