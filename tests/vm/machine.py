@@ -56,8 +56,8 @@ class Machine:
         command = [
             EMULATORS[self.image.arch], *hardware, "-smp", str(cpus), "-m", "1024",
             "-accel", "tcg,thread=single", "-rtc", f"base={date},clock=vm",
-            "-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot",
-            "-kernel", self.image.kernel, "-initrd", initramfs,
+            "-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio",
+            "-no-reboot", "-kernel", self.image.kernel, "-initrd", initramfs,
             "-append", f"console={console} quiet panic=-1 cryptomgr.notests"]
         try:
             done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,

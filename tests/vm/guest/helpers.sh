@@ -22,6 +22,15 @@ settle() {
 	sleep 3
 }
 
+# report FILE [OPTION...]: settles, then writes every row of a query, by symbol unless told.
+report() {
+	local file="$1"
+	shift
+	settle
+	case " $* " in *" --by "*) ;; *) set -- --by symbol "$@" ;; esac
+	cachectl query --json --limit 0 "$@" >"$file"
+}
+
 # as USER COMMAND...
 as() {
 	local user="$1"

@@ -13,12 +13,12 @@ static inline __attribute__((always_inline)) void spin(unsigned long turns)
 		__asm__ volatile(".rept 200\n nop\n .endr");
 }
 
-static __attribute__((noipa)) void major(unsigned long turns)
+static __attribute__((noinline, used)) void major(unsigned long turns)
 {
 	spin(3 * turns);
 }
 
-static __attribute__((noipa)) void minor(unsigned long turns)
+static __attribute__((noinline, used)) void minor(unsigned long turns)
 {
 	spin(turns);
 }
