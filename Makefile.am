@@ -39,6 +39,7 @@ include daemon/pmu/local.mk
 include daemon/query/local.mk
 include daemon/resolve/local.mk
 include daemon/server/local.mk
+include daemon/service/local.mk
 include daemon/store/local.mk
 include examples/local.mk
 include schema/local.mk

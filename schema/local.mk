@@ -1,1 +1,13 @@
 dist_pkgdata_DATA = schema/protocol.schema.json
+
+MIGRATIONS = schema/001_history.sql
+
+# Each migration becomes one C string, followed by a comma.
+generated/migrations.inc: $(MIGRATIONS)
+	$(AM_V_GEN)$(MKDIR_P) generated && for name in $(MIGRATIONS); do \
+		sed 's/[\\"]/\\&/g; s/^/"/; s/$$/\\n"/' $(srcdir)/$$name && echo ,; \
+	done > $@.new && mv $@.new $@
+
+BUILT_SOURCES += generated/migrations.inc
+CLEANFILES += generated/migrations.inc
+EXTRA_DIST += $(MIGRATIONS)

@@ -14,3 +14,5 @@ libbase_a_SOURCES += \
 	daemon/base/wire.c daemon/base/wire.h
 
 UNIT_TESTS += tests/unit/test_moment tests/unit/test_text tests/unit/test_units tests/unit/test_wire
+libbase_a_SOURCES += \
+	daemon/base/procfs.c daemon/base/procfs.h

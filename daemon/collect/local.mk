@@ -1,0 +1,13 @@
+libdaemon_a_SOURCES += \
+	daemon/collect/collector.c daemon/collect/collector.h \
+	daemon/collect/cpu_list.c daemon/collect/cpu_list.h \
+	daemon/collect/event_plan.c daemon/collect/event_plan.h \
+	daemon/collect/open_debug.c daemon/collect/open_debug.h \
+	daemon/collect/open_jit.c daemon/collect/open_jit.h \
+	daemon/collect/open_mapped.c daemon/collect/open_mapped.h \
+	daemon/collect/opener.c daemon/collect/opener.h \
+	daemon/collect/perf_events.c daemon/collect/perf_events.h \
+	daemon/collect/remapped.c daemon/collect/remapped.h \
+	daemon/collect/sampling.c daemon/collect/sampling.h \
+	daemon/collect/target.c daemon/collect/target.h \
+	daemon/collect/tuning.c daemon/collect/tuning.h

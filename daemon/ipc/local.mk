@@ -2,3 +2,6 @@ libdaemon_a_SOURCES += \
 	daemon/ipc/envelope.c daemon/ipc/envelope.h \
 	daemon/ipc/inspection.c daemon/ipc/inspection.h \
 	daemon/ipc/packet.c daemon/ipc/packet.h
+libdaemon_a_SOURCES += \
+	daemon/ipc/messages.h \
+	daemon/ipc/outbox.c daemon/ipc/outbox.h

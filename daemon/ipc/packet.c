@@ -1,6 +1,7 @@
 #include "ipc/packet.h"
 
 #include <assert.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -65,4 +66,31 @@ void packet_close_fds(struct packet *packet)
 {
 	for (int i = 0; i < PACKET_MAX_FDS; i++)
 		fd_close(&packet->fds[i]);
+}
+
+struct held_packet *held_packet_create(const struct packet_out *out)
+{
+	struct held_packet *held = g_new(struct held_packet, 1);
+
+	held->type = out->type;
+	held->data = g_byte_array_append(g_byte_array_new(), out->data, out->size);
+	held->fd_count = out->fd_count;
+	/* A copy that fails makes the send fail. */
+	for (size_t i = 0; i < out->fd_count; i++)
+		held->fds[i] = fcntl(out->fds[i], F_DUPFD_CLOEXEC, 0);
+	return held;
+}
+
+void held_packet_destroy(struct held_packet *held)
+{
+	for (size_t i = 0; i < held->fd_count; i++)
+		fd_close(&held->fds[i]);
+	g_byte_array_unref(held->data);
+	g_free(held);
+}
+
+struct packet_out held_packet_view(const struct held_packet *held)
+{
+	return (struct packet_out){ held->type, held->data->data, held->data->len, held->fds,
+				    held->fd_count };
 }

@@ -1,6 +1,7 @@
 /* One typed message, with descriptors, on a SOCK_SEQPACKET socket between two roles. */
 #pragma once
 
+#include <glib.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -30,3 +31,15 @@ int packet_send(int socket, const struct packet_out *out, int flags);
 /* -EPIPE once the other end has gone, -EBADMSG for a packet that does not fit. */
 int packet_receive(int socket, struct packet *packet, int flags);
 void packet_close_fds(struct packet *packet);
+
+/* A copy of a packet, descriptors and all, to send later. */
+struct held_packet {
+	uint32_t type;
+	GByteArray *data;
+	int fds[PACKET_MAX_FDS];
+	size_t fd_count;
+};
+
+struct held_packet *held_packet_create(const struct packet_out *out);
+void held_packet_destroy(struct held_packet *held);
+struct packet_out held_packet_view(const struct held_packet *held);

@@ -14,3 +14,10 @@ libdaemon_a_SOURCES += \
 libdaemon_a_SOURCES += daemon/store/object_cache.c daemon/store/object_cache.h
 UNIT_TESTS += tests/unit/test_object_cache
 libdaemon_a_SOURCES += daemon/model/site.c daemon/model/site.h
+libdaemon_a_SOURCES += \
+	daemon/model/batch.c daemon/model/batch.h \
+	daemon/model/code.c daemon/model/code.h \
+	daemon/model/event.h \
+	daemon/model/event_list.h \
+	daemon/model/path_parts.c daemon/model/path_parts.h \
+	daemon/model/process.c daemon/model/process.h

@@ -1,0 +1,19 @@
+libdaemon_a_SOURCES += \
+	daemon/query/bucket_plan.c daemon/query/bucket_plan.h \
+	daemon/query/event_choice.c daemon/query/event_choice.h \
+	daemon/query/grouping.c daemon/query/grouping.h \
+	daemon/query/key.h \
+	daemon/query/key_code.c \
+	daemon/query/key_process.c \
+	daemon/query/key_stack.c \
+	daemon/query/key_time.c \
+	daemon/query/keys.c \
+	daemon/query/processes.c daemon/query/processes.h \
+	daemon/query/profile.c daemon/query/profile.h \
+	daemon/query/query.c daemon/query/query.h \
+	daemon/query/report_query.c \
+	daemon/query/report_status.c \
+	daemon/query/report_top.c \
+	daemon/query/selection.c daemon/query/selection.h \
+	daemon/query/settle.c daemon/query/settle.h \
+	daemon/query/summary.c

@@ -1,2 +1,12 @@
 libdaemon_a_SOURCES += daemon/resolve/wait_verdict.c daemon/resolve/wait_verdict.h
 UNIT_TESTS += tests/unit/test_wait_verdict
+libdaemon_a_SOURCES += \
+	daemon/resolve/binary.c daemon/resolve/binary.h \
+	daemon/resolve/corrections.c daemon/resolve/corrections.h \
+	daemon/resolve/files.c daemon/resolve/files.h \
+	daemon/resolve/jits.c daemon/resolve/jits.h \
+	daemon/resolve/kernel_names.c daemon/resolve/kernel_names.h \
+	daemon/resolve/namer.c daemon/resolve/namer.h \
+	daemon/resolve/naming.h \
+	daemon/resolve/own_code.c daemon/resolve/own_code.h \
+	daemon/resolve/resolver.c daemon/resolve/resolver.h

@@ -1,0 +1,46 @@
+/* Counts hold only ids. What an id stands for is sent once in each epoch, as a record. */
+#pragma once
+
+#include "bpf/state.h"
+
+static __always_inline __u32 *announce_find(__u64 id)
+{
+	__u64 key = id + control.epoch;
+
+	return bpf_map_lookup_elem(&announced, &key);
+}
+
+static __always_inline void announce_remember(__u64 id, __u32 note)
+{
+	__u64 key = id + control.epoch;
+
+	bpf_map_update_elem(&announced, &key, &note, BPF_ANY);
+	announcements++;
+}
+
+static __always_inline void record_begin(struct record *record, __u16 type, __u64 id, __u32 size)
+{
+	record->type = type;
+	record->size = size;
+	record->epoch = control.epoch;
+	record->id = id;
+}
+
+/* The collector reads its ring each second anyway, so it is woken only when the ring fills. */
+static __always_inline bool record_send(struct record *record, __u16 type, __u64 id, __u32 size)
+{
+	bool filling = bpf_ringbuf_query(&collector_ring, BPF_RB_AVAIL_DATA) > settings.wake_bytes;
+
+	record_begin(record, type, id, size);
+	return bpf_ringbuf_output(&collector_ring, record, size,
+				  filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0;
+}
+
+/* If the ring refuses the record, the next sample tries again. */
+static __always_inline bool announce(struct record *record, __u16 type, __u64 id, __u32 size)
+{
+	if (!record_send(record, type, id, size))
+		return false;
+	announce_remember(id, 0);
+	return true;
+}

@@ -1,0 +1,132 @@
+/*
+ * Who was sampled. A process is its pid, its start time and its count of execs, all of which the
+ * task itself holds, so there is no life cycle to follow and none to miss.
+ */
+#pragma once
+
+#include "bpf/announce.h"
+#include "bpf/path.h"
+
+#define MAX_NAMESPACE_DEPTH 33
+
+static __always_inline struct upid *upid_at(struct pid *pid, __u32 level)
+{
+	return (void *)pid + bpf_core_field_offset(struct pid, numbers) +
+	       (__u64)level * bpf_core_type_size(struct upid);
+}
+
+/* The depth of the daemon's PID namespace, or -1 if the current task is outside it. */
+__noinline int process_daemon_level(void)
+{
+	struct pid *pid;
+	__u32 deepest;
+
+	if (settings.pid_namespace == PROC_PID_INIT_INO)
+		return 0;
+	pid = BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), thread_pid);
+	deepest = BPF_CORE_READ(pid, level);
+	for (__u32 level = 1; level < MAX_NAMESPACE_DEPTH && level <= deepest; level++) {
+		struct upid *upid = upid_at(pid, level);
+
+		if (BPF_CORE_READ(upid, ns, ns.inum) == settings.pid_namespace)
+			return level;
+	}
+	return -1;
+}
+
+static __always_inline __u32 pid_at(struct pid *pid, __u32 level)
+{
+	struct upid *upid = upid_at(pid, level);
+
+	return BPF_CORE_READ(upid, nr);
+}
+
+static __always_inline bool process_is_in_scope(struct task_struct *task)
+{
+	if (!task->pid) /* idle */
+		return false;
+	if (settings.only_cgroup && bpf_current_task_under_cgroup(&only_cgroup, 0) != 1)
+		return false;
+	return process_daemon_level() >= 0;
+}
+
+static __always_inline __u32 process_owner(struct task_struct *task)
+{
+	const struct cred *cred = task->real_cred;
+	__u32 uid = cred->uid.val;
+	bool set_id =
+		uid != cred->euid.val || uid != cred->suid.val || cred->gid.val != cred->egid.val;
+
+	return set_id ? 0 : uid;
+}
+
+static __always_inline void process_sighting(struct sighting *sighting)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+	struct pid *leader = BPF_CORE_READ(task, group_leader, thread_pid);
+	__u32 level = process_daemon_level();
+
+	sighting->started = BPF_CORE_READ(task, group_leader, start_boottime);
+	sighting->pid = pid_at(leader, level);
+	sighting->tid = pid_at(BPF_CORE_READ(task, thread_pid), level);
+	sighting->own_pid = pid_at(leader, BPF_CORE_READ(leader, level));
+	sighting->uid = BPF_CORE_READ(task, real_cred, euid.val);
+	sighting->gid = BPF_CORE_READ(task, real_cred, egid.val);
+}
+
+__noinline int process_announce(__u32 uid)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+	struct pid *pid = BPF_CORE_READ(leader, thread_pid);
+	__u32 level = process_daemon_level();
+	__u32 deepest = BPF_CORE_READ(pid, level);
+	struct scratch *scratch = scratch_get();
+	struct process_record *record;
+	__u32 path_size;
+
+	if (!scratch)
+		return 0;
+	record = &scratch->process_record;
+	record->image = scratch->image;
+	record->started = BPF_CORE_READ(leader, start_boottime);
+	record->execs = BPF_CORE_READ(task, self_exec_id);
+	record->named =
+		BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ? 0 : bpf_ktime_get_boot_ns();
+	record->host_pid = BPF_CORE_READ(task, tgid);
+	record->uid = uid;
+	for (__u32 i = 0; i < MAX_PID_LEVELS; i++) {
+		struct upid *upid = upid_at(pid, level + i);
+		bool exists = level + i <= deepest;
+
+		record->pids[i].namespace = exists ? BPF_CORE_READ(upid, ns, ns.inum) : 0;
+		record->pids[i].pid = exists ? BPF_CORE_READ(upid, nr) : 0;
+	}
+	/* A task in the last moments of its exit has given its pid back. */
+	if (!pid)
+		record->pids[0] = (struct namespace_pid){ PROC_PID_INIT_INO, record->host_pid };
+	BPF_CORE_READ_STR_INTO(&record->comm, leader, comm);
+	path_size = path_of_cgroup(scratch, BPF_CORE_READ(task, cgroups, dfl_cgrp), record->cgroup);
+	return announce(&record->head, RECORD_PROCESS, scratch->process,
+			offsetof(struct process_record, cgroup) + path_size);
+}
+
+/* Sets the scratch area's `image` and `process`. */
+static __always_inline void process_identify(struct scratch *scratch, struct task_struct *task)
+{
+	struct task_struct *leader = task->group_leader;
+	__u32 uid = process_owner(task);
+	__u64 comm[2] = { 0, 0 };
+	__u64 id;
+
+	id = id_mix(settings.seed, leader->start_boottime);
+	id = id_mix(id, task->self_exec_id << 32 | (__u32)task->tgid);
+	scratch->image = id;
+
+	bpf_core_read(comm, sizeof(comm), &leader->comm);
+	id = id_mix(id, bpf_get_current_cgroup_id());
+	id = id_mix(id_mix(id, comm[0]), comm[1]);
+	scratch->process = id_mix(id, uid);
+	if (!announce_find(scratch->process))
+		process_announce(uid);
+}

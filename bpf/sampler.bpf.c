@@ -1,0 +1,105 @@
+/* Runs at each overflow of each event, perhaps in an NMI, and adds the sample to the live map. */
+#include "bpf/stack.h"
+
+/* The kernel lends its tracing helpers only to programs under a GPL-compatible licence. */
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+static __always_inline __u64 weigh(struct bpf_perf_event_data *context, struct event_totals *total,
+				   __u8 flags)
+{
+	struct perf_event *event;
+	__u64 count = 0, advance;
+
+	if (!(flags & EVENT_WEIGHED_BY_COUNT))
+		return context->sample_period;
+	event = BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event);
+	bpf_core_read(&count, sizeof(count), &event->count);
+	/* A reopened event counts from zero. */
+	advance = count >= total->last_count ? count - total->last_count : count;
+	total->last_count = count;
+	return advance;
+}
+
+/* A period that suited a quiet second must not last through a busy one. */
+static __always_inline void watch_for_burst(struct event_totals *total)
+{
+	struct record burst;
+
+	if (total->tuning != control.tuning) {
+		total->tuning = control.tuning;
+		total->since_tuning = 0;
+	}
+	if (++total->since_tuning != control.burst)
+		return;
+	record_begin(&burst, RECORD_BURST, 0, sizeof(burst));
+	bpf_ringbuf_output(&collector_ring, &burst, sizeof(burst), BPF_RB_FORCE_WAKEUP);
+}
+
+static __always_inline bool count_into(void *counts, const struct count_key *key, __u64 weight)
+{
+	struct count_value *value = bpf_map_lookup_elem(counts, key);
+
+	if (!value) {
+		struct count_value first = { 1, weight };
+
+		if (!bpf_map_update_elem(counts, key, &first, BPF_NOEXIST))
+			return true;
+		value = bpf_map_lookup_elem(counts, key); /* another CPU may have won */
+		if (!value)
+			return false;
+	}
+	__sync_fetch_and_add(&value->samples, 1);
+	__sync_fetch_and_add(&value->value, weight);
+	return true;
+}
+
+SEC("perf_event")
+int on_sample(struct bpf_perf_event_data *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct count_key key = { .event = bpf_get_attach_cookie(context) };
+	struct event_totals *total = bpf_map_lookup_elem(&totals, &key.event);
+	bool in_kernel = !REGISTERS_ARE_USER(&context->regs);
+	struct scratch *scratch = scratch_get();
+	__u32 zero = 0;
+	void *counts = bpf_map_lookup_elem(&live_counts, &zero);
+	__u8 flags = control.event_flags[key.event % MAX_EVENTS];
+	__u64 weight;
+
+	if (!total || !scratch || !counts)
+		return 0;
+	weight = weigh(context, total, flags);
+	total->interrupts++;
+	total->periods += weight;
+	if (flags & EVENT_TUNED)
+		watch_for_burst(total);
+	if (!process_is_in_scope(task))
+		return 0;
+	total->samples++;
+
+	process_identify(scratch, task);
+	mapping_begin_sample(scratch, task);
+	scratch->is_32_bit = REGISTERS_ARE_32_BIT(&context->regs);
+	scratch->saw_anonymous = false;
+	key.process = scratch->process;
+	if (in_kernel)
+		key.place = kernel_place(context->regs.ip);
+	else
+		key.place = mapping_place(scratch, context->regs.ip);
+	if (settings.stacks)
+		key.stack = stack_identify(context, scratch, task, in_kernel);
+	if (scratch->saw_anonymous)
+		key.slice = bpf_ktime_get_ns() >> SLICE_SHIFT;
+
+	if (!count_into(counts, &key, weight))
+		total->lost++;
+	return 0;
+}
+
+/* Attached to module_load and module_free: an address may have a new name. */
+SEC("raw_tp")
+int on_module_change(void *context)
+{
+	__sync_fetch_and_add(&module_changes, 1);
+	return 0;
+}

@@ -1,0 +1,173 @@
+/* All that the BPF programs and user space share: map keys and values, and ring-buffer records. */
+#pragma once
+
+#include <linux/types.h>
+
+#define MAX_EVENTS 16
+#define MAX_KERNEL_FRAMES 64
+#define MAX_FRAMES 256
+#define MAX_PID_LEVELS 4
+#define COMM_SIZE 16
+#define PATH_PARTS_SIZE 1024
+#define KERNEL_NAME_SIZE 256
+#define CODE_SAMPLE_SIZE 512
+/* JIT code moves, so its samples keep their time to about 34 ms. */
+#define SLICE_SHIFT 25
+
+/* What a `place` lies in. Any higher number is the id of a file, and `offset` is in that file. */
+enum place_file {
+	PLACE_UNKNOWN, /* no mapping was found */
+	PLACE_ANONYMOUS, /* `offset` is the address */
+	PLACE_VDSO,
+	PLACE_KERNEL, /* `offset` is the id of a kernel_name_record; 0 if addresses are hidden */
+	PLACE_FIRST_FILE = 16,
+};
+
+/* An instruction, in terms that outlast the process and its mappings. */
+struct place {
+	__u64 file;
+	__u64 offset;
+};
+
+struct count_key {
+	__u64 process; /* the id of a process_record */
+	struct place place;
+	__u64 stack; /* the id of a stack_record; 0 for none */
+	__u32 slice; /* monotonic time >> SLICE_SHIFT if any frame is anonymous, else 0 */
+	__u32 event;
+};
+
+struct count_value {
+	__u64 samples;
+	__u64 value; /* the sum of their periods */
+};
+
+/* Running totals for one event on one CPU. */
+struct event_totals {
+	__u64 interrupts; /* in scope or not */
+	__u64 periods; /* likewise */
+	__u64 samples; /* in scope, counted or lost */
+	__u64 lost; /* the counts map was full */
+	__u64 last_count;
+	__u32 tuning;
+	__u32 since_tuning;
+};
+
+enum event_flag {
+	EVENT_TUNED = 1, /* wake the collector when samples come in a burst */
+	EVENT_WEIGHED_BY_COUNT = 2, /* weigh by the counter's advance, which survives a retune */
+};
+
+/* Written by the collector while the programs run. */
+struct control {
+	__u32 tick;
+	/* Whatever is sampled is announced again in each epoch, so the server may forget the rest.
+	 */
+	__u32 epoch;
+	__u32 tuning; /* changes with each retune */
+	__u32 burst; /* this many interrupts on a CPU since a retune are a burst */
+	__u8 event_flags[MAX_EVENTS];
+};
+
+/* Fixed before the programs load. */
+struct settings {
+	__u64 seed; /* secret, so that nobody can choose two things with one id */
+	__u64 kernel_text; /* its address; 0 if kernel addresses are hidden */
+	__u64 wake_bytes; /* the collector is woken once its ring holds this much */
+	__u32 pid_namespace; /* the daemon's, by inode number */
+	__u8 page_shift;
+	__u8 only_cgroup;
+	__u8 stacks;
+};
+
+/* The value of the `files` map. Being there means that the file has been announced. */
+struct file_state {
+	__u64 unused;
+};
+
+enum record_type {
+	/* To the collector, which passes them on. */
+	RECORD_PROCESS = 1,
+	RECORD_STACK,
+	RECORD_KERNEL_NAME,
+	RECORD_BURST,
+	/* To the opener. */
+	RECORD_FILE,
+	RECORD_CODE,
+};
+
+struct record {
+	__u16 type;
+	__u16 size; /* with this header; a record's last array may be cut short */
+	__u32 epoch;
+	__u64 id;
+};
+
+struct namespace_pid {
+	__u32 namespace; /* by inode number */
+	__u32 pid;
+};
+
+/* A process under one name, owner and cgroup: its id changes when any of them does. */
+struct process_record {
+	struct record head;
+	__u64 image; /* the id of the process alone, which changes only at exec */
+	__u64 started; /* on CLOCK_BOOTTIME */
+	__u64 execs;
+	__u64 named; /* when it had this name, on CLOCK_BOOTTIME; 0 if an exec may be changing it */
+	__u32 host_pid;
+	__u32 uid; /* 0 for a set-id process, which its user may not watch */
+	struct namespace_pid pids[MAX_PID_LEVELS]; /* from the daemon's namespace inwards */
+	char comm[COMM_SIZE];
+	char cgroup[PATH_PARTS_SIZE]; /* names that each end in NUL, the innermost first */
+};
+
+struct stack_record {
+	struct record head;
+	__u64 truncated;
+	struct place callers[MAX_FRAMES]; /* innermost first; each lies within its call */
+};
+
+struct kernel_name_record {
+	struct record head;
+	__u64 offset; /* from the start of the kernel's text */
+	char text[KERNEL_NAME_SIZE]; /* as %pS prints it: "name+0x1c/0x40 [module]" */
+};
+
+/* The thread that was sampled, in the daemon's PID namespace. */
+struct sighting {
+	__u64 started; /* its process's, on CLOCK_BOOTTIME */
+	__u32 pid;
+	__u32 tid;
+	__u32 own_pid; /* as the process itself sees it */
+	__u32 uid;
+	__u32 gid;
+	__u32 padding;
+};
+
+/* The first sight of a mapped file. */
+struct file_record {
+	struct record head;
+	struct sighting by;
+	__u64 content; /* the same for every path to this version of the inode */
+	__u64 start; /* the mapping; both 0 for the process's executable */
+	__u64 end;
+	__u64 inode;
+	__s64 size;
+	__s64 modified;
+	__s64 changed;
+	__u64 owner;
+	char path[PATH_PARTS_SIZE]; /* as `cgroup` above */
+};
+
+/* The first sight of anonymous code: a JIT's, or a file's text that was moved to huge pages. */
+struct code_record {
+	struct record head;
+	__u64 image;
+	__u64 start;
+	__u64 end;
+	__u64 address; /* of `code` */
+	__u8 code[CODE_SAMPLE_SIZE];
+	/* `by` is always set. The rest is the file that it may be a copy of, or has id 0. */
+	struct file_record source;
+};

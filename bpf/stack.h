@@ -1,0 +1,118 @@
+/* The callers of the sampled instruction: the kernel's frames, then the process's. */
+#pragma once
+
+#include "bpf/kernel_name.h"
+#include "bpf/mapping.h"
+
+struct user_walk {
+	__u64 fp;
+};
+
+/* Returns whether there was room. */
+__noinline int stack_push(__u64 file, __u64 offset)
+{
+	struct scratch *scratch = scratch_get();
+	__u64 depth;
+
+	if (!scratch)
+		return 0;
+	depth = scratch->depth;
+	barrier_var(depth);
+	if (depth >= MAX_FRAMES)
+		return 0;
+	scratch->stack.callers[depth] = (struct place){ file, offset };
+	scratch->stack.head.id = id_mix(id_mix(scratch->stack.head.id, file), offset);
+	scratch->depth = depth + 1;
+	return 1;
+}
+
+static __always_inline bool stack_push_user(struct scratch *scratch, __u64 address)
+{
+	struct place place = mapping_place(scratch, address);
+
+	return place.file != PLACE_UNKNOWN && stack_push(place.file, place.offset);
+}
+
+static long stack_step_kernel(__u32 index, void *unused)
+{
+	struct scratch *scratch = scratch_get();
+	__u64 at = index;
+
+	barrier_var(at);
+	if (!scratch || at >= MAX_KERNEL_FRAMES)
+		return 1;
+	/* The first entry is the sampled instruction itself. */
+	return !stack_push(PLACE_KERNEL, kernel_name_id(scratch->kernel_stack[at + 1] - 1));
+}
+
+static long stack_step_user(__u32 index, struct user_walk *walk)
+{
+	struct scratch *scratch = scratch_get();
+	__u64 frame[2]; /* the caller's frame pointer, and the return address */
+
+	if (!scratch || bpf_probe_read_user(frame, sizeof(frame), (void *)walk->fp) ||
+	    !stack_push_user(scratch, frame[1] - 1))
+		return 1;
+	if (!frame[0])
+		scratch->stack.truncated = false;
+	if (frame[0] <= walk->fp)
+		return 1;
+	walk->fp = frame[0];
+	return 0;
+}
+
+/* Returns whether the kernel's frames are all there. */
+static __always_inline bool stack_walk_kernel(struct bpf_perf_event_data *context,
+					      struct scratch *scratch)
+{
+	long size = bpf_get_stack(context, scratch->kernel_stack, sizeof(scratch->kernel_stack), 0);
+
+	if (size <= 0)
+		return false;
+	if (settings.kernel_text)
+		bpf_loop(size / sizeof(__u64) - 1, stack_step_kernel, NULL, 0);
+	return size < (long)sizeof(scratch->kernel_stack);
+}
+
+static __always_inline void stack_walk_user(struct scratch *scratch, struct task_struct *task,
+					    bool in_kernel)
+{
+	struct registers *user = (void *)bpf_task_pt_regs(task);
+	struct user_walk walk = { 0 };
+	__u64 ip = 0;
+
+	bpf_probe_read_kernel(&walk.fp, sizeof(walk.fp), &user->fp);
+	bpf_probe_read_kernel(&ip, sizeof(ip), &user->ip);
+	if ((!in_kernel || stack_push_user(scratch, ip)) && !scratch->is_32_bit)
+		bpf_loop(MAX_FRAMES, stack_step_user, &walk, 0);
+}
+
+/* The id of this sample's stack; 0 if it could not be announced. */
+static __always_inline __u64 stack_identify(struct bpf_perf_event_data *context,
+					    struct scratch *scratch, struct task_struct *task,
+					    bool in_kernel)
+{
+	struct stack_record *stack = &scratch->stack;
+	__u64 id, depth;
+
+	scratch->depth = 0;
+	stack->head.id = settings.seed;
+	stack->truncated = true;
+	if (!in_kernel || stack_walk_kernel(context, scratch)) {
+		if (task->flags & PF_KTHREAD)
+			stack->truncated = false;
+		else
+			stack_walk_user(scratch, task, in_kernel);
+	}
+
+	id = id_mix(stack->head.id, stack->truncated) | 1;
+	depth = scratch->depth;
+	barrier_var(depth);
+	if (announce_find(id))
+		return id;
+	if (depth <= MAX_FRAMES &&
+	    announce(&stack->head, RECORD_STACK, id,
+		     offsetof(struct stack_record, callers) + depth * sizeof(struct place)))
+		return id;
+	return 0;
+}

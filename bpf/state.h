@@ -1,0 +1,124 @@
+/*
+ * The maps and globals of the sampling program. The kernel never nests two perf-event programs on
+ * a CPU, so one scratch area for each CPU is enough. Functions that are not static are verified
+ * once rather than at each call, which is what keeps the program within the verifier's limits.
+ */
+#pragma once
+
+#include "bpf/kernel.h"
+#include "bpf/shared.h"
+
+#define MAPPING_CACHE_SIZE 8
+#define MAX_NAME_PART 256
+
+const volatile struct settings settings = { 0 };
+volatile struct control control;
+__u32 announcements; /* in this epoch */
+__u32 module_changes;
+
+struct mapping {
+	__u64 start;
+	__u64 end;
+	__u64 bias; /* address - bias = offset */
+	__u64 file; /* as in `struct place` */
+	struct file *kernel_file;
+};
+
+/* What one sample has worked out so far, and room to build records in. */
+struct scratch {
+	__u64 image;
+	__u64 process;
+	bool is_32_bit;
+	bool saw_anonymous;
+
+	struct mapping mapping; /* the last one found */
+	__u64 cache_owner;
+	__u32 cache_used;
+	struct mapping cache[MAPPING_CACHE_SIZE];
+
+	__u32 depth;
+	__u64 kernel_stack[MAX_KERNEL_FRAMES + 1];
+	struct stack_record stack;
+
+	union {
+		struct process_record process_record;
+		struct kernel_name_record kernel_name;
+		struct code_record code;
+	};
+	char path[PATH_PARTS_SIZE + MAX_NAME_PART];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct scratch));
+} scratches SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, MAX_EVENTS);
+	__type(key, __u32);
+	__type(value, struct event_totals);
+} totals SEC(".maps");
+
+/* Draining a live map loses counts, so two take turns. The collector sizes those with 1 entry. */
+struct counts_map {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(struct count_key));
+	__uint(value_size, sizeof(struct count_value));
+} counts_even SEC(".maps"), counts_odd SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__array(values, struct counts_map);
+} live_counts SEC(".maps") = { .values = { &counts_even } };
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u64);
+	__type(value, __u32);
+} announced SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 8192);
+	__type(key, __u64);
+	__type(value, struct file_state);
+} files SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} only_cgroup SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1);
+} collector_ring SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 256 << 10);
+} opener_ring SEC(".maps");
+
+static __always_inline struct scratch *scratch_get(void)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(&scratches, &zero);
+}
+
+/* Folds a word into an id. Start from `settings.seed`. */
+static __always_inline __u64 id_mix(__u64 id, __u64 word)
+{
+	id = (id ^ word) * 0xbf58476d1ce4e5b9;
+	id = (id ^ id >> 32) * 0x94d049bb133111eb;
+	return id ^ id >> 29;
+}

@@ -1,0 +1,149 @@
+#include "collect/collector.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <systemd/sd-daemon.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "ipc/packet.h"
+
+/* A tick that is this close behind a whole second is dated to it. */
+#define ON_TIME (100 * NS_PER_MS)
+#define LAST_FLUSH_MS 10000
+#define REQUESTS_A_TURN 64
+
+static void tick(struct collector *collector, uint32_t flags)
+{
+	struct tick_message message = { .end = clock_wall(), .flags = flags };
+	int64_t now = clock_monotonic();
+
+	if (message.end / NS_PER_S != collector->second && !flags &&
+	    message.end % NS_PER_S < ON_TIME)
+		message.end -= message.end % NS_PER_S;
+	collector->second = message.end / NS_PER_S;
+	message.duration = now - collector->ticked_at;
+	collector->ticked_at = now;
+	if (collector->watchdog && now - collector->asked_at > collector->watchdog / 4) {
+		collector->asked_at = now;
+		message.flags |= TICK_WANTS_ANSWER;
+	}
+	message.epoch = sampling_drain_counts(collector->sampling);
+	perf_events_tick(collector->events, &message);
+	outbox_post(&collector->outbox, MESSAGE_TICK, &message, sizeof(message));
+}
+
+/* Returns whether the request was one of the list, and well formed. */
+static bool obey(struct collector *collector, struct packet *request)
+{
+	switch (request->type) {
+	case MESSAGE_ALIVE:
+		sd_notify(0, "WATCHDOG=1");
+		return true;
+	case MESSAGE_TICK_NOW:
+		tick(collector, TICK_WAS_ASKED_FOR);
+		return true;
+	case MESSAGE_FORGET_FILE:
+		if (request->size != sizeof(uint64_t))
+			return false;
+		sampling_forget_file(collector->sampling, *(const uint64_t *)request->data);
+		return true;
+	default:
+		return false;
+	}
+}
+
+static int read_requests(struct collector *collector, struct error *error)
+{
+	g_autofree struct packet *request = g_new(struct packet, 1);
+
+	for (int i = 0; i < REQUESTS_A_TURN; i++) {
+		int result = packet_receive(collector->outbox.socket, request, MSG_DONTWAIT);
+		bool valid;
+
+		if (result == -EAGAIN)
+			break;
+		if (result < 0)
+			return error_set(error, EPIPE, "the server process has ended");
+		valid = obey(collector, request);
+		packet_close_fds(request);
+		if (!valid)
+			return error_set(error, EBADMSG, "the server sent a bad message (type %u)",
+					 request->type);
+	}
+	return 0;
+}
+
+/* 1 to stop. */
+static int read_signal(struct collector *collector, struct error *error)
+{
+	struct signalfd_siginfo signal;
+
+	if (read(collector->signals, &signal, sizeof(signal)) != sizeof(signal))
+		return 0;
+	if (signal.ssi_signo != SIGCHLD)
+		return 1;
+	if (signal.ssi_code != CLD_EXITED && signal.ssi_code != CLD_KILLED &&
+	    signal.ssi_code != CLD_DUMPED)
+		return 0;
+	return error_set(error, ECHILD, "the daemon's process %u has ended (%s %d)", signal.ssi_pid,
+			 signal.ssi_code == CLD_EXITED ? "status" : "signal", signal.ssi_status);
+}
+
+static int wait_and_serve(struct collector *collector, int64_t timeout, struct error *error)
+{
+	struct outbox *outbox = &collector->outbox;
+	struct pollfd waits[] = {
+		{ collector->signals, POLLIN, 0 },
+		{ outbox->socket, POLLIN | (outbox->packets.length ? POLLOUT : 0), 0 },
+		{ outbox_is_full(outbox) ? -1 : sampling_collector_ring(collector->sampling),
+		  POLLIN, 0 },
+	};
+	struct timespec wait = { timeout / NS_PER_S, timeout % NS_PER_S };
+
+	if (ppoll(waits, G_N_ELEMENTS(waits), &wait, NULL) <= 0)
+		return 0;
+	if (waits[0].revents)
+		return read_signal(collector, error);
+	if (waits[2].revents && sampling_drain_records(collector->sampling))
+		perf_events_calm(collector->events);
+	return waits[1].revents & ~POLLOUT ? read_requests(collector, error) : 0;
+}
+
+static void finish(struct collector *collector)
+{
+	struct pollfd writable = { collector->outbox.socket, POLLOUT, 0 };
+
+	sd_notify(0, "STOPPING=1");
+	perf_events_stop(collector->events);
+	tick(collector, 0);
+	while (outbox_flush(&collector->outbox) == 0 && collector->outbox.packets.length)
+		if (poll(&writable, 1, LAST_FLUSH_MS) <= 0)
+			break;
+}
+
+int collector_run(struct collector *collector, struct error *error)
+{
+	uint64_t watchdog_us = 0;
+	int result = 0;
+
+	if (sd_watchdog_enabled(0, &watchdog_us) > 0)
+		collector->watchdog = watchdog_us * 1000;
+	collector->ticked_at = clock_monotonic();
+	collector->second = clock_wall() / NS_PER_S;
+	sd_notify(0, "READY=1");
+	while (result == 0) {
+		int64_t now = clock_wall();
+
+		if (now / NS_PER_S != collector->second && !outbox_is_full(&collector->outbox)) {
+			tick(collector, 0);
+			continue;
+		}
+		outbox_flush(&collector->outbox); /* a broken socket shows when it is read */
+		result = wait_and_serve(collector, NS_PER_S - now % NS_PER_S, error);
+	}
+	finish(collector);
+	return MIN(result, 0);
+}

@@ -1,0 +1,20 @@
+/* The collector's loop: drains BPF each second and obeys the server's few requests. */
+#pragma once
+
+#include "collect/perf_events.h"
+
+struct collector {
+	struct outbox outbox; /* its socket is the one to the server */
+	struct sampling *sampling;
+	struct perf_events *events;
+	int proc; /* /proc */
+	int signals; /* a signalfd: SIGCHLD is a failure, any other an order to stop */
+
+	int64_t second; /* of the last tick, on the wall clock */
+	int64_t ticked_at;
+	int64_t asked_at;
+	int64_t watchdog; /* how often systemd wants a sign of life; 0 for never */
+};
+
+/* Runs until it is told to stop (0) or another role fails, then sends the last of its counts. */
+int collector_run(struct collector *collector, struct error *error);

@@ -1,0 +1,13 @@
+/* Which events to sample: the `events` setting, less what this host turns out not to have. */
+#pragma once
+
+#include "model/event_list.h"
+#include "pmu/pmu.h"
+
+struct event_plan {
+	struct event_list list;
+	struct pmu_event events[MAX_EVENTS]; /* by the list's indexes */
+};
+
+/* Opens each event once to try it. One that the user named and the host lacks is an error. */
+int event_plan_make(struct event_plan *plan, const char *setting, struct error *error);

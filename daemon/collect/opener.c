@@ -1,0 +1,270 @@
+#include "collect/opener.h"
+
+#include <bpf/libbpf.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/socket.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/containers.h"
+#include "base/log.h"
+#include "base/pool.h"
+#include "collect/open_debug.h"
+#include "collect/open_jit.h"
+#include "collect/open_mapped.h"
+#include "collect/remapped.h"
+#include "ipc/envelope.h"
+#include "ipc/packet.h"
+#include "model/path_parts.h"
+
+#define THREADS 64
+#define MAX_BACKLOG 1024
+#define MAX_REMEMBERED 4096
+#define ROOT_KEPT (20 * NS_PER_S)
+/* BPF sights anonymous code again in each epoch, which is shorter than this. */
+#define SIGHTING_KEPT (180 * NS_PER_S)
+#define SWEEP_MS 5000
+
+/* What BPF said about a file or a JIT, kept so that the server can ask by id alone. */
+struct remembered {
+	int64_t until;
+	struct sighting by;
+	struct debug_search search; /* for a file */
+};
+
+struct opener {
+	int socket;
+	int proc;
+	struct pool *pool;
+	pthread_mutex_t lock; /* guards both tables */
+	GHashTable *files;
+	GHashTable *jits;
+};
+
+struct task {
+	void (*run)(struct opener *opener, const struct task *task);
+	union {
+		struct file_record file;
+		struct code_record code;
+		struct find_debug_message debug;
+		uint64_t image;
+	};
+};
+
+static void remembered_destroy(void *element)
+{
+	struct remembered *remembered = element;
+
+	fd_close(&remembered->search.root);
+	g_free(remembered->search.path);
+	g_free(remembered);
+}
+
+static void remember(struct opener *opener, GHashTable *table, uint64_t id,
+		     const struct remembered *remembered)
+{
+	struct remembered *copy = g_memdup2(remembered, sizeof(*remembered));
+
+	pthread_mutex_lock(&opener->lock);
+	if (g_hash_table_size(table) < MAX_REMEMBERED || g_hash_table_contains(table, ID_KEY(id)))
+		g_hash_table_insert(table, ID_KEY(id), copy);
+	else
+		remembered_destroy(copy);
+	pthread_mutex_unlock(&opener->lock);
+}
+
+/* Sends each file in an envelope, and closes it. */
+static void reply(struct opener *opener, uint32_t type, const void *data, size_t size, int *files,
+		  size_t file_count)
+{
+	int envelopes[PACKET_MAX_FDS];
+	struct packet_out out = { type, data, size, envelopes, 0 };
+
+	for (size_t i = 0; i < file_count; i++) {
+		int envelope = files[i] >= 0 ? envelope_seal(files[i]) : -1;
+
+		if (envelope >= 0)
+			envelopes[out.fd_count++] = envelope;
+		fd_close(&files[i]);
+	}
+	packet_send(opener->socket, &out, 0);
+	for (size_t i = 0; i < out.fd_count; i++)
+		close(envelopes[i]);
+}
+
+static void reply_about_file(struct opener *opener, uint32_t type, const struct file_record *record,
+			     const char *path, int file)
+{
+	struct file_message message = { .id = record->head.id,
+					.content = record->content,
+					.stamp = { record->size, record->modified },
+					.failure = MAX(-file, 0) };
+
+	g_strlcpy(message.path, path, sizeof(message.path));
+	reply(opener, type, &message,
+	      offsetof(struct file_message, path) + strlen(message.path) + 1, &file, 1);
+}
+
+static void open_file(struct opener *opener, const struct task *task)
+{
+	const struct file_record *record = &task->file;
+	struct remembered remembered = { .until = clock_monotonic() + ROOT_KEPT, .by = record->by };
+	g_autofree char *path = NULL;
+	int file = open_mapped(opener->proc, record, &path, &remembered.search.root);
+
+	if (file >= 0) {
+		remembered.search.path = g_strdup(path);
+		remembered.search.owner = record->owner;
+		remember(opener, opener->files, record->head.id, &remembered);
+	}
+	reply_about_file(opener, MESSAGE_FILE_OPENED, record, path, file);
+}
+
+static void find_debug(struct opener *opener, const struct task *task)
+{
+	struct remembered *remembered = NULL;
+	int files[PACKET_MAX_FDS];
+	size_t count = 0;
+
+	pthread_mutex_lock(&opener->lock);
+	g_hash_table_steal_extended(opener->files, ID_KEY(task->debug.id), NULL,
+				    (void **)&remembered);
+	pthread_mutex_unlock(&opener->lock);
+	if (remembered) {
+		count = open_debug(opener->proc, &remembered->by, &remembered->search, &task->debug,
+				   files);
+		remembered_destroy(remembered);
+	}
+	reply(opener, MESSAGE_DEBUG_FILES, &task->debug.id, sizeof(task->debug.id), files, count);
+}
+
+static void examine_code(struct opener *opener, const struct task *task)
+{
+	const struct code_record *record = &task->code;
+	struct code_message message = { record->image, record->start, record->end, 0, 0 };
+	struct remembered remembered = { .until = clock_monotonic() + SIGHTING_KEPT,
+					 .by = record->source.by,
+					 .search.root = -1 };
+
+	if (record->source.head.id && remapped_find_bias(opener->proc, record, &message.bias))
+		message.file = record->source.head.id;
+	else
+		remember(opener, opener->jits, record->image, &remembered);
+	reply(opener, MESSAGE_CODE_SEEN, &message, sizeof(message), NULL, 0);
+}
+
+static void find_jit(struct opener *opener, const struct task *task)
+{
+	struct jit_message message = { .image = task->image, .failure = ESRCH };
+	const struct remembered *remembered;
+	struct sighting by = { 0 };
+	int files[2] = { -1, -1 };
+
+	pthread_mutex_lock(&opener->lock);
+	remembered = g_hash_table_lookup(opener->jits, ID_KEY(task->image));
+	if (remembered)
+		by = remembered->by;
+	pthread_mutex_unlock(&opener->lock);
+	if (by.pid)
+		message.failure = -open_jit(opener->proc, &by, &message, &files[0], &files[1]);
+	reply(opener, MESSAGE_JIT_OPENED, &message, sizeof(message), files, G_N_ELEMENTS(files));
+}
+
+static void run_task(void *element, void *context)
+{
+	g_autofree struct task *task = element;
+
+	task->run(context, task);
+}
+
+/* A task that is turned away is asked for again: the server times out, or BPF's epoch ends. */
+static void start_task(struct opener *opener, void (*run)(struct opener *, const struct task *),
+		       const void *data, size_t size)
+{
+	struct task *task;
+
+	if (pool_backlog(opener->pool) >= MAX_BACKLOG)
+		return;
+	task = g_new0(struct task, 1);
+	task->run = run;
+	memcpy(&task->code, data, MIN(size, sizeof(task->code)));
+	pool_push(opener->pool, task);
+}
+
+static int take_record(void *context, void *data, size_t size)
+{
+	struct opener *opener = context;
+	const struct file_record *file = data;
+
+	if (file->head.type == RECORD_FILE) {
+		g_autofree char *path =
+			path_parts_join(file->path, size - offsetof(struct file_record, path));
+
+		start_task(opener, open_file, data, size);
+		reply_about_file(opener, MESSAGE_FILE_SEEN, file, path, -EINPROGRESS);
+	} else {
+		start_task(opener, examine_code, data, size);
+	}
+	return 0;
+}
+
+static int take_request(struct opener *opener)
+{
+	g_autofree struct packet *request = g_new(struct packet, 1);
+	int result = packet_receive(opener->socket, request, MSG_DONTWAIT);
+
+	if (result < 0)
+		return result == -EAGAIN ? 0 : result;
+	packet_close_fds(request);
+	if (request->type == MESSAGE_OPEN_JIT && request->size == sizeof(uint64_t))
+		start_task(opener, find_jit, request->data, request->size);
+	else if (request->type == MESSAGE_FIND_DEBUG &&
+		 request->size == sizeof(struct find_debug_message) &&
+		 open_debug_request_is_valid((const void *)request->data))
+		start_task(opener, find_debug, request->data, request->size);
+	else
+		return -EBADMSG;
+	return 0;
+}
+
+static gboolean has_expired(void *key G_GNUC_UNUSED, void *value, void *now)
+{
+	return ((const struct remembered *)value)->until < *(const int64_t *)now;
+}
+
+int opener_main(int socket, int ring_fd, int proc)
+{
+	struct opener *opener = g_new(struct opener, 1);
+	struct ring_buffer *ring = ring_buffer__new(ring_fd, take_record, opener, NULL);
+	int64_t swept_at = 0;
+	int result = ring ? 0 : -errno;
+
+	*opener = (struct opener){ .socket = socket,
+				   .proc = proc,
+				   .pool = pool_create(THREADS, run_task, opener),
+				   .lock = PTHREAD_MUTEX_INITIALIZER,
+				   .files = id_table_create(remembered_destroy),
+				   .jits = id_table_create(remembered_destroy) };
+	while (result == 0) {
+		struct pollfd waits[] = { { ring_fd, POLLIN, 0 }, { socket, POLLIN, 0 } };
+		int64_t now;
+
+		poll(waits, G_N_ELEMENTS(waits), SWEEP_MS);
+		ring_buffer__consume(ring);
+		if (waits[1].revents)
+			result = take_request(opener);
+		now = clock_monotonic();
+		if (now - swept_at < SWEEP_MS * NS_PER_MS)
+			continue;
+		swept_at = now;
+		pthread_mutex_lock(&opener->lock);
+		g_hash_table_foreach_remove(opener->files, has_expired, &now);
+		g_hash_table_foreach_remove(opener->jits, has_expired, &now);
+		pthread_mutex_unlock(&opener->lock);
+	}
+	/* Threads may be stalled, so nothing is joined or freed: the process ends here. */
+	if (result != -EPIPE)
+		log_line("the opener has failed: %s", strerror(-result));
+	return result != -EPIPE;
+}

@@ -1,0 +1,308 @@
+#include "collect/sampling.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/procfs.h"
+#include "ipc/messages.h"
+#include "sampler.skel.h"
+
+#define MIN_COUNTS 8192
+#define MAX_COUNTS (1 << 20)
+#define BATCH 512
+#define EPOCH_LENGTH (60 * NS_PER_S)
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+struct sampling {
+	struct sampler *bpf;
+	struct bpf_link *module_links[2];
+	struct ring_buffer *ring;
+	struct outbox *outbox;
+	struct event_totals *totals;
+	int64_t epoch_began;
+	bool saw_burst;
+};
+
+/* libbpf explains a failure in many lines; they are wanted only by someone who is debugging. */
+static int print_from_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	return level != LIBBPF_DEBUG && getenv("CACHEMON_BPF_LOG")
+		       ? vfprintf(stderr, format, arguments)
+		       : 0;
+}
+
+/* 0 if the kernel hides its addresses. */
+static uint64_t find_kernel_text(int proc)
+{
+	g_autoptr(FILE) kallsyms = procfs_open(proc, "kallsyms");
+	char line[1024];
+
+	while (kallsyms && fgets(line, sizeof(line), kallsyms))
+		if (g_str_has_suffix(line, " _stext\n"))
+			return strtoull(line, NULL, 16);
+	return 0;
+}
+
+static int size_maps(struct sampler *bpf, uint64_t samples_a_second)
+{
+	uint32_t counts = CLAMP(samples_a_second * 3 / 2, MIN_COUNTS, MAX_COUNTS);
+	uint32_t ring_bytes = 1 << g_bit_storage(counts * 64 - 1);
+
+	bpf->rodata->settings.wake_bytes = ring_bytes / 4;
+	return bpf_map__set_max_entries(bpf->maps.counts_even, counts) ?:
+	       bpf_map__set_max_entries(bpf->maps.counts_odd, counts) ?:
+	       bpf_map__set_max_entries(bpf->maps.announced, 2 * counts) ?:
+	       bpf_map__set_max_entries(bpf->maps.collector_ring, ring_bytes);
+}
+
+static int fill_settings(struct settings *settings, const struct config *config, int proc,
+			 struct error *error)
+{
+	struct stat namespace;
+
+	if (fstatat(proc, "self/ns/pid", &namespace, 0))
+		return error_from_errno(error, "cannot read /proc/self/ns/pid");
+	if (getrandom(&settings->seed, sizeof(settings->seed), GRND_INSECURE) < 0)
+		return error_from_errno(error, "cannot get random bytes");
+	settings->pid_namespace = namespace.st_ino;
+	settings->kernel_text = find_kernel_text(proc);
+	settings->page_shift = g_bit_storage(sysconf(_SC_PAGESIZE)) - 1;
+	settings->only_cgroup = config->only_cgroup != NULL;
+	settings->stacks = config->stacks;
+	return 0;
+}
+
+static int open_cgroup(const char *path, struct error *error)
+{
+	AUTO_FD int cgroup = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct statfs filesystem;
+
+	if (cgroup < 0 || fstatfs(cgroup, &filesystem))
+		return error_from_errno(error, "only-cgroup: cannot open %s", path);
+	if (filesystem.f_type != CGROUP2_SUPER_MAGIC)
+		return error_set(error, EINVAL,
+				 "only-cgroup: %s is not a cgroup v2 directory; `mount -t cgroup2` "
+				 "shows where they are",
+				 path);
+	return fd_steal(&cgroup);
+}
+
+static int take_record(void *context, void *data, size_t size)
+{
+	struct sampling *sampling = context;
+	const struct record *record = data;
+
+	if (record->type == RECORD_BURST)
+		sampling->saw_burst = true;
+	else
+		outbox_append(sampling->outbox, MESSAGE_RECORDS, record, size);
+	return 0;
+}
+
+static int load(struct sampling *sampling, const struct config *config, unsigned int event_count,
+		int proc, struct error *error)
+{
+	static const char *const module_tracepoints[] = { "module_load", "module_free" };
+	int cpus = libbpf_num_possible_cpus();
+	AUTO_FD int cgroup = -1;
+	struct sampler *bpf;
+	int result, zero = 0;
+
+	if (access(KERNEL_BTF, R_OK))
+		return error_set(
+			error, ENOENT,
+			"this kernel has no BTF (" KERNEL_BTF
+			"): boot one built with CONFIG_DEBUG_INFO_BTF=y, as distributions' are");
+	if (config->only_cgroup && (cgroup = open_cgroup(config->only_cgroup, error)) < 0)
+		return cgroup;
+	libbpf_set_print(print_from_libbpf);
+	bpf = sampling->bpf = sampler__open();
+	if (!bpf || cpus < 0 || size_maps(bpf, (uint64_t)cpus * config->rate * event_count))
+		return error_from_errno(error, "cannot prepare the BPF programs");
+	result = fill_settings((struct settings *)&bpf->rodata->settings, config, proc, error);
+	if (result < 0)
+		return result;
+	result = sampler__load(bpf);
+	if (result == -EPERM)
+		return error_set(error, EPERM,
+				 "not permitted to load BPF programs: run as root, with CAP_BPF "
+				 "and CAP_PERFMON");
+	if (result < 0)
+		return error_set(error, -result,
+				 "the kernel refused the BPF programs (%s): Linux 6.1 or later is "
+				 "needed; set CACHEMON_BPF_LOG=1 for details",
+				 strerror(-result));
+	if (cgroup >= 0 &&
+	    bpf_map_update_elem(bpf_map__fd(bpf->maps.only_cgroup), &zero, &cgroup, 0))
+		return error_from_errno(error, "only-cgroup: cannot use %s", config->only_cgroup);
+	/* A kernel with no modules has neither tracepoint. */
+	for (size_t i = 0; i < G_N_ELEMENTS(module_tracepoints); i++)
+		sampling->module_links[i] = bpf_program__attach_raw_tracepoint(
+			bpf->progs.on_module_change, module_tracepoints[i]);
+	sampling->totals = g_new0(struct event_totals, cpus);
+	sampling->ring =
+		ring_buffer__new(sampling_collector_ring(sampling), take_record, sampling, NULL);
+	return sampling->ring ? 0 : error_from_errno(error, "cannot map BPF's ring buffer");
+}
+
+int sampling_create(struct sampling **created, const struct config *config,
+		    unsigned int event_count, int proc, struct outbox *outbox, struct error *error)
+{
+	struct sampling *sampling = g_new0(struct sampling, 1);
+	int result = load(sampling, config, event_count, proc, error);
+
+	if (result < 0) {
+		sampling_destroy(sampling);
+		return result;
+	}
+	sampling->outbox = outbox;
+	sampling->epoch_began = clock_monotonic();
+	*created = sampling;
+	return 0;
+}
+
+void sampling_destroy(struct sampling *sampling)
+{
+	ring_buffer__free(sampling->ring);
+	for (size_t i = 0; i < G_N_ELEMENTS(sampling->module_links); i++)
+		bpf_link__destroy(sampling->module_links[i]);
+	sampler__destroy(sampling->bpf);
+	g_free(sampling->totals);
+	g_free(sampling);
+}
+
+struct sampler *sampling_skeleton(const struct sampling *sampling)
+{
+	return sampling->bpf;
+}
+
+struct control *sampling_control(const struct sampling *sampling)
+{
+	return (struct control *)&sampling->bpf->bss->control;
+}
+
+int sampling_collector_ring(const struct sampling *sampling)
+{
+	return bpf_map__fd(sampling->bpf->maps.collector_ring);
+}
+
+int sampling_opener_ring(const struct sampling *sampling)
+{
+	return bpf_map__fd(sampling->bpf->maps.opener_ring);
+}
+
+bool sampling_kernel_is_hidden(const struct sampling *sampling)
+{
+	return !sampling->bpf->rodata->settings.kernel_text;
+}
+
+static uint64_t locked_bytes(int proc, int fd)
+{
+	g_autofree char *info = procfs_read(proc, "self/fdinfo/%d", fd);
+
+	return procfs_field(info, "memlock");
+}
+
+uint64_t sampling_bytes(const struct sampling *sampling, int proc)
+{
+	struct bpf_program *program;
+	struct bpf_map *map;
+	uint64_t bytes = 0;
+
+	bpf_object__for_each_map(map, sampling->bpf->obj) bytes +=
+		locked_bytes(proc, bpf_map__fd(map));
+	bpf_object__for_each_program(program, sampling->bpf->obj) bytes +=
+		locked_bytes(proc, bpf_program__fd(program));
+	return bytes;
+}
+
+int sampling_attach(struct sampling *sampling, int perf_event, unsigned int event)
+{
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = event);
+
+	return bpf_link_create(bpf_program__fd(sampling->bpf->progs.on_sample), perf_event,
+			       BPF_PERF_EVENT, &options);
+}
+
+const struct event_totals *sampling_totals(struct sampling *sampling, unsigned int event)
+{
+	bpf_map_lookup_elem(bpf_map__fd(sampling->bpf->maps.totals), &event, sampling->totals);
+	return sampling->totals;
+}
+
+bool sampling_drain_records(struct sampling *sampling)
+{
+	sampling->saw_burst = false;
+	ring_buffer__consume(sampling->ring);
+	return sampling->saw_burst;
+}
+
+/* Empties a hash map whose entries are no larger than a count's; into `outbox` if there is one. */
+static void empty_map(const struct bpf_map *map, struct outbox *outbox)
+{
+	struct count_key keys[BATCH];
+	struct count_value values[BATCH];
+	uint32_t position = 0;
+	int result;
+
+	do {
+		uint32_t count = BATCH;
+
+		result = bpf_map_lookup_and_delete_batch(bpf_map__fd(map), &position, &position,
+							 keys, values, &count, NULL);
+		if (result < 0 && result != -ENOENT) {
+			log_line("cannot read a BPF map: %s", strerror(-result));
+			return;
+		}
+		for (uint32_t i = 0; i < count && outbox; i++) {
+			struct count_entry entry = { keys[i], values[i] };
+
+			outbox_append(outbox, MESSAGE_COUNTS, &entry, sizeof(entry));
+		}
+	} while (result == 0);
+}
+
+static void begin_epoch_if_due(struct sampling *sampling)
+{
+	struct sampler *bpf = sampling->bpf;
+	int64_t now = clock_monotonic();
+
+	if (bpf->bss->announcements < bpf_map__max_entries(bpf->maps.announced) / 2 &&
+	    now - sampling->epoch_began < EPOCH_LENGTH)
+		return;
+	sampling->epoch_began = now;
+	sampling_control(sampling)->epoch++;
+	bpf->bss->announcements = 0;
+	empty_map(bpf->maps.announced, NULL);
+}
+
+uint32_t sampling_drain_counts(struct sampling *sampling)
+{
+	struct sampler *bpf = sampling->bpf;
+	struct bpf_map *turns[] = { bpf->maps.counts_even, bpf->maps.counts_odd };
+	struct control *control = sampling_control(sampling);
+	uint32_t ending = control->tick++;
+	int next = bpf_map__fd(turns[control->tick % 2]);
+	int zero = 0;
+
+	begin_epoch_if_due(sampling);
+	/* This returns only when no program still runs on the old map. */
+	if (bpf_map_update_elem(bpf_map__fd(bpf->maps.live_counts), &zero, &next, BPF_ANY))
+		log_line("cannot swap the BPF maps: %s", strerror(errno));
+	sampling_drain_records(sampling);
+	empty_map(turns[ending % 2], sampling->outbox);
+	return control->epoch;
+}
+
+void sampling_forget_file(struct sampling *sampling, uint64_t id)
+{
+	bpf_map_delete_elem(bpf_map__fd(sampling->bpf->maps.files), &id);
+}

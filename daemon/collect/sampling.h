@@ -1,0 +1,35 @@
+/* The loaded BPF programs and their maps. */
+#pragma once
+
+#include "base/error.h"
+#include "bpf/shared.h"
+#include "config/config.h"
+#include "ipc/outbox.h"
+
+struct sampling;
+struct sampler; /* the generated skeleton */
+
+/* Records and counts go to `outbox`, which must outlive the result. */
+int sampling_create(struct sampling **sampling, const struct config *config,
+		    unsigned int event_count, int proc, struct outbox *outbox, struct error *error);
+void sampling_destroy(struct sampling *sampling);
+
+struct sampler *sampling_skeleton(const struct sampling *sampling);
+struct control *sampling_control(const struct sampling *sampling);
+int sampling_collector_ring(const struct sampling *sampling);
+int sampling_opener_ring(const struct sampling *sampling);
+bool sampling_kernel_is_hidden(const struct sampling *sampling);
+/* The kernel memory that the maps and programs hold. */
+uint64_t sampling_bytes(const struct sampling *sampling, int proc);
+
+/* Returns the link's descriptor, or fails with errno set. */
+int sampling_attach(struct sampling *sampling, int perf_event, unsigned int event);
+/* Indexed by CPU, and good until the next call. */
+const struct event_totals *sampling_totals(struct sampling *sampling, unsigned int event);
+
+/* Passes the ring's records on. Returns whether one told of a burst. */
+bool sampling_drain_records(struct sampling *sampling);
+/* Passes on every count so far, after the records that they need. Returns the epoch in force. */
+uint32_t sampling_drain_counts(struct sampling *sampling);
+
+void sampling_forget_file(struct sampling *sampling, uint64_t id);

@@ -1,0 +1,95 @@
+/*
+ * The closed list of packets between the server and the collector's two processes. The server is
+ * unprivileged and reads what users send, so whatever comes from it is checked before use: it can
+ * refer to what BPF has seen, but never name a path or a user.
+ */
+#pragma once
+
+#include <limits.h>
+
+#include "bpf/shared.h"
+#include "model/elf_identity.h"
+
+enum message_type {
+	/* Collector to server */
+	MESSAGE_STARTED = 1, /* struct started_message: sampling has begun */
+	MESSAGE_RECORDS, /* records from BPF, each padded to 8 bytes */
+	MESSAGE_COUNTS, /* struct count_entry[]; the records that they refer to came first */
+	MESSAGE_TICK, /* struct tick_message: closes the counts since the last one */
+
+	/* Server to collector */
+	MESSAGE_READY, /* the store is open */
+	MESSAGE_ALIVE, /* the answer to TICK_WANTS_ANSWER */
+	MESSAGE_TICK_NOW, /* asks for a tick with TICK_WAS_ASKED_FOR */
+	MESSAGE_FORGET_FILE, /* a file's id: open it again when it is next sampled */
+
+	/* Opener to server */
+	MESSAGE_FILE_SEEN, /* struct file_message, with the path that BPF read */
+	MESSAGE_FILE_OPENED, /* struct file_message, with an envelope unless `failure` is set */
+	MESSAGE_DEBUG_FILES, /* a file's id, with an envelope for each candidate */
+	MESSAGE_CODE_SEEN, /* struct code_message */
+	MESSAGE_JIT_OPENED, /* struct jit_message, with envelopes for the file and a pidfd */
+
+	/* Server to opener */
+	MESSAGE_FIND_DEBUG, /* struct find_debug_message: the answer to each file opened */
+	MESSAGE_OPEN_JIT, /* the `image` of a code_message */
+};
+
+struct started_message {
+	uint64_t bpf_bytes;
+	uint64_t periods[MAX_EVENTS];
+	int32_t opener_pid;
+};
+
+struct count_entry {
+	struct count_key key;
+	struct count_value value;
+};
+
+enum tick_flag {
+	TICK_WANTS_ANSWER = 1,
+	TICK_WAS_ASKED_FOR = 2,
+};
+
+struct event_tick {
+	uint64_t period; /* in force from now on */
+	uint64_t lost; /* samples that found the counts map full */
+};
+
+struct tick_message {
+	int64_t end; /* on the wall clock */
+	int64_t duration; /* on the monotonic clock */
+	uint32_t epoch; /* later counts refer only to records of this epoch or later ones */
+	uint32_t flags;
+	struct event_tick events[MAX_EVENTS];
+};
+
+struct file_message {
+	uint64_t id;
+	uint64_t content;
+	struct file_stamp stamp;
+	int32_t failure; /* an errno */
+	char path[PATH_MAX]; /* cut short after its NUL */
+};
+
+struct find_debug_message {
+	uint64_t id;
+	/* With both empty, the opener only lets go of the file's root directory. */
+	char build_id[BUILD_ID_TEXT_SIZE];
+	char debug_link[DEBUG_LINK_SIZE];
+};
+
+struct code_message {
+	uint64_t image;
+	uint64_t start;
+	uint64_t end;
+	uint64_t file; /* the file that the region is a copy of; 0 if none */
+	uint64_t bias; /* address - bias = offset in that file */
+};
+
+struct jit_message {
+	uint64_t image;
+	uint64_t inode;
+	int32_t format; /* enum jit_format */
+	int32_t failure; /* an errno; ESRCH once the process has gone */
+};

@@ -1,0 +1,38 @@
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "config/config.h"
+#include "service/service.h"
+
+#define EXIT_USAGE 2
+
+static int act(int action, const struct config *config, struct error *error)
+{
+	switch (action) {
+	case CONFIG_RUN:
+		return service_run(config, error) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+	case CONFIG_CHECK:
+		config_print(config, stdout);
+		return EXIT_SUCCESS;
+	case CONFIG_HELP:
+		config_print_help(stdout);
+		return EXIT_SUCCESS;
+	case CONFIG_VERSION:
+		puts("cachemond " PACKAGE_VERSION);
+		return EXIT_SUCCESS;
+	default:
+		return EXIT_USAGE;
+	}
+}
+
+int main(int argc, char **argv)
+{
+	struct error error = { "" };
+	struct config config = { 0 };
+	int status = act(config_load(&config, argc, argv, &error), &config, &error);
+
+	if (status != EXIT_SUCCESS && error.text[0])
+		log_line("%s", error.text);
+	config_clear(&config);
+	return status;
+}

@@ -1,0 +1,42 @@
+#include "model/batch.h"
+
+void sample_hold(const struct sample *sample)
+{
+	model_ref(sample->process);
+	model_ref(sample->leaf.symbol);
+	model_ref(sample->stack);
+}
+
+void sample_clear(struct sample *sample)
+{
+	process_unref(sample->process);
+	symbol_unref(sample->leaf.symbol);
+	stack_unref(sample->stack);
+}
+
+struct batch *batch_create(uint64_t sequence)
+{
+	struct batch *batch = g_atomic_rc_box_new0(struct batch);
+
+	batch->sequence = sequence;
+	batch->samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
+	g_array_set_clear_func(batch->samples, (GDestroyNotify)sample_clear);
+	return batch;
+}
+
+static void batch_clear(void *element)
+{
+	g_array_unref(((struct batch *)element)->samples);
+}
+
+void batch_unref(struct batch *batch)
+{
+	if (batch)
+		g_atomic_rc_box_release_full(batch, batch_clear);
+}
+
+void batch_add(struct batch *batch, const struct sample *sample)
+{
+	sample_hold(sample);
+	g_array_append_vals(batch->samples, sample, 1);
+}

@@ -1,0 +1,55 @@
+/* The samples of one tick. Only the resolver changes one; once it is handed on, any thread reads.
+ */
+#pragma once
+
+#include "model/process.h"
+
+/* What a report needs to know about a sample, or what was folded away from one. */
+enum detail {
+	DETAIL_PROCESS = 1 << 0,
+	DETAIL_SYMBOL = 1 << 1,
+	DETAIL_OFFSET = 1 << 2,
+	DETAIL_STACK = 1 << 3,
+	DETAIL_TIME = 1 << 4,
+	DETAIL_PID = 1 << 5, /* a folded process keeps its name, user and cgroup, but not this */
+};
+
+struct sample {
+	struct process *process;
+	struct frame leaf;
+	struct stack *stack; /* NULL if there is none */
+	/*
+	 * The start and number of the batch that it was taken in. A later batch may hold it, when a
+	 * verdict or a name came late; a correction is a negative sample and a positive one.
+	 */
+	int64_t time;
+	uint64_t sequence;
+	int64_t samples;
+	int64_t value;
+	uint32_t event; /* its index in the event list */
+	uint32_t folded; /* enum detail */
+};
+
+struct coverage {
+	int64_t covered; /* nanoseconds in which the event was being sampled */
+	int64_t lost; /* samples */
+};
+
+struct batch {
+	uint64_t sequence; /* rises by one, across restarts too */
+	int64_t start;
+	int64_t end;
+	bool ends_bucket;
+	struct coverage coverage[MAX_EVENTS];
+	GArray *samples;
+};
+
+/* Takes or drops a sample's references. */
+void sample_hold(const struct sample *sample);
+void sample_clear(struct sample *sample);
+
+struct batch *batch_create(uint64_t sequence);
+void batch_unref(struct batch *batch);
+DEFINE_AUTO(batch, batch_unref)
+
+void batch_add(struct batch *batch, const struct sample *sample);

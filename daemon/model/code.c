@@ -1,0 +1,89 @@
+#include "model/code.h"
+
+#include <string.h>
+
+static void object_clear(void *element)
+{
+	struct object *object = element;
+
+	g_free((char *)object->path);
+	g_free((char *)object->build_id);
+	g_free((char *)object->digest);
+	g_free((char *)object->advice);
+}
+
+struct object *object_create(const struct object *model)
+{
+	struct object object = { .kind = model->kind,
+				 .path = g_strdup(model->path),
+				 .digest = g_strdup(model->digest ?: ""),
+				 .advice = g_strdup(model->advice) };
+
+	if (model->build_id && *model->build_id)
+		object.build_id = g_strdup(model->build_id);
+	return g_atomic_rc_box_dup(sizeof(object), &object);
+}
+
+void object_unref(struct object *object)
+{
+	if (object)
+		g_atomic_rc_box_release_full(object, object_clear);
+}
+
+static void symbol_clear(void *element)
+{
+	struct symbol *symbol = element;
+
+	object_unref(symbol->object);
+	g_free((char *)symbol->name);
+	g_free((char *)symbol->linkage_name);
+}
+
+struct symbol *symbol_create(const struct symbol *model)
+{
+	struct symbol *symbol = g_atomic_rc_box_dup(sizeof(*model), (void *)model);
+
+	model_ref(symbol->object);
+	symbol->name = model->name && *model->name ? g_strdup(model->name) : NULL;
+	symbol->linkage_name = g_strdup(model->linkage_name);
+	return symbol;
+}
+
+struct symbol *symbol_create_unnamed(const struct object *model)
+{
+	AUTO(object) *object = object_create(model);
+
+	return symbol_create(&(struct symbol){ .object = object });
+}
+
+void symbol_unref(struct symbol *symbol)
+{
+	if (symbol)
+		g_atomic_rc_box_release_full(symbol, symbol_clear);
+}
+
+static void stack_clear(void *element)
+{
+	struct stack *stack = element;
+
+	for (uint32_t i = 0; i < stack->depth; i++)
+		symbol_unref(stack->callers[i].symbol);
+}
+
+struct stack *stack_create(const struct frame *callers, uint32_t depth, bool truncated)
+{
+	struct stack *stack = g_atomic_rc_box_alloc(sizeof(*stack) + depth * sizeof(*callers));
+
+	stack->truncated = truncated;
+	stack->depth = depth;
+	for (uint32_t i = 0; i < depth; i++)
+		stack->callers[i] =
+			(struct frame){ model_ref(callers[i].symbol), callers[i].offset };
+	return stack;
+}
+
+void stack_unref(struct stack *stack)
+{
+	if (stack)
+		g_atomic_rc_box_release_full(stack, stack_clear);
+}

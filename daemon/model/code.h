@@ -1,0 +1,78 @@
+/*
+ * Objects, their functions, and stacks of calls among them. None changes once made, and each is
+ * counted by reference, so any thread may share them. The unref functions take NULL.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/cleanup.h"
+
+/* For code whose place in a file is not known. */
+#define NO_OFFSET UINT64_MAX
+
+/* These numbers are stored. */
+enum object_kind {
+	OBJECT_FILE,
+	OBJECT_KERNEL, /* offsets count from _stext; modules and BPF programs have none */
+	OBJECT_VDSO,
+	OBJECT_JIT, /* offsets are addresses */
+	OBJECT_UNKNOWN,
+};
+
+struct object {
+	enum object_kind kind;
+	const char *path; /* or "[kernel]" and the like */
+	const char *build_id; /* NULL if unknown */
+	const char *digest; /* model/elf_identity.h; "" if it could not be read */
+	const char *advice; /* why some of its code may have no name, and what to do; or NULL */
+};
+
+/* A function, or with no name the rest of its object. */
+struct symbol {
+	struct object *object;
+	const char *name;
+	const char *linkage_name; /* NULL if that is `name` */
+	uint64_t offset;
+	uint64_t size;
+	bool folded; /* it stands for the functions that did not fit under a cap */
+};
+
+struct frame {
+	struct symbol *symbol;
+	uint64_t offset; /* in the object; for a caller, within its call instruction */
+};
+
+struct stack {
+	bool truncated;
+	uint32_t depth;
+	struct frame callers[]; /* innermost first; the sampled instruction is not among them */
+};
+
+/* The create functions copy their model's strings, and take references of their own. */
+struct object *object_create(const struct object *model);
+void object_unref(struct object *object);
+DEFINE_AUTO(object, object_unref)
+
+struct symbol *symbol_create(const struct symbol *model);
+/* A new object, as the symbol for its code that has no name. */
+struct symbol *symbol_create_unnamed(const struct object *model);
+void symbol_unref(struct symbol *symbol);
+DEFINE_AUTO(symbol, symbol_unref)
+
+struct stack *stack_create(const struct frame *callers, uint32_t depth, bool truncated);
+void stack_unref(struct stack *stack);
+DEFINE_AUTO(stack, stack_unref)
+
+/* Takes a reference to any of them, or to a process or a batch. NULL gives NULL. */
+static inline void *model_ref(void *shared)
+{
+	return shared ? g_atomic_rc_box_acquire(shared) : NULL;
+}
+
+static inline bool symbol_is_kernel(const struct symbol *symbol)
+{
+	return symbol->object->kind == OBJECT_KERNEL;
+}

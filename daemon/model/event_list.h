@@ -1,0 +1,29 @@
+/* The events of one run of the daemon. An event's index here is its number in BPF and in messages.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "bpf/shared.h"
+#include "model/event.h"
+
+#define NO_EVENT (-1)
+
+struct left_out_event {
+	char name[96];
+	struct error reason;
+};
+
+struct event_list {
+	unsigned int count;
+	struct event events[MAX_EVENTS];
+	int clock; /* cpu-clock's index, or NO_EVENT */
+	int mem_wait;
+	bool clock_is_hidden; /* it is sampled only for mem-wait's sake */
+	unsigned int left_out_count;
+	struct left_out_event left_out[MAX_EVENTS];
+};
+
+static inline bool event_list_shows(const struct event_list *list, unsigned int index)
+{
+	return !(list->clock_is_hidden && (int)index == list->clock);
+}

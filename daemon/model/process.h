@@ -1,0 +1,33 @@
+/*
+ * A process under one owner and in one cgroup. Several of these share an `id` if it changed user,
+ * cgroup or name; reports show the name that it had last. Shared as those of model/code.h are.
+ */
+#pragma once
+
+#include "bpf/shared.h"
+#include "model/code.h"
+
+#define INNER_PID_LEVELS (MAX_PID_LEVELS - 1)
+
+struct process {
+	uint64_t id; /* one boot, pid, start and exec; below 2^63 */
+	uint64_t life; /* the same without the exec */
+	int64_t started; /* on the wall clock */
+	int64_t named; /* when it had `comm`, on CLOCK_BOOTTIME */
+	uint32_t pid; /* in the daemon's namespace; 0 for small processes folded together */
+	uint32_t uid;
+	struct namespace_pid inner[INNER_PID_LEVELS]; /* its pids in namespaces within that one */
+	char comm[COMM_SIZE];
+	const char *cgroup;
+	int64_t folded_at; /* the end of the last bucket in which it was folded away; else 0 */
+};
+
+struct process *process_create(const struct process *model);
+void process_unref(struct process *process);
+DEFINE_AUTO(process, process_unref)
+
+/* Its pid in the namespace with this inode number, 0 being the daemon's; 0 if it is outside. */
+uint32_t process_pid_in(const struct process *process, uint32_t namespace);
+
+/* The unit or container that a cgroup path stands for: "nginx.service", "docker:0123456789ab". */
+char *cgroup_name(const char *path);

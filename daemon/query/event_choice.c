@@ -1,0 +1,143 @@
+#include "query/event_choice.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+
+static int find_sampled(const struct event_list *events, const char *name)
+{
+	for (unsigned int i = 0; i < events->count; i++)
+		if (event_list_shows(events, i) &&
+		    g_ascii_strcasecmp(events->events[i].name, name) == 0)
+			return i;
+	return NO_EVENT;
+}
+
+const char *events_default(const struct event_list *events)
+{
+	static const char *const best_first[] = { "llc-miss",	  "l2-miss",  "l1d-miss",
+						  "cache-misses", "mem-wait", "l1i-miss" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(best_first); i++)
+		if (find_sampled(events, best_first[i]) != NO_EVENT)
+			return best_first[i];
+	return events->events[0].name;
+}
+
+GPtrArray *events_names(struct query *query, bool with_stored)
+{
+	const struct event_list *events = query->context->events;
+	g_autoptr(GArray) stored = with_stored ? reader_events(query_reader(query)) : NULL;
+	GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+
+	for (unsigned int i = 0; i < events->count; i++)
+		if (event_list_shows(events, i))
+			g_ptr_array_add(names, g_strdup(events->events[i].name));
+	for (guint i = 0; stored && i < stored->len; i++) {
+		const char *name = g_array_index(stored, struct stored_event, i).event.name;
+
+		if (!g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
+			g_ptr_array_add(names, g_strdup(name));
+	}
+	return names;
+}
+
+static bool is_same_event(const struct event *a, const struct event *b)
+{
+	return g_str_equal(a->name, b->name) && g_str_equal(a->native, b->native) &&
+	       g_str_equal(a->cpu, b->cpu) && a->config == b->config && a->config1 == b->config1 &&
+	       a->precise == b->precise;
+}
+
+static bool has_buckets(struct query *query, const struct selection *selection, int64_t id)
+{
+	g_autoptr(GArray) buckets =
+		reader_buckets(query_reader(query), id, selection->since, selection->until);
+
+	return buckets->len;
+}
+
+static bool has_batches(const struct query *query, const struct selection *selection)
+{
+	return query->health.started < selection->until && selection->since < query->now;
+}
+
+/* After a move to another CPU, one name may have several meanings. The latest in the range is
+ * shown. */
+static void choose_stored(struct query *query, const struct selection *selection, const char *name,
+			  struct chosen_event *chosen)
+{
+	g_autoptr(GArray) stored = reader_events(query_reader(query));
+	bool settled = chosen->index != NO_EVENT && has_batches(query, selection);
+
+	for (guint i = 0; i < stored->len; i++) {
+		const struct stored_event *candidate =
+			&g_array_index(stored, struct stored_event, i);
+
+		if (g_ascii_strcasecmp(candidate->event.name, name) != 0)
+			continue;
+		if (!chosen->event.name[0])
+			chosen->event = candidate->event;
+		if (is_same_event(&candidate->event, &chosen->event)) {
+			chosen->id = candidate->id;
+			settled = settled || has_buckets(query, selection, candidate->id);
+		} else if (!has_buckets(query, selection, candidate->id)) {
+			continue;
+		} else if (settled) {
+			query_note(query,
+				   "Left out: the part of this range in which %s meant %s on %s.",
+				   name, candidate->event.native, candidate->event.cpu);
+		} else {
+			*chosen =
+				(struct chosen_event){ candidate->event, NO_EVENT, candidate->id };
+			settled = true;
+		}
+	}
+}
+
+static int refuse(struct query *query, const struct selection *selection, const char *name)
+{
+	const struct event_list *events = query->context->events;
+	g_autoptr(GPtrArray) names = events_names(query, !selection->only_recent);
+	g_autofree char *list = NULL;
+
+	for (unsigned int i = 0; i < events->left_out_count; i++)
+		if (g_ascii_strcasecmp(events->left_out[i].name, name) == 0)
+			return error_set(&query->error, EINVAL, "%s",
+					 events->left_out[i].reason.text);
+	g_ptr_array_add(names, NULL);
+	list = g_strjoinv(", ", (char **)names->pdata);
+	return error_set(&query->error, EINVAL,
+			 "the daemon has no event '%.100s': choose from %s, or add it to the "
+			 "daemon's --events",
+			 name, list);
+}
+
+int events_choose(struct query *query, const struct selection *selection,
+		  struct chosen_event *chosen)
+{
+	const struct event_list *events = query->context->events;
+	const char *name = selection->event ?: events_default(events);
+
+	*chosen = (struct chosen_event){ .index = find_sampled(events, name) };
+	if (chosen->index != NO_EVENT)
+		chosen->event = events->events[chosen->index];
+	if (!selection->only_recent)
+		choose_stored(query, selection, name, chosen);
+	return query_check(query) ?: chosen->event.name[0] ? 0 : refuse(query, selection, name);
+}
+
+void event_describe(const struct event *event, json_object *out)
+{
+	static const char *const sources[] = { [EVENT_HARDWARE] = "hardware",
+					       [EVENT_SOFTWARE] = "software",
+					       [EVENT_ESTIMATE] = "estimate" };
+
+	json_set_text(out, "name", event->name);
+	json_set_text(out, "unit", event->unit);
+	json_set_text(out, "source", sources[MIN(event->source, EVENT_ESTIMATE)]);
+	json_set_bool(out, "precise", event->precise);
+	json_set_bool(out, "generic", event->generic);
+	json_set_text(out, "native", event->native);
+	json_set_text(out, "description", event->description);
+}

@@ -1,0 +1,21 @@
+/* Which event a report is about: one that is being sampled, one that is stored, or both. */
+#pragma once
+
+#include "query/selection.h"
+
+struct chosen_event {
+	struct event event;
+	int index; /* in the event list, or NO_EVENT */
+	int64_t id; /* in the database, or 0 */
+};
+
+int events_choose(struct query *query, const struct selection *selection,
+		  struct chosen_event *chosen);
+
+/* The best cache event that is being sampled, else the first. */
+const char *events_default(const struct event_list *events);
+/* The names of those that are being sampled, then of those that are only stored. */
+GPtrArray *events_names(struct query *query, bool with_stored);
+
+/* Adds the members that say what an event is. */
+void event_describe(const struct event *event, json_object *out);

@@ -1,0 +1,335 @@
+#include "query/profile.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "query/bucket_plan.h"
+#include "query/processes.h"
+#include "query/settle.h"
+
+#define MAX_ENTRIES 1000000
+#define WANTED_TIME_ROWS 60
+
+/* A bucket or a batch that lies in the range. */
+struct span {
+	int64_t start;
+	int64_t end;
+	struct coverage coverage;
+	bool has_samples;
+};
+
+struct loading {
+	struct query *query;
+	struct profile *profile;
+	struct chosen_event chosen;
+	struct processes processes;
+	bool needs_processes;
+	GHashTable *symbols; /* by address: whether the selection takes it in */
+	GHashTable *entries;
+	GArray *spans;
+	uint64_t stored_sequence;
+};
+
+static guint hash_entry(const void *element)
+{
+	const struct sample *entry = element;
+	uint64_t hash = hash_mix((uintptr_t)entry->process, (uintptr_t)entry->leaf.symbol);
+
+	return hash_mix(hash_mix(hash, entry->leaf.offset ^ entry->time), (uintptr_t)entry->stack);
+}
+
+static gboolean is_same_entry(const void *left, const void *right)
+{
+	const struct sample *a = left, *b = right;
+
+	return a->process == b->process && a->leaf.symbol == b->leaf.symbol &&
+	       a->leaf.offset == b->leaf.offset && a->stack == b->stack && a->time == b->time &&
+	       a->folded == b->folded;
+}
+
+static void entry_destroy(void *entry)
+{
+	sample_clear(entry);
+	g_free(entry);
+}
+
+static bool admits_symbol(struct loading *loading, struct symbol *symbol)
+{
+	const struct selection *selection = &loading->profile->selection;
+	void *admitted;
+
+	if (!selection->object && !selection->symbol)
+		return selection_has_symbol(selection, symbol);
+	if (!g_hash_table_lookup_extended(loading->symbols, symbol, NULL, &admitted)) {
+		admitted = ID_KEY(selection_has_symbol(selection, symbol));
+		g_hash_table_insert(loading->symbols, symbol, admitted);
+	}
+	return admitted;
+}
+
+/* Returns whether the selection took it in. */
+static bool add_sample(struct loading *loading, const struct sample *sample, int64_t time)
+{
+	struct profile *profile = loading->profile;
+	unsigned int details = profile->details;
+	struct process *process = loading->needs_processes
+					  ? processes_admit(&loading->processes, sample->process)
+					  : NULL;
+	struct sample key = { .process = details & DETAIL_PROCESS ? process : NULL,
+			      .leaf = { sample->leaf.symbol,
+					details & DETAIL_OFFSET ? sample->leaf.offset : NO_OFFSET },
+			      .stack = details & DETAIL_STACK ? sample->stack : NULL,
+			      .time = details & DETAIL_TIME ? time - time % profile->selection.step
+							    : 0,
+			      .folded = sample->folded & (details | DETAIL_SYMBOL) };
+	struct sample *entry;
+
+	if ((loading->needs_processes && !process) || !admits_symbol(loading, sample->leaf.symbol))
+		return false;
+	entry = g_hash_table_lookup(loading->entries, &key);
+	if (!entry) {
+		entry = g_memdup2(&key, sizeof(key));
+		sample_hold(entry);
+		g_hash_table_add(loading->entries, entry);
+		g_ptr_array_add(profile->entries, entry);
+	}
+	entry->samples += sample->samples;
+	entry->value += sample->value;
+	return true;
+}
+
+static int check_progress(struct loading *loading)
+{
+	if (loading->profile->entries->len > MAX_ENTRIES)
+		return error_set(&loading->query->error, E2BIG,
+				 "the report has over a million distinct rows: shorten the range "
+				 "or add a filter");
+	return query_check(loading->query);
+}
+
+static int add_buckets(struct loading *loading, const GArray *plan, const GArray *only_processes)
+{
+	g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
+	unsigned int details =
+		loading->profile->details | (loading->needs_processes ? DETAIL_PROCESS : 0);
+	int result = 0;
+
+	for (guint i = 0; i < plan->len && result == 0; i++) {
+		const struct stored_bucket *bucket = &g_array_index(plan, struct stored_bucket, i);
+		struct span span = { bucket->start, bucket->end, bucket->coverage, false };
+
+		g_array_set_size(samples, 0);
+		for (guint at = 0; at < (only_processes ? only_processes->len : 1); at++)
+			reader_scan(query_reader(loading->query), bucket->id, loading->chosen.id,
+				    only_processes ? g_array_index(only_processes, int64_t, at) : 0,
+				    details, samples);
+		for (guint at = 0; at < samples->len; at++)
+			span.has_samples |= add_sample(
+				loading, &g_array_index(samples, struct sample, at), span.start);
+		g_array_append_val(loading->spans, span);
+		result = check_progress(loading);
+	}
+	return result;
+}
+
+static bool is_in_range(const struct loading *loading, const struct batch *batch)
+{
+	const struct selection *selection = &loading->profile->selection;
+
+	return loading->chosen.index != NO_EVENT && batch->sequence > loading->stored_sequence &&
+	       batch->end > selection->since && batch->start < selection->until;
+}
+
+/* A late sample counts if the bucket or batch that it was taken in does. */
+static struct span *span_at(const struct loading *loading, int64_t time)
+{
+	for (guint i = loading->spans->len; i--;) {
+		struct span *span = &g_array_index(loading->spans, struct span, i);
+
+		if (time >= span->start && time < span->end)
+			return span;
+	}
+	return NULL;
+}
+
+static void add_batches(struct loading *loading)
+{
+	int index = loading->chosen.index;
+
+	ARRAY_FOR_EACH(const struct batch, batch, loading->query->batches) {
+		if (index == NO_EVENT || batch->sequence <= loading->stored_sequence)
+			continue;
+		if (is_in_range(loading, batch))
+			g_array_append_vals(loading->spans,
+					    &(struct span){ batch->start, batch->end,
+							    batch->coverage[index], false },
+					    1);
+		for (guint i = 0; i < batch->samples->len; i++) {
+			const struct sample *sample =
+				&g_array_index(batch->samples, struct sample, i);
+			struct span *span =
+				(int)sample->event == index ? span_at(loading, sample->time) : NULL;
+
+			if (span)
+				span->has_samples |= add_sample(loading, sample, span->start);
+		}
+	}
+}
+
+/* Round widths, each a multiple of the tiers' below it. */
+static int64_t choose_step(const struct loading *loading, const GArray *finest)
+{
+	static const int64_t seconds[] = { 1,	2,    5,    10,	   30,	  60,	 300,
+					   600, 1800, 3600, 21600, 86400, 604800 };
+	const struct selection *selection = &loading->profile->selection;
+	int64_t first = INT64_MAX, last = 0, narrowest = loading->query->context->config->interval;
+
+	for (guint i = 0; i < finest->len; i++) {
+		const struct stored_bucket *bucket =
+			&g_array_index(finest, struct stored_bucket, i);
+
+		first = MIN(first, bucket->start);
+		last = MAX(last, bucket->end);
+		narrowest = MAX(narrowest, bucket->width);
+	}
+	if (selection->step)
+		return (selection->step + narrowest - 1) / narrowest * narrowest;
+	for (size_t i = 0; i < G_N_ELEMENTS(seconds); i++) {
+		int64_t step = seconds[i] * NS_PER_S;
+
+		if (step % narrowest == 0 &&
+		    (last < first || step >= (last - first) / WANTED_TIME_ROWS))
+			return step;
+	}
+	return MAX(narrowest, seconds[G_N_ELEMENTS(seconds) - 1] * NS_PER_S);
+}
+
+/* One process's rows are few, so its buckets are looked through first for where its life lies. */
+static void trim_to_processes(struct loading *loading, GArray *plan, const GArray *processes)
+{
+	g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
+	guint first = plan->len, end = plan->len;
+
+	for (guint i = 0; i < plan->len; i++) {
+		g_array_set_size(samples, 0);
+		for (guint at = 0; at < processes->len; at++)
+			reader_scan(query_reader(loading->query),
+				    g_array_index(plan, struct stored_bucket, i).id,
+				    loading->chosen.id, g_array_index(processes, int64_t, at), 0,
+				    samples);
+		if (samples->len) {
+			first = MIN(first, i);
+			end = i + 1;
+		}
+	}
+	g_array_set_size(plan, end);
+	g_array_remove_range(plan, 0, first);
+}
+
+static int add_stored(struct loading *loading, const GArray *only_processes)
+{
+	struct selection *selection = &loading->profile->selection;
+	struct reader *reader = query_reader(loading->query);
+	g_autoptr(GArray) buckets =
+		reader_buckets(reader, loading->chosen.id, selection->since, selection->until);
+	struct plan_wishes wishes = { selection->since, selection->until, INT64_MAX,
+				      !only_processes && !selection->symbol };
+	g_autoptr(GArray) plan = NULL;
+
+	loading->stored_sequence = reader_sequence(reader);
+	if (loading->profile->details & DETAIL_TIME) {
+		g_autoptr(GArray) finest = bucket_plan(
+			buckets, &(struct plan_wishes){ wishes.since, wishes.until, 0, false });
+
+		if (selection->life)
+			trim_to_processes(loading, finest, only_processes);
+		wishes.max_width = selection->step = choose_step(loading, finest);
+	}
+	if (selection->life) /* a wider bucket would blur when it ran */
+		wishes.max_width = 0;
+	plan = bucket_plan(buckets, &wishes);
+	return add_buckets(loading, plan, only_processes);
+}
+
+static void sum_spans(struct loading *loading)
+{
+	struct profile *profile = loading->profile;
+	const struct span *spans = (const void *)loading->spans->data;
+	guint first = 0, end = loading->spans->len;
+
+	while (profile->selection.life && first < end && !spans[first].has_samples)
+		first++;
+	while (profile->selection.life && first < end && !spans[end - 1].has_samples)
+		end--;
+	profile->from = first < end ? INT64_MAX : profile->selection.since ?: loading->query->now;
+	profile->to = first < end ? 0
+				  : MAX(profile->from,
+					MIN(profile->selection.until, loading->query->now));
+	for (guint i = first; i < end; i++) {
+		profile->from = MIN(profile->from, spans[i].start);
+		profile->to = MAX(profile->to, spans[i].end);
+		profile->coverage.covered += spans[i].coverage.covered;
+		profile->coverage.lost += spans[i].coverage.lost;
+	}
+}
+
+static void sum_entries(struct profile *profile)
+{
+	settle_corrections(profile->entries);
+	for (guint i = profile->entries->len; i--;) {
+		const struct sample *entry = g_ptr_array_index(profile->entries, i);
+
+		if (entry->samples <= 0) {
+			g_ptr_array_remove_index_fast(profile->entries, i);
+			continue;
+		}
+		profile->samples += entry->samples;
+		profile->value += entry->value;
+	}
+}
+
+int profile_load(struct query *query, const struct selection *selection, unsigned int details,
+		 struct profile **loaded)
+{
+	AUTO(profile) *profile = g_new0(struct profile, 1);
+	g_autoptr(GHashTable) symbols = id_table_create(NULL);
+	g_autoptr(GHashTable) entries = g_hash_table_new(hash_entry, is_same_entry);
+	g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(struct span));
+	g_autoptr(GArray) only_processes = NULL;
+	struct loading loading = { .query = query,
+				   .profile = profile,
+				   .needs_processes = details & DETAIL_PROCESS ||
+						      selection_filters_processes(selection),
+				   .symbols = symbols,
+				   .entries = entries,
+				   .spans = spans };
+	int result;
+
+	profile->selection = *selection;
+	profile->details = details;
+	profile->entries = g_ptr_array_new_with_free_func(entry_destroy);
+	only_processes = processes_narrow(query, &profile->selection);
+	result = events_choose(query, &profile->selection, &loading.chosen);
+	if (result < 0)
+		return result;
+	profile->event = loading.chosen.event;
+	processes_init(&loading.processes, query, &profile->selection);
+	if (!selection->only_recent)
+		result = add_stored(&loading, only_processes);
+	if (result == 0)
+		add_batches(&loading);
+	processes_clear(&loading.processes);
+	sum_spans(&loading);
+	sum_entries(profile);
+	result = result ?: query_check(query);
+	if (result == 0)
+		*loaded = g_steal_pointer(&profile);
+	return result;
+}
+
+void profile_destroy(struct profile *profile)
+{
+	g_ptr_array_unref(profile->entries);
+	g_free(profile);
+}

@@ -1,0 +1,33 @@
+/*
+ * The one model behind every report: a selection's samples of one event, from the database and
+ * from memory, added up to the detail that is asked for.
+ */
+#pragma once
+
+#include "query/event_choice.h"
+
+struct profile {
+	struct selection selection; /* with the range and step that were settled on */
+	struct event event;
+	unsigned int details; /* enum detail */
+	/* The time really covered, widened to whole buckets; the range asked for if there is none.
+	 */
+	int64_t from;
+	int64_t to;
+	struct coverage coverage;
+	int64_t samples;
+	int64_t value;
+	/*
+	 * struct sample, each with a symbol; a member beyond `details` is NULL, NO_OFFSET or 0.
+	 * Two entries may still mean the same thing, if they came from different sources.
+	 */
+	GPtrArray *entries;
+};
+
+int profile_load(struct query *query, const struct selection *selection, unsigned int details,
+		 struct profile **profile);
+void profile_destroy(struct profile *profile);
+DEFINE_AUTO(profile, profile_destroy)
+
+/* Adds `event`, `from`, `to`, `covered` and `total`, and notes on what the reader should know. */
+void profile_describe(struct query *query, const struct profile *profile, json_object *out);

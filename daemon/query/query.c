@@ -1,0 +1,49 @@
+#include "query/query.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+
+struct reader *query_reader(struct query *query)
+{
+	if (!query->reader)
+		query->reader = reader_open(query->deadline);
+	return query->reader;
+}
+
+int query_check(struct query *query)
+{
+	if (query->abandoned)
+		return error_set(&query->error, ECANCELED, "the query was abandoned");
+	if (clock_monotonic() > query->deadline)
+		return error_set(&query->error, ETIMEDOUT,
+				 "the query took too long: ask for a shorter range");
+	return query->reader ? reader_result(query->reader, &query->error) : 0;
+}
+
+void query_note(struct query *query, const char *format, ...)
+{
+	g_autoptr(json_object) note = NULL;
+	g_autofree char *text = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	note = json_text(text);
+	for (size_t i = 0; i < json_length(query->notes); i++)
+		if (json_object_equal(json_object_array_get_idx(query->notes, i), note))
+			return;
+	json_object_array_add(query->notes, g_steal_pointer(&note));
+}
+
+int query_run(struct query *query, int (*report)(struct query *query))
+{
+	int result;
+
+	query->notes = json_object_new_array();
+	result = query_check(query) ?: report(query);
+	json_object_object_add(query->result, "notes", g_steal_pointer(&query->notes));
+	g_clear_pointer(&query->reader, reader_close);
+	return result;
+}

@@ -1,0 +1,74 @@
+/* One request for a report, which runs on a query thread and touches nothing that changes. */
+#pragma once
+
+#include <stdatomic.h>
+#include <sys/types.h>
+
+#include "base/json.h"
+#include "config/config.h"
+#include "model/event_list.h"
+#include "store/reader.h"
+
+/* As the kernel vouches for it. */
+struct caller {
+	uid_t uid;
+	pid_t pid;
+	GArray *groups; /* gid_t, the primary one first */
+	bool sees_all; /* otherwise only its own processes' user-mode samples */
+};
+
+/* What lasts as long as the server. */
+struct query_context {
+	const struct config *config;
+	const struct event_list *events;
+	const char *state_path;
+	int inspector;
+	int proc;
+};
+
+/* How the daemon was doing when the request came. */
+struct health {
+	int64_t started;
+	int64_t started_monotonic;
+	uint64_t bpf_bytes;
+	pid_t pids[4]; /* of its long-lived processes */
+	int64_t ticked; /* the time that what follows is summed over */
+	uint64_t periods[MAX_EVENTS];
+	uint64_t samples[MAX_EVENTS];
+	struct coverage coverage[MAX_EVENTS];
+	uint64_t lost_to_full_map;
+	uint64_t lost_unannounced;
+	uint64_t lost_to_backlog;
+	struct error store_failure; /* empty if the last write worked */
+};
+
+struct query {
+	const struct query_context *context;
+	struct caller caller;
+	json_object *params;
+	GPtrArray *batches; /* every one that was not yet stored, and the last half minute's */
+	struct health health;
+	int64_t now;
+	int64_t deadline; /* on the monotonic clock */
+	atomic_bool abandoned; /* nobody wants the answer any more */
+
+	json_object *result; /* an empty object to fill */
+	struct error error; /* -EINVAL blames the parameters, and -EPERM the caller */
+	struct reader *reader; /* through query_reader() */
+	json_object *notes;
+};
+
+/* The query's one view of the database, opened on first use. */
+struct reader *query_reader(struct query *query);
+/* 0, or why the query cannot go on, with `error` set. */
+int query_check(struct query *query);
+/* Adds a sentence to the result's `notes`, unless it is there. */
+void query_note(struct query *query, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Runs `report` and closes the view. */
+int query_run(struct query *query, int (*report)(struct query *query));
+
+/* The reports that have no header of their own. */
+int query_report(struct query *query);
+int top_report(struct query *query);
+int status_report(struct query *query);

@@ -1,0 +1,76 @@
+/* The head of every report: what was measured, over what time, and why there may be nothing. */
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/moment.h"
+#include "query/profile.h"
+
+static void explain_no_coverage(struct query *query, const struct profile *profile)
+{
+	const struct selection *selection = &profile->selection;
+	int64_t oldest = selection->only_recent ? 0 : reader_oldest(query_reader(query));
+
+	if (selection->since > query->now)
+		query_note(query, "No data: %s is in the future.",
+			   moment_format(selection->since / NS_PER_S).text);
+	else if (!query->batches->len && selection->until > query->health.started)
+		query_note(query, "No data yet: the daemon has only just started.");
+	else if (selection->until <= (oldest ?: query->health.started))
+		query_note(query, "No data: the history begins at %s.",
+			   moment_format((oldest ?: query->health.started) / NS_PER_S).text);
+	else
+		query_note(query, "No data: %s was not being sampled in this range.",
+			   profile->event.name);
+}
+
+static void explain_emptiness(struct query *query, const struct profile *profile)
+{
+	const struct selection *selection = &profile->selection;
+	const char *only_cgroup = query->context->config->only_cgroup;
+	g_autofree char *filters = selection_describe(selection);
+
+	if (!profile->coverage.covered && !selection->life) {
+		explain_no_coverage(query, profile);
+		return;
+	}
+	if (*filters)
+		query_note(query, "No %s sample in this range matches %s.", profile->event.name,
+			   filters);
+	else
+		query_note(query, "There is no %s sample in this range.", profile->event.name);
+	if (selection->pid && !selection->life && !selection->has_range)
+		query_note(
+			query,
+			"No process with that pid has been sampled: it may be idle, or too brief.");
+	else if (profile->event.source == EVENT_ESTIMATE)
+		query_note(query, "No load was found to wait on memory; --event cpu-clock shows "
+				  "where the time goes.");
+	if (!query->caller.sees_all)
+		query_note(query, "You see only your own processes' user-mode samples; root and "
+				  "the cachemon group see all.");
+	if (only_cgroup)
+		query_note(query, "The daemon samples only the cgroup %s.", only_cgroup);
+}
+
+void profile_describe(struct query *query, const struct profile *profile, json_object *out)
+{
+	json_object *total;
+
+	event_describe(&profile->event, json_add_object(out, "event"));
+	json_set_int(out, "from", profile->from / NS_PER_S);
+	json_set_int(out, "to", (profile->to + NS_PER_S - 1) / NS_PER_S);
+	json_set_double(out, "covered",
+			round((double)profile->coverage.covered / NS_PER_MS) / 1000);
+	if (profile->details & DETAIL_TIME)
+		json_set_int(out, "step", profile->selection.step / NS_PER_S);
+	total = json_add_object(out, "total");
+	json_set_int(total, "samples", profile->samples);
+	json_set_int(total, "value", profile->value);
+	/* Nobody knows whose a lost sample was, and the count tells of other users' work. */
+	if (query->caller.sees_all)
+		json_set_int(total, "lost", profile->coverage.lost);
+	else
+		json_set_null(total, "lost");
+	if (!profile->samples)
+		explain_emptiness(query, profile);
+}

@@ -1,0 +1,23 @@
+/* What the sources of names share. All of resolve/ runs on the event-loop thread. */
+#pragma once
+
+#include "config/config.h"
+#include "ipc/messages.h"
+#include "model/code.h"
+#include "server/jobs.h"
+#include "server/link.h"
+
+/* How the resolver reaches the other roles. */
+struct peers {
+	const struct config *config;
+	struct link *collector;
+	struct link *opener;
+	struct jobs *jobs;
+};
+
+/* Why a name may yet change; 0 if it is final. */
+enum doubt {
+	DOUBT_FILE = 1 << 0, /* the file has not been read */
+	DOUBT_JIT = 1 << 1, /* the JIT has not said what is there */
+	DOUBT_JIT_NAMED = 1 << 2, /* it has, but word of newer code may be on its way */
+};

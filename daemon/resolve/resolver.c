@@ -1,0 +1,225 @@
+#include "resolve/resolver.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "base/procfs.h"
+#include "base/wire.h"
+#include "model/path_parts.h"
+#include "resolve/corrections.h"
+
+/* A tick's two clocks may differ by this much before the wall clock is taken to have stepped. */
+#define CLOCK_STEP (250 * NS_PER_MS)
+
+struct announced_process {
+	uint32_t epoch;
+	uint64_t image;
+	struct process *process;
+};
+
+struct resolver {
+	const struct event_list *events;
+	struct namer namer;
+	struct corrections corrections;
+	GHashTable *processes;
+	GHashTable *stacks;
+	GArray *counts; /* since the last tick */
+	uint64_t boot;
+	uint32_t epoch;
+	uint64_t sequence;
+	int64_t last_end;
+	uint64_t unannounced;
+};
+
+static void announced_process_destroy(void *element)
+{
+	process_unref(((struct announced_process *)element)->process);
+	g_free(element);
+}
+
+static void take_process(struct resolver *resolver, const struct process_record *record)
+{
+	g_autofree char *cgroup = path_parts_join(
+		record->cgroup, record->head.size - offsetof(struct process_record, cgroup));
+	uint64_t life = hash_mix(hash_mix(resolver->boot, record->started), record->host_pid);
+	struct process process = { .id = hash_mix(life, record->execs) >> 1,
+				   .life = life >> 1,
+				   .started = clock_wall() - clock_read(CLOCK_BOOTTIME) +
+					      record->started,
+				   .named = record->named,
+				   .pid = record->pids[0].pid,
+				   .uid = record->uid,
+				   .cgroup = cgroup };
+	struct announced_process announced = { record->head.epoch, record->image, NULL };
+
+	memcpy(process.inner, &record->pids[1], sizeof(process.inner));
+	memcpy(process.comm, record->comm, sizeof(process.comm));
+	announced.process = process_create(&process);
+	g_hash_table_insert(resolver->processes, ID_KEY(record->head.id),
+			    g_memdup2(&announced, sizeof(announced)));
+}
+
+static void take_record(struct resolver *resolver, const struct record *record)
+{
+	switch (record->type) {
+	case RECORD_PROCESS:
+		take_process(resolver, (const void *)record);
+		break;
+	case RECORD_STACK:
+		g_hash_table_insert(resolver->stacks, ID_KEY(record->id),
+				    raw_stack_create(&resolver->namer, (const void *)record));
+		break;
+	case RECORD_KERNEL_NAME:
+		kernel_names_take(resolver->namer.kernel, (const void *)record);
+		break;
+	default:
+		break;
+	}
+}
+
+void resolver_take_message(struct resolver *resolver, struct packet *packet)
+{
+	switch (packet->type) {
+	case MESSAGE_RECORDS:
+		for (size_t at = 0; at < packet->size;) {
+			const struct record *record = (const void *)&packet->data[at];
+
+			take_record(resolver, record);
+			at += (record->size + 7) & ~7U;
+		}
+		break;
+	case MESSAGE_COUNTS:
+		g_array_append_vals(resolver->counts, packet->data,
+				    packet->size / sizeof(struct count_entry));
+		break;
+	case MESSAGE_FILE_SEEN:
+	case MESSAGE_FILE_OPENED:
+	case MESSAGE_DEBUG_FILES:
+		files_take_message(resolver->namer.files, packet);
+		break;
+	case MESSAGE_CODE_SEEN:
+	case MESSAGE_JIT_OPENED:
+		jits_take_message(resolver->namer.jits, packet);
+		break;
+	default:
+		break;
+	}
+}
+
+static void add_count(struct resolver *resolver, const struct count_entry *count,
+		      struct batch *batch)
+{
+	const struct count_key *key = &count->key;
+	const struct announced_process *announced =
+		g_hash_table_lookup(resolver->processes, ID_KEY(key->process));
+
+	if (!announced) {
+		batch->coverage[key->event].lost += count->value.samples;
+		resolver->unannounced += count->value.samples;
+		return;
+	}
+
+	const struct raw_sample sample = {
+		.named = { .process = announced->process,
+			   .time = batch->start,
+			   .sequence = batch->sequence,
+			   .samples = count->value.samples,
+			   .value = count->value.value,
+			   .event = key->event },
+		.image = announced->image,
+		.place = key->place,
+		.stack = g_hash_table_lookup(resolver->stacks, ID_KEY(key->stack)),
+		.slice = key->slice,
+	};
+
+	if (event_list_shows(resolver->events, key->event))
+		corrections_emit(&resolver->corrections, &resolver->namer, &sample, batch);
+}
+
+static void begin_epoch(struct resolver *resolver, uint32_t epoch)
+{
+	resolver->epoch = epoch;
+	HASH_FOR_EACH(const struct announced_process, announced, resolver->processes)
+		if (announced->epoch < epoch)
+			g_hash_table_iter_remove(&announced_iter);
+	HASH_FOR_EACH(const struct raw_stack, stack, resolver->stacks)
+		if (stack->epoch < epoch)
+			g_hash_table_iter_remove(&stack_iter);
+	kernel_names_expire(resolver->namer.kernel, epoch);
+}
+
+static struct batch *begin_batch(struct resolver *resolver, const struct tick_message *tick)
+{
+	struct batch *batch = batch_create(++resolver->sequence);
+
+	batch->start = tick->end - tick->duration;
+	if (ABS(batch->start - resolver->last_end) < CLOCK_STEP)
+		batch->start = resolver->last_end;
+	batch->end = resolver->last_end = MAX(tick->end, batch->start + 1);
+	for (unsigned int i = 0; i < resolver->events->count; i++)
+		batch->coverage[i] = (struct coverage){ tick->duration, tick->events[i].lost };
+	return batch;
+}
+
+struct batch *resolver_tick(struct resolver *resolver, const struct tick_message *tick)
+{
+	const struct event_list *events = resolver->events;
+	struct batch *batch = begin_batch(resolver, tick);
+
+	files_tick(resolver->namer.files);
+	corrections_apply(&resolver->corrections, &resolver->namer, batch);
+	for (guint i = 0; i < resolver->counts->len; i++)
+		add_count(resolver, &g_array_index(resolver->counts, struct count_entry, i), batch);
+	g_array_set_size(resolver->counts, 0);
+	jits_tick(resolver->namer.jits);
+	if (events->mem_wait != NO_EVENT)
+		batch->coverage[events->mem_wait] = batch->coverage[events->clock];
+	if (tick->epoch != resolver->epoch)
+		begin_epoch(resolver, tick->epoch);
+	return batch;
+}
+
+bool resolver_is_busy(const struct resolver *resolver)
+{
+	return files_are_being_read(resolver->namer.files);
+}
+
+struct batch *resolver_finish(struct resolver *resolver)
+{
+	return resolver_tick(resolver,
+			     &(struct tick_message){ .end = resolver->last_end ?: clock_wall(),
+						     .epoch = resolver->epoch });
+}
+
+uint64_t resolver_unannounced(const struct resolver *resolver)
+{
+	return resolver->unannounced;
+}
+
+struct resolver *resolver_create(const struct peers *peers, const struct event_list *events,
+				 uint64_t sequence, int proc)
+{
+	struct resolver *resolver = g_new0(struct resolver, 1);
+	g_autofree char *boot_id = procfs_read(proc, "sys/kernel/random/boot_id");
+
+	resolver->events = events;
+	resolver->sequence = sequence;
+	for (const char *at = boot_id ?: ""; *at; at++)
+		resolver->boot = hash_mix(resolver->boot, *at);
+	namer_init(&resolver->namer, peers);
+	resolver->processes = id_table_create(announced_process_destroy);
+	resolver->stacks = id_table_create((GDestroyNotify)raw_stack_unref);
+	resolver->counts = g_array_new(FALSE, FALSE, sizeof(struct count_entry));
+	return resolver;
+}
+
+void resolver_destroy(struct resolver *resolver)
+{
+	corrections_clear(&resolver->corrections);
+	g_hash_table_unref(resolver->processes);
+	g_hash_table_unref(resolver->stacks);
+	g_array_unref(resolver->counts);
+	namer_clear(&resolver->namer);
+	g_free(resolver);
+}

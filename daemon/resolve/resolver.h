@@ -1,0 +1,26 @@
+/* Turns the collector's records and counts into batches of named samples. */
+#pragma once
+
+#include "model/batch.h"
+#include "model/event_list.h"
+#include "resolve/naming.h"
+
+struct resolver;
+
+/* Its first batch follows `sequence`. `peers` and `events` must outlive it. */
+struct resolver *resolver_create(const struct peers *peers, const struct event_list *events,
+				 uint64_t sequence, int proc);
+void resolver_destroy(struct resolver *resolver);
+
+/* Any message of the opener's, MESSAGE_RECORDS or MESSAGE_COUNTS. */
+void resolver_take_message(struct resolver *resolver, struct packet *packet);
+/* Closes the batch and returns it. */
+struct batch *resolver_tick(struct resolver *resolver, const struct tick_message *tick);
+
+/* Whether files are still being read for their names. */
+bool resolver_is_busy(const struct resolver *resolver);
+/* A last batch, of no length, with the corrections that have come since the last tick. */
+struct batch *resolver_finish(struct resolver *resolver);
+
+/* Samples dropped so far because BPF could not announce their process. */
+uint64_t resolver_unannounced(const struct resolver *resolver);

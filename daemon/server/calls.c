@@ -1,0 +1,217 @@
+#include "server/calls.h"
+
+#include <pthread.h>
+#include <sys/eventfd.h>
+
+#include "base/clock.h"
+#include "base/pool.h"
+#include "server/clients.h"
+#include "server/loop.h"
+#include "server/state.h"
+
+#define THREADS 4
+#define THREADS_FOR_ONE_USER 2
+#define REPORT_DEADLINE (60 * NS_PER_S)
+
+struct report {
+	GList link;
+	struct call *call;
+	struct query query;
+	GString *reply;
+};
+
+struct calls {
+	struct server *server;
+	struct pool *pool;
+	GQueue waiting;
+	GQueue running;
+	int wake;
+	struct loop_event *woken;
+
+	pthread_mutex_t lock; /* guards `done` */
+	GQueue done;
+};
+
+static void call_end(struct call *call, GString *reply)
+{
+	struct client *client = call->client;
+
+	rpc_request_clear(&call->request);
+	g_free(call);
+	if (client)
+		client_answer(client, reply);
+	else if (reply)
+		g_string_free(reply, TRUE);
+}
+
+void call_reply(struct call *call, json_object *result)
+{
+	call_end(call, rpc_result(call->request.id, result));
+}
+
+void call_fail(struct call *call, int failure, const struct error *error)
+{
+	call_end(call, rpc_failure(call->request.id, rpc_error_for(failure), error->text));
+}
+
+void call_abandon(struct call *call)
+{
+	call->client = NULL;
+	if (call->abandon)
+		call->abandon(call, call->context);
+}
+
+/* On a query thread. */
+static void run_report(void *task, void *context)
+{
+	struct report *report = task;
+	struct calls *calls = context;
+	const struct rpc_request *request = &report->call->request;
+	struct query *query = &report->query;
+	int result;
+
+	query->result = json_object_new_object();
+	result = query_run(query, request->method->report);
+	report->reply = result < 0
+				? rpc_failure(request->id, rpc_error_for(result), query->error.text)
+				: rpc_result(request->id, query->result);
+	g_clear_pointer(&query->result, json_object_put);
+	pthread_mutex_lock(&calls->lock);
+	g_queue_push_tail(&calls->done, report);
+	pthread_mutex_unlock(&calls->lock);
+	eventfd_write(calls->wake, 1);
+}
+
+static void report_end(struct report *report)
+{
+	g_clear_pointer(&report->query.batches, g_ptr_array_unref);
+	g_array_unref(report->query.caller.groups);
+	call_end(report->call, report->reply);
+	g_free(report);
+}
+
+/* Those who do not see everything leave a thread for those who do. */
+static bool may_run(const struct calls *calls, const struct report *report)
+{
+	const struct caller *caller = &report->query.caller;
+	unsigned int own = 0;
+
+	if (!report->call->client)
+		return true;
+	for (const GList *link = calls->running.head; link; link = link->next)
+		own += ((const struct report *)link->data)->query.caller.uid == caller->uid;
+	return own < THREADS_FOR_ONE_USER &&
+	       calls->running.length < THREADS - (caller->sees_all ? 0U : 1U) &&
+	       !client_user_is_behind(report->call->client);
+}
+
+void calls_resume(struct calls *calls)
+{
+	struct server *server = calls->server;
+
+	for (GList *link = calls->waiting.head, *next; link && calls->running.length < THREADS;
+	     link = next) {
+		struct report *report = link->data;
+
+		next = link->next;
+		if (!may_run(calls, report))
+			continue;
+		g_queue_unlink(&calls->waiting, link);
+		g_queue_push_tail_link(&calls->running, link);
+		report->query.batches = history_snapshot(server->history);
+		report->query.health = server->health;
+		report->query.now = clock_wall();
+		report->query.deadline = clock_monotonic() + REPORT_DEADLINE;
+		pool_push(calls->pool, report);
+	}
+}
+
+static void end_done(struct calls *calls)
+{
+	for (;;) {
+		struct report *report;
+
+		pthread_mutex_lock(&calls->lock);
+		report = g_queue_pop_head(&calls->done);
+		pthread_mutex_unlock(&calls->lock);
+		if (!report)
+			return;
+		g_queue_unlink(&calls->running, &report->link);
+		report_end(report);
+	}
+}
+
+static void on_woken(int wake, short what G_GNUC_UNUSED, void *argument)
+{
+	eventfd_t count;
+
+	eventfd_read(wake, &count);
+	end_done(argument);
+	calls_resume(argument);
+}
+
+static void abandon_report(struct call *call G_GNUC_UNUSED, void *context)
+{
+	((struct report *)context)->query.abandoned = true;
+}
+
+static void queue_report(struct calls *calls, struct call *call)
+{
+	struct report *report = g_new0(struct report, 1);
+
+	report->link.data = report;
+	report->call = call;
+	report->query.context = &calls->server->context;
+	report->query.params = call->request.params;
+	report->query.caller = *client_caller(call->client);
+	g_array_ref(report->query.caller.groups);
+	call->abandon = abandon_report;
+	call->context = report;
+	g_queue_push_tail_link(&calls->waiting, &report->link);
+	calls_resume(calls);
+}
+
+void calls_start(struct calls *calls, struct client *client, struct rpc_request *request)
+{
+	const struct method *method = request->method;
+	struct call *call = g_new0(struct call, 1);
+	struct error error;
+
+	call->request = *request;
+	call->client = client;
+	*request = (struct rpc_request){ 0 };
+	client_await(client, call);
+	if (method->needs_all && !client_caller(client)->sees_all)
+		call_fail(call,
+			  error_set(&error, EPERM, "only root and the cachemon group may %s",
+				    method->name),
+			  &error);
+	else if (method->report)
+		queue_report(calls, call);
+	else
+		method->start(calls->server, call);
+}
+
+struct calls *calls_create(struct server *server)
+{
+	struct calls *calls = g_new0(struct calls, 1);
+
+	calls->server = server;
+	calls->pool = pool_create(THREADS, run_report, calls);
+	calls->wake = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+	calls->woken = event_new(server->base, calls->wake, EV_READ | EV_PERSIST, on_woken, calls);
+	pthread_mutex_init(&calls->lock, NULL);
+	event_add(calls->woken, NULL);
+	return calls;
+}
+
+void calls_destroy(struct calls *calls)
+{
+	pool_destroy(calls->pool);
+	end_done(calls);
+	while (calls->waiting.length)
+		report_end(g_queue_pop_head_link(&calls->waiting)->data);
+	event_free(calls->woken);
+	close(calls->wake);
+	g_free(calls);
+}

@@ -1,0 +1,32 @@
+/* Requests being answered. Reports take turns on a few threads, fairly between users. */
+#pragma once
+
+#include "server/rpc.h"
+
+struct calls;
+struct client;
+
+/* All but a report's own work happens on the event-loop thread. */
+struct call {
+	struct rpc_request request;
+	struct client *client; /* NULL once it has gone */
+
+	/* For a method that answers later: called, if set, when the client goes first. */
+	void (*abandon)(struct call *call, void *context);
+	void *context;
+};
+
+struct calls *calls_create(struct server *server);
+/* Waits for the reports that are running. Every client must have gone. */
+void calls_destroy(struct calls *calls);
+
+/* Takes over the request. The client is told of the answer, perhaps before this returns. */
+void calls_start(struct calls *calls, struct client *client, struct rpc_request *request);
+/* A report may have been waiting for its user's earlier replies to be read. */
+void calls_resume(struct calls *calls);
+/* The call's client has gone. It must still be answered, as a way of freeing it. */
+void call_abandon(struct call *call);
+
+/* These end the call and free it, even if its client has gone. `result` stays the caller's. */
+void call_reply(struct call *call, json_object *result);
+void call_fail(struct call *call, int failure, const struct error *error);

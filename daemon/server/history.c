@@ -1,0 +1,193 @@
+#include "server/history.h"
+
+#include <malloc.h>
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "base/log.h"
+#include "base/pool.h"
+
+/* What `top` looks back over, with some to spare. */
+#define RECENT (32 * NS_PER_S)
+#define MAX_RECENT_BATCHES 256
+#define MAX_WAITING_SAMPLES 250000
+#define MAX_WAITING_BATCHES 3600
+/* A bucket ends early rather than hold more than this in memory. */
+#define MAX_OPEN_SAMPLES (MAX_WAITING_SAMPLES / 2)
+#define TRIM_EVERY (60 * NS_PER_S)
+
+struct history {
+	struct store *store; /* the writer's alone */
+	struct pool *writer;
+	int64_t trimmed_at; /* likewise */
+	int64_t interval;
+	GQueue batches;
+	int64_t bucket_start; /* 0 between buckets */
+	size_t open_samples;
+	uint64_t dropped;
+
+	pthread_mutex_t lock; /* guards what follows */
+	uint64_t stored;
+	struct error failure;
+};
+
+static void report_write(struct history *history, int result, const struct error *error)
+{
+	pthread_mutex_lock(&history->lock);
+	if (result < 0 && !history->failure.text[0])
+		log_line("cannot store samples (%s): they wait in memory, and storing will resume "
+			 "by itself",
+			 error->text);
+	if (result == 0 && history->failure.text[0])
+		log_line("storing has resumed");
+	history->failure = result < 0 ? *error : (struct error){ "" };
+	history->stored = store_sequence(history->store);
+	pthread_mutex_unlock(&history->lock);
+}
+
+/* On the writer's thread. The task is whole buckets' batches, some of which may be stored by now.
+ */
+static void write_buckets(void *task, void *context)
+{
+	g_autoptr(GPtrArray) list = task;
+	struct batch **batches = (struct batch **)list->pdata;
+	struct history *history = context;
+	struct error error;
+	int result = 0;
+
+	for (guint first = 0, at = 0; at < list->len && result == 0; at++) {
+		if (!batches[at]->ends_bucket && at + 1 < list->len)
+			continue;
+		if (batches[at]->sequence > store_sequence(history->store)) {
+			result = store_write(history->store, batches + first, at + 1 - first,
+					     &error);
+			result = result ?: store_maintain(history->store, batches[at]->end, &error);
+		}
+		first = at + 1;
+	}
+	report_write(history, result, &error);
+	if (clock_monotonic() - history->trimmed_at > TRIM_EVERY) {
+		history->trimmed_at = clock_monotonic();
+		malloc_trim(0); /* what a large query or a rollup freed */
+	}
+}
+
+static uint64_t stored_sequence(struct history *history)
+{
+	uint64_t stored;
+
+	pthread_mutex_lock(&history->lock);
+	stored = history->stored;
+	pthread_mutex_unlock(&history->lock);
+	return stored;
+}
+
+static GPtrArray *batches_after(const struct history *history, uint64_t sequence)
+{
+	GPtrArray *batches = g_ptr_array_new_with_free_func((GDestroyNotify)batch_unref);
+
+	for (const GList *link = history->batches.head; link; link = link->next)
+		if (((const struct batch *)link->data)->sequence > sequence)
+			g_ptr_array_add(batches, model_ref(link->data));
+	return batches;
+}
+
+static void drop_oldest(struct history *history, bool stored)
+{
+	AUTO(batch) *batch = g_queue_pop_head(&history->batches);
+
+	for (guint i = 0; !stored && i < batch->samples->len; i++)
+		history->dropped += g_array_index(batch->samples, struct sample, i).samples;
+}
+
+static void let_go(struct history *history, int64_t now)
+{
+	uint64_t stored = stored_sequence(history);
+	const struct batch *oldest;
+	size_t waiting = 0;
+
+	while ((oldest = g_queue_peek_head(&history->batches)) && oldest->sequence <= stored &&
+	       (ABS(now - oldest->end) > RECENT || history->batches.length > MAX_RECENT_BATCHES))
+		drop_oldest(history, true);
+	for (const GList *link = history->batches.head; link; link = link->next) {
+		const struct batch *batch = link->data;
+
+		waiting += batch->sequence > stored ? batch->samples->len : 0;
+	}
+	while (history->batches.length > 1 &&
+	       (waiting > MAX_WAITING_SAMPLES || history->batches.length > MAX_WAITING_BATCHES)) {
+		oldest = g_queue_peek_head(&history->batches);
+		waiting -= oldest->sequence > stored ? oldest->samples->len : 0;
+		drop_oldest(history, oldest->sequence <= stored);
+	}
+}
+
+static void push_unstored(struct history *history)
+{
+	pool_push(history->writer, batches_after(history, stored_sequence(history)));
+}
+
+void history_add(struct history *history, struct batch *batch)
+{
+	struct batch *previous = g_queue_peek_tail(&history->batches);
+
+	/* No bucket spans a step of the clock. Until it is pushed, no thread reads this flag. */
+	if (history->bucket_start && previous && previous->end != batch->start) {
+		previous->ends_bucket = true;
+		history->bucket_start = 0;
+	}
+	if (!history->bucket_start) {
+		history->bucket_start = batch->start;
+		history->open_samples = 0;
+	}
+	history->open_samples += batch->samples->len;
+	batch->ends_bucket |=
+		batch->end / history->interval != history->bucket_start / history->interval ||
+		history->open_samples > MAX_OPEN_SAMPLES;
+	g_queue_push_tail(&history->batches, batch);
+	if (batch->ends_bucket)
+		history->bucket_start = 0;
+	if (batch->ends_bucket && pool_backlog(history->writer) < 2)
+		push_unstored(history);
+	let_go(history, batch->end);
+}
+
+GPtrArray *history_snapshot(const struct history *history)
+{
+	return batches_after(history, 0);
+}
+
+void history_report(struct history *history, struct health *health)
+{
+	health->lost_to_backlog = history->dropped;
+	pthread_mutex_lock(&history->lock);
+	health->store_failure = history->failure;
+	pthread_mutex_unlock(&history->lock);
+}
+
+struct history *history_create(struct store *store, int64_t interval)
+{
+	struct history *history = g_new(struct history, 1);
+
+	*history = (struct history){ .store = store,
+				     .writer = pool_create(1, write_buckets, history),
+				     .interval = interval,
+				     .lock = PTHREAD_MUTEX_INITIALIZER,
+				     .stored = store_sequence(store) };
+	return history;
+}
+
+int history_finish(struct history *history, struct error *error)
+{
+	int result = 0;
+
+	push_unstored(history);
+	pool_destroy(history->writer);
+	if (history->failure.text[0])
+		result = error_set(error, EIO, "cannot store the last samples: %s",
+				   history->failure.text);
+	g_queue_clear_full(&history->batches, (GDestroyNotify)batch_unref);
+	g_free(history);
+	return result;
+}

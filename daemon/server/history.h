@@ -1,0 +1,22 @@
+/*
+ * The batches in memory, and the thread that stores them a bucket at a time. While the database
+ * cannot be written they wait here, up to a limit. Event-loop thread only.
+ */
+#pragma once
+
+#include "query/query.h"
+#include "store/store.h"
+
+struct history;
+
+/* `store` must outlive it. */
+struct history *history_create(struct store *store, int64_t interval);
+/* Stores whatever is left, and frees it. */
+int history_finish(struct history *history, struct error *error);
+
+/* Takes the batch. */
+void history_add(struct history *history, struct batch *batch);
+/* References to the batches, oldest first. */
+GPtrArray *history_snapshot(const struct history *history);
+/* Fills in how storing is going. */
+void history_report(struct history *history, struct health *health);

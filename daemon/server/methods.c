@@ -1,0 +1,94 @@
+#include "server/methods.h"
+
+#include <string.h>
+
+#include "base/spelling.h"
+
+#define PARAMS(...) ((const struct param[]){ __VA_ARGS__, { NULL, json_type_null } })
+
+static const struct param filters[] = {
+	{ "event", json_type_string },	    { "pid", json_type_int },
+	{ "process_id", json_type_string }, { "comm", json_type_string },
+	{ "cgroup", json_type_string },	    { "object", json_type_string },
+	{ "symbol", json_type_string },	    { "kernel", json_type_boolean },
+	{ "user", json_type_boolean },	    { "since", json_type_string },
+	{ "until", json_type_string },	    { "limit", json_type_int },
+	{ NULL, json_type_null },
+};
+
+/* Any request may say how its sender numbers processes. */
+static const struct param common[] = {
+	{ "pid_namespace", json_type_int },
+	{ "pid_namespace_since", json_type_int },
+	{ NULL, json_type_null },
+};
+
+static const struct method methods[] = {
+	{ .name = "status", .report = status_report },
+	{ .name = "query",
+	  .params = PARAMS({ "by", json_type_string }),
+	  .takes_filters = true,
+	  .report = query_report },
+	{ .name = "top",
+	  .params = PARAMS({ "by", json_type_string }),
+	  .takes_filters = true,
+	  .report = top_report },
+};
+
+const struct method *methods_find(const char *name, struct error *error)
+{
+	struct spelling guess = { .typed = name };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(methods); i++) {
+		if (g_str_equal(methods[i].name, name))
+			return &methods[i];
+		spelling_consider(&guess, methods[i].name);
+	}
+	error_format(error, "there is no method '%.100s': %s", name,
+		     spelling_advice(&guess, "", "see the protocol's schema"));
+	return NULL;
+}
+
+static const struct param *find_param(const struct method *method, struct spelling *guess)
+{
+	const struct param *const lists[] = { method->params,
+					      method->takes_filters ? filters : NULL, common };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+		for (const struct param *param = lists[i]; param && param->name; param++) {
+			if (g_str_equal(param->name, guess->typed))
+				return param;
+			spelling_consider(guess, param->name);
+		}
+	}
+	return NULL;
+}
+
+static bool has_type(json_object *value, json_type type)
+{
+	if (json_object_is_type(value, json_type_int) && type == json_type_double)
+		return true;
+	if (json_object_is_type(value, json_type_string) &&
+	    strlen(json_object_get_string(value)) != (size_t)json_object_get_string_len(value))
+		return false; /* it would be cut at its NUL */
+	return !value || json_object_is_type(value, type);
+}
+
+int methods_check_params(const struct method *method, json_object *params, struct error *error)
+{
+	if (!params)
+		return 0;
+	json_object_object_foreach(params, name, value) {
+		struct spelling guess = { .typed = name };
+		const struct param *param = find_param(method, &guess);
+
+		if (!param)
+			return error_set(error, EINVAL, "%s has no parameter '%.100s': %s",
+					 method->name, name,
+					 spelling_advice(&guess, "", "see the protocol's schema"));
+		if (!has_type(value, param->type))
+			return error_set(error, EINVAL, "%s: the value must be of type %s", name,
+					 json_type_to_name(param->type));
+	}
+	return 0;
+}

@@ -1,0 +1,143 @@
+#include "server/server.h"
+
+#include "base/clock.h"
+#include "server/calls.h"
+#include "server/clients.h"
+#include "server/loop.h"
+#include "server/state.h"
+#include "store/object_cache.h"
+
+/* At shutdown, files that are being read get this long to give their names. */
+#define LAST_NAMES_PATIENCE (3 * NS_PER_S)
+#define LAST_NAMES_POLL_US 30000
+
+static void take_started(struct server *server, const struct started_message *message)
+{
+	const struct server_setup *setup = server->setup;
+
+	server->health = (struct health){
+		.started = clock_wall(),
+		.started_monotonic = clock_monotonic(),
+		.bpf_bytes = message->bpf_bytes,
+		.pids = { setup->collector_pid, message->opener_pid, getpid(),
+			  setup->inspector_pid },
+	};
+	memcpy(server->health.periods, message->periods, sizeof(message->periods));
+	server->clients = clients_create(server, setup->listener);
+}
+
+static void add_to_health(struct server *server, const struct tick_message *tick,
+			  const struct batch *batch)
+{
+	struct health *health = &server->health;
+
+	health->ticked += tick->duration;
+	for (unsigned int i = 0; i < server->setup->events->count; i++) {
+		health->periods[i] = tick->events[i].period;
+		health->coverage[i].covered += batch->coverage[i].covered;
+		health->coverage[i].lost += batch->coverage[i].lost;
+		health->lost_to_full_map += tick->events[i].lost;
+	}
+	for (guint i = 0; i < batch->samples->len; i++) {
+		const struct sample *sample = &g_array_index(batch->samples, struct sample, i);
+
+		health->samples[sample->event] += sample->samples;
+	}
+	health->lost_unannounced = resolver_unannounced(server->resolver);
+}
+
+static void take_tick(struct server *server, const struct tick_message *tick)
+{
+	struct batch *batch = resolver_tick(server->resolver, tick);
+
+	if (tick->flags & TICK_WANTS_ANSWER)
+		link_send(server->peers.collector, MESSAGE_ALIVE, NULL, 0);
+	add_to_health(server, tick, batch);
+	history_add(server->history, batch);
+	history_report(server->history, &server->health);
+}
+
+static void on_stop_timer(int unused G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *argument)
+{
+	struct server *server = argument;
+
+	if (!resolver_is_busy(server->resolver) || clock_monotonic() > server->stop_by)
+		event_base_loopbreak(server->base);
+}
+
+static void begin_stopping(struct server *server)
+{
+	g_clear_pointer(&server->clients, clients_destroy);
+	server->stop_by = clock_monotonic() + LAST_NAMES_PATIENCE;
+	event_add(server->stop_timer, &(struct timeval){ 0, LAST_NAMES_POLL_US });
+}
+
+static void on_collector(void *context, struct packet *packet)
+{
+	struct server *server = context;
+
+	if (!packet)
+		begin_stopping(server);
+	else if (packet->type == MESSAGE_STARTED)
+		take_started(server, (const void *)packet->data);
+	else if (packet->type == MESSAGE_TICK)
+		take_tick(server, (const void *)packet->data);
+	else
+		resolver_take_message(server->resolver, packet);
+}
+
+static void on_opener(void *context, struct packet *packet)
+{
+	struct server *server = context;
+
+	if (packet)
+		resolver_take_message(server->resolver, packet);
+}
+
+static void serve(struct server *server, uint64_t sequence)
+{
+	const struct server_setup *setup = server->setup;
+	struct peers *peers = &server->peers;
+
+	server->base = event_base_new();
+	server->stop_timer = event_new(server->base, -1, EV_PERSIST, on_stop_timer, server);
+	peers->config = setup->config;
+	peers->collector = link_create(server->base, setup->collector, on_collector, server);
+	peers->opener = link_create(server->base, setup->opener, on_opener, server);
+	peers->jobs = jobs_create(server->base, setup->inspector);
+	server->resolver = resolver_create(peers, setup->events, sequence, setup->proc);
+	server->calls = calls_create(server);
+	link_send(peers->collector, MESSAGE_READY, NULL, 0);
+
+	event_base_dispatch(server->base);
+
+	if (server->health.started)
+		history_add(server->history, resolver_finish(server->resolver));
+	calls_destroy(server->calls);
+	resolver_destroy(server->resolver);
+	jobs_destroy(peers->jobs);
+	link_destroy(peers->opener);
+	link_destroy(peers->collector);
+	event_free(server->stop_timer);
+	event_base_free(server->base);
+}
+
+int server_run(const struct server_setup *setup, struct error *error)
+{
+	const struct config *config = setup->config;
+	struct server server = {
+		.setup = setup,
+		.context = { config, setup->events, setup->state_path, setup->inspector,
+			     setup->proc },
+	};
+	AUTO(store) *store = NULL;
+	int result = store_open(&store, setup->events,
+				config->max_disk - OBJECT_CACHE_BYTES(config->max_disk), error);
+
+	if (result < 0)
+		return error_set(error, -result, "cannot use %s/" STORE_FILE ": %s",
+				 setup->state_path, error->text);
+	server.history = history_create(store, config->interval);
+	serve(&server, store_sequence(store));
+	return history_finish(server.history, error);
+}

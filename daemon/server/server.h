@@ -1,0 +1,24 @@
+/* The server role: one event loop that resolves samples and frames requests, and threads that work.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "config/config.h"
+#include "model/event_list.h"
+
+struct server_setup {
+	const struct config *config;
+	const struct event_list *events;
+	const char *state_path; /* for messages; it is also the working directory */
+	int listener;
+	int collector;
+	int opener;
+	int inspector;
+	int proc;
+	pid_t collector_pid;
+	pid_t inspector_pid;
+};
+
+/* Serves until the collector goes, then stores what it has. */
+int server_run(const struct server_setup *setup, struct error *error);

@@ -1,0 +1,22 @@
+/* The parts of the server, for the methods that run on its event loop. That thread only. */
+#pragma once
+
+#include "query/query.h"
+#include "resolve/resolver.h"
+#include "server/history.h"
+#include "server/server.h"
+
+struct server {
+	const struct server_setup *setup;
+	struct event_base *base;
+	struct peers peers;
+	struct query_context context;
+	struct health health;
+	struct resolver *resolver;
+	struct history *history;
+	struct calls *calls;
+	struct clients *clients; /* NULL until sampling has begun */
+
+	int64_t stop_by;
+	struct loop_event *stop_timer;
+};

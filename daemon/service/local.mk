@@ -1,0 +1,5 @@
+libdaemon_a_SOURCES += \
+	daemon/service/claims.c daemon/service/claims.h \
+	daemon/service/privileges.c daemon/service/privileges.h \
+	daemon/service/roles.c daemon/service/roles.h \
+	daemon/service/service.c daemon/service/service.h

@@ -1,0 +1,197 @@
+#include "store/db.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+#include "store/store.h"
+
+#define VFS_NAME "cachemon-relative"
+#define BUSY_WAIT_MS 2000
+
+static int keep_path(sqlite3_vfs *vfs G_GNUC_UNUSED, const char *path, int size, char *out)
+{
+	g_strlcpy(out, path, size);
+	return SQLITE_OK;
+}
+
+/* SQLite makes paths absolute, but the server may have no right to the directories above its own.
+ */
+static void register_vfs(void)
+{
+	static sqlite3_vfs relative;
+
+	if (!sqlite3_vfs_find(NULL))
+		return;
+	relative = *sqlite3_vfs_find(NULL);
+	relative.zName = VFS_NAME;
+	relative.xFullPathname = keep_path;
+	sqlite3_vfs_register(&relative, 0);
+}
+
+void db_fail(struct db *db, int code, const char *text)
+{
+	if (db->failure)
+		return;
+	db->failure = code;
+	error_format(&db->error, "%s", text);
+}
+
+static bool succeeded(struct db *db, int code)
+{
+	if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
+		return true;
+	db_fail(db, code & 0xff, sqlite3_errmsg(db->handle));
+	return false;
+}
+
+static void finalize(void *statement)
+{
+	sqlite3_finalize(statement);
+}
+
+void db_open(struct db *db, bool writable)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	int flags = writable ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
+
+	pthread_once(&once, register_vfs);
+	*db = (struct db){ .statements = g_hash_table_new_full(NULL, NULL, NULL, finalize) };
+	if (succeeded(db, sqlite3_open_v2("./" STORE_FILE, &db->handle, flags | SQLITE_OPEN_NOMUTEX,
+					  VFS_NAME)))
+		sqlite3_busy_timeout(db->handle, BUSY_WAIT_MS);
+	db_script(db, "PRAGMA cache_size = -1024; PRAGMA temp_store = MEMORY");
+}
+
+void db_close(struct db *db)
+{
+	g_clear_pointer(&db->statements, g_hash_table_unref);
+	sqlite3_close(db->handle);
+	db->handle = NULL;
+}
+
+int db_result(const struct db *db, struct error *error)
+{
+	if (!db->failure)
+		return 0;
+	*error = db->error;
+	switch (db->failure) {
+	case SQLITE_CORRUPT:
+	case SQLITE_NOTADB:
+		return -EBADMSG;
+	case SQLITE_FULL:
+		return -ENOSPC;
+	case SQLITE_INTERRUPT:
+		return -ETIMEDOUT;
+	default:
+		return -EIO;
+	}
+}
+
+void db_script(struct db *db, const char *sql)
+{
+	if (!db->failure)
+		succeeded(db, sqlite3_exec(db->handle, sql, NULL, NULL, NULL));
+}
+
+void db_begin(struct db *db)
+{
+	db->failure = 0;
+	if (!sqlite3_get_autocommit(db->handle)) /* even the last rollback failed */
+		db_script(db, "ROLLBACK");
+	db_value(db, "BEGIN IMMEDIATE", "");
+}
+
+int db_commit(struct db *db, struct error *error)
+{
+	db_value(db, "COMMIT", "");
+	if (db->failure) {
+		for (sqlite3_stmt *open = NULL; (open = sqlite3_next_stmt(db->handle, open));)
+			sqlite3_reset(open);
+		sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
+	}
+	return db_result(db, error);
+}
+
+static int bind(sqlite3_stmt *statement, int at, char type, va_list *arguments)
+{
+	const GByteArray *blob;
+
+	if (type == 'i')
+		return sqlite3_bind_int64(statement, at, va_arg(*arguments, int64_t));
+	if (type == 't')
+		return sqlite3_bind_text(statement, at, va_arg(*arguments, const char *), -1,
+					 SQLITE_STATIC);
+	blob = va_arg(*arguments, const GByteArray *);
+	return sqlite3_bind_blob(statement, at, blob ? blob->data : NULL, blob ? blob->len : 0,
+				 SQLITE_STATIC);
+}
+
+sqlite3_stmt *db_query(struct db *db, const char *sql, const char *types, ...)
+{
+	sqlite3_stmt *statement = g_hash_table_lookup(db->statements, sql);
+	va_list arguments;
+
+	if (db->failure)
+		return NULL;
+	if (!statement) {
+		if (!succeeded(db, sqlite3_prepare_v2(db->handle, sql, -1, &statement, NULL)))
+			return NULL;
+		g_hash_table_insert(db->statements, (char *)sql, statement);
+	}
+	sqlite3_reset(statement);
+	va_start(arguments, types);
+	for (int i = 0; types[i]; i++)
+		succeeded(db, bind(statement, i + 1, types[i], &arguments));
+	va_end(arguments);
+	return statement;
+}
+
+bool db_next(struct db *db, sqlite3_stmt *statement)
+{
+	int code;
+
+	/* A column that could not be read for want of memory looks like NULL. */
+	if (statement && sqlite3_errcode(db->handle) == SQLITE_NOMEM &&
+	    sqlite3_stmt_busy(statement))
+		succeeded(db, SQLITE_NOMEM);
+	if (db->failure)
+		return false;
+	code = sqlite3_step(statement);
+	return succeeded(db, code) && code == SQLITE_ROW;
+}
+
+int64_t db_finish(struct db *db, sqlite3_stmt *statement)
+{
+	int64_t value = 0;
+
+	if (db_next(db, statement)) {
+		value = db_int(statement, 0);
+		sqlite3_reset(statement);
+	}
+	return value;
+}
+
+int64_t db_inserted(struct db *db, sqlite3_stmt *statement)
+{
+	db_finish(db, statement);
+	return db->failure ? 0 : sqlite3_last_insert_rowid(db->handle);
+}
+
+GArray *db_column(struct db *db, sqlite3_stmt *statement)
+{
+	GArray *values = g_array_new(FALSE, FALSE, sizeof(int64_t));
+
+	while (db_next(db, statement)) {
+		int64_t value = db_int(statement, 0);
+
+		g_array_append_val(values, value);
+	}
+	return values;
+}
+
+struct wire db_blob(sqlite3_stmt *row, int column)
+{
+	const void *data = sqlite3_column_blob(row, column);
+
+	return wire_over(data, data ? sqlite3_column_bytes(row, column) : 0);
+}

@@ -1,0 +1,212 @@
+#include "store/dictionary.h"
+
+#include "base/containers.h"
+#include "store/cells.h"
+
+#define FOLDED_SYMBOL_OFFSET (-1)
+
+void dictionary_init(struct dictionary *dictionary, struct db *db)
+{
+	*dictionary = (struct dictionary){ db, id_table_create(NULL), id_table_create(NULL),
+					   g_byte_array_new() };
+}
+
+void dictionary_clear(struct dictionary *dictionary)
+{
+	g_hash_table_unref(dictionary->ids);
+	g_hash_table_unref(dictionary->folded_symbols);
+	g_byte_array_unref(dictionary->blob);
+}
+
+static int64_t recall(GHashTable *table, const void *key)
+{
+	return (intptr_t)g_hash_table_lookup(table, key);
+}
+
+static int64_t remember(GHashTable *table, const void *key, int64_t id)
+{
+	g_hash_table_insert(table, (void *)key, ID_KEY(id));
+	return id;
+}
+
+/* Hashes are stored, so this must never change. Rows are compared whole as well. */
+static uint64_t stored_hash(const void *data, size_t size)
+{
+	const uint8_t *bytes = data;
+	uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
+
+	for (size_t i = 0; i < size; i++)
+		hash = (hash ^ bytes[i]) * 0x100000001b3;
+	return hash;
+}
+
+static int64_t short_hash(const void *data, size_t size)
+{
+	return stored_hash(data, size) >> 33;
+}
+
+int64_t dictionary_event(struct dictionary *dictionary, const struct event *event)
+{
+	struct db *db = dictionary->db;
+	int64_t id = recall(dictionary->ids, event);
+
+	if (id)
+		return id;
+	id = db_value(
+		db,
+		"SELECT id FROM event WHERE name = ? AND native = ? AND cpu = ? AND config = ? "
+		"AND config1 = ? AND precise = ?",
+		"tttiii", event->name, event->native, event->cpu, event->config, event->config1,
+		(int64_t)event->precise);
+	if (!id)
+		id = db_insert(db, "INSERT INTO event VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			       "tttiiiiitt", event->name, event->native, event->cpu, event->config,
+			       event->config1, (int64_t)event->precise, (int64_t)event->generic,
+			       (int64_t)event->source, event->unit, event->description);
+	return remember(dictionary->ids, event, id);
+}
+
+static int64_t find_process(struct db *db, const struct process *process, int64_t cgroup)
+{
+	g_autoptr(GByteArray) inner = g_byte_array_new();
+	int64_t id = db_value(
+		db, "SELECT id FROM process WHERE identity = ? AND uid = ? AND cgroup_id = ?",
+		"iii", process->id, (int64_t)process->uid, cgroup);
+
+	if (id)
+		return id;
+	for (int i = 0; i < INNER_PID_LEVELS && process->inner[i].pid; i++) {
+		wire_put_varint(inner, process->inner[i].namespace);
+		wire_put_varint(inner, process->inner[i].pid);
+	}
+	return db_insert(db, "INSERT INTO process VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
+			 "iiiiitiib", process->id, (int64_t)process->uid, cgroup, process->life,
+			 (int64_t)process->pid, process->comm, process->started, process->named,
+			 inner->len ? inner : NULL);
+}
+
+int64_t dictionary_process(struct dictionary *dictionary, const struct process *process)
+{
+	struct db *db = dictionary->db;
+	int64_t id = recall(dictionary->ids, process);
+	int64_t cgroup;
+
+	if (id)
+		return id;
+	cgroup = db_value(db, "SELECT id FROM cgroup WHERE path = ?", "t", process->cgroup);
+	if (!cgroup)
+		cgroup = db_insert(db, "INSERT INTO cgroup VALUES (NULL, ?)", "t", process->cgroup);
+	id = find_process(db, process, cgroup);
+	db_value(db, "UPDATE process SET comm = ?1, named = ?2 WHERE identity = ?3 AND named < ?2",
+		 "tii", process->comm, process->named, process->id);
+	/* This row may be new, and older than its siblings' name. */
+	db_value(db,
+		 "UPDATE process SET (comm, named) = (SELECT comm, max(named) FROM process WHERE "
+		 "identity = ?1) "
+		 "WHERE id = ?2 AND named < (SELECT max(named) FROM process WHERE identity = ?1)",
+		 "ii", process->id, id);
+	return remember(dictionary->ids, process, id);
+}
+
+static int64_t object_id(struct dictionary *dictionary, const struct object *object)
+{
+	struct db *db = dictionary->db;
+	int64_t id = recall(dictionary->ids, object);
+
+	if (id)
+		return id;
+	id = db_value(db, "SELECT id FROM object WHERE path = ? AND digest = ? AND kind = ?", "tti",
+		      object->path, object->digest, (int64_t)object->kind);
+	if (id)
+		db_value(db, "UPDATE object SET advice = ?1 WHERE id = ?2 AND advice IS NOT ?1",
+			 "ti", object->advice, id);
+	else
+		id = db_insert(db, "INSERT INTO object VALUES (NULL, ?, ?, ?, ?, ?)", "ttitt",
+			       object->path, object->digest, (int64_t)object->kind,
+			       object->build_id, object->advice);
+	return remember(dictionary->ids, object, id);
+}
+
+static int64_t find_symbol(struct db *db, int64_t object, const struct symbol *symbol)
+{
+	const char *name = symbol->name ?: "";
+	int64_t hash = short_hash(name, strlen(name));
+	int64_t id = db_value(db,
+			      "SELECT id FROM symbol WHERE object_id = ? AND offset = ? AND "
+			      "name_hash = ? AND name = ?",
+			      "iiit", object, symbol->offset, hash, name);
+
+	if (id)
+		return id;
+	return db_insert(db, "INSERT INTO symbol VALUES (NULL, ?, ?, ?, ?, ?, ?)", "iiitti", object,
+			 symbol->offset, hash, name, symbol->linkage_name, symbol->size);
+}
+
+int64_t dictionary_symbol(struct dictionary *dictionary, const struct symbol *symbol)
+{
+	int64_t id = recall(dictionary->ids, symbol);
+
+	if (id)
+		return id;
+	id = find_symbol(dictionary->db, object_id(dictionary, symbol->object), symbol);
+	return remember(dictionary->ids, symbol, id);
+}
+
+int64_t dictionary_stack(struct dictionary *dictionary, const struct stack *stack)
+{
+	GByteArray *blob = dictionary->blob;
+	int64_t id, hash;
+
+	if (!stack)
+		return CELL_NO_STACK;
+	id = recall(dictionary->ids, stack);
+	if (id)
+		return id;
+	g_byte_array_set_size(blob, 0);
+	wire_put_varint(blob, stack->truncated);
+	for (uint32_t i = 0; i < stack->depth; i++) {
+		const struct frame *caller = &stack->callers[i];
+
+		wire_put_varint(blob, dictionary_symbol(dictionary, caller->symbol));
+		wire_put_signed(blob, caller->offset - caller->symbol->offset);
+	}
+	hash = short_hash(blob->data, blob->len);
+	id = db_value(dictionary->db, "SELECT id FROM stack WHERE hash = ? AND callers = ?", "ib",
+		      hash, blob);
+	if (!id)
+		id = db_insert(dictionary->db, "INSERT INTO stack VALUES (NULL, ?, ?)", "ib", hash,
+			       blob);
+	return remember(dictionary->ids, stack, id);
+}
+
+int64_t dictionary_folded_symbol(struct dictionary *dictionary, int64_t symbol)
+{
+	int64_t id = recall(dictionary->folded_symbols, ID_KEY(symbol));
+	int64_t object;
+
+	if (id)
+		return id;
+	object = db_value(dictionary->db, "SELECT object_id FROM symbol WHERE id = ?", "i", symbol);
+	id = find_symbol(dictionary->db, object,
+			 &(struct symbol){ .offset = FOLDED_SYMBOL_OFFSET });
+	return remember(dictionary->folded_symbols, ID_KEY(symbol), id);
+}
+
+int64_t dictionary_folded_process(struct dictionary *dictionary, int64_t process, int64_t time)
+{
+	struct db *db = dictionary->db;
+	sqlite3_stmt *row =
+		db_query(db, "SELECT comm, uid, cgroup_id FROM process WHERE id = ?", "i", process);
+	struct process folded = { 0 };
+	int64_t cgroup = 0;
+
+	while (db_next(db, row)) {
+		g_strlcpy(folded.comm, db_text(row, 0) ?: "", sizeof(folded.comm));
+		folded.uid = db_int(row, 1);
+		cgroup = db_int(row, 2);
+	}
+	folded.id = stored_hash(folded.comm, strlen(folded.comm)) >> 1;
+	db_value(db, "UPDATE process SET folded_at = ?1 WHERE id = ?2 AND pid AND folded_at < ?1",
+		 "ii", time, process);
+	return find_process(db, &folded, cgroup);
+}

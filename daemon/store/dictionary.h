@@ -1,0 +1,29 @@
+/*
+ * The row ids of events, processes, symbols and stacks, with a row made for each that has none.
+ * One lasts for one transaction, during which whatever it was given must stay alive.
+ */
+#pragma once
+
+#include "model/event.h"
+#include "model/process.h"
+#include "store/db.h"
+
+struct dictionary {
+	struct db *db;
+	GHashTable *ids; /* by address */
+	GHashTable *folded_symbols; /* by the id of the symbol that is folded */
+	GByteArray *blob;
+};
+
+void dictionary_init(struct dictionary *dictionary, struct db *db);
+void dictionary_clear(struct dictionary *dictionary);
+
+int64_t dictionary_event(struct dictionary *dictionary, const struct event *event);
+int64_t dictionary_process(struct dictionary *dictionary, const struct process *process);
+int64_t dictionary_symbol(struct dictionary *dictionary, const struct symbol *symbol);
+int64_t dictionary_stack(struct dictionary *dictionary, const struct stack *stack);
+
+/* What stands for all the folded functions of this one's object. */
+int64_t dictionary_folded_symbol(struct dictionary *dictionary, int64_t symbol);
+/* What stands for the small processes with this one's name, user and cgroup, as of `time`. */
+int64_t dictionary_folded_process(struct dictionary *dictionary, int64_t process, int64_t time);

@@ -1,0 +1,21 @@
+/* The processes, symbols and stacks behind row ids, each read once. NULL means the db has failed.
+ */
+#pragma once
+
+#include "model/process.h"
+#include "store/db.h"
+
+struct entities {
+	struct db *db;
+	GHashTable *processes;
+	GHashTable *objects;
+	GHashTable *symbols;
+	GHashTable *stacks;
+};
+
+void entities_init(struct entities *entities, struct db *db);
+void entities_clear(struct entities *entities);
+
+struct process *entities_process(struct entities *entities, int64_t id);
+struct symbol *entities_symbol(struct entities *entities, int64_t id);
+struct stack *entities_stack(struct entities *entities, int64_t id);

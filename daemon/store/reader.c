@@ -1,0 +1,225 @@
+#include "store/reader.h"
+
+#include "base/containers.h"
+#include "store/buckets.h"
+#include "store/entities.h"
+#include "store/tiers.h"
+
+#define STEPS_BETWEEN_CHECKS 50000
+
+struct reader {
+	struct db db;
+	struct entities entities;
+	GArray *cells;
+	int64_t deadline;
+	uint64_t sequence;
+};
+
+static int is_late(void *context)
+{
+	return clock_monotonic() > ((const struct reader *)context)->deadline;
+}
+
+struct reader *reader_open(int64_t deadline)
+{
+	struct reader *reader = g_new(struct reader, 1);
+
+	reader->deadline = deadline;
+	reader->cells = cells_create();
+	db_open(&reader->db, false);
+	entities_init(&reader->entities, &reader->db);
+	if (!reader->db.failure)
+		sqlite3_progress_handler(reader->db.handle, STEPS_BETWEEN_CHECKS, is_late, reader);
+	db_script(&reader->db, "BEGIN");
+	reader->sequence = db_value(&reader->db, "SELECT sequence FROM progress", "");
+	return reader;
+}
+
+void reader_close(struct reader *reader)
+{
+	db_close(&reader->db);
+	entities_clear(&reader->entities);
+	g_array_unref(reader->cells);
+	g_free(reader);
+}
+
+int reader_result(const struct reader *reader, struct error *error)
+{
+	int result = db_result(&reader->db, error);
+
+	if (result == -ETIMEDOUT)
+		return error_set(error, ETIMEDOUT,
+				 "the query took too long: ask for a shorter range");
+	if (result < 0)
+		return error_set(error, -result, "cannot read the database: %s", error->text);
+	return 0;
+}
+
+uint64_t reader_sequence(struct reader *reader)
+{
+	return reader->sequence;
+}
+
+int64_t reader_oldest(struct reader *reader)
+{
+	return db_value(&reader->db, "SELECT min(start) FROM bucket WHERE parent_id IS NULL", "");
+}
+
+#define COPY_TEXT(member, row, column) \
+	g_strlcpy((member), db_text((row), (column)) ?: "", sizeof(member))
+
+GArray *reader_events(struct reader *reader)
+{
+	GArray *events = g_array_new(FALSE, FALSE, sizeof(struct stored_event));
+	sqlite3_stmt *row = db_query(
+		&reader->db,
+		"SELECT id, config, config1, source, precise, generic, name, native, cpu, unit, "
+		"description FROM event ORDER BY id DESC",
+		"");
+
+	while (db_next(&reader->db, row)) {
+		struct stored_event stored = { .id = db_int(row, 0),
+					       .event = { .config = db_int(row, 1),
+							  .config1 = db_int(row, 2),
+							  .source = db_int(row, 3),
+							  .precise = db_int(row, 4),
+							  .generic = db_int(row, 5) } };
+
+		COPY_TEXT(stored.event.name, row, 6);
+		COPY_TEXT(stored.event.native, row, 7);
+		COPY_TEXT(stored.event.cpu, row, 8);
+		COPY_TEXT(stored.event.unit, row, 9);
+		COPY_TEXT(stored.event.description, row, 10);
+		g_array_append_val(events, stored);
+	}
+	return events;
+}
+
+GArray *reader_buckets(struct reader *reader, int64_t event, int64_t since, int64_t until)
+{
+	GArray *buckets = g_array_new(FALSE, FALSE, sizeof(struct stored_bucket));
+	sqlite3_stmt *row =
+		db_query(&reader->db,
+			 "SELECT id, parent_id, start, end, tier, finest, folded, covered, lost "
+			 "FROM bucket CROSS JOIN coverage ON bucket_id = id AND event_id = ? "
+			 "WHERE end > ? AND start < ? AND tier >= 0 ORDER BY id",
+			 "iii", event, since, until);
+
+	while (db_next(&reader->db, row)) {
+		struct stored_bucket bucket = {
+			.id = db_int(row, 0),
+			.parent = db_int(row, 1),
+			.start = db_int(row, 2),
+			.end = db_int(row, 3),
+			.width = tiers[MIN(db_int(row, 4), TIER_COUNT - 1)].width,
+			.finest = db_int(row, 5),
+			.folded = db_int(row, 6),
+			.coverage = { db_int(row, 7), db_int(row, 8) }
+		};
+
+		g_array_append_val(buckets, bucket);
+	}
+	return buckets;
+}
+
+static GArray *list_processes(struct reader *reader, sqlite3_stmt *row)
+{
+	GArray *processes = g_array_new(FALSE, FALSE, sizeof(struct stored_process));
+
+	while (db_next(&reader->db, row)) {
+		struct stored_process stored = { db_int(row, 0), NULL };
+
+		stored.process = entities_process(&reader->entities, stored.id);
+		if (stored.process)
+			g_array_append_val(processes, stored);
+	}
+	return processes;
+}
+
+GArray *reader_processes_by_pid(struct reader *reader, uint32_t pid, bool inner)
+{
+	g_autoptr(GByteArray) encoded = g_byte_array_new();
+	struct db *db = &reader->db;
+
+	if (!inner)
+		return list_processes(reader, db_query(db, "SELECT id FROM process WHERE pid = ?",
+						       "i", (int64_t)pid));
+	wire_put_varint(encoded, pid);
+	return list_processes(
+		reader,
+		db_query(db, "SELECT id FROM process WHERE instr(inner_pids, ?)", "b", encoded));
+}
+
+GArray *reader_processes_by_id(struct reader *reader, uint64_t id)
+{
+	return list_processes(
+		reader,
+		db_query(&reader->db, "SELECT id FROM process WHERE identity = ?", "i", id));
+}
+
+static void read_histogram(struct db *db, sqlite3_stmt *row, GArray *cells)
+{
+	while (db_next(db, row)) {
+		struct cell cell = { .process = db_int(row, 0),
+				     .symbol = db_int(row, 1),
+				     .offset = CELL_NO_OFFSET,
+				     .samples = db_int(row, 2),
+				     .value = db_int(row, 3) };
+
+		g_array_append_val(cells, cell);
+	}
+}
+
+static void append_sample(struct reader *reader, const struct cell *cell, unsigned int details,
+			  GArray *samples)
+{
+	struct entities *entities = &reader->entities;
+	struct sample sample = { .leaf = { entities_symbol(entities, cell->symbol), cell->offset },
+				 .samples = cell->samples,
+				 .value = cell->value };
+
+	if (details & DETAIL_PROCESS)
+		sample.process = entities_process(entities, cell->process);
+	if (details & DETAIL_STACK && cell->stack > 0)
+		sample.stack = entities_stack(entities, cell->stack);
+	if (reader->db.failure)
+		return;
+	if (cell->offset == CELL_FOLDED_OFFSET) {
+		sample.leaf.offset = NO_OFFSET;
+		sample.folded |= DETAIL_OFFSET;
+	}
+	sample.folded |= cell->stack == CELL_FOLDED_STACK ? DETAIL_STACK : 0;
+	sample.folded |= sample.leaf.symbol->folded ? DETAIL_SYMBOL : 0;
+	sample.folded |= sample.process && !sample.process->pid ? DETAIL_PID : 0;
+	g_array_append_val(samples, sample);
+}
+
+void reader_scan(struct reader *reader, int64_t bucket, int64_t event, int64_t process,
+		 unsigned int details, GArray *samples)
+{
+	struct db *db = &reader->db;
+	GArray *cells = g_array_set_size(reader->cells, 0);
+	int64_t last_process = process ?: INT64_MAX;
+
+	if (is_late(reader))
+		db_fail(db, SQLITE_INTERRUPT, "interrupted");
+	if (details & (DETAIL_OFFSET | DETAIL_STACK))
+		buckets_read_details(db,
+				     db_query(db,
+					      "SELECT event_id, process_id, cells FROM detail "
+					      "WHERE bucket_id = ? AND event_id = ? AND process_id "
+					      "BETWEEN ? AND ?",
+					      "iiii", bucket, event, process, last_process),
+				     cells);
+	else
+		read_histogram(
+			db,
+			db_query(db,
+				 "SELECT process_id, symbol_id, samples, value FROM histogram "
+				 "WHERE bucket_id = ? AND event_id = ? AND process_id BETWEEN ? "
+				 "AND ?",
+				 "iiii", bucket, event, process, last_process),
+			cells);
+	for (guint at = 0; at < cells->len; at++)
+		append_sample(reader, CELL(cells, at), details, samples);
+}

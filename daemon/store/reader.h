@@ -1,0 +1,57 @@
+/*
+ * One consistent view of the database, for one query on one thread. After a failure its functions
+ * return nothing, so check reader_result() at the end. What they return lasts as long as it does.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "model/batch.h"
+#include "model/event.h"
+
+struct reader;
+
+struct stored_event {
+	int64_t id;
+	struct event event;
+};
+
+struct stored_process {
+	int64_t id;
+	struct process *process;
+};
+
+struct stored_bucket {
+	int64_t id;
+	int64_t parent; /* 0 for none */
+	int64_t start;
+	int64_t end;
+	int64_t width; /* of its tier; 0 for the first */
+	bool finest;
+	bool folded;
+	struct coverage coverage;
+};
+
+/* Reading stops at `deadline` on the monotonic clock, so that no reader holds the log for long. */
+struct reader *reader_open(int64_t deadline);
+void reader_close(struct reader *reader);
+int reader_result(const struct reader *reader, struct error *error);
+
+/* The number of the last batch that this view holds. */
+uint64_t reader_sequence(struct reader *reader);
+/* The start of the oldest bucket; 0 if there is none. */
+int64_t reader_oldest(struct reader *reader);
+
+/* The caller frees these arrays. Events come with the most recently begun first. */
+GArray *reader_events(struct reader *reader);
+/* Of every tier, those that overlap the range and have this event. */
+GArray *reader_buckets(struct reader *reader, int64_t event, int64_t since, int64_t until);
+/* With this pid, or if `inner` in any namespace within the daemon's. */
+GArray *reader_processes_by_pid(struct reader *reader, uint32_t pid, bool inner);
+GArray *reader_processes_by_id(struct reader *reader, uint64_t id);
+
+/*
+ * Appends a bucket's samples, with these details (enum detail) at least, to an array that holds
+ * no references. `process` is a row's id, or 0 for all.
+ */
+void reader_scan(struct reader *reader, int64_t bucket, int64_t event, int64_t process,
+		 unsigned int details, GArray *samples);

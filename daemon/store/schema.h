@@ -1,0 +1,10 @@
+/* Bringing the database file to the current format, with the migrations in schema/. */
+#pragma once
+
+#include "store/db.h"
+
+/* -EPROTO, with the file untouched, if a newer version wrote it; -EBADMSG if it is corrupt. */
+int schema_open(struct db *db, struct error *error);
+
+/* Renames a corrupt database, which must be closed. Nothing is ever deleted. */
+int schema_set_aside(const char *cause, struct error *error);

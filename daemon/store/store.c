@@ -1,0 +1,233 @@
+#include "store/store.h"
+
+#include <sys/stat.h>
+
+#include "base/containers.h"
+#include "store/buckets.h"
+#include "store/retention.h"
+#include "store/rollup.h"
+#include "store/schema.h"
+#include "store/tiers.h"
+
+/* The log holds a transaction or two between checkpoints. */
+#define LOG_SHARE 4
+#define MAX_LOG_BYTES (16 << 20)
+/* So long, `query --pid` can say what became of a process that was folded away. */
+#define FOLDED_PROCESS_KEPT (48 * tiers[2].width)
+
+struct store {
+	struct db db;
+	const struct event_list *events;
+	uint64_t max_file_bytes;
+	uint64_t sequence;
+};
+
+static int start_afresh(struct store *store, struct error *error)
+{
+	struct error cause = *error;
+
+	db_close(&store->db);
+	return schema_set_aside(cause.text, error) ?: schema_open(&store->db, error);
+}
+
+static int open_existing(struct store *store, struct error *error)
+{
+	int result = schema_open(&store->db, error);
+
+	if (result < 0)
+		return result;
+	store->sequence = db_value(&store->db, "SELECT sequence FROM progress", "");
+	return db_result(&store->db, error);
+}
+
+int store_open(struct store **opened, const struct event_list *events, uint64_t max_bytes,
+	       struct error *error)
+{
+	AUTO(store) *store = g_new0(struct store, 1);
+	int result = open_existing(store, error);
+
+	if (result == -EBADMSG)
+		result = start_afresh(store, error);
+	if (result < 0)
+		return result;
+	store->events = events;
+	store->max_file_bytes = max_bytes - MIN(max_bytes / LOG_SHARE, MAX_LOG_BYTES);
+	*opened = g_steal_pointer(&store);
+	return 0;
+}
+
+void store_close(struct store *store)
+{
+	db_close(&store->db);
+	g_free(store);
+}
+
+uint64_t store_sequence(const struct store *store)
+{
+	return store->sequence;
+}
+
+static void write_coverage(struct store *store, struct dictionary *dictionary, int64_t bucket,
+			   struct batch *const *batches, size_t count)
+{
+	for (unsigned int event = 0; event < store->events->count; event++) {
+		struct coverage sum = { 0 };
+
+		if (!event_list_shows(store->events, event))
+			continue;
+		for (size_t i = 0; i < count; i++) {
+			sum.covered += batches[i]->coverage[event].covered;
+			sum.lost += batches[i]->coverage[event].lost;
+		}
+		db_value(&store->db, "INSERT INTO coverage VALUES (?, ?, ?, ?)", "iiii", bucket,
+			 dictionary_event(dictionary, &store->events->events[event]), sum.covered,
+			 sum.lost);
+	}
+}
+
+struct sorting {
+	struct dictionary dictionary;
+	GHashTable *bucket_of; /* by sequence */
+	GHashTable *cells_of; /* by bucket */
+};
+
+/* The cells bound for the bucket that holds this batch; NULL if that has been deleted. */
+static GArray *cells_for(struct sorting *sorting, uint64_t sequence)
+{
+	void *bucket;
+	GArray *cells;
+
+	if (!g_hash_table_lookup_extended(sorting->bucket_of, ID_KEY(sequence), NULL, &bucket)) {
+		bucket = ID_KEY(db_value(sorting->dictionary.db,
+					 "SELECT id FROM bucket WHERE finest AND ? BETWEEN "
+					 "first_sequence AND last_sequence "
+					 "ORDER BY id DESC LIMIT 1",
+					 "i", sequence));
+		g_hash_table_insert(sorting->bucket_of, ID_KEY(sequence), bucket);
+	}
+	cells = g_hash_table_lookup(sorting->cells_of, bucket);
+	if (!cells && bucket) {
+		cells = cells_create();
+		g_hash_table_insert(sorting->cells_of, bucket, cells);
+	}
+	return cells;
+}
+
+static void sort_sample(struct store *store, struct sorting *sorting, const struct sample *sample)
+{
+	struct dictionary *dictionary = &sorting->dictionary;
+	GArray *cells = cells_for(sorting, sample->sequence);
+	struct cell cell = { .offset = sample->leaf.offset,
+			     .samples = sample->samples,
+			     .value = sample->value };
+
+	if (!cells)
+		return;
+	cell.event = dictionary_event(dictionary, &store->events->events[sample->event]);
+	cell.process = dictionary_process(dictionary, sample->process);
+	cell.symbol = dictionary_symbol(dictionary, sample->leaf.symbol);
+	cell.stack = dictionary_stack(dictionary, sample->stack);
+	g_array_append_val(cells, cell);
+}
+
+static void write_bucket(struct store *store, struct batch *const *batches, size_t count)
+{
+	const struct batch *first = batches[0], *last = batches[count - 1];
+	struct sorting sorting = { .bucket_of = id_table_create(NULL),
+				   .cells_of = id_table_create((GDestroyNotify)g_array_unref) };
+	int64_t bucket = db_insert(
+		&store->db,
+		"INSERT INTO bucket (tier, start, end, first_sequence, last_sequence, finest) "
+		"VALUES (0, ?, ?, ?, ?, 1)",
+		"iiii", first->start, last->end, first->sequence, last->sequence);
+	GHashTableIter each;
+	void *id, *cells;
+
+	dictionary_init(&sorting.dictionary, &store->db);
+	write_coverage(store, &sorting.dictionary, bucket, batches, count);
+	for (size_t i = 0; i < count; i++)
+		for (guint at = 0; at < batches[i]->samples->len; at++)
+			sort_sample(store, &sorting,
+				    &g_array_index(batches[i]->samples, struct sample, at));
+	for (g_hash_table_iter_init(&each, sorting.cells_of);
+	     g_hash_table_iter_next(&each, &id, &cells);) {
+		if (id == ID_KEY(bucket))
+			buckets_fill(&sorting.dictionary, bucket, 0, cells);
+		else
+			buckets_amend(&sorting.dictionary, (intptr_t)id, cells);
+	}
+	db_value(&store->db, "UPDATE progress SET sequence = ?", "i", last->sequence);
+	dictionary_clear(&sorting.dictionary);
+	g_hash_table_unref(sorting.bucket_of);
+	g_hash_table_unref(sorting.cells_of);
+}
+
+/* Returns `result`. After it has found corruption, the next write goes to a new file. */
+static int recover(struct store *store, int result, struct error *error)
+{
+	struct error failure = *error;
+
+	if (result == -EBADMSG && start_afresh(store, &failure) < 0)
+		db_close(&store->db);
+	return result;
+}
+
+static int reopen_if_closed(struct store *store, struct error *error)
+{
+	int result = store->db.handle ? 0 : schema_open(&store->db, error);
+
+	if (result < 0)
+		db_close(&store->db);
+	return result;
+}
+
+int store_write(struct store *store, struct batch *const *batches, size_t count,
+		struct error *error)
+{
+	int result = reopen_if_closed(store, error);
+
+	if (result < 0)
+		return result;
+	db_begin(&store->db);
+	/* A commit can report a failure and have happened all the same. */
+	if ((uint64_t)db_value(&store->db, "SELECT sequence FROM progress", "") <
+	    batches[0]->sequence)
+		write_bucket(store, batches, count);
+	result = db_commit(&store->db, error);
+	if (result == 0)
+		store->sequence = batches[count - 1]->sequence;
+	return recover(store, result, error);
+}
+
+int store_maintain(struct store *store, int64_t now, struct error *error)
+{
+	struct db *db = &store->db;
+	struct dictionary dictionary;
+	int result = reopen_if_closed(store, error);
+	int tier;
+
+	if (result < 0)
+		return result;
+	db_begin(db);
+	dictionary_init(&dictionary, db);
+	tier = rollup_run(&dictionary, now);
+	dictionary_clear(&dictionary);
+	if (tier >= 1)
+		retention_expire(db);
+	if (tier >= 2)
+		retention_sweep(db, now - FOLDED_PROCESS_KEPT);
+	result = db_commit(db, error) ?: retention_shrink(db, store->max_file_bytes, error);
+	return recover(store, result, error);
+}
+
+uint64_t store_bytes_on_disk(void)
+{
+	static const char *const files[] = { STORE_FILE, STORE_FILE "-wal", STORE_FILE "-shm" };
+	uint64_t bytes = 0;
+	struct stat status;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
+		if (stat(files[i], &status) == 0)
+			bytes += status.st_size;
+	return bytes;
+}

@@ -1,0 +1,28 @@
+/* The one writer of the database, which is in the working directory. One thread at a time. */
+#pragma once
+
+#include "base/error.h"
+#include "model/batch.h"
+#include "model/event_list.h"
+
+#define STORE_FILE "cachemon.db"
+
+struct store;
+
+/* A corrupt file is set aside; one from a newer version is refused. */
+int store_open(struct store **store, const struct event_list *events, uint64_t max_bytes,
+	       struct error *error);
+void store_close(struct store *store);
+DEFINE_AUTO(store, store_close)
+
+/* The number of the last batch that is stored. */
+uint64_t store_sequence(const struct store *store);
+
+/* Stores these batches as one bucket, or nothing of them. */
+int store_write(struct store *store, struct batch *const *batches, size_t count,
+		struct error *error);
+/* Rolls buckets up, as of the wall-clock time `now`, and deletes what is too old or too much. */
+int store_maintain(struct store *store, int64_t now, struct error *error);
+
+/* The database with its log. Any thread. */
+uint64_t store_bytes_on_disk(void);
