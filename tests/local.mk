@@ -16,7 +16,7 @@ check-programs: all
 
 # make check-system PYTESTFLAGS='-k top' runs some of them.
 check-system: all
-	$(PYTEST) -n 2 $(srcdir)/tests/system $(PYTESTFLAGS)
+	$(PYTEST) -n 2 --dist loadfile $(srcdir)/tests/system $(PYTESTFLAGS)
 
 check-local: check-TESTS
 if !HAVE_CMOCKA
