@@ -1,5 +1,6 @@
 /* Runs at each overflow of each event, perhaps in an NMI, and adds the sample to the live map. */
 #include "bpf/stack.h"
+#include "bpf/wait.h"
 
 /* The kernel lends its tracing helpers only to programs under a GPL-compatible licence. */
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
@@ -86,6 +87,8 @@ int on_sample(struct bpf_perf_event_data *context)
 		key.place = kernel_place(context->regs.ip);
 	else
 		key.place = mapping_place(scratch, context->regs.ip);
+	if (private_cache_lines && key.event == probed_event)
+		wait_sample(context, scratch, task, &key.place);
 	if (settings.stacks)
 		key.stack = stack_identify(context, scratch, task, in_kernel);
 	if (scratch->saw_anonymous)

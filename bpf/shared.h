@@ -91,6 +91,8 @@ enum record_type {
 	RECORD_STACK,
 	RECORD_KERNEL_NAME,
 	RECORD_BURST,
+	RECORD_SITE, /* bpf/site_record.h */
+	RECORD_EVIDENCE,
 	/* To the opener. */
 	RECORD_FILE,
 	RECORD_CODE,

@@ -50,6 +50,9 @@ static bool obey(struct collector *collector, struct packet *request)
 			return false;
 		sampling_forget_file(collector->sampling, *(const uint64_t *)request->data);
 		return true;
+	case MESSAGE_ARM_SITE:
+		return request->size == sizeof(struct site_arming) &&
+		       sampling_arm_site(collector->sampling, (const void *)request->data);
 	default:
 		return false;
 	}
@@ -118,7 +121,7 @@ static void finish(struct collector *collector)
 
 	sd_notify(0, "STOPPING=1");
 	perf_events_stop(collector->events);
-	tick(collector, 0);
+	tick(collector, TICK_IS_LAST);
 	while (outbox_flush(&collector->outbox) == 0 && collector->outbox.packets.length)
 		if (poll(&writable, 1, LAST_FLUSH_MS) <= 0)
 			break;

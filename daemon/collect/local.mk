@@ -1,4 +1,5 @@
 libdaemon_a_SOURCES += \
+	daemon/collect/armed_sites.c daemon/collect/armed_sites.h \
 	daemon/collect/collector.c daemon/collect/collector.h \
 	daemon/collect/cpu_list.c daemon/collect/cpu_list.h \
 	daemon/collect/event_plan.c daemon/collect/event_plan.h \
@@ -7,7 +8,9 @@ libdaemon_a_SOURCES += \
 	daemon/collect/open_mapped.c daemon/collect/open_mapped.h \
 	daemon/collect/opener.c daemon/collect/opener.h \
 	daemon/collect/perf_events.c daemon/collect/perf_events.h \
+	daemon/collect/private_cache.c daemon/collect/private_cache.h \
 	daemon/collect/remapped.c daemon/collect/remapped.h \
 	daemon/collect/sampling.c daemon/collect/sampling.h \
 	daemon/collect/target.c daemon/collect/target.h \
 	daemon/collect/tuning.c daemon/collect/tuning.h
+UNIT_TESTS += tests/unit/test_private_cache

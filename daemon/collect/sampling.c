@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/procfs.h"
+#include "collect/armed_sites.h"
 #include "ipc/messages.h"
 #include "sampler.skel.h"
 
@@ -25,6 +26,7 @@ struct sampling {
 	struct sampler *bpf;
 	struct bpf_link *module_links[2];
 	struct ring_buffer *ring;
+	struct armed_sites *armed_sites; /* NULL without mem-wait */
 	struct outbox *outbox;
 	struct event_totals *totals;
 	int64_t epoch_began;
@@ -107,8 +109,8 @@ static int take_record(void *context, void *data, size_t size)
 	return 0;
 }
 
-static int load(struct sampling *sampling, const struct config *config, unsigned int event_count,
-		int proc, struct error *error)
+static int load(struct sampling *sampling, const struct config *config,
+		const struct event_list *events, int proc, struct error *error)
 {
 	static const char *const module_tracepoints[] = { "module_load", "module_free" };
 	int cpus = libbpf_num_possible_cpus();
@@ -125,8 +127,10 @@ static int load(struct sampling *sampling, const struct config *config, unsigned
 		return cgroup;
 	libbpf_set_print(print_from_libbpf);
 	bpf = sampling->bpf = sampler__open();
-	if (!bpf || cpus < 0 || size_maps(bpf, (uint64_t)cpus * config->rate * event_count))
+	if (!bpf || cpus < 0 || size_maps(bpf, (uint64_t)cpus * config->rate * events->count))
 		return error_from_errno(error, "cannot prepare the BPF programs");
+	if (events->mem_wait != NO_EVENT)
+		sampling->armed_sites = armed_sites_create(bpf, events->clock);
 	result = fill_settings((struct settings *)&bpf->rodata->settings, config, proc, error);
 	if (result < 0)
 		return result;
@@ -154,10 +158,11 @@ static int load(struct sampling *sampling, const struct config *config, unsigned
 }
 
 int sampling_create(struct sampling **created, const struct config *config,
-		    unsigned int event_count, int proc, struct outbox *outbox, struct error *error)
+		    const struct event_list *events, int proc, struct outbox *outbox,
+		    struct error *error)
 {
 	struct sampling *sampling = g_new0(struct sampling, 1);
-	int result = load(sampling, config, event_count, proc, error);
+	int result = load(sampling, config, events, proc, error);
 
 	if (result < 0) {
 		sampling_destroy(sampling);
@@ -174,6 +179,7 @@ void sampling_destroy(struct sampling *sampling)
 	ring_buffer__free(sampling->ring);
 	for (size_t i = 0; i < G_N_ELEMENTS(sampling->module_links); i++)
 		bpf_link__destroy(sampling->module_links[i]);
+	armed_sites_destroy(sampling->armed_sites);
 	sampler__destroy(sampling->bpf);
 	g_free(sampling->totals);
 	g_free(sampling);
@@ -305,4 +311,9 @@ uint32_t sampling_drain_counts(struct sampling *sampling)
 void sampling_forget_file(struct sampling *sampling, uint64_t id)
 {
 	bpf_map_delete_elem(bpf_map__fd(sampling->bpf->maps.files), &id);
+}
+
+bool sampling_arm_site(struct sampling *sampling, const struct site_arming *arming)
+{
+	return sampling->armed_sites && armed_sites_add(sampling->armed_sites, arming);
 }

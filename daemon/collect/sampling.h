@@ -2,16 +2,18 @@
 #pragma once
 
 #include "base/error.h"
-#include "bpf/shared.h"
+#include "bpf/site_record.h"
 #include "config/config.h"
 #include "ipc/outbox.h"
+#include "model/event_list.h"
 
 struct sampling;
 struct sampler; /* the generated skeleton */
 
 /* Records and counts go to `outbox`, which must outlive the result. */
 int sampling_create(struct sampling **sampling, const struct config *config,
-		    unsigned int event_count, int proc, struct outbox *outbox, struct error *error);
+		    const struct event_list *events, int proc, struct outbox *outbox,
+		    struct error *error);
 void sampling_destroy(struct sampling *sampling);
 
 struct sampler *sampling_skeleton(const struct sampling *sampling);
@@ -33,3 +35,5 @@ bool sampling_drain_records(struct sampling *sampling);
 uint32_t sampling_drain_counts(struct sampling *sampling);
 
 void sampling_forget_file(struct sampling *sampling, uint64_t id);
+/* False if the request is not one that the server would make. */
+bool sampling_arm_site(struct sampling *sampling, const struct site_arming *arming);

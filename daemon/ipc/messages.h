@@ -22,6 +22,7 @@ enum message_type {
 	MESSAGE_ALIVE, /* the answer to TICK_WANTS_ANSWER */
 	MESSAGE_TICK_NOW, /* asks for a tick with TICK_WAS_ASKED_FOR */
 	MESSAGE_FORGET_FILE, /* a file's id: open it again when it is next sampled */
+	MESSAGE_ARM_SITE, /* struct site_arming (bpf/site_record.h) */
 
 	/* Opener to server */
 	MESSAGE_FILE_SEEN, /* struct file_message, with the path that BPF read */
@@ -49,6 +50,7 @@ struct count_entry {
 enum tick_flag {
 	TICK_WANTS_ANSWER = 1,
 	TICK_WAS_ASKED_FOR = 2,
+	TICK_IS_LAST = 4,
 };
 
 struct event_tick {

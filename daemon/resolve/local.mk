@@ -1,5 +1,10 @@
-libdaemon_a_SOURCES += daemon/resolve/wait_verdict.c daemon/resolve/wait_verdict.h
-UNIT_TESTS += tests/unit/test_wait_verdict
+libdaemon_a_SOURCES += \
+	daemon/resolve/mem_wait.c daemon/resolve/mem_wait.h \
+	daemon/resolve/site_armer.c daemon/resolve/site_armer.h \
+	daemon/resolve/wait_ledger.c daemon/resolve/wait_ledger.h \
+	daemon/resolve/wait_verdict.c daemon/resolve/wait_verdict.h
+UNIT_TESTS += tests/unit/test_wait_ledger tests/unit/test_wait_verdict
+
 libdaemon_a_SOURCES += \
 	daemon/resolve/binary.c daemon/resolve/binary.h \
 	daemon/resolve/corrections.c daemon/resolve/corrections.h \

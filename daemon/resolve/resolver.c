@@ -8,6 +8,7 @@
 #include "base/wire.h"
 #include "model/path_parts.h"
 #include "resolve/corrections.h"
+#include "resolve/mem_wait.h"
 
 /* A tick's two clocks may differ by this much before the wall clock is taken to have stepped. */
 #define CLOCK_STEP (250 * NS_PER_MS)
@@ -22,6 +23,7 @@ struct resolver {
 	const struct event_list *events;
 	struct namer namer;
 	struct corrections corrections;
+	struct mem_wait *mem_wait; /* NULL without that event */
 	GHashTable *processes;
 	GHashTable *stacks;
 	GArray *counts; /* since the last tick */
@@ -60,6 +62,15 @@ static void take_process(struct resolver *resolver, const struct process_record 
 			    g_memdup2(&announced, sizeof(announced)));
 }
 
+static void take_evidence(struct resolver *resolver, const struct evidence_record *record)
+{
+	const struct announced_process *announced =
+		g_hash_table_lookup(resolver->processes, ID_KEY(record->process));
+
+	if (announced)
+		mem_wait_take_evidence(resolver->mem_wait, announced->process, record);
+}
+
 static void take_record(struct resolver *resolver, const struct record *record)
 {
 	switch (record->type) {
@@ -72,6 +83,12 @@ static void take_record(struct resolver *resolver, const struct record *record)
 		break;
 	case RECORD_KERNEL_NAME:
 		kernel_names_take(resolver->namer.kernel, (const void *)record);
+		break;
+	case RECORD_SITE:
+		mem_wait_take_site(resolver->mem_wait, (const void *)record);
+		break;
+	case RECORD_EVIDENCE:
+		take_evidence(resolver, (const void *)record);
 		break;
 	default:
 		break;
@@ -133,6 +150,8 @@ static void add_count(struct resolver *resolver, const struct count_entry *count
 		.slice = key->slice,
 	};
 
+	if (resolver->mem_wait && (int)key->event == resolver->events->clock)
+		mem_wait_take_sample(resolver->mem_wait, &sample);
 	if (event_list_shows(resolver->events, key->event))
 		corrections_emit(&resolver->corrections, &resolver->namer, &sample, batch);
 }
@@ -172,6 +191,8 @@ struct batch *resolver_tick(struct resolver *resolver, const struct tick_message
 	for (guint i = 0; i < resolver->counts->len; i++)
 		add_count(resolver, &g_array_index(resolver->counts, struct count_entry, i), batch);
 	g_array_set_size(resolver->counts, 0);
+	if (resolver->mem_wait)
+		mem_wait_tick(resolver->mem_wait, tick, batch);
 	jits_tick(resolver->namer.jits);
 	if (events->mem_wait != NO_EVENT)
 		batch->coverage[events->mem_wait] = batch->coverage[events->clock];
@@ -208,6 +229,9 @@ struct resolver *resolver_create(const struct peers *peers, const struct event_l
 	for (const char *at = boot_id ?: ""; *at; at++)
 		resolver->boot = hash_mix(resolver->boot, *at);
 	namer_init(&resolver->namer, peers);
+	if (events->mem_wait != NO_EVENT)
+		resolver->mem_wait = mem_wait_create(peers, &resolver->namer,
+						     &resolver->corrections, events->mem_wait);
 	resolver->processes = id_table_create(announced_process_destroy);
 	resolver->stacks = id_table_create((GDestroyNotify)raw_stack_unref);
 	resolver->counts = g_array_new(FALSE, FALSE, sizeof(struct count_entry));
@@ -216,6 +240,7 @@ struct resolver *resolver_create(const struct peers *peers, const struct event_l
 
 void resolver_destroy(struct resolver *resolver)
 {
+	g_clear_pointer(&resolver->mem_wait, mem_wait_destroy);
 	corrections_clear(&resolver->corrections);
 	g_hash_table_unref(resolver->processes);
 	g_hash_table_unref(resolver->stacks);

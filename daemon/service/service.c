@@ -161,9 +161,8 @@ static int start_sampling(struct service *service, struct error *error)
 {
 	struct collector *collector = &service->collector;
 	struct started_message started = { 0 };
-	int result =
-		sampling_create(&collector->sampling, service->config, service->plan.list.count,
-				collector->proc, &collector->outbox, error);
+	int result = sampling_create(&collector->sampling, service->config, &service->plan.list,
+				     collector->proc, &collector->outbox, error);
 
 	malloc_trim(0); /* libbpf has just freed its copy of the kernel's BTF */
 	result = result ?: await_server(service, error);

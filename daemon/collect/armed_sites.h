@@ -1,0 +1,16 @@
+/* The recipes that BPF follows for mem-wait. For the collector's one thread. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "bpf/site_record.h"
+
+struct armed_sites;
+struct sampler;
+
+/* Sizes mem-wait's maps, so call it before loading. `bpf` must outlive the result. */
+struct armed_sites *armed_sites_create(struct sampler *bpf, unsigned int timer_event);
+void armed_sites_destroy(struct armed_sites *armed);
+
+/* False if the recipe is malformed. Past the cap, the site armed longest ago makes room. */
+bool armed_sites_add(struct armed_sites *armed, const struct site_arming *arming);
