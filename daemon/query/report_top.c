@@ -87,7 +87,7 @@ int top_report(struct query *query)
 
 	if (result == 0 && selection.has_range)
 		return error_set(&query->error, EINVAL,
-				 "top shows the present: use query for a range of time");
+				 "top shows the present: since and until are for query");
 	result = result
 			 ?: keys_parse(json_get_text(query->params, "by") ?: "process", &keys,
 				       &query->error);

@@ -110,6 +110,15 @@ static bool is_blank(const char *line, size_t length)
 	return !length;
 }
 
+/* Not a watermark: at one, libevent calls back without pause until the input is drained. */
+static void pace_reading(struct client *client)
+{
+	if (evbuffer_get_length(bufferevent_get_input(client->stream)) > RPC_MAX_REQUEST)
+		bufferevent_disable(client->stream, EV_READ);
+	else if (!client->has_said_all && !(bufferevent_get_enabled(client->stream) & EV_READ))
+		bufferevent_enable(client->stream, EV_READ);
+}
+
 /* Returns whether there was a line, or too much of one. */
 static bool read_line(struct client *client)
 {
@@ -130,6 +139,7 @@ static bool read_line(struct client *client)
 		take_request(client, line, length);
 	client->skipping = newline < 0;
 	evbuffer_drain(input, length + 1);
+	pace_reading(client);
 	return true;
 }
 
@@ -158,6 +168,7 @@ static void on_progress(struct bufferevent *stream G_GNUC_UNUSED, void *argument
 {
 	struct client *client = argument;
 
+	pace_reading(client);
 	take_turn_in(client, 0);
 	calls_resume(client->clients->server->calls);
 }
@@ -202,7 +213,6 @@ static void client_create(struct clients *clients, int socket, const struct call
 		evbuffer_add_cb(bufferevent_get_output(client->stream), count_unread, client->user);
 	g_queue_push_tail_link(&clients->all, &client->link);
 	bufferevent_setcb(client->stream, on_progress, on_progress, on_trouble, client);
-	bufferevent_setwatermark(client->stream, EV_READ, 0, RPC_MAX_REQUEST + 1);
 	bufferevent_set_max_single_write(client->stream, 1 << 20);
 	bufferevent_set_timeouts(client->stream, NULL,
 				 &(struct timeval){ UNREAD_PATIENCE_SECONDS, 0 });
