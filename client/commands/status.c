@@ -151,6 +151,7 @@ static void print(const json_object *status)
 	print_names(json_get(status, "names"));
 	print_store(json_get(status, "store"));
 	print_cost(json_get(status, "cost"));
+	report_print_notes(status);
 }
 
 static int run(struct invocation *invocation, struct error *error)

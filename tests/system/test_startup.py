@@ -1,0 +1,129 @@
+"""How the daemon starts, and what it says when it cannot."""
+import os
+import shutil
+import socket
+from pathlib import Path
+
+import pytest
+
+from host import session_members
+from programs import BUILD, CACHEMOND, as_user, complaint, execute
+from protocol import SOURCE
+from reports import samples_of
+
+
+def refusal(host, *options, wrapper=(), **keywords):
+    return complaint(execute(*wrapper, *host.daemon_command(*options), check=False, timeout=30,
+                             **keywords))
+
+
+def test_settings_are_checked_without_starting(tmp_path):
+    file = tmp_path / "cachemon.conf"
+    file.write_bytes('\ufeffMax_Disk = "1 GiB"\r\nrate = 10\r\n'.encode())
+    printed = execute(CACHEMOND, "--config", file, "--rate", 20, "--check-config").stdout
+    assert "max-disk = 1G\n" in printed and "rate = 20\n" in printed
+    file.write_text("# comment\n\nintervall = 5s\n")
+    said = complaint(execute(CACHEMOND, "--config", file, check=False), status=2)
+    assert "line 3" in said and "did you mean 'interval'?" in said
+
+
+def test_every_setting_is_in_the_manual():
+    manual = (SOURCE / "docs/configuration.md").read_text()
+    options = [line.split()[0] for line in execute(CACHEMOND, "--help").stdout.splitlines()
+               if line.startswith("  --")]
+    assert "--rate" in options
+    assert [option for option in options if f"`{option}" not in manual] == []
+
+
+@pytest.mark.parametrize("options, said", [
+    (["--events", "cpu-clok"], "cpu-clok"),
+    (["--events", "cpu-clock/period=x/"], "period"),
+    (["--only-cgroup", "/nonexistent"], "/nonexistent"),
+    (["--only-cgroup", "/usr"], "cgroup v2"),
+    (["--run-as", "no-such-user"], "no-such-user"),
+    (["--state-dir", "/dev/null/state"], "/dev/null/state"),
+    (["--socket", "/dev/null/socket"], "/dev/null"),
+])
+def test_a_bad_setting_gets_one_line(host, options, said):
+    assert said in refusal(host, *options)
+
+
+def test_an_event_is_sampled_or_refused_never_replaced(host):
+    status = host.start(events="auto")
+    sampled = {event["name"]: event for event in status["events"]}
+    left_out = {event["name"] for event in status["left_out"]}
+    assert "cpu-clock" in sampled
+    host.stop()
+    for name in "llc-miss", "l1i-miss":
+        if name in sampled:
+            assert sampled[name]["source"] == "hardware"
+        else:
+            assert name in left_out and host.log().count(name) == 1
+            assert name in refusal(host, "--events", name)
+
+
+def test_no_privilege_is_named(host):
+    copy = shutil.copy(CACHEMOND, host.dir)
+    done = execute(copy, *host.daemon_command()[1:], check=False, **as_user(4321))
+    assert "root" in complaint(done, status=1)
+
+
+def test_no_btf_is_named(host):
+    hide = "unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "-"
+    assert "BTF" in refusal(host, wrapper=hide)
+
+
+def test_a_second_daemon_is_refused_and_harms_nothing(host):
+    host.start()
+    assert str(host.socket) in refusal(host, "--state-dir", host.dir / "other")
+    assert str(host.state) in refusal(host, "--socket", host.dir / "other.socket")
+    host.run(host.burner("still", 50))
+    host.query_until(samples_of, "symbol", symbol="still")
+
+
+def test_a_file_in_the_sockets_place_is_left_alone(host):
+    host.socket.write_text("precious")
+    assert str(host.socket) in refusal(host)
+    assert host.socket.read_text() == "precious"
+
+
+def test_the_process_with_the_database_has_no_privilege(host):
+    host.start()
+    holders = []
+    for pid in session_members(host.daemon.pid):
+        if host.database in {link.resolve() for link in Path(f"/proc/{pid}/fd").iterdir()}:
+            holders.append(Path(f"/proc/{pid}/status").read_text())
+    assert len(holders) == 1 and host.database.stat().st_uid != 0
+    assert "Uid:\t0" not in holders[0] and "CapPrm:\t0000000000000000" in holders[0]
+
+
+def test_it_takes_systemds_socket_and_reports_to_it(host):
+    manager = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+    with manager, socket.socket(socket.AF_UNIX) as listener:
+        manager.bind(str(host.dir / "notify"))
+        manager.settimeout(30)
+        listener.bind(str(host.socket))
+        listener.listen()
+        inode = host.socket.stat().st_ino
+        activate = f'LISTEN_FDS=1 LISTEN_PID=$$ exec "$@" 3<&{listener.fileno()}'
+        host.start(wrapper=["bash", "-c", activate, "-"], pass_fds=[listener.fileno()],
+                   env={**os.environ, "NOTIFY_SOCKET": str(host.dir / "notify"),
+                        "WATCHDOG_USEC": "2000000"})
+        for expected in b"READY=1", b"WATCHDOG=1":
+            while expected not in manager.recv(4096):
+                pass
+        assert host.stop() == 0
+        assert host.socket.stat().st_ino == inode
+
+
+def test_the_installed_units_are_valid(tmp_path):
+    if not shutil.which("systemd-analyze"):
+        pytest.skip("systemd-analyze is not installed")
+    service = (SOURCE / "systemd/cachemon.service.in").read_text()
+    (tmp_path / "cachemon.service").write_text(service.replace("@sbindir@", str(BUILD)))
+    shutil.copy(SOURCE / "systemd/cachemon.socket", tmp_path)
+    done = execute("systemd-analyze", "verify", *tmp_path.iterdir())
+    assert "cachemon" not in done.stderr
+    (tmp_path / "etc").mkdir()
+    execute("systemd-sysusers", "--root", tmp_path, SOURCE / "systemd/cachemon.conf")
+    assert (tmp_path / "etc/group").read_text().startswith("cachemon:")
