@@ -1,12 +1,14 @@
 /* The collector's loop: drains BPF each second and obeys the server's few requests. */
 #pragma once
 
+#include "collect/counting.h"
 #include "collect/perf_events.h"
 
 struct collector {
 	struct outbox outbox; /* its socket is the one to the server */
 	struct sampling *sampling;
 	struct perf_events *events;
+	struct counting *counting;
 	int proc; /* /proc */
 	int signals; /* a signalfd: SIGCHLD is a failure, any other an order to stop */
 

@@ -16,3 +16,17 @@ UNIT_TESTS += tests/unit/test_ibs tests/unit/test_pmu_choice tests/unit/test_pmu
 	tests/unit/test_pmu_spec tests/unit/test_topdown
 tests_unit_test_pmu_libpfm_LDADD = $(LDADD) $(PFM_LIBS)
 EXTRA_DIST += tests/unit/fake_sysfs.h
+
+# Exact counts, which pass through every role.
+libdaemon_a_SOURCES += \
+	daemon/collect/count_plan.c daemon/collect/count_plan.h \
+	daemon/collect/count_quota.c daemon/collect/count_quota.h \
+	daemon/collect/count_session.c daemon/collect/count_session.h \
+	daemon/collect/count_target.c daemon/collect/count_target.h \
+	daemon/collect/counter_set.c daemon/collect/counter_set.h \
+	daemon/collect/counting.c daemon/collect/counting.h \
+	daemon/model/reading.c daemon/model/reading.h \
+	daemon/server/count_report.c daemon/server/count_report.h \
+	daemon/server/counts.c daemon/server/counts.h \
+	daemon/ipc/counting.h
+UNIT_TESTS += tests/unit/test_counts

@@ -35,7 +35,7 @@ struct topdown_plan {
 	unsigned int revision;
 	unsigned int width; /* slots in a cycle */
 	const char *unit; /* what the shares are shares of: "slots" or "cycles" */
-	const char *caveat; /* NULL if there is none */
+	const char *caveat; /* a sentence; NULL if there is none */
 };
 
 struct topdown {

@@ -174,12 +174,12 @@ static void add_event(struct topdown_plan *plan, const struct pmu_host *host,
 static const char *caveat(const struct pmu_host *host, uint32_t core)
 {
 	if (host->cores->len > 1)
-		return core & CORES_INTEL ? "only time on the performance cores is counted"
-					  : "only time on the first kind of core is counted";
+		return core & CORES_INTEL ? "Only time on the performance cores is counted."
+					  : "Only time on the first kind of core is counted.";
 	if (core & SKYLAKE && host->smt)
-		return "with SMT on, this CPU can only approximate a thread's share of its core";
+		return "With SMT on, this CPU can only approximate a thread's share of its core.";
 	if (core & ARM_OLD)
-		return "this CPU counts only whole cycles stalled, so some stalls are not seen";
+		return "This CPU counts only whole cycles stalled, so some stalls are not seen.";
 	return NULL;
 }
 

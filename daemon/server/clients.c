@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "base/containers.h"
+#include "server/counts.h"
 #include "server/loop.h"
 #include "server/peer.h"
 #include "server/state.h"
@@ -29,6 +30,7 @@ struct client {
 	struct loop_event
 		*turn; /* to read the next request, or to look whether the client has gone */
 	struct call *call;
+	struct count *count;
 	bool skipping; /* the rest of a line that was too long */
 	bool has_said_all;
 };
@@ -49,6 +51,8 @@ static void client_destroy(struct client *client)
 
 	if (client->call)
 		call_abandon(client->call);
+	if (client->count)
+		count_destroy(client->count);
 	g_queue_unlink(&clients->all, &client->link);
 	client->user->unread -= evbuffer_get_length(bufferevent_get_output(client->stream));
 	evbuffer_remove_cb_entry(bufferevent_get_output(client->stream), client->unread_counter);
@@ -300,6 +304,11 @@ const struct caller *client_caller(const struct client *client)
 int client_socket(const struct client *client)
 {
 	return bufferevent_getfd(client->stream);
+}
+
+struct count **client_count(struct client *client)
+{
+	return &client->count;
 }
 
 bool client_user_is_behind(const struct client *client)

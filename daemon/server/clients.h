@@ -7,12 +7,15 @@
 #include "server/calls.h"
 
 struct clients;
+struct count;
 
 struct clients *clients_create(struct server *server, int listener);
 void clients_destroy(struct clients *clients);
 
 const struct caller *client_caller(const struct client *client);
 int client_socket(const struct client *client);
+/* Where it keeps the count that it has started, if any (server/counts.h). */
+struct count **client_count(struct client *client);
 /* Whether its user has left so much unread that no more should be made for them. */
 bool client_user_is_behind(const struct client *client);
 

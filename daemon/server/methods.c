@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/spelling.h"
+#include "server/counts.h"
 
 #define PARAMS(...) ((const struct param[]){ __VA_ARGS__, { NULL, json_type_null } })
 
@@ -23,6 +24,12 @@ static const struct param common[] = {
 	{ NULL, json_type_null },
 };
 
+#define COUNT_TARGET                     \
+	{ "pid", json_type_int },        \
+	{                                \
+		"all", json_type_boolean \
+	}
+
 static const struct method methods[] = {
 	{ .name = "status", .report = status_report },
 	{ .name = "query",
@@ -33,6 +40,26 @@ static const struct method methods[] = {
 	  .params = PARAMS({ "by", json_type_string }),
 	  .takes_filters = true,
 	  .report = top_report },
+	{ .name = "events",
+	  .params = PARAMS({ "event", json_type_string }, { "for_cpu", json_type_string }),
+	  .start = counts_events },
+	{ .name = "stat",
+	  .params =
+		  PARAMS(COUNT_TARGET, { "event", json_type_string }, { "for", json_type_double }),
+	  .start = counts_stat },
+	{ .name = "topdown",
+	  .params = PARAMS(COUNT_TARGET, { "for", json_type_double }),
+	  .start = counts_topdown },
+	{ .name = "count_start",
+	  .params = PARAMS(COUNT_TARGET, { "event", json_type_string },
+			   { "topdown", json_type_boolean }, { "on_exec", json_type_boolean }),
+	  .start = counts_start },
+	{ .name = "count_read",
+	  .params = PARAMS({ "since_last", json_type_boolean }),
+	  .start = counts_read },
+	{ .name = "count_stop",
+	  .params = PARAMS({ "since_last", json_type_boolean }),
+	  .start = counts_stop },
 };
 
 const struct method *methods_find(const char *name, struct error *error)

@@ -168,6 +168,9 @@ static int start_sampling(struct service *service, struct error *error)
 	result = result ?: await_server(service, error);
 	result = result ?: start_opener(service, error);
 	result = result
+			 ?: counting_create(&collector->counting, collector->proc,
+					    service->config->only_cgroup, error);
+	result = result
 			 ?: perf_events_create(&collector->events, &service->plan,
 					       collector->sampling, service->config->rate, error);
 	if (result < 0)
@@ -224,6 +227,8 @@ static bool stop(struct service *service)
 		role_reap(service->opener, HELPER_PATIENCE);
 	if (service->inspector > 0)
 		role_reap(service->inspector, HELPER_PATIENCE);
+	if (collector->counting)
+		counting_destroy(collector->counting);
 	if (collector->sampling)
 		sampling_destroy(collector->sampling);
 	outbox_clear(&collector->outbox);

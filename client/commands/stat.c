@@ -1,0 +1,254 @@
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "client/counting.h"
+#include "client/repeats.h"
+#include "client/report.h"
+#include "client/table.h"
+
+#define SHORTEST_INTERVAL (10 * NS_PER_MS)
+#define VALUE_WIDTH 17
+
+/* Counts are exact, so they are shown in full: "1,234,567". */
+static char *value_text(const json_object *count)
+{
+	GString *text = g_string_new(NULL);
+
+	if (!json_get(count, "value")) {
+		g_string_printf(text, "<%s>", report_text(count, "state"));
+	} else if (g_str_equal(report_text(count, "unit"), "ns")) {
+		g_string_printf(text, "%.3f ms", json_get_double(count, "value") / NS_PER_MS);
+	} else {
+		g_string_printf(text, "%" PRId64, json_get_int(count, "value"));
+		for (gssize at = text->len - 3; at > 0; at -= 3)
+			g_string_insert_c(text, at, ',');
+	}
+	if (g_str_equal(report_text(count, "state"), "scaled"))
+		g_string_prepend_c(text, '~');
+	return g_string_free(text, FALSE);
+}
+
+/* 0 if it was not counted. */
+static double value_of(const json_object *counts, const char *event)
+{
+	for (size_t i = 0; i < json_length(counts); i++) {
+		json_object *count = json_object_array_get_idx(counts, i);
+
+		if (g_str_equal(report_text(count, "event"), event))
+			return json_get_double(count, "value");
+	}
+	return 0;
+}
+
+static void add_ratio(GString *text, const json_object *report, const json_object *count)
+{
+	double cycles = value_of(json_get(report, "counts"), "cycles");
+	double instructions = value_of(json_get(report, "counts"), "instructions");
+	double value = json_get_double(count, "value"),
+	       elapsed = json_get_double(report, "elapsed");
+	const char *unit = report_text(count, "unit");
+
+	if (g_str_equal(unit, "ns") && elapsed)
+		g_string_append_printf(text, "%.2f CPUs busy; ", value / NS_PER_S / elapsed);
+	else if (g_str_equal(report_text(count, "event"), "instructions") && cycles)
+		g_string_append_printf(text, "%.2f a cycle; ", value / cycles);
+	else if (g_str_equal(unit, "misses") && instructions)
+		g_string_append_printf(text, "%.2f per 1,000 instructions; ",
+				       1000 * value / instructions);
+}
+
+static char *remarks(const json_object *report, const json_object *count)
+{
+	const char *state = report_text(count, "state"), *native = report_text(count, "native");
+	GString *text = g_string_new(NULL);
+
+	if (json_get(count, "value"))
+		add_ratio(text, report, count);
+	if (g_str_equal(state, "scaled"))
+		g_string_append_printf(text, "estimated from %s of the time; ",
+				       units_percent(json_get_double(count, "coverage")).text);
+	else if (g_str_equal(state, "dead"))
+		g_string_append(text, "it never fired: this CPU may not really count it; ");
+	else if (g_str_equal(state, "not-counted"))
+		g_string_append(text, "it never got a counter; ");
+	if (json_get_bool(count, "user_only"))
+		g_string_append(text, "user mode only; ");
+	if (json_get_bool(count, "generic"))
+		g_string_append_printf(text, "generic event %s; ", native);
+	else if (!g_str_equal(native, report_text(count, "event")))
+		g_string_append_printf(text, "%s; ", native);
+	g_string_truncate(text, text->len ? text->len - 2 : 0);
+	return g_string_free(text, FALSE);
+}
+
+static void add_spread(struct table *table, double deviation, double mean)
+{
+	if (mean)
+		table_addf(table, "+-%.2f%%", 100 * deviation / mean);
+	else
+		table_add(table, "");
+}
+
+static void print_counts(const json_object *report, bool timed)
+{
+	json_object *counts = json_get(report, "counts");
+	bool repeated = json_get_int(report, "runs") > 1;
+	AUTO(table) *table = table_create();
+
+	if (timed)
+		table_add_number_column(table, "");
+	table_add_number_column(table, "");
+	if (repeated)
+		table_add_number_column(table, "");
+	table_add_text_column(table, "", CUT_NEVER);
+	table_add_text_column(table, "", CUT_NEVER);
+	for (size_t i = 0; i < json_length(counts); i++) {
+		json_object *count = json_object_array_get_idx(counts, i);
+		g_autofree char *value = value_text(count), *remark = remarks(report, count);
+
+		if (timed)
+			table_addf(table, "%9.3f s", json_get_double(report, "time"));
+		table_addf(table, "%*s", VALUE_WIDTH, value);
+		if (repeated)
+			add_spread(table, json_get_double(count, "stddev"),
+				   json_get_double(count, "value"));
+		table_add(table, report_text(count, "event"));
+		table_add(table, remark);
+	}
+	table_print(table);
+}
+
+static void print_heading(const struct invocation *invocation, const json_object *report)
+{
+	g_autofree char *command = g_strjoinv(" ", invocation->arguments);
+	g_autofree char *target = g_strdup_printf("'%s' and its children", command);
+	struct short_text elapsed = units_duration(json_get_double(report, "elapsed") * NS_PER_S);
+	int64_t pid = json_get_int(invocation->params, "pid"), runs = json_get_int(report, "runs");
+
+	if (pid || json_get(invocation->params, "all")) {
+		g_free(target);
+		target = pid ? g_strdup_printf("process %" PRId64 "%s", pid,
+					       json_get_bool(report, "ended") ? " until it ended"
+									      : "")
+			     : g_strdup("all that the daemon samples");
+	}
+	if (runs > 1)
+		terminal_say("Counts for %s: the mean and standard deviation of %" PRId64
+			     " runs of %s",
+			     target, runs, elapsed.text);
+	else
+		terminal_say("Counts for %s, over %s", target, elapsed.text);
+	putchar('\n');
+}
+
+static void print_footing(const json_object *report)
+{
+	if (json_length(json_get(report, "left_out")) || json_length(json_get(report, "notes")))
+		putchar('\n');
+	counting_print_left_out(json_get(report, "left_out"), "Not counted");
+	report_print_notes(report);
+}
+
+static void print_interval(struct counting *counting, json_object *report)
+{
+	if (counting->invocation->json)
+		report_print_json(report);
+	else
+		print_counts(report, true);
+}
+
+static void print_report(const struct counting *counting, json_object *report)
+{
+	if (!counting->interval && counting->invocation->json) {
+		report_print_json(report);
+	} else if (!counting->interval) {
+		print_heading(counting->invocation, report);
+		print_counts(report, false);
+	}
+	if (!counting->invocation->json)
+		print_footing(report);
+}
+
+static int read_options(struct counting *counting, struct error *error)
+{
+	const struct invocation *invocation = counting->invocation;
+	const char *text = json_get_text(invocation->local, "interval");
+	g_autofree char *interval = NULL;
+
+	if (json_get(invocation->local, "repeat") && (text || !invocation->argument_count))
+		return error_set(error, EINVAL,
+				 "--repeat needs a command, and cannot go with --interval");
+	if (!text)
+		return 0;
+	/* As perf has it, a bare number is milliseconds. */
+	interval = g_strconcat(text, text[strspn(text, "0123456789.")] ? "" : "ms", NULL);
+	if (units_parse_duration(interval, &counting->interval) ||
+	    counting->interval < SHORTEST_INTERVAL)
+		return error_set(
+			error, EINVAL,
+			"--interval: '%.40s' is not a duration of 10 ms or more, such as 500 or 2s",
+			text);
+	return 0;
+}
+
+static int count(struct counting *counting, struct error *error)
+{
+	int64_t repeat = json_get_int(counting->invocation->local, "repeat");
+	AUTO(repeats) *repeats = repeats_create();
+	int failed = 0;
+
+	for (int64_t done = 1;; done++) {
+		g_autoptr(json_object) report = NULL;
+		int status = counting_run(counting, &report, error);
+
+		if (!report)
+			return status;
+		failed = status ?: failed;
+		/* A run that was cut short would only spoil the mean. */
+		if (done == 1 || !counting->interrupted)
+			repeats_add(repeats, report);
+		if (done >= repeat || counting->interrupted) {
+			print_report(counting, repeat ? repeats_summary(repeats) : report);
+			return failed;
+		}
+	}
+}
+
+static int run(struct invocation *invocation, struct error *error)
+{
+	struct counting counting = { .invocation = invocation, .on_interval = print_interval };
+	int result = read_options(&counting, error);
+
+	if (result)
+		return result;
+	result = counting_begin(&counting, STDERR_FILENO, error) ?: count(&counting, error);
+	counting_end(&counting);
+	return result;
+}
+
+static const struct command_option options[] = {
+	{ "event", OPTION_LIST, "LIST", .letter = 'e',
+	  .help = "what to count (default: time, switches, faults, cycles, misses)" },
+	COUNTING_OPTIONS,
+	{ "repeat", OPTION_POSITIVE, "N", .letter = 'r', .local = true,
+	  .help = "run the command N times, and give the mean and spread" },
+	{ "interval", OPTION_TEXT, "MS", .letter = 'I', .local = true,
+	  .help = "print each interval's counts; milliseconds, or as in 2s" },
+	{ "output", OPTION_TEXT, "FILE", .letter = 'o', .local = true,
+	  .help = "write the counts here, not to standard error" },
+	{ 0 },
+};
+
+const struct command stat_command = {
+	.name = "stat",
+	.summary = "exact counts for a command and its children, or for a running process",
+	.arguments = "[-- COMMAND [ARGUMENT]...]",
+	.runs_program = true,
+	.options = options,
+	.details = "It exits as the command did. With --pid or --all it counts until --for is up,\n"
+		   "the command or the process ends, or it is interrupted.\n\n"
+		   "  cachectl stat -e llc-miss,instructions -r 5 -- ./bench\n"
+		   "  cachectl stat --pid 1234 --for 10s -I 1000\n",
+	.run = run,
+};

@@ -1,0 +1,94 @@
+#include "base/clock.h"
+#include "base/units.h"
+#include "client/counting.h"
+#include "client/report.h"
+#include "client/table.h"
+
+#define USUAL_DURATION (3 * NS_PER_S)
+#define BAR_WIDTH 20
+
+static void print_nodes(const json_object *report)
+{
+	json_object *nodes = json_get(report, "nodes");
+	AUTO(table) *table = table_create();
+
+	table_add_text_column(table, "", CUT_NEVER);
+	table_add_number_column(table, "");
+	table_add_text_column(table, "", CUT_NEVER);
+	table_add_text_column(table, "", CUT_END);
+	for (size_t i = 0; i < json_length(nodes); i++) {
+		json_object *node = json_object_array_get_idx(nodes, i);
+		g_autofree char *bar = terminal_bar(json_get_double(node, "share"), BAR_WIDTH);
+
+		table_addf(table, "%s%s", json_get(node, "parent") ? "  " : "",
+			   report_text(node, "name"));
+		table_add(table, units_percent(json_get_double(node, "share")).text);
+		table_add(table, bar);
+		table_add(table, report_text(node, "description"));
+	}
+	table_print(table);
+}
+
+static void print(const json_object *report)
+{
+	const char *bottleneck = json_get_text(report, "bottleneck");
+
+	terminal_say("How the pipeline's %s were spent on %s, over %s", report_text(report, "unit"),
+		     json_get_text(report, "model") ?: report_text(report, "cpu"),
+		     units_duration(json_get_double(report, "elapsed") * NS_PER_S).text);
+	putchar('\n');
+	print_nodes(report);
+	putchar('\n');
+	report_print_notes(report);
+	if (!json_get(report, "command"))
+		return;
+	if (bottleneck)
+		terminal_say("The bottleneck is %s. To find it in the code:", bottleneck);
+	else
+		terminal_say("No kind of stall stands out. To see where the time goes:");
+	terminal_say("  %s", report_text(report, "command"));
+}
+
+static int run(struct invocation *invocation, struct error *error)
+{
+	struct counting counting = { .invocation = invocation };
+	g_autoptr(json_object) counts = NULL;
+	int result;
+
+	if (!invocation->argument_count) {
+		counting.duration = USUAL_DURATION;
+		if (!json_get(invocation->params, "pid"))
+			json_set_bool(invocation->params, "all", true);
+	}
+	json_set_bool(invocation->params, "topdown", true);
+	result = counting_begin(&counting, STDOUT_FILENO, error)
+			 ?: counting_run(&counting, &counts, error);
+	counting_end(&counting);
+	if (counts && invocation->json)
+		report_print_json(json_get(counts, "topdown"));
+	else if (counts)
+		print(json_get(counts, "topdown"));
+	return result;
+}
+
+static const struct command_option options[] = {
+	COUNTING_OPTIONS,
+	{ "output", OPTION_TEXT, "FILE", .letter = 'o', .local = true,
+	  .help = "write the report here" },
+	{ 0 },
+};
+
+const struct command topdown_command = {
+	.name = "topdown",
+	.summary = "which bottleneck it is, and the command that locates it",
+	.arguments = "[-- COMMAND [ARGUMENT]...]",
+	.runs_program = true,
+	.options = options,
+	.details =
+		"With no command it counts for 3 s, and with no --pid all that the daemon "
+		"samples.\n"
+		"It needs hardware counters; without them, use cachectl query --event mem-wait.\n\n"
+		"  cachectl topdown -- ./bench\n"
+		"  cachectl topdown --pid 1234 --for 10s\n",
+	.run = run,
+};

@@ -1,0 +1,30 @@
+/* Exact counters for some events, on each of several threads or CPUs. One thread at a time. */
+#pragma once
+
+#include "model/reading.h"
+#include "pmu/pmu.h"
+
+/* Where to count: on `threads` and whatever they start, or if that is NULL on every CPU. */
+struct counter_places {
+	const GArray *threads; /* of pid_t */
+	int cgroup; /* with every CPU, only this cgroup; -1 for no limit */
+	bool on_exec;
+};
+
+struct counter_set;
+
+struct counter_set *counter_set_create(void);
+void counter_set_destroy(struct counter_set *set);
+DEFINE_AUTO(counter_set, counter_set_destroy)
+
+/*
+ * Opens `event` as number `index`, not yet counting; on failure the set is as it was. With
+ * `grouped` it joins event 0, which must have the same places. A thread that has gone is skipped.
+ */
+int counter_set_add(struct counter_set *set, unsigned int index, const struct pmu_event *event,
+		    bool grouped, const struct counter_places *places, struct error *error);
+
+void counter_set_enable(struct counter_set *set);
+/* Adds to readings[index] for each event. */
+void counter_set_read(const struct counter_set *set, struct counter_reading *readings,
+		      unsigned int count);

@@ -1,0 +1,114 @@
+#include "collect/counting.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+#include "base/pool.h"
+#include "collect/count_session.h"
+#include "server/peer.h"
+
+#define MOST_COUNTERS 65536 /* each takes a kilobyte or two of the kernel's memory */
+
+struct counting {
+	struct count_context context;
+	gid_t trusted_group;
+	struct pool *pool;
+};
+
+struct task {
+	struct counting_request request;
+	struct count_claim claim;
+	int channel;
+};
+
+static void run_task(void *data, void *context)
+{
+	g_autofree struct task *task = data;
+	struct counting *counting = context;
+
+	count_session_run(&counting->context, &task->request, &task->claim, task->channel);
+	count_quota_leave(&counting->context.quota, &task->claim);
+	close(task->channel);
+}
+
+int counting_create(struct counting **created, int proc, const char *only_cgroup,
+		    struct error *error)
+{
+	AUTO_FD int cgroup =
+		only_cgroup ? open(only_cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+	struct rlimit descriptors = { 0 };
+	struct counting *counting;
+	int stop;
+
+	if (only_cgroup && cgroup < 0)
+		return error_from_errno(error, "only-cgroup: cannot open %s", only_cgroup);
+	stop = eventfd(0, EFD_CLOEXEC);
+	if (stop < 0)
+		return error_from_errno(error, "cannot make an eventfd");
+	*created = counting = g_new0(struct counting, 1);
+	counting->context.proc = proc;
+	counting->context.cgroup = fd_steal(&cgroup);
+	counting->context.stop = stop;
+	getrlimit(RLIMIT_NOFILE, &descriptors);
+	count_quota_init(&counting->context.quota, MIN(descriptors.rlim_cur / 2, MOST_COUNTERS));
+	counting->trusted_group = peer_trusted_group();
+	counting->pool = pool_create(COUNT_MAX_SESSIONS, run_task, counting);
+	return 0;
+}
+
+void counting_destroy(struct counting *counting)
+{
+	eventfd_write(counting->context.stop, 1);
+	pool_destroy(counting->pool);
+	count_quota_clear(&counting->context.quota);
+	fd_close(&counting->context.stop);
+	fd_close(&counting->context.cgroup);
+	g_free(counting);
+}
+
+static bool is_well_formed(const struct packet *message)
+{
+	const struct counting_request *request = (const void *)message->data;
+
+	return message->size == sizeof(*request) && request->job <= COUNTING_SURVEY &&
+	       request->pid >= 0 && request->duration >= 0 &&
+	       request->duration <= COUNTING_MAX_DURATION &&
+	       !(request->duration && request->job == COUNTING_SURVEY) &&
+	       memchr(request->cpu, 0, sizeof(request->cpu)) &&
+	       memchr(request->events, 0, sizeof(request->events));
+}
+
+static int admit(struct counting *counting, int connection, struct count_claim *claim,
+		 struct error *error)
+{
+	struct caller caller;
+
+	if (peer_identify(connection, counting->trusted_group, &caller))
+		return error_set(
+			error, EIO,
+			"the daemon cannot tell who is asking; see its limit on open files");
+	g_array_unref(caller.groups);
+	claim->caller = (struct count_caller){ caller.pid, caller.uid, caller.sees_all };
+	return count_quota_enter(&counting->context.quota, claim, error);
+}
+
+bool counting_serve(struct counting *counting, struct packet *message)
+{
+	g_autofree struct counting_reply *refusal = g_new0(struct counting_reply, 1);
+	g_autofree struct task *task = g_new0(struct task, 1);
+	int result;
+
+	if (!is_well_formed(message))
+		return false;
+	result = admit(counting, message->fds[1], &task->claim, &refusal->error);
+	if (result) {
+		count_session_reply(message->fds[0], refusal, result);
+		return true;
+	}
+	memcpy(&task->request, message->data, sizeof(task->request));
+	task->channel = fd_steal(&message->fds[0]);
+	pool_push(counting->pool, g_steal_pointer(&task));
+	return true;
+}

@@ -1,0 +1,21 @@
+/*
+ * Exact counts for whoever asks (ipc/counting.h). Each request has a thread of its own, since
+ * opening a counter waits for as long as its target is stuck in exec. Call from one thread.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "ipc/packet.h"
+
+struct counting;
+
+/* `proc` must outlive the result. `only_cgroup` may be NULL. */
+int counting_create(struct counting **created, int proc, const char *only_cgroup,
+		    struct error *error);
+/* Ends the counts that are under way. */
+void counting_destroy(struct counting *counting);
+
+/* Takes the descriptors of a MESSAGE_COUNT, and never waits. False if it is malformed. */
+bool counting_serve(struct counting *counting, struct packet *message);
