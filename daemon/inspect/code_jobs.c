@@ -1,8 +1,45 @@
 #include "inspect/code_jobs.h"
 
+#include <sys/stat.h>
+
 #include "inspect/disassemble.h"
 #include "inspect/source_lines.h"
+#include "model/elf_survey.h"
 #include "model/offset_list.h"
+
+/* elf_file_open_debug() does not say which candidate it took. */
+static unsigned int envelope_holding(struct job *job, const struct elf_file *debug)
+{
+	struct stat wanted, found;
+
+	for (unsigned int i = 1; i < PACKET_MAX_FDS && fstat(debug->fd, &wanted) == 0; i++) {
+		AUTO_FD int file = job_open(job, i);
+
+		if (fstat(file, &found) == 0 && found.st_dev == wanted.st_dev &&
+		    found.st_ino == wanted.st_ino)
+			return i;
+	}
+	return 0;
+}
+
+int survey_job(struct job *job)
+{
+	AUTO(elf_file) *file = NULL;
+	AUTO(elf_file) *debug = NULL;
+	struct elf_survey survey = { 0 };
+	int result = elf_file_open(job, &file);
+	GElf_Shdr text;
+
+	if (result < 0)
+		return result;
+	debug = elf_file_open_debug(job, file);
+	if (debug)
+		survey.debug_envelope = envelope_holding(job, debug);
+	if (elf_file_section(file, ".text", &text))
+		survey.text_offset = text.sh_offset;
+	survey.has_dwarf = source_lines_are_in(file) || source_lines_are_in(debug);
+	return elf_file_reply(job, file, &survey, sizeof(survey));
+}
 
 /* Ends `reply` with the lines of these addresses, and sends it. */
 static int reply_with_lines(struct job *job, const struct elf_file *file, const GArray *addresses,

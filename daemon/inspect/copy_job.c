@@ -39,12 +39,11 @@ int copy_job(struct job *job)
 		copy.stamp = (struct file_stamp){ status.st_size,
 						  (uint64_t)status.st_mtim.tv_sec * NS_PER_S +
 							  status.st_mtim.tv_nsec };
-	facts = (struct file_facts){ .size = status.st_size,
-				     .access = file_access_of(file, &status) };
+	facts = file_facts_of(file, &status);
 	result = job_reply(job, &facts, sizeof(facts));
 	if (result == 0 && facts.size <= copy.max_size)
 		result = send_contents(job, file, facts.size);
-	if (result == 0)
+	if (result == 0 && !copy.grows)
 		result = job_check_stamp(job, file, &copy.stamp);
 	return result < 0 ? result : job_reply(job, "", 0);
 }

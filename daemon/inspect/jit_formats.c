@@ -6,34 +6,6 @@
 #include "base/clock.h"
 #include "inspect/demangle.h"
 
-#define JITDUMP_MAGIC 0x4a695444
-#define JITDUMP_ARCH_TIMESTAMP 1
-
-enum {
-	JITDUMP_LOAD,
-	JITDUMP_MOVE
-};
-
-struct jitdump_header {
-	uint32_t magic, version, size, machine, padding, pid;
-	uint64_t time, flags;
-};
-
-struct jitdump_record {
-	uint32_t kind, size;
-	uint64_t time;
-};
-
-struct jitdump_load {
-	uint32_t pid, tid;
-	uint64_t mapping, address, size, index;
-};
-
-struct jitdump_move {
-	uint32_t pid, tid;
-	uint64_t mapping, old_address, address, size, index;
-};
-
 static void add_change(struct jit_output *output, struct jit_change change)
 {
 	g_autofree char *demangled = change.name ? demangle(change.name) : NULL;

@@ -2,6 +2,7 @@
 #include "inspect/copy_job.h"
 #include "inspect/identity.h"
 #include "inspect/jit.h"
+#include "inspect/jit_code.h"
 #include "inspect/job.h"
 #include "inspect/site_job.h"
 #include "inspect/symbols.h"
@@ -21,6 +22,9 @@ static const struct job_kind kinds[] = {
 	[INSPECT_SITES] = { site_job, 5, 64, 2, true },
 	[INSPECT_TYPES] = { types_job, 30, 2048, 2, false },
 	[INSPECT_LAYOUT] = { layout_job, 30, 2048, 2, false },
+	[INSPECT_SURVEY] = { survey_job, 20, 256, 4, false },
+	[INSPECT_JIT_LINES] = { jit_lines_job, 20, 512, 2, false },
+	[INSPECT_JIT_LISTING] = { jit_listing_job, 20, 512, 2, false },
 };
 
 const struct job_kind *job_kind_find(uint32_t type)

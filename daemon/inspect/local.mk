@@ -39,3 +39,4 @@ libdaemon_a_SOURCES += \
 	daemon/inspect/site_recipe.c daemon/inspect/site_recipe.h \
 	daemon/inspect/site_stride.c daemon/inspect/site_trace.c
 UNIT_TESTS += tests/unit/test_site_recipe
+libdaemon_a_SOURCES += daemon/inspect/jit_code.c daemon/inspect/jit_code.h

@@ -161,14 +161,17 @@ static void visit_unit(struct finder *finder)
 	} while (coverage_next(finder, &coverage, &index));
 }
 
-static Dwarf *open_dwarf(const struct elf_file *file)
+bool source_lines_are_in(const struct elf_file *file)
 {
 	GElf_Shdr header;
 
-	if (!file || !(elf_file_section(file, ".debug_info", &header) ||
-		       elf_file_section(file, ".zdebug_info", &header)))
-		return NULL;
-	return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	return file && (elf_file_section(file, ".debug_info", &header) ||
+			elf_file_section(file, ".zdebug_info", &header));
+}
+
+static Dwarf *open_dwarf(const struct elf_file *file)
+{
+	return source_lines_are_in(file) ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
 }
 
 void source_lines_write(const struct elf_file *file, const struct elf_file *debug,

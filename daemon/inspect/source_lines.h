@@ -4,6 +4,9 @@
 #include "inspect/elf_file.h"
 #include "model/line_table.h"
 
+/* Whether it has DWARF. False for NULL. */
+bool source_lines_are_in(const struct elf_file *file);
+
 /*
  * Adds an entry to `writer` for each of `addresses` (uint64_t, in any order), from the DWARF in
  * `file` or else in `debug`, which may be NULL.

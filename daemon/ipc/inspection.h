@@ -22,6 +22,9 @@ enum inspect_job {
 	INSPECT_SITES, /* model/site.h */
 	INSPECT_TYPES, /* model/site_types.h */
 	INSPECT_LAYOUT, /* model/type_layout.h */
+	INSPECT_SURVEY, /* model/elf_survey.h */
+	INSPECT_JIT_LINES, /* model/jit_code.h */
+	INSPECT_JIT_LISTING, /* model/jit_code.h */
 };
 
 enum inspect_reply {

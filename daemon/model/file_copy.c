@@ -5,13 +5,15 @@
 
 #define READABLE_BY_ALL (S_IRUSR | S_IRGRP | S_IROTH)
 
-struct file_access file_access_of(int file, const struct stat *status)
+struct file_facts file_facts_of(int file, const struct stat *status)
 {
 	bool plain = fgetxattr(file, "system.posix_acl_access", NULL, 0) < 0 &&
 		     (errno == ENODATA || errno == ENOTSUP);
+	uint32_t mode = status->st_mode & (plain ? READABLE_BY_ALL : S_IRUSR);
 
-	return (struct file_access){ status->st_uid, status->st_gid,
-				     status->st_mode & (plain ? READABLE_BY_ALL : S_IRUSR) };
+	return (struct file_facts){ status->st_size,
+				    { status->st_uid, status->st_gid, mode },
+				    status->st_mtime };
 }
 
 struct file_access file_access_narrow(struct file_access a, struct file_access b)

@@ -16,6 +16,7 @@
 struct copy_job {
 	struct file_stamp stamp;
 	uint64_t max_size; /* the contents of a larger file are left out */
+	uint64_t grows; /* so take what it holds now, and do not mind if that changes */
 };
 
 /* Who may read a file. */
@@ -28,11 +29,11 @@ struct file_access {
 struct file_facts {
 	uint64_t size;
 	struct file_access access;
-	uint32_t unused;
+	uint32_t modified; /* epoch seconds */
 };
 
-/* For an open file. An access control list may shut anyone out, so it leaves only the owner. */
-struct file_access file_access_of(int file, const struct stat *status);
+/* Of an open file. An access control list may shut anyone out, so it leaves only the owner. */
+struct file_facts file_facts_of(int file, const struct stat *status);
 /* What both allow. */
 struct file_access file_access_narrow(struct file_access a, struct file_access b);
 bool file_access_allows(struct file_access access, uid_t user, const gid_t *groups,

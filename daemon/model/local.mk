@@ -11,8 +11,12 @@ libdaemon_a_SOURCES += \
 	daemon/model/listing.c daemon/model/listing.h \
 	daemon/model/offset_list.c daemon/model/offset_list.h
 
-libdaemon_a_SOURCES += daemon/store/object_cache.c daemon/store/object_cache.h
-UNIT_TESTS += tests/unit/test_object_cache
+libdaemon_a_SOURCES += \
+	daemon/model/call_order.c daemon/model/call_order.h \
+	daemon/model/elf_survey.h \
+	daemon/model/footprint.c daemon/model/footprint.h \
+	daemon/model/jit_code.h
+UNIT_TESTS += tests/unit/test_code_layout
 libdaemon_a_SOURCES += daemon/model/site.c daemon/model/site.h
 libdaemon_a_SOURCES += \
 	daemon/model/batch.c daemon/model/batch.h \

@@ -27,6 +27,7 @@ struct key {
 
 extern const struct key process_key, comm_key, cgroup_key;
 extern const struct key object_key, symbol_key, address_key;
+extern const struct key line_key;
 extern const struct key stack_key;
 extern const struct key time_key;
 

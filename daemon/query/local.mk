@@ -17,3 +17,9 @@ libdaemon_a_SOURCES += \
 	daemon/query/selection.c daemon/query/selection.h \
 	daemon/query/settle.c daemon/query/settle.h \
 	daemon/query/summary.c
+
+libdaemon_a_SOURCES += \
+	daemon/query/key_line.c \
+	daemon/query/object_files.c daemon/query/object_files.h \
+	daemon/query/sites.c daemon/query/sites.h \
+	daemon/query/stored_path.c daemon/query/stored_path.h

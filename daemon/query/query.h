@@ -24,6 +24,8 @@ struct query_context {
 	const char *state_path;
 	int inspector;
 	int proc;
+	struct object_cache *objects;
+	struct path_opener *paths;
 };
 
 /* How the daemon was doing when the request came. */

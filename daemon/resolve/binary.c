@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "resolve/keeper.h"
 
 #define DEBUG_SEARCH_PATIENCE (5 * NS_PER_S)
 #define READ_AGAIN_AFTER (600 * NS_PER_S)
@@ -36,6 +37,18 @@ static void on_symbols(void *context, GByteArray *reply, const char *failure)
 	finish(binary, table ? NULL : failure ?: "its symbols are malformed");
 }
 
+static void show_to_keeper(const struct binary *binary, const int *debug_files, size_t count)
+{
+	struct object_offer offer = { .envelopes = { binary->envelope },
+				      .count = 1,
+				      .stamp = binary->stamp };
+
+	memcpy(offer.digest, binary->identity.digest, sizeof(offer.digest));
+	for (size_t i = 0; i < count && offer.count < PACKET_MAX_FDS; i++)
+		offer.envelopes[offer.count++] = debug_files[i];
+	keeper_hold(binary->peers->keeper, &offer);
+}
+
 void binary_take_debug_files(struct binary *binary, const int *envelopes, size_t count)
 {
 	int fds[PACKET_MAX_FDS] = { binary->envelope };
@@ -43,6 +56,8 @@ void binary_take_debug_files(struct binary *binary, const int *envelopes, size_t
 
 	if (binary->state != BINARY_SEEKING_DEBUG)
 		return;
+	if (binary->file)
+		show_to_keeper(binary, envelopes, count);
 	if (binary->table && !count) { /* a second look, and nothing has come */
 		fd_close(&binary->envelope);
 		enter(binary, BINARY_DONE);
@@ -120,6 +135,9 @@ bool binary_wants_reading(const struct binary *binary, int64_t now)
 {
 	if (binary->state != BINARY_DONE)
 		return binary->state == BINARY_UNREAD;
+	if (binary->table && !binary->failure &&
+	    keeper_misses(binary->peers->keeper, binary->identity.digest, binary->stamp.size))
+		return true;
 	return !has_every_name(binary) && now - binary->state_since > READ_AGAIN_AFTER;
 }
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "model/jit_table.h"
+#include "resolve/keeper.h"
 
 #define MAX_FOLLOWERS 64
 #define MAX_REMAPPED 64
@@ -44,6 +45,7 @@ static void stop_following(struct jit *jit)
 {
 	jit->jits->followers -= jit->follower != NULL;
 	jobs_cancel(&jit->follower);
+	keeper_drop_jit(jit->jits->peers->keeper, jit->image);
 }
 
 static void jit_destroy(void *element)
@@ -117,8 +119,11 @@ static void on_reply(void *context, GByteArray *reply, const char *failure G_GNU
 	if (!reply) {
 		jit->follower = NULL;
 		jit->jits->followers--;
+		keeper_drop_jit(jit->jits->peers->keeper, jit->image);
 	} else if (!jit_table_add(jit->table, reply->data, reply->len, &jit->progress)) {
 		stop_following(jit);
+	} else {
+		keeper_jit_reached(jit->jits->peers->keeper, jit->image, jit->progress.position);
 	}
 	names_changed(jit);
 }
@@ -143,6 +148,8 @@ static void take_opened(struct jit *jit, const struct jit_message *message, cons
 	}
 	jit->follower = jobs_stream(jit->jits->peers->jobs, &job, on_reply, jit);
 	jit->jits->followers++;
+	if (message->format == JIT_DUMP)
+		keeper_follow_jit(jit->jits->peers->keeper, jit->image, envelopes[0]);
 }
 
 void jits_take_message(struct jits *jits, struct packet *packet)

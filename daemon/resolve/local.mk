@@ -10,6 +10,7 @@ libdaemon_a_SOURCES += \
 	daemon/resolve/corrections.c daemon/resolve/corrections.h \
 	daemon/resolve/files.c daemon/resolve/files.h \
 	daemon/resolve/jits.c daemon/resolve/jits.h \
+	daemon/resolve/keeper.c daemon/resolve/keeper.h \
 	daemon/resolve/kernel_names.c daemon/resolve/kernel_names.h \
 	daemon/resolve/namer.c daemon/resolve/namer.h \
 	daemon/resolve/naming.h \

@@ -13,6 +13,7 @@ struct peers {
 	struct link *collector;
 	struct link *opener;
 	struct jobs *jobs;
+	struct keeper *keeper;
 };
 
 /* Why a name may yet change; 0 if it is final. */

@@ -8,6 +8,7 @@
 #include "base/wire.h"
 #include "model/path_parts.h"
 #include "resolve/corrections.h"
+#include "resolve/keeper.h"
 #include "resolve/mem_wait.h"
 
 /* A tick's two clocks may differ by this much before the wall clock is taken to have stepped. */
@@ -21,6 +22,7 @@ struct announced_process {
 
 struct resolver {
 	const struct event_list *events;
+	struct keeper *keeper;
 	struct namer namer;
 	struct corrections corrections;
 	struct mem_wait *mem_wait; /* NULL without that event */
@@ -152,6 +154,9 @@ static void add_count(struct resolver *resolver, const struct count_entry *count
 
 	if (resolver->mem_wait && (int)key->event == resolver->events->clock)
 		mem_wait_take_sample(resolver->mem_wait, &sample);
+	if (key->place.file == PLACE_ANONYMOUS)
+		keeper_count_jit(resolver->keeper, announced->image, announced->process,
+				 count->value.samples);
 	if (event_list_shows(resolver->events, key->event))
 		corrections_emit(&resolver->corrections, &resolver->namer, &sample, batch);
 }
@@ -194,6 +199,7 @@ struct batch *resolver_tick(struct resolver *resolver, const struct tick_message
 	if (resolver->mem_wait)
 		mem_wait_tick(resolver->mem_wait, tick, batch);
 	jits_tick(resolver->namer.jits);
+	keeper_tick(resolver->keeper, batch);
 	if (events->mem_wait != NO_EVENT)
 		batch->coverage[events->mem_wait] = batch->coverage[events->clock];
 	if (tick->epoch != resolver->epoch)
@@ -225,6 +231,7 @@ struct resolver *resolver_create(const struct peers *peers, const struct event_l
 	g_autofree char *boot_id = procfs_read(proc, "sys/kernel/random/boot_id");
 
 	resolver->events = events;
+	resolver->keeper = peers->keeper;
 	resolver->sequence = sequence;
 	for (const char *at = boot_id ?: ""; *at; at++)
 		resolver->boot = hash_mix(resolver->boot, *at);

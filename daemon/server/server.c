@@ -1,6 +1,8 @@
 #include "server/server.h"
 
 #include "base/clock.h"
+#include "query/stored_path.h"
+#include "resolve/keeper.h"
 #include "server/calls.h"
 #include "server/clients.h"
 #include "server/loop.h"
@@ -105,6 +107,10 @@ static void serve(struct server *server, uint64_t sequence)
 	peers->collector = link_create(server->base, setup->collector, on_collector, server);
 	peers->opener = link_create(server->base, setup->opener, on_opener, server);
 	peers->jobs = jobs_create(server->base, setup->inspector);
+	server->context.objects = object_cache_create(
+		".", OBJECT_CACHE_BYTES(setup->config->max_disk), setup->inspector);
+	server->context.paths = path_opener_create();
+	peers->keeper = keeper_create(server->context.objects);
 	server->resolver = resolver_create(peers, setup->events, sequence, setup->proc);
 	server->calls = calls_create(server);
 	link_send(peers->collector, MESSAGE_READY, NULL, 0);
@@ -115,6 +121,9 @@ static void serve(struct server *server, uint64_t sequence)
 		history_add(server->history, resolver_finish(server->resolver));
 	calls_destroy(server->calls);
 	resolver_destroy(server->resolver);
+	keeper_destroy(peers->keeper);
+	path_opener_destroy(server->context.paths);
+	object_cache_destroy(server->context.objects);
 	jobs_destroy(peers->jobs);
 	link_destroy(peers->opener);
 	link_destroy(peers->collector);
@@ -127,8 +136,11 @@ int server_run(const struct server_setup *setup, struct error *error)
 	const struct config *config = setup->config;
 	struct server server = {
 		.setup = setup,
-		.context = { config, setup->events, setup->state_path, setup->inspector,
-			     setup->proc },
+		.context = { .config = config,
+			     .events = setup->events,
+			     .state_path = setup->state_path,
+			     .inspector = setup->inspector,
+			     .proc = setup->proc },
 	};
 	AUTO(store) *store = NULL;
 	int result = store_open(&store, setup->events,

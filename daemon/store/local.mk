@@ -11,3 +11,6 @@ libdaemon_a_SOURCES += \
 	daemon/store/schema.c daemon/store/schema.h \
 	daemon/store/store.c daemon/store/store.h \
 	daemon/store/tiers.h
+
+libdaemon_a_SOURCES += daemon/store/object_cache.c daemon/store/object_cache.h
+UNIT_TESTS += tests/unit/test_object_cache

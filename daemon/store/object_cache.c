@@ -1,7 +1,7 @@
 /*
- * The folder is its own index. A file is named DIGEST-OWNER-GROUP-MODE.PART, after the original's
- * owner and permissions, and its modification time is when it was last hot. Only the cache's
- * thread changes the folder, and it never holds the lock while it does.
+ * The folder is its own index. A file is named DIGEST-OWNER-GROUP-MODE-TIME.PART, after its
+ * original, and its own modification time is when it was last hot. Only the cache's thread changes
+ * the folder, and it never holds the lock while it does.
  */
 #include "store/object_cache.h"
 
@@ -16,21 +16,24 @@
 #include "base/containers.h"
 #include "base/pool.h"
 #include "ipc/inspection.h"
+#include "model/elf_survey.h"
 
 #define INCOMING "incoming"
 #define BLOCK_SIZE 4096
 #define MAX_WAITING 64
 /* From the offer. A file that is held keeps its filesystem from being unmounted. */
 #define COPY_TIME (10 * NS_PER_S)
+#define CLOSING_PATIENCE_MS 500
 #define SAVE_TIME_EVERY_SECONDS 600
 
-static const char *const part_names[OBJECT_PARTS] = { "code", "debug" };
+static const char *const part_names[CACHED_PARTS] = { "code", "debug" };
 
 struct cached_object {
 	char digest[DIGEST_TEXT_SIZE];
 	int64_t hot, hot_on_disk;
-	uint64_t bytes[OBJECT_PARTS]; /* 0 if that part is missing */
-	struct file_access access[OBJECT_PARTS];
+	uint64_t bytes[CACHED_PARTS]; /* 0 if that part is missing */
+	struct file_access access[CACHED_PARTS];
+	uint32_t modified[CACHED_PARTS];
 };
 
 struct object_cache {
@@ -46,8 +49,9 @@ struct object_cache {
 };
 
 struct task {
-	char digest[DIGEST_TEXT_SIZE];
-	struct object_offer offer; /* with no envelope, only the time is to be saved */
+	struct object_offer offer; /* with no envelopes, only the time is to be saved */
+	enum cached_part part; /* that is being copied */
+	int64_t now;
 	int64_t deadline;
 };
 
@@ -56,12 +60,12 @@ static uint64_t in_blocks(uint64_t size)
 	return (size / BLOCK_SIZE + 1) * BLOCK_SIZE;
 }
 
-static char *name_of(const struct cached_object *object, enum object_part part)
+static char *name_of(const struct cached_object *object, enum cached_part part)
 {
 	const struct file_access *access = &object->access[part];
 
-	return g_strdup_printf("%s-%u-%u-%03o.%s", object->digest, access->owner, access->group,
-			       access->mode, part_names[part]);
+	return g_strdup_printf("%s-%u-%u-%03o-%u.%s", object->digest, access->owner, access->group,
+			       access->mode, object->modified[part], part_names[part]);
 }
 
 /* A copy of the entry; an empty one if there is none. */
@@ -81,7 +85,7 @@ static struct cached_object look_up(struct object_cache *cache, const char *dige
 
 /* Enters one part of `from` in the index. */
 static void record(struct object_cache *cache, const struct cached_object *from,
-		   enum object_part part)
+		   enum cached_part part)
 {
 	struct cached_object *object;
 
@@ -95,6 +99,7 @@ static void record(struct object_cache *cache, const struct cached_object *from,
 	cache->bytes += from->bytes[part] - object->bytes[part];
 	object->bytes[part] = from->bytes[part];
 	object->access[part] = from->access[part];
+	object->modified[part] = from->modified[part];
 	object->hot = object->hot_on_disk = MAX(object->hot, from->hot);
 	pthread_mutex_unlock(&cache->lock);
 }
@@ -115,13 +120,13 @@ static struct cached_object *take_coldest(struct object_cache *cache, uint64_t n
 	HASH_FOR_EACH(struct cached_object, object, cache->objects) {
 		if (!may_evict(object, now))
 			continue;
-		freeable += object->bytes[OBJECT_CODE] + object->bytes[OBJECT_DEBUG];
+		freeable += object->bytes[CACHED_CODE] + object->bytes[CACHED_DEBUG];
 		if (!coldest || object->hot < coldest->hot)
 			coldest = object;
 	}
 	if (coldest && freeable >= needed) {
 		g_hash_table_steal(cache->objects, coldest->digest);
-		cache->bytes -= coldest->bytes[OBJECT_CODE] + coldest->bytes[OBJECT_DEBUG];
+		cache->bytes -= coldest->bytes[CACHED_CODE] + coldest->bytes[CACHED_DEBUG];
 	} else {
 		coldest = NULL;
 	}
@@ -139,7 +144,7 @@ static bool make_room(struct object_cache *cache, uint64_t bytes, int64_t now)
 
 		if (!object)
 			return false;
-		for (int part = 0; part < OBJECT_PARTS; part++) {
+		for (int part = 0; part < CACHED_PARTS; part++) {
 			g_autofree char *name = name_of(object, part);
 
 			unlinkat(cache->folder, name, 0);
@@ -173,7 +178,7 @@ static bool next_reply(struct object_cache *cache, const struct task *task, int 
 static bool receive_contents(struct object_cache *cache, const struct task *task, int conversation,
 			     uint64_t size)
 {
-	const struct timespec times[2] = { { task->offer.now, 0 }, { task->offer.now, 0 } };
+	const struct timespec times[2] = { { task->now, 0 }, { task->now, 0 } };
 	AUTO_FD int file =
 		openat(cache->folder, INCOMING, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 	g_autoptr(GByteArray) piece = g_byte_array_new();
@@ -191,26 +196,28 @@ static bool receive_contents(struct object_cache *cache, const struct task *task
 static void add_copy(struct object_cache *cache, const struct task *task, int conversation,
 		     const struct file_facts *facts)
 {
-	struct cached_object object = look_up(cache, task->digest);
-	enum object_part part = task->offer.part;
+	struct cached_object object = look_up(cache, task->offer.digest);
 	g_autofree char *name = NULL;
 
-	object.bytes[part] = in_blocks(facts->size);
-	object.access[part] = facts->access;
-	object.hot = task->offer.now;
-	name = name_of(&object, part);
-	if (facts->size > cache->capacity / 2 || !disk_has_room(cache, facts->size) ||
-	    !make_room(cache, object.bytes[part], task->offer.now))
+	if (!object.bytes[task->part]) {
+		object.access[task->part] = facts->access;
+		object.modified[task->part] = facts->modified;
+	}
+	object.bytes[task->part] = in_blocks(facts->size);
+	object.hot = task->now;
+	name = name_of(&object, task->part);
+	if (facts->size > object_cache_max_file_size(cache) || !disk_has_room(cache, facts->size) ||
+	    !make_room(cache, object.bytes[task->part], task->now))
 		return;
 	if (receive_contents(cache, task, conversation, facts->size) &&
 	    renameat(cache->folder, INCOMING, cache->folder, name) == 0)
-		record(cache, &object, part);
+		record(cache, &object, task->part);
 	else
 		unlinkat(cache->folder, INCOMING, 0);
 }
 
 static void narrow_access(struct object_cache *cache, struct cached_object object,
-			  enum object_part part, struct file_access access)
+			  enum cached_part part, struct file_access access)
 {
 	g_autofree char *before = name_of(&object, part);
 	g_autofree char *after = NULL;
@@ -224,32 +231,67 @@ static void narrow_access(struct object_cache *cache, struct cached_object objec
 	record(cache, &object, part);
 }
 
-static void take_offer(struct object_cache *cache, const struct task *task)
+static void copy_part(struct object_cache *cache, const struct task *task, int envelope)
 {
-	struct cached_object object = look_up(cache, task->digest);
-	bool has_copy = object.bytes[task->offer.part];
-	struct copy_job job = { task->offer.stamp, has_copy ? 0 : cache->capacity / 2 };
-	AUTO_FD int conversation = inspection_start(
-		cache->inspector,
-		&(struct packet_out){ INSPECT_COPY, &job, sizeof(job), &task->offer.envelope, 1 });
+	struct cached_object object = look_up(cache, task->offer.digest);
+	bool wanted = !object.bytes[task->part] || task->offer.grows;
+	struct copy_job job = { .max_size = wanted ? object_cache_max_file_size(cache) : 0,
+				.grows = task->offer.grows };
 	g_autoptr(GByteArray) reply = g_byte_array_new();
+	AUTO_FD int conversation = -1;
 	struct file_facts facts;
 
+	if (task->part == CACHED_CODE)
+		job.stamp = task->offer.stamp;
+	conversation = inspection_start(
+		cache->inspector,
+		&(struct packet_out){ INSPECT_COPY, &job, sizeof(job), &envelope, 1 });
 	if (conversation < 0 || !next_reply(cache, task, conversation, reply) ||
 	    reply->len != sizeof(facts))
 		return;
 	memcpy(&facts, reply->data, sizeof(facts));
-	facts.access.mode &= S_IRUSR | S_IRGRP | S_IROTH;
-	if (has_copy)
-		narrow_access(cache, object, task->offer.part, facts.access);
-	else
+	if (object.bytes[task->part])
+		narrow_access(cache, object, task->part, facts.access);
+	if (wanted)
 		add_copy(cache, task, conversation, &facts);
+}
+
+/* The envelope of the candidate that is the file's debug file, or -1. */
+static int choose_debug_file(struct object_cache *cache, const struct task *task)
+{
+	const struct object_offer *offer = &task->offer;
+	AUTO_FD int conversation = inspection_start(
+		cache->inspector,
+		&(struct packet_out){ INSPECT_SURVEY, &offer->stamp, sizeof(offer->stamp),
+				      offer->envelopes, offer->count });
+	g_autoptr(GByteArray) reply = g_byte_array_new();
+	struct elf_survey survey;
+
+	if (conversation < 0 || !next_reply(cache, task, conversation, reply) ||
+	    reply->len != sizeof(survey))
+		return -1;
+	memcpy(&survey, reply->data, sizeof(survey));
+	return survey.debug_envelope && survey.debug_envelope < offer->count
+		       ? offer->envelopes[survey.debug_envelope]
+		       : -1;
+}
+
+static void take_offer(struct object_cache *cache, struct task *task)
+{
+	int debug;
+
+	task->part = CACHED_CODE;
+	copy_part(cache, task, task->offer.envelopes[0]);
+	debug = task->offer.count > 1 ? choose_debug_file(cache, task) : -1;
+	task->part = CACHED_DEBUG;
+	if (debug >= 0)
+		copy_part(cache, task, debug);
 }
 
 static void save_time(struct object_cache *cache, const char *digest)
 {
 	struct cached_object object = look_up(cache, digest);
-	g_autofree char *name = name_of(&object, OBJECT_CODE);
+	g_autofree char *name = name_of(&object, CACHED_CODE);
 
 	utimensat(cache->folder, name, (struct timespec[2]){ { object.hot, 0 }, { object.hot, 0 } },
 		  0);
@@ -260,25 +302,35 @@ static void run_task(void *data, void *context)
 	g_autofree struct task *task = data;
 	struct object_cache *cache = context;
 
-	if (task->offer.envelope < 0)
-		save_time(cache, task->digest);
+	if (!task->offer.count)
+		save_time(cache, task->offer.digest);
 	else if (!cache->closing && clock_monotonic() < task->deadline)
 		take_offer(cache, task);
-	fd_close(&task->offer.envelope);
+	object_offer_release(&task->offer);
 }
 
-static bool push_task(struct object_cache *cache, const struct object_offer *offer)
+void object_offer_hold(struct object_offer *offer)
 {
-	struct task *task;
+	for (size_t i = 0; i < offer->count; i++)
+		offer->envelopes[i] = fcntl(offer->envelopes[i], F_DUPFD_CLOEXEC, 0);
+}
+
+void object_offer_release(struct object_offer *offer)
+{
+	while (offer->count)
+		fd_close(&offer->envelopes[--offer->count]);
+}
+
+static bool push_task(struct object_cache *cache, const struct object_offer *offer, int64_t now)
+{
+	struct task task = { .offer = *offer,
+			     .now = now,
+			     .deadline = clock_monotonic() + COPY_TIME };
 
 	if (cache->folder < 0 || pool_backlog(cache->thread) >= MAX_WAITING)
 		return false;
-	task = g_new(struct task, 1);
-	*task = (struct task){ .offer = *offer, .deadline = clock_monotonic() + COPY_TIME };
-	g_strlcpy(task->digest, offer->digest, sizeof(task->digest));
-	task->offer.digest = task->digest;
-	task->offer.envelope = fcntl(offer->envelope, F_DUPFD_CLOEXEC, 0);
-	pool_push(cache->thread, task);
+	object_offer_hold(&task.offer);
+	pool_push(cache->thread, g_memdup2(&task, sizeof(task)));
 	return true;
 }
 
@@ -288,17 +340,18 @@ static bool adopt(struct object_cache *cache, const char *name)
 	g_auto(GStrv) words = g_strsplit_set(name, "-.", 0);
 	struct cached_object object;
 	g_autofree char *expected = NULL;
-	enum object_part part;
+	enum cached_part part;
 	struct stat status;
 
-	if (g_strv_length(words) != 5 ||
+	if (g_strv_length(words) != 6 ||
 	    fstatat(cache->folder, name, &status, AT_SYMLINK_NOFOLLOW) || !S_ISREG(status.st_mode))
 		return false;
 	object = look_up(cache, words[0]);
-	part = strcmp(words[4], part_names[OBJECT_CODE]) == 0 ? OBJECT_CODE : OBJECT_DEBUG;
+	part = strcmp(words[5], part_names[CACHED_CODE]) == 0 ? CACHED_CODE : CACHED_DEBUG;
 	object.access[part] =
 		(struct file_access){ strtoul(words[1], NULL, 10), strtoul(words[2], NULL, 10),
 				      strtoul(words[3], NULL, 8) };
+	object.modified[part] = strtoul(words[4], NULL, 10);
 	expected = name_of(&object, part);
 	if (object.bytes[part] || strcmp(name, expected) != 0)
 		return false;
@@ -332,6 +385,8 @@ struct object_cache *object_cache_create(const char *state_dir, uint64_t capacit
 
 void object_cache_destroy(struct object_cache *cache)
 {
+	for (int waited = 0; waited < CLOSING_PATIENCE_MS && !object_cache_idle(cache); waited++)
+		g_usleep(1000);
 	cache->closing = true;
 	pool_destroy(cache->thread);
 	g_hash_table_unref(cache->objects);
@@ -340,10 +395,10 @@ void object_cache_destroy(struct object_cache *cache)
 	g_free(cache);
 }
 
-bool object_cache_offer(struct object_cache *cache, const struct object_offer *offer)
+bool object_cache_offer(struct object_cache *cache, const struct object_offer *offer, int64_t now)
 {
-	object_cache_touch(cache, offer->digest, offer->now);
-	return push_task(cache, offer);
+	object_cache_touch(cache, offer->digest, now);
+	return push_task(cache, offer, now);
 }
 
 bool object_cache_touch(struct object_cache *cache, const char *digest, int64_t now)
@@ -353,27 +408,37 @@ bool object_cache_touch(struct object_cache *cache, const char *digest, int64_t 
 
 	pthread_mutex_lock(&cache->lock);
 	object = g_hash_table_lookup(cache->objects, digest);
-	has_code = object && object->bytes[OBJECT_CODE];
+	has_code = object && object->bytes[CACHED_CODE];
 	is_due = has_code && ABS(now - object->hot_on_disk) >= SAVE_TIME_EVERY_SECONDS;
 	if (object)
 		object->hot = now;
 	if (is_due)
 		object->hot_on_disk = now;
 	pthread_mutex_unlock(&cache->lock);
-	if (is_due)
-		push_task(cache, &(struct object_offer){ .digest = digest, .envelope = -1 });
+	if (is_due) {
+		struct object_offer time_only = { 0 };
+
+		g_strlcpy(time_only.digest, digest, sizeof(time_only.digest));
+		push_task(cache, &time_only, now);
+	}
 	return has_code;
 }
 
-int object_cache_open(struct object_cache *cache, const char *digest, enum object_part part,
-		      struct file_access *access)
+int object_cache_open(struct object_cache *cache, const char *digest, enum cached_part part,
+		      struct file_facts *facts)
 {
 	struct cached_object object = look_up(cache, digest);
 	g_autofree char *name = name_of(&object, part);
 	int file = object.bytes[part] ? openat(cache->folder, name, O_RDONLY | O_CLOEXEC) : -1;
 
-	*access = object.access[part];
+	*facts = (struct file_facts){ .access = object.access[part],
+				      .modified = object.modified[part] };
 	return file < 0 ? -ENOENT : file;
+}
+
+uint64_t object_cache_max_file_size(const struct object_cache *cache)
+{
+	return cache->capacity / 2;
 }
 
 uint64_t object_cache_bytes(struct object_cache *cache)

@@ -20,26 +20,31 @@ static struct object_cache *empty_cache(const struct inspection_rig *rig)
 }
 
 static void offer_with(const struct inspection_rig *rig, struct object_cache *cache,
-		       const char *file, struct object_offer offer)
+		       const char *files, struct object_offer offer, int64_t now)
 {
-	AUTO_FD int envelope = rig_envelope(rig, file);
+	g_auto(GStrv) names = g_strsplit(files, " ", PACKET_MAX_FDS);
 
-	offer.envelope = envelope;
-	assert_true(object_cache_offer(cache, &offer));
+	for (; names[offer.count]; offer.count++)
+		offer.envelopes[offer.count] = rig_envelope(rig, names[offer.count]);
+	assert_true(object_cache_offer(cache, &offer, now));
+	object_offer_release(&offer);
 	while (!object_cache_idle(cache))
 		g_usleep(1000);
 }
 
-static void offer(const struct inspection_rig *rig, struct object_cache *cache, const char *file,
+static void offer(const struct inspection_rig *rig, struct object_cache *cache, const char *files,
 		  const char *digest, int64_t now)
 {
-	offer_with(rig, cache, file, (struct object_offer){ .digest = digest, .now = now });
+	struct object_offer plain = { 0 };
+
+	g_strlcpy(plain.digest, digest, sizeof(plain.digest));
+	offer_with(rig, cache, files, plain, now);
 }
 
 static bool holds(struct object_cache *cache, const char *digest)
 {
-	struct file_access access;
-	AUTO_FD int file = object_cache_open(cache, digest, OBJECT_CODE, &access);
+	struct file_facts facts;
+	AUTO_FD int file = object_cache_open(cache, digest, CACHED_CODE, &facts);
 
 	return file >= 0;
 }
@@ -49,18 +54,31 @@ static void a_copy_outlasts_its_file_and_the_daemon(void **state)
 	const struct inspection_rig *rig = *state;
 	struct object_cache *cache = empty_cache(rig);
 
-	offer(rig, cache, "third", "aa", 1000);
-	offer_with(rig, cache, "third",
-		   (struct object_offer){ .digest = "aa", .part = OBJECT_DEBUG });
+	assert_true(rig_shell(rig, "echo 'int main(void) { return 0; }' >a.c; cc -g a.c -o whole;"
+				   "cc -g -O2 a.c -o other; strip whole -o stripped"));
+	offer(rig, cache, "stripped other whole", "aa", 1000);
 	object_cache_destroy(cache);
-	assert_true(rig_shell(rig,
-			      "cmp third objects/aa*.code; cmp third objects/aa*.debug; rm third;"
-			      "echo half >objects/incoming"));
+	assert_true(rig_shell(rig, "cmp stripped objects/aa*.code; cmp whole objects/aa*.debug;"
+				   "rm stripped; echo half >objects/incoming"));
 	cache = reopen(rig, CAPACITY);
 	assert_true(holds(cache, "aa"));
 	assert_false(holds(cache, "bb"));
-	assert_in_range(object_cache_bytes(cache), 600000, 610000);
 	assert_true(rig_shell(rig, "test ! -e objects/incoming"));
+	object_cache_destroy(cache);
+}
+
+static void a_growing_file_replaces_its_last_copy(void **state)
+{
+	const struct inspection_rig *rig = *state;
+	struct object_cache *cache = empty_cache(rig);
+
+	for (int i = 0; i < 5; i++) {
+		assert_true(rig_shell(rig, "echo more >>third"));
+		offer_with(rig, cache, "third",
+			   (struct object_offer){ .digest = "aa", .grows = true }, 1000);
+	}
+	assert_true(rig_shell(rig, "cmp third objects/*"));
+	assert_in_range(object_cache_bytes(cache), 300000, 310000);
 	object_cache_destroy(cache);
 }
 
@@ -95,7 +113,7 @@ static void what_is_too_large_or_was_rewritten_is_left_out(void **state)
 	assert_true(rig_shell(rig, "truncate -s 1T huge"));
 	offer(rig, cache, "huge", "aa", 1000);
 	offer_with(rig, cache, "third",
-		   (struct object_offer){ .digest = "bb", .stamp = { 300000, 1 } });
+		   (struct object_offer){ .digest = "bb", .stamp = { 300000, 1 } }, 1000);
 	assert_int_equal(object_cache_bytes(cache), 0);
 	assert_true(rig_shell(rig, "test -z \"$(ls objects)\""));
 	object_cache_destroy(cache);
@@ -122,11 +140,11 @@ static void a_full_disk_leaves_nothing_behind(void **state)
 
 static bool stranger_may_read(struct object_cache *cache, const char *digest)
 {
-	struct file_access access;
-	AUTO_FD int file = object_cache_open(cache, digest, OBJECT_CODE, &access);
+	struct file_facts facts;
+	AUTO_FD int file = object_cache_open(cache, digest, CACHED_CODE, &facts);
 
 	assert_true(file >= 0);
-	return file_access_allows(access, 54321, NULL, 0);
+	return file_access_allows(facts.access, 54321, NULL, 0);
 }
 
 static void a_copy_is_as_private_as_its_most_private_original(void **state)
@@ -163,6 +181,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_copy_outlasts_its_file_and_the_daemon),
+		cmocka_unit_test(a_growing_file_replaces_its_last_copy),
 		cmocka_unit_test(the_least_recently_hot_goes_first),
 		cmocka_unit_test(what_is_too_large_or_was_rewritten_is_left_out),
 		cmocka_unit_test(a_full_disk_leaves_nothing_behind),

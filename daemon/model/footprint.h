@@ -1,0 +1,27 @@
+/* How many blocks of code (cache lines, or pages) hold most of some samples. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+/* A place in the code, or a block of it. */
+struct code_spot {
+	uint64_t space; /* whatever `offset` is in */
+	uint64_t offset;
+	uint64_t samples;
+	uint64_t value;
+};
+
+/* Gathers spots into blocks of this many bytes: a new array of spots, the heaviest first. */
+GArray *footprint_blocks(const GArray *spots, uint64_t block_size);
+
+/* How many of the first blocks it takes to hold this many hundredths of the value. */
+size_t footprint_covering(const GArray *blocks, unsigned int percent);
+
+/* The chance that one more sample would fall in a block that has none yet (Good and Turing). */
+double footprint_unseen(const GArray *blocks);
+
+/* How many of the first `count` lines fall in a set of the cache with more lines than it has ways.
+ */
+size_t footprint_crowded(const GArray *lines, size_t count, uint64_t line_size, unsigned int sets,
+			 unsigned int ways);

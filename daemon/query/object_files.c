@@ -1,0 +1,291 @@
+#include "query/object_files.h"
+
+#include <glob.h>
+
+#include "base/clock.h"
+#include "ipc/envelope.h"
+#include "model/elf_survey.h"
+#include "model/jit_code.h"
+#include "query/stored_path.h"
+#include "resolve/own_code.h"
+#include "store/object_cache.h"
+
+#define DEBUG_ROOT "/usr/lib/debug"
+#define TIME_TO_ANSWER (2 * NS_PER_S)
+#define NO_TIME "there was no time left to read it; narrow the report with --object"
+
+static bool may_read(const struct query *query, const struct file_facts *facts)
+{
+	const GArray *groups = query->caller.groups;
+
+	return file_access_allows(facts->access, query->caller.uid, (const gid_t *)groups->data,
+				  groups->len);
+}
+
+static int open_cached(struct query *query, const char *digest, enum cached_part part,
+		       struct file_facts *facts)
+{
+	AUTO_FD int file = object_cache_open(query->context->objects, digest, part, facts);
+
+	return file < 0 ? file : may_read(query, facts) ? envelope_seal(file) : -EPERM;
+}
+
+static int open_path(struct query *query, const char *path, struct file_facts *facts)
+{
+	AUTO_FD int envelope = stored_path_open(query->context->paths, path, facts);
+
+	return envelope >= 0 && !may_read(query, facts) ? -EPERM : fd_steal(&envelope);
+}
+
+GByteArray *object_job_arguments(void)
+{
+	const struct file_stamp any = { 0 };
+
+	return g_byte_array_append(g_byte_array_new(), (const uint8_t *)&any, sizeof(any));
+}
+
+int object_files_run(const struct object_files *files, enum inspect_job job,
+		     const GByteArray *arguments, GByteArray *reply, struct error *why)
+{
+	const struct query *query = files->query;
+	struct packet_out request = { job, arguments->data, arguments->len, files->envelopes,
+				      files->count };
+	int64_t deadline = query->deadline - TIME_TO_ANSWER;
+
+	if (query->abandoned || clock_monotonic() > deadline)
+		return error_set(why, ETIMEDOUT, NO_TIME);
+	return inspection_run(query->context->inspector, &request, deadline, reply, why);
+}
+
+static void drop_envelopes(struct object_files *files, size_t keep)
+{
+	while (files->count > keep)
+		fd_close(&files->envelopes[--files->count]);
+}
+
+/* Makes this the file, and returns its identity: all empty if it has none. */
+static struct elf_identity try_file(struct object_files *files, int envelope)
+{
+	g_autoptr(GByteArray) arguments = object_job_arguments();
+	g_autoptr(GByteArray) reply = g_byte_array_new();
+	struct elf_identity identity;
+	struct error why;
+
+	drop_envelopes(files, 0);
+	if (envelope >= 0)
+		files->envelopes[files->count++] = envelope;
+	if (envelope < 0 || object_files_run(files, INSPECT_IDENTITY, arguments, reply, &why) < 0 ||
+	    !elf_identity_parse(reply->data, reply->len, &identity))
+		return (struct elf_identity){ 0 };
+	return identity;
+}
+
+static int survey(struct object_files *files, struct elf_survey *found, struct error *why)
+{
+	g_autoptr(GByteArray) arguments = object_job_arguments();
+	g_autoptr(GByteArray) reply = g_byte_array_new();
+	int result = object_files_run(files, INSPECT_SURVEY, arguments, reply, why);
+
+	if (result < 0)
+		return result;
+	if (reply->len != sizeof(*found))
+		return error_set(why, EBADMSG, "its headers are malformed");
+	memcpy(found, reply->data, sizeof(*found));
+	files->has_dwarf = found->has_dwarf;
+	return 0;
+}
+
+/* Returns whether the candidate gave the object its debug information. */
+static bool try_debug_file(struct object_files *files, int envelope)
+{
+	struct elf_survey found = { 0 };
+	struct error why;
+
+	files->debug_is_private |= envelope == -EPERM;
+	if (envelope < 0)
+		return false;
+	files->envelopes[files->count++] = envelope;
+	survey(files, &found, &why);
+	if (!files->has_dwarf)
+		drop_envelopes(files, 1);
+	return files->has_dwarf;
+}
+
+static char *path_by_build_id(const char *id, const char *suffix)
+{
+	return g_strdup_printf(DEBUG_ROOT "/.build-id/%.2s/%s%s", id, id + MIN(strlen(id), 2),
+			       suffix);
+}
+
+static void find_debug_file(struct object_files *files, const struct object *object,
+			    const char *link)
+{
+	g_autofree char *folder = g_path_get_dirname(object->path);
+	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+	struct file_facts facts;
+
+	if (object->build_id)
+		g_ptr_array_add(paths, path_by_build_id(object->build_id, ".debug"));
+	if (*link) {
+		g_ptr_array_add(paths, g_build_filename(folder, link, NULL));
+		g_ptr_array_add(paths, g_build_filename(folder, ".debug", link, NULL));
+		g_ptr_array_add(paths, g_build_filename(DEBUG_ROOT, folder, link, NULL));
+	}
+	if (try_debug_file(files, open_cached(files->query, object->digest, CACHED_DEBUG, &facts)))
+		return;
+	for (guint i = 0; i < paths->len; i++)
+		if (try_debug_file(files, open_path(files->query, paths->pdata[i], &facts)))
+			return;
+}
+
+/* Those who see everyone's samples have not shown, by running a file, that they can reach it. */
+static bool is_in_closed_folder(struct query *query, const char *path,
+				const struct file_facts *copy)
+{
+	g_autofree char *folder = g_path_get_dirname(path);
+	g_autofree char *inside = g_build_filename(folder, ".", NULL);
+	struct file_facts unused;
+
+	return query->caller.sees_all && query->caller.uid &&
+	       query->caller.uid != copy->access.owner &&
+	       stored_path_open(query->context->paths, inside, &unused) == -EACCES;
+}
+
+static int explain_absence(int cached, int at_path, struct error *why)
+{
+	if (cached == -EPERM || at_path == -EPERM)
+		return error_set(why, EPERM, "you may not read it");
+	if (at_path >= 0)
+		return error_set(why, ESTALE,
+				 "its path holds another build now, and the cache has no copy");
+	if (at_path == -ENOENT)
+		return error_set(why, ENOENT, "it is gone, and the cache has no copy");
+	return error_set(why, ENOENT, "the cache has no copy, and the daemon cannot open it (%s)",
+			 strerror(-at_path));
+}
+
+static int open_binary(struct object_files *files, const struct object *object, struct error *why)
+{
+	struct file_facts facts = { 0 };
+	int cached = open_cached(files->query, object->digest, CACHED_CODE, &facts);
+	struct elf_identity identity;
+
+	if (cached >= 0 && is_in_closed_folder(files->query, object->path, &facts)) {
+		close(cached);
+		cached = -EPERM;
+	}
+	if (cached >= 0) {
+		identity = try_file(files, cached);
+	} else {
+		int at_path = object->kind == OBJECT_VDSO
+				      ? own_vdso_envelope()
+				      : open_path(files->query, object->path, &facts);
+
+		identity = try_file(files, at_path);
+		if (!*identity.digest || strcmp(identity.digest, object->digest) != 0)
+			return explain_absence(cached, at_path, why);
+	}
+	files->built = facts.modified;
+	files->has_dwarf = identity.has_dwarf;
+	if (!files->has_dwarf)
+		find_debug_file(files, object, identity.debug_link);
+	return 0;
+}
+
+/* Not every distribution links its kernel's image under .build-id. */
+static int open_kernel(struct object_files *files, const struct object *object, struct error *why)
+{
+	g_autofree char *by_id = path_by_build_id(object->build_id ?: "", "{.debug,}");
+	g_autofree char *patterns = g_strdup_printf(
+		"{%s," DEBUG_ROOT "/boot/vmlinux-*," DEBUG_ROOT
+		"/lib/modules/*/vmlinux,/lib/modules/*/{,build/}vmlinux,/boot/vmlinux-*}",
+		by_id);
+	struct elf_survey image = { 0 };
+	bool found = false;
+	glob_t paths = { 0 };
+
+	if (!object->build_id)
+		return error_set(
+			why, ENOTSUP,
+			"modules, BPF programs and kernels with no build id cannot be shown");
+	glob(patterns, GLOB_BRACE, NULL, &paths);
+	for (size_t i = 0; i < paths.gl_pathc && !found; i++) {
+		struct file_facts facts;
+		struct elf_identity identity =
+			try_file(files, open_path(files->query, paths.gl_pathv[i], &facts));
+
+		found = strcmp(identity.build_id, object->build_id) == 0 &&
+			survey(files, &image, why) == 0;
+	}
+	globfree(&paths);
+	if (!found)
+		return error_set(why, ENOENT,
+				 "its debug image (build id %s) is not installed; on Debian it is "
+				 "linux-image-VERSION-dbg",
+				 object->build_id);
+	files->bias = image.text_offset;
+	return 0;
+}
+
+int object_files_open(struct query *query, const struct object *object,
+		      struct object_files **opened, struct error *why)
+{
+	AUTO(object_files) *files = g_new0(struct object_files, 1);
+	int result;
+
+	files->query = query;
+	if (object->kind == OBJECT_KERNEL)
+		result = open_kernel(files, object, why);
+	else if (object->kind == OBJECT_JIT || object->kind == OBJECT_UNKNOWN)
+		result = error_set(why, ENOTSUP, "its code is in no file");
+	else if (!*object->digest)
+		result = error_set(why, ENOENT, "it could not be read when it ran");
+	else
+		result = open_binary(files, object, why);
+	if (result < 0 && clock_monotonic() > query->deadline - TIME_TO_ANSWER)
+		return error_set(why, ETIMEDOUT, NO_TIME);
+	if (result == 0)
+		*opened = g_steal_pointer(&files);
+	return result;
+}
+
+int object_files_open_jit(struct query *query, uint64_t process_id, struct object_files **opened,
+			  struct error *why)
+{
+	char digest[DIGEST_TEXT_SIZE];
+	struct file_facts facts;
+	int envelope;
+
+	jit_code_digest(process_id, digest);
+	envelope = open_cached(query, digest, CACHED_CODE, &facts);
+	if (envelope == -EPERM)
+		return error_set(why, EPERM, "you may not read its jitdump");
+	if (envelope < 0)
+		return error_set(why, ENOENT,
+				 "the cache has no jitdump of it, and a perf map holds only names; "
+				 "for Node, use --perf-prof");
+	*opened = g_new(struct object_files, 1);
+	**opened = (struct object_files){
+		.query = query, .envelopes = { envelope }, .count = 1, .has_dwarf = true
+	};
+	return 0;
+}
+
+void object_files_close(struct object_files *files)
+{
+	drop_envelopes(files, 0);
+	g_free(files);
+}
+
+char *object_files_advice(const struct object_files *files, const struct object *object)
+{
+	if (files->debug_is_private)
+		return g_strdup("you may not read its debug file");
+	if (object->kind != OBJECT_FILE)
+		return g_strdup("it has no debug information");
+	if (g_str_has_prefix(object->path, "/usr/") &&
+	    !g_str_has_prefix(object->path, "/usr/local/"))
+		return g_strdup("it has no debug information; install its package's (-dbgsym, -dbg "
+				"or -debuginfo)");
+	return g_strdup("it has no debug information; build it with -g");
+}

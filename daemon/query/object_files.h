@@ -1,0 +1,40 @@
+/*
+ * A stored object's file and debug file, for inspector jobs. Each is the object cache's copy or
+ * else what lies at its path now, if that is the same build; and only ever one that the caller
+ * could have read. For the query's own thread.
+ */
+#pragma once
+
+#include "ipc/inspection.h"
+#include "query/query.h"
+
+struct object_files {
+	struct query *query;
+	int envelopes[PACKET_MAX_FDS];
+	size_t count;
+	uint64_t bias; /* a sample's offset plus this is its offset in the file */
+	int64_t built; /* when the file was written, in epoch seconds; 0 if that is not known */
+	bool has_dwarf;
+	bool debug_is_private; /* there may be a debug file, but not for this caller */
+};
+
+/*
+ * `object` must come from samples that the caller may see. `why` is a clause about it, such as
+ * "it is gone, and was not cached"; -EPERM means that the caller may not read it.
+ */
+int object_files_open(struct query *query, const struct object *object, struct object_files **files,
+		      struct error *why);
+/* The same for a process's jitdump. */
+int object_files_open_jit(struct query *query, uint64_t process_id, struct object_files **files,
+			  struct error *why);
+void object_files_close(struct object_files *files);
+DEFINE_AUTO(object_files, object_files_close)
+
+/* The start of the arguments of any job on an ELF file: a `struct file_stamp`. */
+GByteArray *object_job_arguments(void);
+/* Runs a job on the files, to its first reply. It gives up in time for the query to answer. */
+int object_files_run(const struct object_files *files, enum inspect_job job,
+		     const GByteArray *arguments, GByteArray *reply, struct error *why);
+
+/* Why there is no debug information and how to get it, as a clause. The caller frees it. */
+char *object_files_advice(const struct object_files *files, const struct object *object);

@@ -1,0 +1,46 @@
+/*
+ * Asks the inspector about every instruction of a profile, with one job for each object (and more
+ * only if its offsets do not fit one request). It is what a key's `prepare` needs.
+ */
+#pragma once
+
+#include "query/object_files.h"
+#include "query/profile.h"
+
+struct site_job {
+	/* It takes a `struct file_stamp` and a list of offsets, and needs debug information. */
+	enum inspect_job job;
+	/* Takes a list of `struct jit_place` and replies likewise; 0 if JIT code has no answers. */
+	enum inspect_job jit_job;
+	/* Makes a table of `count` answers from a reply; NULL if it is malformed. */
+	void *(*parse)(const void *reply, size_t size, size_t count);
+	GDestroyNotify destroy;
+	const char *answers; /* for notes, such as "No lines for /usr/bin/app: ..." */
+};
+
+enum site_outcome {
+	SITE_ANSWERED,
+	SITE_NO_OFFSET, /* it was folded away, or never known */
+	SITE_NO_FILE, /* gone, forbidden or unreadable */
+	SITE_NO_DEBUG_INFO,
+};
+
+struct site {
+	enum site_outcome outcome;
+	const void *table; /* if answered */
+	size_t index; /* of the answer in it */
+};
+
+struct sites;
+
+/*
+ * The profile must have DETAIL_OFFSET, and outlive the result. The heaviest objects go first, and
+ * notes say why the heaviest of those with no answers have none.
+ */
+int sites_create(struct query *query, const struct profile *profile, const struct site_job *job,
+		 struct sites **sites);
+void sites_destroy(struct sites *sites);
+DEFINE_AUTO(sites, sites_destroy)
+
+/* `entry` is one of the profile's. */
+struct site sites_find(const struct sites *sites, const struct sample *entry);
