@@ -16,31 +16,31 @@ struct site_types {
 static const struct {
 	const char *name;
 	const char *text;
-} outcomes[SITE_OUTCOME_COUNT] = {
-	[SITE_TYPED] = { "typed", "typed" },
-	[SITE_STACK] = { "stack", "on the stack" },
-	[SITE_NO_OPERAND] = { "no-operand", "the instruction touches no data" },
-	[SITE_NO_DEBUG_INFO] = { "no-debug-info",
-				 "no debug info: build with -g, or install the debug package" },
-	[SITE_NO_VARIABLE] = { "no-variable", "no variable leads to the address" },
-	[SITE_OPAQUE] = { "opaque", "through a pointer to void, or to an undefined type" },
-	[SITE_CAST] = { "cast", "the access does not fit the pointer's type, as after a cast" },
-	[SITE_AMBIGUOUS] = { "ambiguous", "more than one type or field fits" },
-	[SITE_UNNAMED_DATA] = { "unnamed-data",
-				"the compiler's own data: constants, jump tables, the GOT" },
-	[SITE_THREAD_LOCAL] = { "thread-local", "thread-local or per-CPU data" },
-	[SITE_SPREAD] = { "spread", "one instruction copies, fills or gathers many places" },
-	[SITE_UNDECODED] = { "undecoded", "the instruction could not be decoded" },
-	[SITE_NO_OBJECT] = { "no-object",
-			     "JIT code, or the binary or the address is no longer kept" },
+} outcomes[TYPING_COUNT] = {
+	[TYPING_TYPED] = { "typed", "typed" },
+	[TYPING_STACK] = { "stack", "on the stack" },
+	[TYPING_NO_OPERAND] = { "no-operand", "the instruction touches no data" },
+	[TYPING_NO_DEBUG_INFO] = { "no-debug-info",
+				   "no debug info: build with -g, or install the debug package" },
+	[TYPING_NO_VARIABLE] = { "no-variable", "no variable leads to the address" },
+	[TYPING_OPAQUE] = { "opaque", "through a pointer to void, or to an undefined type" },
+	[TYPING_CAST] = { "cast", "the access does not fit the pointer's type, as after a cast" },
+	[TYPING_AMBIGUOUS] = { "ambiguous", "more than one type or field fits" },
+	[TYPING_UNNAMED_DATA] = { "unnamed-data",
+				  "the compiler's own data: constants, jump tables, the GOT" },
+	[TYPING_THREAD_LOCAL] = { "thread-local", "thread-local or per-CPU data" },
+	[TYPING_SPREAD] = { "spread", "one instruction copies, fills or gathers many places" },
+	[TYPING_UNDECODED] = { "undecoded", "the instruction could not be decoded" },
+	[TYPING_NO_OBJECT] = { "no-object",
+			       "JIT code, or the binary or the address is no longer kept" },
 };
 
-const char *site_outcome_name(enum site_outcome outcome)
+const char *typing_name(enum typing outcome)
 {
 	return outcomes[outcome].name;
 }
 
-const char *site_outcome_text(enum site_outcome outcome)
+const char *typing_text(enum typing outcome)
 {
 	return outcomes[outcome].text;
 }
@@ -92,8 +92,8 @@ static bool read_site(struct wire *wire, struct site_type *site, GArray *holders
 	bool writes = wire_varint(wire);
 	uint64_t count = wire_varint(wire);
 
-	if (outcome >= SITE_OUTCOME_COUNT || size > MAX_ACCESS || count > SITE_MAX_HOLDERS ||
-	    (outcome == SITE_TYPED) != (count > 0))
+	if (outcome >= TYPING_COUNT || size > MAX_ACCESS || count > SITE_MAX_HOLDERS ||
+	    (outcome == TYPING_TYPED) != (count > 0))
 		return false;
 	*site = (struct site_type){ outcome, size, writes, count, NULL };
 	while (count--)

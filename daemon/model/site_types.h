@@ -14,26 +14,26 @@
 #define SITE_MAX_HOLDERS 16
 #define TYPE_MAX_NAME 4096
 
-enum site_outcome {
-	SITE_TYPED,
-	SITE_STACK,
-	SITE_NO_OPERAND,
-	SITE_NO_DEBUG_INFO,
-	SITE_NO_VARIABLE,
-	SITE_OPAQUE,
-	SITE_CAST,
-	SITE_AMBIGUOUS,
-	SITE_UNNAMED_DATA,
-	SITE_THREAD_LOCAL,
-	SITE_SPREAD,
-	SITE_UNDECODED,
-	SITE_NO_OBJECT, /* the server's own: there was no file to ask about */
-	SITE_OUTCOME_COUNT,
+enum typing {
+	TYPING_TYPED,
+	TYPING_STACK,
+	TYPING_NO_OPERAND,
+	TYPING_NO_DEBUG_INFO,
+	TYPING_NO_VARIABLE,
+	TYPING_OPAQUE,
+	TYPING_CAST,
+	TYPING_AMBIGUOUS,
+	TYPING_UNNAMED_DATA,
+	TYPING_THREAD_LOCAL,
+	TYPING_SPREAD,
+	TYPING_UNDECODED,
+	TYPING_NO_OBJECT, /* the server's own: there was no file to ask about */
+	TYPING_COUNT,
 };
 
 /* A word for scripts, and a few for people. */
-const char *site_outcome_name(enum site_outcome outcome);
-const char *site_outcome_text(enum site_outcome outcome);
+const char *typing_name(enum typing outcome);
+const char *typing_text(enum typing outcome);
 
 /* One of the types that hold the accessed bytes. */
 struct site_holder {
@@ -46,7 +46,7 @@ struct site_holder {
 };
 
 struct site_type {
-	enum site_outcome outcome;
+	enum typing outcome;
 	uint32_t size; /* bytes touched */
 	bool writes;
 	uint32_t holder_count; /* at least 1 if it is typed, else 0 */

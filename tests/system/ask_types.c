@@ -55,7 +55,7 @@ static GByteArray *ask(int inspector, enum inspect_job type, const GByteArray *a
 
 static void print_site(uint64_t offset, const struct site_type *site)
 {
-	printf("%" PRIx64 "\t%s", offset, site_outcome_name(site->outcome));
+	printf("%" PRIx64 "\t%s", offset, typing_name(site->outcome));
 	if (site->holder_count)
 		printf("\t%s\t%s\t%" PRIu64, site->holders->type, site->holders->field,
 		       site->holders->field_offset);

@@ -119,8 +119,8 @@ TEST(a_cut_reply_about_sites_is_refused)
 	g_autoptr(GByteArray) whole = g_byte_array_new();
 	AUTO(site_types) *sites = NULL;
 
-	site_types_put(whole, &(struct site_type){ .outcome = SITE_STACK });
-	site_types_put(whole, &(struct site_type){ SITE_TYPED, 8, false, 1, &holder });
+	site_types_put(whole, &(struct site_type){ .outcome = TYPING_STACK });
+	site_types_put(whole, &(struct site_type){ TYPING_TYPED, 8, false, 1, &holder });
 	for (guint count = 0; count < whole->len; count++)
 		assert_null(site_types_parse(first_bytes(whole, count), 2));
 	assert_null(site_types_parse(first_bytes(whole, whole->len), 1));

@@ -199,8 +199,7 @@ static bool keep_common(struct field_path *path, const struct field_path *other)
 }
 
 /* Takes the largest type among answers that nest; where they do not, what they share. */
-static enum site_outcome reconcile(const struct field_path *found, int count,
-				   struct field_path *path)
+static enum typing reconcile(const struct field_path *found, int count, struct field_path *path)
 {
 	*path = found[0];
 	for (int i = 1; i < count; i++)
@@ -208,8 +207,8 @@ static enum site_outcome reconcile(const struct field_path *found, int count,
 			*path = found[i];
 	for (int i = 0; i < count; i++)
 		if (!path_holds(path, &found[i]) && !keep_common(path, &found[i]))
-			return SITE_AMBIGUOUS;
-	return SITE_TYPED;
+			return TYPING_AMBIGUOUS;
+	return TYPING_TYPED;
 }
 
 /* The address that `sum` gives if the register of `binding` is what that says. */
@@ -229,26 +228,26 @@ static bool place_by_binding(const struct evidence *evidence, const struct bindi
 	return address.kind == VALUE_POINTER;
 }
 
-enum site_outcome evidence_find_field(const struct evidence *evidence, const struct sum *sum,
-				      const struct access *access, struct field_path *path)
+enum typing evidence_find_field(const struct evidence *evidence, const struct sum *sum,
+				const struct access *access, struct field_path *path)
 {
 	struct value address = state_sum(evidence->program, evidence->state, sum);
-	enum site_outcome outcome = address.disputed ? SITE_AMBIGUOUS : SITE_NO_VARIABLE;
+	enum typing outcome = address.disputed ? TYPING_AMBIGUOUS : TYPING_NO_VARIABLE;
 	struct field_path found[MAX_CANDIDATES];
 	struct place place;
 	int count = 0;
 
 	if (address.kind == VALUE_FRAME || sum->base == evidence->program->machine->stack_pointer)
-		return SITE_STACK;
+		return TYPING_STACK;
 	if (value_place(evidence->program, &address, &place))
 		outcome = place_find_field(place, access, &found[count]);
 	else if (address.kind == VALUE_STATIC)
-		outcome = SITE_UNNAMED_DATA;
-	count += outcome == SITE_TYPED;
+		outcome = TYPING_UNNAMED_DATA;
+	count += outcome == TYPING_TYPED;
 
 	ARRAY_FOR_EACH(struct binding, binding, evidence->bindings)
 		if (count < MAX_CANDIDATES && place_by_binding(evidence, binding, sum, &place))
-			count += place_find_field(place, access, &found[count]) == SITE_TYPED;
+			count += place_find_field(place, access, &found[count]) == TYPING_TYPED;
 	return count ? reconcile(found, count, path) : outcome;
 }
 
@@ -267,7 +266,7 @@ static struct type *frame_word_type(const struct evidence *evidence, const struc
 	place.offset = address->offset - base.place.offset +
 		       (binding->kind == BINDING_MEMORY ? -binding->offset : binding->offset);
 	if (place.offset < 0 || place.offset >= place.type->size ||
-	    place_find_field(place, &(struct access){ .size = 8 }, &path) != SITE_TYPED)
+	    place_find_field(place, &(struct access){ .size = 8 }, &path) != TYPING_TYPED)
 		return NULL;
 	return path.whole ? path.leaf : NULL;
 }
@@ -305,7 +304,8 @@ struct value evidence_load(const struct evidence *evidence, const struct sum *su
 
 		return target ? value_exact(VALUE_STATIC, (int64_t)target) : value_unknown();
 	}
-	if (evidence_find_field(evidence, sum, &(struct access){ .size = 8 }, &path) != SITE_TYPED)
+	if (evidence_find_field(evidence, sum, &(struct access){ .size = 8 }, &path) !=
+	    TYPING_TYPED)
 		return value_unknown();
 	return value_of_type(program, path.whole ? path.leaf : NULL);
 }

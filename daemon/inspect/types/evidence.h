@@ -14,8 +14,8 @@ struct evidence {
 void evidence_apply(const struct evidence *evidence);
 
 /* What an access at `sum` touches. Call it after evidence_apply(). */
-enum site_outcome evidence_find_field(const struct evidence *evidence, const struct sum *sum,
-				      const struct access *access, struct field_path *path);
+enum typing evidence_find_field(const struct evidence *evidence, const struct sum *sum,
+				const struct access *access, struct field_path *path);
 
 /* The word at `sum`. */
 struct value evidence_load(const struct evidence *evidence, const struct sum *sum);

@@ -13,8 +13,8 @@ static bool splits_scalar(const struct type *type, int64_t offset)
 	return type_is_leaf(type) && offset % type->size;
 }
 
-static enum site_outcome descend(struct place place, const struct access *access,
-				 struct field_path *path);
+static enum typing descend(struct place place, const struct access *access,
+			   struct field_path *path);
 
 /* Clang moves a whole run of bit-fields in pieces, whichever of them is wanted. */
 static bool stands_alone(const struct type *record, const struct member *member)
@@ -69,8 +69,8 @@ static bool same_pointer(const struct field_path *a, const struct field_path *b)
 }
 
 /* A load may have been narrowed, so any member at least as wide could be the one that was meant. */
-static enum site_outcome descend_union(struct place place, const struct access *access,
-				       struct field_path *path)
+static enum typing descend_union(struct place place, const struct access *access,
+				 struct field_path *path)
 {
 	struct field_path best = *path;
 	int best_rank = 0, rivals = 0;
@@ -84,7 +84,7 @@ static enum site_outcome descend_union(struct place place, const struct access *
 		trial.steps[trial.depth - 1].member = member;
 		if (!record_member_covers(place.type, member, place.offset))
 			continue;
-		if (descend(place_inside(&place, member), access, &trial) != SITE_TYPED)
+		if (descend(place_inside(&place, member), access, &trial) != TYPING_TYPED)
 			continue;
 		if (trial.leaf && trial.leaf->size < access->size)
 			rank = 1;
@@ -101,58 +101,57 @@ static enum site_outcome descend_union(struct place place, const struct access *
 		}
 	}
 	if (!best_rank)
-		return SITE_CAST;
+		return TYPING_CAST;
 	if (!rivals && best_rank > 1) {
 		*path = best;
 	} else if (agree && best.whole) {
 		path->leaf = best.leaf;
 		path->whole = true;
 	}
-	return SITE_TYPED;
+	return TYPING_TYPED;
 }
 
-static enum site_outcome descend_record(struct place place, const struct access *access,
-					struct field_path *path)
+static enum typing descend_record(struct place place, const struct access *access,
+				  struct field_path *path)
 {
 	const struct member *member = record_member_at(place.type, place.offset);
 	struct step *step;
 
 	if (path->depth == SITE_MAX_HOLDERS)
-		return SITE_AMBIGUOUS;
+		return TYPING_AMBIGUOUS;
 	step = &path->steps[path->depth++];
 	*step = (struct step){ place.type, place.offset, NULL };
 	if (!place.stride && touches_bit_field(&place, access)) {
 		step->member = pick_bit_field(&place, access);
-		return SITE_TYPED;
+		return TYPING_TYPED;
 	}
 	if (place.type->kind == TYPE_UNION)
 		return descend_union(place, access, path);
 	if (!member)
-		return SITE_CAST;
+		return TYPING_CAST;
 	step->member = member;
 	return descend(place_inside(&place, member), access, path);
 }
 
-static enum site_outcome descend(struct place place, const struct access *access,
-				 struct field_path *path)
+static enum typing descend(struct place place, const struct access *access, struct field_path *path)
 {
 	struct type *type = place.type;
-	enum site_outcome outcome;
+	enum typing outcome;
 
 	if (type_is_record(type))
 		return descend_record(place, access, path);
 	if (type->kind == TYPE_ARRAY) {
 		outcome = place_enter_element(&place);
-		return outcome == SITE_TYPED ? descend(place, access, path) : outcome;
+		return outcome == TYPING_TYPED ? descend(place, access, path) : outcome;
 	}
 	if (!type_is_leaf(type))
-		return SITE_OPAQUE;
+		return TYPING_OPAQUE;
 	if (place.stride || (place.offset && place.offset + access->size > type->size) ||
 	    (type->kind == TYPE_POINTER && access->size < type->size))
-		return SITE_CAST;
+		return TYPING_CAST;
 	path->leaf = type;
 	path->whole = access->size == type->size;
-	return SITE_TYPED;
+	return TYPING_TYPED;
 }
 
 static void drop_indexes(struct field_path *path)
@@ -185,18 +184,18 @@ static bool ends_well(const struct place *place, const struct access *access,
 	return !splits_scalar(type, end);
 }
 
-enum site_outcome place_find_field(struct place place, const struct access *access,
-				   struct field_path *path)
+enum typing place_find_field(struct place place, const struct access *access,
+			     struct field_path *path)
 {
-	enum site_outcome outcome;
+	enum typing outcome;
 
 	*path = (struct field_path){ 0 };
 	if (place.type->kind == TYPE_OPAQUE || place.type->kind == TYPE_FUNCTION)
-		return SITE_OPAQUE;
+		return TYPING_OPAQUE;
 	if (!place_settle(&place))
-		return SITE_CAST;
+		return TYPING_CAST;
 	outcome = descend(place, access, path);
-	if (outcome != SITE_TYPED)
+	if (outcome != TYPING_TYPED)
 		return outcome;
 	/* A load may be widened to start at an earlier field than the one that is then cut out of
 	 * it. */
@@ -208,7 +207,7 @@ enum site_outcome place_find_field(struct place place, const struct access *acce
 		return place_find_field(place, &rest, path);
 	}
 	if (!ends_well(&place, access, path))
-		return SITE_CAST;
+		return TYPING_CAST;
 	drop_indexes(path);
-	return SITE_TYPED;
+	return TYPING_TYPED;
 }

@@ -22,5 +22,5 @@ struct field_path {
 	bool whole; /* the access is of exactly the leaf */
 };
 
-enum site_outcome place_find_field(struct place place, const struct access *access,
-				   struct field_path *path);
+enum typing place_find_field(struct place place, const struct access *access,
+			     struct field_path *path);

@@ -88,7 +88,7 @@ static bool says_type(const struct value *value)
 
 	return value->kind == VALUE_POINTER && value->place.type->size &&
 	       !(place_find_field(value->place, &(struct access){ .size = 1 }, &path) ==
-			 SITE_TYPED &&
+			 TYPING_TYPED &&
 		 path.whole && (!path.depth || value->place.stride));
 }
 
@@ -248,12 +248,12 @@ static int block_of(const struct routine *routine, int at)
 	return low;
 }
 
-enum site_outcome flow_find_field(struct flow *flow, int at, struct field_path *path)
+enum typing flow_find_field(struct flow *flow, int at, struct field_path *path)
 {
-	static const enum site_outcome without_address[] = {
-		[MEMORY_NONE] = SITE_NO_OPERAND,     [MEMORY_STACK] = SITE_STACK,
-		[MEMORY_THREAD] = SITE_THREAD_LOCAL, [MEMORY_SPREAD] = SITE_SPREAD,
-		[MEMORY_UNDECODED] = SITE_UNDECODED,
+	static const enum typing without_address[] = {
+		[MEMORY_NONE] = TYPING_NO_OPERAND,     [MEMORY_STACK] = TYPING_STACK,
+		[MEMORY_THREAD] = TYPING_THREAD_LOCAL, [MEMORY_SPREAD] = TYPING_SPREAD,
+		[MEMORY_UNDECODED] = TYPING_UNDECODED,
 	};
 	const struct op *op = &flow->routine->ops[at];
 	int index = block_of(flow->routine, at);

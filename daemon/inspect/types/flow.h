@@ -11,4 +11,4 @@ void flow_destroy(struct flow *flow);
 DEFINE_AUTO(flow, flow_destroy)
 
 /* What op `at` touches. */
-enum site_outcome flow_find_field(struct flow *flow, int at, struct field_path *path);
+enum typing flow_find_field(struct flow *flow, int at, struct field_path *path);

@@ -21,8 +21,8 @@ int types_job(struct job *job)
 	debug = debug_info_open(job, file);
 	finder.program = program = debug ? program_create(file, debug->dwarf) : NULL;
 	for (guint i = 0; i < offsets->len; i++) {
-		struct site_type unknown = { .outcome =
-						     debug ? SITE_UNDECODED : SITE_NO_DEBUG_INFO };
+		struct site_type unknown = { .outcome = debug ? TYPING_UNDECODED
+							      : TYPING_NO_DEBUG_INFO };
 		uint64_t address;
 
 		if (program &&
@@ -44,7 +44,7 @@ static struct type *find_by_site(struct program *program, uint64_t offset, uint6
 	struct op op;
 
 	if (offset && elf_file_address(program->file, offset, &address) &&
-	    site_finder_find(&finder, address, &op, &path) == SITE_TYPED)
+	    site_finder_find(&finder, address, &op, &path) == TYPING_TYPED)
 		for (int i = 0; i < path.depth; i++)
 			if (path.steps[i].record->fingerprint == fingerprint)
 				found = path.steps[i].record;

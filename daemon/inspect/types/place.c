@@ -80,7 +80,7 @@ bool place_settle(struct place *place)
 	return true;
 }
 
-enum site_outcome place_enter_element(struct place *place)
+enum typing place_enter_element(struct place *place)
 {
 	const struct type *array = place->type;
 	int64_t width = array->element->size;
@@ -88,16 +88,16 @@ enum site_outcome place_enter_element(struct place *place)
 
 	if (place->stride && !array->open_ended && place->crowded && index * 8 > count &&
 	    count - index <= INDEX_BIAS_LIMIT)
-		return SITE_AMBIGUOUS;
+		return TYPING_AMBIGUOUS;
 	if (place->stride % width == 0) {
 		if (place->stride >= array->size && !array->open_ended)
-			return SITE_AMBIGUOUS;
+			return TYPING_AMBIGUOUS;
 		place->stride = 0;
 	}
 	place->type = array->element;
 	place->offset %= width;
 	place->crowded = true;
-	return SITE_TYPED;
+	return TYPING_TYPED;
 }
 
 struct place place_inside(const struct place *place, const struct member *member)
@@ -154,7 +154,7 @@ static bool narrow(struct place *place)
 	if (place->type->kind == TYPE_ARRAY) {
 		place->reach = REACH_ARRAY;
 		place->limit = place->type->size;
-		return place_enter_element(place) == SITE_TYPED;
+		return place_enter_element(place) == TYPING_TYPED;
 	}
 	member = place->type->kind == TYPE_STRUCT ? record_member_at(place->type, place->offset)
 						  : NULL;

@@ -31,7 +31,7 @@ const struct member *record_member_at(const struct type *record, int64_t offset)
 /* Brings the offset inside the type; false unless the pointer is known to reach that far. */
 bool place_settle(struct place *place);
 /* From an array to its element, unless the index may be another array's. */
-enum site_outcome place_enter_element(struct place *place);
+enum typing place_enter_element(struct place *place);
 struct place place_inside(const struct place *place, const struct member *member);
 
 /* Adds an unknown multiple of `stride`. */

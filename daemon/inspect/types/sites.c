@@ -7,8 +7,8 @@ void site_finder_clear(struct site_finder *finder)
 	finder->function = NULL;
 }
 
-static enum site_outcome find_alone(struct program *program, Dwarf_Die *function, uint64_t address,
-				    struct field_path *path)
+static enum typing find_alone(struct program *program, Dwarf_Die *function, uint64_t address,
+			      struct field_path *path)
 {
 	AUTO(routine) *routine = routine_create_single(program, function, address);
 	AUTO(flow) *flow = flow_create(program, routine);
@@ -16,8 +16,8 @@ static enum site_outcome find_alone(struct program *program, Dwarf_Die *function
 	return flow_find_field(flow, 0, path);
 }
 
-enum site_outcome site_finder_find(struct site_finder *finder, uint64_t address, struct op *op,
-				   struct field_path *path)
+enum typing site_finder_find(struct site_finder *finder, uint64_t address, struct op *op,
+			     struct field_path *path)
 {
 	struct program *program = finder->program;
 	Dwarf_Die function;
@@ -25,7 +25,7 @@ enum site_outcome site_finder_find(struct site_finder *finder, uint64_t address,
 
 	*op = program_decode(program, address);
 	if (!catalog_find_function(program->catalog, address, &function))
-		return SITE_NO_DEBUG_INFO;
+		return TYPING_NO_DEBUG_INFO;
 	if (function.addr != finder->function) {
 		site_finder_clear(finder);
 		finder->function = function.addr;
@@ -35,7 +35,7 @@ enum site_outcome site_finder_find(struct site_finder *finder, uint64_t address,
 	if (!finder->flow)
 		return find_alone(program, &function, address, path);
 	at = routine_find(finder->routine, address);
-	return at == NO_INDEX ? SITE_UNDECODED : flow_find_field(finder->flow, at, path);
+	return at == NO_INDEX ? TYPING_UNDECODED : flow_find_field(finder->flow, at, path);
 }
 
 /* Bases and nameless members add nothing to a path, just as in the source. */
@@ -76,13 +76,13 @@ void site_finder_answer(struct site_finder *finder, uint64_t address, GByteArray
 	site.outcome = site_finder_find(finder, address, &op, &path);
 	site.size = op.size;
 	site.writes = op.writes;
-	for (int i = 0; site.outcome == SITE_TYPED && i < path.depth; i++) {
+	for (int i = 0; site.outcome == TYPING_TYPED && i < path.depth; i++) {
 		GString *field = g_string_new("");
 
 		g_ptr_array_add(fields, field);
 		holders[site.holder_count++] = holder_from(&path, i, field);
 	}
-	if (site.outcome == SITE_TYPED && path.leaf && !path.depth)
+	if (site.outcome == TYPING_TYPED && path.leaf && !path.depth)
 		holders[site.holder_count++] =
 			(struct site_holder){ .type = path.leaf->name, .field = "" };
 	site_types_put(reply, &site);

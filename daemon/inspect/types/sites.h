@@ -13,8 +13,8 @@ struct site_finder {
 void site_finder_clear(struct site_finder *finder);
 
 /* Gives the outcome, and fills in `op`, and `path` if it is typed. */
-enum site_outcome site_finder_find(struct site_finder *finder, uint64_t address, struct op *op,
-				   struct field_path *path);
+enum typing site_finder_find(struct site_finder *finder, uint64_t address, struct op *op,
+			     struct field_path *path);
 
 /* Appends the answer for the instruction at `address`: see model/site_types.h. */
 void site_finder_answer(struct site_finder *finder, uint64_t address, GByteArray *reply);

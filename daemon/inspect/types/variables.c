@@ -156,7 +156,8 @@ static struct type *leaf_at(struct type *type, uint64_t offset, uint64_t size)
 	struct field_path path;
 
 	if (size > 8 || offset >= (uint64_t)type->size ||
-	    place_find_field(place, &(struct access){ .size = (int64_t)size }, &path) != SITE_TYPED)
+	    place_find_field(place, &(struct access){ .size = (int64_t)size }, &path) !=
+		    TYPING_TYPED)
 		return NULL;
 	return path.whole ? path.leaf : NULL;
 }
