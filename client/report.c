@@ -57,12 +57,11 @@ char *report_describe_event(const json_object *event)
 	const char *source = report_text(event, "source");
 	GString *text = g_string_new(NULL);
 
-	g_string_printf(text, "%s: %s (", name, report_text(event, "description"));
-	if (g_str_equal(source, "estimate")) {
-		g_string_append(text, "an estimate, not a count of misses)");
+	g_string_printf(text, "%s: %s", name, report_text(event, "description"));
+	/* An estimate's description says so, and no counter stands behind it. */
+	if (g_str_equal(source, "estimate"))
 		return g_string_free(text, FALSE);
-	}
-	g_string_append_printf(text, "%s%s event",
+	g_string_append_printf(text, " (%s%s event",
 			       json_get_bool(event, "generic") ? "generic " : "", source);
 	if (native && *native && !g_str_equal(native, name))
 		g_string_append_printf(text, " %s", native);
