@@ -25,7 +25,7 @@ static void print_settings(const json_object *status)
 	terminal_say("Sampling %s at %" PRId64 " Hz, %s call stacks, in buckets of %s.",
 		     cgroup ? cgroup : "the whole host", json_get_int(status, "rate"),
 		     json_get_bool(status, "stacks") ? "with" : "without",
-		     seconds_text(status, "interval").text);
+		     units_exact_duration(json_get_int(status, "interval") * NS_PER_S).text);
 	if (g_str_equal(report_text(status, "sees"), "own"))
 		terminal_say("You see your own processes; root and the group cachemon see all.");
 }
@@ -75,9 +75,13 @@ static void print_left_out(const json_object *left_out)
 {
 	for (size_t i = 0; i < json_length(left_out); i++) {
 		json_object *event = json_object_array_get_idx(left_out, i);
+		const char *name = report_text(event, "name"),
+			   *reason = report_text(event, "reason");
 
-		terminal_say("%s is left out: %s", report_text(event, "name"),
-			     report_text(event, "reason"));
+		if (g_str_has_prefix(reason, name))
+			terminal_say("Left out: %s", reason);
+		else
+			terminal_say("Left out: %s: %s", name, reason);
 	}
 }
 
@@ -96,7 +100,7 @@ static void print_losses(const json_object *losses)
 		if (json_get_int(losses, causes[i][0]))
 			g_string_append_printf(text, "%s%" PRId64 " %s", text->len ? ", " : "",
 					       json_get_int(losses, causes[i][0]), causes[i][1]);
-	terminal_say("Lost:     %s", text->len ? text->str : "no samples");
+	terminal_say("Lost:     %s", text->len ? text->str : "none");
 }
 
 static void print_names(const json_object *names)

@@ -1,5 +1,6 @@
 """How the daemon starts, and what it says when it cannot."""
 import os
+import re
 import shutil
 import socket
 from pathlib import Path
@@ -53,6 +54,8 @@ def test_an_event_is_sampled_or_refused_never_replaced(host):
     sampled = {event["name"]: event for event in status["events"]}
     left_out = {event["name"] for event in status["left_out"]}
     assert "cpu-clock" in sampled
+    assert "estimate" in host.ctl("query", "--event", "mem-wait").stdout.splitlines()[0]
+    assert all(f"Left out: {name}: " in host.ctl("status").stdout for name in left_out)
     host.stop()
     for name in "llc-miss", "l1i-miss":
         if name in sampled:
@@ -114,6 +117,18 @@ def test_it_takes_systemds_socket_and_reports_to_it(host):
                 pass
         assert host.stop() == 0
         assert host.socket.stat().st_ino == inode
+
+
+def test_the_units_capabilities_are_enough(host):
+    service = (SOURCE / "systemd/cachemon.service.in").read_text()
+    granted = " ".join(re.findall("^CapabilityBoundingSet=(.*)", service, re.M))
+    bounds = ",".join(["-all", *granted.lower().replace("cap_", "+").split()])
+    program = host.burner("private", 200)
+    shutil.chown(program, 4321)
+    program.chmod(0o700)
+    host.start(wrapper=["setpriv", "--no-new-privs", "--bounding-set", bounds])
+    host.run(program, uid=4321)
+    host.query_until(lambda report: samples_of(report) > 100, "symbol", symbol="private")
 
 
 def test_the_installed_units_are_valid(tmp_path):

@@ -1,0 +1,48 @@
+"""A sample is either reported or counted as lost."""
+import os
+import signal
+
+import pytest
+
+from reports import samples_of
+
+PROCESSES, SITES = 40, 1000
+
+SCATTER = """
+#include <sys/wait.h>
+#define TEN(step) step step step step step step step step step step
+NAMED void scatter(volatile char *at) { TEN(TEN(TEN(*(at += 1 << 16);))) }
+int main(void)
+{
+    char *pages = mmap(NULL, 1001 << 16, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    for (int i = 0; i < PROCESSES; i++) {
+        if (!fork()) {
+            scatter(pages);
+            _exit(0);
+        }
+        wait(NULL);
+    }
+}
+"""
+
+
+def test_what_overflows_while_the_daemon_is_held_up_is_counted_and_shown(host):
+    program = host.compile("scatter", SCATTER, f"-DPROCESSES={PROCESSES}")
+    host.start(events="page-faults/period=1/")
+    os.killpg(host.daemon.pid, signal.SIGSTOP)
+    try:
+        child = host.spawn(program)
+        faults = os.wait4(child.pid, 0)[2].ru_minflt
+    finally:
+        os.killpg(host.daemon.pid, signal.SIGCONT)
+    host.settle()
+    report = host.query("symbol")
+    kept, lost = report["total"]["samples"], report["total"]["lost"]
+    assert faults > PROCESSES * SITES and lost and samples_of(report, symbol="scatter")
+    # The child also faults before it enters the cgroup.
+    assert kept + lost == pytest.approx(faults, rel=0.03)
+    assert sum(host.call("status")["losses"].values()) == lost
+    assert f"{lost} lost" in host.ctl("query").stdout
+    assert "to a full map" in host.ctl("status").stdout
