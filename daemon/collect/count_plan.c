@@ -47,11 +47,12 @@ static int restrict_event(struct pmu_event *event, struct count_rights rights,
 			  struct counting_entry *entry, struct error *error)
 {
 	bool intel = g_str_has_prefix(event->event.cpu, "GenuineIntel");
+	bool cannot_exclude = g_str_has_prefix(event->event.native, "msr/");
 
 	for (unsigned int i = 0; event->kind == PMU_COUNTER && i < event->variant_count; i++) {
 		struct perf_event_attr *attr = &event->variants[i].attr;
 
-		if ((!rights.kernel && attr->exclude_user) ||
+		if ((!rights.kernel && (attr->exclude_user || cannot_exclude)) ||
 		    (!rights.whole_core && intel && attr->config & INTEL_ANY_THREAD))
 			return error_set(
 				error, EPERM,

@@ -269,3 +269,14 @@ def test_a_killed_client_leaves_no_counter_open(host):
 def test_bad_input_gets_one_line_and_runs_nothing(host, words, status, expected):
     assert expected in complaint(host.ctl("stat", *words, check=False), status)
     assert not (host.dir / "ran").exists()
+
+
+def test_a_daemon_that_stops_leaves_the_command_running(host):
+    script = "read line; echo survived"
+    client = host.spawn(*host.cachectl(), "stat", "-I", "20", "--", "sh", "-c", script, text=True,
+                        stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    client.stderr.readline()
+    assert host.stop() == 0
+    host.start(rate=99)
+    output, errors = client.communicate("\n")
+    assert (client.returncode, output) == (1, "survived\n") and "hung up" in errors
