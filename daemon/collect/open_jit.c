@@ -43,17 +43,16 @@ static bool is_own_map(const struct stat *status, const struct sighting *by)
 static int open_map(int proc, int thread, const struct sighting *by, struct stat *status)
 {
 	g_autofree char *path = g_strdup_printf("/tmp/perf-%u.map", by->own_pid);
-	AUTO_FD int root = thread >= 0 ? openat(thread, "root", O_PATH | O_CLOEXEC) : -1;
+	AUTO_FD int root = target_open_root(proc, thread);
 	AUTO_FD int file = -1;
 
-	/* With the process gone, our own /tmp can stand in only if it numbered processes as we do.
-	 */
-	if (root < 0 && by->own_pid != by->pid)
+	/* The host's /tmp can stand in only for a process that was numbered as we number it. */
+	if (thread < 0 && by->own_pid != by->pid)
 		return -ESRCH;
 	file = target_open_as_user(proc, by, root, path, O_NOFOLLOW, status);
 	if (file >= 0 && is_own_map(status, by))
 		return fd_steal(&file);
-	return root < 0 ? -ESRCH : -ENOENT;
+	return thread < 0 ? -ESRCH : -ENOENT;
 }
 
 int open_jit(int proc, const struct sighting *by, struct jit_message *message, int *file,

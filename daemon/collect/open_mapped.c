@@ -90,7 +90,7 @@ static int open_by_path(int proc, int root, const struct file_record *record, co
 int open_mapped(int proc, const struct file_record *record, char **path, int *root_out)
 {
 	AUTO_FD int thread = target_open(proc, &record->by);
-	AUTO_FD int root = thread >= 0 ? openat(thread, "root", O_PATH | O_CLOEXEC) : -1;
+	AUTO_FD int root = target_open_root(proc, thread);
 	int file = -ESRCH;
 
 	*path = path_parts_join(record->path,

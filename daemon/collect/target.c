@@ -54,6 +54,13 @@ int target_open(int proc, const struct sighting *by)
 	return thread < 0 ? -ESRCH : thread;
 }
 
+int target_open_root(int proc, int thread)
+{
+	int root = thread >= 0 ? openat(thread, "root", O_PATH | O_CLOEXEC) : -1;
+
+	return root >= 0 ? root : openat(proc, "1/root", O_PATH | O_CLOEXEC);
+}
+
 int target_reopen(int proc, int handle)
 {
 	char path[32];

@@ -9,6 +9,12 @@
 /* The /proc directory of a live thread of that very process; -ESRCH once there is none. */
 int target_open(int proc, const struct sighting *by);
 
+/*
+ * The root directory of target_open()'s thread. If that has gone, process 1's stands in, since
+ * the daemon's own may have a private /tmp. -1 if there is neither.
+ */
+int target_open_root(int proc, int thread);
+
 /* Opens an O_PATH descriptor's file for reading. It never waits for a lease. */
 int target_reopen(int proc, int handle);
 

@@ -35,6 +35,13 @@ static void hash_names(GChecksum *hash, const struct elf_file *file)
 			hash_content(hash, elf_file_section_bytes(file, &header));
 }
 
+static void hash_code(GChecksum *hash, const struct elf_file *file)
+{
+	for (size_t i = 0; i < file->segment_count; i++)
+		if (file->segments[i].p_type == PT_LOAD)
+			hash_content(hash, elf_file_bytes(file, file->segments[i].p_vaddr));
+}
+
 static void set_digest(struct elf_identity *identity, const struct elf_file *file)
 {
 	g_autoptr(GChecksum) hash = g_checksum_new(G_CHECKSUM_SHA256);
@@ -42,10 +49,9 @@ static void set_digest(struct elf_identity *identity, const struct elf_file *fil
 	hash_word(hash, file->owner);
 	hash_word(hash, file->size);
 	g_checksum_update(hash, (const uint8_t *)identity->build_id, sizeof(identity->build_id));
-	if (identity->build_id[0] && file->header.e_shnum)
-		hash_names(hash, file);
-	else
-		hash_content(hash, wire_over(file->image, file->size));
+	hash_names(hash, file);
+	if (!identity->build_id[0] || !file->header.e_shnum)
+		hash_code(hash, file);
 	g_strlcpy(identity->digest, g_checksum_get_string(hash), sizeof(identity->digest));
 }
 

@@ -167,6 +167,11 @@ static int look(struct follower *follower, bool always_reply)
 	result = changed ? read_news(follower) : 0;
 	if (result < 0)
 		return result;
+	/* A file that has replaced this one was written after the last look, not after this one. */
+	if (!follower->seen.st_nlink && !follower->at.unlinked) {
+		follower->at.unlinked = true;
+		return send_reply(follower, true);
+	}
 	follower->at.read_until = now;
 	return changed || always_reply ? send_reply(follower, true) : 0;
 }

@@ -12,8 +12,8 @@
 
 /* Function, seconds, megabytes, workers, streams. */
 static const struct job_kind kinds[] = {
-	[INSPECT_IDENTITY] = { identity_job, 20, 256, 8, false },
-	[INSPECT_SYMBOLS] = { symbols_job, 30, 512, 4, false },
+	[INSPECT_IDENTITY] = { identity_job, 20, 256, 32, false },
+	[INSPECT_SYMBOLS] = { symbols_job, 30, 512, 32, false },
 	[INSPECT_JIT] = { jit_follow_job, 10, 64, 128, true },
 	[INSPECT_UNWIND] = { unwind_job, 20, 512, 4, false },
 	[INSPECT_LINES] = { lines_job, 30, 2048, 2, false },

@@ -21,8 +21,8 @@ struct file_stamp {
 struct elf_identity {
 	char build_id[BUILD_ID_TEXT_SIZE]; /* hex; "" if it has none */
 	/*
-	 * Hex. Anyone can copy a build id, so this hashes it with the file's owner and size; with
-	 * no build id, the content stands in for it.
+	 * Hex. Anyone can copy a build id, so this hashes it with the file's owner, size and
+	 * symbols; with no build id, what is loaded from the file stands in for it.
 	 */
 	char digest[DIGEST_TEXT_SIZE];
 	char debug_link[DEBUG_LINK_SIZE]; /* a file name with no slash; "" if it has none */

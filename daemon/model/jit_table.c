@@ -57,6 +57,7 @@ void jit_reply_end(GByteArray *reply, const struct jit_job *reached, bool caught
 	wire_put_varint(reply, END_OF_REPLY);
 	wire_put_varint(reply, reached->position);
 	wire_put_signed(reply, reached->read_until);
+	wire_put_varint(reply, reached->unlinked);
 	wire_put_varint(reply, caught_up);
 }
 
@@ -197,6 +198,7 @@ bool jit_table_add(struct jit_table *table, const void *reply, size_t size, stru
 	}
 	job->position = wire_varint(&wire);
 	job->read_until = wire_signed(&wire);
+	job->unlinked = wire_varint(&wire);
 	table->caught_up = wire_varint(&wire);
 	return !wire.failed && !wire.left;
 }

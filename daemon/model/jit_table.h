@@ -24,6 +24,7 @@ struct jit_job {
 	uint64_t format;
 	uint64_t position; /* where an earlier job on this file stopped, or 0 */
 	int64_t read_until; /* and when, on the monotonic clock */
+	uint64_t unlinked; /* 1 once the file has no name, so another may have taken its place */
 };
 
 enum jit_change_kind {

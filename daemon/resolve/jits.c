@@ -83,8 +83,10 @@ static void names_changed(struct jit *jit)
 /* A search reads the process's list of mappings, so searches thin out while they find nothing. */
 static void search_if_due(struct jit *jit, int64_t now)
 {
-	if (jit->follower || !jit->next_search || now < jit->next_search ||
-	    jit->jits->followers >= MAX_FOLLOWERS)
+	bool has_room =
+		jit->follower ? jit->progress.unlinked : jit->jits->followers < MAX_FOLLOWERS;
+
+	if (!has_room || !jit->next_search || now < jit->next_search)
 		return;
 	if (!jit->first_search)
 		jit->first_search = now;
@@ -115,6 +117,7 @@ static void take_code(struct jit *jit, const struct code_message *message)
 static void on_reply(void *context, GByteArray *reply, const char *failure G_GNUC_UNUSED)
 {
 	struct jit *jit = context;
+	bool was_linked = !jit->progress.unlinked;
 
 	if (!reply) {
 		jit->follower = NULL;
@@ -124,6 +127,10 @@ static void on_reply(void *context, GByteArray *reply, const char *failure G_GNU
 		stop_following(jit);
 	} else {
 		keeper_jit_reached(jit->jits->peers->keeper, jit->image, jit->progress.position);
+	}
+	if (was_linked && jit->progress.unlinked && !jit->gone) {
+		jit->next_search = 1;
+		search_if_due(jit, clock_monotonic());
 	}
 	names_changed(jit);
 }
@@ -137,14 +144,16 @@ static void take_opened(struct jit *jit, const struct jit_message *message, cons
 		jit->gone = true;
 		jit->next_search = 0;
 	}
-	if (envelopes[0] < 0 || jit->follower)
+	if (envelopes[0] < 0 || (jit->follower && jit->inode == message->inode))
 		return;
-	if (!jit->table || jit->inode != message->inode ||
-	    jit->progress.format != (uint64_t)message->format) {
-		g_clear_pointer(&jit->table, jit_table_destroy);
+	stop_following(jit);
+	if (!jit->table)
 		jit->table = jit_table_create();
+	/* What the last file said still holds for the samples of its time. */
+	if (jit->inode != message->inode || jit->progress.format != (uint64_t)message->format) {
 		jit->inode = message->inode;
-		jit->progress = (struct jit_job){ .format = message->format };
+		jit->progress = (struct jit_job){ .format = message->format,
+						  .read_until = jit->progress.read_until };
 	}
 	jit->follower = jobs_stream(jit->jits->peers->jobs, &job, on_reply, jit);
 	jit->jits->followers++;

@@ -3,9 +3,10 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("host", "protocol", "screen")
+pytest.register_assert_rewrite("host", "naming", "protocol", "screen")
 
 from host import Host, cgroup_root  # noqa: E402
+from naming import Trial  # noqa: E402
 from screen import Screen  # noqa: E402
 
 
@@ -28,6 +29,16 @@ def host():
 def shared_host():
     """The same for a whole file of tests that only read."""
     yield from sampling_host()
+
+
+@pytest.fixture
+def trial(shared_host):
+    """A cgroup of its own under a daemon that the file's tests share."""
+    if not shared_host.daemon:
+        shared_host.start()
+    made = Trial(shared_host)
+    yield made
+    made.close()
 
 
 @pytest.fixture
