@@ -98,7 +98,7 @@ static const struct key_column key_columns[] = {
 	{ " line ", "file", { "LINE", .cut = CUT_START }, format_line, "[unknown]" },
 	{ " type field ", "type", { "TYPE", .cut = CUT_SYMBOL }, NULL, "[unknown]" },
 	{ " field ", "field_offset", { "AT", .right = true }, NULL, "-" },
-	{ " field ", "field", { "FIELD", .cut = CUT_START }, NULL, "[unknown]" },
+	{ " field ", "field", { "FIELD", .cut = CUT_START }, NULL, "-" },
 	{ " symbol address ", "symbol", { "SYMBOL", .cut = CUT_SYMBOL }, NULL, "[unknown]" },
 	{ " stack ", "stack", { "STACK", .cut = CUT_START }, format_stack, "[unknown]" },
 };
@@ -179,6 +179,8 @@ static char *cell_text(const struct keys *keys, const struct key_column *column,
 	if (json_get(row, column->member))
 		return column->format ? column->format(keys, row)
 				      : g_strdup(member_text(row, column->member));
+	if (g_str_equal(column->member, "type") && json_get_text(row, "untyped"))
+		return g_strdup_printf("[unknown: %s]", json_get_text(row, "untyped"));
 	return g_strdup(json_get_bool(row, "other") && *column->if_null == '[' ? "[other]"
 									       : column->if_null);
 }

@@ -29,6 +29,8 @@ libclient_a_SOURCES += client/commands/events.c client/commands/stat.c client/co
 libclient_a_SOURCES += client/commands/query.c
 libclient_a_SOURCES += client/commands/status.c
 libclient_a_SOURCES += client/commands/top.c
+libclient_a_SOURCES += client/commands/layout.c client/commands/types.c \
+	client/event_columns.c client/event_columns.h
 
 UNIT_TESTS += tests/unit/test_table
 tests_unit_test_table_LDADD = $(CLIENT_LIBS) $(CMOCKA_LIBS)

@@ -25,7 +25,8 @@ const struct command query_command = {
 	.summary = "report on a range of time, up to the last second",
 	.filters = FILTERS_ALL,
 	.options = options,
-	.details = "Keys: process, comm, cgroup, object, symbol, address, line, stack, time.\n"
+	.details = "Keys: process, comm, cgroup, object, symbol, address, line, stack, type, "
+		   "field, time.\n"
 		   "\n"
 		   "Examples:\n"
 		   "  cachectl query --pid 4242 --by symbol\n"

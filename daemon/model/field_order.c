@@ -168,7 +168,7 @@ static uint64_t place_unit(const struct type_layout *layout, struct unit *unit, 
 		const struct layout_member *member = &layout->members[i];
 		uint64_t bits = member->bit_count ? member->bit_count : member->size * 8;
 		uint64_t word = unit->alignment > 1 ? member->alignment * 8ULL : 0;
-		struct field_placement placement = { .member = i };
+		struct field_placement placement = { .member = i, .hot = unit->heat > 0 };
 
 		if (member->depth > 1)
 			continue;

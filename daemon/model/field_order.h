@@ -24,6 +24,7 @@ GArray *field_order_contention(const struct type_layout *layout, struct field_us
 struct field_placement {
 	size_t member;
 	uint64_t offset;
+	bool hot; /* it, or something that moves with it */
 	bool starts_line; /* must be declared with a line's alignment */
 };
 

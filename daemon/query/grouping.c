@@ -53,6 +53,16 @@ static void gather(struct grouping *grouping)
 	}
 }
 
+/* The first key that is prepared in the same way as key `index`; they share one state. */
+static size_t state_owner(const struct keys *keys, size_t index)
+{
+	size_t owner = 0;
+
+	while (keys->keys[owner]->prepare != keys->keys[index]->prepare)
+		owner++;
+	return owner;
+}
+
 int grouping_create(struct query *query, const struct profile *profile, const struct keys *keys,
 		    struct grouping **created)
 {
@@ -65,10 +75,13 @@ int grouping_create(struct query *query, const struct profile *profile, const st
 	for (; grouping->prepared < keys->count; grouping->prepared++) {
 		const struct key *key = keys->keys[grouping->prepared];
 		void **state = &grouping->states[grouping->prepared];
+		size_t owner = state_owner(keys, grouping->prepared);
 		int result;
 
-		*state = (void *)profile;
-		result = key->prepare ? key->prepare(query, profile, state) : 0;
+		*state = owner < grouping->prepared ? grouping->states[owner] : (void *)profile;
+		result = key->prepare && owner == grouping->prepared
+				 ? key->prepare(query, profile, state)
+				 : 0;
 		if (result < 0)
 			return result;
 	}
@@ -81,7 +94,7 @@ int grouping_create(struct query *query, const struct profile *profile, const st
 void grouping_destroy(struct grouping *grouping)
 {
 	for (size_t i = 0; i < grouping->prepared; i++)
-		if (grouping->keys.keys[i]->release)
+		if (grouping->keys.keys[i]->release && state_owner(&grouping->keys, i) == i)
 			grouping->keys.keys[i]->release(grouping->states[i]);
 	g_ptr_array_unref(grouping->rows);
 	g_ptr_array_unref(grouping->row_of_entry);

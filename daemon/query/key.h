@@ -30,6 +30,7 @@ extern const struct key object_key, symbol_key, address_key;
 extern const struct key line_key;
 extern const struct key stack_key;
 extern const struct key time_key;
+extern const struct key type_key, field_key;
 
 #define MAX_KEYS 8
 

@@ -2,8 +2,8 @@
 #include "query/key.h"
 
 static const struct key *const known_keys[] = {
-	&process_key, &comm_key, &cgroup_key, &object_key, &symbol_key,
-	&address_key, &line_key, &stack_key,  &time_key,
+	&process_key, &comm_key,  &cgroup_key, &object_key, &symbol_key, &address_key,
+	&line_key,    &stack_key, &type_key,   &field_key,  &time_key,
 };
 
 static const struct key *find_key(const char *name, struct error *error)

@@ -23,3 +23,11 @@ libdaemon_a_SOURCES += \
 	daemon/query/object_files.c daemon/query/object_files.h \
 	daemon/query/sites.c daemon/query/sites.h \
 	daemon/query/stored_path.c daemon/query/stored_path.h
+
+libdaemon_a_SOURCES += \
+	daemon/query/field_counts.c daemon/query/field_counts.h \
+	daemon/query/key_type.c \
+	daemon/query/layout_search.c daemon/query/layout_search.h \
+	daemon/query/report_layout.c \
+	daemon/query/report_types.c \
+	daemon/query/typed_profile.c daemon/query/typed_profile.h

@@ -74,3 +74,5 @@ int query_run(struct query *query, int (*report)(struct query *query));
 int query_report(struct query *query);
 int top_report(struct query *query);
 int status_report(struct query *query);
+int types_report(struct query *query);
+int layout_report(struct query *query);

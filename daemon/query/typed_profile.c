@@ -1,0 +1,237 @@
+#include "query/typed_profile.h"
+
+#include <string.h>
+
+#include "base/containers.h"
+#include "base/units.h"
+
+#define NOTED_SHARE 0.005
+
+static bool is_about_code(const struct event *event)
+{
+	return g_str_equal(event->name, "l1i-miss") || g_str_equal(event->name, "itlb-miss") ||
+	       g_str_has_prefix(event->native, "FRONTEND_RETIRED");
+}
+
+/* NULL if its samples can be typed. */
+static const char *why_untypable(const struct event *event)
+{
+	if (event->source == EVENT_ESTIMATE)
+		return NULL;
+	if (is_about_code(event))
+		return "is about fetching code, not data";
+	if (event->source == EVENT_SOFTWARE && g_str_equal(event->unit, "ns"))
+		return "lands after the instruction that took the time, so it would name the wrong "
+		       "field";
+	if (!event->precise)
+		return "skids past the instruction that caused it, so it would name the wrong "
+		       "field";
+	if (event->source == EVENT_SOFTWARE && !strstr(event->native, "faults") &&
+	    !strstr(event->name, "faults"))
+		return "is not caused by an access to data";
+	return NULL;
+}
+
+/* The best of those being sampled that can be typed, or NULL. */
+static const char *typable_event(const struct event_list *events)
+{
+	const char *usual = events_default(events), *first = NULL;
+
+	for (unsigned int i = 0; i < events->count; i++) {
+		const struct event *event = &events->events[i];
+
+		if (event_list_shows(events, i) && !why_untypable(event) &&
+		    (!first || event->source == EVENT_ESTIMATE ||
+		     g_str_equal(event->name, usual)) &&
+		    g_strcmp0(first, usual) != 0)
+			first = event->name;
+	}
+	return first;
+}
+
+int typed_event_check(struct query *query, const struct event *event)
+{
+	const char *why = why_untypable(event), *instead = typable_event(query->context->events);
+
+	if (!why)
+		return 0;
+	if (instead)
+		return error_set(&query->error, EINVAL, "%s %s: use --event %s", event->name, why,
+				 instead);
+	return error_set(
+		&query->error, EINVAL,
+		"%s %s: add mem-wait or page-faults to the daemon's --events, and use that",
+		event->name, why);
+}
+
+static void *parse_types(const void *reply, size_t size, size_t count)
+{
+	return site_types_parse(g_byte_array_append(g_byte_array_new(), reply, size), count);
+}
+
+static const struct site_job types_job = {
+	.job = INSPECT_TYPES,
+	.parse = parse_types,
+	.destroy = (GDestroyNotify)site_types_destroy,
+	.answers = "types",
+};
+
+const struct site_type *typed_sites_find(const struct sites *sites, const struct sample *entry)
+{
+	static const struct site_type no_debug_info = { .outcome = TYPING_NO_DEBUG_INFO };
+	static const struct site_type no_object = { .outcome = TYPING_NO_OBJECT };
+	struct site site = sites_find(sites, entry);
+
+	if (site.table)
+		return site_types_get(site.table, site.index);
+	return site.outcome == SITE_NO_DEBUG_INFO ? &no_debug_info : &no_object;
+}
+
+static void tally_outcomes(const struct profile *profile, const struct sites *sites,
+			   struct tally *tallies)
+{
+	ARRAY_FOR_EACH(const struct sample, entry, profile->entries)
+		tally_add(&tallies[typed_sites_find(sites, entry)->outcome], entry);
+}
+
+static double share_of(int64_t part, int64_t whole)
+{
+	return whole > 0 ? CLAMP((double)part / whole, 0, 1) : 0;
+}
+
+static void note_outcomes(struct query *query, const struct profile *profile,
+			  const struct sites *sites)
+{
+	struct tally tallies[TYPING_COUNT] = { 0 };
+	g_autoptr(GString) text = g_string_new(NULL);
+	const char *separator = " The rest: ";
+
+	tally_outcomes(profile, sites, tallies);
+	g_string_printf(text, "Typed: %s of %s.",
+			units_percent(share_of(tallies[TYPING_TYPED].value, profile->value)).text,
+			profile->event.name);
+	tallies[TYPING_TYPED].value = 0;
+	for (;; separator = "; ") {
+		enum typing largest = TYPING_TYPED;
+
+		for (int outcome = 0; outcome < TYPING_COUNT; outcome++)
+			largest = tallies[outcome].value > tallies[largest].value
+					  ? (enum typing)outcome
+					  : largest;
+		if (share_of(tallies[largest].value, profile->value) < NOTED_SHARE)
+			break;
+		g_string_append_printf(
+			text, "%s%s %s", separator,
+			units_percent(share_of(tallies[largest].value, profile->value)).text,
+			typing_text(largest));
+		tallies[largest].value = 0;
+	}
+	query_note(query, "%s%s", text->str, *separator == ';' ? "." : "");
+}
+
+int typed_sites_create(struct query *query, const struct profile *profile, struct sites **sites)
+{
+	int result = typed_event_check(query, &profile->event)
+			     ?: sites_create(query, profile, &types_job, sites);
+
+	if (result == 0 && profile->samples)
+		note_outcomes(query, profile, *sites);
+	return result;
+}
+
+static void typed_profile_destroy(void *element)
+{
+	struct typed_profile *typed = element;
+
+	g_clear_pointer(&typed->sites, sites_destroy);
+	profile_destroy(typed->profile);
+	g_free(typed);
+}
+
+static int add_profile(struct query *query, const struct selection *selection, GPtrArray *profiles)
+{
+	struct typed_profile *typed;
+	struct profile *profile;
+	int result = profile_load(query, selection, DETAIL_SYMBOL | DETAIL_OFFSET, &profile);
+
+	if (result < 0)
+		return result;
+	/* A column of zeros would pass for a count. */
+	if (profiles->len && !profile->coverage.covered) {
+		profile_destroy(profile);
+		return 0;
+	}
+	typed = g_new0(struct typed_profile, 1);
+	typed->profile = profile;
+	g_ptr_array_add(profiles, typed);
+	return typed_sites_create(query, profile, &typed->sites);
+}
+
+int typed_profiles_load(struct query *query, const struct selection *selection, GPtrArray **loaded)
+{
+	g_autoptr(GPtrArray) profiles = g_ptr_array_new_with_free_func(typed_profile_destroy);
+	g_autoptr(GPtrArray) names = events_names(query, true);
+	struct selection each = *selection;
+	const struct profile *first;
+	int result;
+
+	each.event = selection->event ?: typable_event(query->context->events);
+	result = add_profile(query, &each, profiles);
+	if (result < 0)
+		return result;
+	first = ((struct typed_profile *)profiles->pdata[0])->profile;
+	for (guint i = 0; i < names->len && profiles->len < MAX_EVENTS && result == 0; i++) {
+		struct chosen_event chosen;
+
+		each.event = names->pdata[i];
+		if (g_str_equal(each.event, first->event.name))
+			continue;
+		result = events_choose(query, &each, &chosen);
+		if (result == 0 && !why_untypable(&chosen.event))
+			result = add_profile(query, &each, profiles);
+	}
+	/* The names are about to go. */
+	ARRAY_FOR_EACH(struct typed_profile, typed, profiles)
+		typed->profile->selection.event = typed->profile->event.name;
+	if (result == 0)
+		*loaded = g_steal_pointer(&profiles);
+	return result;
+}
+
+static void describe_tally(const struct tally *tally, json_object *out)
+{
+	json_set_int(out, "samples", tally->samples);
+	json_set_int(out, "value", tally->value);
+}
+
+void tallies_describe(const struct tally *tallies, size_t count, const char *key, json_object *out)
+{
+	json_object *array = json_add_array(out, key);
+
+	for (size_t i = 0; i < count; i++)
+		describe_tally(&tallies[i], json_append_object(array));
+}
+
+void typed_profiles_describe(struct query *query, const GPtrArray *profiles, json_object *out)
+{
+	json_object *events;
+
+	profile_describe(query, ((struct typed_profile *)profiles->pdata[0])->profile, out);
+	events = json_add_array(out, "events");
+	ARRAY_FOR_EACH(const struct typed_profile, typed, profiles) {
+		const struct profile *profile = typed->profile;
+		struct tally tallies[TYPING_COUNT] = { 0 };
+		json_object *column = json_append_object(events), *untyped;
+
+		tally_outcomes(profile, typed->sites, tallies);
+		event_describe(&profile->event, json_add_object(column, "event"));
+		describe_tally(&(struct tally){ profile->samples, profile->value },
+			       json_add_object(column, "total"));
+		describe_tally(&tallies[TYPING_TYPED], json_add_object(column, "typed"));
+		untyped = json_add_object(column, "untyped");
+		for (int outcome = TYPING_TYPED + 1; outcome < TYPING_COUNT; outcome++)
+			if (tallies[outcome].samples)
+				describe_tally(&tallies[outcome],
+					       json_add_object(untyped, typing_name(outcome)));
+	}
+}

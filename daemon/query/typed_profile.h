@@ -1,0 +1,39 @@
+/* A profile with the type and field of each entry, for the events whose samples can have one. */
+#pragma once
+
+#include "model/site_types.h"
+#include "query/sites.h"
+
+/* Fails, naming an event to use instead, unless this one's samples are on the access itself. */
+int typed_event_check(struct query *query, const struct event *event);
+
+/* Runs the inspector, and notes how much is typed. The profile must have DETAIL_OFFSET. */
+int typed_sites_create(struct query *query, const struct profile *profile, struct sites **sites);
+/* Never NULL. */
+const struct site_type *typed_sites_find(const struct sites *sites, const struct sample *entry);
+
+struct typed_profile {
+	struct profile *profile;
+	struct sites *sites;
+};
+
+/* One for each event that can be typed, the selection's own first. */
+int typed_profiles_load(struct query *query, const struct selection *selection,
+			GPtrArray **profiles);
+
+/* Adds profile_describe() of the first, and `events`: each one's total and how much is typed. */
+void typed_profiles_describe(struct query *query, const GPtrArray *profiles, json_object *out);
+
+struct tally {
+	int64_t samples;
+	int64_t value;
+};
+
+static inline void tally_add(struct tally *tally, const struct sample *entry)
+{
+	tally->samples += entry->samples;
+	tally->value += entry->value;
+}
+
+/* Adds an array with a tally for each event. */
+void tallies_describe(const struct tally *tallies, size_t count, const char *key, json_object *out);
