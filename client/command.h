@@ -19,6 +19,7 @@ enum option_kind {
 	OPTION_NUMBER, /* a decimal from 0; a % sign may follow */
 	OPTION_DURATION, /* becomes a number of seconds */
 	OPTION_TIME, /* becomes "@EPOCH", unless it may be a mark */
+	OPTION_SIDE, /* the same for each end of FROM..TO; any other text stays as it is */
 	OPTION_LIST, /* comma-separated text; a repeated option adds to it */
 	OPTION_OBJECT, /* a file name, or a path, which is made canonical */
 };

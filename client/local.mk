@@ -26,6 +26,8 @@ libclient_a_SOURCES = \
 libclient_a_SOURCES += client/counting.c client/counting.h client/program.c client/program.h \
 	client/repeats.c client/repeats.h
 libclient_a_SOURCES += client/commands/events.c client/commands/stat.c client/commands/topdown.c
+libclient_a_SOURCES += client/commands/diff.c
+libclient_a_SOURCES += client/commands/mark.c
 libclient_a_SOURCES += client/commands/query.c
 libclient_a_SOURCES += client/commands/status.c
 libclient_a_SOURCES += client/commands/top.c

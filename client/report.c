@@ -101,9 +101,8 @@ char *report_value_title(const json_object *event)
 									      : "CPU TIME");
 }
 
-void report_print_heading(const json_object *report)
+char *report_describe_range(const json_object *report)
 {
-	g_autofree char *event = report_describe_event(json_get(report, "event"));
 	g_autofree char *total = report_describe_total(report);
 	int64_t from = json_get_int(report, "from"), to = json_get_int(report, "to");
 	struct short_text start = moment_format(from), end = moment_format(to);
@@ -115,8 +114,17 @@ void report_print_heading(const json_object *report)
 	if (covered > 0 && covered < 0.99 * (to - from) - 1)
 		coverage = g_strdup_printf(" (sampled for %s)",
 					   units_duration(covered * NS_PER_S).text);
+	return g_strdup_printf("%s to %s%s: %s", start.text, end.text, coverage ? coverage : "",
+			       total);
+}
+
+void report_print_heading(const json_object *report)
+{
+	g_autofree char *event = report_describe_event(json_get(report, "event"));
+	g_autofree char *range = report_describe_range(report);
+
 	terminal_say("%s", event);
-	terminal_say("%s to %s%s: %s", start.text, end.text, coverage ? coverage : "", total);
+	terminal_say("%s", range);
 	putchar('\n');
 }
 

@@ -16,11 +16,13 @@ void report_print_notes(const json_object *report);
 /* Heading, rows by their keys, notes. */
 void report_print(const json_object *report);
 
-/* The caller frees these three. */
+/* The caller frees these four. */
 /* "llc-miss: loads that missed the last level (MEM_LOAD_RETIRED.L3_MISS; exact addresses)" */
 char *report_describe_event(const json_object *event);
 /* "9.09 s in 900 samples, 2 lost" */
 char *report_describe_total(const json_object *report);
+/* "2026-03-01 14:30:00 to 14:31:00: " and the total. */
+char *report_describe_range(const json_object *report);
 /* The title of a column of this event's values: "MISSES", "CPU TIME", "EST. TIME". */
 char *report_value_title(const json_object *event);
 

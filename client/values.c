@@ -57,6 +57,22 @@ static bool store_whole(const char *text, int64_t least, json_object *object, co
 	return true;
 }
 
+static int store_side(const char *name, const char *text, json_object *object, const char *key,
+		      struct error *error)
+{
+	g_auto(GStrv) ends = g_strsplit(text, "..", 2);
+	g_autofree char *from = NULL, *to = NULL, *range = NULL;
+	int result = 0;
+
+	if (g_strv_length(ends) == 2) {
+		result = value_resolve_time(name, ends[0], &from, error)
+				 ?: value_resolve_time(name, ends[1], &to, error);
+		range = g_strconcat(from ?: "", "..", to, NULL);
+	}
+	json_set_text(object, key, range ?: text);
+	return result;
+}
+
 static bool store_number(const char *text, json_object *object, const char *key)
 {
 	char *end;
@@ -126,6 +142,8 @@ int value_store(const struct command_option *option, const char *text, json_obje
 		break;
 	case OPTION_TIME:
 		return store_time(option->name, text, object, key, error);
+	case OPTION_SIDE:
+		return store_side(option->name, text, object, key, error);
 	case OPTION_LIST:
 		store_list(text, object, key);
 		break;

@@ -83,6 +83,7 @@ CREATE TABLE bucket (
 	parent_id INTEGER REFERENCES bucket,
 	finest INTEGER NOT NULL, -- no narrower buckets hold the same samples
 	folded INTEGER NOT NULL DEFAULT 0, -- some rows did not fit under the tier's caps
+	marked INTEGER NOT NULL DEFAULT 0, -- it ends at a mark, and so does its parent
 	bytes INTEGER NOT NULL DEFAULT 0 -- roughly
 );
 CREATE INDEX bucket_by_parent ON bucket (parent_id, tier);
@@ -113,6 +114,40 @@ CREATE TABLE detail (
 	cells BLOB NOT NULL,
 	UNIQUE (bucket_id, event_id, process_id)
 );
+
+-- Owner 0 is shared by root and the cachemon group; any other is a uid.
+CREATE TABLE mark (
+	id INTEGER PRIMARY KEY,
+	owner INTEGER NOT NULL,
+	name TEXT NOT NULL,
+	time INTEGER NOT NULL,
+	UNIQUE (owner, name)
+);
+
+CREATE TABLE boot (
+	id INTEGER PRIMARY KEY,
+	boot_id TEXT NOT NULL UNIQUE,
+	start INTEGER NOT NULL -- when the daemon first ran in it
+);
+
+CREATE TABLE recording (
+	id INTEGER PRIMARY KEY AUTOINCREMENT,
+	owner INTEGER NOT NULL,
+	name TEXT NOT NULL,
+	start INTEGER NOT NULL,
+	end INTEGER NOT NULL,
+	rate INTEGER NOT NULL,
+	samples BLOB NOT NULL,
+	UNIQUE (owner, name)
+);
+
+CREATE TABLE recording_event (
+	recording_id INTEGER NOT NULL REFERENCES recording,
+	position INTEGER NOT NULL, -- the last is the one that was asked for
+	event_id INTEGER NOT NULL REFERENCES event,
+	lost INTEGER NOT NULL,
+	PRIMARY KEY (recording_id, position)
+) WITHOUT ROWID;
 
 -- Each stored sample once, in the narrowest bucket that still holds it.
 CREATE VIEW samples AS

@@ -26,7 +26,10 @@ struct batch *batch_create(uint64_t sequence)
 
 static void batch_clear(void *element)
 {
-	g_array_unref(((struct batch *)element)->samples);
+	struct batch *batch = element;
+
+	g_array_unref(batch->samples);
+	g_free(batch->mark);
 }
 
 void batch_unref(struct batch *batch)

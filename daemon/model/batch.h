@@ -12,6 +12,7 @@ enum detail {
 	DETAIL_STACK = 1 << 3,
 	DETAIL_TIME = 1 << 4,
 	DETAIL_PID = 1 << 5, /* a folded process keeps its name, user and cgroup, but not this */
+	DETAIL_MOMENT = 1 << 6, /* the exact time, thread and CPU, which only a recording has */
 };
 
 struct sample {
@@ -28,6 +29,8 @@ struct sample {
 	int64_t value;
 	uint32_t event; /* its index in the event list */
 	uint32_t folded; /* enum detail */
+	uint32_t tid; /* in a recording, whose `time` is exact too */
+	uint32_t cpu;
 };
 
 struct coverage {
@@ -40,6 +43,8 @@ struct batch {
 	int64_t start;
 	int64_t end;
 	bool ends_bucket;
+	char *mark; /* the name of the moment at which it ends, or NULL */
+	uint32_t mark_owner;
 	struct coverage coverage[MAX_EVENTS];
 	GArray *samples;
 };

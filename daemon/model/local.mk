@@ -25,3 +25,4 @@ libdaemon_a_SOURCES += \
 	daemon/model/event_list.h \
 	daemon/model/path_parts.c daemon/model/path_parts.h \
 	daemon/model/process.c daemon/model/process.h
+libdaemon_a_SOURCES += daemon/model/recording.h

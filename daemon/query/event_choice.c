@@ -42,7 +42,7 @@ GPtrArray *events_names(struct query *query, bool with_stored)
 	return names;
 }
 
-static bool is_same_event(const struct event *a, const struct event *b)
+bool event_is_same(const struct event *a, const struct event *b)
 {
 	return g_str_equal(a->name, b->name) && g_str_equal(a->native, b->native) &&
 	       g_str_equal(a->cpu, b->cpu) && a->config == b->config && a->config1 == b->config1 &&
@@ -78,7 +78,7 @@ static void choose_stored(struct query *query, const struct selection *selection
 			continue;
 		if (!chosen->event.name[0])
 			chosen->event = candidate->event;
-		if (is_same_event(&candidate->event, &chosen->event)) {
+		if (event_is_same(&candidate->event, &chosen->event)) {
 			chosen->id = candidate->id;
 			settled = settled || has_buckets(query, selection, candidate->id);
 		} else if (!has_buckets(query, selection, candidate->id)) {
@@ -88,8 +88,8 @@ static void choose_stored(struct query *query, const struct selection *selection
 				   "Left out: the part of this range in which %s meant %s on %s.",
 				   name, candidate->event.native, candidate->event.cpu);
 		} else {
-			*chosen =
-				(struct chosen_event){ candidate->event, NO_EVENT, candidate->id };
+			*chosen = (struct chosen_event){ candidate->event, NO_EVENT, candidate->id,
+							 0 };
 			settled = true;
 		}
 	}
@@ -113,12 +113,34 @@ static int refuse(struct query *query, const struct selection *selection, const 
 			 name, list);
 }
 
+static int choose_recorded(struct query *query, const struct selection *selection,
+			   struct chosen_event *chosen)
+{
+	const struct recording *recording = &selection->recording->recording;
+	const char *asked_for = recording->events[recording->event_count - 1].name;
+
+	for (unsigned int i = 0; i < recording->event_count; i++) {
+		if (g_ascii_strcasecmp(recording->events[i].name, selection->event ?: asked_for) !=
+		    0)
+			continue;
+		*chosen = (struct chosen_event){ recording->events[i], NO_EVENT,
+						 selection->recording->event_ids[i],
+						 recording->lost[i] };
+		return 0;
+	}
+	return error_set(&query->error, EINVAL, "the recording '%s' has no %.100s, only %s%s",
+			 recording->name, selection->event, asked_for,
+			 recording->event_count > 1 ? " and cpu-clock" : "");
+}
+
 int events_choose(struct query *query, const struct selection *selection,
 		  struct chosen_event *chosen)
 {
 	const struct event_list *events = query->context->events;
 	const char *name = selection->event ?: events_default(events);
 
+	if (selection->recording)
+		return choose_recorded(query, selection, chosen);
 	*chosen = (struct chosen_event){ .index = find_sampled(events, name) };
 	if (chosen->index != NO_EVENT)
 		chosen->event = events->events[chosen->index];

@@ -7,6 +7,7 @@ struct chosen_event {
 	struct event event;
 	int index; /* in the event list, or NO_EVENT */
 	int64_t id; /* in the database, or 0 */
+	int64_t lost; /* in the selection's recording */
 };
 
 int events_choose(struct query *query, const struct selection *selection,
@@ -17,5 +18,6 @@ const char *events_default(const struct event_list *events);
 /* The names of those that are being sampled, then of those that are only stored. */
 GPtrArray *events_names(struct query *query, bool with_stored);
 
+bool event_is_same(const struct event *a, const struct event *b);
 /* Adds the members that say what an event is. */
 void event_describe(const struct event *event, json_object *out);

@@ -121,12 +121,11 @@ void grouping_describe_row(const struct grouping *grouping, const struct row *ro
 json_object *grouping_describe(const struct grouping *grouping, size_t limit, int64_t total,
 			       json_object *out)
 {
-	json_object *by = json_add_array(out, "by");
+
 	json_object *rows = json_add_array(out, "rows");
 	size_t more = 0;
 
-	for (size_t i = 0; i < grouping->keys.count; i++)
-		json_object_array_add(by, json_text(grouping->keys.keys[i]->name));
+	keys_describe(&grouping->keys, out);
 	ARRAY_FOR_EACH(const struct row, row, grouping->rows) {
 		json_object *described;
 

@@ -20,6 +20,8 @@ struct key {
 
 	/* Appends bytes that are equal for exactly the samples that belong in one row. */
 	void (*identify)(void *state, const struct sample *sample, GByteArray *identity);
+	/* Optional: the same, less what differs between two runs or builds of the same thing. */
+	void (*identify_loosely)(void *state, const struct sample *sample, GByteArray *identity);
 	void (*describe)(void *state, const struct sample *sample, json_object *row);
 	/* Optional: what the "other" row has in place of nulls. */
 	void (*describe_other)(json_object *row);
@@ -42,4 +44,6 @@ struct keys {
 
 /* Reads a list such as "process,symbol". */
 int keys_parse(const char *list, struct keys *keys, struct error *error);
+/* Adds `by`. */
+void keys_describe(const struct keys *keys, json_object *out);
 bool keys_have(const struct keys *keys, const struct key *key);

@@ -1,4 +1,6 @@
 /* The keys that say which code was sampled. */
+#include <string.h>
+
 #include "base/wire.h"
 #include "query/key.h"
 
@@ -9,6 +11,14 @@ static void identify_object(void *state G_GNUC_UNUSED, const struct sample *samp
 
 	wire_put_string(identity, object->path);
 	wire_put_string(identity, object->build_id ?: object->digest);
+}
+
+static void identify_file_name(void *state G_GNUC_UNUSED, const struct sample *sample,
+			       GByteArray *identity)
+{
+	const char *path = sample->leaf.symbol->object->path;
+
+	wire_put_string(identity, strrchr(path, '/') ?: path);
 }
 
 static void describe_object(void *state G_GNUC_UNUSED, const struct sample *sample,
@@ -22,6 +32,7 @@ const struct key object_key = {
 	.name = "object",
 	.members = (const char *const[]){ "object", "build_id", NULL },
 	.identify = identify_object,
+	.identify_loosely = identify_file_name,
 	.describe = describe_object,
 };
 
@@ -31,6 +42,13 @@ static void identify_symbol(void *state G_GNUC_UNUSED, const struct sample *samp
 {
 	wire_put_string(identity, sample->leaf.symbol->object->path);
 	wire_put_string(identity, sample->leaf.symbol->name);
+}
+
+static void identify_name(void *state, const struct sample *sample, GByteArray *identity)
+{
+	wire_put_string(identity, sample->leaf.symbol->name);
+	if (!sample->leaf.symbol->name)
+		identify_file_name(state, sample, identity);
 }
 
 static void describe_symbol(void *state G_GNUC_UNUSED, const struct sample *sample,
@@ -45,6 +63,7 @@ const struct key symbol_key = {
 	.details = DETAIL_SYMBOL,
 	.members = (const char *const[]){ "object", "symbol", NULL },
 	.identify = identify_symbol,
+	.identify_loosely = identify_name,
 	.describe = describe_symbol,
 };
 

@@ -9,6 +9,12 @@ static void identify_process(void *state G_GNUC_UNUSED, const struct sample *sam
 	wire_put_varint(identity, sample->process->id);
 }
 
+static void identify_comm(void *state G_GNUC_UNUSED, const struct sample *sample,
+			  GByteArray *identity)
+{
+	wire_put_string(identity, sample->process->comm);
+}
+
 static void describe_process(void *state, const struct sample *sample, json_object *row)
 {
 	const struct profile *profile = state;
@@ -31,14 +37,9 @@ const struct key process_key = {
 	.details = DETAIL_PROCESS | DETAIL_PID,
 	.members = (const char *const[]){ "pid", "comm", "started", "uid", "process_id", NULL },
 	.identify = identify_process,
+	.identify_loosely = identify_comm,
 	.describe = describe_process,
 };
-
-static void identify_comm(void *state G_GNUC_UNUSED, const struct sample *sample,
-			  GByteArray *identity)
-{
-	wire_put_string(identity, sample->process->comm);
-}
 
 static void describe_comm(void *state G_GNUC_UNUSED, const struct sample *sample, json_object *row)
 {

@@ -49,3 +49,11 @@ int keys_parse(const char *list, struct keys *keys, struct error *error)
 	}
 	return keys->count ? 0 : error_set(error, EINVAL, "by: give a key, such as symbol");
 }
+
+void keys_describe(const struct keys *keys, json_object *out)
+{
+	json_object *by = json_add_array(out, "by");
+
+	for (size_t i = 0; i < keys->count; i++)
+		json_object_array_add(by, json_text(keys->keys[i]->name));
+}

@@ -31,3 +31,9 @@ libdaemon_a_SOURCES += \
 	daemon/query/report_layout.c \
 	daemon/query/report_types.c \
 	daemon/query/typed_profile.c daemon/query/typed_profile.h
+
+libdaemon_a_SOURCES += daemon/query/change.c daemon/query/change.h
+libdaemon_a_SOURCES += daemon/query/comparison.c daemon/query/comparison.h
+libdaemon_a_SOURCES += daemon/query/labels.c daemon/query/labels.h
+libdaemon_a_SOURCES += daemon/query/sides.c daemon/query/sides.h
+libdaemon_a_SOURCES += daemon/query/report_diff.c

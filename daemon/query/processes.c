@@ -106,7 +106,8 @@ GArray *processes_narrow(struct query *query, struct selection *selection)
 	g_autoptr(GArray) stored = NULL;
 	GArray *ids;
 
-	if (selection->only_recent || (!selection->pid && !selection->process_id))
+	if (selection->only_recent || selection->recording ||
+	    (!selection->pid && !selection->process_id))
 		return NULL;
 	stored = selection->process_id
 			 ? reader_processes_by_id(query_reader(query), selection->process_id)

@@ -45,7 +45,7 @@ static gboolean is_same_entry(const void *left, const void *right)
 
 	return a->process == b->process && a->leaf.symbol == b->leaf.symbol &&
 	       a->leaf.offset == b->leaf.offset && a->stack == b->stack && a->time == b->time &&
-	       a->folded == b->folded;
+	       a->folded == b->folded && a->tid == b->tid;
 }
 
 static void entry_destroy(void *entry)
@@ -59,7 +59,7 @@ static bool admits_symbol(struct loading *loading, struct symbol *symbol)
 	const struct selection *selection = &loading->profile->selection;
 	void *admitted;
 
-	if (!selection->object && !selection->symbol)
+	if (!selection->object && !selection->symbol && !selection->build_id)
 		return selection_has_symbol(selection, symbol);
 	if (!g_hash_table_lookup_extended(loading->symbols, symbol, NULL, &admitted)) {
 		admitted = ID_KEY(selection_has_symbol(selection, symbol));
@@ -87,6 +87,11 @@ static bool add_sample(struct loading *loading, const struct sample *sample, int
 
 	if ((loading->needs_processes && !process) || !admits_symbol(loading, sample->leaf.symbol))
 		return false;
+	if (details & DETAIL_MOMENT) {
+		key.time = time;
+		key.tid = sample->tid;
+		key.cpu = sample->cpu;
+	}
 	entry = g_hash_table_lookup(loading->entries, &key);
 	if (!entry) {
 		entry = g_memdup2(&key, sizeof(key));
@@ -246,27 +251,56 @@ static int add_stored(struct loading *loading, const GArray *only_processes)
 			trim_to_processes(loading, finest, only_processes);
 		wishes.max_width = selection->step = choose_step(loading, finest);
 	}
-	if (selection->life) /* a wider bucket would blur when it ran */
+	if (selection->life || selection->build_id) /* a wider bucket would blur when it ran */
 		wishes.max_width = 0;
 	plan = bucket_plan(buckets, &wishes);
 	return add_buckets(loading, plan, only_processes);
+}
+
+static void add_recording(struct loading *loading)
+{
+	struct selection *selection = &loading->profile->selection;
+	const struct recording *recording = &selection->recording->recording;
+	g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
+	struct span span = { .start = MAX(recording->start, selection->since),
+			     .end = MIN(recording->end, selection->until) };
+
+	if (span.start >= span.end)
+		return;
+	span.coverage = (struct coverage){ span.end - span.start, loading->chosen.lost };
+	selection->step =
+		selection->step
+			?: (span.coverage.covered / WANTED_TIME_ROWS / NS_PER_S + 1) * NS_PER_S;
+	reader_scan_recording(query_reader(loading->query), selection->recording->id,
+			      loading->chosen.id, loading->profile->details | DETAIL_PROCESS,
+			      samples);
+	for (guint at = 0; at < samples->len; at++) {
+		const struct sample *sample = &g_array_index(samples, struct sample, at);
+
+		if (sample->time >= selection->since && sample->time < selection->until)
+			span.has_samples |= add_sample(loading, sample, sample->time);
+	}
+	g_array_append_val(loading->spans, span);
 }
 
 static void sum_spans(struct loading *loading)
 {
 	struct profile *profile = loading->profile;
 	const struct span *spans = (const void *)loading->spans->data;
+	bool trims = profile->selection.life || profile->selection.build_id;
 	guint first = 0, end = loading->spans->len;
 
-	while (profile->selection.life && first < end && !spans[first].has_samples)
+	while (trims && first < end && !spans[first].has_samples)
 		first++;
-	while (profile->selection.life && first < end && !spans[end - 1].has_samples)
+	while (trims && first < end && !spans[end - 1].has_samples)
 		end--;
 	profile->from = first < end ? INT64_MAX : profile->selection.since ?: loading->query->now;
 	profile->to = first < end ? 0
 				  : MAX(profile->from,
 					MIN(profile->selection.until, loading->query->now));
 	for (guint i = first; i < end; i++) {
+		if (profile->selection.build_id && !spans[i].has_samples)
+			continue; /* that build was not running */
 		profile->from = MIN(profile->from, spans[i].start);
 		profile->to = MAX(profile->to, spans[i].end);
 		profile->coverage.covered += spans[i].coverage.covered;
@@ -315,7 +349,9 @@ int profile_load(struct query *query, const struct selection *selection, unsigne
 		return result;
 	profile->event = loading.chosen.event;
 	processes_init(&loading.processes, query, &profile->selection);
-	if (!selection->only_recent)
+	if (selection->recording)
+		add_recording(&loading);
+	else if (!selection->only_recent)
 		result = add_stored(&loading, only_processes);
 	if (result == 0)
 		add_batches(&loading);

@@ -85,9 +85,9 @@ int top_report(struct query *query)
 	struct keys keys;
 	int result = selection_parse(query, &selection);
 
-	if (result == 0 && selection.has_range)
+	if (result == 0 && (selection.has_range || selection.recording))
 		return error_set(&query->error, EINVAL,
-				 "top shows the present: since and until are for query");
+				 "top shows the present: since, until and record are for query");
 	result = result
 			 ?: keys_parse(json_get_text(query->params, "by") ?: "process", &keys,
 				       &query->error);

@@ -6,38 +6,54 @@
 
 #include "base/clock.h"
 #include "base/moment.h"
+#include "query/labels.h"
 
 #define DEFAULT_RANGE (3600 * NS_PER_S)
 /* A caller knows when its namespace began only to the second, and by another clock. */
 #define NAMESPACE_SLACK (2 * NS_PER_S)
 
-int selection_parse_time(struct query *query, const char *what, const char *text, int64_t *time)
+static int parse_time(struct query *query, const char *what, const char *text, int64_t *time)
 {
-	if (moment_parse(text, query->now, time) == 0)
+	if (moment_parse(text, query->now, time) == 0 || label_find_mark(query, text, time))
 		return 0;
-	return error_set(&query->error, EINVAL, "%s: '%.100s' is not a time: try " MOMENT_EXAMPLES,
-			 what, text);
+	return query_check(query)
+		       ?: error_set(&query->error, EINVAL,
+				    "%s: '%.100s' is not a time or a mark: try " MOMENT_EXAMPLES,
+				    what, text);
 }
 
-static int parse_range(struct query *query, struct selection *selection)
+int selection_parse_range(struct query *query, struct selection *selection, const char *what,
+			  const char *since, const char *until)
 {
-	const char *since = json_get_text(query->params, "since");
-	const char *until = json_get_text(query->params, "until");
 	int result = 0;
 
 	selection->has_range = since || until;
 	selection->until = INT64_MAX;
 	if (until)
-		result = selection_parse_time(query, "until", until, &selection->until);
+		result = parse_time(query, what ?: "until", until, &selection->until);
 	selection->since = MIN(selection->until, query->now) - DEFAULT_RANGE;
 	if (since && result == 0)
-		result = selection_parse_time(query, "since", since, &selection->since);
+		result = parse_time(query, what ?: "since", since, &selection->since);
 	if (result == 0 && selection->since >= selection->until)
 		return error_set(&query->error, EINVAL,
 				 "the range is empty: since (%s) must be before until (%s)",
 				 moment_format(selection->since / NS_PER_S).text,
 				 moment_format(selection->until / NS_PER_S).text);
 	return result;
+}
+
+int selection_use_recording(struct query *query, struct selection *selection, const char *name)
+{
+	selection->recording = label_find_recording(query, name);
+	if (!selection->recording)
+		return query_check(query)
+			       ?: error_set(&query->error, EINVAL,
+					    "record: there is no recording '%.100s': `cachectl "
+					    "record --list` shows yours",
+					    name);
+	if (!json_get(query->params, "since"))
+		selection->since = 0;
+	return 0;
 }
 
 static int parse_processes(struct query *query, struct selection *selection)
@@ -68,6 +84,7 @@ static int parse_processes(struct query *query, struct selection *selection)
 int selection_parse(struct query *query, struct selection *selection)
 {
 	const json_object *params = query->params;
+	const char *recording = json_get_text(params, "record");
 	int64_t limit = json_get(params, "limit") ? json_get_int(params, "limit") : DEFAULT_LIMIT;
 
 	*selection = (struct selection){ .caller = &query->caller,
@@ -86,7 +103,7 @@ int selection_parse(struct query *query, struct selection *selection)
 		return error_set(
 			&query->error, EINVAL,
 			"kernel and user exclude each other: give one, or neither for both");
-	return parse_processes(query, selection) ?: parse_range(query, selection);
+	return parse_processes(query, selection) ?: selection_parse_range(query, selection, NULL, json_get_text(params, "since"), json_get_text(params, "until")) ?: recording ? selection_use_recording(query, selection, recording) : 0;
 }
 
 uint32_t selection_pid_of(const struct selection *selection, const struct process *process)
@@ -166,6 +183,10 @@ bool selection_has_symbol(const struct selection *selection, const struct symbol
 {
 	if (symbol_is_kernel(symbol) ? selection->only_user || !selection->caller->sees_all
 				     : selection->only_kernel)
+		return false;
+	if (selection->build_id &&
+	    g_ascii_strncasecmp(selection->build_id, symbol->object->build_id ?: "",
+				strlen(selection->build_id)) != 0)
 		return false;
 	return (!selection->object || matches_object(selection->object, symbol->object->path)) &&
 	       (!selection->symbol || matches(selection->symbol, symbol->name) ||

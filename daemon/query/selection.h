@@ -12,6 +12,7 @@ struct selection {
 	int64_t since;
 	int64_t until;
 	bool has_range; /* the caller gave one end at least */
+	const struct stored_recording *recording; /* look at this in place of the history */
 	bool only_recent; /* look at the batches in memory alone */
 	int64_t step; /* with DETAIL_TIME, the width of a row; 0 to choose one */
 	size_t limit; /* SIZE_MAX for every row */
@@ -24,14 +25,18 @@ struct selection {
 	const char *comm;
 	const char *cgroup;
 	const char *object;
+	const char *build_id; /* or its start */
 	const char *symbol;
 	bool only_kernel;
 	bool only_user;
 };
 
 int selection_parse(struct query *query, struct selection *selection);
-/* Reads a time as people type it. `what` names it in an error. */
-int selection_parse_time(struct query *query, const char *what, const char *text, int64_t *time);
+/* Times as people type them, or marks; either may be NULL. `what`, if given, names them in an
+ * error. */
+int selection_parse_range(struct query *query, struct selection *selection, const char *what,
+			  const char *since, const char *until);
+int selection_use_recording(struct query *query, struct selection *selection, const char *name);
 
 /* The pid that the caller knows a process by; 0 if it has none. */
 uint32_t selection_pid_of(const struct selection *selection, const struct process *process);

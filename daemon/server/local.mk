@@ -10,3 +10,4 @@ libdaemon_a_SOURCES += \
 	daemon/server/rpc.c daemon/server/rpc.h \
 	daemon/server/server.c daemon/server/server.h \
 	daemon/server/state.h
+libdaemon_a_SOURCES += daemon/server/marks.c daemon/server/marks.h

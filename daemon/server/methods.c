@@ -3,7 +3,10 @@
 #include <string.h>
 
 #include "base/spelling.h"
+#include "query/comparison.h"
+#include "query/labels.h"
 #include "server/counts.h"
+#include "server/marks.h"
 
 #define PARAMS(...) ((const struct param[]){ __VA_ARGS__, { NULL, json_type_null } })
 
@@ -14,7 +17,7 @@ static const struct param filters[] = {
 	{ "symbol", json_type_string },	    { "kernel", json_type_boolean },
 	{ "user", json_type_boolean },	    { "since", json_type_string },
 	{ "until", json_type_string },	    { "limit", json_type_int },
-	{ NULL, json_type_null },
+	{ "record", json_type_string },	    { NULL, json_type_null },
 };
 
 /* Any request may say how its sender numbers processes. */
@@ -32,6 +35,13 @@ static const struct param common[] = {
 
 static const struct method methods[] = {
 	{ .name = "status", .report = status_report },
+	{ .name = "mark", .params = PARAMS({ "name", json_type_string }), .start = mark_start },
+	{ .name = "marks", .report = marks_report },
+	{ .name = "diff",
+	  .params = PARAMS({ "base", json_type_string }, { "target", json_type_string },
+			   { "by", json_type_string }, { "fail_above", json_type_double }),
+	  .takes_filters = true,
+	  .report = diff_report },
 	{ .name = "query",
 	  .params = PARAMS({ "by", json_type_string }),
 	  .takes_filters = true,

@@ -1,11 +1,13 @@
 #include "server/server.h"
 
 #include "base/clock.h"
+#include "base/procfs.h"
 #include "query/stored_path.h"
 #include "resolve/keeper.h"
 #include "server/calls.h"
 #include "server/clients.h"
 #include "server/loop.h"
+#include "server/marks.h"
 #include "server/state.h"
 #include "store/object_cache.h"
 
@@ -55,6 +57,8 @@ static void take_tick(struct server *server, const struct tick_message *tick)
 	if (tick->flags & TICK_WANTS_ANSWER)
 		link_send(server->peers.collector, MESSAGE_ALIVE, NULL, 0);
 	add_to_health(server, tick, batch);
+	if (tick->flags & TICK_WAS_ASKED_FOR)
+		marks_take_batch(server->marks, batch);
 	history_add(server->history, batch);
 	history_report(server->history, &server->health);
 }
@@ -113,12 +117,14 @@ static void serve(struct server *server, uint64_t sequence)
 	peers->keeper = keeper_create(server->context.objects);
 	server->resolver = resolver_create(peers, setup->events, sequence, setup->proc);
 	server->calls = calls_create(server);
+	server->marks = marks_create();
 	link_send(peers->collector, MESSAGE_READY, NULL, 0);
 
 	event_base_dispatch(server->base);
 
 	if (server->health.started)
 		history_add(server->history, resolver_finish(server->resolver));
+	marks_destroy(server->marks);
 	calls_destroy(server->calls);
 	resolver_destroy(server->resolver);
 	keeper_destroy(peers->keeper);
@@ -142,8 +148,9 @@ int server_run(const struct server_setup *setup, struct error *error)
 			     .inspector = setup->inspector,
 			     .proc = setup->proc },
 	};
+	g_autofree char *boot_id = procfs_read(setup->proc, "sys/kernel/random/boot_id");
 	AUTO(store) *store = NULL;
-	int result = store_open(&store, setup->events,
+	int result = store_open(&store, setup->events, boot_id ? g_strchomp(boot_id) : "",
 				config->max_disk - OBJECT_CACHE_BYTES(config->max_disk), error);
 
 	if (result < 0)

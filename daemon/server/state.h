@@ -15,6 +15,7 @@ struct server {
 	struct resolver *resolver;
 	struct history *history;
 	struct calls *calls;
+	struct marks *marks;
 	struct clients *clients; /* NULL until sampling has begun */
 
 	int64_t stop_by;

@@ -1,7 +1,6 @@
 #include "store/dictionary.h"
 
 #include "base/containers.h"
-#include "store/cells.h"
 
 #define FOLDED_SYMBOL_OFFSET (-1)
 
@@ -85,7 +84,7 @@ static int64_t find_process(struct db *db, const struct process *process, int64_
 			 inner->len ? inner : NULL);
 }
 
-int64_t dictionary_process(struct dictionary *dictionary, const struct process *process)
+static int64_t process_id(struct dictionary *dictionary, const struct process *process)
 {
 	struct db *db = dictionary->db;
 	int64_t id = recall(dictionary->ids, process);
@@ -142,7 +141,7 @@ static int64_t find_symbol(struct db *db, int64_t object, const struct symbol *s
 			 symbol->offset, hash, name, symbol->linkage_name, symbol->size);
 }
 
-int64_t dictionary_symbol(struct dictionary *dictionary, const struct symbol *symbol)
+static int64_t symbol_id(struct dictionary *dictionary, const struct symbol *symbol)
 {
 	int64_t id = recall(dictionary->ids, symbol);
 
@@ -152,7 +151,7 @@ int64_t dictionary_symbol(struct dictionary *dictionary, const struct symbol *sy
 	return remember(dictionary->ids, symbol, id);
 }
 
-int64_t dictionary_stack(struct dictionary *dictionary, const struct stack *stack)
+static int64_t stack_id(struct dictionary *dictionary, const struct stack *stack)
 {
 	GByteArray *blob = dictionary->blob;
 	int64_t id, hash;
@@ -167,7 +166,7 @@ int64_t dictionary_stack(struct dictionary *dictionary, const struct stack *stac
 	for (uint32_t i = 0; i < stack->depth; i++) {
 		const struct frame *caller = &stack->callers[i];
 
-		wire_put_varint(blob, dictionary_symbol(dictionary, caller->symbol));
+		wire_put_varint(blob, symbol_id(dictionary, caller->symbol));
 		wire_put_signed(blob, caller->offset - caller->symbol->offset);
 	}
 	hash = short_hash(blob->data, blob->len);
@@ -177,6 +176,20 @@ int64_t dictionary_stack(struct dictionary *dictionary, const struct stack *stac
 		id = db_insert(dictionary->db, "INSERT INTO stack VALUES (NULL, ?, ?)", "ib", hash,
 			       blob);
 	return remember(dictionary->ids, stack, id);
+}
+
+struct cell dictionary_cell(struct dictionary *dictionary, const struct event *event,
+			    const struct sample *sample)
+{
+	struct cell cell = { .offset = sample->leaf.offset,
+			     .samples = sample->samples,
+			     .value = sample->value };
+
+	cell.event = dictionary_event(dictionary, event);
+	cell.process = process_id(dictionary, sample->process);
+	cell.symbol = symbol_id(dictionary, sample->leaf.symbol);
+	cell.stack = stack_id(dictionary, sample->stack);
+	return cell;
 }
 
 int64_t dictionary_folded_symbol(struct dictionary *dictionary, int64_t symbol)

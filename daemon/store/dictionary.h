@@ -4,8 +4,9 @@
  */
 #pragma once
 
+#include "model/batch.h"
 #include "model/event.h"
-#include "model/process.h"
+#include "store/cells.h"
 #include "store/db.h"
 
 struct dictionary {
@@ -19,9 +20,8 @@ void dictionary_init(struct dictionary *dictionary, struct db *db);
 void dictionary_clear(struct dictionary *dictionary);
 
 int64_t dictionary_event(struct dictionary *dictionary, const struct event *event);
-int64_t dictionary_process(struct dictionary *dictionary, const struct process *process);
-int64_t dictionary_symbol(struct dictionary *dictionary, const struct symbol *symbol);
-int64_t dictionary_stack(struct dictionary *dictionary, const struct stack *stack);
+struct cell dictionary_cell(struct dictionary *dictionary, const struct event *event,
+			    const struct sample *sample);
 
 /* What stands for all the folded functions of this one's object. */
 int64_t dictionary_folded_symbol(struct dictionary *dictionary, int64_t symbol);

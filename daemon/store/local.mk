@@ -14,3 +14,4 @@ libdaemon_a_SOURCES += \
 
 libdaemon_a_SOURCES += daemon/store/object_cache.c daemon/store/object_cache.h
 UNIT_TESTS += tests/unit/test_object_cache
+libdaemon_a_SOURCES += daemon/store/recordings.c daemon/store/recordings.h

@@ -3,6 +3,7 @@
 #include "base/containers.h"
 #include "store/buckets.h"
 #include "store/entities.h"
+#include "store/recordings.h"
 #include "store/tiers.h"
 
 #define STEPS_BETWEEN_CHECKS 50000
@@ -10,6 +11,7 @@
 struct reader {
 	struct db db;
 	struct entities entities;
+	GHashTable *recordings; /* by owner */
 	GArray *cells;
 	int64_t deadline;
 	uint64_t sequence;
@@ -26,6 +28,7 @@ struct reader *reader_open(int64_t deadline)
 
 	reader->deadline = deadline;
 	reader->cells = cells_create();
+	reader->recordings = id_table_create((GDestroyNotify)g_ptr_array_unref);
 	db_open(&reader->db, false);
 	entities_init(&reader->entities, &reader->db);
 	if (!reader->db.failure)
@@ -40,6 +43,7 @@ void reader_close(struct reader *reader)
 	db_close(&reader->db);
 	entities_clear(&reader->entities);
 	g_array_unref(reader->cells);
+	g_hash_table_unref(reader->recordings);
 	g_free(reader);
 }
 
@@ -102,7 +106,7 @@ GArray *reader_buckets(struct reader *reader, int64_t event, int64_t since, int6
 		db_query(&reader->db,
 			 "SELECT id, parent_id, start, end, tier, finest, folded, covered, lost "
 			 "FROM bucket CROSS JOIN coverage ON bucket_id = id AND event_id = ? "
-			 "WHERE end > ? AND start < ? AND tier >= 0 ORDER BY id",
+			 "WHERE end > ? AND start < ? ORDER BY id",
 			 "iii", event, since, until);
 
 	while (db_next(&reader->db, row)) {
@@ -155,6 +159,84 @@ GArray *reader_processes_by_id(struct reader *reader, uint64_t id)
 	return list_processes(
 		reader,
 		db_query(&reader->db, "SELECT id FROM process WHERE identity = ?", "i", id));
+}
+
+GArray *reader_boots(struct reader *reader)
+{
+	return db_column(&reader->db,
+			 db_query(&reader->db, "SELECT start FROM boot ORDER BY id DESC", ""));
+}
+
+GHashTable *reader_marks(struct reader *reader, uint32_t owner)
+{
+	GHashTable *marks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	sqlite3_stmt *row = db_query(&reader->db, "SELECT name, time FROM mark WHERE owner = ?",
+				     "i", (int64_t)owner);
+
+	while (db_next(&reader->db, row))
+		g_hash_table_insert(marks, g_strdup(db_text(row, 0) ?: ""), ID_KEY(db_int(row, 1)));
+	return marks;
+}
+
+static void stored_recording_destroy(void *element)
+{
+	g_free(((struct stored_recording *)element)->recording.name);
+	g_free(element);
+}
+
+static void read_recording_events(struct db *db, const GArray *events,
+				  struct stored_recording *stored)
+{
+	sqlite3_stmt *row = db_query(db,
+				     "SELECT event_id, lost FROM recording_event WHERE "
+				     "recording_id = ? ORDER BY position",
+				     "i", stored->id);
+	struct recording *recording = &stored->recording;
+
+	while (db_next(db, row)) {
+		for (guint i = 0; i < events->len && recording->event_count < RECORDING_MAX_EVENTS;
+		     i++) {
+			const struct stored_event *event =
+				&g_array_index(events, struct stored_event, i);
+
+			if (event->id != db_int(row, 0))
+				continue;
+			stored->event_ids[recording->event_count] = event->id;
+			recording->events[recording->event_count] = event->event;
+			recording->lost[recording->event_count++] = db_int(row, 1);
+		}
+	}
+}
+
+const GPtrArray *reader_recordings(struct reader *reader, uint32_t owner)
+{
+	GPtrArray *recordings = g_hash_table_lookup(reader->recordings, ID_KEY(owner));
+	g_autoptr(GArray) events = NULL;
+	sqlite3_stmt *row;
+
+	if (recordings)
+		return recordings;
+	recordings = g_ptr_array_new_with_free_func(stored_recording_destroy);
+	g_hash_table_insert(reader->recordings, ID_KEY(owner), recordings);
+	events = reader_events(reader);
+	row = db_query(
+		&reader->db,
+		"SELECT id, name, start, end, rate FROM recording WHERE owner = ? ORDER BY id", "i",
+		(int64_t)owner);
+	while (db_next(&reader->db, row)) {
+		struct stored_recording stored = { .id = db_int(row, 0),
+						   .recording = { .owner = owner,
+								  .start = db_int(row, 2),
+								  .end = db_int(row, 3),
+								  .rate = db_int(row, 4) } };
+
+		read_recording_events(&reader->db, events, &stored);
+		if (!stored.recording.event_count)
+			continue;
+		stored.recording.name = g_strdup(db_text(row, 1) ?: "");
+		g_ptr_array_add(recordings, g_memdup2(&stored, sizeof(stored)));
+	}
+	return recordings;
 }
 
 static void read_histogram(struct db *db, sqlite3_stmt *row, GArray *cells)
@@ -222,4 +304,25 @@ void reader_scan(struct reader *reader, int64_t bucket, int64_t event, int64_t p
 			cells);
 	for (guint at = 0; at < cells->len; at++)
 		append_sample(reader, CELL(cells, at), details, samples);
+}
+
+void reader_scan_recording(struct reader *reader, int64_t recording, int64_t event,
+			   unsigned int details, GArray *samples)
+{
+	g_autoptr(GArray) cells = recordings_load(&reader->db, recording);
+
+	for (guint at = 0; at < cells->len; at++) {
+		const struct timed_cell *timed = &g_array_index(cells, struct timed_cell, at);
+		struct sample *sample;
+
+		if (timed->cell.event != event)
+			continue;
+		append_sample(reader, &timed->cell, details, samples);
+		if (reader->db.failure)
+			return;
+		sample = &g_array_index(samples, struct sample, samples->len - 1);
+		sample->time = timed->time;
+		sample->tid = timed->tid;
+		sample->cpu = timed->cpu;
+	}
 }

@@ -5,8 +5,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "model/batch.h"
-#include "model/event.h"
+#include "model/recording.h"
 
 struct reader;
 
@@ -31,6 +30,12 @@ struct stored_bucket {
 	struct coverage coverage;
 };
 
+struct stored_recording {
+	int64_t id;
+	struct recording recording; /* with no samples */
+	int64_t event_ids[RECORDING_MAX_EVENTS];
+};
+
 /* Reading stops at `deadline` on the monotonic clock, so that no reader holds the log for long. */
 struct reader *reader_open(int64_t deadline);
 void reader_close(struct reader *reader);
@@ -48,6 +53,13 @@ GArray *reader_buckets(struct reader *reader, int64_t event, int64_t since, int6
 /* With this pid, or if `inner` in any namespace within the daemon's. */
 GArray *reader_processes_by_pid(struct reader *reader, uint32_t pid, bool inner);
 GArray *reader_processes_by_id(struct reader *reader, uint64_t id);
+/* When the daemon first ran in each boot (int64_t), the latest first. */
+GArray *reader_boots(struct reader *reader);
+/* From names to times, as ID_KEYs. */
+GHashTable *reader_marks(struct reader *reader, uint32_t owner);
+
+/* struct stored_recording, oldest first. The array is the reader's. */
+const GPtrArray *reader_recordings(struct reader *reader, uint32_t owner);
 
 /*
  * Appends a bucket's samples, with these details (enum detail) at least, to an array that holds
@@ -55,3 +67,6 @@ GArray *reader_processes_by_id(struct reader *reader, uint64_t id);
  */
 void reader_scan(struct reader *reader, int64_t bucket, int64_t event, int64_t process,
 		 unsigned int details, GArray *samples);
+/* The same for a recording, with each sample's own time. */
+void reader_scan_recording(struct reader *reader, int64_t recording, int64_t event,
+			   unsigned int details, GArray *samples);

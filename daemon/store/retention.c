@@ -1,6 +1,7 @@
 #include "store/retention.h"
 
 #include "store/buckets.h"
+#include "store/recordings.h"
 #include "store/tiers.h"
 
 /* Shrinking goes a little further than it must, since each round reads the whole file. */
@@ -28,13 +29,16 @@ static void delete_family(struct db *db, int64_t bucket)
 	buckets_delete(db, bucket);
 }
 
+/* The buckets of a tier that lie outside the `kept` spans that it has most lately gained one in. */
 static GArray *beyond_newest(struct db *db, int64_t tier, int64_t kept, bool only_parents)
 {
 	return db_column(db,
 			 db_query(db,
-				  "SELECT id FROM (SELECT id, finest FROM bucket WHERE tier = ? "
-				  "ORDER BY id DESC LIMIT -1 OFFSET ?) WHERE NOT (finest AND ?)",
-				  "iii", tier, kept, (int64_t)only_parents));
+				  "SELECT id FROM bucket WHERE tier = ?1 AND NOT (finest AND ?4) "
+				  "AND start / ?2 NOT IN "
+				  "(SELECT start / ?2 FROM bucket WHERE tier = ?1 GROUP BY 1 ORDER "
+				  "BY max(id) DESC LIMIT ?3)",
+				  "iiii", tier, tiers[tier].width, kept, (int64_t)only_parents));
 }
 
 void retention_expire(struct db *db)
@@ -84,23 +88,47 @@ static void delete_unmarked(struct db *db, const GByteArray *marks, const char *
 			db_value(db, deletion, "i", db_int(row, 0));
 }
 
+struct in_use {
+	GByteArray *processes;
+	GByteArray *symbols;
+	GByteArray *stacks;
+};
+
+static void mark_cell(const struct in_use *in_use, const struct cell *cell)
+{
+	mark(in_use->processes, cell->process);
+	mark(in_use->symbols, cell->symbol);
+	mark(in_use->stacks, cell->stack);
+}
+
+static void mark_samples(struct db *db, const struct in_use *in_use)
+{
+	g_autoptr(GArray) buckets = db_column(db, db_query(db, "SELECT id FROM bucket", ""));
+	g_autoptr(GArray) recordings = db_column(db, db_query(db, "SELECT id FROM recording", ""));
+	g_autoptr(GArray) cells = cells_create();
+
+	for (guint i = 0; i < buckets->len; i++) {
+		buckets_load(db, g_array_index(buckets, int64_t, i), g_array_set_size(cells, 0));
+		for (guint at = 0; at < cells->len; at++)
+			mark_cell(in_use, CELL(cells, at));
+	}
+	for (guint i = 0; i < recordings->len; i++) {
+		g_autoptr(GArray) timed =
+			recordings_load(db, g_array_index(recordings, int64_t, i));
+
+		for (guint at = 0; at < timed->len; at++)
+			mark_cell(in_use, &g_array_index(timed, struct timed_cell, at).cell);
+	}
+}
+
 void retention_sweep(struct db *db, int64_t keep_folded_after)
 {
 	g_autoptr(GByteArray) processes = marks_create(db, "SELECT max(id) FROM process");
 	g_autoptr(GByteArray) symbols = marks_create(db, "SELECT max(id) FROM symbol");
 	g_autoptr(GByteArray) stacks = marks_create(db, "SELECT max(id) FROM stack");
-	g_autoptr(GArray) buckets = db_column(db, db_query(db, "SELECT id FROM bucket", ""));
-	g_autoptr(GArray) cells = cells_create();
 	sqlite3_stmt *row;
 
-	for (guint i = 0; i < buckets->len; i++) {
-		buckets_load(db, g_array_index(buckets, int64_t, i), g_array_set_size(cells, 0));
-		for (guint at = 0; at < cells->len; at++) {
-			mark(processes, CELL(cells, at)->process);
-			mark(symbols, CELL(cells, at)->symbol);
-			mark(stacks, CELL(cells, at)->stack);
-		}
-	}
+	mark_samples(db, &(struct in_use){ processes, symbols, stacks });
 	delete_unmarked(db, stacks, "SELECT id FROM stack WHERE id > ?", 0,
 			"DELETE FROM stack WHERE id = ?");
 	for (row = db_query(db, "SELECT callers FROM stack", ""); db_next(db, row);) {
@@ -118,7 +146,18 @@ void retention_sweep(struct db *db, int64_t keep_folded_after)
 		      "DELETE FROM cgroup WHERE id NOT IN (SELECT cgroup_id FROM process)");
 }
 
-/* Returns the bytes of the buckets that it deleted, plus one; 0 if there was none to delete. */
+/* The oldest recording of whoever has most, if recordings have over a quarter of all. */
+static int64_t recording_to_delete(struct db *db)
+{
+	return db_value(db,
+			"SELECT min(id) FROM recording "
+			"WHERE (SELECT 3 * sum(length(samples)) + 1 FROM recording) > (SELECT "
+			"total(bytes) FROM bucket) "
+			"GROUP BY owner ORDER BY sum(length(samples)) DESC LIMIT 1",
+			"");
+}
+
+/* Returns the bytes of what it deleted, plus one; 0 if there was none to delete. */
 static int64_t delete_oldest(struct db *db)
 {
 	/* A tier's buckets can go only together with their siblings, and the last tier's singly. */
@@ -128,8 +167,14 @@ static int64_t delete_oldest(struct db *db)
 				"i", (int64_t)TIER_COUNT - 1);
 	int64_t bucket =
 		db_value(db, "SELECT min(id) FROM bucket WHERE tier = ? AND NOT finest", "i", tier);
-	int64_t bytes;
+	int64_t recording = recording_to_delete(db);
+	int64_t bytes = db_value(db, "SELECT length(samples) + 1 FROM recording WHERE id = ?", "i",
+				 recording);
 
+	if (recording) {
+		recordings_delete(db, recording);
+		return bytes;
+	}
 	if (bucket)
 		return delete_children(db, bucket) + 1;
 	bucket = db_value(

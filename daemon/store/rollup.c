@@ -26,23 +26,26 @@ static void copy_cells(struct dictionary *dictionary, int64_t parent, int tier)
 	buckets_fill(dictionary, parent, tier, cells);
 }
 
-static void make_parent(struct dictionary *dictionary, int64_t tier, int64_t span)
+/* Of the buckets of the tier below that have no parent, takes those of this span up to id `last`.
+ */
+static void make_parent(struct dictionary *dictionary, int64_t tier, int64_t span, int64_t last)
 {
 	struct db *db = dictionary->db;
-	int64_t width = tiers[tier].width;
-	int64_t parent = db_insert(
-		db,
-		"INSERT INTO bucket (tier, start, end, first_sequence, last_sequence, finest, "
-		"folded) "
-		"SELECT ?1, min(start), max(end), min(first_sequence), max(last_sequence), 0, "
-		"max(folded) "
-		"FROM bucket WHERE parent_id IS NULL AND tier = ?1 - 1 AND start / ?2 = ?3",
-		"iii", tier, width, span);
+	int64_t parent = db_insert(db,
+				   "INSERT INTO bucket (tier, start, end, first_sequence, "
+				   "last_sequence, finest, marked) "
+				   "SELECT ?, 0, 0, 0, 0, 0, marked FROM bucket WHERE id = ?",
+				   "ii", tier, last);
 
 	db_value(db,
-		 "UPDATE bucket SET parent_id = ?4 WHERE parent_id IS NULL AND tier = ?1 - 1 AND "
-		 "start / ?2 = ?3",
-		 "iiii", tier, width, span, parent);
+		 "UPDATE bucket SET parent_id = ? WHERE parent_id IS NULL AND tier = ? - 1 AND "
+		 "start / ? = ? AND id <= ?",
+		 "iiiii", parent, tier, tiers[tier].width, span, last);
+	db_value(db,
+		 "UPDATE bucket SET (start, end, first_sequence, last_sequence, folded) = "
+		 "(SELECT min(start), max(end), min(first_sequence), max(last_sequence), "
+		 "max(folded) FROM bucket WHERE parent_id = ?1) WHERE id = ?1",
+		 "i", parent);
 	db_value(db,
 		 "INSERT INTO coverage SELECT ?1, event_id, sum(covered), sum(lost) "
 		 "FROM bucket JOIN coverage ON bucket_id = id WHERE parent_id = ?1 GROUP BY "
@@ -57,15 +60,26 @@ int rollup_run(struct dictionary *dictionary, int64_t now)
 	int highest = 0;
 
 	for (int64_t tier = 1; tier < TIER_COUNT; tier++) {
-		g_autoptr(GArray) spans =
-			db_column(db, db_query(db,
-					       "SELECT DISTINCT start / ?2 FROM bucket "
-					       "WHERE parent_id IS NULL AND tier = ?1 - 1 AND "
-					       "start / ?2 != ?3 / ?2 ORDER BY 1",
-					       "iii", tier, tiers[tier].width, now));
+		int64_t width = tiers[tier].width;
+		/* A parent ends with its span, or at a mark so that ranges between marks stay
+		 * exact. */
+		g_autoptr(GArray) ends = db_column(
+			db,
+			db_query(db,
+				 "WITH due AS (SELECT id, start / ?2 AS span, marked FROM bucket "
+				 "WHERE parent_id IS NULL AND tier = ?1 - 1 AND start / ?2 != ?3 / "
+				 "?2) "
+				 "SELECT max(id) FROM due GROUP BY span UNION SELECT id FROM due "
+				 "WHERE marked AND ?4 ORDER BY 1",
+				 "iiii", tier, width, now, (int64_t)(tier < TIER_COUNT - 1)));
 
-		for (guint i = 0; i < spans->len; i++) {
-			make_parent(dictionary, tier, g_array_index(spans, int64_t, i));
+		for (guint i = 0; i < ends->len; i++) {
+			int64_t last = g_array_index(ends, int64_t, i);
+
+			make_parent(dictionary, tier,
+				    db_value(db, "SELECT start / ? FROM bucket WHERE id = ?", "ii",
+					     width, last),
+				    last);
 			highest = tier;
 		}
 	}

@@ -4,6 +4,7 @@
 
 #include "base/containers.h"
 #include "store/buckets.h"
+#include "store/recordings.h"
 #include "store/retention.h"
 #include "store/rollup.h"
 #include "store/schema.h"
@@ -15,9 +16,12 @@
 /* So long, `query --pid` can say what became of a process that was folded away. */
 #define FOLDED_PROCESS_KEPT (48 * tiers[2].width)
 
+#define MARKS_FOR_EACH_OWNER 1000
+
 struct store {
 	struct db db;
 	const struct event_list *events;
+	char *boot_id;
 	uint64_t max_file_bytes;
 	uint64_t sequence;
 };
@@ -40,8 +44,8 @@ static int open_existing(struct store *store, struct error *error)
 	return db_result(&store->db, error);
 }
 
-int store_open(struct store **opened, const struct event_list *events, uint64_t max_bytes,
-	       struct error *error)
+int store_open(struct store **opened, const struct event_list *events, const char *boot_id,
+	       uint64_t max_bytes, struct error *error)
 {
 	AUTO(store) *store = g_new0(struct store, 1);
 	int result = open_existing(store, error);
@@ -51,6 +55,7 @@ int store_open(struct store **opened, const struct event_list *events, uint64_t 
 	if (result < 0)
 		return result;
 	store->events = events;
+	store->boot_id = g_strdup(boot_id);
 	store->max_file_bytes = max_bytes - MIN(max_bytes / LOG_SHARE, MAX_LOG_BYTES);
 	*opened = g_steal_pointer(&store);
 	return 0;
@@ -59,6 +64,7 @@ int store_open(struct store **opened, const struct event_list *events, uint64_t 
 void store_close(struct store *store)
 {
 	db_close(&store->db);
+	g_free(store->boot_id);
 	g_free(store);
 }
 
@@ -115,19 +121,26 @@ static GArray *cells_for(struct sorting *sorting, uint64_t sequence)
 
 static void sort_sample(struct store *store, struct sorting *sorting, const struct sample *sample)
 {
-	struct dictionary *dictionary = &sorting->dictionary;
 	GArray *cells = cells_for(sorting, sample->sequence);
-	struct cell cell = { .offset = sample->leaf.offset,
-			     .samples = sample->samples,
-			     .value = sample->value };
+	struct cell cell;
 
 	if (!cells)
 		return;
-	cell.event = dictionary_event(dictionary, &store->events->events[sample->event]);
-	cell.process = dictionary_process(dictionary, sample->process);
-	cell.symbol = dictionary_symbol(dictionary, sample->leaf.symbol);
-	cell.stack = dictionary_stack(dictionary, sample->stack);
+	cell = dictionary_cell(&sorting->dictionary, &store->events->events[sample->event], sample);
 	g_array_append_val(cells, cell);
+}
+
+static void write_mark(struct db *db, int64_t bucket, const struct batch *batch)
+{
+	int64_t owner = batch->mark_owner;
+
+	db_value(db, "UPDATE bucket SET marked = 1 WHERE id = ?", "i", bucket);
+	db_value(db, "REPLACE INTO mark VALUES (NULL, ?, ?, ?)", "iti", owner, batch->mark,
+		 batch->end);
+	db_value(db,
+		 "DELETE FROM mark WHERE id = (SELECT id FROM mark WHERE owner = ? ORDER BY id "
+		 "DESC LIMIT 1 OFFSET ?)",
+		 "ii", owner, (int64_t)MARKS_FOR_EACH_OWNER);
 }
 
 static void write_bucket(struct store *store, struct batch *const *batches, size_t count)
@@ -156,6 +169,10 @@ static void write_bucket(struct store *store, struct batch *const *batches, size
 		else
 			buckets_amend(&sorting.dictionary, (intptr_t)id, cells);
 	}
+	if (last->mark)
+		write_mark(&store->db, bucket, last);
+	db_value(&store->db, "INSERT OR IGNORE INTO boot VALUES (NULL, ?, ?)", "ti", store->boot_id,
+		 first->start);
 	db_value(&store->db, "UPDATE progress SET sequence = ?", "i", last->sequence);
 	dictionary_clear(&sorting.dictionary);
 	g_hash_table_unref(sorting.bucket_of);
@@ -197,6 +214,21 @@ int store_write(struct store *store, struct batch *const *batches, size_t count,
 	if (result == 0)
 		store->sequence = batches[count - 1]->sequence;
 	return recover(store, result, error);
+}
+
+int store_write_recording(struct store *store, const struct recording *recording,
+			  struct error *error)
+{
+	struct dictionary dictionary;
+	int result = reopen_if_closed(store, error);
+
+	if (result < 0)
+		return result;
+	db_begin(&store->db);
+	dictionary_init(&dictionary, &store->db);
+	recordings_write(&dictionary, recording);
+	dictionary_clear(&dictionary);
+	return recover(store, db_commit(&store->db, error), error);
 }
 
 int store_maintain(struct store *store, int64_t now, struct error *error)

@@ -2,16 +2,16 @@
 #pragma once
 
 #include "base/error.h"
-#include "model/batch.h"
 #include "model/event_list.h"
+#include "model/recording.h"
 
 #define STORE_FILE "cachemon.db"
 
 struct store;
 
 /* A corrupt file is set aside; one from a newer version is refused. */
-int store_open(struct store **store, const struct event_list *events, uint64_t max_bytes,
-	       struct error *error);
+int store_open(struct store **store, const struct event_list *events, const char *boot_id,
+	       uint64_t max_bytes, struct error *error);
 void store_close(struct store *store);
 DEFINE_AUTO(store, store_close)
 
@@ -21,6 +21,8 @@ uint64_t store_sequence(const struct store *store);
 /* Stores these batches as one bucket, or nothing of them. */
 int store_write(struct store *store, struct batch *const *batches, size_t count,
 		struct error *error);
+int store_write_recording(struct store *store, const struct recording *recording,
+			  struct error *error);
 /* Rolls buckets up, as of the wall-clock time `now`, and deletes what is too old or too much. */
 int store_maintain(struct store *store, int64_t now, struct error *error);
 

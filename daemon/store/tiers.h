@@ -10,8 +10,8 @@
 struct tier {
 	int64_t width; /* the first tier's is --interval */
 	/*
-	 * Under how many of the next tier's newest buckets its own are kept; for the last, how many
-	 * of its own. Counting buckets, not reading the clock, means that a step of the clock
+	 * For how many of the next tier's newest spans its buckets are kept; for the last, how many
+	 * of its own. Counting spans, not reading the clock, means that a step of the clock
 	 * deletes nothing.
 	 */
 	int64_t kept;

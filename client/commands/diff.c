@@ -1,0 +1,127 @@
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/units.h"
+#include "client/connection.h"
+#include "client/keys.h"
+#include "client/report.h"
+
+static char *describe_change(const json_object *row)
+{
+	double base = json_get_double(row, "base_rate");
+
+	if (!json_get_bool(row, "significant"))
+		return g_strdup("noise");
+	if (base == 0 || json_get_double(row, "target_rate") == 0)
+		return g_strdup(base == 0 ? "new" : "gone");
+	return g_strdup_printf("%+.0f%% +-%.0f", 100 * json_get_double(row, "change") / base,
+			       ceil(100 * json_get_double(row, "margin") / base));
+}
+
+static void add_cpu(struct table *table, const json_object *row, const char *member)
+{
+	table_add(table,
+		  json_get(row, member) ? units_percent(json_get_double(row, member)).text : "?");
+}
+
+static void print_rows(const json_object *report, bool with_cpu)
+{
+	json_object *rows = json_get(report, "rows");
+	const char *unit = report_unit(report);
+	AUTO(keys) *keys = keys_create(report);
+	AUTO(table) *table = table_create();
+
+	table_add_number_column(table, "CHANGE");
+	table_add_number_column(table, "BASE/s");
+	table_add_number_column(table, "TARGET/s");
+	table_add_number_column(table, "SAMPLES");
+	if (with_cpu) {
+		table_add_number_column(table, "BASE CPU");
+		table_add_number_column(table, "TARGET CPU");
+	}
+	keys_add_columns(keys, table);
+	for (size_t i = 0; i < json_length(rows); i++) {
+		json_object *row = json_object_array_get_idx(rows, i);
+		g_autofree char *change = describe_change(row);
+
+		table_add(table, change);
+		table_add(table, units_value(json_get_double(row, "base_rate"), unit).text);
+		table_add(table, units_value(json_get_double(row, "target_rate"), unit).text);
+		table_addf(table, "%" PRId64 " > %" PRId64, json_get_int(row, "base_samples"),
+			   json_get_int(row, "target_samples"));
+		if (with_cpu) {
+			add_cpu(table, row, "base_cpu");
+			add_cpu(table, row, "target_cpu");
+		}
+		keys_add_cells(keys, table, row);
+	}
+	if (json_length(rows))
+		table_print(table);
+}
+
+static void print(const json_object *report)
+{
+	json_object *total = json_get(report, "total");
+	g_autofree char *event = report_describe_event(json_get(report, "event"));
+	g_autofree char *base = report_describe_range(json_get(report, "base"));
+	g_autofree char *target = report_describe_range(json_get(report, "target"));
+	g_autofree char *change = describe_change(total);
+	const char *unit = report_unit(report);
+
+	terminal_say("%s", event);
+	terminal_say("Base:    %s", base);
+	terminal_say("Target:  %s", target);
+	terminal_say("In all:  %s a second, then %s: %s",
+		     units_value(json_get_double(total, "base_rate"), unit).text,
+		     units_value(json_get_double(total, "target_rate"), unit).text, change);
+	putchar('\n');
+	print_rows(report, json_get(total, "base_cpu") &&
+				   !g_str_equal(report_text(json_get(report, "event"), "name"),
+						"cpu-clock"));
+	report_print_notes(report);
+}
+
+static int run(struct invocation *invocation, struct error *error)
+{
+	g_autoptr(json_object) result = NULL;
+	int failure = connection_call_once(invocation->socket, "diff", invocation->params, &result,
+					   error);
+
+	if (failure)
+		return failure;
+	if (invocation->json)
+		report_print_json(result);
+	else
+		print(result);
+	if (json_get_bool(result, "failed"))
+		return error_set(error, ERANGE, "the target is more than %g%% above the base",
+				 json_get_double(invocation->params, "fail_above"));
+	return 0;
+}
+
+static const struct command_option options[] = {
+	{ "base", OPTION_SIDE, "SIDE", .help = "before" },
+	{ "target", OPTION_SIDE, "SIDE", .help = "after" },
+	{ "by", OPTION_LIST, "KEY[,KEY]", .help = "group rows by these (default: symbol)" },
+	{ "fail-above", OPTION_NUMBER, "PCT",
+	  .help = "exit 1 if the total or a row surely rose by more than PCT percent" },
+	{ 0 },
+};
+
+const struct command diff_command = {
+	.name = "diff",
+	.summary = "what changed between two ranges, runs, builds or boots",
+	.filters = FILTERS_TIMELESS,
+	.options = options,
+	.details =
+		"A SIDE is FROM..TO (times or marks), a recording's name, pid:N, build:BUILD_ID,\n"
+		"or boot:0 for this boot and boot:-1 for the one before. Rates are for each "
+		"second\n"
+		"sampled, and a change within its 99% interval is called noise.\n"
+		"\n"
+		"Examples:\n"
+		"  cachectl diff --base '2h ago..deploy' --target deploy..now --comm server\n"
+		"  cachectl diff --base old --target new --fail-above 10\n",
+	.run = run,
+};

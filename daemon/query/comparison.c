@@ -1,0 +1,187 @@
+#include "query/comparison.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "query/sides.h"
+
+static const char *const side_names[SIDES] = { "base", "target" };
+
+int comparison_parse(struct query *query, struct selection selections[SIDES])
+{
+	int result = selection_parse(query, &selections[BASE]);
+
+	if (result == 0 && (selections[BASE].has_range || selections[BASE].recording))
+		return error_set(&query->error, EINVAL,
+				 "base and target say what is compared, so leave out since, until "
+				 "and record");
+	selections[TARGET] = selections[BASE];
+	for (int side = 0; side < SIDES && result == 0; side++)
+		result = side_parse(query, side_names[side], &selections[side]);
+	return result;
+}
+
+static struct change measure(const struct comparison *comparison,
+			     const struct row *const rows[SIDES])
+{
+	struct measure measures[SIDES];
+
+	for (int side = 0; side < SIDES; side++) {
+		const struct profile *own = comparison->profiles[side];
+		const struct profile *sampled = own->samples ? own : comparison->profiles[!side];
+
+		measures[side] =
+			(struct measure){ .samples = rows[side] ? rows[side]->samples : 0,
+					  .value = rows[side] ? rows[side]->value : 0,
+					  .seconds = (double)own->coverage.covered / NS_PER_S,
+					  .period = (double)sampled->value /
+						    MAX(sampled->samples, 1) };
+	}
+	return change_between(&measures[BASE], &measures[TARGET]);
+}
+
+static GBytes *loose_identity(const struct grouping *grouping, const struct row *row)
+{
+	GByteArray *identity = g_byte_array_new();
+
+	for (size_t i = 0; i < grouping->keys.count && row->example; i++) {
+		const struct key *key = grouping->keys.keys[i];
+
+		(key->identify_loosely ?: key->identify)(grouping->states[i], row->example,
+							 identity);
+	}
+	return g_byte_array_free_to_bytes(identity);
+}
+
+/* The rows not yet matched, by identity. One that several rows share leads to NULL. */
+static GHashTable *index_rows(const struct grouping *grouping, GHashTable *partners, bool loosely)
+{
+	GHashTable *index = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
+						  (GDestroyNotify)g_bytes_unref, NULL);
+
+	ARRAY_FOR_EACH(struct row, row, grouping->rows) {
+		GBytes *identity;
+
+		if (g_hash_table_contains(partners, row))
+			continue;
+		identity = loosely ? loose_identity(grouping, row) : g_bytes_ref(row->identity);
+		g_hash_table_insert(index, identity,
+				    g_hash_table_contains(index, identity) ? NULL : row);
+	}
+	return index;
+}
+
+static void match(const struct comparison *comparison, GHashTable *partners, bool loosely)
+{
+	g_autoptr(GHashTable) bases = index_rows(comparison->groupings[BASE], partners, loosely);
+	g_autoptr(GHashTable) targets =
+		index_rows(comparison->groupings[TARGET], partners, loosely);
+	GHashTableIter each;
+	void *identity, *base;
+
+	for (g_hash_table_iter_init(&each, bases);
+	     g_hash_table_iter_next(&each, &identity, &base);) {
+		void *target = g_hash_table_lookup(targets, identity);
+
+		if (base && target) {
+			g_hash_table_insert(partners, base, target);
+			g_hash_table_insert(partners, target, base);
+		}
+	}
+}
+
+static int compare_pairs(const void *a, const void *b)
+{
+	const struct change *left = &((const struct pair *)a)->change,
+			    *right = &((const struct pair *)b)->change;
+	double left_size = fabs(left->target_rate - left->base_rate);
+	double right_size = fabs(right->target_rate - right->base_rate);
+
+	return right->significant - left->significant
+		       ?: (left_size < right_size) - (left_size > right_size);
+}
+
+static void add_pair(struct comparison *comparison, const struct row *base,
+		     const struct row *target)
+{
+	struct pair pair = { .rows = { base, target } };
+
+	pair.change = measure(comparison, pair.rows);
+	g_array_append_val(comparison->pairs, pair);
+}
+
+static void pair_rows(struct comparison *comparison)
+{
+	g_autoptr(GHashTable) partners = id_table_create(NULL);
+	struct row totals[SIDES];
+
+	/* A new build may lie at another path, and a new run has another pid. */
+	match(comparison, partners, false);
+	match(comparison, partners, true);
+	ARRAY_FOR_EACH(const struct row, base, comparison->groupings[BASE]->rows)
+		add_pair(comparison, base, g_hash_table_lookup(partners, base));
+	ARRAY_FOR_EACH(const struct row, target, comparison->groupings[TARGET]->rows)
+		if (!g_hash_table_contains(partners, target))
+			add_pair(comparison, NULL, target);
+	g_array_sort(comparison->pairs, compare_pairs);
+	for (int side = 0; side < SIDES; side++)
+		totals[side] = (struct row){ .samples = comparison->profiles[side]->samples,
+					     .value = comparison->profiles[side]->value };
+	comparison->total =
+		measure(comparison, (const struct row *const[]){ &totals[BASE], &totals[TARGET] });
+}
+
+static int load_side(struct query *query, struct selection selection, const struct keys *keys,
+		     int side, struct comparison *comparison)
+{
+	const struct profile *base = comparison->profiles[BASE];
+	struct profile *profile = NULL;
+	int result;
+
+	if (base)
+		selection.event = base->event.name;
+	result = profile_load(query, &selection, keys->details, &profile);
+	if (result != 0)
+		return result;
+	comparison->profiles[side] = profile;
+	if (!profile->coverage.covered)
+		return error_set(&query->error, ENODATA,
+				 "%s: there is no %s data for '%.100s'; `cachectl query --by time` "
+				 "shows what there is",
+				 side_names[side], profile->event.name,
+				 json_get_text(query->params, side_names[side]));
+	if (base && !event_is_same(&base->event, &profile->event))
+		return error_set(&query->error, EDOM,
+				 "%s was %s on %s, then %s on %s: unlike events cannot be compared",
+				 base->event.name, base->event.native, base->event.cpu,
+				 profile->event.native, profile->event.cpu);
+	return grouping_create(query, profile, keys, &comparison->groupings[side]);
+}
+
+int comparison_create(struct query *query, const struct selection selections[SIDES],
+		      const struct keys *keys, struct comparison **created)
+{
+	AUTO(comparison) *comparison = g_new0(struct comparison, 1);
+
+	comparison->pairs = g_array_new(FALSE, FALSE, sizeof(struct pair));
+	for (int side = 0; side < SIDES; side++) {
+		int result = load_side(query, selections[side], keys, side, comparison);
+
+		if (result != 0)
+			return result;
+	}
+	pair_rows(comparison);
+	*created = g_steal_pointer(&comparison);
+	return 0;
+}
+
+void comparison_destroy(struct comparison *comparison)
+{
+	for (int side = 0; side < SIDES; side++) {
+		g_clear_pointer(&comparison->groupings[side], grouping_destroy);
+		g_clear_pointer(&comparison->profiles[side], profile_destroy);
+	}
+	g_array_unref(comparison->pairs);
+	g_free(comparison);
+}

@@ -1,0 +1,82 @@
+#include "query/sides.h"
+
+#include <string.h>
+
+#define SIDE_FORMS \
+	"give FROM..TO, a recording's name, pid:N, build:BUILD_ID, or boot:0, boot:-1 and so on"
+#define SHORTEST_BUILD_ID 6
+
+static int parse_range(struct query *query, const char *what, const char *text,
+		       struct selection *selection)
+{
+	const char *dots = strstr(text, "..");
+	g_autofree char *since = g_strstrip(g_strndup(text, dots - text));
+	g_autofree char *until = g_strstrip(g_strdup(dots + 2));
+
+	return selection_parse_range(query, selection, what, *since ? since : NULL,
+				     *until ? until : NULL);
+}
+
+static int parse_boot(struct query *query, const char *what, const char *number,
+		      struct selection *selection)
+{
+	g_autoptr(GArray) starts = reader_boots(query_reader(query));
+	int64_t back;
+
+	if (!g_ascii_string_to_signed(number, 10, 1 - (int64_t)starts->len, 0, &back, NULL))
+		return error_set(&query->error, EINVAL,
+				 "%s: there is no boot:%.20s: 0 is this one, -1 the one before, "
+				 "and the history holds %u",
+				 what, number, starts->len);
+	selection->since = g_array_index(starts, int64_t, -back);
+	selection->until = back ? g_array_index(starts, int64_t, -back - 1) : INT64_MAX;
+	selection->has_range = true;
+	return 0;
+}
+
+static bool parse_pid(const char *number, struct selection *selection)
+{
+	uint64_t pid;
+
+	if (!g_ascii_string_to_unsigned(number, 10, 1, INT32_MAX, &pid, NULL))
+		return false;
+	selection->pid = pid;
+	return true;
+}
+
+static bool parse_build(const char *id, struct selection *selection)
+{
+	selection->build_id = id;
+	selection->since = 0;
+	return strlen(id) >= SHORTEST_BUILD_ID && !id[strspn(id, "0123456789abcdefABCDEF")];
+}
+
+/* What follows the prefix, or NULL. */
+static const char *after(const char *text, const char *prefix)
+{
+	return g_str_has_prefix(text, prefix) ? text + strlen(prefix) : NULL;
+}
+
+int side_parse(struct query *query, const char *what, struct selection *selection)
+{
+	const char *text = json_get_text(query->params, what);
+	bool understood;
+
+	if (!text)
+		return error_set(&query->error, EINVAL, "%s is missing: " SIDE_FORMS, what);
+	if (strstr(text, ".."))
+		return parse_range(query, what, text, selection);
+	if (after(text, "boot:"))
+		return parse_boot(query, what, after(text, "boot:"), selection);
+	if (after(text, "pid:"))
+		understood = parse_pid(after(text, "pid:"), selection);
+	else if (after(text, "build:"))
+		understood = parse_build(after(text, "build:"), selection);
+	else
+		understood = selection_use_recording(query, selection, text) == 0;
+	if (understood)
+		return 0;
+	return query_check(query)
+		       ?: error_set(&query->error, EINVAL, "%s: what is '%.100s'? " SIDE_FORMS,
+				    what, text);
+}

@@ -1,0 +1,7 @@
+/* What `diff` compares: a range of time, a recording, a process, a build or a boot. */
+#pragma once
+
+#include "query/selection.h"
+
+/* Narrows `selection` to what the parameter called `what` names. */
+int side_parse(struct query *query, const char *what, struct selection *selection);

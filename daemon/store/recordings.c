@@ -1,0 +1,96 @@
+#include "store/recordings.h"
+
+#define KEPT_FOR_EACH_OWNER 50
+
+#define MEMBERS 10
+
+/* Each member is written as its difference from the sample before. */
+static void to_members(const struct timed_cell *timed, uint64_t members[MEMBERS])
+{
+	const struct cell *cell = &timed->cell;
+	const uint64_t listed[MEMBERS] = { timed->time,	  timed->tid,	timed->cpu,   cell->event,
+					   cell->process, cell->symbol, cell->offset, cell->stack,
+					   cell->samples, cell->value };
+
+	memcpy(members, listed, sizeof(listed));
+}
+
+static struct timed_cell from_members(const uint64_t members[MEMBERS])
+{
+	return (struct timed_cell){ .time = members[0],
+				    .tid = members[1],
+				    .cpu = members[2],
+				    .cell = { members[3], members[4], members[5], members[6],
+					      members[7], members[8], members[9] } };
+}
+
+static GByteArray *encode(struct dictionary *dictionary, const struct recording *recording)
+{
+	GByteArray *blob = g_byte_array_new();
+	uint64_t last[MEMBERS] = { 0 }, next[MEMBERS];
+
+	for (guint i = 0; i < recording->samples->len; i++) {
+		const struct sample *sample = &g_array_index(recording->samples, struct sample, i);
+		struct timed_cell timed = {
+			dictionary_cell(dictionary, &recording->events[sample->event], sample),
+			sample->time, sample->tid, sample->cpu
+		};
+
+		to_members(&timed, next);
+		for (int member = 0; member < MEMBERS; member++)
+			wire_put_signed(blob, next[member] - last[member]);
+		memcpy(last, next, sizeof(last));
+	}
+	return blob;
+}
+
+void recordings_delete(struct db *db, int64_t id)
+{
+	db_value(db, "DELETE FROM recording_event WHERE recording_id = ?", "i", id);
+	db_value(db, "DELETE FROM recording WHERE id = ?", "i", id);
+}
+
+void recordings_write(struct dictionary *dictionary, const struct recording *recording)
+{
+	g_autoptr(GByteArray) blob = encode(dictionary, recording);
+	struct db *db = dictionary->db;
+	int64_t owner = recording->owner;
+	int64_t id;
+
+	recordings_delete(db, db_value(db, "SELECT id FROM recording WHERE owner = ? AND name = ?",
+				       "it", owner, recording->name));
+	recordings_delete(db, db_value(db,
+				       "SELECT id FROM recording WHERE owner = ? ORDER BY id DESC "
+				       "LIMIT 1 OFFSET ?",
+				       "ii", owner, (int64_t)KEPT_FOR_EACH_OWNER - 1));
+	id = db_insert(db, "INSERT INTO recording VALUES (NULL, ?, ?, ?, ?, ?, coalesce(?, x''))",
+		       "itiiib", owner, recording->name, recording->start, recording->end,
+		       (int64_t)recording->rate, blob);
+	for (unsigned int i = 0; i < recording->event_count; i++)
+		db_value(db, "INSERT INTO recording_event VALUES (?, ?, ?, ?)", "iiii", id,
+			 (int64_t)i, dictionary_event(dictionary, &recording->events[i]),
+			 recording->lost[i]);
+}
+
+GArray *recordings_load(struct db *db, int64_t id)
+{
+	GArray *cells = g_array_new(FALSE, FALSE, sizeof(struct timed_cell));
+	sqlite3_stmt *row = db_query(db, "SELECT samples FROM recording WHERE id = ?", "i", id);
+
+	while (db_next(db, row)) {
+		struct wire blob = db_blob(row, 0);
+		uint64_t members[MEMBERS] = { 0 };
+
+		while (wire_more(&blob)) {
+			struct timed_cell timed;
+
+			for (int member = 0; member < MEMBERS; member++)
+				members[member] += wire_signed(&blob);
+			timed = from_members(members);
+			g_array_append_val(cells, timed);
+		}
+		if (blob.failed)
+			db_fail(db, SQLITE_CORRUPT, "a recording's samples are malformed");
+	}
+	return cells;
+}
