@@ -15,8 +15,8 @@ static __always_inline void anonymous_set_source(struct file *file, __u64 start,
 	file_describe(id, (__u64)file, start, end);
 }
 
-/* Takes the file mapped at `address` as the source if the region could be a hole in it. */
-__noinline int anonymous_try_neighbour(__u64 address, __u64 region_start, __u64 region_size)
+/* The mapping at `address`, if it is of a file that the region could be a hole in; else 0. */
+__noinline __u64 anonymous_neighbour(__u64 address, __u64 region_start, __u64 region_size)
 {
 	struct vm_area_struct *vma = (void *)vma_walk(address);
 	struct file *file = vma ? vma_file(vma) : NULL;
@@ -29,8 +29,18 @@ __noinline int anonymous_try_neighbour(__u64 address, __u64 region_start, __u64 
 	if (offset + SEGMENT_SLACK < 0 || offset + (__s64)region_size <= 0 ||
 	    offset + (__s64)region_size > BPF_CORE_READ(file, f_inode, i_size) + SEGMENT_SLACK)
 		return 0;
-	anonymous_set_source(file, BPF_CORE_READ(vma, vm_start), BPF_CORE_READ(vma, vm_end));
-	return 1;
+	return (__u64)vma;
+}
+
+static __always_inline void anonymous_try_neighbours(__u64 start, __u64 end)
+{
+	struct vm_area_struct *vma = (void *)anonymous_neighbour(start - 1, start, end - start);
+
+	if (!vma)
+		vma = (void *)anonymous_neighbour(end, start, end - start);
+	if (vma)
+		anonymous_set_source(BPF_CORE_READ(vma, vm_file), BPF_CORE_READ(vma, vm_start),
+				     BPF_CORE_READ(vma, vm_end));
 }
 
 __noinline int anonymous_announce(__u64 address, __u64 start, __u64 end)
@@ -49,8 +59,8 @@ __noinline int anonymous_announce(__u64 address, __u64 start, __u64 end)
 	record->source.head.id = 0;
 	if (address >= BPF_CORE_READ(mm, start_code) && address < BPF_CORE_READ(mm, end_code))
 		anonymous_set_source(BPF_CORE_READ(mm, exe_file), 0, 0);
-	else if (!anonymous_try_neighbour(start - 1, start, end - start))
-		anonymous_try_neighbour(end, start, end - start);
+	else
+		anonymous_try_neighbours(start, end);
 	process_sighting(&record->source.by);
 	record->image = scratch->image;
 	record->start = start;

@@ -48,38 +48,77 @@ static __always_inline bool mapping_read(struct scratch *scratch, __u64 address)
 	return BPF_CORE_READ(vma, vm_flags) & VM_EXEC;
 }
 
-/* Sets the scratch area's `mapping` to the executable one that holds `address`, if there is one. */
+/*
+ * Sets the scratch area's `mapping` to the executable one that holds `address`, if there is one.
+ * Call mapping_announce() before the sample ends.
+ */
 __noinline int mapping_find(__u64 address)
 {
 	struct scratch *scratch = scratch_get();
-	struct mapping *mapping;
+	struct mapping *cached;
 
 	if (!scratch)
 		return 0;
-	mapping = &scratch->mapping;
 	for (__u32 i = 0; i < MAPPING_CACHE_SIZE && i < scratch->cache_used; i++) {
-		if (address >= scratch->cache[i].start && address < scratch->cache[i].end) {
-			*mapping = scratch->cache[i];
+		cached = &scratch->cache[i];
+		if (address >= cached->start && address < cached->end) {
+			scratch->mapping = *cached;
 			goto found;
 		}
 	}
 	if (!mapping_read(scratch, address))
 		return 0;
-	scratch->cache[scratch->cache_used++ % MAPPING_CACHE_SIZE] = *mapping;
-	if (mapping->file == PLACE_ANONYMOUS)
-		anonymous_announce(address, mapping->start, mapping->end);
+	cached = &scratch->cache[scratch->cache_used++ % MAPPING_CACHE_SIZE];
+	*cached = scratch->mapping;
+	cached->unannounced = cached->file == PLACE_ANONYMOUS ? address : 0;
 found:
-	if (mapping->file == PLACE_ANONYMOUS)
+	if (cached->file == PLACE_ANONYMOUS)
 		scratch->saw_anonymous = true;
-	else if (mapping->file >= PLACE_FIRST_FILE && !bpf_map_lookup_elem(&files, &mapping->file))
-		file_announce(mapping->file, (__u64)mapping->kernel_file, mapping->start,
-			      mapping->end);
+	else if (cached->file >= PLACE_FIRST_FILE && !bpf_map_lookup_elem(&files, &cached->file))
+		cached->unannounced = address;
+	if (cached->unannounced)
+		scratch->cache_has_news = true;
 	return 1;
 }
 
-static __always_inline struct place mapping_place(struct scratch *scratch, __u64 address)
+static long mapping_announce_one(__u32 index, void *unused)
+{
+	struct scratch *scratch = scratch_get();
+	struct mapping *cached;
+	__u64 address;
+
+	if (!scratch)
+		return 1;
+	cached = &scratch->cache[index % MAPPING_CACHE_SIZE];
+	address = cached->unannounced;
+	cached->unannounced = 0;
+	if (address && cached->file == PLACE_ANONYMOUS)
+		anonymous_announce(address, cached->start, cached->end);
+	else if (address)
+		file_announce(cached->file, (__u64)cached->kernel_file, cached->start, cached->end);
+	return 0;
+}
+
+/* Announcing takes most of the stack that BPF has, so call this only from a program's own frame. */
+static __always_inline void mapping_announce(struct scratch *scratch)
+{
+	if (scratch->cache_has_news)
+		bpf_loop(MAPPING_CACHE_SIZE, mapping_announce_one, NULL, 0);
+	scratch->cache_has_news = false;
+}
+
+/* For use at any depth: it leaves the announcing to its caller. */
+static __always_inline struct place mapping_locate(struct scratch *scratch, __u64 address)
 {
 	if (!mapping_find(address))
 		return (struct place){ PLACE_UNKNOWN, 0 };
 	return (struct place){ scratch->mapping.file, address - scratch->mapping.bias };
+}
+
+static __always_inline struct place mapping_place(struct scratch *scratch, __u64 address)
+{
+	struct place place = mapping_locate(scratch, address);
+
+	mapping_announce(scratch);
+	return place;
 }

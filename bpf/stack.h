@@ -28,7 +28,7 @@ __noinline int stack_push(__u64 file, __u64 offset)
 
 static __always_inline bool stack_push_user(struct scratch *scratch, __u64 address)
 {
-	struct place place = mapping_place(scratch, address);
+	struct place place = mapping_locate(scratch, address);
 
 	return place.file != PLACE_UNKNOWN && stack_push(place.file, place.offset);
 }
@@ -104,6 +104,7 @@ static __always_inline __u64 stack_identify(struct bpf_perf_event_data *context,
 		else
 			stack_walk_user(scratch, task, in_kernel);
 	}
+	mapping_announce(scratch);
 
 	id = id_mix(stack->head.id, stack->truncated) | 1;
 	depth = scratch->depth;

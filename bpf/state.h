@@ -2,6 +2,8 @@
  * The maps and globals of the sampling program. The kernel never nests two perf-event programs on
  * a CPU, so one scratch area for each CPU is enough. Functions that are not static are verified
  * once rather than at each call, which is what keeps the program within the verifier's limits.
+ * A chain of calls may be 8 deep and use 512 bytes of stack, which Linux 6.1 rounds up to 32 for
+ * each function: only `make check-vm` shows that a change fits.
  */
 #pragma once
 
@@ -9,6 +11,7 @@
 #include "bpf/shared.h"
 
 #define MAPPING_CACHE_SIZE 8
+#define MAPLE_MAX_PIVOTS 15
 #define MAX_NAME_PART 256
 
 const volatile struct settings settings = { 0 };
@@ -22,6 +25,7 @@ struct mapping {
 	__u64 bias; /* address - bias = offset */
 	__u64 file; /* as in `struct place` */
 	struct file *kernel_file;
+	__u64 unannounced; /* an address in it, until mapping_announce() has run; else 0 */
 };
 
 /* What one sample has worked out so far, and room to build records in. */
@@ -31,9 +35,11 @@ struct scratch {
 	bool is_32_bit;
 	bool saw_anonymous;
 
+	__u64 pivots[MAPLE_MAX_PIVOTS];
 	struct mapping mapping; /* the last one found */
 	__u64 cache_owner;
 	__u32 cache_used;
+	bool cache_has_news;
 	struct mapping cache[MAPPING_CACHE_SIZE];
 
 	__u32 depth;

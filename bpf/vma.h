@@ -9,7 +9,6 @@
 #include "bpf/state.h"
 
 #define MAPLE_MAX_HEIGHT 10
-#define MAPLE_MAX_PIVOTS 15
 #define MAPLE_NODE_MASK 0xffUL
 #define MAPLE_TYPE(node) ((node) >> 3 & 0xf)
 #define VMA_ATTEMPTS 3
@@ -17,7 +16,7 @@
 /* What a tagged node pointer's slot for `address` holds; 0 for a kind of node not known here. */
 __noinline __u64 vma_descend(__u64 node, __u64 address)
 {
-	__u64 pivots[MAPLE_MAX_PIVOTS];
+	struct scratch *scratch = scratch_get();
 	__u64 base = node & ~MAPLE_NODE_MASK;
 	__u64 first_pivot, first_slot, child = 0;
 	__u32 count, slot;
@@ -33,10 +32,11 @@ __noinline __u64 vma_descend(__u64 node, __u64 address)
 		return 0;
 	}
 	count = (first_slot - first_pivot) / sizeof(__u64);
-	if (bpf_probe_read_kernel(pivots, sizeof(pivots), (void *)(base + first_pivot)))
+	if (!scratch || bpf_probe_read_kernel(scratch->pivots, sizeof(scratch->pivots),
+					      (void *)(base + first_pivot)))
 		return 0;
 	for (slot = 0; slot < MAPLE_MAX_PIVOTS; slot++)
-		if (slot >= count || pivots[slot] >= address)
+		if (slot >= count || scratch->pivots[slot] >= address)
 			break;
 	bpf_probe_read_kernel(&child, sizeof(child), (void *)(base + first_slot + slot * 8UL));
 	return child;

@@ -113,14 +113,15 @@ __noinline int site_read_side(__u64 ip, __u64 room, int before)
 	if (!wait)
 		return 0;
 	for (int attempt = 0; attempt < 2; attempt++, room = in_page < room ? in_page : room) {
-		__u64 size = room, back;
+		__u64 size = room, at;
 
 		barrier_var(size);
 		if (size > SITE_WINDOW_REACH)
 			size = SITE_WINDOW_REACH;
-		back = before ? size : 0;
-		if (!read_either(&wait->record.window.bytes[SITE_WINDOW_REACH - back], size,
-				 ip - back))
+		at = SITE_WINDOW_REACH - (before ? size : 0);
+		/* Linux 6.1 loses the bounds of a pointer that is subtracted from. */
+		barrier_var(at);
+		if (!read_either(&wait->record.window.bytes[at], size, ip + at - SITE_WINDOW_REACH))
 			return size;
 	}
 	return 0;
