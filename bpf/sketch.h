@@ -69,8 +69,12 @@ static inline int sketch_is_isolated(const struct sketch *sketch, __u32 line, __
 	__u64 neighbours = 0;
 
 	/* No branch in the body, which keeps the verifier's work linear. */
-	for (__u32 i = 0; i < SKETCH_RECENT; i++)
-		neighbours += ((__u32)(sketch->recent[i] - line + window / 2) - window) >> 63;
+	for (__u32 i = 0; i < SKETCH_RECENT; i++) {
+		__u64 beyond = (__u32)(sketch->recent[i] - line + window / 2) - window;
+
+		__asm__ volatile("" : "+r"(beyond)); /* or the compiler puts the branch back */
+		neighbours += beyond >> 63;
+	}
 	return neighbours < enough;
 }
 
