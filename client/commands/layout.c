@@ -20,7 +20,7 @@ static struct sheet sheet_start(const json_object *report, struct table *table, 
 	table_add_number_column(table, "SIZE");
 	if (with_counts)
 		event_columns_add(report, table);
-	table_add_text_column(table, "", CUT_END);
+	table_add_text_column(table, "DECLARATION", CUT_END);
 	return (struct sheet){ report, table, MAX(json_get_int(report, "line_size"), 1), 0,
 			       with_counts };
 }

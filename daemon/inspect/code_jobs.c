@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "inspect/debug_info.h"
 #include "inspect/disassemble.h"
 #include "inspect/source_lines.h"
 #include "model/elf_survey.h"
@@ -22,6 +23,19 @@ static unsigned int envelope_holding(struct job *job, const struct elf_file *deb
 	return 0;
 }
 
+static void survey_shared(const struct elf_file *file, struct elf_survey *survey)
+{
+	struct wire link;
+	GElf_Shdr header;
+
+	if (!file || !elf_file_section(file, ".gnu_debugaltlink", &header))
+		return;
+	link = elf_file_section_bytes(file, &header);
+	g_strlcpy(survey->shared_path, wire_string(&link), sizeof(survey->shared_path));
+	for (size_t i = 0; i < MIN(link.left, BUILD_ID_TEXT_SIZE / 2); i++)
+		g_snprintf(&survey->shared_build_id[i * 2], 3, "%02x", link.at[i]);
+}
+
 int survey_job(struct job *job)
 {
 	AUTO(elf_file) *file = NULL;
@@ -37,7 +51,8 @@ int survey_job(struct job *job)
 		survey.debug_envelope = envelope_holding(job, debug);
 	if (elf_file_section(file, ".text", &text))
 		survey.text_offset = text.sh_offset;
-	survey.has_dwarf = source_lines_are_in(file) || source_lines_are_in(debug);
+	survey.has_dwarf = debug_info_is_in(file) || debug_info_is_in(debug);
+	survey_shared(debug_info_is_in(file) ? file : debug, &survey);
 	return elf_file_reply(job, file, &survey, sizeof(survey));
 }
 
@@ -45,10 +60,10 @@ int survey_job(struct job *job)
 static int reply_with_lines(struct job *job, const struct elf_file *file, const GArray *addresses,
 			    GByteArray *reply)
 {
-	AUTO(elf_file) *debug = elf_file_open_debug(job, file);
+	AUTO(debug_info) *debug = debug_info_open(job, file);
 	AUTO(line_writer) *writer = line_writer_create();
 
-	source_lines_write(file, debug, addresses, writer);
+	source_lines_write(debug ? debug->dwarf : NULL, addresses, writer);
 	line_writer_finish(writer, reply);
 	return elf_file_reply(job, file, reply->data, reply->len);
 }

@@ -3,14 +3,17 @@
 #include <elfutils/libdwelf.h>
 #include <string.h>
 
-static Dwarf *open_dwarf(const struct elf_file *file)
+bool debug_info_is_in(const struct elf_file *file)
 {
 	GElf_Shdr header;
 
-	if (!file || !(elf_file_section(file, ".debug_info", &header) ||
-		       elf_file_section(file, ".zdebug_info", &header)))
-		return NULL;
-	return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	return file && (elf_file_section(file, ".debug_info", &header) ||
+			elf_file_section(file, ".zdebug_info", &header));
+}
+
+static Dwarf *open_dwarf(const struct elf_file *file)
+{
+	return debug_info_is_in(file) ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
 }
 
 static void attach_shared(struct job *job, struct debug_info *info)

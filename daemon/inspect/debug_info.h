@@ -12,6 +12,9 @@ struct debug_info {
 	struct elf_file *shared_file;
 };
 
+/* False for NULL. */
+bool debug_info_is_in(const struct elf_file *file);
+
 /* From `file`, which must outlive it, or else the job's other envelopes. NULL if there is none. */
 struct debug_info *debug_info_open(struct job *job, const struct elf_file *file);
 void debug_info_destroy(struct debug_info *info);

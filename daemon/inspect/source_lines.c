@@ -161,21 +161,7 @@ static void visit_unit(struct finder *finder)
 	} while (coverage_next(finder, &coverage, &index));
 }
 
-bool source_lines_are_in(const struct elf_file *file)
-{
-	GElf_Shdr header;
-
-	return file && (elf_file_section(file, ".debug_info", &header) ||
-			elf_file_section(file, ".zdebug_info", &header));
-}
-
-static Dwarf *open_dwarf(const struct elf_file *file)
-{
-	return source_lines_are_in(file) ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
-}
-
-void source_lines_write(const struct elf_file *file, const struct elf_file *debug,
-			const GArray *addresses, struct line_writer *writer)
+void source_lines_write(Dwarf *dwarf, const GArray *addresses, struct line_writer *writer)
 {
 	g_autoptr(GArray) sorted = g_array_copy((GArray *)addresses);
 	g_autofree struct frame *frames = g_new0(struct frame, addresses->len);
@@ -183,7 +169,6 @@ void source_lines_write(const struct elf_file *file, const struct elf_file *debu
 	struct finder finder = {
 		.writer = writer, .addresses = sorted, .frames = frames, .places = places
 	};
-	Dwarf *dwarf = open_dwarf(file) ?: open_dwarf(debug);
 	Dwarf_CU *unit = NULL;
 	uint8_t type;
 
@@ -195,5 +180,4 @@ void source_lines_write(const struct elf_file *file, const struct elf_file *debu
 		line_writer_add(
 			writer,
 			places[offset_list_search(sorted, g_array_index(addresses, uint64_t, i))]);
-	dwarf_end(dwarf);
 }

@@ -5,11 +5,15 @@
  */
 #pragma once
 
-#include <stdint.h>
+#include "model/elf_identity.h"
 
 struct elf_survey {
 	uint64_t text_offset; /* of the section .text, where a kernel's _stext is; 0 if it has none
 			       */
 	uint32_t debug_envelope; /* the candidate that matches, counted from 1; 0 if none does */
 	uint32_t has_dwarf; /* the file, or that candidate */
+	/* The file into which dwz moved part of that DWARF; empty if none. Perhaps not NUL-ended.
+	 */
+	char shared_path[256];
+	char shared_build_id[BUILD_ID_TEXT_SIZE];
 };

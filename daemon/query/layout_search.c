@@ -64,7 +64,10 @@ static void find_sampled(const GPtrArray *profiles, const char *name, GArray *ca
 						   (struct candidate){ entry, holder->fingerprint,
 								       weight });
 				else if (!candidates->len)
-					spelling_consider(guess, holder->type);
+					spelling_consider(guess,
+							  type_name_bare(name) == name
+								  ? type_name_bare(holder->type)
+								  : holder->type);
 			}
 		}
 	}

@@ -138,6 +138,33 @@ static void find_debug_file(struct object_files *files, const struct object *obj
 			return;
 }
 
+/* The link is the object's own word, so it is followed only to where debug files belong. */
+static void find_shared_debug_file(struct object_files *files, const struct object *object)
+{
+	g_autofree char *folder = g_path_get_dirname(object->path);
+	g_autofree char *inside = g_strconcat(folder, "/", NULL);
+	g_autofree char *by_id = NULL;
+	g_autofree char *path = NULL;
+	struct elf_survey found = { 0 };
+	struct file_facts facts;
+	struct error why;
+	int envelope;
+
+	if (survey(files, &found, &why) < 0 || !*found.shared_path)
+		return;
+	found.shared_path[sizeof(found.shared_path) - 1] = 0;
+	found.shared_build_id[sizeof(found.shared_build_id) - 1] = 0;
+	by_id = path_by_build_id(g_strcanon(found.shared_build_id, "0123456789abcdef", '0'),
+				 ".debug");
+	path = g_canonicalize_filename(found.shared_path, folder);
+	envelope = open_path(files->query, by_id, &facts);
+	if (envelope < 0 &&
+	    (g_str_has_prefix(path, DEBUG_ROOT "/") || g_str_has_prefix(path, inside)))
+		envelope = open_path(files->query, path, &facts);
+	if (envelope >= 0)
+		files->envelopes[files->count++] = envelope;
+}
+
 /* Those who see everyone's samples have not shown, by running a file, that they can reach it. */
 static bool is_in_closed_folder(struct query *query, const char *path,
 				const struct file_facts *copy)
@@ -189,6 +216,8 @@ static int open_binary(struct object_files *files, const struct object *object, 
 	files->has_dwarf = identity.has_dwarf;
 	if (!files->has_dwarf)
 		find_debug_file(files, object, identity.debug_link);
+	if (files->has_dwarf)
+		find_shared_debug_file(files, object);
 	return 0;
 }
 
