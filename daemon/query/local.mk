@@ -37,3 +37,4 @@ libdaemon_a_SOURCES += daemon/query/comparison.c daemon/query/comparison.h
 libdaemon_a_SOURCES += daemon/query/labels.c daemon/query/labels.h
 libdaemon_a_SOURCES += daemon/query/sides.c daemon/query/sides.h
 libdaemon_a_SOURCES += daemon/query/report_diff.c
+UNIT_TESTS += tests/unit/test_change
