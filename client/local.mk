@@ -28,6 +28,11 @@ libclient_a_SOURCES += client/counting.c client/counting.h client/program.c clie
 libclient_a_SOURCES += client/commands/events.c client/commands/stat.c client/commands/topdown.c
 libclient_a_SOURCES += client/commands/diff.c
 libclient_a_SOURCES += client/commands/mark.c
+libclient_a_SOURCES += \
+	client/annotate/sheet.c client/annotate/sheet.h \
+	client/annotate/sources.c client/annotate/sources.h \
+	client/commands/annotate.c client/commands/icache.c client/commands/order.c \
+	client/top/pager.c client/top/pager.h
 libclient_a_SOURCES += client/commands/query.c
 libclient_a_SOURCES += client/commands/status.c
 libclient_a_SOURCES += client/commands/top.c

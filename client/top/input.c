@@ -45,7 +45,7 @@ static void clear_filter(struct view *view)
 
 static void escape(struct view *view)
 {
-	if (view_level(view)->filter->len)
+	if (view_level(view)->filter->len && !view->pager)
 		clear_filter(view);
 	else
 		view_back(view);
@@ -104,6 +104,7 @@ const struct binding bindings[] = {
 	  view_open,
 	  "Enter Right",
 	  "open a process's symbols, then a symbol's addresses" },
+	{ { 'a' }, view_annotate, "a", "annotate a symbol: its source and instructions" },
 	{ { ESCAPE }, escape, "Esc Left", "go back; Esc clears a filter first" },
 	{ { -KEY_LEFT, -KEY_BACKSPACE, DELETE }, .act = view_back },
 	{ { 'e', '\t', -KEY_F(2) }, next_event, "e Tab F2", "next event; E for the one before" },
@@ -151,6 +152,18 @@ static bool edit_filter(struct view *view, int key)
 	return true;
 }
 
+static bool works_in_pager(const struct binding *binding)
+{
+	static void (*const acts[])(struct view *) = { up,	  down,	   page_up, page_down,
+						       home,	  end,	   escape,  view_back,
+						       show_help, repaint, quit };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(acts); i++)
+		if (binding->act == acts[i])
+			return true;
+	return false;
+}
+
 static void press(struct view *view, int key)
 {
 	if (view->helping) {
@@ -161,7 +174,7 @@ static void press(struct view *view, int key)
 		return;
 	for (const struct binding *binding = bindings; binding->act; binding++)
 		for (const int *bound = binding->keys; *bound; bound++)
-			if (*bound == key)
+			if (*bound == key && (!view->pager || works_in_pager(binding)))
 				binding->act(view);
 }
 

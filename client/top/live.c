@@ -36,7 +36,9 @@ static void fail(struct live *live, int failure, const struct error *error)
 
 static void ask(struct live *live)
 {
-	g_autoptr(json_object) params = view_request(live->view);
+	const struct pager *pager = live->view->pager;
+	g_autoptr(json_object) params =
+		pager ? json_object_get(pager->params) : view_request(live->view);
 	struct error error;
 	int failure = 0;
 
@@ -46,7 +48,8 @@ static void ask(struct live *live)
 	if (!live->connection)
 		failure = connection_create(live->socket, &live->connection, &error);
 	if (!failure)
-		failure = connection_send(live->connection, "top", params, &error);
+		failure = connection_send(live->connection, pager ? "annotate" : "top", params,
+					  &error);
 	if (failure)
 		fail(live, failure, &error);
 }
@@ -59,13 +62,15 @@ static void receive(struct live *live)
 	int failure = connection_receive(live->connection, &report, &error);
 
 	if (failure == -EAGAIN) {
-		if (clock_monotonic() - live->asked > PATIENCE)
+		if (clock_monotonic() - live->asked > PATIENCE && !view->pager)
 			error_format(&view->trouble, "Waiting: the daemon is not answering.");
 	} else if (failure) {
 		fail(live, failure, &error);
 	} else {
 		live->waiting = false;
-		if (view->outdated || (view->paused && view->report))
+		if (view->pager && !view->outdated)
+			pager_show(view->pager, report, view->page);
+		if (view->pager || view->outdated || (view->paused && view->report))
 			return;
 		view_show(view, report);
 		live->frames_left -= live->frames_left > 0;
@@ -74,6 +79,8 @@ static void receive(struct live *live)
 
 static bool refresh_is_due(const struct live *live)
 {
+	if (live->view->pager && live->view->pager->sheet)
+		return false;
 	return (!live->view->paused || !live->view->report) &&
 	       clock_monotonic() - live->asked >= NS_PER_S;
 }

@@ -244,6 +244,7 @@ static void draw_footer(const struct screen *screen, const struct view *view)
 		{ "?", "Help" },
 		{ view->levels->len > 1 ? "Esc" : "Enter",
 		  view->levels->len > 1 ? "Back" : "Open" },
+		{ "a", "Code" },
 		{ "e", "Event" },
 		{ "/", "Filter" },
 		{ "g", "Group" },
@@ -264,6 +265,34 @@ static void draw_footer(const struct screen *screen, const struct view *view)
 
 		put(screen, STRONG, key);
 		put(screen, SELECTED, label);
+	}
+}
+
+static void draw_pager(const struct screen *screen, struct view *view)
+{
+	static const enum style styles[] = { [SHEET_PLAIN] = PLAIN,
+					     [SHEET_SOURCE] = ACCENT,
+					     [SHEET_HOT] = ALARM,
+					     [SHEET_ASIDE] = PLAIN };
+	const struct sheet *sheet = view->pager->sheet;
+
+	view->page = MAX(LINES - 3, 1);
+	pager_move(view->pager, 0, view->page);
+	if (start_line(screen, LINES - 1, SELECTED))
+		put(screen, SELECTED, " Arrows scroll   Esc Back   q Quit");
+	if (!sheet) {
+		put_paragraph(screen, 0, PLAIN,
+			      view->trouble.text[0] ? view->trouble.text : "Reading the code...");
+		return;
+	}
+	put_line(screen, 0, STRONG, "Last minute of ");
+	put(screen, STRONG, sheet->title);
+	if (start_line(screen, 1, TITLES))
+		put(screen, TITLES, sheet->columns);
+	for (int i = 0; i < view->page && view->pager->first + i < (int)sheet->lines->len; i++) {
+		const struct sheet_line *line = sheet->lines->pdata[view->pager->first + i];
+
+		put_line(screen, 2 + i, styles[line->style], line->text);
 	}
 }
 
@@ -294,6 +323,8 @@ void screen_draw(const struct screen *screen, struct view *view)
 	erase();
 	if (view->helping) {
 		draw_help(screen);
+	} else if (view->pager) {
+		draw_pager(screen, view);
 	} else {
 		draw_events(screen, view);
 		draw_place(screen, view);

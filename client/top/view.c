@@ -64,6 +64,7 @@ static void forget_report(struct view *view)
 void view_destroy(struct view *view)
 {
 	forget_report(view);
+	g_clear_pointer(&view->pager, pager_destroy);
 	g_ptr_array_unref(view->levels);
 	g_ptr_array_unref(view->events);
 	g_ptr_array_unref(view->rows);
@@ -179,7 +180,9 @@ void view_move(struct view *view, int rows)
 {
 	struct level *level = view_level(view);
 
-	if (!view->rows->len)
+	if (view->pager)
+		pager_move(view->pager, rows, view->page);
+	if (view->pager || !view->rows->len)
 		return;
 	level->cursor = CLAMP((int64_t)level->cursor + rows, 0, (int64_t)view->rows->len - 1);
 	g_free(level->chosen);
@@ -230,8 +233,22 @@ void view_open(struct view *view)
 	ask_again(view);
 }
 
+void view_annotate(struct view *view)
+{
+	g_autoptr(json_object) list = view_request(view);
+
+	view_move(view, 0);
+	view->pager = pager_create(list, view_row(view));
+	view->outdated |= view->pager != NULL;
+}
+
 void view_back(struct view *view)
 {
+	if (view->pager) {
+		g_clear_pointer(&view->pager, pager_destroy);
+		view->outdated = true;
+		return;
+	}
 	if (view->levels->len == 1)
 		return;
 	g_ptr_array_set_size(view->levels, view->levels->len - 1);

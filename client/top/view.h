@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "client/keys.h"
+#include "client/top/pager.h"
 
 enum view_sort {
 	SORT_RATE,
@@ -28,6 +29,7 @@ struct level {
 
 struct view {
 	GPtrArray *levels; /* the last is shown */
+	struct pager *pager; /* shown instead, unless NULL */
 	char *event; /* NULL for the daemon's choice */
 	GPtrArray *events; /* names, from the last reply */
 	enum view_sort sort;
@@ -59,6 +61,7 @@ void view_arrange(struct view *view);
 
 void view_move(struct view *view, int rows);
 void view_open(struct view *view);
+void view_annotate(struct view *view);
 void view_back(struct view *view);
 void view_step_event(struct view *view, int step);
 void view_step_grouping(struct view *view);

@@ -38,3 +38,10 @@ libdaemon_a_SOURCES += daemon/query/labels.c daemon/query/labels.h
 libdaemon_a_SOURCES += daemon/query/sides.c daemon/query/sides.h
 libdaemon_a_SOURCES += daemon/query/report_diff.c
 UNIT_TESTS += tests/unit/test_change
+libdaemon_a_SOURCES += \
+	daemon/query/annotation.c daemon/query/annotation.h \
+	daemon/query/code_cache.c daemon/query/code_cache.h \
+	daemon/query/code_reports.h \
+	daemon/query/report_annotate.c \
+	daemon/query/report_icache.c \
+	daemon/query/report_order.c

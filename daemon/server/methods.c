@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/spelling.h"
+#include "query/code_reports.h"
 #include "query/comparison.h"
 #include "query/labels.h"
 #include "server/counts.h"
@@ -55,6 +56,9 @@ static const struct method methods[] = {
 	  .params = PARAMS({ "type", json_type_string }, { "suggest", json_type_boolean }),
 	  .takes_filters = true,
 	  .report = layout_report },
+	{ .name = "annotate", .takes_filters = true, .report = annotate_report },
+	{ .name = "icache", .takes_filters = true, .report = icache_report },
+	{ .name = "order", .takes_filters = true, .report = order_report },
 	{ .name = "events",
 	  .params = PARAMS({ "event", json_type_string }, { "for_cpu", json_type_string }),
 	  .start = counts_events },

@@ -1,0 +1,290 @@
+#include "client/annotate/sheet.h"
+
+#include <glib/gprintf.h>
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "client/annotate/sources.h"
+#include "client/report.h"
+
+/* A function up to this long is shown whole; of a longer one, this much around each sample. */
+#define SHORT_FUNCTION 120
+#define CONTEXT 6
+#define HOT_SHARE 0.05
+#define MAX_FRAMES_SHOWN 8
+
+struct writer {
+	struct sheet *sheet;
+	const json_object *report, *events, *places, *instructions;
+	struct sources *sources;
+	uint64_t address_of_offset_0;
+	int margin; /* the width of the events' columns */
+	int digits; /* of an address */
+	double largest_share;
+};
+
+static json_object *element(const json_object *array, int64_t index)
+{
+	return index >= 0 && (size_t)index < json_length(array)
+		       ? json_object_array_get_idx(array, index)
+		       : NULL;
+}
+
+static G_GNUC_PRINTF(3, 4) void add_line(struct writer *writer, enum sheet_style style,
+					 const char *format, ...)
+{
+	g_autofree char *text = NULL;
+	struct sheet_line *line;
+	va_list arguments;
+	size_t size;
+
+	va_start(arguments, format);
+	size = g_vasprintf(&text, format, arguments) + 1;
+	va_end(arguments);
+	line = g_malloc(sizeof(*line) + size);
+	line->style = style;
+	memcpy(line->text, text, size);
+	g_ptr_array_add(writer->sheet->lines, line);
+}
+
+static const char *column_name(const json_object *column)
+{
+	return report_text(json_get(column, "event"), "name");
+}
+
+static int column_width(const json_object *column)
+{
+	return MAX(strlen(column_name(column)), strlen("100.0%"));
+}
+
+static char *column_titles(const struct writer *writer)
+{
+	GString *text = g_string_new(NULL);
+
+	for (size_t i = 0; i < json_length(writer->events); i++) {
+		json_object *event = element(writer->events, i);
+
+		g_string_append_printf(text, "%*s  ", column_width(event), column_name(event));
+	}
+	return g_string_free(text, FALSE);
+}
+
+static double share_of(const struct writer *writer, const json_object *instruction, size_t event)
+{
+	double total = json_get_double(element(writer->events, event), "value");
+	double value = json_object_get_double(element(json_get(instruction, "values"), event));
+
+	return total > 0 ? value / total : 0;
+}
+
+static const json_object *place_at(const struct writer *writer, const json_object *from,
+				   const char *member)
+{
+	return json_get(from, member) ? element(writer->places, json_get_int(from, member)) : NULL;
+}
+
+static void append_position(GString *text, const json_object *place)
+{
+	const char *file = json_get_text(place, "file");
+
+	if (file)
+		g_string_append_printf(text, "%s:%" PRId64,
+				       strrchr(file, '/') ? strrchr(file, '/') + 1 : file,
+				       json_get_int(place, "line"));
+	else
+		g_string_append(text, "(no line)");
+}
+
+static void add_source(struct writer *writer, const json_object *place, const json_object *before)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	const json_object *caller = place_at(writer, place, "caller");
+	const char *file = json_get_text(place, "file");
+	const char *source = file ? sources_line(writer->sources, file, json_get_int(place, "line"),
+						 json_get_text(place, "function"))
+				  : NULL;
+
+	if (caller && caller != place_at(writer, before, "caller")) {
+		const json_object *frame = place;
+
+		for (int depth = 0; caller && depth < MAX_FRAMES_SHOWN; depth++) {
+			g_string_append_printf(text, "%s%s, inlined at ", depth ? " in " : "",
+					       report_text(frame, "function"));
+			append_position(text, caller);
+			frame = caller;
+			caller = place_at(writer, frame, "caller");
+		}
+		add_line(writer, SHEET_ASIDE, "%*s[%s%s]", writer->margin, "", text->str,
+			 caller ? " ..." : "");
+		g_string_truncate(text, 0);
+	}
+	append_position(text, place);
+	add_line(writer, SHEET_SOURCE, "%*s%s%s%s", writer->margin, "", text->str,
+		 source ? "  " : "", source ?: "");
+}
+
+static uint64_t address_of(const struct writer *writer, const json_object *from, const char *member)
+{
+	return writer->address_of_offset_0 + json_get_int(from, member);
+}
+
+static void add_instruction(struct writer *writer, const json_object *instruction)
+{
+	const json_object *hot_load = json_get(writer->report, "hot_access");
+	const char *target = json_get_text(instruction, "target_symbol");
+	g_autoptr(GString) text = g_string_new(NULL);
+	double share = share_of(writer, instruction, 0);
+	bool is_hot_load = hot_load && address_of(writer, hot_load, "offset") ==
+					       address_of(writer, instruction, "offset");
+
+	for (size_t i = 0; i < json_length(writer->events); i++) {
+		double part = share_of(writer, instruction, i);
+
+		g_string_append_printf(text, "%*s  ", column_width(element(writer->events, i)),
+				       part > 0 ? units_percent(part).text : "");
+	}
+	g_string_append_printf(text, "  %*" PRIx64 " %c %s", writer->digits,
+			       address_of(writer, instruction, "offset"),
+			       json_get_bool(instruction, "in_loop") ? '|' : ' ',
+			       json_get_text(instruction, "text") ?: "?");
+	if (json_get(instruction, "target"))
+		g_string_append_printf(text, " %" PRIx64,
+				       address_of(writer, instruction, "target"));
+	if (target)
+		g_string_append_printf(text, " <%s>", target);
+	if (is_hot_load)
+		g_string_append_printf(text, "   <== %shot %s",
+				       json_get_bool(hot_load, "exact") ? "" : "likely ",
+				       report_text(hot_load, "kind"));
+	if (share > writer->largest_share) {
+		writer->largest_share = share;
+		writer->sheet->hottest = writer->sheet->lines->len;
+	}
+	add_line(writer, is_hot_load || share >= HOT_SHARE ? SHEET_HOT : SHEET_PLAIN, "%s",
+		 text->str);
+}
+
+/* For a boundary at the start of this instruction, or within the one before. */
+static void add_boundary(struct writer *writer, const json_object *instruction,
+			 const json_object *before)
+{
+	uint64_t size = MAX(json_get_int(writer->report, "cache_line_size"), 1);
+	uint64_t address = address_of(writer, instruction, "offset");
+
+	if (before ? address_of(writer, before, "offset") / size == address / size : address % size)
+		return;
+	add_line(writer, SHEET_ASIDE, "%*s  ---- cache line %" PRIx64 "%s ----", writer->margin, "",
+		 address - address % size,
+		 address % size && json_get(before, "text")
+			 ? ", which starts within the instruction above"
+			 : "");
+}
+
+static bool is_near_samples(const struct writer *writer, int64_t index)
+{
+	for (int64_t i = index - CONTEXT; i <= index + CONTEXT; i++)
+		if (json_get(element(writer->instructions, i), "values"))
+			return true;
+	return false;
+}
+
+static void add_listing(struct writer *writer, bool full)
+{
+	size_t count = json_length(writer->instructions), skipped = 0;
+	const json_object *place = NULL, *before = NULL;
+
+	for (size_t i = 0; i <= count; i++) {
+		const json_object *instruction = element(writer->instructions, i);
+		const json_object *next_place = place_at(writer, instruction, "place");
+
+		if (instruction && !full && count > SHORT_FUNCTION && !is_near_samples(writer, i)) {
+			skipped++;
+			place = before = NULL;
+			continue;
+		}
+		if (skipped)
+			add_line(writer, SHEET_ASIDE,
+				 "%*s  ... %zu instruction%s with no samples ...", writer->margin,
+				 "", skipped, skipped == 1 ? "" : "s");
+		if (!instruction)
+			break;
+		add_boundary(writer, instruction, before);
+		if (next_place != place)
+			add_source(writer, next_place, place);
+		add_instruction(writer, instruction);
+		skipped = 0;
+		place = next_place;
+		before = instruction;
+	}
+}
+
+static void add_notes(struct writer *writer)
+{
+	const json_object *notes = json_get(writer->report, "notes");
+	const GPtrArray *remarks = sources_remarks(writer->sources);
+	g_autoptr(GString) totals = g_string_new(NULL);
+
+	for (size_t i = 0; i < json_length(writer->events); i++) {
+		json_object *event = element(writer->events, i);
+		int64_t samples = json_get_int(event, "samples");
+
+		g_string_append_printf(totals, "%s%s ", i ? ", " : "", column_name(event));
+		if (samples)
+			g_string_append_printf(
+				totals, "%s from %" PRId64 " sample%s",
+				units_value(json_get_double(event, "value"), report_unit(event))
+					.text,
+				samples, samples == 1 ? "" : "s");
+		else
+			g_string_append(totals, "no samples");
+	}
+	if (json_length(writer->instructions)) {
+		add_line(writer, SHEET_PLAIN, "%s", "");
+		add_line(writer, SHEET_PLAIN, "Shares are of this function: %s.", totals->str);
+	}
+	if (json_get(writer->report, "loop"))
+		add_line(writer, SHEET_PLAIN,
+			 "| marks the hottest loop, which annotate --asm prints for llvm-mca.");
+	for (size_t i = 0; i < json_length(notes); i++)
+		add_line(writer, SHEET_PLAIN, "%s",
+			 json_object_get_string(element(notes, i)) ?: "");
+	for (size_t i = 0; i < remarks->len; i++)
+		add_line(writer, SHEET_PLAIN, "%s", (const char *)remarks->pdata[i]);
+}
+
+struct sheet *sheet_create(const json_object *report, struct sheet_options options)
+{
+	AUTO(sources) *sources = sources_create(options.source_dir, json_get_int(report, "built"));
+	uint64_t address = json_get(report, "address")
+				   ? g_ascii_strtoull(report_text(report, "address"), NULL, 16)
+				   : (uint64_t)json_get_int(report, "offset");
+	struct sheet *sheet = g_new0(struct sheet, 1);
+	struct writer writer = {
+		.sheet = sheet,
+		.report = report,
+		.events = json_get(report, "columns"),
+		.places = json_get(report, "places"),
+		.instructions = json_get(report, "instructions"),
+		.sources = sources,
+		.address_of_offset_0 = address - json_get_int(report, "offset"),
+		.digits = (g_bit_storage(address + json_get_int(report, "size")) + 3) / 4,
+	};
+
+	sheet->title = g_strdup_printf("%s in %s", report_text(report, "symbol"),
+				       report_text(report, "object"));
+	sheet->columns = column_titles(&writer);
+	sheet->lines = g_ptr_array_new_with_free_func(g_free);
+	writer.margin = strlen(sheet->columns);
+	add_listing(&writer, options.full);
+	add_notes(&writer);
+	g_strchomp(sheet->columns);
+	return sheet;
+}
+
+void sheet_destroy(struct sheet *sheet)
+{
+	g_ptr_array_unref(sheet->lines);
+	g_free(sheet->title);
+	g_free(sheet->columns);
+	g_free(sheet);
+}

@@ -1,0 +1,32 @@
+/* An annotated function as lines of text, for `annotate` to print and `top` to scroll through. */
+#pragma once
+
+#include "base/json.h"
+
+enum sheet_style {
+	SHEET_PLAIN,
+	SHEET_SOURCE,
+	SHEET_HOT,
+	SHEET_ASIDE,
+};
+
+struct sheet_line {
+	enum sheet_style style;
+	char text[]; /* any bytes */
+};
+
+struct sheet_options {
+	const char *source_dir; /* or NULL */
+	bool full; /* or else a long function's stretches without samples are left out */
+};
+
+struct sheet {
+	char *title; /* the function and its object */
+	char *columns; /* their titles */
+	GPtrArray *lines; /* of struct sheet_line; the notes come last */
+	size_t hottest; /* the line of the instruction with the largest share */
+};
+
+/* `report` is a result of the method `annotate`. */
+struct sheet *sheet_create(const json_object *report, struct sheet_options options);
+void sheet_destroy(struct sheet *sheet);

@@ -1,0 +1,225 @@
+#include "client/annotate/sources.h"
+
+#include <fcntl.h>
+#include <stdbool.h>
+#include <sys/stat.h>
+
+#define MAX_FILE_BYTES (32 << 20)
+#define MAX_ALL_BYTES (256 << 20)
+#define MAX_LINE_BYTES 240
+
+/* Lines that the compiler numbered in a row. A #line directive starts a new run. */
+struct run {
+	int64_t number; /* of its first line */
+	guint first, end; /* indexes of the file's lines */
+};
+
+struct source_file {
+	char *text;
+	GPtrArray *lines; /* into `text` */
+	GArray *runs;
+};
+
+struct sources {
+	char *folder;
+	int64_t built;
+	size_t bytes;
+	GHashTable *files; /* by path */
+	GPtrArray *remarks;
+};
+
+static void destroy_file(void *pointer)
+{
+	struct source_file *file = pointer;
+
+	g_ptr_array_unref(file->lines);
+	g_array_unref(file->runs);
+	g_free(file->text);
+	g_free(file);
+}
+
+struct sources *sources_create(const char *folder, int64_t built)
+{
+	struct sources *sources = g_new0(struct sources, 1);
+
+	sources->folder = g_strdup(folder);
+	sources->built = built;
+	sources->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, destroy_file);
+	sources->remarks = g_ptr_array_new_with_free_func(g_free);
+	return sources;
+}
+
+void sources_destroy(struct sources *sources)
+{
+	g_hash_table_unref(sources->files);
+	g_ptr_array_unref(sources->remarks);
+	g_free(sources->folder);
+	g_free(sources);
+}
+
+/* The path comes from someone's binary, and merely opening a device or a FIFO can have effects. */
+static int open_regular(const char *path, struct stat *status)
+{
+	AUTO_FD int handle = open(path, O_PATH | O_CLOEXEC);
+	char link[32];
+	int file;
+
+	if (handle < 0 || fstat(handle, status))
+		return -errno;
+	if (!S_ISREG(status->st_mode) || !status->st_size)
+		return -ENODATA;
+	g_snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
+	file = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return file < 0 ? -errno : file;
+}
+
+static int open_source(const struct sources *sources, const char *path, struct stat *status)
+{
+	for (const char *ending = path; sources->folder && ending;
+	     ending = strchr(ending + 1, '/')) {
+		g_autofree char *moved = g_build_filename(sources->folder, ending, NULL);
+		int file = open_regular(moved, status);
+
+		if (file >= 0)
+			return file;
+	}
+	return open_regular(path, status);
+}
+
+static void split_lines(struct source_file *file, size_t size)
+{
+	for (char *at = file->text, *end = at + size; at < end;) {
+		char *line_end = memchr(at, '\n', end - at) ?: end;
+		char *line = at + strspn(at, " \t");
+
+		*line_end = 0;
+		if (line_end - line > MAX_LINE_BYTES)
+			memcpy(line + MAX_LINE_BYTES - 3, "...", 4);
+		g_ptr_array_add(file->lines, g_strchomp(g_strdelimit(line, "\t", ' ')));
+		at = line_end + 1;
+	}
+}
+
+/* What follows "#line ", or NULL if this is another kind of line. */
+static const char *line_directive(const char *line)
+{
+	if (*line++ != '#')
+		return NULL;
+	line += strspn(line, " ");
+	if (!g_str_has_prefix(line, "line "))
+		return NULL;
+	line += strlen("line");
+	line += strspn(line, " ");
+	return g_ascii_isdigit(*line) ? line : NULL;
+}
+
+static void find_runs(struct source_file *file, const char *path)
+{
+	g_autofree char *name = g_path_get_basename(path);
+	g_autofree char *quoted = g_strconcat(name, "\"", NULL);
+	struct run run = { .number = 1 };
+	bool is_this_file = true;
+
+	for (; run.end <= file->lines->len; run.end++) {
+		const char *rest = run.end < file->lines->len
+					   ? line_directive(file->lines->pdata[run.end])
+					   : "";
+
+		if (!rest)
+			continue;
+		if (is_this_file)
+			g_array_append_val(file->runs, run);
+		if (strchr(rest, '"'))
+			is_this_file = strstr(rest, quoted);
+		run.number = g_ascii_strtoll(rest, NULL, 10);
+		run.first = run.end + 1;
+	}
+}
+
+static bool mentions(const char *line, const char *word)
+{
+	for (const char *at = strstr(line, word); at; at = strstr(at + 1, word)) {
+		char before = at > line ? at[-1] : ' ', after = at[strlen(word)];
+
+		if (!g_ascii_isalnum(before) && before != '_' && !g_ascii_isalnum(after) &&
+		    after != '_')
+			return true;
+	}
+	return false;
+}
+
+/* Where several runs have the number, it is in the first that has named the function by then. */
+static const char *find_line(const struct source_file *file, int64_t number, const char *function)
+{
+	const char *only = NULL;
+	int candidates = 0;
+
+	for (guint i = 0; i < file->runs->len; i++) {
+		const struct run *run = &g_array_index(file->runs, struct run, i);
+		guint index = run->first + (number - run->number);
+
+		if (number < run->number || number - run->number >= run->end - run->first)
+			continue;
+		only = candidates++ ? NULL : file->lines->pdata[index];
+		for (guint at = run->first;
+		     file->runs->len > 1 && function && *function && at <= index; at++)
+			if (mentions(file->lines->pdata[at], function))
+				return file->lines->pdata[index];
+	}
+	return only;
+}
+
+static int read_source(struct sources *sources, const char *path, struct source_file *file)
+{
+	struct stat status = { 0 };
+	AUTO_FD int fd = open_source(sources, path, &status);
+	ssize_t size;
+
+	if (fd < 0)
+		return fd;
+	if (status.st_size > MAX_FILE_BYTES || sources->bytes > MAX_ALL_BYTES)
+		return -EFBIG;
+	sources->bytes += status.st_size;
+	file->text = g_malloc0(status.st_size + 1);
+	size = read(fd, file->text, status.st_size);
+	if (size < 0)
+		return -errno;
+	split_lines(file, size);
+	find_runs(file, path);
+	if (sources->built && status.st_mtime > sources->built)
+		g_ptr_array_add(
+			sources->remarks,
+			g_strdup_printf("%s is newer than the code, so its lines may have moved.",
+					path));
+	return 0;
+}
+
+const char *sources_line(struct sources *sources, const char *path, int64_t line,
+			 const char *function)
+{
+	struct source_file *file = g_hash_table_lookup(sources->files, path);
+
+	if (!file) {
+		int result;
+
+		file = g_new0(struct source_file, 1);
+		file->lines = g_ptr_array_new();
+		file->runs = g_array_new(FALSE, FALSE, sizeof(struct run));
+		g_hash_table_insert(sources->files, g_strdup(path), file);
+		result = read_source(sources, path, file);
+		if (result < 0)
+			g_ptr_array_add(
+				sources->remarks,
+				g_strdup_printf(
+					"No source for %s (%s); --source-dir says where to look.",
+					path,
+					result == -ENODATA ? "empty, or not a file"
+							   : strerror(-result)));
+	}
+	return find_line(file, line, function);
+}
+
+const GPtrArray *sources_remarks(const struct sources *sources)
+{
+	return sources->remarks;
+}

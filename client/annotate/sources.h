@@ -1,0 +1,26 @@
+/* Source files, read here so that it is with the caller's rights. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/cleanup.h"
+
+struct sources;
+
+/*
+ * `folder`, unless NULL, is tried first, under each ending of a file's path. `built` is when the
+ * code was built, in epoch seconds, or 0.
+ */
+struct sources *sources_create(const char *folder, int64_t built);
+void sources_destroy(struct sources *sources);
+DEFINE_AUTO(sources, sources_destroy)
+
+/*
+ * A line without its indentation, owned by `sources`; NULL if it cannot be had. `function`, which
+ * may be NULL, tells apart lines that #line directives have given one number.
+ */
+const char *sources_line(struct sources *sources, const char *path, int64_t line,
+			 const char *function);
+
+/* A sentence for each file so far that was missing, or is newer than the code. */
+const GPtrArray *sources_remarks(const struct sources *sources);

@@ -1,0 +1,125 @@
+#include <inttypes.h>
+
+#include "base/containers.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "client/annotate/sheet.h"
+#include "client/connection.h"
+#include "client/report.h"
+#include "client/terminal.h"
+
+static void print_line(const struct sheet_line *line)
+{
+	static const char *const colors[] = {
+		[SHEET_SOURCE] = "36", [SHEET_HOT] = "1;31", [SHEET_ASIDE] = "2"
+	};
+	g_autofree char *text = text_printable(line->text);
+
+	if (colors[line->style] && terminal_has_color())
+		printf("\033[%sm%s\033[m\n", colors[line->style], text);
+	else
+		puts(text);
+}
+
+static void print_sheet(const json_object *report, const json_object *local)
+{
+	struct sheet *sheet =
+		sheet_create(report, (struct sheet_options){ json_get_text(local, "source_dir"),
+							     json_get_bool(local, "full") });
+
+	report_print_heading(report);
+	if (json_length(json_get(report, "instructions"))) {
+		terminal_say("%s", sheet->title);
+		putchar('\n');
+		terminal_say("%s", sheet->columns);
+	}
+	ARRAY_FOR_EACH(struct sheet_line, line, sheet->lines)
+		print_line(line);
+	sheet_destroy(sheet);
+}
+
+static void print_loop_heading(const json_object *report, const json_object *loop)
+{
+	const char *comment = g_str_equal(report_text(report, "machine"), "arm64") ? "//" : "#";
+	int64_t left_out = json_get_int(loop, "left_out");
+
+	terminal_say("%s The hottest loop of %s, with %s of its %s.", comment,
+		     report_text(report, "symbol"),
+		     units_percent(json_get_double(loop, "share")).text,
+		     report_text(json_get(report, "event"), "name"));
+	if (left_out)
+		terminal_say("%s One way round it; %" PRId64
+			     " instruction%s on colder ways left out.",
+			     comment, left_out, left_out == 1 ? "" : "s");
+}
+
+static int print_loop(const json_object *report, struct error *error)
+{
+	const json_object *loop = json_get(report, "loop"), *notes = json_get(report, "notes");
+	g_auto(GStrv) lines = NULL;
+
+	if (!loop && !json_get(report, "machine") && json_length(notes))
+		return error_set(error, ENODATA, "%s",
+				 json_object_get_string(json_object_array_get_idx(notes, 0)));
+	if (!loop)
+		return error_set(error, ENODATA,
+				 "no loop in %s has %s samples; try its caller, or another --event",
+				 report_text(report, "symbol"),
+				 report_text(json_get(report, "event"), "name"));
+	print_loop_heading(report, loop);
+	lines = g_strsplit(report_text(loop, "assembly"), "\n", 0);
+	for (char **line = lines; *line && **line; line++) {
+		if (**line == '\t')
+			putchar('\t');
+		terminal_say("%s", *line + (**line == '\t'));
+	}
+	return 0;
+}
+
+static int run(struct invocation *invocation, struct error *error)
+{
+	g_autoptr(json_object) report = NULL;
+	int failure;
+
+	if (invocation->argument_count)
+		json_set_text(invocation->params, "symbol", invocation->arguments[0]);
+	if (!json_get(invocation->params, "symbol"))
+		return error_set(error, EINVAL,
+				 "name a function; `cachectl query --by symbol` lists them");
+	failure = connection_call_once(invocation->socket, "annotate", invocation->params, &report,
+				       error);
+	if (failure)
+		return failure;
+	if (invocation->json)
+		report_print_json(report);
+	else if (json_get_bool(invocation->local, "asm"))
+		return print_loop(report, error);
+	else
+		print_sheet(report, invocation->local);
+	return 0;
+}
+
+static const struct command_option options[] = {
+	{ "asm", OPTION_FLAG, NULL, "print only the hottest loop, for llvm-mca", .local = true },
+	{ "full", OPTION_FLAG, NULL, "show all of a long function, not just where it has samples",
+	  .local = true },
+	{ "source-dir", OPTION_TEXT, "DIR", "look here for source files that have moved",
+	  .local = true },
+	{ 0 },
+};
+
+const struct command annotate_command = {
+	.name = "annotate",
+	.summary = "show a function's source and instructions, with each event beside them",
+	.arguments = "SYMBOL",
+	.most_arguments = 1,
+	.filters = FILTERS_ALL,
+	.options = options,
+	.details = "Of several functions with one name, the hottest is shown; --object, --pid and\n"
+		   "--since choose another.\n"
+		   "\n"
+		   "Examples:\n"
+		   "  cachectl annotate walk --comm server\n"
+		   "  cachectl annotate walk --asm | llvm-mca\n",
+	.run = run,
+};
