@@ -87,6 +87,20 @@ static int open_by_path(int proc, int root, const struct file_record *record, co
 	return file >= 0 && is_the_file(file, record) ? fd_steal(&file) : -ESRCH;
 }
 
+/* BPF's path starts at the top of the mounts, and a chroot, ours or theirs, hides some of it. */
+static int open_by_end_of_path(int proc, int root, const struct file_record *record, char *path)
+{
+	for (const char *end = path; end && *end; end = strchr(end + 1, '/')) {
+		int file = open_by_path(proc, root, record, end);
+
+		if (file >= 0) {
+			memmove(path, end, strlen(end) + 1);
+			return file;
+		}
+	}
+	return -ESRCH;
+}
+
 int open_mapped(int proc, const struct file_record *record, char **path, int *root_out)
 {
 	AUTO_FD int thread = target_open(proc, &record->by);
@@ -98,7 +112,7 @@ int open_mapped(int proc, const struct file_record *record, char **path, int *ro
 	if (thread >= 0)
 		file = open_through_process(proc, thread, record, path);
 	if (file < 0) {
-		int by_path = open_by_path(proc, root, record, *path);
+		int by_path = open_by_end_of_path(proc, root, record, *path);
 
 		file = by_path >= 0 ? by_path : file;
 	}

@@ -1,4 +1,5 @@
-"""A sample is either reported or counted as lost."""
+"""While the daemon cannot keep up, a sample is either reported or counted as lost."""
+import contextlib
 import os
 import signal
 
@@ -28,15 +29,21 @@ int main(void)
 """
 
 
+@contextlib.contextmanager
+def held_up(host):
+    os.killpg(host.daemon.pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.killpg(host.daemon.pid, signal.SIGCONT)
+
+
 def test_what_overflows_while_the_daemon_is_held_up_is_counted_and_shown(host):
     program = host.compile("scatter", SCATTER, f"-DPROCESSES={PROCESSES}")
     host.start(events="page-faults/period=1/")
-    os.killpg(host.daemon.pid, signal.SIGSTOP)
-    try:
+    with held_up(host):
         child = host.spawn(program)
         faults = os.wait4(child.pid, 0)[2].ru_minflt
-    finally:
-        os.killpg(host.daemon.pid, signal.SIGCONT)
     host.settle()
     report = host.query("symbol")
     kept, lost = report["total"]["samples"], report["total"]["lost"]
@@ -46,3 +53,16 @@ def test_what_overflows_while_the_daemon_is_held_up_is_counted_and_shown(host):
     assert sum(host.call("status")["losses"].values()) == lost
     assert f"{lost} lost" in host.ctl("query").stdout
     assert "to a full map" in host.ctl("status").stdout
+
+
+def test_a_program_that_is_gone_is_found_by_the_part_of_its_path_that_the_daemon_sees(host):
+    """As when the daemon runs in a chroot."""
+    program = host.burner("jailed", 100)
+    (host.dir / "jail").mkdir()
+    script = ('mount -t tmpfs none jail && mkdir -p "jail$PWD" && mount --bind . "jail$PWD" && '
+              'exec "jail$0"')
+    host.start()
+    with held_up(host):
+        host.run("unshare", "--mount", "sh", "-c", script, program)
+    host.settle()
+    assert samples_of(host.query("symbol"), symbol="jailed", object=str(program)) > 50
