@@ -1,11 +1,14 @@
 #include "resolve/binary.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "resolve/fetcher.h"
 #include "resolve/keeper.h"
 
 #define DEBUG_SEARCH_PATIENCE (5 * NS_PER_S)
+#define HELD_FOR_A_FETCH (10 * NS_PER_S)
 #define READ_AGAIN_AFTER (600 * NS_PER_S)
 
 static void enter(struct binary *binary, enum binary_state state)
@@ -49,13 +52,11 @@ static void show_to_keeper(const struct binary *binary, const int *debug_files, 
 	keeper_hold(binary->peers->keeper, &offer);
 }
 
-void binary_take_debug_files(struct binary *binary, const int *envelopes, size_t count)
+static void read_symbols(struct binary *binary, const int *envelopes, size_t count)
 {
 	int fds[PACKET_MAX_FDS] = { binary->envelope };
 	struct packet_out job = { INSPECT_SYMBOLS, &binary->stamp, sizeof(binary->stamp), fds, 1 };
 
-	if (binary->state != BINARY_SEEKING_DEBUG)
-		return;
 	if (binary->file)
 		show_to_keeper(binary, envelopes, count);
 	if (binary->table && !count) { /* a second look, and nothing has come */
@@ -68,6 +69,32 @@ void binary_take_debug_files(struct binary *binary, const int *envelopes, size_t
 	enter(binary, BINARY_READING);
 	binary->job = jobs_start(binary->peers->jobs, &job, on_symbols, binary);
 	fd_close(&binary->envelope);
+}
+
+/* The envelope of a debug file that has been fetched. One that has not is asked for. */
+static int ask_fetcher(struct binary *binary)
+{
+	int fetched = fetcher_find(binary->peers->fetcher, binary->identity.build_id);
+
+	if (fetched == -EINPROGRESS && !binary->fetching_since) {
+		binary->fetching_since = clock_monotonic();
+		binary->held = fcntl(binary->envelope, F_DUPFD_CLOEXEC, 0);
+	}
+	return fetched;
+}
+
+void binary_take_debug_files(struct binary *binary, const int *envelopes, size_t count)
+{
+	AUTO_FD int fetched = -1;
+
+	if (binary->state != BINARY_SEEKING_DEBUG)
+		return;
+	if (!count && binary->file && !binary->identity.has_symtab)
+		fetched = ask_fetcher(binary);
+	if (fetched >= 0)
+		read_symbols(binary, &fetched, 1);
+	else
+		read_symbols(binary, envelopes, count);
 }
 
 static void on_identity(void *context, GByteArray *reply, const char *failure)
@@ -114,12 +141,14 @@ struct binary *binary_create(const struct peers *peers, uint64_t content, uint64
 	binary->content = content;
 	binary->generation = generation;
 	binary->envelope = -1;
+	binary->held = -1;
 	return binary;
 }
 
 void binary_destroy(struct binary *binary)
 {
 	jobs_cancel(&binary->job);
+	fd_close(&binary->held);
 	fd_close(&binary->envelope);
 	g_clear_pointer(&binary->table, symbol_table_destroy);
 	g_free(binary->failure);
@@ -141,11 +170,37 @@ bool binary_wants_reading(const struct binary *binary, int64_t now)
 	return !has_every_name(binary) && now - binary->state_since > READ_AGAIN_AFTER;
 }
 
+static void check_fetch(struct binary *binary, int64_t now)
+{
+	AUTO_FD int fetched = fetcher_find(binary->peers->fetcher, binary->identity.build_id);
+
+	if (fetched == -EINPROGRESS)
+		return;
+	binary->fetching_since = 0;
+	if (fetched >= 0 && binary->held >= 0) {
+		binary->envelope = fd_steal(&binary->held);
+		read_symbols(binary, &fetched, 1);
+	} else if (fetched >= 0) {
+		binary->state_since = now - READ_AGAIN_AFTER;
+	}
+}
+
 void binary_tick(struct binary *binary, int64_t now)
 {
+	if (binary->fetching_since && binary->state == BINARY_DONE)
+		check_fetch(binary, now);
+	if (!binary->fetching_since || now - binary->fetching_since > HELD_FOR_A_FETCH)
+		fd_close(&binary->held);
 	if (binary->state == BINARY_SEEKING_DEBUG &&
 	    now - binary->state_since > DEBUG_SEARCH_PATIENCE)
 		binary_take_debug_files(binary, NULL, 0);
+}
+
+bool binary_awaits_fetch(const struct binary *binary, int64_t now)
+{
+	return binary->peers->fetcher && !has_every_name(binary) &&
+	       (binary->fetching_since || binary->state != BINARY_DONE ||
+		binary_wants_reading(binary, now));
 }
 
 char *binary_advice(const struct binary *binary, const char *path)

@@ -33,6 +33,10 @@ struct binary {
 	struct file_stamp stamp;
 	int envelope;
 	struct running_job *job;
+
+	/* While its debug file is being fetched */
+	int64_t fetching_since; /* 0 if it is not */
+	int held; /* its envelope, for a little while, in case no process will lead to it again */
 };
 
 struct binary *binary_create(const struct peers *peers, uint64_t content, uint64_t *generation);
@@ -44,6 +48,8 @@ bool binary_wants_reading(const struct binary *binary, int64_t now);
 void binary_read(struct binary *binary, uint64_t file, struct file_stamp stamp, int envelope);
 void binary_take_debug_files(struct binary *binary, const int *envelopes, size_t count);
 void binary_tick(struct binary *binary, int64_t now);
+/* Whether debuginfod may yet give it more names. */
+bool binary_awaits_fetch(const struct binary *binary, int64_t now);
 
 /* For `struct object`; the caller frees it. */
 char *binary_advice(const struct binary *binary, const char *path);

@@ -212,6 +212,7 @@ static struct symbol *find_symbol(struct file *file, uint64_t offset)
 struct symbol *files_name(struct files *files, struct place place, unsigned int *doubts)
 {
 	struct file *file = get_file(files, place.file);
+	struct symbol *symbol;
 
 	if (!file->opened || !file->binary->version)
 		*doubts |= DOUBT_FILE;
@@ -219,7 +220,10 @@ struct symbol *files_name(struct files *files, struct place place, unsigned int 
 		return NULL;
 	if (!file->unnamed || file->version != file->binary->version)
 		make_object(file);
-	return find_symbol(file, place.offset);
+	symbol = find_symbol(file, place.offset);
+	if (symbol == file->unnamed && binary_awaits_fetch(file->binary, files->now))
+		*doubts |= DOUBT_FILE;
+	return symbol;
 }
 
 static int64_t idle_limit(const struct files *files)

@@ -8,6 +8,7 @@ UNIT_TESTS += tests/unit/test_wait_ledger tests/unit/test_wait_verdict
 libdaemon_a_SOURCES += \
 	daemon/resolve/binary.c daemon/resolve/binary.h \
 	daemon/resolve/corrections.c daemon/resolve/corrections.h \
+	daemon/resolve/fetcher.c daemon/resolve/fetcher.h \
 	daemon/resolve/files.c daemon/resolve/files.h \
 	daemon/resolve/jits.c daemon/resolve/jits.h \
 	daemon/resolve/keeper.c daemon/resolve/keeper.h \

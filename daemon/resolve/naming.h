@@ -14,6 +14,7 @@ struct peers {
 	struct link *opener;
 	struct jobs *jobs;
 	struct keeper *keeper;
+	struct fetcher *fetcher;
 };
 
 /* Why a name may yet change; 0 if it is final. */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/procfs.h"
 #include "query/stored_path.h"
+#include "resolve/fetcher.h"
 #include "resolve/keeper.h"
 #include "server/calls.h"
 #include "server/clients.h"
@@ -150,13 +151,18 @@ int server_run(const struct server_setup *setup, struct error *error)
 	};
 	g_autofree char *boot_id = procfs_read(setup->proc, "sys/kernel/random/boot_id");
 	AUTO(store) *store = NULL;
+	uint64_t caches = OBJECT_CACHE_BYTES(config->max_disk) + fetcher_capacity(config);
 	int result = store_open(&store, setup->events, boot_id ? g_strchomp(boot_id) : "",
-				config->max_disk - OBJECT_CACHE_BYTES(config->max_disk), error);
+				config->max_disk - caches, error);
 
 	if (result < 0)
 		return error_set(error, -result, "cannot use %s/" STORE_FILE ": %s",
 				 setup->state_path, error->text);
+	result = fetcher_create(config, &server.peers.fetcher, error);
+	if (result < 0)
+		return result;
 	server.history = history_create(store, config->interval);
 	serve(&server, store_sequence(store));
+	fetcher_destroy(server.peers.fetcher);
 	return history_finish(server.history, error);
 }

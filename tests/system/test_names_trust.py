@@ -41,7 +41,7 @@ def test_a_user_sees_only_their_own_user_mode_samples(trial):
 def everything_said_to(host, uid):
     commands = [["status"], ["status", "--json"], ["top", "--batch", "-n", "1"], ["icache"],
                 ["order"], ["types"], ["diff", "--base", "1h..10m", "--target", "10m..now"]]
-    commands += [["query", "--limit", 0, "--by", key] for key in ("process,stack", "cgroup", "line")]
+    commands += [["query", "--limit", 0, "--by", key] for key in ("comm,stack", "cgroup", "line")]
     commands += [["export", "--format", name] for name in ("folded", "csv", "jsonl", "callgrind")]
     for command in commands:
         done = host.ctl(*command, uid=uid, check=False, text=False)
@@ -54,7 +54,7 @@ def test_the_database_is_closed_to_other_users(trial):
 
 def test_the_cachemon_group_sees_everything(host):
     groups = host.dir / "group"
-    groups.write_text(Path("/etc/group").read_text().replace("cachemon:", "x:") + "cachemon:x:4444:\n")
+    groups.write_text("cachemon:x:4444:\n" + Path("/etc/group").read_text())
     host.start(wrapper=("unshare", "--mount", "sh", "-ec",
                         f'mount --bind {groups} /etc/group; exec "$@"', "-"))
     host.run(host.burner("their_work", 100), uid=OTHER)

@@ -1,0 +1,112 @@
+"""Debug files from a real debuginfod. It and the daemon share a network with only loopback."""
+import os
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from naming import Trial, build_id, hiding, split_debug
+from programs import complaint, execute
+from reports import rows_of
+from waiting import wait_for
+
+URL = "http://127.0.0.1:8002"
+ENVIRONMENT = {"PATH": os.environ["PATH"]}
+
+pytestmark = pytest.mark.skipif(not shutil.which("debuginfod"), reason="no debuginfod installed")
+
+
+class Server:
+    def __init__(self, host):
+        self.host = host
+        self.process = None
+
+    def stripped(self, name):
+        program = self.host.compile(name, hiding(name))
+        split_debug(program, self.host.dir / "served" / f"{name}.debug")
+        return program
+
+    def start(self, *programs):
+        """Returns the words that run a command in its network, once it serves these."""
+        self.process = subprocess.Popen(
+            ["unshare", "--net", "sh", "-ec", "ip link set lo up; echo;"
+             "exec debuginfod --port=8002 --database=:memory: --scan-file-dir served"],
+            cwd=self.host.dir, env=ENVIRONMENT, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        assert self.process.stdout.readline()
+        enter = "nsenter", "--target", self.process.pid, "--net"
+
+        def serves(program):
+            cache = self.host.dir / "probe"
+            shutil.rmtree(cache, ignore_errors=True)
+            settings = ENVIRONMENT | {"DEBUGINFOD_URLS": URL, "DEBUGINFOD_CACHE_PATH": str(cache)}
+            return not execute(*enter, "debuginfod-find", "debuginfo", build_id(program),
+                               env=settings, check=False).returncode
+
+        wait_for("debuginfod to scan", lambda: all(map(serves, programs)))
+        return enter
+
+    def stop(self):
+        if self.process:
+            with self.process as process:
+                process.kill()
+        self.process = None
+
+
+@pytest.fixture
+def server(host):
+    made = Server(host)
+    yield made
+    made.stop()
+
+
+def test_names_are_fetched_only_when_asked_for_and_then_kept(host, server):
+    program = server.stripped("fetched")
+    enter = server.start(program)
+
+    host.start(wrapper=enter, env=ENVIRONMENT | {"DEBUGINFOD_URLS": URL})
+    trial = Trial(host)
+    trial.run(program)
+    wait_for("it to be read", lambda: "stripped" in trial.advice(program))
+    assert not (host.state / "debuginfod").exists()
+    host.stop()
+
+    for _ in "from the server", "from the cache":
+        host.start("--debuginfod", URL, wrapper=enter, env=ENVIRONMENT)
+        trial = Trial(host)
+        trial.run(program)
+        trial.expect({"fetched": 150})
+        host.stop()
+        server.process.send_signal(signal.SIGSTOP)
+    assert os.listdir(host.state / "debuginfod") == [build_id(program)]
+
+
+def test_a_file_too_large_for_the_disk_cap_is_refused(host, server):
+    large, small = server.stripped("large"), server.stripped("small")
+    (host.dir / "padding").write_bytes(bytes(5 << 20))
+    execute("objcopy", "--add-section", ".padding=padding", "served/large.debug", cwd=host.dir)
+    host.start("--debuginfod", URL, "--max-disk", "32M", wrapper=server.start(large, small),
+               env=ENVIRONMENT)
+    trial = Trial(host)
+    trial.run(large)
+    trial.run(small)
+    assert not rows_of(trial.expect({"small": 150, None: 150}), symbol="large")
+    wait_for("the reason", host.log, lambda log: build_id(large) in log)
+    assert not (host.state / "debuginfod" / build_id(large)).exists()
+
+
+def test_a_silent_server_holds_up_neither_names_nor_a_stop(host, server):
+    program = server.stripped("awaited")
+    enter = server.start(program)
+    server.process.send_signal(signal.SIGSTOP)
+    host.start("--debuginfod", URL, wrapper=enter, env=ENVIRONMENT)
+    trial = Trial(host)
+    trial.run(program)
+    trial.run(trial.burner("local", 100))
+    trial.expect({"local": 100, None: 150})
+    assert host.stop() == 0
+
+
+def test_a_missing_client_is_named(host):
+    done = execute(*host.daemon_command("--debuginfod", URL), env={"PATH": "/none"}, check=False)
+    assert "debuginfod-find" in complaint(done)
