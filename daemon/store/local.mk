@@ -15,3 +15,8 @@ libdaemon_a_SOURCES += \
 libdaemon_a_SOURCES += daemon/store/object_cache.c daemon/store/object_cache.h
 UNIT_TESTS += tests/unit/test_object_cache
 libdaemon_a_SOURCES += daemon/store/recordings.c daemon/store/recordings.h
+
+HISTORY_RIG = tests/unit/history_rig.c tests/unit/history_rig.h
+UNIT_TESTS += tests/unit/test_history tests/unit/test_store_faults
+tests_unit_test_history_SOURCES = tests/unit/test_history.c $(HISTORY_RIG)
+tests_unit_test_store_faults_SOURCES = tests/unit/test_store_faults.c $(HISTORY_RIG)

@@ -208,33 +208,41 @@ static void give_pages_back(struct db *db, uint64_t bytes)
 	}
 }
 
+static int sweep_now(struct db *db, struct error *error)
+{
+	db_begin(db);
+	retention_sweep(db, INT64_MAX);
+	return db_commit(db, error);
+}
+
+/* Deletes about this part of the samples, a transaction at a time. 1 once none is left. */
+static int delete_part(struct db *db, double part, struct error *error)
+{
+	double wanted = db_value(db, "SELECT sum(bytes) FROM bucket", "") * part;
+	int64_t deleted;
+	int result;
+
+	do {
+		db_begin(db);
+		deleted = delete_oldest(db);
+		result = db_commit(db, error);
+		wanted -= deleted;
+	} while (result == 0 && deleted && wanted > 0);
+	return result ?: !deleted;
+}
+
 int retention_shrink(struct db *db, uint64_t bytes, struct error *error)
 {
-	int64_t used = used_bytes(db);
-	bool more = used > (int64_t)bytes;
+	bool over = used_bytes(db) > (int64_t)bytes;
 	int result = 0;
 
-	while (result == 0 && more && used > bytes * SHRINK_TO) {
+	while (over && result == 0 && (result = sweep_now(db, error)) == 0) {
+		double excess = 1 - bytes * SHRINK_TO / used_bytes(db);
+
 		/* Names and stacks go with their buckets, in about the same proportion. */
-		double wanted = db_value(db, "SELECT sum(bytes) FROM bucket", "") *
-				MIN(1.02 - bytes * SHRINK_TO / used, 0.25);
-
-		do {
-			int64_t deleted;
-
-			db_begin(db);
-			deleted = delete_oldest(db);
-			result = db_commit(db, error);
-			more = deleted > 0;
-			wanted -= deleted;
-		} while (result == 0 && more && wanted > 0);
-		if (result < 0)
-			break;
-		db_begin(db);
-		retention_sweep(db, INT64_MAX);
-		result = db_commit(db, error);
-		used = used_bytes(db);
+		over = excess > 0;
+		result = over ? delete_part(db, MIN(excess + 0.02, 0.25), error) : 0;
 	}
 	give_pages_back(db, bytes);
-	return result ?: db_result(db, error);
+	return result < 0 ? result : db_result(db, error);
 }

@@ -11,6 +11,7 @@
 
 /* "CMON" */
 #define APPLICATION_ID 0x434d4f4e
+#define PAGE_BYTES 4096
 
 static const char *const migrations[] = {
 #include "migrations.inc"
@@ -57,8 +58,11 @@ static int migrate(struct db *db, struct error *error)
 	return result;
 }
 
-int schema_open(struct db *db, struct error *error)
+int schema_open(struct db *db, uint64_t log_bytes, struct error *error)
 {
+	g_autofree char *log_limits =
+		g_strdup_printf("PRAGMA wal_autocheckpoint = %d; PRAGMA journal_size_limit = %d",
+				(int)(log_bytes / PAGE_BYTES), (int)log_bytes);
 	int result = check_version(error);
 
 	if (result < 0)
@@ -68,8 +72,8 @@ int schema_open(struct db *db, struct error *error)
 	 * commit. */
 	if (!db_value(db, "PRAGMA page_count", ""))
 		db_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
-	db_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-		      "PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 1048576");
+	db_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
+	db_script(db, log_limits);
 	return migrate(db, error);
 }
 

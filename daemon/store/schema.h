@@ -4,7 +4,7 @@
 #include "store/db.h"
 
 /* -EPROTO, with the file untouched, if a newer version wrote it; -EBADMSG if it is corrupt. */
-int schema_open(struct db *db, struct error *error);
+int schema_open(struct db *db, uint64_t log_bytes, struct error *error);
 
 /* Renames a corrupt database, which must be closed. Nothing is ever deleted. */
 int schema_set_aside(const char *cause, struct error *error);

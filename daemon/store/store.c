@@ -13,6 +13,7 @@
 /* The log holds a transaction or two between checkpoints. */
 #define LOG_SHARE 4
 #define MAX_LOG_BYTES (16 << 20)
+#define USUAL_LOG_BYTES (1 << 20)
 /* So long, `query --pid` can say what became of a process that was folded away. */
 #define FOLDED_PROCESS_KEPT (48 * tiers[2].width)
 
@@ -22,21 +23,30 @@ struct store {
 	struct db db;
 	const struct event_list *events;
 	char *boot_id;
+	uint64_t max_bytes; /* with the log */
 	uint64_t max_file_bytes;
 	uint64_t sequence;
 };
+
+static int open_file(struct store *store, struct error *error)
+{
+	return schema_open(
+		&store->db,
+		MIN((store->max_bytes - store->max_file_bytes) / LOG_SHARE, USUAL_LOG_BYTES),
+		error);
+}
 
 static int start_afresh(struct store *store, struct error *error)
 {
 	struct error cause = *error;
 
 	db_close(&store->db);
-	return schema_set_aside(cause.text, error) ?: schema_open(&store->db, error);
+	return schema_set_aside(cause.text, error) ?: open_file(store, error);
 }
 
 static int open_existing(struct store *store, struct error *error)
 {
-	int result = schema_open(&store->db, error);
+	int result = open_file(store, error);
 
 	if (result < 0)
 		return result;
@@ -48,7 +58,11 @@ int store_open(struct store **opened, const struct event_list *events, const cha
 	       uint64_t max_bytes, struct error *error)
 {
 	AUTO(store) *store = g_new0(struct store, 1);
-	int result = open_existing(store, error);
+	int result;
+
+	store->max_bytes = max_bytes;
+	store->max_file_bytes = max_bytes - MIN(max_bytes / LOG_SHARE, MAX_LOG_BYTES);
+	result = open_existing(store, error);
 
 	if (result == -EBADMSG)
 		result = start_afresh(store, error);
@@ -56,7 +70,7 @@ int store_open(struct store **opened, const struct event_list *events, const cha
 		return result;
 	store->events = events;
 	store->boot_id = g_strdup(boot_id);
-	store->max_file_bytes = max_bytes - MIN(max_bytes / LOG_SHARE, MAX_LOG_BYTES);
+
 	*opened = g_steal_pointer(&store);
 	return 0;
 }
@@ -191,17 +205,29 @@ static int recover(struct store *store, int result, struct error *error)
 
 static int reopen_if_closed(struct store *store, struct error *error)
 {
-	int result = store->db.handle ? 0 : schema_open(&store->db, error);
+	int result = store->db.handle ? 0 : open_file(store, error);
 
 	if (result < 0)
 		db_close(&store->db);
 	return result;
 }
 
+/* The log cannot be emptied while anyone reads from it, and must not outgrow the cap meanwhile. */
+static int trim_log(struct store *store, struct error *error)
+{
+	if (store_bytes_on_disk() <= store->max_bytes)
+		return 0;
+	store->db.failure = 0;
+	if (!db_value(&store->db, "PRAGMA wal_checkpoint(TRUNCATE)", ""))
+		return 0;
+	return error_set(error, EBUSY,
+			 "a reader is holding the database's log, which has reached --max-disk");
+}
+
 int store_write(struct store *store, struct batch *const *batches, size_t count,
 		struct error *error)
 {
-	int result = reopen_if_closed(store, error);
+	int result = reopen_if_closed(store, error) ?: trim_log(store, error);
 
 	if (result < 0)
 		return result;
@@ -220,7 +246,7 @@ int store_write_recording(struct store *store, const struct recording *recording
 			  struct error *error)
 {
 	struct dictionary dictionary;
-	int result = reopen_if_closed(store, error);
+	int result = reopen_if_closed(store, error) ?: trim_log(store, error);
 
 	if (result < 0)
 		return result;
@@ -235,7 +261,7 @@ int store_maintain(struct store *store, int64_t now, struct error *error)
 {
 	struct db *db = &store->db;
 	struct dictionary dictionary;
-	int result = reopen_if_closed(store, error);
+	int result = reopen_if_closed(store, error) ?: trim_log(store, error);
 	int tier;
 
 	if (result < 0)
@@ -246,9 +272,9 @@ int store_maintain(struct store *store, int64_t now, struct error *error)
 	dictionary_clear(&dictionary);
 	if (tier >= 1)
 		retention_expire(db);
-	if (tier >= 2)
+	if (tier == TIER_COUNT - 1)
 		retention_sweep(db, now - FOLDED_PROCESS_KEPT);
-	result = db_commit(db, error) ?: retention_shrink(db, store->max_file_bytes, error);
+	result = db_commit(db, error) ?: retention_shrink(db, store->max_file_bytes, error) ?: trim_log(store, error);
 	return recover(store, result, error);
 }
 
