@@ -9,6 +9,7 @@
 #define DEEPEST_REPLY 1024 /* a call tree nests twice for each frame */
 #define READ_SIZE (64 * 1024)
 #define CONNECT_SECONDS 5
+#define PATIENCE_SECONDS 70 /* past the daemon's own deadline, which has more to say */
 
 enum {
 	RPC_NO_SUCH_METHOD = -32601,
@@ -62,7 +63,7 @@ int connection_create(const char *path, struct connection **connection, struct e
 	**connection = (struct connection){
 		.fd = fd_steal(&fd),
 		.path = g_strdup(path),
-		.timeout_ms = 60 * 1000,
+		.timeout_ms = PATIENCE_SECONDS * 1000,
 		.input = g_string_new(NULL),
 	};
 	return 0;

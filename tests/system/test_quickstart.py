@@ -37,5 +37,12 @@ def test_with_a_terminal_it_opens_top(scratch, screen):
     screen.expect(CLEAN_END)
 
 
+def test_an_interrupt_leaves_nothing_behind(scratch, screen):
+    screen.open(*CONTAINED, TMPDIR=scratch)
+    screen.expect("starting a private daemon")
+    screen.press("C-c")
+    screen.expect(r"ended with \d+, leaving /proc/1$")
+
+
 def test_a_mistake_gets_one_line():
     assert "chekc" in complaint(execute(QUICKSTART, "chekc", check=False), status=2)
