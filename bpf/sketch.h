@@ -97,7 +97,7 @@ static inline enum line_sight sketch_sight(struct sketch *sketch, __u32 line)
 
 static inline int sketch_enters_line(const struct recipe *recipe, __u64 address)
 {
-	int stride = recipe->shape.stride;
+	int stride = (int)recipe->shape.stride;
 
 	if (recipe->shape.pattern != PATTERN_STRIDED)
 		return address % CACHE_LINE < SKETCH_DEFAULT_STRIDE;
