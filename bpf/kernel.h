@@ -211,6 +211,8 @@ typedef struct {
 } local64_t;
 
 struct perf_event {
+	struct perf_event *parent;
+	__u64 bpf_cookie;
 	local64_t count;
 };
 

@@ -1,9 +1,12 @@
 /* Runs at each overflow of each event, perhaps in an NMI, and adds the sample to the live map. */
-#include "bpf/stack.h"
+#include "bpf/branches.h"
+#include "bpf/recording.h"
 #include "bpf/wait.h"
 
 /* The kernel lends its tracing helpers only to programs under a GPL-compatible licence. */
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+__u64 recording_losses[RECORDING_SLOTS][RECORDED_EVENTS];
 
 static __always_inline __u64 weigh(struct bpf_perf_event_data *context, struct event_totals *total,
 				   __u8 flags)
@@ -54,13 +57,37 @@ static __always_inline bool count_into(void *counts, const struct count_key *key
 	return true;
 }
 
+static __always_inline void fill_key(struct bpf_perf_event_data *context, struct scratch *scratch,
+				     struct count_key *key, bool is_timer, bool has_branches)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	bool in_kernel = !REGISTERS_ARE_USER(&context->regs);
+
+	process_identify(scratch, task);
+	mapping_begin_sample(scratch, task);
+	scratch->is_32_bit = REGISTERS_ARE_32_BIT(&context->regs);
+	scratch->saw_anonymous = false;
+	key->process = scratch->process;
+	if (in_kernel)
+		key->place = kernel_place(context->regs.ip);
+	else
+		key->place = mapping_place(scratch, context->regs.ip);
+	if (private_cache_lines && is_timer)
+		wait_sample(context, scratch, task, &key->place);
+	if (has_branches && !in_kernel)
+		key->stack = branches_identify(context, scratch);
+	else if (settings.stacks)
+		key->stack = stack_identify(context, scratch, task, in_kernel);
+	if (scratch->saw_anonymous)
+		key->slice = bpf_ktime_get_ns() >> SLICE_SHIFT;
+}
+
 SEC("perf_event")
 int on_sample(struct bpf_perf_event_data *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct count_key key = { .event = bpf_get_attach_cookie(context) };
 	struct event_totals *total = bpf_map_lookup_elem(&totals, &key.event);
-	bool in_kernel = !REGISTERS_ARE_USER(&context->regs);
 	struct scratch *scratch = scratch_get();
 	__u32 zero = 0;
 	void *counts = bpf_map_lookup_elem(&live_counts, &zero);
@@ -78,24 +105,48 @@ int on_sample(struct bpf_perf_event_data *context)
 		return 0;
 	total->samples++;
 
-	process_identify(scratch, task);
-	mapping_begin_sample(scratch, task);
-	scratch->is_32_bit = REGISTERS_ARE_32_BIT(&context->regs);
-	scratch->saw_anonymous = false;
-	key.process = scratch->process;
-	if (in_kernel)
-		key.place = kernel_place(context->regs.ip);
-	else
-		key.place = mapping_place(scratch, context->regs.ip);
-	if (private_cache_lines && key.event == probed_event)
-		wait_sample(context, scratch, task, &key.place);
-	if (settings.stacks)
-		key.stack = stack_identify(context, scratch, task, in_kernel);
-	if (scratch->saw_anonymous)
-		key.slice = bpf_ktime_get_ns() >> SLICE_SHIFT;
-
+	fill_key(context, scratch, &key, key.event == probed_event, false);
 	if (!count_into(counts, &key, weight))
 		total->lost++;
+	return 0;
+}
+
+/* A new thread's copy of an event has the program, but not its cookie. */
+static __always_inline __u64 inherited_cookie(struct bpf_perf_event_data *context)
+{
+	struct perf_event *event = BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event);
+
+	event = BPF_CORE_READ(event, parent) ?: event;
+	return BPF_CORE_READ(event, bpf_cookie);
+}
+
+SEC("perf_event")
+int on_recorded_sample(struct bpf_perf_event_data *context)
+{
+	__u64 cookie = inherited_cookie(context);
+	struct sample_record sample = { .key.event = COOKIE_EVENT(cookie),
+					.weight = context->sample_period,
+					.time = bpf_ktime_get_ns(),
+					.cpu = bpf_get_smp_processor_id() };
+	struct scratch *scratch = scratch_get();
+	int level = process_daemon_level();
+
+	if (!scratch || level < 0)
+		return 0;
+	/* Half of the ring is kept for the always-on events. */
+	if (bpf_ringbuf_query(&collector_ring, BPF_RB_AVAIL_DATA) < 2 * settings.wake_bytes) {
+		sample.tid = pid_at(
+			BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), thread_pid),
+			level);
+		fill_key(context, scratch, &sample.key, COOKIE_EVENT(cookie) == RECORDED_CLOCK,
+			 COOKIE_BRANCH_STACK(cookie));
+		if (record_send(&sample.head, RECORD_SAMPLE, COOKIE_RECORDING(cookie),
+				sizeof(sample)))
+			return 0;
+	}
+	__sync_fetch_and_add(
+		&recording_losses[COOKIE_RECORDING(cookie) % RECORDING_SLOTS][COOKIE_EVENT(cookie)],
+		1);
 	return 0;
 }
 

@@ -93,6 +93,7 @@ enum record_type {
 	RECORD_BURST,
 	RECORD_SITE, /* bpf/site_record.h */
 	RECORD_EVIDENCE,
+	RECORD_SAMPLE, /* bpf/recording.h */
 	/* To the opener. */
 	RECORD_FILE,
 	RECORD_CODE,

@@ -87,23 +87,19 @@ static __always_inline void stack_walk_user(struct scratch *scratch, struct task
 		bpf_loop(MAX_FRAMES, stack_step_user, &walk, 0);
 }
 
-/* The id of this sample's stack; 0 if it could not be announced. */
-static __always_inline __u64 stack_identify(struct bpf_perf_event_data *context,
-					    struct scratch *scratch, struct task_struct *task,
-					    bool in_kernel)
+static __always_inline void stack_begin(struct scratch *scratch)
+{
+	scratch->depth = 0;
+	scratch->stack.head.id = settings.seed;
+	scratch->stack.truncated = true;
+}
+
+/* The id of the stack that has been pushed; 0 if it could not be announced. */
+static __always_inline __u64 stack_finish(struct scratch *scratch)
 {
 	struct stack_record *stack = &scratch->stack;
 	__u64 id, depth;
 
-	scratch->depth = 0;
-	stack->head.id = settings.seed;
-	stack->truncated = true;
-	if (!in_kernel || stack_walk_kernel(context, scratch)) {
-		if (task->flags & PF_KTHREAD)
-			stack->truncated = false;
-		else
-			stack_walk_user(scratch, task, in_kernel);
-	}
 	mapping_announce(scratch);
 
 	id = id_mix(stack->head.id, stack->truncated) | 1;
@@ -116,4 +112,18 @@ static __always_inline __u64 stack_identify(struct bpf_perf_event_data *context,
 		     offsetof(struct stack_record, callers) + depth * sizeof(struct place)))
 		return id;
 	return 0;
+}
+
+static __always_inline __u64 stack_identify(struct bpf_perf_event_data *context,
+					    struct scratch *scratch, struct task_struct *task,
+					    bool in_kernel)
+{
+	stack_begin(scratch);
+	if (!in_kernel || stack_walk_kernel(context, scratch)) {
+		if (task->flags & PF_KTHREAD)
+			scratch->stack.truncated = false;
+		else
+			stack_walk_user(scratch, task, in_kernel);
+	}
+	return stack_finish(scratch);
 }

@@ -13,6 +13,7 @@
 #define MAPPING_CACHE_SIZE 8
 #define MAPLE_MAX_PIVOTS 15
 #define MAX_NAME_PART 256
+#define MAX_BRANCHES 32
 
 const volatile struct settings settings = { 0 };
 volatile struct control control;
@@ -26,6 +27,13 @@ struct mapping {
 	__u64 file; /* as in `struct place` */
 	struct file *kernel_file;
 	__u64 unannounced; /* an address in it, until mapping_announce() has run; else 0 */
+};
+
+/* As the kernel's struct perf_branch_entry. */
+struct branch {
+	__u64 from;
+	__u64 to;
+	__u64 flags;
 };
 
 /* What one sample has worked out so far, and room to build records in. */
@@ -44,6 +52,7 @@ struct scratch {
 
 	__u32 depth;
 	__u64 kernel_stack[MAX_KERNEL_FRAMES + 1];
+	struct branch branches[MAX_BRANCHES];
 	struct stack_record stack;
 
 	union {

@@ -25,6 +25,8 @@ const struct command_option filter_range_options[] = {
 	{ "since", OPTION_TIME, "TIME",
 	  .help = "from (default: an hour ago; with --pid, its start)" },
 	{ "until", OPTION_TIME, "TIME", .help = "to (default: now)" },
+	{ "record", OPTION_TEXT, "NAME",
+	  .help = "this recording in place of the history; last is the latest" },
 	{ 0 },
 };
 

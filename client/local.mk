@@ -34,6 +34,7 @@ libclient_a_SOURCES += \
 	client/commands/annotate.c client/commands/icache.c client/commands/order.c \
 	client/top/pager.c client/top/pager.h
 libclient_a_SOURCES += client/commands/query.c
+libclient_a_SOURCES += client/commands/record.c
 libclient_a_SOURCES += client/commands/status.c
 libclient_a_SOURCES += client/commands/top.c
 libclient_a_SOURCES += client/commands/layout.c client/commands/types.c \

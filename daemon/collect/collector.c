@@ -45,6 +45,7 @@ static bool obey(struct collector *collector, struct packet *request)
 	case MESSAGE_TICK_NOW:
 		tick(collector, TICK_WAS_ASKED_FOR);
 		return true;
+	case MESSAGE_RECORD:
 	case MESSAGE_COUNT:
 		return counting_serve(collector->counting, request);
 	case MESSAGE_FORGET_FILE:

@@ -6,6 +6,7 @@
 
 /* What all sessions share. Only the quota changes. */
 struct count_context {
+	struct sampling *sampling;
 	int proc;
 	int cgroup; /* what the daemon samples; -1 for the whole host */
 	int stop; /* readable once sessions must end */

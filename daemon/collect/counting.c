@@ -6,7 +6,8 @@
 #include <sys/resource.h>
 
 #include "base/pool.h"
-#include "collect/count_session.h"
+#include "collect/record_session.h"
+#include "ipc/messages.h"
 #include "server/peer.h"
 
 #define MOST_COUNTERS 65536 /* each takes a kilobyte or two of the kernel's memory */
@@ -18,7 +19,11 @@ struct counting {
 };
 
 struct task {
-	struct counting_request request;
+	bool records;
+	union {
+		struct counting_request request;
+		struct recording_request recording;
+	};
 	struct count_claim claim;
 	int channel;
 };
@@ -28,13 +33,17 @@ static void run_task(void *data, void *context)
 	g_autofree struct task *task = data;
 	struct counting *counting = context;
 
-	count_session_run(&counting->context, &task->request, &task->claim, task->channel);
+	if (task->records)
+		record_session_run(&counting->context, &task->recording, &task->claim,
+				   task->channel);
+	else
+		count_session_run(&counting->context, &task->request, &task->claim, task->channel);
 	count_quota_leave(&counting->context.quota, &task->claim);
 	close(task->channel);
 }
 
-int counting_create(struct counting **created, int proc, const char *only_cgroup,
-		    struct error *error)
+int counting_create(struct counting **created, struct sampling *sampling, int proc,
+		    const char *only_cgroup, struct error *error)
 {
 	AUTO_FD int cgroup =
 		only_cgroup ? open(only_cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
@@ -48,6 +57,7 @@ int counting_create(struct counting **created, int proc, const char *only_cgroup
 	if (stop < 0)
 		return error_from_errno(error, "cannot make an eventfd");
 	*created = counting = g_new0(struct counting, 1);
+	counting->context.sampling = sampling;
 	counting->context.proc = proc;
 	counting->context.cgroup = fd_steal(&cgroup);
 	counting->context.stop = stop;
@@ -72,6 +82,9 @@ static bool is_well_formed(const struct packet *message)
 {
 	const struct counting_request *request = (const void *)message->data;
 
+	if (message->type == MESSAGE_RECORD)
+		return message->size == sizeof(struct recording_request) &&
+		       record_request_is_valid((const void *)message->data);
 	return message->size == sizeof(*request) && request->job <= COUNTING_SURVEY &&
 	       request->pid >= 0 && request->duration >= 0 &&
 	       request->duration <= COUNTING_MAX_DURATION &&
@@ -102,12 +115,16 @@ bool counting_serve(struct counting *counting, struct packet *message)
 
 	if (!is_well_formed(message))
 		return false;
+	task->records = message->type == MESSAGE_RECORD;
 	result = admit(counting, message->fds[1], &task->claim, &refusal->error);
 	if (result) {
-		count_session_reply(message->fds[0], refusal, result);
+		if (task->records)
+			record_session_refuse(message->fds[0], result, &refusal->error);
+		else
+			count_session_reply(message->fds[0], refusal, result);
 		return true;
 	}
-	memcpy(&task->request, message->data, sizeof(task->request));
+	memcpy(&task->request, message->data, message->size);
 	task->channel = fd_steal(&message->fds[0]);
 	pool_push(counting->pool, g_steal_pointer(&task));
 	return true;

@@ -1,6 +1,7 @@
 /*
- * Exact counts for whoever asks (ipc/counting.h). Each request has a thread of its own, since
- * opening a counter waits for as long as its target is stuck in exec. Call from one thread.
+ * Exact counts and recordings for whoever asks (ipc/counting.h, ipc/recording.h). Each request has
+ * a thread of its own, since opening a counter waits for as long as its target is stuck in exec.
+ * Call from one thread.
  */
 #pragma once
 
@@ -10,12 +11,14 @@
 #include "ipc/packet.h"
 
 struct counting;
+struct sampling;
 
-/* `proc` must outlive the result. `only_cgroup` may be NULL. */
-int counting_create(struct counting **created, int proc, const char *only_cgroup,
-		    struct error *error);
+/* `sampling` and `proc` must outlive the result. `only_cgroup` may be NULL. */
+int counting_create(struct counting **created, struct sampling *sampling, int proc,
+		    const char *only_cgroup, struct error *error);
 /* Ends the counts that are under way. */
 void counting_destroy(struct counting *counting);
 
-/* Takes the descriptors of a MESSAGE_COUNT, and never waits. False if it is malformed. */
+/* Takes the descriptors of a MESSAGE_COUNT or MESSAGE_RECORD, and never waits. False if it is
+ * malformed. */
 bool counting_serve(struct counting *counting, struct packet *message);

@@ -14,3 +14,4 @@ libdaemon_a_SOURCES += \
 	daemon/collect/target.c daemon/collect/target.h \
 	daemon/collect/tuning.c daemon/collect/tuning.h
 UNIT_TESTS += tests/unit/test_private_cache
+libdaemon_a_SOURCES += daemon/collect/record_session.c daemon/collect/record_session.h

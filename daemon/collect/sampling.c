@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/procfs.h"
+#include "bpf/recording.h"
 #include "collect/armed_sites.h"
 #include "ipc/messages.h"
 #include "sampler.skel.h"
@@ -230,12 +231,26 @@ uint64_t sampling_bytes(const struct sampling *sampling, int proc)
 	return bytes;
 }
 
+static int attach(const struct bpf_program *program, int perf_event, uint64_t cookie)
+{
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
+
+	return bpf_link_create(bpf_program__fd(program), perf_event, BPF_PERF_EVENT, &options);
+}
+
 int sampling_attach(struct sampling *sampling, int perf_event, unsigned int event)
 {
-	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = event);
+	return attach(sampling->bpf->progs.on_sample, perf_event, event);
+}
 
-	return bpf_link_create(bpf_program__fd(sampling->bpf->progs.on_sample), perf_event,
-			       BPF_PERF_EVENT, &options);
+int sampling_attach_recording(struct sampling *sampling, int perf_event, uint64_t cookie)
+{
+	return attach(sampling->bpf->progs.on_recorded_sample, perf_event, cookie);
+}
+
+const volatile __u64 *sampling_recording_losses(const struct sampling *sampling, uint32_t id)
+{
+	return sampling->bpf->bss->recording_losses[id % RECORDING_SLOTS];
 }
 
 const struct event_totals *sampling_totals(struct sampling *sampling, unsigned int event)

@@ -26,6 +26,9 @@ uint64_t sampling_bytes(const struct sampling *sampling, int proc);
 
 /* Returns the link's descriptor, or fails with errno set. */
 int sampling_attach(struct sampling *sampling, int perf_event, unsigned int event);
+/* These two are for any thread. The losses are running totals, by `enum recorded_event`. */
+int sampling_attach_recording(struct sampling *sampling, int perf_event, uint64_t cookie);
+const volatile __u64 *sampling_recording_losses(const struct sampling *sampling, uint32_t id);
 /* Indexed by CPU, and good until the next call. */
 const struct event_totals *sampling_totals(struct sampling *sampling, unsigned int event);
 

@@ -5,3 +5,4 @@ libdaemon_a_SOURCES += \
 libdaemon_a_SOURCES += \
 	daemon/ipc/messages.h \
 	daemon/ipc/outbox.c daemon/ipc/outbox.h
+libdaemon_a_SOURCES += daemon/ipc/recording.h

@@ -23,6 +23,7 @@ enum message_type {
 	MESSAGE_TICK_NOW, /* asks for a tick with TICK_WAS_ASKED_FOR */
 	MESSAGE_FORGET_FILE, /* a file's id: open it again when it is next sampled */
 	MESSAGE_ARM_SITE, /* struct site_arming (bpf/site_record.h) */
+	MESSAGE_RECORD, /* ipc/recording.h */
 	MESSAGE_COUNT, /* struct counting_request, with two descriptors (ipc/counting.h) */
 
 	/* Opener to server */

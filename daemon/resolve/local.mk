@@ -17,3 +17,4 @@ libdaemon_a_SOURCES += \
 	daemon/resolve/naming.h \
 	daemon/resolve/own_code.c daemon/resolve/own_code.h \
 	daemon/resolve/resolver.c daemon/resolve/resolver.h
+libdaemon_a_SOURCES += daemon/resolve/recorder.c daemon/resolve/recorder.h

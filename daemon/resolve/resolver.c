@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "base/procfs.h"
-#include "base/wire.h"
+#include "bpf/recording.h"
 #include "model/path_parts.h"
 #include "resolve/corrections.h"
 #include "resolve/keeper.h"
@@ -28,6 +28,7 @@ struct resolver {
 	struct mem_wait *mem_wait; /* NULL without that event */
 	GHashTable *processes;
 	GHashTable *stacks;
+	GHashTable *recorders; /* by id */
 	GArray *counts; /* since the last tick */
 	uint64_t boot;
 	uint32_t epoch;
@@ -69,8 +70,47 @@ static void take_evidence(struct resolver *resolver, const struct evidence_recor
 	const struct announced_process *announced =
 		g_hash_table_lookup(resolver->processes, ID_KEY(record->process));
 
-	if (announced)
-		mem_wait_take_evidence(resolver->mem_wait, announced->process, record);
+	if (!announced)
+		return;
+	mem_wait_take_evidence(resolver->mem_wait, announced->process, record);
+	HASH_FOR_EACH(struct recorder, recorder, resolver->recorders)
+		recorder_take_evidence(recorder, announced->process, record);
+}
+
+/* What a key refers to, with no references taken. It has no process if that was not announced. */
+static struct raw_sample look_up(struct resolver *resolver, const struct count_key *key,
+				 struct count_value count)
+{
+	const struct announced_process *announced =
+		g_hash_table_lookup(resolver->processes, ID_KEY(key->process));
+
+	if (announced && key->place.file == PLACE_ANONYMOUS)
+		keeper_count_jit(resolver->keeper, announced->image, announced->process,
+				 count.samples);
+	return (struct raw_sample){
+		.named = { .process = announced ? announced->process : NULL,
+			   .samples = count.samples,
+			   .value = count.value,
+			   .event = key->event },
+		.image = announced ? announced->image : 0,
+		.place = key->place,
+		.stack = g_hash_table_lookup(resolver->stacks, ID_KEY(key->stack)),
+		.slice = key->slice,
+	};
+}
+
+static void take_recorded_sample(struct resolver *resolver, const struct sample_record *record)
+{
+	struct recorder *recorder =
+		g_hash_table_lookup(resolver->recorders, ID_KEY(record->head.id));
+	struct raw_sample sample =
+		look_up(resolver, &record->key, (struct count_value){ 1, record->weight });
+
+	sample.named.time = record->time;
+	sample.named.tid = record->tid;
+	sample.named.cpu = record->cpu;
+	if (recorder)
+		recorder_take_sample(recorder, &sample);
 }
 
 static void take_record(struct resolver *resolver, const struct record *record)
@@ -88,6 +128,9 @@ static void take_record(struct resolver *resolver, const struct record *record)
 		break;
 	case RECORD_SITE:
 		mem_wait_take_site(resolver->mem_wait, (const void *)record);
+		break;
+	case RECORD_SAMPLE:
+		take_recorded_sample(resolver, (const void *)record);
 		break;
 	case RECORD_EVIDENCE:
 		take_evidence(resolver, (const void *)record);
@@ -129,35 +172,19 @@ void resolver_take_message(struct resolver *resolver, struct packet *packet)
 static void add_count(struct resolver *resolver, const struct count_entry *count,
 		      struct batch *batch)
 {
-	const struct count_key *key = &count->key;
-	const struct announced_process *announced =
-		g_hash_table_lookup(resolver->processes, ID_KEY(key->process));
+	struct raw_sample sample = look_up(resolver, &count->key, count->value);
+	uint32_t event = count->key.event;
 
-	if (!announced) {
-		batch->coverage[key->event].lost += count->value.samples;
+	if (!sample.named.process) {
+		batch->coverage[event].lost += count->value.samples;
 		resolver->unannounced += count->value.samples;
 		return;
 	}
-
-	const struct raw_sample sample = {
-		.named = { .process = announced->process,
-			   .time = batch->start,
-			   .sequence = batch->sequence,
-			   .samples = count->value.samples,
-			   .value = count->value.value,
-			   .event = key->event },
-		.image = announced->image,
-		.place = key->place,
-		.stack = g_hash_table_lookup(resolver->stacks, ID_KEY(key->stack)),
-		.slice = key->slice,
-	};
-
-	if (resolver->mem_wait && (int)key->event == resolver->events->clock)
+	sample.named.time = batch->start;
+	sample.named.sequence = batch->sequence;
+	if (resolver->mem_wait && (int)event == resolver->events->clock)
 		mem_wait_take_sample(resolver->mem_wait, &sample);
-	if (key->place.file == PLACE_ANONYMOUS)
-		keeper_count_jit(resolver->keeper, announced->image, announced->process,
-				 count->value.samples);
-	if (event_list_shows(resolver->events, key->event))
+	if (event_list_shows(resolver->events, event))
 		corrections_emit(&resolver->corrections, &resolver->namer, &sample, batch);
 }
 
@@ -198,6 +225,8 @@ struct batch *resolver_tick(struct resolver *resolver, const struct tick_message
 	g_array_set_size(resolver->counts, 0);
 	if (resolver->mem_wait)
 		mem_wait_tick(resolver->mem_wait, tick, batch);
+	HASH_FOR_EACH(struct recorder, recorder, resolver->recorders)
+		recorder_tick(recorder);
 	jits_tick(resolver->namer.jits);
 	keeper_tick(resolver->keeper, batch);
 	if (events->mem_wait != NO_EVENT)
@@ -205,6 +234,19 @@ struct batch *resolver_tick(struct resolver *resolver, const struct tick_message
 	if (tick->epoch != resolver->epoch)
 		begin_epoch(resolver, tick->epoch);
 	return batch;
+}
+
+struct recorder *resolver_begin_recording(struct resolver *resolver, uint32_t id, bool mem_wait)
+{
+	struct recorder *recorder = recorder_create(&resolver->namer, id, mem_wait);
+
+	g_hash_table_insert(resolver->recorders, ID_KEY(id), recorder);
+	return recorder;
+}
+
+void resolver_end_recording(struct resolver *resolver, struct recorder *recorder)
+{
+	g_hash_table_remove(resolver->recorders, ID_KEY(recorder_id(recorder)));
 }
 
 bool resolver_is_busy(const struct resolver *resolver)
@@ -241,6 +283,7 @@ struct resolver *resolver_create(const struct peers *peers, const struct event_l
 						     &resolver->corrections, events->mem_wait);
 	resolver->processes = id_table_create(announced_process_destroy);
 	resolver->stacks = id_table_create((GDestroyNotify)raw_stack_unref);
+	resolver->recorders = id_table_create((GDestroyNotify)recorder_destroy);
 	resolver->counts = g_array_new(FALSE, FALSE, sizeof(struct count_entry));
 	return resolver;
 }
@@ -251,6 +294,7 @@ void resolver_destroy(struct resolver *resolver)
 	corrections_clear(&resolver->corrections);
 	g_hash_table_unref(resolver->processes);
 	g_hash_table_unref(resolver->stacks);
+	g_hash_table_unref(resolver->recorders);
 	g_array_unref(resolver->counts);
 	namer_clear(&resolver->namer);
 	g_free(resolver);

@@ -3,7 +3,7 @@
 
 #include "model/batch.h"
 #include "model/event_list.h"
-#include "resolve/naming.h"
+#include "resolve/recorder.h"
 
 struct resolver;
 
@@ -16,6 +16,10 @@ void resolver_destroy(struct resolver *resolver);
 void resolver_take_message(struct resolver *resolver, struct packet *packet);
 /* Closes the batch and returns it. */
 struct batch *resolver_tick(struct resolver *resolver, const struct tick_message *tick);
+
+/* The recorder gets the samples of this id until it is ended, which destroys it. */
+struct recorder *resolver_begin_recording(struct resolver *resolver, uint32_t id, bool mem_wait);
+void resolver_end_recording(struct resolver *resolver, struct recorder *recorder);
 
 /* Whether files are still being read for their names. */
 bool resolver_is_busy(const struct resolver *resolver);

@@ -32,6 +32,12 @@ struct history {
 	struct error failure;
 };
 
+/* One or the other. */
+struct task {
+	GPtrArray *batches;
+	struct recording_write *recording;
+};
+
 static void report_write(struct history *history, int result, const struct error *error)
 {
 	pthread_mutex_lock(&history->lock);
@@ -46,13 +52,10 @@ static void report_write(struct history *history, int result, const struct error
 	pthread_mutex_unlock(&history->lock);
 }
 
-/* On the writer's thread. The task is whole buckets' batches, some of which may be stored by now.
- */
-static void write_buckets(void *task, void *context)
+/* Whole buckets' batches, some of which may be stored by now. */
+static void write_buckets(struct history *history, const GPtrArray *list)
 {
-	g_autoptr(GPtrArray) list = task;
 	struct batch **batches = (struct batch **)list->pdata;
-	struct history *history = context;
 	struct error error;
 	int result = 0;
 
@@ -71,6 +74,52 @@ static void write_buckets(void *task, void *context)
 		history->trimmed_at = clock_monotonic();
 		malloc_trim(0); /* what a large query or a rollup freed */
 	}
+}
+
+static void recording_write_clear(void *element)
+{
+	struct recording_write *write = element;
+
+	g_array_unref(write->recording.samples);
+	g_free(write->recording.name);
+}
+
+void recording_write_unref(struct recording_write *write)
+{
+	g_atomic_rc_box_release_full(write, recording_write_clear);
+}
+
+/* On the writer's thread. */
+static void run_task(void *element, void *context)
+{
+	g_autofree struct task *task = element;
+	struct history *history = context;
+	struct recording_write *write = task->recording;
+
+	if (write) {
+		write->result =
+			store_write_recording(history->store, &write->recording, &write->error);
+		write->done = true;
+		recording_write_unref(write);
+	} else {
+		write_buckets(history, task->batches);
+		g_ptr_array_unref(task->batches);
+	}
+}
+
+static void push(struct history *history, struct task task)
+{
+	pool_push(history->writer, g_memdup2(&task, sizeof(task)));
+}
+
+struct recording_write *history_store_recording(struct history *history,
+						const struct recording *recording)
+{
+	struct recording_write *write = g_atomic_rc_box_new0(struct recording_write);
+
+	write->recording = *recording;
+	push(history, (struct task){ .recording = model_ref(write) });
+	return write;
 }
 
 static uint64_t stored_sequence(struct history *history)
@@ -125,7 +174,7 @@ static void let_go(struct history *history, int64_t now)
 
 static void push_unstored(struct history *history)
 {
-	pool_push(history->writer, batches_after(history, stored_sequence(history)));
+	push(history, (struct task){ .batches = batches_after(history, stored_sequence(history)) });
 }
 
 void history_add(struct history *history, struct batch *batch)
@@ -171,7 +220,7 @@ struct history *history_create(struct store *store, int64_t interval)
 	struct history *history = g_new(struct history, 1);
 
 	*history = (struct history){ .store = store,
-				     .writer = pool_create(1, write_buckets, history),
+				     .writer = pool_create(1, run_task, history),
 				     .interval = interval,
 				     .lock = PTHREAD_MUTEX_INITIALIZER,
 				     .stored = store_sequence(store) };

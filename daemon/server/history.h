@@ -16,6 +16,19 @@ int history_finish(struct history *history, struct error *error);
 
 /* Takes the batch. */
 void history_add(struct history *history, struct batch *batch);
+/* Shared with the writer, which fills in the outcome and then sets `done`. Counted by reference. */
+struct recording_write {
+	struct recording recording;
+	int result;
+	struct error error;
+	atomic_bool done;
+};
+
+/* Takes over the recording's name and samples. */
+struct recording_write *history_store_recording(struct history *history,
+						const struct recording *recording);
+void recording_write_unref(struct recording_write *write);
+
 /* References to the batches, oldest first. */
 GPtrArray *history_snapshot(const struct history *history);
 /* Fills in how storing is going. */

@@ -11,3 +11,4 @@ libdaemon_a_SOURCES += \
 	daemon/server/server.c daemon/server/server.h \
 	daemon/server/state.h
 libdaemon_a_SOURCES += daemon/server/marks.c daemon/server/marks.h
+libdaemon_a_SOURCES += daemon/server/recordings.c daemon/server/recordings.h

@@ -8,6 +8,7 @@
 #include "query/labels.h"
 #include "server/counts.h"
 #include "server/marks.h"
+#include "server/recordings.h"
 
 #define PARAMS(...) ((const struct param[]){ __VA_ARGS__, { NULL, json_type_null } })
 
@@ -38,6 +39,16 @@ static const struct method methods[] = {
 	{ .name = "status", .report = status_report },
 	{ .name = "mark", .params = PARAMS({ "name", json_type_string }), .start = mark_start },
 	{ .name = "marks", .report = marks_report },
+	{ .name = "record",
+	  .params = PARAMS({ "pid", json_type_int }, { "for", json_type_double },
+			   { "name", json_type_string }, { "event", json_type_string },
+			   { "rate", json_type_int }, { "call_graph", json_type_string },
+			   { "on_exec", json_type_boolean }),
+	  .start = record_start },
+	{ .name = "record_stop",
+	  .params = PARAMS({ "name", json_type_string }),
+	  .start = record_stop_start },
+	{ .name = "recordings", .report = recordings_report },
 	{ .name = "diff",
 	  .params = PARAMS({ "base", json_type_string }, { "target", json_type_string },
 			   { "by", json_type_string }, { "fail_above", json_type_double }),

@@ -9,6 +9,7 @@
 #include "server/clients.h"
 #include "server/loop.h"
 #include "server/marks.h"
+#include "server/recordings.h"
 #include "server/state.h"
 #include "store/object_cache.h"
 
@@ -60,6 +61,7 @@ static void take_tick(struct server *server, const struct tick_message *tick)
 	add_to_health(server, tick, batch);
 	if (tick->flags & TICK_WAS_ASKED_FOR)
 		marks_take_batch(server->marks, batch);
+	recordings_tick(server, batch);
 	history_add(server->history, batch);
 	history_report(server->history, &server->health);
 }
@@ -119,12 +121,14 @@ static void serve(struct server *server, uint64_t sequence)
 	server->resolver = resolver_create(peers, setup->events, sequence, setup->proc);
 	server->calls = calls_create(server);
 	server->marks = marks_create();
+	server->recordings = g_ptr_array_new();
 	link_send(peers->collector, MESSAGE_READY, NULL, 0);
 
 	event_base_dispatch(server->base);
 
 	if (server->health.started)
 		history_add(server->history, resolver_finish(server->resolver));
+	recordings_clear(server);
 	marks_destroy(server->marks);
 	calls_destroy(server->calls);
 	resolver_destroy(server->resolver);

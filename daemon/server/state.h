@@ -16,6 +16,8 @@ struct server {
 	struct history *history;
 	struct calls *calls;
 	struct marks *marks;
+	GPtrArray *recordings;
+	uint32_t last_recording;
 	struct clients *clients; /* NULL until sampling has begun */
 
 	int64_t stop_by;

@@ -168,8 +168,8 @@ static int start_sampling(struct service *service, struct error *error)
 	result = result ?: await_server(service, error);
 	result = result ?: start_opener(service, error);
 	result = result
-			 ?: counting_create(&collector->counting, collector->proc,
-					    service->config->only_cgroup, error);
+			 ?: counting_create(&collector->counting, collector->sampling,
+					    collector->proc, service->config->only_cgroup, error);
 	result = result
 			 ?: perf_events_create(&collector->events, &service->plan,
 					       collector->sampling, service->config->rate, error);

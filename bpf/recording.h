@@ -1,0 +1,29 @@
+/* A recording's samples keep their times, so each is a record of its own rather than a count. */
+#pragma once
+
+#include "bpf/shared.h"
+
+/* The ids of recordings that run at one time differ in their remainder by this. */
+#define RECORDING_SLOTS 8
+
+enum recorded_event {
+	RECORDED_CLOCK,
+	RECORDED_CHOSEN,
+	RECORDED_EVENTS,
+};
+
+#define RECORDING_COOKIE(id, event, branch_stack) \
+	((__u64)(id) << 32 | (branch_stack) << 1 | (event))
+#define COOKIE_RECORDING(cookie) ((cookie) >> 32)
+#define COOKIE_EVENT(cookie) ((cookie)&1)
+#define COOKIE_BRANCH_STACK(cookie) ((cookie) >> 1 & 1)
+
+/* Its id is the recording's, and the key's event a `recorded_event`. */
+struct sample_record {
+	struct record head;
+	struct count_key key;
+	__u64 weight;
+	__u64 time; /* on the monotonic clock */
+	__u32 tid;
+	__u32 cpu;
+};

@@ -1,0 +1,207 @@
+#include <inttypes.h>
+#include <poll.h>
+
+#include "base/clock.h"
+#include "base/moment.h"
+#include "client/connection.h"
+#include "client/filters.h"
+#include "client/program.h"
+#include "client/report.h"
+#include "client/table.h"
+
+#define DEFAULT_SECONDS 10
+
+struct run {
+	struct invocation *invocation;
+	struct program program;
+	int signals;
+	char *name; /* once it has begun */
+	int refusal; /* the status of a command that could not be run */
+	bool shows_progress;
+};
+
+static int take_progress(const char *method G_GNUC_UNUSED, json_object *progress, void *context,
+			 struct error *error G_GNUC_UNUSED)
+{
+	struct run *run = context;
+
+	if (!run->name) {
+		run->name = g_strdup(report_text(progress, "name"));
+		run->refusal = run->program.pid ? program_release(&run->program) : 0;
+	}
+	if (run->shows_progress)
+		fprintf(stderr, "Recording: %.0f s, %" PRId64 " samples\033[K\r",
+			json_get_double(progress, "seconds"), json_get_int(progress, "samples"));
+	return 0;
+}
+
+/* An interrupt ends a command, and with it the recording; with no command, it ends only that. */
+static void take_signal(struct run *run)
+{
+	g_autoptr(json_object) params = json_object_new_object();
+	g_autoptr(json_object) result = NULL;
+	struct error ignored;
+
+	program_pass_signal(run->signals, &run->program);
+	json_set_text(params, "name", run->name);
+	if (!run->program.pid)
+		connection_call_once(run->invocation->socket, "record_stop", params, &result,
+				     &ignored);
+}
+
+static int record(struct run *run, json_object **result, struct error *error)
+{
+	AUTO(connection) *connection = NULL;
+	int failure = connection_create(run->invocation->socket, &connection, error);
+
+	if (failure)
+		return failure;
+	connection_set_handler(connection, take_progress, run);
+	failure = connection_send(connection, "record", run->invocation->params, error);
+	while (!failure && (failure = connection_receive(connection, result, error)) == -EAGAIN) {
+		struct pollfd waits[] = { { connection_fd(connection), POLLIN, 0 },
+					  { run->signals, POLLIN, 0 } };
+
+		poll(waits, G_N_ELEMENTS(waits), -1);
+		if (waits[1].revents && !run->name)
+			return error_set(error, EINTR, "interrupted before the recording began");
+		if (waits[1].revents)
+			take_signal(run);
+		failure = 0;
+	}
+	if (run->shows_progress)
+		fputs("\033[K", stderr);
+	return failure;
+}
+
+static int print_report(struct run *run, json_object *recording, struct error *error)
+{
+	struct invocation *invocation = run->invocation;
+	g_autoptr(json_object) params = json_object_new_object();
+	g_autoptr(json_object) report = NULL;
+	const char *ended = report_text(recording, "ended");
+	int failure;
+
+	json_set_text(params, "record", run->name);
+	json_set_text(params, "by", json_get_text(invocation->local, "by") ?: "symbol");
+	json_object_object_add(params, "limit",
+			       json_object_get(json_get(invocation->local, "limit")));
+	filters_add_pid_namespace(params);
+	failure = connection_call_once(invocation->socket, "query", params, &report, error);
+	if (failure)
+		return error_set(error, -failure, "%s; the recording is stored as '%s'",
+				 error->text, run->name);
+	if (invocation->json) {
+		json_object_object_add(recording, "report", g_steal_pointer(&report));
+		report_print_json(recording);
+		return 0;
+	}
+	report_print(report);
+	putchar('\n');
+	if (g_str_equal(ended, "full") ||
+	    (g_str_equal(ended, "time") && !json_get(invocation->params, "for")))
+		terminal_say("It ended early, at the most %s that a recording may have.",
+			     g_str_equal(ended, "full") ? "samples" : "time");
+	terminal_say("Stored as '%s'; any report takes --record '%s'.", run->name, run->name);
+	return 0;
+}
+
+static void print_list(const json_object *report)
+{
+	json_object *recordings = json_get(report, "recordings");
+	AUTO(table) *table = table_create();
+
+	table_add_text_column(table, "STARTED", CUT_NEVER);
+	table_add_number_column(table, "LASTED");
+	table_add_text_column(table, "EVENT", CUT_END);
+	table_add_text_column(table, "NAME", CUT_END);
+	for (size_t i = 0; i < json_length(recordings); i++) {
+		json_object *recording = json_object_array_get_idx(recordings, i);
+
+		table_add(table, moment_format(json_get_int(recording, "started")).text);
+		table_add(table,
+			  units_duration(json_get_double(recording, "seconds") * NS_PER_S).text);
+		table_add(table, report_text(recording, "event"));
+		table_add(table, report_text(recording, "name"));
+	}
+	if (json_length(recordings))
+		table_print(table);
+	else
+		terminal_say("You have no recordings.");
+}
+
+static int record_and_report(struct run *run, struct error *error)
+{
+	struct invocation *invocation = run->invocation;
+	g_autoptr(json_object) recording = NULL;
+	int failure, status = 0;
+
+	if (invocation->argument_count) {
+		/* With --json, standard output holds the result alone. */
+		failure = program_prepare(&run->program, invocation->arguments,
+					  invocation->json ? STDERR_FILENO : STDOUT_FILENO, error);
+		if (failure)
+			return failure;
+		json_set_int(invocation->params, "pid", run->program.pid);
+		json_set_bool(invocation->params, "on_exec", true);
+	} else if (!json_get(invocation->params, "for")) {
+		json_set_int(invocation->params, "for", DEFAULT_SECONDS);
+	}
+	failure = record(run, &recording, error);
+	if (run->program.pid)
+		status = program_wait(&run->program);
+	if (run->refusal)
+		return run->refusal;
+	return failure ?: print_report(run, recording, error) ?: status;
+}
+
+static int run_record(struct invocation *invocation, struct error *error)
+{
+	struct run run = { .invocation = invocation, .shows_progress = isatty(STDERR_FILENO) };
+	int result;
+
+	if (json_get_bool(invocation->local, "list"))
+		return report_run(invocation, "recordings", print_list, error);
+	if (!invocation->argument_count == !json_get(invocation->params, "pid"))
+		return error_set(error, EINVAL, "give either --pid N or -- COMMAND");
+	run.signals = program_take_signals();
+	result = record_and_report(&run, error);
+	fd_close(&run.signals);
+	g_free(run.name);
+	return result;
+}
+
+static const struct command_option options[] = {
+	{ "pid", OPTION_POSITIVE, "N", .letter = 'p',
+	  .help = "a running process, and those that it starts" },
+	{ "for", OPTION_DURATION, "DURATION",
+	  .help = "how long, up to 10m (default: 10s, or until COMMAND exits)" },
+	{ "name", OPTION_TEXT, "NAME",
+	  .help = "store it under this name, in place of any other that has it" },
+	{ "event", OPTION_TEXT, "NAME", .letter = 'e',
+	  .help = "sample this beside cpu-clock (default: the daemon's best for cache misses)" },
+	{ "rate", OPTION_POSITIVE, "HZ",
+	  .help = "samples a second for each thread, up to 10000 (default: 1997)" },
+	{ "call-graph", OPTION_TEXT, "tables|lbr",
+	  .help = "unwind by tables (the default), or read an Intel CPU's branch stack" },
+	{ "by", OPTION_LIST, "KEY[,KEY]", .local = true,
+	  .help = "group the report's rows by these (default: symbol)" },
+	{ "limit", OPTION_COUNT, "N", .local = true, .help = "at most N rows; 0 for every row" },
+	{ "list", OPTION_FLAG, .local = true, .help = "list your recordings instead" },
+	{ 0 },
+};
+
+const struct command record_command = {
+	.name = "record",
+	.summary = "sample one program at a higher rate, with sample times",
+	.arguments = "[-- COMMAND [ARGUMENT]...]",
+	.runs_program = true,
+	.options = options,
+	.details = "Exits as COMMAND did. The always-on history is not affected.\n"
+		   "\n"
+		   "Examples:\n"
+		   "  cachectl record --name old -- ./app\n"
+		   "  cachectl record --pid 4242 --for 10s\n"
+		   "  cachectl query --record old --by line\n",
+	.run = run_record,
+};

@@ -1,0 +1,155 @@
+#include "resolve/recorder.h"
+
+#include "base/clock.h"
+#include "bpf/recording.h"
+#include "resolve/wait_ledger.h"
+
+/* How many ticks a name that is in doubt is looked for again. */
+#define TICKS_IN_DOUBT 3
+
+struct recorder {
+	struct namer *namer;
+	int64_t wall_offset; /* from the monotonic clock, as it was at the start */
+	uint32_t id;
+	struct wait_ledger *ledger;
+	GArray *samples; /* struct raw_sample */
+	GArray *doubted; /* their indexes, in order */
+	guint doubted_before[TICKS_IN_DOUBT]; /* how many of those there were at each recent tick */
+	size_t kept[RECORDED_EVENTS];
+	size_t lost[RECORDED_EVENTS];
+};
+
+struct recorder *recorder_create(struct namer *namer, uint32_t id, bool mem_wait)
+{
+	struct recorder *recorder = g_new0(struct recorder, 1);
+
+	recorder->namer = namer;
+	recorder->id = id;
+	recorder->wall_offset = clock_wall() - clock_monotonic();
+	recorder->ledger = mem_wait ? wait_ledger_create() : NULL;
+	recorder->samples = g_array_new(FALSE, FALSE, sizeof(struct raw_sample));
+	recorder->doubted = g_array_new(FALSE, FALSE, sizeof(guint));
+	g_array_set_clear_func(recorder->samples, (GDestroyNotify)raw_sample_clear);
+	return recorder;
+}
+
+void recorder_destroy(struct recorder *recorder)
+{
+	g_clear_pointer(&recorder->ledger, wait_ledger_destroy);
+	g_array_unref(recorder->samples);
+	g_array_unref(recorder->doubted);
+	g_free(recorder);
+}
+
+uint32_t recorder_id(const struct recorder *recorder)
+{
+	return recorder->id;
+}
+
+size_t recorder_samples(const struct recorder *recorder, unsigned int event)
+{
+	return recorder->kept[event];
+}
+
+size_t recorder_lost(const struct recorder *recorder, unsigned int event)
+{
+	return recorder->lost[event];
+}
+
+bool recorder_is_full(const struct recorder *recorder)
+{
+	return recorder->samples->len >= RECORDER_MAX_SAMPLES;
+}
+
+static struct raw_sample *sample_at(const struct recorder *recorder, guint index)
+{
+	return &g_array_index(recorder->samples, struct raw_sample, index);
+}
+
+static void keep(void *context, const struct raw_sample *sample)
+{
+	struct recorder *recorder = context;
+	struct raw_sample copy = raw_sample_copy(sample);
+	struct doubts doubts = namer_name(recorder->namer, &copy);
+
+	if (doubts.leaf || doubts.callers)
+		g_array_append_val(recorder->doubted, recorder->samples->len);
+	g_array_append_val(recorder->samples, copy);
+	recorder->kept[copy.named.event] += copy.named.samples;
+}
+
+void recorder_take_sample(struct recorder *recorder, const struct raw_sample *sample)
+{
+	struct raw_sample wait;
+
+	/* It is told to stop when it is full, and has this much room for what is on the way. */
+	if (!sample->named.process || recorder->samples->len >= RECORDER_MAX_SAMPLES * 5 / 4) {
+		recorder->lost[sample->named.event]++;
+		return;
+	}
+	keep(recorder, sample);
+	if (!recorder->ledger)
+		return;
+	wait = raw_sample_copy(sample_at(recorder, recorder->samples->len - 1));
+	wait.named.event = RECORDED_CHOSEN;
+	wait_ledger_take_sample(recorder->ledger, &wait);
+}
+
+void recorder_take_evidence(struct recorder *recorder, const struct process *process,
+			    const struct evidence_record *record)
+{
+	if (recorder->ledger)
+		wait_ledger_take_evidence(recorder->ledger, process, record);
+}
+
+static void name_again(struct recorder *recorder, guint first_doubted)
+{
+	for (guint i = first_doubted; i < recorder->doubted->len; i++)
+		namer_name(recorder->namer,
+			   sample_at(recorder, g_array_index(recorder->doubted, guint, i)));
+}
+
+void recorder_tick(struct recorder *recorder)
+{
+	if (recorder->ledger)
+		wait_ledger_tick(recorder->ledger, false, keep, recorder);
+	name_again(recorder, recorder->doubted_before[0]);
+	for (int i = 1; i < TICKS_IN_DOUBT; i++)
+		recorder->doubted_before[i - 1] = recorder->doubted_before[i];
+	recorder->doubted_before[TICKS_IN_DOUBT - 1] = recorder->doubted->len;
+}
+
+static int compare_times(const void *a, const void *b)
+{
+	const struct sample *left = a, *right = b;
+
+	return (left->time > right->time) - (left->time < right->time);
+}
+
+GArray *recorder_finish(struct recorder *recorder, const double *scales)
+{
+	GArray *samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
+
+	if (recorder->ledger)
+		wait_ledger_tick(recorder->ledger, true, keep, recorder);
+	/* A JIT may write its names only as it exits. One that has been let go must not undo a
+	 * name. */
+	for (guint i = 0; i < recorder->doubted->len; i++) {
+		struct raw_sample *sample =
+			sample_at(recorder, g_array_index(recorder->doubted, guint, i));
+
+		if (!sample->named.leaf.symbol->name)
+			namer_name(recorder->namer, sample);
+	}
+	g_array_set_clear_func(samples, (GDestroyNotify)sample_clear);
+	for (guint i = 0; i < recorder->samples->len; i++) {
+		struct sample sample = sample_at(recorder, i)->named;
+
+		sample.value = (double)sample.value * scales[sample.event];
+		sample.time += recorder->wall_offset;
+		sample_hold(&sample);
+		g_array_append_val(samples, sample);
+	}
+	g_array_sort(samples, compare_times);
+	return samples;
+}
