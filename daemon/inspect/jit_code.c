@@ -13,14 +13,19 @@
 /* V8 and LLVM add this to every line's address, to suit the files that `perf inject` writes. */
 #define INJECTED_HEADER_SIZE 0x40
 
+/* Node 20 writes file names from memory that it has freed, which spoils this many bytes. */
+#define SPOILED_BYTES 16
+
 /* A function, with the line record that came before it. Both point into the dump. */
 struct compiled {
 	struct jit_place place;
 	uint64_t first_address; /* before any move */
+	const char *name;
 	const uint8_t *code;
 	struct wire lines;
 	bool ambiguous; /* other code had the same address, size and name */
 	GArray *rows; /* read from `lines` when first needed */
+	char *script; /* likewise: the file in a name such as "JS:*f FILE:LINE:COLUMN" */
 };
 
 struct row {
@@ -43,6 +48,7 @@ static void compiled_destroy(void *element)
 	struct compiled *function = element;
 
 	g_clear_pointer(&function->rows, g_array_unref);
+	g_free(function->script);
 	g_free(function);
 }
 
@@ -84,7 +90,8 @@ static void take_load(struct dump *dump, struct wire body)
 	struct jitdump_load load;
 
 	wire_copy(&body, &load, sizeof(load));
-	cut = g_strndup(wire_string(&body), JIT_MAX_NAME);
+	function.name = wire_string(&body);
+	cut = g_strndup(function.name, JIT_MAX_NAME);
 	function.code = wire_bytes(&body, load.size);
 	if (body.failed)
 		return;
@@ -175,6 +182,46 @@ static int by_position(const void *left, const void *right)
 	return (a->within > b->within) - (a->within < b->within);
 }
 
+static char *script_in_name(const char *name)
+{
+	const char *start = strchr(name, ' '), *end = name + strlen(name);
+
+	for (int numbers = 0; start && end && numbers < 2; numbers++)
+		end = memrchr(start, ':', end - start);
+	return start && end ? g_strndup(start + 1, end - start - 1) : NULL;
+}
+
+static bool could_start_entry(const struct compiled *function, struct wire wire)
+{
+	uint64_t address;
+
+	return wire_copy(&wire, &address, sizeof(address)) &&
+	       address - function->first_address <= function->place.size + INJECTED_HEADER_SIZE;
+}
+
+/* A spoiled name holds NULs, so a name ends only where the next entry starts. NULL if unknown. */
+static const char *read_file_name(const struct compiled *function, struct wire *wire, bool is_last)
+{
+	const char *name = (const char *)wire->at, *script = function->script;
+	size_t length;
+
+	do
+		wire_string(wire);
+	while (wire_more(wire) && (is_last || !could_start_entry(function, *wire)));
+	if (wire->failed)
+		return NULL;
+	length = (const char *)wire->at - name - 1;
+	while (is_last && length && !name[length - 1])
+		length--;
+	if (strlen(name) == length)
+		return name;
+	if (!script || strlen(script) != length)
+		return NULL;
+	return length <= SPOILED_BYTES || g_str_equal(name + SPOILED_BYTES, script + SPOILED_BYTES)
+		       ? script
+		       : NULL;
+}
+
 /* Empty if the record makes no sense. */
 static GArray *read_rows(const struct compiled *function)
 {
@@ -187,11 +234,11 @@ static GArray *read_rows(const struct compiled *function)
 		struct jitdump_line entry;
 		const char *file;
 
+		wire.failed |= !could_start_entry(function, wire);
 		wire_copy(&wire, &entry, sizeof(entry));
-		file = wire_string(&wire);
+		file = read_file_name(function, &wire, count == 1);
 		row = (struct row){ entry.address - function->first_address,
-				    strcmp(file, "\xff") == 0 ? row.file : file, entry.line };
-		wire.failed |= row.within > function->place.size + INJECTED_HEADER_SIZE;
+				    g_strcmp0(file, "\xff") == 0 ? row.file : file, entry.line };
 		g_array_append_val(rows, row);
 	}
 	if (wire.failed)
@@ -209,8 +256,10 @@ static void write_line(struct line_writer *writer, struct compiled *function, ui
 {
 	const struct row *row = NULL;
 
-	if (function && !function->rows)
+	if (function && !function->rows) {
+		function->script = script_in_name(function->name);
 		function->rows = read_rows(function);
+	}
 	for (size_t low = 0, high = function ? function->rows->len : 0; low < high;) {
 		size_t middle = low + (high - low) / 2;
 

@@ -1,0 +1,99 @@
+"""`icache` and `order`, on programs whose layout is known, and with a real linker."""
+import re
+import shutil
+
+import pytest
+
+from programs import complaint, execute
+
+SPIN = 'for (int i = 0; i < 20000; i++) __asm__ volatile("");'
+HOT = 24
+
+
+def scattered():
+    """Each hot function starts a page, so that all of them share their cache sets."""
+    functions = "".join(f'extern "C" NAMED __attribute__((aligned(ALIGN))) void hot{i}() {{ {SPIN} }}\n'
+                        f'extern "C" NAMED void idle{i}() {{ {SPIN} }}\n' for i in range(HOT))
+    calls = "".join(f"hot{i}();" for i in range(HOT))
+    return functions + f"""
+        namespace deep {{ NAMED void mixed(int rare) {{
+            if (rare) __asm__ volatile(".rept 2000; nop; .endr");
+            {SPIN}
+        }} }}
+        int main(int argc, char **) {{ WHILE_CPU_MS(1200) {{ {calls} deep::mixed(argc > 1); }} }}"""
+
+
+@pytest.fixture(scope="module")
+def host(shared_host):
+    host = shared_host
+    host.start(rate=1999)
+    host.run(host.compile("scattered", scattered(), "-DALIGN=4096", compiler="g++"))
+    host.run(host.burner("other", 100))
+    host.settle()
+    return host
+
+
+def test_the_footprint_of_the_busiest_program(host):
+    report = host.report("icache", "--user", "--limit", 0)
+    assert (report["comm"], report["basis"]) == ("scattered", "execution")
+    most, nearly_all = report["footprint"]
+    assert 0.6 * HOT <= most["lines"] <= nearly_all["lines"] <= HOT + 12
+    assert nearly_all["bytes"] == nearly_all["lines"] * report["l1i"]["line_size"]
+    if report["page_size"] == 4096:
+        assert nearly_all["pages"] >= HOT - 1
+    if most["crowded_lines"] is not None:
+        assert nearly_all["crowded_lines"] >= HOT - 1
+    assert {f"hot{i}" for i in range(HOT)} <= {row["symbol"] for row in report["rows"]}
+    [mixed] = report["split_candidates"]
+    assert mixed["symbol"] == "deep::mixed" and mixed["hot_bytes"] <= 128 < 2000 < mixed["size"]
+
+
+def test_icache_says_which_samples_it_used(host):
+    text = host.ctl("icache").stdout
+    assert "execution samples (cpu-clock), as there are none of l1i-miss" in text
+    assert "busiest program, scattered" in text and "gain from splitting" in text
+    assert re.search(r"^ +99% +\d+ ", text, re.M)
+    assert host.report("icache", "--comm", "other", "--user")["footprint"][0]["lines"] <= 2
+    assert host.report("icache", "--comm", "absent")["footprint"] == []
+
+
+@pytest.mark.skipif(not shutil.which("ld.lld"), reason="lld is not installed")
+def test_a_linker_takes_the_order(host):
+    done = host.ctl("order")
+    names = done.stdout.split()
+    assert "execution samples" in done.stderr and "scattered" in done.stderr
+    assert {"_ZN4deep5mixedEi", *(f"hot{i}" for i in range(HOT))} <= set(names)
+    assert len(set(names)) == len(names) and not any("idle" in name for name in names)
+    (host.dir / "order").write_text(done.stdout)
+    ordered = host.compile("ordered", scattered(), "-DALIGN=16", "-ffunction-sections",
+                           "-fuse-ld=lld", f"-Wl,--symbol-ordering-file={host.dir}/order",
+                           compiler="g++")
+    linked = [line.split()[-1] for line in execute("nm", "-n", ordered).stdout.splitlines()]
+    assert [name for name in linked if "hot" in name] == [name for name in names if "hot" in name]
+    assert linked.index("idle0") > linked.index("hot23")
+
+
+def test_callees_follow_their_callers(host):
+    def function(name, turns, then=""):
+        return (f"NAMED void {name}(void) {{ for (int i = 0; i < {turns}00000; i++) "
+                f'__asm__ volatile(""); {then} __asm__ volatile(""); }}\n')
+
+    # By samples alone the order would be leaf_a, leaf_b, top_b, top_a. The leaves call getpid() so
+    # that they have frames.
+    program = host.compile("chains", function("leaf_a", 9, "getpid();") +
+                           function("leaf_b", 6, "getpid();") +
+                           function("top_a", 1, "leaf_a();") + function("top_b", 2, "leaf_b();") +
+                           "int main(void) { WHILE_CPU_MS(400) { top_a(); top_b(); } }",
+                           "-fno-omit-frame-pointer", "-fno-shrink-wrap")
+    host.run(program)
+    host.settle()
+    report = host.report("order", "--object", program)
+    names = " ".join(row["linkage_name"] for row in report["rows"])
+    assert "top_a leaf_a" in names and "top_b leaf_b" in names and report["calls"] >= 4
+    assert len(host.ctl("order", "--object", program, "--limit", 2).stdout.split()) == 2
+
+
+def test_an_empty_order_fails_rather_than_feed_a_linker_nothing(host):
+    done = host.ctl("order", "--object", "absent", check=False)
+    assert "matches --object" in complaint(done, 1) and not done.stdout
+    assert host.report("order", uid=4321)["rows"] == []
