@@ -13,6 +13,7 @@ libdaemon_a_SOURCES += \
 	daemon/store/tiers.h
 
 libdaemon_a_SOURCES += daemon/store/object_cache.c daemon/store/object_cache.h
+libdaemon_a_SOURCES += daemon/store/object_folder.c daemon/store/object_folder.h
 UNIT_TESTS += tests/unit/test_object_cache
 libdaemon_a_SOURCES += daemon/store/recordings.c daemon/store/recordings.h
 

@@ -42,10 +42,10 @@ def host(shared_host):
               if not line.startswith("cachemon:")]
     (host.dir / "group").write_text("\n".join([*groups, f"cachemon:x:{WATCHERS}:\n"]))
     (host.dir / "debug").mkdir()
-    mounts = 'mount --bind "$0/group" /etc/group; mount --bind "$0/debug" /usr/lib/debug'
-    if not os.path.isdir("/usr/lib/debug"):
-        mounts = mounts.replace("; ", "; mount -t overlay -o lowerdir=$0/lib:/usr/lib none /usr/lib; ")
-        (host.dir / "lib/debug").mkdir(parents=True)
+    (host.dir / "lib/debug").mkdir(parents=True)
+    mounts = """mount --bind "$0/group" /etc/group
+        test -d /usr/lib/debug || mount -t overlay -o "lowerdir=$0/lib:/usr/lib" none /usr/lib
+        mount --bind "$0/debug" /usr/lib/debug"""
     host.start("--max-disk", "64M", events=EVENTS,
                wrapper=["unshare", "--mount", "sh", "-ec", f'{mounts}; exec "$@"', host.dir])
     return host
@@ -206,12 +206,13 @@ def test_a_file_too_large_for_the_cache_serves_while_it_is_the_same_build(host):
         assert share_of(lines(host, program), file=None) == 1
     assert "gone" in complaint(
         host.ctl("annotate", "touch", "--object", program, "--asm", check=False), 1)
-    assert re.search(r"7[45]\.\d% .* \?$", host.ctl("annotate", "touch", "--object", program).stdout,
-                     re.M)
+    text = host.ctl("annotate", "touch", "--object", program).stdout
+    assert re.search(r"7[45]\.\d% .* \?$", text, re.M)
 
 
 def test_a_program_that_becomes_hot_later_is_cached_then(host):
-    library = host.compile("liblate.so", "NAMED void step(int ms) { burn(ms); }", "-shared", "-fPIC")
+    library = host.compile("liblate.so", "NAMED void step(int ms) { burn(ms); }",
+                           "-shared", "-fPIC")
     program = host.compile("late", "void step(int); int main(void) { step(2); getchar(); "
                                    "while (1) step(100); }", library)
     process = host.spawn(program, stdin=subprocess.PIPE)
@@ -253,7 +254,8 @@ def test_code_goes_only_to_those_who_ran_it_and_may_read_it(host):
     assert annotate(host, public, uid=BOB)["instructions"] == []
     for caller in {"uid": ALICE}, {"uid": BOB, "groups": [WATCHERS]}:
         report = annotate(host, secret, **caller)
-        assert not has_code(report) and not report["places"] and "may not read" in report["notes"][0]
+        assert not has_code(report) and not report["places"]
+        assert "may not read" in report["notes"][0]
     assert share_of(lines(host, secret, uid=ALICE), file=None) == 1
 
 
@@ -283,7 +285,7 @@ def test_a_private_debug_file_gives_no_lines(host):
 
 DUMPING_JIT = r"""
 #include <elf.h>
-#define PUT(...) do { uint64_t words[] = { __VA_ARGS__ }; write(dump, words, sizeof(words)); } while (0)
+#define PUT(...) ({ uint64_t words[] = { __VA_ARGS__ }; write(dump, words, sizeof(words)); })
 #define HEAD(kind, size) (uint64_t)(size) << 32 | (kind), 0
 int main(void) {
     int dump = jit_open_dump();

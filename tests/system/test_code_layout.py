@@ -12,8 +12,9 @@ HOT = 24
 
 def scattered():
     """Each hot function starts a page, so that all of them share their cache sets."""
-    functions = "".join(f'extern "C" NAMED __attribute__((aligned(ALIGN))) void hot{i}() {{ {SPIN} }}\n'
-                        f'extern "C" NAMED void idle{i}() {{ {SPIN} }}\n' for i in range(HOT))
+    functions = "".join(f"""
+        extern "C" NAMED __attribute__((aligned(ALIGN))) void hot{i}() {{ {SPIN} }}
+        extern "C" NAMED void idle{i}() {{ {SPIN} }}""" for i in range(HOT))
     calls = "".join(f"hot{i}();" for i in range(HOT))
     return functions + f"""
         namespace deep {{ NAMED void mixed(int rare) {{
