@@ -1,0 +1,115 @@
+"""mem-wait finds the loops of waits.c that wait on memory, and not their twins that do not."""
+import re
+from pathlib import Path
+
+import pytest
+
+from programs import execute
+from reports import samples_of, value_of
+from waiting import wait_for
+
+SOURCE = Path(__file__).with_name("waits.c")
+EVENTS = "cpu-clock,mem-wait"
+WAITING = ["chase", "gather", "equal", "search", "copy", "skim"]
+NOT_WAITING = [f"{loop}_near" for loop in WAITING] + ["crawl_far", "revisit_far"]
+
+
+def part_waited(host, by="symbol", filters=None, **members):
+    spent, waited = (host.query(by, event=event, **filters or {}) for event in EVENTS.split(","))
+    assert samples_of(spent, **members) > 20, f"{members} hardly ran"
+    return value_of(waited, **members) / value_of(spent, **members)
+
+
+def wait_for_part(host, least, **options):
+    """A site's last samples are judged a little after they were taken."""
+    host.settle()
+    return wait_for("a verdict", lambda: part_waited(host, **options), lambda part: part >= least,
+                    timeout=10)
+
+
+@pytest.fixture(scope="module")
+def program(shared_host):
+    return shared_host.compile("waits", SOURCE, "-no-pie")
+
+
+@pytest.fixture(scope="module")
+def twins(shared_host, program):
+    shared_host.start(events=EVENTS)
+    shared_host.run(program, 400, *(f"{loop}_far" for loop in WAITING), *NOT_WAITING, "generated")
+    shared_host.settle()
+    shared_host.settle()
+    return shared_host
+
+
+@pytest.mark.parametrize("loop", WAITING)
+def test_a_loop_that_waits_is_found(twins, loop):
+    assert 0.7 <= part_waited(twins, symbol=f"{loop}_far") <= 1
+
+
+@pytest.mark.parametrize("symbol", NOT_WAITING)
+def test_a_loop_that_does_not_wait_is_left_out(twins, symbol):
+    assert part_waited(twins, symbol=symbol) <= 0.05
+
+
+def test_code_with_no_file_is_judged_too(twins):
+    assert part_waited(twins, by="object", object="[jit]") >= 0.7
+
+
+def test_it_is_called_an_estimate(twins):
+    event = twins.query("symbol", event="mem-wait")["event"]
+    assert (event["source"], event["unit"]) == ("estimate", "ns")
+
+
+@pytest.mark.parametrize("symbol", ["chase_far", "search_far"])
+def test_the_wait_is_charged_to_the_load(twins, program, symbol):
+    offset = twins.query("address", event="mem-wait", symbol=symbol)["rows"][0]["offset"]
+    listing = execute("objdump", "--disassemble=" + symbol, "--file-offsets", program).stdout
+    start, start_offset = re.search(r"(\w+) <\w+> \(File Offset: (\w+)\):", listing).groups()
+    address = int(start, 16) + offset - int(start_offset, 16)
+    assert re.search(rf"^ *{address:x}:.*(\(%r|ldr)", listing, re.MULTILINE)
+
+
+def test_a_verdict_follows_the_phases_of_one_load(host, program):
+    host.start(events=EVENTS)
+    host.run(program, 1500, "chase_far_over_near", "chase_far", "chase_far_over_near")
+    assert wait_for_part(host, 0.28, symbol="chase_far") <= 0.39
+
+
+def test_two_processes_of_one_program_get_their_own_verdicts(host, program):
+    host.start(events=EVENTS)
+    far, near = (host.spawn(program, 500, loop) for loop in ("chase_far", "chase_far_over_near"))
+    assert far.wait() == near.wait() == 0
+    wait_for_part(host, 0.9, filters={"pid": far.pid}, symbol="chase_far")
+    assert part_waited(host, filters={"pid": near.pid}, symbol="chase_far") == 0
+
+
+def test_a_fifth_of_a_cpu_is_enough_at_the_default_rate(host, program):
+    """Samples from before the verdict count too, each at its own time."""
+    host.start(events=EVENTS, rate=99)
+    host.run(program, 4000, "fifth")
+    wait_for_part(host, 0.9, symbol="chase_far")
+    spent, waited = (host.query("time", event=event, symbol="chase_far")
+                     for event in EVENTS.split(","))
+    for row in waited["rows"]:
+        assert row["samples"] <= samples_of(spent, time=row["time"])
+
+
+def test_short_processes_pool_what_they_show(host, program):
+    host.start(events=EVENTS, rate=99)
+    for _ in range(20):
+        host.run(program, 60, "chase_far")
+    wait_for_part(host, 0.8, symbol="chase_far")
+
+
+def test_the_kernel_waits_too(host, program):
+    host.start(events=EVENTS)
+    host.run(program, 1000, "read_zeros")
+    wait_for_part(host, 0.3, by="object", object="[kernel]")
+
+
+def test_stopping_judges_what_is_pending(host, program):
+    host.start(events=EVENTS, rate=99)
+    host.run(program, 400, "chase_far")
+    assert host.stop() == 0
+    host.start(events=EVENTS)
+    assert part_waited(host, symbol="chase_far") >= 0.9
