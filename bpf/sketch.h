@@ -13,6 +13,10 @@
 /* The stride assumed for a scan whose real one is unknown: right for any smaller power of two. */
 #define SKETCH_DEFAULT_STRIDE (CACHE_LINE / 2)
 
+/* A thread with so many far probes among its last 16 leaves each site a fraction of the cache. */
+#define CROWDED_PROBES 4
+#define CROWDED_CACHE_DIVISOR 4
+
 /* Counts of probes, unless noted. A probe is one sample's address. */
 struct evidence {
 	__u32 probes;
@@ -32,7 +36,8 @@ struct probe {
 	__u64 address;
 	__u64 elapsed_ns; /* since this sketch's last probe */
 	__u32 cache_lines; /* in the core's private cache */
-	__u32 ending;
+	__u16 ending;
+	__u16 thread_history; /* of all its sites: a bit for each probe, set if it was far */
 };
 
 /* Starts as zeros. */
@@ -120,8 +125,22 @@ static inline void sketch_note_move(struct sketch *sketch, __u32 line, __u64 ela
 	sketch->last_move[up] = length;
 }
 
+/* Also brings the thread's history up to date. */
+static inline int sketch_is_far(const struct sketch *sketch, __u32 line, struct probe *probe)
+{
+	int crowded = __builtin_popcount(probe->thread_history) >= CROWDED_PROBES;
+
+	if (sketch_is_isolated(sketch, line, probe->cache_lines)) {
+		probe->thread_history |= 1;
+		return 1;
+	}
+	/* These stay out of the history, or a crowd would keep itself up. */
+	return crowded &&
+	       sketch_is_isolated(sketch, line, probe->cache_lines / CROWDED_CACHE_DIVISOR);
+}
+
 static inline void sketch_add(struct sketch *sketch, const struct recipe *recipe,
-			      const struct probe *probe)
+			      struct probe *probe)
 {
 	struct evidence *evidence = &sketch->evidence;
 	__u32 line = sketch_line(probe->address);
@@ -130,7 +149,8 @@ static inline void sketch_add(struct sketch *sketch, const struct recipe *recipe
 
 	if (sketch->count >= SKETCH_MIN_RECENT) {
 		evidence->probes++;
-		if (sight != SIGHT_LATER && sketch_is_isolated(sketch, line, probe->cache_lines)) {
+		probe->thread_history <<= 1;
+		if (sight != SIGHT_LATER && sketch_is_far(sketch, line, probe)) {
 			evidence->far++;
 			evidence->repeats += sight == SIGHT_SECOND;
 			evidence->comparisons += searched;

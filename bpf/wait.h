@@ -18,6 +18,7 @@
 #define MAX_GAP_PERIODS 4
 #define STACK_RED_ZONE 128
 #define STACK_REACH 16384
+#define THREADS_A_CPU 16
 #define SMALLEST_PAGE 4096
 
 /* Both are set only if mem-wait is on. */
@@ -41,7 +42,13 @@ struct sketch_set {
 	struct sketch_slot ways[SKETCH_WAYS];
 };
 
+struct thread_history {
+	__u32 thread;
+	__u16 probes; /* as in struct probe */
+};
+
 struct wait_scratch {
+	struct thread_history threads[THREADS_A_CPU]; /* kept from sample to sample */
 	__u64 site;
 	struct recipe_registers registers;
 	struct site_record record;
@@ -209,6 +216,8 @@ __noinline int site_probe(__u64 process, __u64 period)
 	struct recipe *recipe = wait ? bpf_map_lookup_elem(&recipes, &wait->site) : NULL;
 	struct probe probe = { .cache_lines = private_cache_lines };
 	__u64 now = bpf_ktime_get_ns();
+	__u32 thread = bpf_get_current_pid_tgid();
+	struct thread_history *history;
 	struct evidence_record *report;
 	struct sketch_slot *slot;
 
@@ -217,14 +226,17 @@ __noinline int site_probe(__u64 process, __u64 period)
 	wait->registers.salt = now;
 	probe.address = site_address();
 	probe.ending = recipe_loop_is_ending(recipe, &wait->registers);
-	slot = sketch_find(id_mix(id_mix(wait->site, process), bpf_get_current_pid_tgid()));
+	slot = sketch_find(id_mix(id_mix(wait->site, process), thread));
 	if (!slot)
 		return 0;
 	probe.elapsed_ns = now - slot->last_probe;
 	if (probe.elapsed_ns > period * MAX_GAP_PERIODS)
 		probe.elapsed_ns = period * MAX_GAP_PERIODS;
 	slot->last_probe = now;
+	history = &wait->threads[thread % THREADS_A_CPU];
+	probe.thread_history = history->thread == thread ? history->probes : 0;
 	sketch_add(&slot->sketch, recipe, &probe);
+	*history = (struct thread_history){ thread, probe.thread_history };
 	if (!sketch_report_is_due(&slot->sketch))
 		return 0;
 	report = &wait->report;

@@ -18,6 +18,8 @@ struct site {
 	uint64_t draws;
 	uint64_t position;
 	bool ending;
+	bool crowded; /* by the far accesses of other sites */
+	uint16_t thread_history;
 };
 
 typedef uint64_t (*address_source)(struct site *site, uint64_t size);
@@ -32,12 +34,18 @@ static double watch(struct site *site, int seconds, address_source source, uint6
 	while (seconds--) {
 		struct wait_evidence fresh = { 0 };
 
-		for (int i = 0; i < PROBES_A_SECOND; i++)
-			sketch_add(&site->sketch, &site->recipe,
-				   &(struct probe){ .address = HEAP + source(site, size),
-						    .elapsed_ns = PERIOD_NS,
-						    .cache_lines = MIB / CACHE_LINE,
-						    .ending = site->ending });
+		for (int i = 0; i < PROBES_A_SECOND; i++) {
+			struct probe probe = { .address = HEAP + source(site, size),
+					       .elapsed_ns = PERIOD_NS,
+					       .cache_lines = MIB / CACHE_LINE,
+					       .ending = site->ending,
+					       .thread_history = site->crowded
+									 ? UINT16_MAX
+									 : site->thread_history };
+
+			sketch_add(&site->sketch, &site->recipe, &probe);
+			site->thread_history = probe.thread_history;
+		}
 		wait_evidence_add(&fresh, &site->sketch.evidence);
 		site->sketch.evidence = (struct evidence){ 0 };
 		wait_evidence_merge(&site->history, &fresh);
@@ -115,6 +123,12 @@ TEST(random_access_waits_once_it_outgrows_the_cache)
 	assert_in_range(percent(plain, anywhere, 512 * MIB), 99, 100);
 }
 
+TEST(less_fits_beside_other_sites_that_miss)
+{
+	assert_in_range(percent((struct site){ .crowded = true }, anywhere, MIB), 70, 100);
+	assert_int_equal(percent((struct site){ .crowded = true }, anywhere, 128 * KIB), 0);
+}
+
 TEST(small_sets_far_apart_do_not_wait)
 {
 	assert_in_range(percent(plain, four_buffers, 150 * KIB), 0, 2);
@@ -164,7 +178,7 @@ TEST(a_verdict_comes_in_seconds_and_follows_a_change_of_phase)
 	assert_int_equal(wait_confidence(&site.history), WAIT_LIKELY);
 	assert_true(watch(&site, 5, anywhere, 512 * MIB) > 0.95);
 	assert_int_equal(wait_confidence(&site.history), WAIT_SURE);
-	assert_true(watch(&site, 8, anywhere, 8 * KIB) < 0.05);
+	assert_true(watch(&site, 8, anywhere, 500 * KIB) < 0.05);
 	assert_true(watch(&site, 8, anywhere, 512 * MIB) > 0.95);
 }
 
@@ -172,6 +186,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(random_access_waits_once_it_outgrows_the_cache),
+		cmocka_unit_test(less_fits_beside_other_sites_that_miss),
 		cmocka_unit_test(small_sets_far_apart_do_not_wait),
 		cmocka_unit_test(a_mix_of_near_and_far_keeps_its_ratio),
 		cmocka_unit_test(a_slow_scan_is_hidden_and_a_fast_one_is_not),
