@@ -216,7 +216,20 @@ struct perf_event {
 	local64_t count;
 };
 
+struct perf_raw_frag {
+	void *data;
+};
+
+struct perf_raw_record {
+	struct perf_raw_frag frag;
+};
+
+struct perf_sample_data {
+	struct perf_raw_record *raw;
+};
+
 struct bpf_perf_event_data_kern {
+	struct perf_sample_data *data;
 	struct perf_event *event;
 };
 

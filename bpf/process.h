@@ -111,22 +111,29 @@ __noinline int process_announce(__u32 uid)
 			offsetof(struct process_record, cgroup) + path_size);
 }
 
+static __always_inline __u64 process_image(struct task_struct *task)
+{
+	__u64 id = id_mix(settings.seed, task->group_leader->start_boottime);
+
+	return id_mix(id, task->self_exec_id << 32 | (__u32)task->tgid);
+}
+
+/* Of the current task. */
+static __always_inline __u64 process_id(struct task_struct *task, __u64 image)
+{
+	struct task_struct *leader = task->group_leader;
+	__u64 id = id_mix(image, bpf_get_current_cgroup_id());
+	__u64 comm[2] = { 0, 0 };
+
+	bpf_core_read(comm, sizeof(comm), &leader->comm);
+	return id_mix(id_mix(id_mix(id, comm[0]), comm[1]), process_owner(task));
+}
+
 /* Sets the scratch area's `image` and `process`. */
 static __always_inline void process_identify(struct scratch *scratch, struct task_struct *task)
 {
-	struct task_struct *leader = task->group_leader;
-	__u32 uid = process_owner(task);
-	__u64 comm[2] = { 0, 0 };
-	__u64 id;
-
-	id = id_mix(settings.seed, leader->start_boottime);
-	id = id_mix(id, task->self_exec_id << 32 | (__u32)task->tgid);
-	scratch->image = id;
-
-	bpf_core_read(comm, sizeof(comm), &leader->comm);
-	id = id_mix(id, bpf_get_current_cgroup_id());
-	id = id_mix(id_mix(id, comm[0]), comm[1]);
-	scratch->process = id_mix(id, uid);
+	scratch->image = process_image(task);
+	scratch->process = process_id(task, scratch->image);
 	if (!announce_find(scratch->process))
-		process_announce(uid);
+		process_announce(process_owner(task));
 }

@@ -1,5 +1,7 @@
 /* Runs at each overflow of each event, perhaps in an NMI, and adds the sample to the live map. */
+#include "bpf/activity.h"
 #include "bpf/branches.h"
+#include "bpf/ibs_sample.h"
 #include "bpf/recording.h"
 #include "bpf/wait.h"
 
@@ -39,24 +41,6 @@ static __always_inline void watch_for_burst(struct event_totals *total)
 	bpf_ringbuf_output(&collector_ring, &burst, sizeof(burst), BPF_RB_FORCE_WAKEUP);
 }
 
-static __always_inline bool count_into(void *counts, const struct count_key *key, __u64 weight)
-{
-	struct count_value *value = bpf_map_lookup_elem(counts, key);
-
-	if (!value) {
-		struct count_value first = { 1, weight };
-
-		if (!bpf_map_update_elem(counts, key, &first, BPF_NOEXIST))
-			return true;
-		value = bpf_map_lookup_elem(counts, key); /* another CPU may have won */
-		if (!value)
-			return false;
-	}
-	__sync_fetch_and_add(&value->samples, 1);
-	__sync_fetch_and_add(&value->value, weight);
-	return true;
-}
-
 static __always_inline void fill_key(struct bpf_perf_event_data *context, struct scratch *scratch,
 				     struct count_key *key, bool is_timer, bool has_branches)
 {
@@ -86,8 +70,9 @@ SEC("perf_event")
 int on_sample(struct bpf_perf_event_data *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct count_key key = { .event = bpf_get_attach_cookie(context) };
-	struct event_totals *total = bpf_map_lookup_elem(&totals, &key.event);
+	__u32 event = bpf_get_attach_cookie(context);
+	struct count_key key = { .event = event };
+	struct event_totals *total = bpf_map_lookup_elem(&totals, &event);
 	struct scratch *scratch = scratch_get();
 	__u32 zero = 0;
 	void *counts = bpf_map_lookup_elem(&live_counts, &zero);
@@ -97,8 +82,16 @@ int on_sample(struct bpf_perf_event_data *context)
 	if (!total || !scratch || !counts)
 		return 0;
 	weight = weigh(context, total, flags);
-	total->interrupts++;
 	total->periods += weight;
+	if (!ibs_wants(context, control.ibs_filters[key.event % MAX_EVENTS])) {
+		total->filtered++;
+		return 0;
+	}
+	total->interrupts++;
+	if (settings.counts_activity)
+		activity_at_sample();
+	if (flags & EVENT_SCALED_BY_CPU)
+		key.cpu = bpf_get_smp_processor_id();
 	if (flags & EVENT_TUNED)
 		watch_for_burst(total);
 	if (!process_is_in_scope(task))

@@ -34,7 +34,8 @@ struct count_key {
 	struct place place;
 	__u64 stack; /* the id of a stack_record; 0 for none */
 	__u32 slice; /* monotonic time >> SLICE_SHIFT if any frame is anonymous, else 0 */
-	__u32 event;
+	__u16 event;
+	__u16 cpu; /* with EVENT_SCALED_BY_CPU, else 0 */
 };
 
 struct count_value {
@@ -45,7 +46,8 @@ struct count_value {
 /* Running totals for one event on one CPU. */
 struct event_totals {
 	__u64 interrupts; /* in scope or not */
-	__u64 periods; /* likewise */
+	__u64 filtered; /* IBS interrupts for some other event, which are not among those */
+	__u64 periods; /* of both */
 	__u64 samples; /* in scope, counted or lost */
 	__u64 lost; /* the counts map was full */
 	__u64 last_count;
@@ -56,6 +58,7 @@ struct event_totals {
 enum event_flag {
 	EVENT_TUNED = 1, /* wake the collector when samples come in a burst */
 	EVENT_WEIGHED_BY_COUNT = 2, /* weigh by the counter's advance, which survives a retune */
+	EVENT_SCALED_BY_CPU = 4, /* each CPU shares its counters out in its own way */
 };
 
 /* Written by the collector while the programs run. */
@@ -67,6 +70,7 @@ struct control {
 	__u32 tuning; /* changes with each retune */
 	__u32 burst; /* this many interrupts on a CPU since a retune are a burst */
 	__u8 event_flags[MAX_EVENTS];
+	__u8 ibs_filters[MAX_EVENTS]; /* enum ibs_filter */
 };
 
 /* Fixed before the programs load. */
@@ -78,6 +82,9 @@ struct settings {
 	__u8 page_shift;
 	__u8 only_cgroup;
 	__u8 stacks;
+	__u8 counts_activity;
+	__u8 cycles_event;
+	__u8 instructions_event;
 };
 
 /* The value of the `files` map. Being there means that the file has been announced. */

@@ -33,6 +33,8 @@ libclient_a_SOURCES += \
 	client/annotate/sources.c client/annotate/sources.h \
 	client/commands/annotate.c client/commands/icache.c client/commands/order.c \
 	client/top/pager.c client/top/pager.h
+libclient_a_SOURCES += client/commands/pause.c
+libclient_a_SOURCES += client/ratio_columns.c client/ratio_columns.h
 libclient_a_SOURCES += client/commands/query.c
 libclient_a_SOURCES += client/commands/record.c
 libclient_a_SOURCES += client/commands/status.c

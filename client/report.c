@@ -6,6 +6,7 @@
 #include "base/moment.h"
 #include "client/connection.h"
 #include "client/keys.h"
+#include "client/ratio_columns.h"
 
 int report_run(struct invocation *invocation, const char *method,
 	       void (*print)(const json_object *report), struct error *error)
@@ -152,6 +153,7 @@ void report_print(const json_object *report)
 	table_add_number_column(table, "SHARE");
 	table_add_number_column(table, title);
 	table_add_number_column(table, "SAMPLES");
+	ratio_columns_add(report, table);
 	keys_add_columns(keys, table);
 	for (size_t i = 0; i < json_length(rows); i++) {
 		json_object *row = json_object_array_get_idx(rows, i);
@@ -160,6 +162,7 @@ void report_print(const json_object *report)
 		table_add(table,
 			  units_value(json_get_double(row, "value"), report_unit(report)).text);
 		table_addf(table, "%" PRId64, json_get_int(row, "samples"));
+		ratio_columns_add_cells(report, table, row);
 		keys_add_cells(keys, table, row);
 	}
 	report_print_heading(report);

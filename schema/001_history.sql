@@ -93,6 +93,7 @@ CREATE TABLE coverage (
 	event_id INTEGER NOT NULL REFERENCES event,
 	covered INTEGER NOT NULL, -- how long the event was really sampled
 	lost INTEGER NOT NULL,
+	made_up INTEGER NOT NULL DEFAULT 0, -- of `covered`: multiplexed or throttled, and scaled for
 	PRIMARY KEY (bucket_id, event_id)
 ) WITHOUT ROWID;
 

@@ -10,7 +10,7 @@ TESTS = $(check_PROGRAMS)
 PYTHON = /usr/bin/python3
 PYTEST = CACHEMON_BUILD=$(abs_builddir) $(PYTHON) -B -m pytest
 
-.PHONY: check-programs check-system
+.PHONY: check-hardware check-programs check-system
 check-programs: all
 	$(MAKE) $(AM_MAKEFLAGS) $(check_PROGRAMS)
 
@@ -18,10 +18,15 @@ check-programs: all
 check-system: all
 	$(PYTEST) -n 2 --dist loadfile $(srcdir)/tests/system $(PYTESTFLAGS)
 
+# One at a time, so that the tests do not share the counters with each other.
+check-hardware: all
+	$(PYTEST) $(srcdir)/tests/hardware $(PYTESTFLAGS)
+
 check-local: check-TESTS
 if !HAVE_CMOCKA
 	@echo "The unit tests need libcmocka-dev; install it and run configure again." >&2; exit 1
 endif
 	$(MAKE) $(AM_MAKEFLAGS) check-system
+	$(MAKE) $(AM_MAKEFLAGS) check-hardware
 
-EXTRA_DIST += pytest.ini tests/system tests/unit/unit.h
+EXTRA_DIST += pytest.ini tests/hardware tests/system tests/unit/unit.h

@@ -48,6 +48,7 @@ static void print_events(const json_object *events)
 	table_add_number_column(table, "SAMPLES");
 	table_add_number_column(table, "LOST");
 	table_add_number_column(table, "COVERAGE");
+	table_add_text_column(table, "STATE", CUT_NEVER);
 	for (size_t i = 0; i < json_length(events); i++) {
 		json_object *event = json_object_array_get_idx(events, i);
 		double period = json_get_double(event, "period");
@@ -60,6 +61,7 @@ static void print_events(const json_object *events)
 		table_add(table, json_get(event, "coverage")
 					 ? units_percent(json_get_double(event, "coverage")).text
 					 : "-");
+		table_add(table, json_get_text(event, "state"));
 	}
 	table_print(table);
 	putchar('\n');
@@ -89,6 +91,7 @@ static void print_losses(const json_object *losses)
 {
 	static const char *const causes[][2] = {
 		{ "map_full", "to a full map" },
+		{ "skipped", "kept from BPF by the kernel" },
 		{ "unannounced", "in processes or files not yet announced" },
 		{ "backlog", "while the server was behind" },
 	};

@@ -4,6 +4,7 @@
 
 #include "base/containers.h"
 #include "base/moment.h"
+#include "client/ratio_columns.h"
 #include "client/report.h"
 
 #define LONGEST_HISTORY 30
@@ -13,7 +14,7 @@ static size_t history_seconds(const json_object *report, int width)
 {
 	bool long_names = keys_include(report, "symbol") || keys_include(report, "object") ||
 			  keys_include(report, "address");
-	int spare = long_names ? (width - 70) / 2 : width - 53;
+	int spare = long_names ? (width - 70) / 2 : width - 53 - ratio_columns_width(report);
 
 	if (!width)
 		return LONGEST_HISTORY;
@@ -61,6 +62,7 @@ struct frame_table frame_tabulate(const json_object *report, const struct keys *
 
 	add_columns(table, report, seconds);
 	keys_add_columns(keys, table);
+	ratio_columns_add(report, table);
 	ARRAY_FOR_EACH(json_object, row, rows) {
 		double largest = read_history(row, values, seconds);
 
@@ -78,6 +80,7 @@ struct frame_table frame_tabulate(const json_object *report, const struct keys *
 		if (seconds)
 			table_add(table, sparkline);
 		keys_add_cells(keys, table, row);
+		ratio_columns_add_cells(report, table, row);
 	}
 	return (struct frame_table){ table, FRAME_HISTORY + (seconds > 0) };
 }

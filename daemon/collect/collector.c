@@ -30,9 +30,19 @@ static void tick(struct collector *collector, uint32_t flags)
 		collector->asked_at = now;
 		message.flags |= TICK_WANTS_ANSWER;
 	}
-	message.epoch = sampling_drain_counts(collector->sampling);
 	perf_events_tick(collector->events, &message);
+	message.epoch =
+		sampling_drain_counts(collector->sampling, perf_events_scale, collector->events);
 	outbox_post(&collector->outbox, MESSAGE_TICK, &message, sizeof(message));
+}
+
+static bool pause_for(struct collector *collector, int64_t duration)
+{
+	if (duration < 0 || duration > LONGEST_PAUSE)
+		return false;
+	perf_events_pause(collector->events, duration);
+	tick(collector, TICK_ANSWERS_PAUSE);
+	return true;
 }
 
 /* Returns whether the request was one of the list, and well formed. */
@@ -48,6 +58,9 @@ static bool obey(struct collector *collector, struct packet *request)
 	case MESSAGE_RECORD:
 	case MESSAGE_COUNT:
 		return counting_serve(collector->counting, request);
+	case MESSAGE_PAUSE:
+		return request->size == sizeof(int64_t) &&
+		       pause_for(collector, *(const int64_t *)request->data);
 	case MESSAGE_FORGET_FILE:
 		if (request->size != sizeof(uint64_t))
 			return false;
@@ -123,7 +136,6 @@ static void finish(struct collector *collector)
 	struct pollfd writable = { collector->outbox.socket, POLLOUT, 0 };
 
 	sd_notify(0, "STOPPING=1");
-	perf_events_stop(collector->events);
 	tick(collector, TICK_IS_LAST);
 	while (outbox_flush(&collector->outbox) == 0 && collector->outbox.packets.length)
 		if (poll(&writable, 1, LAST_FLUSH_MS) <= 0)

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "collect/counter_set.h"
-#include "collect/perf_events.h"
+#include "collect/event_probe.h"
 
 #define USUAL_EVENTS                                                                               \
 	"task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions,llc-miss,l1i-" \
@@ -147,7 +147,7 @@ static int survey_event(const struct pmu_host *host, const char *name, bool open
 	if (sampling == -EINVAL)
 		return sampling;
 	if (open && !sampling)
-		sampling = perf_event_try(&sampled, error);
+		sampling = event_probe(&sampled, event_probe_open, error);
 	if (open && !counting)
 		counting = try_counting(&counted, &count_error);
 	if (sampling && counting)

@@ -4,7 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/log.h"
-#include "collect/perf_events.h"
+#include "collect/event_probe.h"
 
 #define AUTO_EVENTS "llc-miss,l1i-miss,cpu-clock,mem-wait"
 
@@ -16,7 +16,7 @@ static int add_event(struct event_plan *plan, const struct pmu_host *host, const
 	int result = pmu_resolve(host, spec, &event, error);
 
 	if (result == 0)
-		result = perf_event_try(&event, error);
+		result = event_probe(&event, event_probe_open, error);
 	if (result < 0)
 		return result;
 	for (unsigned int i = 0; i < list->count; i++)
@@ -86,6 +86,42 @@ static int add_events(struct event_plan *plan, const struct pmu_host *host, cons
 	return 0;
 }
 
+/* A list of software events leaves the counters alone. */
+static bool wants_activity(const struct event_plan *plan, const char *setting)
+{
+	for (unsigned int i = 0; i < plan->list.count; i++)
+		if (plan->events[i].kind == PMU_COUNTER)
+			return true;
+	return g_ascii_strcasecmp(setting, "auto") == 0;
+}
+
+static int add_activity(struct event_plan *plan, const struct pmu_host *host, struct error *error)
+{
+	static const char *const names[][2] = { { "cycles", COUNTED_CYCLES },
+						{ "instructions", COUNTED_INSTRUCTIONS } };
+	struct event_list *list = &plan->list;
+
+	if (list->count + G_N_ELEMENTS(names) > MAX_EVENTS)
+		return error_set(
+			error, E2BIG,
+			"instructions and cycles are counted only beside %zu events or fewer",
+			MAX_EVENTS - G_N_ELEMENTS(names));
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+		struct pmu_event *event = &plan->events[list->count + i];
+		int result = pmu_resolve_counter(host, names[i][0], event, error);
+
+		event->first_period = 0;
+		result = result ?: event_probe(event, event_probe_open, error);
+		if (result < 0)
+			return result;
+		g_strlcpy(event->event.name, names[i][1], sizeof(event->event.name));
+		list->events[list->count + i] = event->event;
+	}
+	list->count += G_N_ELEMENTS(names);
+	list->counts_activity = true;
+	return 0;
+}
+
 int event_plan_make(struct event_plan *plan, const char *setting, struct error *error)
 {
 	struct pmu_host *host = pmu_host_create("/");
@@ -97,6 +133,9 @@ int event_plan_make(struct event_plan *plan, const char *setting, struct error *
 		result = error_set(error, EINVAL, "there is no event to sample: try --events auto");
 	if (result == 0 && plan->list.mem_wait != NO_EVENT)
 		result = give_mem_wait_a_clock(plan, host, error);
+	if (result == 0 && pmu_host_has_counters(host) && wants_activity(plan, setting) &&
+	    add_activity(plan, host, error) < 0)
+		leave_out(&plan->list, COUNTED_INSTRUCTIONS, error);
 	pmu_host_destroy(host);
 	return result;
 }

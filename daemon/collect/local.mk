@@ -15,3 +15,13 @@ libdaemon_a_SOURCES += \
 	daemon/collect/tuning.c daemon/collect/tuning.h
 UNIT_TESTS += tests/unit/test_private_cache
 libdaemon_a_SOURCES += daemon/collect/record_session.c daemon/collect/record_session.h
+
+libdaemon_a_SOURCES += \
+	daemon/collect/activity.c daemon/collect/activity.h \
+	daemon/collect/counter.c daemon/collect/counter.h \
+	daemon/collect/event_probe.c daemon/collect/event_probe.h \
+	daemon/collect/ledger.c daemon/collect/ledger.h \
+	daemon/collect/open_event.c daemon/collect/open_event.h \
+	daemon/collect/throttle.c daemon/collect/throttle.h \
+	daemon/model/event_state.h
+UNIT_TESTS += tests/unit/test_event_probe tests/unit/test_ledger

@@ -1,171 +1,192 @@
 #include "collect/perf_events.h"
 
-#include <string.h>
-#include <sys/ioctl.h>
-#include <sys/syscall.h>
+#include <inttypes.h>
+#include <sys/resource.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/log.h"
+#include "base/procfs.h"
 #include "collect/cpu_list.h"
-#include "collect/tuning.h"
+#include "collect/event_probe.h"
+#include "collect/open_event.h"
 
-struct counter {
-	int cpu;
-	int fd;
-	int link;
-	uint64_t interrupts; /* at the last retune */
-};
-
-struct open_event {
-	const struct pmu_event *planned;
-	GArray *counters;
-	uint64_t period;
-	uint64_t lost; /* at the last tick */
-	int64_t tuned_at;
-};
+/* An event and its link to BPF. */
+#define DESCRIPTORS_A_COUNTER 2
+#define OTHER_DESCRIPTORS 64
 
 struct perf_events {
 	struct sampling *sampling;
-	unsigned int rate;
+	int proc;
+	unsigned int wanted_rate;
+	unsigned int rate; /* no more than the kernel allows */
+	int cpu_count;
+	bool *online_at_start; /* by CPU */
+	int64_t paused_until; /* on CLOCK_BOOTTIME */
+	bool paused; /* as of the last tick */
+	bool failing; /* the last attempt to open a counter failed, and that has been logged */
+	uint64_t busy; /* the machine's CPU time at the last tick */
 	unsigned int count;
 	struct open_event events[MAX_EVENTS];
 };
 
-static bool is_tuned(const struct pmu_event *event)
+#define FOR_EACH_EVENT(event, all)                                                           \
+	for (struct open_event *event = (all)->events; event < (all)->events + (all)->count; \
+	     event++)
+
+/* The kernel lowers its limit by itself, and for good, when anyone's interrupts are slow. */
+static void follow_rate_limit(struct perf_events *events)
 {
-	return !event->fixed_period && (event->kind == PMU_COUNTER || event->kind == PMU_SOFTWARE);
+	g_autofree char *text = procfs_read(events->proc, "sys/kernel/perf_event_max_sample_rate");
+	uint64_t limit = text ? strtoull(text, NULL, 10) : UINT_MAX;
+	unsigned int rate = CLAMP(limit, 1, events->wanted_rate);
+
+	if (rate != events->rate)
+		log_line("aiming for %u samples a second: kernel.perf_event_max_sample_rate is "
+			 "%" PRIu64,
+			 rate, limit);
+	events->rate = rate;
+	sampling_control(events->sampling)->burst = 2 * rate + 16;
 }
 
-static uint64_t first_period(const struct pmu_event *event, unsigned int rate)
+/* All CPUs' time in user and kernel mode, in ns. */
+static uint64_t read_busy_time(int proc)
 {
-	if (event->fixed_period)
-		return event->fixed_period;
-	return is_tuned(event) ? event->first_period : (uint64_t)NS_PER_S / rate;
-}
+	g_autoptr(FILE) stat = procfs_open(proc, "stat");
+	uint64_t ticks = 0;
+	char line[256], *at = line + strlen("cpu");
 
-static int open_on_cpu(const struct pmu_event *event, const struct pmu_variant *variant, int cpu,
-		       uint64_t period, struct error *error)
-{
-	struct perf_event_attr attr = variant->attr;
-	int fd;
-
-	attr.sample_period = period;
-	attr.disabled = 1;
-	fd = syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-	if (fd >= 0)
-		return fd;
-	if (errno == EACCES || errno == EPERM)
-		return error_set(
-			error, EPERM,
-			"not permitted to open %s: run as root, with CAP_PERFMON and CAP_SYS_ADMIN",
-			event->event.name);
-	if (errno == ENOENT || errno == EINVAL || errno == EOPNOTSUPP || errno == ENODEV)
-		return error_set(error, EOPNOTSUPP,
-				 "this host cannot sample %s (%s): see `cachectl events`",
-				 event->event.name, strerror(errno));
-	return error_from_errno(error, "cannot open %s on CPU %d", event->event.name, cpu);
-}
-
-int perf_event_try(struct pmu_event *event, struct error *error)
-{
-	for (unsigned int i = 0; i < event->variant_count; i++) {
-		g_autoptr(GArray) cpus = cpu_list_online(event->variants[i].cpus);
-		AUTO_FD int fd = -1;
-
-		if (!cpus->len)
-			continue;
-		fd = open_on_cpu(event, &event->variants[i], g_array_index(cpus, int, 0),
-				 first_period(event, 1), error);
-		if (fd < 0)
-			return fd;
-	}
-	return 0;
-}
-
-static void counter_clear(void *element)
-{
-	struct counter *counter = element;
-
-	fd_close(&counter->link);
-	fd_close(&counter->fd);
-}
-
-static int open_variant(struct perf_events *events, unsigned int index,
-			const struct pmu_variant *variant, struct error *error)
-{
-	struct open_event *event = &events->events[index];
-	g_autoptr(GArray) cpus = cpu_list_online(variant->cpus);
-
-	for (guint i = 0; i < cpus->len; i++) {
-		struct counter counter = { .cpu = g_array_index(cpus, int, i) };
-
-		counter.fd =
-			open_on_cpu(event->planned, variant, counter.cpu, event->period, error);
-		if (counter.fd < 0)
-			return counter.fd;
-		counter.link = sampling_attach(events->sampling, counter.fd, index);
-		g_array_append_val(event->counters, counter);
-		if (counter.link < 0)
-			return error_from_errno(error, "cannot attach BPF to %s",
-						event->planned->event.name);
-	}
-	return 0;
-}
-
-static int open_event(struct perf_events *events, unsigned int index,
-		      const struct pmu_event *planned, struct error *error)
-{
-	struct open_event *event = &events->events[index];
-	int result = 0;
-
-	event->planned = planned;
-	event->period = first_period(planned, events->rate);
-	event->tuned_at = clock_monotonic();
-	event->counters = g_array_new(FALSE, FALSE, sizeof(struct counter));
-	g_array_set_clear_func(event->counters, counter_clear);
-	if (planned->kind == PMU_MEM_WAIT)
+	if (!stat || !fgets(line, sizeof(line), stat))
 		return 0;
-	if (is_tuned(planned))
-		sampling_control(events->sampling)->event_flags[index] =
-			EVENT_TUNED | (planned->kind == PMU_SOFTWARE ? EVENT_WEIGHED_BY_COUNT : 0);
-	for (unsigned int i = 0; i < planned->variant_count && result == 0; i++)
-		result = open_variant(events, index, &planned->variants[i], error);
-	return result;
+	for (int field = 0; field < 3; field++)
+		ticks += strtoull(at, &at, 10);
+	return ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
 }
 
-static void tell_counters(struct open_event *event, unsigned long request, void *argument)
+static uint64_t busy_since_last_tick(struct perf_events *events)
 {
-	for (guint i = 0; i < event->counters->len; i++)
-		ioctl(g_array_index(event->counters, struct counter, i).fd, request, argument);
+	uint64_t before = events->busy;
+	bool wanted = false;
+
+	FOR_EACH_EVENT(event, events)
+		wanted |= open_event_is_unproven(event);
+	if (wanted)
+		events->busy = MAX(read_busy_time(events->proc), before);
+	return events->busy - before;
+}
+
+static int explain_failure(const struct perf_events *events, const struct open_event *event,
+			   int failure, struct error *error)
+{
+	if (failure != -EMFILE)
+		return event_probe_explain(event->planned, failure, error);
+	return error_set(error, EMFILE,
+			 "too few file descriptors for %u events on %d CPUs: raise `ulimit -n` or "
+			 "LimitNOFILE= to %u",
+			 events->count, events->cpu_count,
+			 events->count * events->cpu_count * DESCRIPTORS_A_COUNTER +
+				 OTHER_DESCRIPTORS);
+}
+
+/* Opens what is closed on the online CPUs, where it has been missed for `span`. */
+static int open_missing(struct perf_events *events, uint64_t span, struct error *error)
+{
+	g_autoptr(GArray) online = cpu_list_online("");
+	int failure = 0;
+
+	for (guint i = 0; i < online->len; i++) {
+		int cpu = g_array_index(online, int, i);
+
+		FOR_EACH_EVENT(event, events) {
+			bool known = cpu < events->cpu_count && events->online_at_start[cpu];
+			int result = open_event_open(event, cpu, known, span);
+
+			/* ENODEV: the CPU has just gone offline. */
+			if (result < 0 && result != -ENODEV && !failure)
+				failure = explain_failure(events, event, result, error);
+		}
+	}
+	return failure;
+}
+
+static void reopen(struct perf_events *events, uint64_t span)
+{
+	struct error error;
+	bool failing = open_missing(events, span, &error) < 0;
+
+	if (failing && !events->failing)
+		log_line("%s (trying again each second)", error.text);
+	events->failing = failing;
+}
+
+static void close_cpu(struct perf_events *events, int cpu)
+{
+	FOR_EACH_EVENT(event, events)
+		open_event_close(event, cpu);
+}
+
+/* Closes the counters that are no longer wanted, or that their CPU has dropped. */
+static void read_and_close(struct perf_events *events)
+{
+	FOR_EACH_EVENT(event, events)
+		open_event_read(event);
+	FOR_EACH_EVENT(event, events)
+		for (int cpu = 0; cpu < event->cpu_count; cpu++)
+			if (events->paused || event->counters[cpu].detached)
+				close_cpu(events, cpu);
+}
+
+/* Enough for every CPU that could come online. Beyond the hard limit it takes CAP_SYS_RESOURCE. */
+static void raise_descriptor_limit(const struct perf_events *events)
+{
+	rlim_t needed = (rlim_t)events->count * events->cpu_count * DESCRIPTORS_A_COUNTER +
+			OTHER_DESCRIPTORS;
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < needed)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ needed, MAX(needed, limit.rlim_max) });
 }
 
 int perf_events_create(struct perf_events **created, const struct event_plan *plan,
-		       struct sampling *sampling, unsigned int rate, struct error *error)
+		       struct sampling *sampling, unsigned int rate, int proc, struct error *error)
 {
 	struct perf_events *events = g_new0(struct perf_events, 1);
+	g_autoptr(GArray) online = cpu_list_online("");
+	const struct event_list *list = &plan->list;
+	int result;
 
 	events->sampling = sampling;
-	events->rate = rate;
-	sampling_control(sampling)->burst = 2 * rate + 16;
-	while (events->count < plan->list.count) {
-		unsigned int index = events->count++;
-		int result = open_event(events, index, &plan->events[index], error);
-
-		if (result < 0) {
-			perf_events_destroy(events);
-			return result;
-		}
+	events->proc = proc;
+	events->rate = events->wanted_rate = rate;
+	events->cpu_count = sampling_cpu_count(sampling);
+	events->online_at_start = g_new0(bool, events->cpu_count);
+	for (guint i = 0; i < online->len; i++)
+		if (g_array_index(online, int, i) < events->cpu_count)
+			events->online_at_start[g_array_index(online, int, i)] = true;
+	events->busy = read_busy_time(proc);
+	follow_rate_limit(events);
+	events->count = list->count;
+	for (unsigned int i = 0; i < list->count; i++)
+		open_event_init(&events->events[i], &plan->events[i], i, sampling, events->rate);
+	/* As one group they take their turns together, so their ratio needs no scaling. */
+	if (list->counts_activity)
+		events->events[event_list_instructions(list)].leader =
+			&events->events[event_list_cycles(list)];
+	raise_descriptor_limit(events);
+	result = open_missing(events, 0, error);
+	if (result < 0) {
+		perf_events_destroy(events);
+		return result;
 	}
-	for (unsigned int i = 0; i < events->count; i++)
-		tell_counters(&events->events[i], PERF_EVENT_IOC_ENABLE, NULL);
 	*created = events;
 	return 0;
 }
 
 void perf_events_destroy(struct perf_events *events)
 {
-	for (unsigned int i = 0; i < events->count; i++)
-		g_array_unref(events->events[i].counters);
+	FOR_EACH_EVENT(event, events)
+		open_event_clear(event);
+	g_free(events->online_at_start);
 	g_free(events);
 }
 
@@ -174,59 +195,48 @@ uint64_t perf_events_period(const struct perf_events *events, unsigned int index
 	return events->events[index].period;
 }
 
-void perf_events_stop(struct perf_events *events)
+void perf_events_pause(struct perf_events *events, int64_t duration)
 {
-	for (unsigned int i = 0; i < events->count; i++)
-		tell_counters(&events->events[i], PERF_EVENT_IOC_DISABLE, NULL);
+	events->paused_until = clock_read(CLOCK_BOOTTIME) + duration;
 }
 
-static void retune(struct perf_events *events, struct open_event *event,
-		   const struct event_totals *totals, bool may_shorten)
+static void retune(struct perf_events *events, bool may_shorten)
 {
-	int64_t now = clock_monotonic();
-	uint64_t busiest = 0, period;
-
-	for (guint i = 0; i < event->counters->len; i++) {
-		struct counter *counter = &g_array_index(event->counters, struct counter, i);
-
-		busiest = MAX(busiest, totals[counter->cpu].interrupts - counter->interrupts);
-		counter->interrupts = totals[counter->cpu].interrupts;
-	}
-	period = tuning_next_period(event->planned, event->period, busiest, now - event->tuned_at,
-				    events->rate);
-	event->tuned_at = now;
-	if (period > event->period || (period < event->period && may_shorten)) {
-		event->period = period;
-		tell_counters(event, PERF_EVENT_IOC_PERIOD, &period);
-	}
+	FOR_EACH_EVENT(event, events)
+		open_event_retune(event, events->rate, may_shorten);
+	sampling_control(events->sampling)->tuning++;
 }
 
 void perf_events_calm(struct perf_events *events)
 {
-	for (unsigned int i = 0; i < events->count; i++)
-		if (is_tuned(events->events[i].planned))
-			retune(events, &events->events[i], sampling_totals(events->sampling, i),
-			       false);
-	sampling_control(events->sampling)->tuning++;
+	retune(events, false);
 }
 
 void perf_events_tick(struct perf_events *events, struct tick_message *tick)
 {
-	for (unsigned int i = 0; i < events->count; i++) {
-		struct open_event *event = &events->events[i];
-		const struct event_totals *totals;
-		uint64_t lost = 0;
+	bool was_paused = events->paused;
+	uint64_t busy = busy_since_last_tick(events);
 
-		if (!event->counters->len)
-			continue;
-		totals = sampling_totals(events->sampling, i);
-		for (guint at = 0; at < event->counters->len; at++)
-			lost += totals[g_array_index(event->counters, struct counter, at).cpu].lost;
-		if (is_tuned(event->planned))
-			retune(events, event, totals, true);
-		tick->events[i].period = event->period;
-		tick->events[i].lost = lost - event->lost;
-		event->lost = lost;
-	}
-	sampling_control(events->sampling)->tuning++;
+	tick->pause_left = MAX(events->paused_until - clock_read(CLOCK_BOOTTIME), 0);
+	events->paused = tick->pause_left || tick->flags & TICK_IS_LAST;
+	read_and_close(events);
+	if (!events->paused)
+		reopen(events, was_paused ? 0 : tick->duration);
+	FOR_EACH_EVENT(event, events)
+		open_event_tick(event, tick->duration, busy, &tick->events[event->index]);
+	follow_rate_limit(events);
+	/* A short tick, as one that was asked for may be, says little about the rate. */
+	if (!was_paused)
+		retune(events, tick->duration > NS_PER_S / 2);
+	FOR_EACH_EVENT(event, events)
+		tick->events[event->index].period = event->period;
+}
+
+double perf_events_scale(const void *context, unsigned int event, unsigned int cpu)
+{
+	const struct perf_events *events = context;
+
+	if (event >= events->count || cpu >= (unsigned int)events->events[event].cpu_count)
+		return 1;
+	return events->events[event].counters[cpu].scale;
 }

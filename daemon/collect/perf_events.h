@@ -1,4 +1,4 @@
-/* The perf events of a plan, on every CPU, with the sampling program attached. */
+/* The perf events of a plan, kept open on whichever CPUs are online, with BPF attached. */
 #pragma once
 
 #include "collect/event_plan.h"
@@ -7,17 +7,19 @@
 
 struct perf_events;
 
-/* Opens `event` on one CPU and closes it. -EOPNOTSUPP if the host lacks it. */
-int perf_event_try(struct pmu_event *event, struct error *error);
-
-/* Sampling starts here. `plan` and `sampling` must outlive the result. */
+/* Sampling starts here. `plan`, `sampling` and `proc` must outlive the result. */
 int perf_events_create(struct perf_events **events, const struct event_plan *plan,
-		       struct sampling *sampling, unsigned int rate, struct error *error);
+		       struct sampling *sampling, unsigned int rate, int proc, struct error *error);
 void perf_events_destroy(struct perf_events *events);
 
 uint64_t perf_events_period(const struct perf_events *events, unsigned int index);
-void perf_events_stop(struct perf_events *events);
+
+/* Every event is closed from the next tick to the first one after `duration`, which may be 0. */
+void perf_events_pause(struct perf_events *events, int64_t duration);
 /* After a burst: lengthens the periods that are too short. */
 void perf_events_calm(struct perf_events *events);
-/* Retunes, and fills in what happened to each event since the last tick. */
+
+/* Given a tick's `duration` and `flags`, fills in the rest. Follows hotplug, and retunes. */
 void perf_events_tick(struct perf_events *events, struct tick_message *tick);
+/* A count_scaler (sampling.h) for the counts of the last tick. */
+double perf_events_scale(const void *events, unsigned int event, unsigned int cpu);

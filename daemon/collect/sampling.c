@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <math.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -13,6 +14,7 @@
 #include "base/log.h"
 #include "base/procfs.h"
 #include "bpf/recording.h"
+#include "collect/activity.h"
 #include "collect/armed_sites.h"
 #include "ipc/messages.h"
 #include "sampler.skel.h"
@@ -30,6 +32,7 @@ struct sampling {
 	struct armed_sites *armed_sites; /* NULL without mem-wait */
 	struct outbox *outbox;
 	struct event_totals *totals;
+	int cpu_count;
 	int64_t epoch_began;
 	bool saw_burst;
 };
@@ -128,7 +131,8 @@ static int load(struct sampling *sampling, const struct config *config,
 		return cgroup;
 	libbpf_set_print(print_from_libbpf);
 	bpf = sampling->bpf = sampler__open();
-	if (!bpf || cpus < 0 || size_maps(bpf, (uint64_t)cpus * config->rate * events->count))
+	if (!bpf || cpus < 0 || size_maps(bpf, (uint64_t)cpus * config->rate * events->count) ||
+	    activity_prepare(bpf, events, cpus))
 		return error_from_errno(error, "cannot prepare the BPF programs");
 	if (events->mem_wait != NO_EVENT)
 		sampling->armed_sites = armed_sites_create(bpf, events->clock);
@@ -152,6 +156,9 @@ static int load(struct sampling *sampling, const struct config *config,
 	for (size_t i = 0; i < G_N_ELEMENTS(module_tracepoints); i++)
 		sampling->module_links[i] = bpf_program__attach_raw_tracepoint(
 			bpf->progs.on_module_change, module_tracepoints[i]);
+	if (activity_start(bpf) < 0)
+		return error_from_errno(error, "cannot attach BPF to the scheduler");
+	sampling->cpu_count = cpus;
 	sampling->totals = g_new0(struct event_totals, cpus);
 	sampling->ring =
 		ring_buffer__new(sampling_collector_ring(sampling), take_record, sampling, NULL);
@@ -204,6 +211,11 @@ int sampling_collector_ring(const struct sampling *sampling)
 int sampling_opener_ring(const struct sampling *sampling)
 {
 	return bpf_map__fd(sampling->bpf->maps.opener_ring);
+}
+
+int sampling_cpu_count(const struct sampling *sampling)
+{
+	return sampling->cpu_count;
 }
 
 bool sampling_kernel_is_hidden(const struct sampling *sampling)
@@ -266,8 +278,14 @@ bool sampling_drain_records(struct sampling *sampling)
 	return sampling->saw_burst;
 }
 
-/* Empties a hash map whose entries are no larger than a count's; into `outbox` if there is one. */
-static void empty_map(const struct bpf_map *map, struct outbox *outbox)
+struct drain {
+	struct outbox *outbox;
+	count_scaler scaler;
+	const void *context;
+};
+
+/* Empties a hash map whose entries are no larger than a count's; down `drain` if there is one. */
+static void empty_map(const struct bpf_map *map, const struct drain *drain)
 {
 	struct count_key keys[BATCH];
 	struct count_value values[BATCH];
@@ -283,10 +301,13 @@ static void empty_map(const struct bpf_map *map, struct outbox *outbox)
 			log_line("cannot read a BPF map: %s", strerror(-result));
 			return;
 		}
-		for (uint32_t i = 0; i < count && outbox; i++) {
+		for (uint32_t i = 0; i < count && drain; i++) {
 			struct count_entry entry = { keys[i], values[i] };
 
-			outbox_append(outbox, MESSAGE_COUNTS, &entry, sizeof(entry));
+			entry.value.value = llround(
+				entry.value.value *
+				drain->scaler(drain->context, entry.key.event, entry.key.cpu));
+			outbox_append(drain->outbox, MESSAGE_COUNTS, &entry, sizeof(entry));
 		}
 	} while (result == 0);
 }
@@ -305,8 +326,9 @@ static void begin_epoch_if_due(struct sampling *sampling)
 	empty_map(bpf->maps.announced, NULL);
 }
 
-uint32_t sampling_drain_counts(struct sampling *sampling)
+uint32_t sampling_drain_counts(struct sampling *sampling, count_scaler scaler, const void *context)
 {
+	const struct drain drain = { sampling->outbox, scaler, context };
 	struct sampler *bpf = sampling->bpf;
 	struct bpf_map *turns[] = { bpf->maps.counts_even, bpf->maps.counts_odd };
 	struct control *control = sampling_control(sampling);
@@ -319,7 +341,9 @@ uint32_t sampling_drain_counts(struct sampling *sampling)
 	if (bpf_map_update_elem(bpf_map__fd(bpf->maps.live_counts), &zero, &next, BPF_ANY))
 		log_line("cannot swap the BPF maps: %s", strerror(errno));
 	sampling_drain_records(sampling);
-	empty_map(turns[ending % 2], sampling->outbox);
+	empty_map(turns[ending % 2], &drain);
+	if (bpf->rodata->settings.counts_activity)
+		empty_map(ending % 2 ? bpf->maps.activity_odd : bpf->maps.activity_even, &drain);
 	return control->epoch;
 }
 

@@ -20,6 +20,8 @@ struct sampler *sampling_skeleton(const struct sampling *sampling);
 struct control *sampling_control(const struct sampling *sampling);
 int sampling_collector_ring(const struct sampling *sampling);
 int sampling_opener_ring(const struct sampling *sampling);
+/* Every CPU that could ever be online has a lower number. */
+int sampling_cpu_count(const struct sampling *sampling);
 bool sampling_kernel_is_hidden(const struct sampling *sampling);
 /* The kernel memory that the maps and programs hold. */
 uint64_t sampling_bytes(const struct sampling *sampling, int proc);
@@ -34,8 +36,10 @@ const struct event_totals *sampling_totals(struct sampling *sampling, unsigned i
 
 /* Passes the ring's records on. Returns whether one told of a burst. */
 bool sampling_drain_records(struct sampling *sampling);
+/* What to multiply the values of an event's counts from one CPU by. */
+typedef double (*count_scaler)(const void *context, unsigned int event, unsigned int cpu);
 /* Passes on every count so far, after the records that they need. Returns the epoch in force. */
-uint32_t sampling_drain_counts(struct sampling *sampling);
+uint32_t sampling_drain_counts(struct sampling *sampling, count_scaler scaler, const void *context);
 
 void sampling_forget_file(struct sampling *sampling, uint64_t id);
 /* False if the request is not one that the server would make. */

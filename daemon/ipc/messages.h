@@ -7,8 +7,12 @@
 
 #include <limits.h>
 
+#include "base/clock.h"
 #include "bpf/shared.h"
 #include "model/elf_identity.h"
+#include "model/event_state.h"
+
+#define LONGEST_PAUSE (86400 * NS_PER_S)
 
 enum message_type {
 	/* Collector to server */
@@ -21,6 +25,7 @@ enum message_type {
 	MESSAGE_READY, /* the store is open */
 	MESSAGE_ALIVE, /* the answer to TICK_WANTS_ANSWER */
 	MESSAGE_TICK_NOW, /* asks for a tick with TICK_WAS_ASKED_FOR */
+	MESSAGE_PAUSE, /* an int64_t of ns, 0 to resume; asks for a tick with TICK_ANSWERS_PAUSE */
 	MESSAGE_FORGET_FILE, /* a file's id: open it again when it is next sampled */
 	MESSAGE_ARM_SITE, /* struct site_arming (bpf/site_record.h) */
 	MESSAGE_RECORD, /* ipc/recording.h */
@@ -53,16 +58,24 @@ enum tick_flag {
 	TICK_WANTS_ANSWER = 1,
 	TICK_WAS_ASKED_FOR = 2,
 	TICK_IS_LAST = 4,
+	TICK_ANSWERS_PAUSE = 8,
 };
 
 struct event_tick {
 	uint64_t period; /* in force from now on */
 	uint64_t lost; /* samples that found the counts map full */
+	uint64_t skipped; /* samples that the kernel counted but kept from BPF */
+	int64_t covered; /* as in struct coverage */
+	int64_t made_up;
+	uint32_t state; /* enum event_state */
+	bool multiplexed;
+	bool throttled;
 };
 
 struct tick_message {
 	int64_t end; /* on the wall clock */
 	int64_t duration; /* on the monotonic clock */
+	int64_t pause_left; /* 0 unless it is paused from now on */
 	uint32_t epoch; /* later counts refer only to records of this epoch or later ones */
 	uint32_t flags;
 	struct event_tick events[MAX_EVENTS];

@@ -36,6 +36,7 @@ struct sample {
 struct coverage {
 	int64_t covered; /* nanoseconds in which the event was being sampled */
 	int64_t lost; /* samples */
+	int64_t made_up; /* the part of `covered` that it was not counting in, and is scaled for */
 };
 
 struct batch {

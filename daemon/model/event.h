@@ -3,6 +3,11 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
+
+/* Counted for each process rather than sampled. No event that a user can name ends this way. */
+#define COUNTED_CYCLES "cycles:count"
+#define COUNTED_INSTRUCTIONS "instructions:count"
 
 enum event_source {
 	EVENT_HARDWARE,
@@ -22,3 +27,8 @@ struct event {
 	bool precise; /* addresses are exact, with no skid */
 	bool generic; /* the kernel's generic event, whose meaning differs between CPUs */
 };
+
+static inline bool event_is_counted(const struct event *event)
+{
+	return !strcmp(event->name, COUNTED_CYCLES) || !strcmp(event->name, COUNTED_INSTRUCTIONS);
+}

@@ -19,11 +19,29 @@ struct event_list {
 	int clock; /* cpu-clock's index, or NO_EVENT */
 	int mem_wait;
 	bool clock_is_hidden; /* it is sampled only for mem-wait's sake */
+	bool counts_activity; /* the last two are COUNTED_CYCLES and COUNTED_INSTRUCTIONS */
 	unsigned int left_out_count;
 	struct left_out_event left_out[MAX_EVENTS];
 };
 
-static inline bool event_list_shows(const struct event_list *list, unsigned int index)
+static inline bool event_list_stores(const struct event_list *list, unsigned int index)
 {
 	return !(list->clock_is_hidden && (int)index == list->clock);
+}
+
+/* Whether it is one of the sampled events that a user chooses between. */
+static inline bool event_list_shows(const struct event_list *list, unsigned int index)
+{
+	return event_list_stores(list, index) && !event_is_counted(&list->events[index]);
+}
+
+/* These two need `counts_activity`. */
+static inline unsigned int event_list_cycles(const struct event_list *list)
+{
+	return list->count - 2;
+}
+
+static inline unsigned int event_list_instructions(const struct event_list *list)
+{
+	return list->count - 1;
 }

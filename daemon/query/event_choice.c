@@ -7,7 +7,7 @@
 static int find_sampled(const struct event_list *events, const char *name)
 {
 	for (unsigned int i = 0; i < events->count; i++)
-		if (event_list_shows(events, i) &&
+		if (event_list_stores(events, i) &&
 		    g_ascii_strcasecmp(events->events[i].name, name) == 0)
 			return i;
 	return NO_EVENT;
@@ -34,9 +34,11 @@ GPtrArray *events_names(struct query *query, bool with_stored)
 		if (event_list_shows(events, i))
 			g_ptr_array_add(names, g_strdup(events->events[i].name));
 	for (guint i = 0; stored && i < stored->len; i++) {
-		const char *name = g_array_index(stored, struct stored_event, i).event.name;
+		const struct event *event = &g_array_index(stored, struct stored_event, i).event;
+		const char *name = event->name;
 
-		if (!g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
+		if (!event_is_counted(event) &&
+		    !g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
 			g_ptr_array_add(names, g_strdup(name));
 	}
 	return names;

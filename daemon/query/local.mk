@@ -45,3 +45,5 @@ libdaemon_a_SOURCES += \
 	daemon/query/report_annotate.c \
 	daemon/query/report_icache.c \
 	daemon/query/report_order.c
+libdaemon_a_SOURCES += daemon/query/event_health.c daemon/query/event_health.h
+libdaemon_a_SOURCES += daemon/query/ratios.c daemon/query/ratios.h

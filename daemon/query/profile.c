@@ -267,7 +267,7 @@ static void add_recording(struct loading *loading)
 
 	if (span.start >= span.end)
 		return;
-	span.coverage = (struct coverage){ span.end - span.start, loading->chosen.lost };
+	span.coverage = (struct coverage){ span.end - span.start, loading->chosen.lost, 0 };
 	selection->step =
 		selection->step
 			?: (span.coverage.covered / WANTED_TIME_ROWS / NS_PER_S + 1) * NS_PER_S;
@@ -305,6 +305,7 @@ static void sum_spans(struct loading *loading)
 		profile->to = MAX(profile->to, spans[i].end);
 		profile->coverage.covered += spans[i].coverage.covered;
 		profile->coverage.lost += spans[i].coverage.lost;
+		profile->coverage.made_up += spans[i].coverage.made_up;
 	}
 }
 

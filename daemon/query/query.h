@@ -28,6 +28,13 @@ struct query_context {
 	struct path_opener *paths;
 };
 
+struct event_health {
+	uint32_t state; /* enum event_state */
+	/* In terms of `ticked`: how long each is still worth telling of. */
+	int64_t multiplexed_until;
+	int64_t throttled_until;
+};
+
 /* How the daemon was doing when the request came. */
 struct health {
 	int64_t started;
@@ -38,7 +45,10 @@ struct health {
 	uint64_t periods[MAX_EVENTS];
 	uint64_t samples[MAX_EVENTS];
 	struct coverage coverage[MAX_EVENTS];
+	struct event_health events[MAX_EVENTS];
+	int64_t paused_until; /* on the wall clock; 0 while sampling */
 	uint64_t lost_to_full_map;
+	uint64_t lost_skipped;
 	uint64_t lost_unannounced;
 	uint64_t lost_to_backlog;
 	struct error store_failure; /* empty if the last write worked */

@@ -1,5 +1,5 @@
 /* The `query` method: rows over a range of time. */
-#include "query/grouping.h"
+#include "query/ratios.h"
 
 int query_report(struct query *query)
 {
@@ -19,6 +19,7 @@ int query_report(struct query *query)
 	if (keys.count == 1 && keys_have(&keys, &time_key) && !json_get(query->params, "limit"))
 		selection.limit = SIZE_MAX;
 	profile_describe(query, profile, query->result);
-	grouping_describe(grouping, selection.limit, profile->value, query->result);
+	ratios_add(query, profile, grouping,
+		   grouping_describe(grouping, selection.limit, profile->value, query->result));
 	return 0;
 }

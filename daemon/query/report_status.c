@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "base/procfs.h"
+#include "query/event_health.h"
 #include "query/grouping.h"
 #include "store/store.h"
 
@@ -35,9 +36,7 @@ static void describe_events(struct query *query)
 			     health->periods[(int)i == list->mem_wait ? list->clock : (int)i]);
 		set_private(query, event, "samples", health->samples[i]);
 		set_private(query, event, "lost", health->coverage[i].lost);
-		json_set_double(
-			event, "coverage",
-			health->ticked ? (double)health->coverage[i].covered / health->ticked : 1);
+		event_health_describe(query, i, event);
 	}
 	for (unsigned int i = 0; i < list->left_out_count; i++) {
 		json_object *event = json_append_object(left_out);
@@ -57,6 +56,7 @@ static void describe_losses(struct query *query)
 	}
 	losses = json_add_object(query->result, "losses");
 	json_set_int(losses, "map_full", query->health.lost_to_full_map);
+	json_set_int(losses, "skipped", query->health.lost_skipped);
 	json_set_int(losses, "unannounced", query->health.lost_unannounced);
 	json_set_int(losses, "backlog", query->health.lost_to_backlog);
 }
@@ -175,6 +175,7 @@ int status_report(struct query *query)
 	json_set_bool(result, "stacks", config->stacks);
 	json_set_text(result, "only_cgroup", config->only_cgroup);
 	json_set_text(result, "sees", query->caller.sees_all ? "all" : "own");
+	event_health_describe_pause(&query->health, result);
 	describe_events(query);
 	describe_losses(query);
 	describe_names(query);

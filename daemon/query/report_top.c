@@ -1,7 +1,7 @@
 /* The `top` method: the last few seconds, with each row's recent past. It reads only memory. */
 #include "base/clock.h"
 #include "base/containers.h"
-#include "query/grouping.h"
+#include "query/ratios.h"
 
 #define WINDOW_SECONDS 5
 #define HISTORY_SECONDS 30
@@ -100,6 +100,7 @@ int top_report(struct query *query)
 		return result;
 	profile_describe(query, window, query->result);
 	describe_rows(query, grouping, window);
+	ratios_add(query, window, grouping, json_get(query->result, "rows"));
 	events = json_add_array(query->result, "events");
 	ARRAY_FOR_EACH(const char, name, names)
 		json_object_array_add(events, json_text(name));

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/moment.h"
-#include "query/profile.h"
+#include "query/event_health.h"
 
 static void explain_no_coverage(struct query *query, const struct profile *profile)
 {
@@ -73,4 +73,5 @@ void profile_describe(struct query *query, const struct profile *profile, json_o
 		json_set_null(total, "lost");
 	if (!profile->samples)
 		explain_emptiness(query, profile);
+	event_health_qualify(query, profile, total);
 }

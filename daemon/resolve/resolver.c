@@ -169,12 +169,31 @@ void resolver_take_message(struct resolver *resolver, struct packet *packet)
 	}
 }
 
+/* One sample a second each, so that changing task often does not make a process look large. */
+static void add_activity(struct resolver *resolver, const struct count_entry *count,
+			 struct process *process, struct batch *batch)
+{
+	batch_add(batch, &(struct sample){ .process = process,
+					   .leaf = { resolver->namer.unknown, NO_OFFSET },
+					   .time = batch->start,
+					   .sequence = batch->sequence,
+					   .samples = 1,
+					   .value = count->value.value,
+					   .event = count->key.event });
+}
+
 static void add_count(struct resolver *resolver, const struct count_entry *count,
 		      struct batch *batch)
 {
 	struct raw_sample sample = look_up(resolver, &count->key, count->value);
 	uint32_t event = count->key.event;
 
+	if (event_is_counted(&resolver->events->events[event])) {
+		/* A process that has never been sampled has no row to give a ratio to. */
+		if (sample.named.process)
+			add_activity(resolver, count, sample.named.process, batch);
+		return;
+	}
 	if (!sample.named.process) {
 		batch->coverage[event].lost += count->value.samples;
 		resolver->unannounced += count->value.samples;
@@ -190,9 +209,12 @@ static void add_count(struct resolver *resolver, const struct count_entry *count
 
 static void begin_epoch(struct resolver *resolver, uint32_t epoch)
 {
+	/* Counting does not announce a process, so it is kept until its next sample is due. */
+	uint32_t grace = resolver->events->counts_activity;
+
 	resolver->epoch = epoch;
 	HASH_FOR_EACH(const struct announced_process, announced, resolver->processes)
-		if (announced->epoch < epoch)
+		if (announced->epoch + grace < epoch)
 			g_hash_table_iter_remove(&announced_iter);
 	HASH_FOR_EACH(const struct raw_stack, stack, resolver->stacks)
 		if (stack->epoch < epoch)
@@ -209,7 +231,10 @@ static struct batch *begin_batch(struct resolver *resolver, const struct tick_me
 		batch->start = resolver->last_end;
 	batch->end = resolver->last_end = MAX(tick->end, batch->start + 1);
 	for (unsigned int i = 0; i < resolver->events->count; i++)
-		batch->coverage[i] = (struct coverage){ tick->duration, tick->events[i].lost };
+		batch->coverage[i] =
+			(struct coverage){ tick->events[i].covered,
+					   tick->events[i].lost + tick->events[i].skipped,
+					   tick->events[i].made_up };
 	return batch;
 }
 

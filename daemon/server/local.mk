@@ -12,3 +12,4 @@ libdaemon_a_SOURCES += \
 	daemon/server/state.h
 libdaemon_a_SOURCES += daemon/server/marks.c daemon/server/marks.h
 libdaemon_a_SOURCES += daemon/server/recordings.c daemon/server/recordings.h
+libdaemon_a_SOURCES += daemon/server/pause.c daemon/server/pause.h

@@ -8,6 +8,7 @@
 #include "query/labels.h"
 #include "server/counts.h"
 #include "server/marks.h"
+#include "server/pause.h"
 #include "server/recordings.h"
 
 #define PARAMS(...) ((const struct param[]){ __VA_ARGS__, { NULL, json_type_null } })
@@ -38,6 +39,11 @@ static const struct param common[] = {
 static const struct method methods[] = {
 	{ .name = "status", .report = status_report },
 	{ .name = "mark", .params = PARAMS({ "name", json_type_string }), .start = mark_start },
+	{ .name = "pause",
+	  .params = PARAMS({ "for", json_type_double }),
+	  .needs_all = true,
+	  .start = pause_start },
+	{ .name = "resume", .needs_all = true, .start = resume_start },
 	{ .name = "marks", .report = marks_report },
 	{ .name = "record",
 	  .params = PARAMS({ "pid", json_type_int }, { "for", json_type_double },

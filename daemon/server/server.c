@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/procfs.h"
+#include "query/event_health.h"
 #include "query/stored_path.h"
 #include "resolve/fetcher.h"
 #include "resolve/keeper.h"
@@ -9,6 +10,7 @@
 #include "server/clients.h"
 #include "server/loop.h"
 #include "server/marks.h"
+#include "server/pause.h"
 #include "server/recordings.h"
 #include "server/state.h"
 #include "store/object_cache.h"
@@ -42,13 +44,16 @@ static void add_to_health(struct server *server, const struct tick_message *tick
 		health->periods[i] = tick->events[i].period;
 		health->coverage[i].covered += batch->coverage[i].covered;
 		health->coverage[i].lost += batch->coverage[i].lost;
-		health->lost_to_full_map += tick->events[i].lost;
+		health->coverage[i].made_up += batch->coverage[i].made_up;
+		if (!event_is_counted(&server->setup->events->events[i]))
+			health->lost_to_full_map += tick->events[i].lost;
 	}
 	for (guint i = 0; i < batch->samples->len; i++) {
 		const struct sample *sample = &g_array_index(batch->samples, struct sample, i);
 
 		health->samples[sample->event] += sample->samples;
 	}
+	event_health_update(health, server->setup->events, tick);
 	health->lost_unannounced = resolver_unannounced(server->resolver);
 }
 
@@ -64,6 +69,8 @@ static void take_tick(struct server *server, const struct tick_message *tick)
 	recordings_tick(server, batch);
 	history_add(server->history, batch);
 	history_report(server->history, &server->health);
+	if (tick->flags & TICK_ANSWERS_PAUSE)
+		pause_answer(server);
 }
 
 static void on_stop_timer(int unused G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *argument)
@@ -130,6 +137,7 @@ static void serve(struct server *server, uint64_t sequence)
 		history_add(server->history, resolver_finish(server->resolver));
 	recordings_clear(server);
 	marks_destroy(server->marks);
+	pause_finish(server);
 	calls_destroy(server->calls);
 	resolver_destroy(server->resolver);
 	keeper_destroy(peers->keeper);

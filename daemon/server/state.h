@@ -18,6 +18,7 @@ struct server {
 	struct marks *marks;
 	GPtrArray *recordings;
 	uint32_t last_recording;
+	GQueue pauses; /* calls that wait for the collector */
 	struct clients *clients; /* NULL until sampling has begun */
 
 	int64_t stop_by;

@@ -172,7 +172,8 @@ static int start_sampling(struct service *service, struct error *error)
 					    collector->proc, service->config->only_cgroup, error);
 	result = result
 			 ?: perf_events_create(&collector->events, &service->plan,
-					       collector->sampling, service->config->rate, error);
+					       collector->sampling, service->config->rate,
+					       collector->proc, error);
 	if (result < 0)
 		return result;
 	started.bpf_bytes = sampling_bytes(collector->sampling, collector->proc);

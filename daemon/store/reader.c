@@ -102,12 +102,12 @@ GArray *reader_events(struct reader *reader)
 GArray *reader_buckets(struct reader *reader, int64_t event, int64_t since, int64_t until)
 {
 	GArray *buckets = g_array_new(FALSE, FALSE, sizeof(struct stored_bucket));
-	sqlite3_stmt *row =
-		db_query(&reader->db,
-			 "SELECT id, parent_id, start, end, tier, finest, folded, covered, lost "
-			 "FROM bucket CROSS JOIN coverage ON bucket_id = id AND event_id = ? "
-			 "WHERE end > ? AND start < ? ORDER BY id",
-			 "iii", event, since, until);
+	sqlite3_stmt *row = db_query(
+		&reader->db,
+		"SELECT id, parent_id, start, end, tier, finest, folded, covered, lost, made_up "
+		"FROM bucket CROSS JOIN coverage ON bucket_id = id AND event_id = ? "
+		"WHERE end > ? AND start < ? ORDER BY id",
+		"iii", event, since, until);
 
 	while (db_next(&reader->db, row)) {
 		struct stored_bucket bucket = {
@@ -118,7 +118,7 @@ GArray *reader_buckets(struct reader *reader, int64_t event, int64_t since, int6
 			.width = tiers[MIN(db_int(row, 4), TIER_COUNT - 1)].width,
 			.finest = db_int(row, 5),
 			.folded = db_int(row, 6),
-			.coverage = { db_int(row, 7), db_int(row, 8) }
+			.coverage = { db_int(row, 7), db_int(row, 8), db_int(row, 9) }
 		};
 
 		g_array_append_val(buckets, bucket);

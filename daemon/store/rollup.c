@@ -47,7 +47,7 @@ static void make_parent(struct dictionary *dictionary, int64_t tier, int64_t spa
 		 "max(folded) FROM bucket WHERE parent_id = ?1) WHERE id = ?1",
 		 "i", parent);
 	db_value(db,
-		 "INSERT INTO coverage SELECT ?1, event_id, sum(covered), sum(lost) "
+		 "INSERT INTO coverage SELECT ?1, event_id, sum(covered), sum(lost), sum(made_up) "
 		 "FROM bucket JOIN coverage ON bucket_id = id WHERE parent_id = ?1 GROUP BY "
 		 "event_id",
 		 "i", parent);

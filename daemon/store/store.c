@@ -93,15 +93,16 @@ static void write_coverage(struct store *store, struct dictionary *dictionary, i
 	for (unsigned int event = 0; event < store->events->count; event++) {
 		struct coverage sum = { 0 };
 
-		if (!event_list_shows(store->events, event))
+		if (!event_list_stores(store->events, event))
 			continue;
 		for (size_t i = 0; i < count; i++) {
 			sum.covered += batches[i]->coverage[event].covered;
 			sum.lost += batches[i]->coverage[event].lost;
+			sum.made_up += batches[i]->coverage[event].made_up;
 		}
-		db_value(&store->db, "INSERT INTO coverage VALUES (?, ?, ?, ?)", "iiii", bucket,
+		db_value(&store->db, "INSERT INTO coverage VALUES (?, ?, ?, ?, ?)", "iiiii", bucket,
 			 dictionary_event(dictionary, &store->events->events[event]), sum.covered,
-			 sum.lost);
+			 sum.lost, sum.made_up);
 	}
 }
 

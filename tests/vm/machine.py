@@ -9,7 +9,7 @@ import tarfile
 from image import cpio
 
 EMULATORS = {"arm64": "qemu-system-aarch64", "amd64": "qemu-system-x86_64"}
-TIMEOUT_S = 240
+TIMEOUT_S = 150
 
 
 class Output(dict):
@@ -44,10 +44,11 @@ class Machine:
         """The bytes of one of the kernel's modules, to pass in `files`."""
         return next(self.image.modules.rglob(f"{name}.ko")).read_bytes()
 
-    def run(self, script, *, cpus=2, pmu=True, files=None, date="2030-01-01T00:00:00"):
+    def run(self, script, *, cpus=1, pmu=True, files=None, date="2030-01-01T00:00:00"):
         """Runs `script` as root under `sh -e`, after guest/helpers.sh, in an empty folder.
 
         `files` is {path: bytes} to add to the guest. A script that fails, fails the test.
+        CPUs take turns on one clock, so with several busy each seems slower than it is.
         """
         initramfs = self.scratch / "initramfs"
         initramfs.write_bytes(self.image.initramfs +

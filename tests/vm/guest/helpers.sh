@@ -3,8 +3,12 @@
 # `operator`.
 
 # start [OPTION...]: starts the daemon and waits until it answers. Its pid is in $daemon.
+# It samples only the scenario: naming its own code would keep the slow guest busy.
 start() {
-	cachemond --interval 1s "$@" 2>>daemon.log &
+	(
+		echo 0 >/sys/fs/cgroup/cgroup.procs
+		exec cachemond --interval 1s --only-cgroup /sys/fs/cgroup/scenario "$@" 2>>daemon.log
+	) &
 	daemon=$!
 	until cachectl status >/dev/null 2>&1; do
 		kill -0 "$daemon"

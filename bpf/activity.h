@@ -1,0 +1,133 @@
+/*
+ * Each process's instructions and cycles, from two counters that never interrupt. They are read
+ * when a CPU changes task and at samples that come anyway, and each slice between two readings is
+ * charged to the task that ran it.
+ *
+ * A reading can cost microseconds in a virtual machine. So when a CPU changes task many times
+ * between two samples, a slice is measured with a chance of 1 in N, and stands for N.
+ */
+#pragma once
+
+#include "bpf/count.h"
+#include "bpf/process.h"
+
+#define SLICES_ALWAYS_MEASURED 8
+
+struct slice {
+	__u64 instructions; /* at its start */
+	__u64 cycles;
+	__u32 weight; /* 0 if it is not being measured */
+	__u32 since_sample;
+	volatile __u32 busy; /* a sample may interrupt a change of task */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct slice);
+} slices SEC(".maps");
+
+struct counters_map {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} instruction_counters SEC(".maps"), cycle_counters SEC(".maps");
+
+/* Apart from the samples, so that a storm of short processes cannot crowd those out. */
+struct counts_map activity_even SEC(".maps"), activity_odd SEC(".maps");
+
+static __always_inline struct slice *slice_get(void)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(&slices, &zero);
+}
+
+static __always_inline void activity_charge(void *counts, __u64 process, __u32 event, __u64 value)
+{
+	struct count_key key = { .process = process,
+				 .event = event,
+				 .cpu = bpf_get_smp_processor_id() };
+	struct event_totals *total;
+
+	if (count_into(counts, &key, value))
+		return;
+	total = bpf_map_lookup_elem(&totals, &event);
+	if (total)
+		total->lost++;
+}
+
+/* Ends the current task's slice and begins one that stands for `weight`. */
+__noinline int activity_cut(__u32 weight)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct bpf_perf_event_value instructions, cycles;
+	struct slice *slice = slice_get();
+
+	if (!slice)
+		return 0;
+	if (bpf_perf_event_read_value(&instruction_counters, BPF_F_CURRENT_CPU, &instructions,
+				      sizeof(instructions)) ||
+	    bpf_perf_event_read_value(&cycle_counters, BPF_F_CURRENT_CPU, &cycles,
+				      sizeof(cycles))) {
+		slice->weight = 0;
+		return 0;
+	}
+	/* Counters stand still while others have their turn, and start again when reopened. */
+	if (slice->weight && cycles.counter > slice->cycles &&
+	    instructions.counter >= slice->instructions && process_is_in_scope(task)) {
+		void *counts = control.tick % 2 ? (void *)&activity_odd : (void *)&activity_even;
+		__u64 process = process_id(task, process_image(task));
+
+		activity_charge(counts, process, settings.instructions_event,
+				(instructions.counter - slice->instructions) * slice->weight);
+		activity_charge(counts, process, settings.cycles_event,
+				(cycles.counter - slice->cycles) * slice->weight);
+	}
+	slice->instructions = instructions.counter;
+	slice->cycles = cycles.counter;
+	slice->weight = weight;
+	return 0;
+}
+
+static __always_inline void activity_at_sample(void)
+{
+	struct slice *slice = slice_get();
+
+	if (!slice || slice->busy)
+		return;
+	slice->since_sample = 0;
+	activity_cut(1);
+}
+
+static __always_inline __u32 slice_draw_weight(struct slice *slice)
+{
+	__u32 odds;
+
+	if (++slice->since_sample <= SLICES_ALWAYS_MEASURED)
+		return 1;
+	odds = 1 + (slice->since_sample - SLICES_ALWAYS_MEASURED) / 2;
+	return bpf_get_prandom_u32() % odds ? 0 : odds;
+}
+
+SEC("raw_tp/sched_switch")
+int on_task_change(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_struct *next = (void *)context->args[2];
+	struct slice *slice = slice_get();
+	__u32 weight;
+
+	if (!slice)
+		return 0;
+	slice->busy = true;
+	barrier();
+	weight = slice_draw_weight(slice);
+	if (weight && !BPF_CORE_READ(next, pid))
+		weight = 0;
+	if (weight || slice->weight)
+		activity_cut(weight);
+	barrier();
+	slice->busy = false;
+	return 0;
+}

@@ -1,0 +1,73 @@
+/*
+ * The arithmetic between what the kernel counted and what was sampled. No system calls.
+ *
+ * Samples understate an event in three ways. It may share a counter (multiplexing) or be stopped
+ * for interrupting too often (throttling): both are made up for by scaling, and lower its coverage.
+ * Or the kernel may skip the BPF program without a word: those samples are lost.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* One event on one CPU. Each member only grows. */
+struct reading {
+	uint64_t count;
+	uint64_t enabled; /* ns */
+	uint64_t running; /* ns on a counter, throttled or not */
+	uint64_t throttled; /* ns */
+	uint64_t sampled; /* the sum of the periods that reached BPF */
+};
+
+/* One event on one CPU. Starts as zeros. */
+struct ledger {
+	struct reading last;
+	int64_t owed; /* counted, but neither sampled nor yet written off as lost */
+};
+
+/* One event on any number of CPUs, between two readings. Starts as zeros. */
+struct usage {
+	uint64_t count;
+	double estimate; /* what the count would have been with a counter all the time */
+	uint64_t enabled, running, throttled;
+	uint64_t starved; /* the part of `enabled` on CPUs where it never got to count */
+	uint64_t lost; /* samples */
+};
+
+/*
+ * Adds to `usage` what happened since the last reading. With a `period` of 0 the count is not
+ * reconciled with the samples; otherwise `sampled` must have been read after `count`.
+ */
+void ledger_advance(struct ledger *ledger, const struct reading *now, uint64_t period,
+		    struct usage *usage);
+/* The kernel has begun a period afresh, so what was counted towards the last is not lost. */
+void ledger_restart_period(struct ledger *ledger);
+
+void usage_add(struct usage *sum, const struct usage *part);
+/* One CPU should have been watched for `span`; whatever it was not lowers the coverage. */
+void usage_add_gap(struct usage *usage, uint64_t span);
+
+/*
+ * What to multiply sampled periods by: 1 at least. CPUs weigh by their events rather than their
+ * time, or idle ones would hide a busy one that is throttled.
+ */
+double usage_scale(const struct usage *usage);
+/* The share of the time that the scaled samples stand for; nothing makes up for the rest. */
+double usage_watched(const struct usage *usage);
+
+/* Tells a hardware event that opens but does not count from one that has had nothing to count. */
+enum vitality {
+	VITALITY_UNPROVEN,
+	VITALITY_ALIVE,
+	VITALITY_DEAD,
+};
+
+/* Starts as zeros. */
+struct vital_signs {
+	bool counted;
+	double silent_work; /* ns for which CPUs were busy while it had a counter */
+};
+
+/* `busy` is the CPU time, in ns, of the work that the event was watching during `usage`. */
+enum vitality vital_signs_update(struct vital_signs *signs, const struct usage *usage,
+				 uint64_t busy);

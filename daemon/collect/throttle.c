@@ -1,0 +1,63 @@
+#include "collect/throttle.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* The header and one page of records: enough to learn how long a stop lasts. */
+#define RING_PAGES 2
+
+int throttle_log_open(struct throttle_log *log, int event_fd)
+{
+	void *ring = mmap(NULL, RING_PAGES * getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED,
+			  event_fd, 0);
+
+	if (ring == MAP_FAILED)
+		return -errno;
+	*log = (struct throttle_log){ .ring = ring };
+	return 0;
+}
+
+void throttle_log_close(struct throttle_log *log)
+{
+	if (log->ring)
+		munmap(log->ring, RING_PAGES * getpagesize());
+	*log = (struct throttle_log){ 0 };
+}
+
+/* Records are made of whole words, so no word wraps around the end. */
+static const void *word_at(const struct perf_event_mmap_page *ring, uint64_t position)
+{
+	return (const char *)ring + ring->data_offset + position % ring->data_size;
+}
+
+uint64_t throttle_log_read(struct throttle_log *log, uint64_t missed, uint64_t tick)
+{
+	struct perf_event_mmap_page *ring = log->ring;
+	uint64_t head, stopped = 0, stops = 0;
+
+	if (!ring)
+		return 0;
+	head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
+	for (uint64_t at = ring->data_tail; at < head;) {
+		const struct perf_event_header *header = word_at(ring, at);
+		uint64_t time = *(const uint64_t *)word_at(ring, at + sizeof(*header));
+
+		if (header->type == PERF_RECORD_UNTHROTTLE && log->since) {
+			/* A stop outlasts a tick only on an idle CPU, with nothing to count. */
+			stopped += MIN(time - log->since, tick);
+			stops++;
+		}
+		log->since = header->type == PERF_RECORD_THROTTLE ? time : 0;
+		at += MAX(header->size, sizeof(*header));
+	}
+	__atomic_store_n(&ring->data_tail, head, __ATOMIC_RELEASE);
+
+	/* Each stop that did not fit was two records, and is taken to be like those that did. */
+	if (stops)
+		stopped += (missed - log->missed) * (stopped / stops) / 2;
+	log->missed = missed;
+	log->total += stopped;
+	return log->total;
+}

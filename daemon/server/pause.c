@@ -1,0 +1,53 @@
+#include "server/pause.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/units.h"
+#include "query/event_health.h"
+#include "server/clients.h"
+#include "server/state.h"
+
+static void ask(struct server *server, struct call *call, int64_t duration)
+{
+	g_queue_push_tail(&server->pauses, call);
+	link_send(server->peers.collector, MESSAGE_PAUSE, &duration, sizeof(duration));
+}
+
+void pause_start(struct server *server, struct call *call)
+{
+	double duration = json_get_double(call->request.params, "for") * NS_PER_S;
+
+	if (!(duration >= NS_PER_S && duration <= LONGEST_PAUSE)) {
+		call_fail(call, -EINVAL,
+			  &(struct error){ "a pause lasts from a second to a day; for longer, stop "
+					   "the daemon" });
+		return;
+	}
+	log_line("paused for %s by user %u", units_duration(duration).text,
+		 client_caller(call->client)->uid);
+	ask(server, call, duration);
+}
+
+void resume_start(struct server *server, struct call *call)
+{
+	if (server->health.paused_until)
+		log_line("resumed by user %u", client_caller(call->client)->uid);
+	ask(server, call, 0);
+}
+
+void pause_answer(struct server *server)
+{
+	struct call *call = g_queue_pop_head(&server->pauses);
+	g_autoptr(json_object) result = json_object_new_object();
+
+	event_health_describe_pause(&server->health, result);
+	if (call)
+		call_reply(call, result);
+}
+
+void pause_finish(struct server *server)
+{
+	while (server->pauses.length)
+		call_fail(g_queue_pop_head(&server->pauses), -ESHUTDOWN,
+			  &(struct error){ "the daemon is stopping" });
+}
