@@ -7,6 +7,7 @@
 #include "model/elf_survey.h"
 #include "model/jit_code.h"
 #include "query/stored_path.h"
+#include "resolve/fetcher.h"
 #include "resolve/own_code.h"
 #include "store/object_cache.h"
 
@@ -123,6 +124,7 @@ static void find_debug_file(struct object_files *files, const struct object *obj
 	g_autofree char *folder = g_path_get_dirname(object->path);
 	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
 	struct file_facts facts;
+	int fetched;
 
 	if (object->build_id)
 		g_ptr_array_add(paths, path_by_build_id(object->build_id, ".debug"));
@@ -136,6 +138,9 @@ static void find_debug_file(struct object_files *files, const struct object *obj
 	for (guint i = 0; i < paths->len; i++)
 		if (try_debug_file(files, open_path(files->query, paths->pdata[i], &facts)))
 			return;
+	fetched = fetcher_find(files->query->context->fetcher, object->build_id ?: "");
+	files->debug_is_coming = fetched == -EINPROGRESS;
+	try_debug_file(files, fetched);
 }
 
 /* The link is the object's own word, so it is followed only to where debug files belong. */
@@ -308,6 +313,9 @@ void object_files_close(struct object_files *files)
 
 char *object_files_advice(const struct object_files *files, const struct object *object)
 {
+	if (files->debug_is_coming)
+		return g_strdup(
+			"its debug file is being fetched from debuginfod; ask again shortly");
 	if (files->debug_is_private)
 		return g_strdup("you may not read its debug file");
 	if (object->kind != OBJECT_FILE)

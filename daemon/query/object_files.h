@@ -15,6 +15,7 @@ struct object_files {
 	uint64_t bias; /* a sample's offset plus this is its offset in the file */
 	int64_t built; /* when the file was written, in epoch seconds; 0 if that is not known */
 	bool has_dwarf;
+	bool debug_is_coming; /* from debuginfod */
 	bool debug_is_private; /* there may be a debug file, but not for this caller */
 };
 

@@ -26,6 +26,7 @@ struct query_context {
 	int proc;
 	struct object_cache *objects;
 	struct path_opener *paths;
+	struct fetcher *fetcher; /* may be NULL */
 };
 
 struct event_health {

@@ -123,6 +123,7 @@ static void serve(struct server *server, uint64_t sequence)
 	peers->jobs = jobs_create(server->base, setup->inspector);
 	server->context.objects = object_cache_create(
 		".", OBJECT_CACHE_BYTES(setup->config->max_disk), setup->inspector);
+	server->context.fetcher = peers->fetcher;
 	server->context.paths = path_opener_create();
 	peers->keeper = keeper_create(server->context.objects);
 	server->resolver = resolver_create(peers, setup->events, sequence, setup->proc);

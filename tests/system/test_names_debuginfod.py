@@ -81,6 +81,14 @@ def test_names_are_fetched_only_when_asked_for_and_then_kept(host, server):
     assert os.listdir(host.state / "debuginfod") == [build_id(program)]
 
 
+def test_a_fetched_file_gives_lines_to_the_user_who_ran_the_program(host, server):
+    program = server.stripped("lined")
+    host.start("--debuginfod", URL, wrapper=server.start(program), env=ENVIRONMENT)
+    host.run(program, uid=4321)
+    host.query_until(lambda report: any(row["line"] for row in report["rows"]), "line",
+                     object=program, uid=4321)
+
+
 def test_a_file_too_large_for_the_disk_cap_is_refused(host, server):
     large, small = server.stripped("large"), server.stripped("small")
     (host.dir / "padding").write_bytes(bytes(5 << 20))
