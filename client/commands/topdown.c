@@ -49,6 +49,23 @@ static void print(const json_object *report)
 	terminal_say("  %s", report_text(report, "command"));
 }
 
+/* Only the client knows the command, and a recording of it takes in its children too. */
+static void suggest_recording(json_object *report, char **arguments)
+{
+	g_autoptr(GString) command = g_string_new(NULL);
+
+	if (!json_get(report, "event"))
+		return;
+	g_string_printf(command, "cachectl record --event %s --", report_text(report, "event"));
+	for (; *arguments; arguments++) {
+		g_autofree char *quoted = g_shell_quote(*arguments);
+		bool plain = g_regex_match_simple("^[\\w./:=,+-]+\\z", *arguments, G_REGEX_RAW, 0);
+
+		g_string_append_printf(command, " %s", plain ? *arguments : quoted);
+	}
+	json_set_text(report, "command", command->str);
+}
+
 static int run(struct invocation *invocation, struct error *error)
 {
 	struct counting counting = { .invocation = invocation };
@@ -64,6 +81,8 @@ static int run(struct invocation *invocation, struct error *error)
 	result = counting_begin(&counting, STDOUT_FILENO, error)
 			 ?: counting_run(&counting, &counts, error);
 	counting_end(&counting);
+	if (!json_get(invocation->params, "pid") && !json_get(invocation->params, "all"))
+		suggest_recording(json_get(counts, "topdown"), invocation->arguments);
 	if (counts && invocation->json)
 		report_print_json(json_get(counts, "topdown"));
 	else if (counts)

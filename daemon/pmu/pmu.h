@@ -17,7 +17,7 @@
  * The kernel unwinds every sample of a precise event before BPF sees it, and bpf_get_stack() then
  * gives a copy of that chain: kernel and user frames together number this many at most.
  */
-#define PMU_PRECISE_MAX_STACK 48
+#define PMU_PRECISE_MAX_STACK 64
 
 enum pmu_kind {
 	PMU_COUNTER, /* a hardware counter that overflows */

@@ -4,6 +4,7 @@
 
 #include "base/containers.h"
 #include "bpf/ibs.h"
+#include "bpf/shared.h"
 #include "pmu/choose.h"
 #include "pmu/names.h"
 
@@ -12,6 +13,9 @@
 #define MIN_PERIOD 1009
 
 #define IBS_LEAST_PERIOD 0x90
+
+_Static_assert(PMU_PRECISE_MAX_STACK >= MAX_KERNEL_FRAMES,
+	       "BPF takes a kernel stack that is shorter than its buffer to be whole");
 
 static int choose_mem_wait(const struct choice *choice)
 {

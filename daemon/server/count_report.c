@@ -139,22 +139,28 @@ static void add_nodes(json_object *nodes, const struct topdown *result)
 	}
 }
 
-static void add_command(json_object *report, json_object *notes, const struct counting_reply *reply,
-			const struct event_list *sampled)
+/* What the daemon samples is there to be queried. Any other event has to be recorded. */
+static char *locating_command(const struct counting_reply *reply, const struct event_list *sampled)
 {
 	const char *event = reply->topdown.event_to_sample;
-	g_autofree char *advice =
-		g_strdup_printf("The daemon does not sample %s: add it to its events setting, "
-				"restart it and run the program again first.",
-				event);
-	g_autofree char *command =
-		reply->pid ? g_strdup_printf("cachectl query --event %s --pid %d --by symbol",
-					     event, reply->pid)
-			   : g_strdup_printf("cachectl query --event %s --since 1m", event);
 
-	if (!is_sampled(sampled, event))
-		add_note(notes, advice);
-	json_set_text(report, "event", event);
+	if (is_sampled(sampled, event) && reply->pid)
+		return g_strdup_printf("cachectl query --event %s --pid %d --by symbol", event,
+				       reply->pid);
+	if (is_sampled(sampled, event))
+		return g_strdup_printf("cachectl query --event %s --since 1m", event);
+	if (reply->pid && !reply->ended)
+		return g_strdup_printf("cachectl record --event %s --pid %d --for 10s", event,
+				       reply->pid);
+	return g_strdup_printf("cachectl record --event %s -- COMMAND", event);
+}
+
+static void add_command(json_object *report, const struct counting_reply *reply,
+			const struct event_list *sampled)
+{
+	g_autofree char *command = locating_command(reply, sampled);
+
+	json_set_text(report, "event", reply->topdown.event_to_sample);
 	json_set_text(report, "command", command);
 }
 
@@ -196,7 +202,7 @@ json_object *count_report_topdown(const struct counting_reply *reply,
 	json_set_null(report, "event");
 	json_set_null(report, "command");
 	if (json_length(nodes))
-		add_command(report, notes, reply, sampled);
+		add_command(report, reply, sampled);
 	else
 		add_note(notes, "Nothing was counted: the target did not run for long enough, or a "
 				"hypervisor hides these events.");

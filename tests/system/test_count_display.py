@@ -26,7 +26,7 @@ def show(folder, result, *words):
         listener.settimeout(20)
         server = threading.Thread(target=serve)
         server.start()
-        done = execute(CACHECTL, "--socket", folder / "s", *words, "--", "true")
+        done = execute(CACHECTL, "--socket", folder / "s", *words, "--", "true", "a b")
         server.join()
     print(done.stdout + done.stderr)
     return [" ".join(line.split()) for line in (done.stdout + done.stderr).splitlines()]
@@ -59,14 +59,14 @@ def test_stat_marks_estimates_and_never_shows_a_missing_count_as_zero(tmp_path):
 
 
 def test_topdown_ends_with_the_command_to_run(tmp_path):
-    command = "cachectl query --event llc-miss --pid 7 --by symbol"
     lines = show(tmp_path, reading(topdown={
         "nodes": [{"name": "backend-bound", "parent": None, "share": 0.7, "description": "full"},
                   {"name": "memory-bound", "parent": "backend-bound", "share": 0.6,
                    "description": "waiting"}],
-        "unit": "slots", "bottleneck": "memory-bound", "event": "llc-miss", "command": command,
+        "unit": "slots", "bottleneck": "memory-bound", "event": "llc-miss", "command": "",
         "coverage": 0.5, "elapsed": 1, "cpu": "AuthenticAMD-25-11", "model": "Zen 4",
         "notes": ["These are estimates."]}), "topdown")
     assert "Zen 4" in lines[0] and lines[3].startswith("memory-bound 60.0%")
     assert "These are estimates." in lines
-    assert "memory-bound" in lines[-2] and lines[-1] == command
+    assert "memory-bound" in lines[-2]
+    assert lines[-1] == "cachectl record --event llc-miss -- true 'a b'"

@@ -111,7 +111,8 @@ TEST(a_topdown_report_ends_with_the_command_that_locates_the_bottleneck)
 	reply->topdown.result.shares[TOPDOWN_MEMORY] = 0.5;
 	g_strlcpy(reply->topdown.event_to_sample, "llc-miss", sizeof(sampled->events->name));
 	unsampled = count_report_topdown(reply, sampled);
-	assert_contains(json_line(unsampled), "does not sample llc-miss");
+	assert_contains(json_line(unsampled),
+			"cachectl record --event llc-miss --pid 42 --for 10s");
 
 	g_strlcpy(sampled->events[sampled->count++].name, "llc-miss",
 		  sizeof(sampled->events->name));
