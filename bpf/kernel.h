@@ -11,6 +11,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#define PF_IO_WORKER 0x00000010
 #define PF_KTHREAD 0x00200000
 #define VM_EXEC 0x4
 #define VM_MAYSHARE 0x80
@@ -180,7 +181,7 @@ typedef struct {
 struct mm_struct {
 	struct maple_tree mm_mt;
 	int mm_lock_seq; /* 6.4 to 6.12 */
-	unsigned long start_code, end_code;
+	unsigned long start_code, end_code, start_stack;
 	mm_context_t context;
 	struct file *exe_file;
 };

@@ -48,6 +48,21 @@ static __always_inline bool mapping_read(struct scratch *scratch, __u64 address)
 	return BPF_CORE_READ(vma, vm_flags) & VM_EXEC;
 }
 
+/* Sets the scratch area's `mapping` from the cache, and returns the entry; NULL if it is not there.
+ */
+static __always_inline struct mapping *mapping_recall(struct scratch *scratch, __u64 address)
+{
+	for (__u32 i = 0; i < MAPPING_CACHE_SIZE && i < scratch->cache_used; i++) {
+		struct mapping *cached = &scratch->cache[i];
+
+		if (address >= cached->start && address < cached->end) {
+			scratch->mapping = *cached;
+			return cached;
+		}
+	}
+	return NULL;
+}
+
 /*
  * Sets the scratch area's `mapping` to the executable one that holds `address`, if there is one.
  * Call mapping_announce() before the sample ends.
@@ -55,26 +70,24 @@ static __always_inline bool mapping_read(struct scratch *scratch, __u64 address)
 __noinline int mapping_find(__u64 address)
 {
 	struct scratch *scratch = scratch_get();
+	struct file_state *known;
 	struct mapping *cached;
 
 	if (!scratch)
 		return 0;
-	for (__u32 i = 0; i < MAPPING_CACHE_SIZE && i < scratch->cache_used; i++) {
-		cached = &scratch->cache[i];
-		if (address >= cached->start && address < cached->end) {
-			scratch->mapping = *cached;
-			goto found;
-		}
+	cached = mapping_recall(scratch, address);
+	if (!cached) {
+		if (!mapping_read(scratch, address))
+			return 0;
+		cached = &scratch->cache[scratch->cache_used++ % MAPPING_CACHE_SIZE];
+		*cached = scratch->mapping;
+		cached->unannounced = cached->file == PLACE_ANONYMOUS ? address : 0;
 	}
-	if (!mapping_read(scratch, address))
-		return 0;
-	cached = &scratch->cache[scratch->cache_used++ % MAPPING_CACHE_SIZE];
-	*cached = scratch->mapping;
-	cached->unannounced = cached->file == PLACE_ANONYMOUS ? address : 0;
-found:
+	known = bpf_map_lookup_elem(&files, &cached->file);
+	scratch->mapping.table = known ? known->table : 0;
 	if (cached->file == PLACE_ANONYMOUS)
 		scratch->saw_anonymous = true;
-	else if (cached->file >= PLACE_FIRST_FILE && !bpf_map_lookup_elem(&files, &cached->file))
+	else if (cached->file >= PLACE_FIRST_FILE && !known)
 		cached->unannounced = address;
 	if (cached->unannounced)
 		scratch->cache_has_news = true;

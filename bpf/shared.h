@@ -5,7 +5,7 @@
 
 #define MAX_EVENTS 16
 #define MAX_KERNEL_FRAMES 64
-#define MAX_FRAMES 256
+#define MAX_FRAMES 1024
 #define MAX_PID_LEVELS 4
 #define COMM_SIZE 16
 #define PATH_PARTS_SIZE 1024
@@ -13,6 +13,14 @@
 #define CODE_SAMPLE_SIZE 512
 /* JIT code moves, so its samples keep their time to about 34 ms. */
 #define SLICE_SHIFT 25
+
+/*
+ * The pool of unwind tables (unwind_table.h) is 8 MB. Its first words stay zero, which reads as a
+ * rule for undescribed code and as a table that has no rules.
+ */
+#define UNWIND_POOL_WORDS (1U << 21)
+#define UNWIND_POOL_RESERVED 8
+#define UNWIND_POOL_EMPTY_TABLE 1
 
 /* What a `place` lies in. Any higher number is the id of a file, and `offset` is in that file. */
 enum place_file {
@@ -69,6 +77,7 @@ struct control {
 	__u32 epoch;
 	__u32 tuning; /* changes with each retune */
 	__u32 burst; /* this many interrupts on a CPU since a retune are a burst */
+	__u32 unwind_stores; /* rises before any words of the pool are overwritten */
 	__u8 event_flags[MAX_EVENTS];
 	__u8 ibs_filters[MAX_EVENTS]; /* enum ibs_filter */
 };
@@ -78,6 +87,7 @@ struct settings {
 	__u64 seed; /* secret, so that nobody can choose two things with one id */
 	__u64 kernel_text; /* its address; 0 if kernel addresses are hidden */
 	__u64 wake_bytes; /* the collector is woken once its ring holds this much */
+	__u32 unwind_mask; /* the words in the pool, less 1 */
 	__u32 pid_namespace; /* the daemon's, by inode number */
 	__u8 page_shift;
 	__u8 only_cgroup;
@@ -89,7 +99,7 @@ struct settings {
 
 /* The value of the `files` map. Being there means that the file has been announced. */
 struct file_state {
-	__u64 unused;
+	__u64 table; /* where its unwind table starts in the pool; 0 while it has none */
 };
 
 enum record_type {

@@ -2,11 +2,7 @@
 #pragma once
 
 #include "bpf/kernel_name.h"
-#include "bpf/mapping.h"
-
-struct user_walk {
-	__u64 fp;
-};
+#include "bpf/user_stack.h"
 
 /* Returns whether there was room. */
 __noinline int stack_push(__u64 file, __u64 offset)
@@ -45,20 +41,29 @@ static long stack_step_kernel(__u32 index, void *unused)
 	return !stack_push(PLACE_KERNEL, kernel_name_id(scratch->kernel_stack[at + 1] - 1));
 }
 
-static long stack_step_user(__u32 index, struct user_walk *walk)
+static long stack_step_user(__u32 index, void *unused)
 {
 	struct scratch *scratch = scratch_get();
-	__u64 frame[2]; /* the caller's frame pointer, and the return address */
+	enum unwind_result result;
+	struct place place;
 
-	if (!scratch || bpf_probe_read_user(frame, sizeof(frame), (void *)walk->fp) ||
-	    !stack_push_user(scratch, frame[1] - 1))
+	if (!scratch)
 		return 1;
-	if (!frame[0])
-		scratch->stack.truncated = false;
-	if (frame[0] <= walk->fp)
+	place = user_stack_place(scratch);
+	if (place.file == PLACE_UNKNOWN)
 		return 1;
-	walk->fp = frame[0];
-	return 0;
+	if ((index || !scratch->walk.starts_at_leaf) && !stack_push(place.file, place.offset))
+		return 1;
+	result = scratch->is_32_bit ? UNWIND_CUT : user_stack_step(&scratch->walk);
+	scratch->stack.truncated = result != UNWIND_WHOLE;
+	return result != UNWIND_STEPPED;
+}
+
+static __always_inline void stack_begin(struct scratch *scratch)
+{
+	scratch->depth = 0;
+	scratch->stack.head.id = settings.seed;
+	scratch->stack.truncated = true;
 }
 
 /* Returns whether the kernel's frames are all there. */
@@ -77,21 +82,17 @@ static __always_inline bool stack_walk_kernel(struct bpf_perf_event_data *contex
 static __always_inline void stack_walk_user(struct scratch *scratch, struct task_struct *task,
 					    bool in_kernel)
 {
-	struct registers *user = (void *)bpf_task_pt_regs(task);
-	struct user_walk walk = { 0 };
-	__u64 ip = 0;
+	__u32 stores = control.unwind_stores;
 
-	bpf_probe_read_kernel(&walk.fp, sizeof(walk.fp), &user->fp);
-	bpf_probe_read_kernel(&ip, sizeof(ip), &user->ip);
-	if ((!in_kernel || stack_push_user(scratch, ip)) && !scratch->is_32_bit)
-		bpf_loop(MAX_FRAMES, stack_step_user, &walk, 0);
-}
-
-static __always_inline void stack_begin(struct scratch *scratch)
-{
-	scratch->depth = 0;
-	scratch->stack.head.id = settings.seed;
-	scratch->stack.truncated = true;
+	/* During an exec, the old program's registers may be seen with the new one's mappings. */
+	if (!task->mm || BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ||
+	    !user_stack_start(&scratch->walk))
+		return;
+	scratch->walk.starts_at_leaf = !in_kernel;
+	bpf_loop(MAX_FRAMES + 1, stack_step_user, NULL, 0);
+	/* A table may have been replaced while it was being read. */
+	if (stores != control.unwind_stores)
+		stack_begin(scratch);
 }
 
 /* The id of the stack that has been pushed; 0 if it could not be announced. */
@@ -120,7 +121,7 @@ static __always_inline __u64 stack_identify(struct bpf_perf_event_data *context,
 {
 	stack_begin(scratch);
 	if (!in_kernel || stack_walk_kernel(context, scratch)) {
-		if (task->flags & PF_KTHREAD)
+		if (task->flags & (PF_KTHREAD | PF_IO_WORKER))
 			scratch->stack.truncated = false;
 		else
 			stack_walk_user(scratch, task, in_kernel);

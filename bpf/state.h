@@ -9,6 +9,7 @@
 
 #include "bpf/kernel.h"
 #include "bpf/shared.h"
+#include "bpf/unwind.h"
 
 #define MAPPING_CACHE_SIZE 8
 #define MAPLE_MAX_PIVOTS 15
@@ -27,6 +28,15 @@ struct mapping {
 	__u64 file; /* as in `struct place` */
 	struct file *kernel_file;
 	__u64 unannounced; /* an address in it, until mapping_announce() has run; else 0 */
+	__u64 table; /* as in `struct file_state`; set afresh by mapping_find() */
+};
+
+struct user_walk {
+	struct unwind_state state;
+	struct mapping mapping; /* of the frame that it has come to */
+	struct unwind_rule rule;
+	__u64 ruled_address; /* what `rule` is for; recursion asks for the same one again */
+	bool starts_at_leaf;
 };
 
 /* As the kernel's struct perf_branch_entry. */
@@ -50,6 +60,7 @@ struct scratch {
 	bool cache_has_news;
 	struct mapping cache[MAPPING_CACHE_SIZE];
 
+	struct user_walk walk;
 	__u32 depth;
 	__u64 kernel_stack[MAX_KERNEL_FRAMES + 1];
 	struct branch branches[MAX_BRANCHES];
@@ -105,6 +116,15 @@ struct {
 	__type(key, __u64);
 	__type(value, struct file_state);
 } files SEC(".maps");
+
+/* The collector sets the size of its one value. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, 1);
+} unwind_pool SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);

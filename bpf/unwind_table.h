@@ -26,6 +26,12 @@ enum unwind_machine {
 	UNWIND_ARM64,
 };
 
+#if defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
+#define UNWIND_THIS_MACHINE UNWIND_ARM64
+#else
+#define UNWIND_THIS_MACHINE UNWIND_X86_64
+#endif
+
 /* Registers are numbered as they lie in the kernel's signal context, so one read restores them. */
 enum {
 	UNWIND_X86_BP = 10,

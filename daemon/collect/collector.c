@@ -8,6 +8,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "collect/unwind_pool.h"
 #include "ipc/packet.h"
 
 /* A tick that is this close behind a whole second is dated to it. */
@@ -61,6 +62,10 @@ static bool obey(struct collector *collector, struct packet *request)
 	case MESSAGE_PAUSE:
 		return request->size == sizeof(int64_t) &&
 		       pause_for(collector, *(const int64_t *)request->data);
+	case MESSAGE_UNWIND_STORE:
+		return unwind_pool_store(collector->sampling, request);
+	case MESSAGE_UNWIND_BIND:
+		return unwind_pool_bind(collector->sampling, request);
 	case MESSAGE_FORGET_FILE:
 		if (request->size != sizeof(uint64_t))
 			return false;

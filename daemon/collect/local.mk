@@ -25,3 +25,4 @@ libdaemon_a_SOURCES += \
 	daemon/collect/throttle.c daemon/collect/throttle.h \
 	daemon/model/event_state.h
 UNIT_TESTS += tests/unit/test_event_probe tests/unit/test_ledger
+libdaemon_a_SOURCES += daemon/collect/unwind_pool.c daemon/collect/unwind_pool.h

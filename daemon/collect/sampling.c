@@ -16,6 +16,7 @@
 #include "bpf/recording.h"
 #include "collect/activity.h"
 #include "collect/armed_sites.h"
+#include "collect/unwind_pool.h"
 #include "ipc/messages.h"
 #include "sampler.skel.h"
 
@@ -132,7 +133,7 @@ static int load(struct sampling *sampling, const struct config *config,
 	libbpf_set_print(print_from_libbpf);
 	bpf = sampling->bpf = sampler__open();
 	if (!bpf || cpus < 0 || size_maps(bpf, (uint64_t)cpus * config->rate * events->count) ||
-	    activity_prepare(bpf, events, cpus))
+	    activity_prepare(bpf, events, cpus) || unwind_pool_size(bpf, config->stacks))
 		return error_from_errno(error, "cannot prepare the BPF programs");
 	if (events->mem_wait != NO_EVENT)
 		sampling->armed_sites = armed_sites_create(bpf, events->clock);

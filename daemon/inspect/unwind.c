@@ -85,10 +85,14 @@ int unwind_derive(const struct elf_file *file, GArray **table, struct error *err
 
 int unwind_job(struct job *job)
 {
+	static const uint32_t empty[] = { 0, 0, UNWIND_WORDS(struct unwind_header) + 1 };
 	AUTO(elf_file) *file = NULL;
 	g_autoptr(GArray) table = NULL;
 	int result = elf_file_open(job, &file);
 
+	/* Code in a file of another format, as .NET's is, has only frame pointers to go by. */
+	if (result == -ENOEXEC)
+		return job_reply(job, empty, sizeof(empty));
 	if (result < 0)
 		return result;
 	result = unwind_derive(file, &table, &job->error);

@@ -27,6 +27,8 @@ enum message_type {
 	MESSAGE_TICK_NOW, /* asks for a tick with TICK_WAS_ASKED_FOR */
 	MESSAGE_PAUSE, /* an int64_t of ns, 0 to resume; asks for a tick with TICK_ANSWERS_PAUSE */
 	MESSAGE_FORGET_FILE, /* a file's id: open it again when it is next sampled */
+	MESSAGE_UNWIND_STORE, /* struct unwind_store_message, with a memfd that holds the table */
+	MESSAGE_UNWIND_BIND, /* struct unwind_bind_message */
 	MESSAGE_ARM_SITE, /* struct site_arming (bpf/site_record.h) */
 	MESSAGE_RECORD, /* ipc/recording.h */
 	MESSAGE_COUNT, /* struct counting_request, with two descriptors (ipc/counting.h) */
@@ -79,6 +81,16 @@ struct tick_message {
 	uint32_t epoch; /* later counts refer only to records of this epoch or later ones */
 	uint32_t flags;
 	struct event_tick events[MAX_EVENTS];
+};
+
+struct unwind_store_message {
+	uint32_t table; /* where it goes in the pool */
+	uint32_t words;
+};
+
+struct unwind_bind_message {
+	uint64_t file;
+	uint64_t table;
 };
 
 struct file_message {

@@ -56,3 +56,29 @@ struct unwind_rule unwind_table_rule(const uint32_t *words, uint64_t offset)
 		memcpy(&rule, words + index, sizeof(rule));
 	return rule;
 }
+
+/* x86 bases such a frame on the pointer; arm64 only saves it, next to the return address. */
+static bool has_frame_record(const struct unwind_rule *rule)
+{
+	if (UNWIND_THIS_MACHINE == UNWIND_X86_64)
+		return rule->cfa_register == UNWIND_X86_BP;
+	return rule->kept_place[UNWIND_KEPT_FP] == UNWIND_AT_CFA &&
+	       rule->return_offset == rule->kept_offset[UNWIND_KEPT_FP] + 8;
+}
+
+bool unwind_table_keeps_frame_pointers(const uint32_t *words)
+{
+	const uint32_t *pages = words + HEADER_WORDS;
+	uint32_t page_count = ((const struct unwind_header *)words)->page_count;
+	size_t with = 0, without = 0;
+
+	for (uint32_t row = pages[0]; row < pages[page_count]; row++) {
+		const struct unwind_rule *rule = (const void *)&words[words[row] & UNWIND_INDEX_MASK];
+
+		if (has_frame_record(rule))
+			with++;
+		else if (rule->return_place == UNWIND_AT_CFA && rule->cfa_offset > 16)
+			without++; /* and past where a prologue would have made one */
+	}
+	return without * 20 <= with;
+}

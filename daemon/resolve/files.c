@@ -277,6 +277,13 @@ void files_tick(struct files *files)
 	}
 }
 
+int64_t files_last_used(const struct files *files, uint64_t id)
+{
+	const struct file *file = g_hash_table_lookup(files->files, ID_KEY(id));
+
+	return file ? file->used : 0;
+}
+
 bool files_are_being_read(const struct files *files)
 {
 	HASH_FOR_EACH(const struct binary, binary, files->binaries)

@@ -13,6 +13,8 @@ void files_take_message(struct files *files, struct packet *packet);
 /* Retries what failed, and lets go of what is no longer sampled. */
 void files_tick(struct files *files);
 
+/* When a file was last seen or named, on the monotonic clock; 0 once it has been let go. */
+int64_t files_last_used(const struct files *files, uint64_t id);
 bool files_are_being_read(const struct files *files);
 
 /* Rises whenever a place may have a better name. */

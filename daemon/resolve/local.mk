@@ -18,3 +18,6 @@ libdaemon_a_SOURCES += \
 	daemon/resolve/own_code.c daemon/resolve/own_code.h \
 	daemon/resolve/resolver.c daemon/resolve/resolver.h
 libdaemon_a_SOURCES += daemon/resolve/recorder.c daemon/resolve/recorder.h
+libdaemon_a_SOURCES += \
+	daemon/resolve/unwind_cache.c daemon/resolve/unwind_cache.h \
+	daemon/resolve/unwind_space.c daemon/resolve/unwind_space.h

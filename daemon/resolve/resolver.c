@@ -10,6 +10,7 @@
 #include "resolve/corrections.h"
 #include "resolve/keeper.h"
 #include "resolve/mem_wait.h"
+#include "resolve/unwind_cache.h"
 
 /* A tick's two clocks may differ by this much before the wall clock is taken to have stepped. */
 #define CLOCK_STEP (250 * NS_PER_MS)
@@ -24,6 +25,7 @@ struct resolver {
 	const struct event_list *events;
 	struct keeper *keeper;
 	struct namer namer;
+	struct unwind_cache *unwind;
 	struct corrections corrections;
 	struct mem_wait *mem_wait; /* NULL without that event */
 	GHashTable *processes;
@@ -157,6 +159,9 @@ void resolver_take_message(struct resolver *resolver, struct packet *packet)
 		break;
 	case MESSAGE_FILE_SEEN:
 	case MESSAGE_FILE_OPENED:
+		unwind_cache_take_message(resolver->unwind, packet);
+		files_take_message(resolver->namer.files, packet);
+		break;
 	case MESSAGE_DEBUG_FILES:
 		files_take_message(resolver->namer.files, packet);
 		break;
@@ -252,6 +257,7 @@ struct batch *resolver_tick(struct resolver *resolver, const struct tick_message
 		mem_wait_tick(resolver->mem_wait, tick, batch);
 	HASH_FOR_EACH(struct recorder, recorder, resolver->recorders)
 		recorder_tick(recorder);
+	unwind_cache_tick(resolver->unwind);
 	jits_tick(resolver->namer.jits);
 	keeper_tick(resolver->keeper, batch);
 	if (events->mem_wait != NO_EVENT)
@@ -303,6 +309,7 @@ struct resolver *resolver_create(const struct peers *peers, const struct event_l
 	for (const char *at = boot_id ?: ""; *at; at++)
 		resolver->boot = hash_mix(resolver->boot, *at);
 	namer_init(&resolver->namer, peers);
+	resolver->unwind = unwind_cache_create(peers, resolver->namer.files);
 	if (events->mem_wait != NO_EVENT)
 		resolver->mem_wait = mem_wait_create(peers, &resolver->namer,
 						     &resolver->corrections, events->mem_wait);
@@ -321,6 +328,7 @@ void resolver_destroy(struct resolver *resolver)
 	g_hash_table_unref(resolver->stacks);
 	g_hash_table_unref(resolver->recorders);
 	g_array_unref(resolver->counts);
+	unwind_cache_destroy(resolver->unwind);
 	namer_clear(&resolver->namer);
 	g_free(resolver);
 }

@@ -104,16 +104,12 @@ static int free_table(Dwfl_Module *module G_GNUC_UNUSED, void **table,
 	return DWARF_CB_OK;
 }
 
-#ifdef __x86_64__
-#define MACHINE UNWIND_X86_64
+#define MACHINE UNWIND_THIS_MACHINE
 #define REGISTERS(r)                                                                           \
 	{                                                                                      \
 		(r).r8, (r).r9, (r).r10, (r).r11, (r).r12, (r).r13, (r).r14, (r).r15, (r).rdi, \
 			(r).rsi, (r).rbp, (r).rbx, (r).rdx, (r).rax, (r).rcx, (r).rsp, (r).rip \
 	}
-#else
-#define MACHINE UNWIND_ARM64
-#endif
 
 static void start_traced(struct process *process)
 {

@@ -366,7 +366,10 @@ static void a_table_that_passes_the_check_is_safe_to_search(void **state)
 				    count);
 	}
 	assert_true(refused > 100);
-	assert_int_not_equal(rig_run(*state, job, "a.c", reply, &error), 0);
+	g_byte_array_set_size(reply, 0);
+	assert_int_equal(rig_run(*state, job, "a.c", reply, &error), 0);
+	assert_true(unwind_table_valid((uint32_t *)reply->data, reply->len / sizeof(uint32_t)));
+	assert_int_equal(unwind_table_rule((uint32_t *)reply->data, 0).kind, UNWIND_NONE);
 }
 
 int main(void)

@@ -1,0 +1,120 @@
+/* Steps through the sampled process's frames, by each file's unwind table where it has a rule. */
+#pragma once
+
+#include "bpf/mapping.h"
+
+#define LOWEST_CODE 4096
+
+/* Copies out the rule for an offset in a table. Word 0, which stands for no rule, is all zeros. */
+__noinline int user_stack_find_rule(__u64 table, __u64 offset, struct unwind_rule *rule)
+{
+	__u32 zero = 0;
+	const __u32 *words = bpf_map_lookup_elem(&unwind_pool, &zero);
+	__u64 index;
+
+	if (!words || !rule)
+		return 0;
+	index = unwind_find(words, settings.unwind_mask, table, offset);
+	barrier_var(index);
+	*rule = *(const struct unwind_rule *)&words[index & settings.unwind_mask];
+	return 1;
+}
+
+static __always_inline bool unwind_read(struct unwind_state *state, __u64 address, void *out,
+					__u32 size)
+{
+	return !bpf_probe_read_user(out, size, (void *)address);
+}
+
+/* Unlike mapping_find(), this announces nothing: the address is only a word that lay about. */
+__noinline int user_stack_classify(__u64 address)
+{
+	struct scratch *scratch = scratch_get();
+	struct unwind_rule rule = { 0 };
+	struct file_state *file;
+
+	if (!scratch || address < LOWEST_CODE || address >> 56 ||
+	    !(mapping_recall(scratch, address) || mapping_read(scratch, address)))
+		return UNWIND_NOT_CODE;
+	if (scratch->mapping.file == PLACE_ANONYMOUS)
+		return UNWIND_JIT_CODE;
+	file = bpf_map_lookup_elem(&files, &scratch->mapping.file);
+	if (!file || !file->table)
+		return UNWIND_DESCRIBED_CODE; /* most code is, and to say so errs towards cutting */
+	user_stack_find_rule(file->table, address - scratch->mapping.bias, &rule);
+	return rule.kind == UNWIND_NONE || rule.kind == UNWIND_STUB ? UNWIND_FILE_CODE :
+								      UNWIND_DESCRIBED_CODE;
+}
+
+static __always_inline enum unwind_code unwind_classify(struct unwind_state *state, __u64 address)
+{
+	return user_stack_classify(address);
+}
+
+__noinline int user_stack_guess(struct unwind_state *state)
+{
+	return state ? unwind_guess(state, UNWIND_THIS_MACHINE) : UNWIND_CUT;
+}
+
+__noinline int user_stack_follow(struct user_walk *walk)
+{
+	return walk ? unwind_step(&walk->state, UNWIND_THIS_MACHINE, &walk->rule) : UNWIND_CUT;
+}
+
+/* Takes the registers that the thread left user mode with. */
+__noinline int user_stack_start(struct user_walk *walk)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const void *saved = (void *)bpf_task_pt_regs(task);
+
+	if (!walk)
+		return 0;
+#ifdef __TARGET_ARCH_arm64
+	if (bpf_probe_read_kernel(walk->state.registers, sizeof(walk->state.registers), saved))
+		return 0;
+#else
+	struct registers r;
+
+	if (bpf_probe_read_kernel(&r, sizeof(r), saved))
+		return 0;
+
+	const __u64 ordered[] = { r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.di,
+				  r.si, r.fp, r.bx,  r.dx,  r.ax,  r.cx,  r.sp,  r.ip };
+
+	__builtin_memcpy(walk->state.registers, ordered, sizeof(ordered));
+#endif
+	unwind_start(&walk->state, UNWIND_THIS_MACHINE, task->mm->start_stack);
+	walk->mapping.end = 0;
+	walk->ruled_address = 0;
+	return 1;
+}
+
+/* Where the frame that the walk has come to lies. */
+static __always_inline struct place user_stack_place(struct scratch *scratch)
+{
+	struct user_walk *walk = &scratch->walk;
+	__u64 address = unwind_address(&walk->state);
+
+	if (address < walk->mapping.start || address >= walk->mapping.end) {
+		if (!mapping_find(address))
+			return (struct place){ PLACE_UNKNOWN, 0 };
+		walk->mapping = scratch->mapping;
+	}
+	return (struct place){ walk->mapping.file, address - walk->mapping.bias };
+}
+
+/* Moves on to the caller of the frame whose place was last asked for. */
+static __always_inline enum unwind_result user_stack_step(struct user_walk *walk)
+{
+	__u64 address = unwind_address(&walk->state);
+
+	if (walk->mapping.file == PLACE_ANONYMOUS)
+		return user_stack_guess(&walk->state);
+	/* Until its table comes, nothing says that a file's frame pointers can be trusted. */
+	if (!walk->mapping.table)
+		return UNWIND_CUT;
+	if (address != walk->ruled_address)
+		user_stack_find_rule(walk->mapping.table, address - walk->mapping.bias, &walk->rule);
+	walk->ruled_address = address;
+	return walk->rule.kind == UNWIND_NONE ? user_stack_guess(&walk->state) : user_stack_follow(walk);
+}

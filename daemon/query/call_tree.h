@@ -1,0 +1,45 @@
+/* Stacks merged into a tree, for `query --callers` and `query --calltree`. One thread at a time. */
+#pragma once
+
+#include "base/cleanup.h"
+#include "base/json.h"
+
+enum call_tree_root {
+	CALL_TREE_FROM_SAMPLED, /* a node's children are its callers */
+	CALL_TREE_FROM_OUTERMOST,
+};
+
+/* Either may be NULL, for unknown. The strings must outlast the tree. */
+struct call_frame {
+	const char *object;
+	const char *symbol;
+};
+
+/* What lies beyond a stack's outermost frame. */
+enum call_beyond {
+	CALL_BEYOND_NOTHING,
+	CALL_BEYOND_TRUNCATED,
+	CALL_BEYOND_OTHER, /* callers that were folded away past a cap */
+};
+
+struct call_stack {
+	const struct call_frame *frames; /* outermost first */
+	size_t depth;
+	enum call_beyond beyond;
+	int64_t samples;
+	int64_t value;
+};
+
+struct call_tree;
+
+struct call_tree *call_tree_create(enum call_tree_root root);
+void call_tree_destroy(struct call_tree *tree);
+DEFINE_AUTO(call_tree, call_tree_destroy)
+
+void call_tree_add(struct call_tree *tree, const struct call_stack *stack);
+
+/*
+ * Appends a row for each node, a parent before its children and the largest child first. Keeps the
+ * `limit` largest of those with `least_share` or more; returns how many that left out.
+ */
+size_t call_tree_write(struct call_tree *tree, size_t limit, double least_share, json_object *rows);

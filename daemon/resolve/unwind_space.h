@@ -1,0 +1,22 @@
+/* Which words of BPF's pool each unwind table lies in, and which tables give way to a new one. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+#include "base/clock.h"
+
+/* A table that has been used this lately never gives way. */
+#define UNWIND_LEAST_IDLE (10 * NS_PER_S)
+
+struct unwind_extent {
+	uint32_t start;
+	uint32_t words;
+	int64_t used;
+};
+
+/*
+ * Where `words` can go, or 0 if nowhere. `extents` holds struct unwind_extent by rising start.
+ * Free space is taken first, then that of the longest idle; the caller evicts what is in the way.
+ */
+uint32_t unwind_space_find(const GPtrArray *extents, uint32_t words, int64_t now);
