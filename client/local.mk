@@ -21,6 +21,7 @@ libclient_a_SOURCES = \
 	client/top/live.c client/top/live.h \
 	client/top/screen.c client/top/screen.h \
 	client/top/view.c client/top/view.h \
+	client/tree.c client/tree.h \
 	client/values.c client/values.h
 
 libclient_a_SOURCES += client/counting.c client/counting.h client/program.c client/program.h \

@@ -83,6 +83,7 @@ int query_run(struct query *query, int (*report)(struct query *query));
 
 /* The reports that have no header of their own. */
 int query_report(struct query *query);
+int tree_report(struct query *query);
 int top_report(struct query *query);
 int status_report(struct query *query);
 int types_report(struct query *query);

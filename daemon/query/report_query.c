@@ -1,7 +1,7 @@
 /* The `query` method: rows over a range of time. */
 #include "query/ratios.h"
 
-int query_report(struct query *query)
+static int rows_report(struct query *query)
 {
 	AUTO(profile) *profile = NULL;
 	AUTO(grouping) *grouping = NULL;
@@ -22,4 +22,11 @@ int query_report(struct query *query)
 	ratios_add(query, profile, grouping,
 		   grouping_describe(grouping, selection.limit, profile->value, query->result));
 	return 0;
+}
+
+int query_report(struct query *query)
+{
+	if (json_get_bool(query->params, "callers") || json_get_bool(query->params, "calltree"))
+		return tree_report(query);
+	return rows_report(query);
 }

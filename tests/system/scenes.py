@@ -1,4 +1,4 @@
-"""What the scenes of tests/vm/programs/callers.c must look like, on the host and in the guest."""
+"""What the scenes of tests/vm/workloads/callers.c must look like, on the host and in the guest."""
 
 # Frames that a whole stack holds, in this order. The last picks the samples to judge.
 CHAINS = {
@@ -34,5 +34,5 @@ def check_scene(scene, report):
             assert row["truncated"] and set(row["stack"]) == CUT_CHAINS[scene], scene
     else:
         rows = [row for row in report["rows"] if CHAINS[scene][-1] in row["stack"]]
-        assert sum(row["samples"] for row in rows) > report["total"]["samples"] / 4, scene
+        assert sum(row["samples"] for row in rows) > report["total"]["samples"] / 4, (scene, report)
         assert whole_share(rows, *CHAINS[scene]) > 0.97, scene
