@@ -160,6 +160,28 @@ UNWIND_INLINE enum unwind_result unwind_guessed(struct unwind_state *state,
 	return UNWIND_STEPPED;
 }
 
+/* Moves to the caller that the record at `fp` names. */
+UNWIND_INLINE enum unwind_result unwind_by_record(struct unwind_state *state,
+						  enum unwind_machine machine, __u64 fp, __u64 pc)
+{
+	state->kept[UNWIND_KEPT_FP] = (struct unwind_kept){ .word = fp, .in_memory = true };
+	return unwind_guessed(state, machine, pc, fp + 16);
+}
+
+/*
+ * A call of the function's own would have left the link register pointing into it. So if that
+ * points at described code, it has made none, as in arm64's vDSO, and the register is right.
+ */
+UNWIND_INLINE enum unwind_result unwind_by_link(struct unwind_state *state, __u64 fp, __u64 link)
+{
+	__u64 saved = 0;
+
+	unwind_read(state, fp + 8, &saved, sizeof(saved));
+	if ((saved & state->address_mask) == link)
+		return unwind_by_record(state, UNWIND_ARM64, fp, link);
+	return unwind_guessed(state, UNWIND_ARM64, link, state->sp);
+}
+
 UNWIND_INLINE enum unwind_result unwind_guess(struct unwind_state *state,
 					      enum unwind_machine machine)
 {
@@ -174,11 +196,14 @@ UNWIND_INLINE enum unwind_result unwind_guess(struct unwind_state *state,
 		return unwind_signal(state, machine);
 	if (!unwind_kept_value(state, UNWIND_KEPT_FP, &fp))
 		return UNWIND_CUT;
+	if (state->interrupted)
+		rival = unwind_rival(state, machine, fp, &rival_sp);
+	if (machine == UNWIND_ARM64 && rival.call &&
+	    unwind_classify(state, rival.pc) == UNWIND_DESCRIBED_CODE)
+		return unwind_by_link(state, fp, rival.pc);
 
 	struct unwind_lead record = unwind_record(state, machine, fp);
 
-	if (state->interrupted)
-		rival = unwind_rival(state, machine, fp, &rival_sp);
 	/* On arm64 the two agree from the end of the prologue to the first call. */
 	if (rival.call && !(machine == UNWIND_ARM64 && rival.pc == record.pc)) {
 		if (unwind_is_nearer(rival, record, state->pc) &&
@@ -189,8 +214,5 @@ UNWIND_INLINE enum unwind_result unwind_guess(struct unwind_state *state,
 		if (!unwind_is_nearer(record, rival, state->pc))
 			return UNWIND_CUT;
 	}
-	if (!record.call)
-		return UNWIND_CUT;
-	state->kept[UNWIND_KEPT_FP] = (struct unwind_kept){ .word = fp, .in_memory = true };
-	return unwind_guessed(state, machine, record.pc, fp + 16);
+	return record.call ? unwind_by_record(state, machine, fp, record.pc) : UNWIND_CUT;
 }

@@ -42,8 +42,8 @@ __noinline int user_stack_classify(__u64 address)
 	if (!file || !file->table)
 		return UNWIND_DESCRIBED_CODE; /* most code is, and to say so errs towards cutting */
 	user_stack_find_rule(file->table, address - scratch->mapping.bias, &rule);
-	return rule.kind == UNWIND_NONE || rule.kind == UNWIND_STUB ? UNWIND_FILE_CODE :
-								      UNWIND_DESCRIBED_CODE;
+	return rule.kind == UNWIND_NONE || rule.kind == UNWIND_STUB ? UNWIND_FILE_CODE
+								    : UNWIND_DESCRIBED_CODE;
 }
 
 static __always_inline enum unwind_code unwind_classify(struct unwind_state *state, __u64 address)
@@ -79,7 +79,7 @@ __noinline int user_stack_start(struct user_walk *walk)
 		return 0;
 
 	const __u64 ordered[] = { r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.di,
-				  r.si, r.fp, r.bx,  r.dx,  r.ax,  r.cx,  r.sp,  r.ip };
+				  r.si, r.fp, r.bx,  r.dx,  r.ax,  r.cx,  r.sp,	 r.ip };
 
 	__builtin_memcpy(walk->state.registers, ordered, sizeof(ordered));
 #endif
@@ -114,7 +114,9 @@ static __always_inline enum unwind_result user_stack_step(struct user_walk *walk
 	if (!walk->mapping.table)
 		return UNWIND_CUT;
 	if (address != walk->ruled_address)
-		user_stack_find_rule(walk->mapping.table, address - walk->mapping.bias, &walk->rule);
+		user_stack_find_rule(walk->mapping.table, address - walk->mapping.bias,
+				     &walk->rule);
 	walk->ruled_address = address;
-	return walk->rule.kind == UNWIND_NONE ? user_stack_guess(&walk->state) : user_stack_follow(walk);
+	return walk->rule.kind == UNWIND_NONE ? user_stack_guess(&walk->state)
+					      : user_stack_follow(walk);
 }

@@ -44,7 +44,8 @@ static struct branch *find_branches(const json_object *rows)
 /* An only child stands straight below its parent, as in perf, or long chains would run away. */
 static char *draw_branch(struct branch *branches, size_t index)
 {
-	static const char *const strokes[][3] = { { "|- ", "`- ", "|  " }, { "├─ ", "└─ ", "│  " } };
+	static const char *const strokes[][3] = { { "|- ", "`- ", "|  " },
+						  { "├─ ", "└─ ", "│  " } };
 	const char *const *stroke = strokes[terminal_has_unicode()];
 	struct branch *branch = &branches[index];
 
@@ -59,8 +60,8 @@ static char *draw_branch(struct branch *branches, size_t index)
 	const char *below = last ? "   " : stroke[2];
 
 	branch->forks = parent->forks + forks;
-	branch->indent =
-		g_strconcat(parent->indent, forks && branch->forks <= MAX_INDENT ? below : "", NULL);
+	branch->indent = g_strconcat(parent->indent,
+				     forks && branch->forks <= MAX_INDENT ? below : "", NULL);
 	return g_strconcat(parent->indent, forks ? stroke[last] : "", NULL);
 }
 
@@ -68,7 +69,9 @@ static const char *row_name(const json_object *row)
 {
 	if (json_get_bool(row, "truncated"))
 		return "[truncated]";
-	return json_get_text(row, "symbol") ?: json_get_bool(row, "other") ? "[other]" : "[unknown]";
+	return json_get_text(row, "symbol")
+		       ?: json_get_bool(row, "other") ? "[other]"
+						      : "[unknown]";
 }
 
 static void add_part(struct table *table, double part, double whole)
@@ -101,7 +104,8 @@ void tree_print(const json_object *report)
 		if (!callers)
 			add_part(table, json_get_double(row, "self_value"), total);
 		else if (branches[i].parent >= 0)
-			add_part(table, value, json_get_double(row_at(rows, branches[i].parent), "value"));
+			add_part(table, value,
+				 json_get_double(row_at(rows, branches[i].parent), "value"));
 		else
 			table_add(table, NULL);
 		table_add(table, units_value(value, report_unit(report)).text);

@@ -73,7 +73,8 @@ bool unwind_table_keeps_frame_pointers(const uint32_t *words)
 	size_t with = 0, without = 0;
 
 	for (uint32_t row = pages[0]; row < pages[page_count]; row++) {
-		const struct unwind_rule *rule = (const void *)&words[words[row] & UNWIND_INDEX_MASK];
+		const struct unwind_rule *rule =
+			(const void *)&words[words[row] & UNWIND_INDEX_MASK];
 
 		if (has_frame_record(rule))
 			with++;

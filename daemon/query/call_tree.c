@@ -100,8 +100,8 @@ static int node_compare(const void *left, const void *right)
 		return a->value > b->value ? -1 : 1;
 	if (a->depth != b->depth)
 		return a->depth < b->depth ? -1 : 1;
-	return g_strcmp0(a->frame.symbol, b->frame.symbol) ?:
-		       g_strcmp0(a->frame.object, b->frame.object);
+	return g_strcmp0(a->frame.symbol, b->frame.symbol)
+		       ?: g_strcmp0(a->frame.object, b->frame.object);
 }
 
 static void write_node(const struct call_tree *tree, const struct node *node, json_object *rows)
@@ -130,7 +130,8 @@ size_t call_tree_write(struct call_tree *tree, size_t limit, double least_share,
 	size_t kept = MIN(limit, tree->nodes->len);
 
 	g_ptr_array_sort(tree->nodes, node_compare);
-	while (kept && (nodes[kept - 1]->samples <= 0 || nodes[kept - 1]->value < least_share * tree->top.value))
+	while (kept && (nodes[kept - 1]->samples <= 0 ||
+			nodes[kept - 1]->value < least_share * tree->top.value))
 		kept--;
 	for (size_t i = kept; i--;) {
 		nodes[i]->next_sibling = nodes[i]->parent->first_child;

@@ -36,7 +36,8 @@ static void add_entry(struct call_tree *tree, const struct sample *entry, GArray
 
 static int describe_tree(struct query *query, const struct profile *profile, bool callers)
 {
-	AUTO(call_tree) *tree = call_tree_create(callers ? CALL_TREE_FROM_SAMPLED : CALL_TREE_FROM_OUTERMOST);
+	AUTO(call_tree) *tree =
+		call_tree_create(callers ? CALL_TREE_FROM_SAMPLED : CALL_TREE_FROM_OUTERMOST);
 	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct call_frame));
 	bool limited = json_get(query->params, "limit");
 	json_object *out = query->result;
@@ -52,7 +53,8 @@ static int describe_tree(struct query *query, const struct profile *profile, boo
 	json_object_array_add(json_add_array(out, "by"), json_text("symbol"));
 	json_set_int(out, "more_rows",
 		     call_tree_write(tree, limited ? profile->selection.limit : DEFAULT_MOST_ROWS,
-				     limited ? 0 : DEFAULT_LEAST_SHARE, json_add_array(out, "rows")));
+				     limited ? 0 : DEFAULT_LEAST_SHARE,
+				     json_add_array(out, "rows")));
 	return 0;
 }
 
@@ -64,9 +66,12 @@ int tree_report(struct query *query)
 	int result;
 
 	if (callers && json_get_bool(query->params, "calltree"))
-		return error_set(&query->error, EINVAL, "--callers and --calltree are two views: choose one");
+		return error_set(&query->error, EINVAL,
+				 "--callers and --calltree are two views: choose one");
 	if (json_get(query->params, "by"))
-		return error_set(&query->error, EINVAL, "a tree is always of functions: leave out --by, and narrow it with filters such as --pid");
+		return error_set(&query->error, EINVAL,
+				 "a tree is always of functions: leave out --by, and narrow it "
+				 "with filters such as --pid");
 	result = selection_parse(query, &selection);
 	result = result ?: profile_load(query, &selection, DETAIL_SYMBOL | DETAIL_STACK, &profile);
 	if (result != 0)

@@ -90,7 +90,8 @@ static void bind_file(const struct source *source, uint64_t file)
 	};
 
 	if (source->table || source->keeps_frame_pointers)
-		link_send(source->cache->peers->collector, MESSAGE_UNWIND_BIND, &message, sizeof(message));
+		link_send(source->cache->peers->collector, MESSAGE_UNWIND_BIND, &message,
+			  sizeof(message));
 }
 
 static void have_announced_again(const struct source *source)
@@ -98,7 +99,8 @@ static void have_announced_again(const struct source *source)
 	HASH_FOR_EACH(void, key, source->file_ids) {
 		uint64_t file = (uintptr_t)key;
 
-		link_send(source->cache->peers->collector, MESSAGE_FORGET_FILE, &file, sizeof(file));
+		link_send(source->cache->peers->collector, MESSAGE_FORGET_FILE, &file,
+			  sizeof(file));
 	}
 }
 
@@ -107,18 +109,21 @@ static void evict(struct unwind_cache *cache, uint32_t start, uint32_t words)
 	HASH_FOR_EACH(struct source, source, cache->sources) {
 		const struct unwind_extent *extent = source->table ? &source->table->extent : NULL;
 
-		if (extent && extent->start < start + words && start < extent->start + extent->words) {
+		if (extent && extent->start < start + words &&
+		    start < extent->start + extent->words) {
 			have_announced_again(source);
 			release_table(source);
 		}
 	}
 }
 
-static struct table *store(struct unwind_cache *cache, const GByteArray *reply, const char *checksum)
+static struct table *store(struct unwind_cache *cache, const GByteArray *reply,
+			   const char *checksum)
 {
 	uint32_t words = reply->len / sizeof(uint32_t);
 	int64_t now = clock_monotonic();
-	struct unwind_store_message message = { unwind_space_find(cache->tables, words, now), words };
+	struct unwind_store_message message = { unwind_space_find(cache->tables, words, now),
+						words };
 	AUTO_FD int memory = message.table ? memfd_create("unwind", MFD_CLOEXEC) : -1;
 	struct table *table;
 	guint at = 0;
@@ -132,7 +137,8 @@ static struct table *store(struct unwind_cache *cache, const GByteArray *reply, 
 		return NULL;
 	evict(cache, message.table, words);
 	link_send_packet(cache->peers->collector,
-			 &(struct packet_out){ MESSAGE_UNWIND_STORE, &message, sizeof(message), &memory, 1 });
+			 &(struct packet_out){ MESSAGE_UNWIND_STORE, &message, sizeof(message),
+					       &memory, 1 });
 
 	table = g_new(struct table, 1);
 	*table = (struct table){ { message.table, words, now }, 0, g_strdup(checksum) };
@@ -146,7 +152,8 @@ static struct table *store(struct unwind_cache *cache, const GByteArray *reply, 
 /* Copies of a file, as in containers' images, have one table. A build id would not prove that. */
 static struct table *find_or_store(struct unwind_cache *cache, const GByteArray *reply)
 {
-	g_autofree char *checksum = g_compute_checksum_for_data(G_CHECKSUM_SHA256, reply->data, reply->len);
+	g_autofree char *checksum =
+		g_compute_checksum_for_data(G_CHECKSUM_SHA256, reply->data, reply->len);
 
 	ARRAY_FOR_EACH(struct table, table, cache->tables)
 		if (g_str_equal(table->checksum, checksum))
@@ -163,7 +170,8 @@ static void on_table(void *context, GByteArray *reply, const char *failure G_GNU
 	    !unwind_table_valid((const uint32_t *)reply->data, reply->len / sizeof(uint32_t)))
 		return;
 	source->words = reply->len / sizeof(uint32_t);
-	source->keeps_frame_pointers = unwind_table_keeps_frame_pointers((const uint32_t *)reply->data);
+	source->keeps_frame_pointers =
+		unwind_table_keeps_frame_pointers((const uint32_t *)reply->data);
 	source->table = find_or_store(source->cache, reply);
 	if (source->table) {
 		source->table->users++;
@@ -178,7 +186,8 @@ static bool wants_deriving(const struct source *source)
 {
 	const struct unwind_cache *cache = source->cache;
 
-	return !source->table && !source->job && jobs_backlog(cache->peers->jobs) < MAX_JOB_BACKLOG &&
+	return !source->table && !source->job &&
+	       jobs_backlog(cache->peers->jobs) < MAX_JOB_BACKLOG &&
 	       unwind_space_find(cache->tables, source->words, clock_monotonic());
 }
 
@@ -208,7 +217,9 @@ static bool note_use(struct source *source, int64_t now)
 {
 	HASH_FOR_EACH(void, file, source->file_ids) {
 		/* The vDSO is never announced, so its table could not be had again. */
-		int64_t used = (uintptr_t)file == PLACE_VDSO ? now : files_last_used(source->cache->files, (uintptr_t)file);
+		int64_t used = (uintptr_t)file == PLACE_VDSO
+				       ? now
+				       : files_last_used(source->cache->files, (uintptr_t)file);
 
 		if (!used)
 			g_hash_table_iter_remove(&file_iter);
@@ -231,9 +242,11 @@ void unwind_cache_tick(struct unwind_cache *cache)
 		if (!note_use(source, now))
 			g_hash_table_iter_remove(&source_iter);
 	HASH_FOR_EACH(struct source, source, cache->sources) {
-		if (now - source->used > 2 * SWEEP_EVERY || now < source->retry_at || !wants_deriving(source))
+		if (now - source->used > 2 * SWEEP_EVERY || now < source->retry_at ||
+		    !wants_deriving(source))
 			continue;
-		source->retry_at = now + (SWEEP_EVERY << MIN(source->attempts, MAX_RETRY_DOUBLINGS));
+		source->retry_at =
+			now + (SWEEP_EVERY << MIN(source->attempts, MAX_RETRY_DOUBLINGS));
 		source->attempts++;
 		have_announced_again(source);
 	}

@@ -8,10 +8,12 @@ CHAINS = {
     "deep": ["_start", "main", "deep", *["recurse"] * 900, "leaf"],
     "threaded": ["in_thread", "leaf"],
     "jit": ["_start", "main", "jit", None, "leaf"],
+    "vdso": ["_start", "main", "vdso"],
     "kernel": ["_start", "main", "kernel", "vfs_read"],
 }
 # The only callers that may be given for stacks that cannot be whole.
 CUT_CHAINS = {"too_deep": {"recurse", "leaf"}, "undescribed": {"bare", "leaf"}}
+VDSO_NAMES = "clock_gettime", "__vdso_clock_gettime", "__kernel_clock_gettime"
 
 
 def holds(row, *frames):
@@ -33,6 +35,8 @@ def check_scene(scene, report):
         for row in rows:
             assert row["truncated"] and set(row["stack"]) == CUT_CHAINS[scene], scene
     else:
-        rows = [row for row in report["rows"] if CHAINS[scene][-1] in row["stack"]]
+        # Time in the vDSO must count against its scene even if it has no callers.
+        marks = {CHAINS[scene][-1], *(VDSO_NAMES if scene == "vdso" else ())}
+        rows = [row for row in report["rows"] if marks & set(row["stack"])]
         assert sum(row["samples"] for row in rows) > report["total"]["samples"] / 4, (scene, report)
         assert whole_share(rows, *CHAINS[scene]) > 0.97, scene

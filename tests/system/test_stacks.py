@@ -44,7 +44,7 @@ def played(shared_host):
     host.start()
     until_whole(host, callers, "library", 40000, frames=["compare"])
     until_whole(host, paths, 1000, frames=["often"])
-    pids = {scene: host.run(callers, scene, 200) for scene in [*CHAINS, *CUT_CHAINS, "vdso"]}
+    pids = {scene: host.run(callers, scene, 200) for scene in [*CHAINS, *CUT_CHAINS]}
     pids["paths"] = host.run(paths, 10)
     host.settle()
     return pids

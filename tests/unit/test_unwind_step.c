@@ -247,7 +247,7 @@ static void interrupt(struct process *process, enum unwind_machine machine, uint
 TEST(a_guess_gives_the_true_caller_or_none)
 {
 	enum {
-		TOP = DESCRIBED + 0x100,
+		TOP = JIT + 0x800,
 		RECORD = DESCRIBED + 0x200,
 		NO_CALL = 1,
 		CUT = 0
@@ -312,6 +312,18 @@ TEST(arm64_takes_a_leafs_caller_from_a_signed_link_register)
 	assert_int_equal(unwind_step(&process->state, UNWIND_ARM64, &leaf), UNWIND_CUT);
 }
 
+TEST(arm64_believes_a_link_register_that_points_at_described_code)
+{
+	g_autofree struct process *process = g_new0(struct process, 1);
+	uint64_t caller = put_call(process, UNWIND_ARM64, DESCRIBED + 0x100, INDIRECT);
+
+	interrupt(process, UNWIND_ARM64, caller,
+		  put_call(process, UNWIND_ARM64, DESCRIBED + 0x200, INDIRECT));
+	assert_int_equal(unwind_guess(&process->state, UNWIND_ARM64), UNWIND_STEPPED);
+	assert_int_equal(process->state.pc, caller);
+	assert_false(process->state.kept[UNWIND_KEPT_FP].in_memory);
+}
+
 TEST(arm64_finds_the_stack_pointer_again_after_a_guess)
 {
 	g_autofree struct process *process = g_new0(struct process, 1);
@@ -363,6 +375,7 @@ int main(void)
 		cmocka_unit_test(a_guess_gives_the_true_caller_or_none),
 		cmocka_unit_test(a_guess_does_not_skip_a_caller_that_was_called_indirectly),
 		cmocka_unit_test(arm64_takes_a_leafs_caller_from_a_signed_link_register),
+		cmocka_unit_test(arm64_believes_a_link_register_that_points_at_described_code),
 		cmocka_unit_test(arm64_finds_the_stack_pointer_again_after_a_guess),
 		cmocka_unit_test(a_signal_trampoline_is_known_by_its_code),
 	};

@@ -154,12 +154,15 @@ KEPT void undescribed(void)
 
 int main(int argc, char **argv)
 {
-#define SCENE(name) { #name, name }
+#define SCENE(name)         \
+	{                   \
+#name, name \
+	}
 	static const struct {
 		const char *name;
 		void (*play)(void);
-	} scenes[] = { SCENE(library),	SCENE(signalled), SCENE(realigned), SCENE(deep),
-		       SCENE(too_deep), SCENE(threaded),  SCENE(vdso),	    SCENE(kernel),
+	} scenes[] = { SCENE(library),	SCENE(signalled),  SCENE(realigned), SCENE(deep),
+		       SCENE(too_deep), SCENE(threaded),   SCENE(vdso),	     SCENE(kernel),
 		       SCENE(jit),	SCENE(undescribed) };
 
 	for (size_t i = 0; argc == 3 && i < sizeof(scenes) / sizeof(*scenes); i++) {
