@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from programs import BUILD, execute
-from typed_programs import PRELUDE, answers_by_function, generate
+from programs import execute
+from typed_programs import ASK_TYPES, PRELUDE, answers_by_function, generate
 
 ARM_CLANG = "clang --target=aarch64-linux-gnu -fuse-ld=lld"
 COMPILERS = ["gcc", "gcc -gdwarf-4 -fno-pie -no-pie", "clang", "clang -gdwarf-4 -fPIC -shared",
@@ -36,7 +36,8 @@ def outcomes(answers):
 
 
 @pytest.mark.parametrize("seed, compiler", [
-    *enumerate(COMPILERS), *enumerate(COMPILERS, 6), (8, "gcc"), (12, "gcc -O3"), (13, "gcc -Os"),
+    *enumerate(COMPILERS), *enumerate(COMPILERS, 6), (8, "gcc"), (27, "aarch64-linux-gnu-gcc"),
+    (114, "aarch64-linux-gnu-gcc"), (12, "gcc -O3"), (13, "gcc -Os"),
     (14, "gcc -O0"), (15, "clang -O0"), (16, "gcc -fno-var-tracking")])
 def test_generated_programs_get_no_wrong_field(tmp_path, seed, compiler):
     source, _, probes = generate(seed)
@@ -148,6 +149,20 @@ def test_classes(tmp_path, compiler):
         name: {field} for name, field in expected.items()}
 
 
+def test_members_that_clang_leaves_undefined_and_vtables(tmp_path):
+    source = """
+    struct Library { virtual long elsewhere(); long inner; };
+    struct Mine { char tag; Library library; long after; };
+    extern "C" long peek(Mine *m) { return m->library.inner; }
+    struct Here { virtual long call() { return 1; } } here;
+    extern "C" long call(Here *h) { return h->call() + 1; }"""
+    program = build(tmp_path, "clang -xc++ -shared -fPIC", source)
+    answers = answers_by_function(program)
+    assert touched(answers["peek"]) == {"struct Mine: library"}
+    assert touched(answers["call"]) == {"struct Here: _vptr$Here", "[vtable]"}
+    assert "\tlibrary\t8\t16\t" in execute(ASK_TYPES, "layout", "Mine", program).stdout
+
+
 def test_a_register_is_not_its_variable_when_gcc_gave_up_tracking(tmp_path):
     source = PRELUDE + """
     struct a { long x; struct b *b; }; struct b { long y; struct c *c; }; struct c { long z, w; };
@@ -193,7 +208,7 @@ def test_layouts_agree_with_pahole(tmp_path, seed, compiler):
     source, records, _ = generate(seed, 0)
     program = build(tmp_path, compiler, source)
     for record in records:
-        said = execute(BUILD / "tests/system/ask_types", "layout", record.name, program).stdout
+        said = execute(ASK_TYPES, "layout", record.name, program).stdout
         whole, *rows = (line.split("\t") for line in said.splitlines())
         ours = [(name, int(offset) * 8 + int(bit), int(width) or int(size) * 8)
                 for depth, name, offset, size, bit, width, _ in rows if depth == "1" and name]

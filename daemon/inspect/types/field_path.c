@@ -145,7 +145,7 @@ static enum typing descend(struct place place, const struct access *access, stru
 		return outcome == TYPING_TYPED ? descend(place, access, path) : outcome;
 	}
 	if (!type_is_leaf(type))
-		return TYPING_OPAQUE;
+		return path->depth && !place.stride ? TYPING_TYPED : TYPING_OPAQUE;
 	if (place.stride || (place.offset && place.offset + access->size > type->size) ||
 	    (type->kind == TYPE_POINTER && access->size < type->size))
 		return TYPING_CAST;
@@ -184,6 +184,14 @@ static bool ends_well(const struct place *place, const struct access *access,
 	return !splits_scalar(type, end);
 }
 
+/* How far the field that `path` names goes on from the access. */
+static int64_t bytes_named(const struct field_path *path)
+{
+	const struct step *last = &path->steps[MAX(path->depth, 1) - 1];
+
+	return path->leaf ? path->leaf->size : MAX(last->record->size - last->offset, 1);
+}
+
 enum typing place_find_field(struct place place, const struct access *access,
 			     struct field_path *path)
 {
@@ -199,7 +207,7 @@ enum typing place_find_field(struct place place, const struct access *access,
 		return outcome;
 	/* A load may be widened to start at an earlier field than the one that is then cut out of
 	 * it. */
-	if (path->leaf && access->bits && __builtin_ctzll(access->bits) / 8 >= path->leaf->size) {
+	if (access->bits && __builtin_ctzll(access->bits) / 8 >= bytes_named(path)) {
 		int skipped = __builtin_ctzll(access->bits) / 8;
 		struct access rest = { 1, false, access->bits >> skipped * 8 };
 

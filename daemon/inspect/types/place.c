@@ -126,7 +126,8 @@ bool record_member_covers(const struct type *record, const struct member *member
 	offset -= member->offset;
 	if (offset < 0 || (offset >= member->size && !(last && member->type->open_ended)))
 		return false;
-	return member->bit_count || has_data_at(member->type, offset);
+	return member->bit_count || member->type->kind == TYPE_OPAQUE ||
+	       has_data_at(member->type, offset);
 }
 
 const struct member *record_member_at(const struct type *record, int64_t offset)

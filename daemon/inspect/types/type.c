@@ -152,6 +152,18 @@ static int compare_members(const void *a, const void *b)
 	return (apart > 0) - (apart < 0);
 }
 
+/* Clang leaves a library's classes to the library's own DWARF. Such a member fills its gap. */
+static void measure_undefined(const struct type *record, struct member *member)
+{
+	bool last = member == &record->members[record->member_count - 1];
+	int64_t end = last || record->kind == TYPE_UNION ? record->size : member[1].offset;
+
+	member->size = MAX(end - member->offset, 0);
+	while (member->alignment < 8 &&
+	       (member->offset | member->size) % (member->alignment * 2) == 0)
+		member->alignment *= 2;
+}
+
 static void read_record(struct type_pool *pool, struct type *type)
 {
 	GArray *members = g_array_new(false, false, sizeof(struct member));
@@ -176,14 +188,17 @@ static void read_record(struct type_pool *pool, struct type *type)
 	type->fingerprint = hash_mix(type->fingerprint, type->size);
 
 	for (size_t i = 0; i < type->member_count; i++) {
-		const struct member *each = &type->members[i];
+		struct member *each = &type->members[i];
+
+		if (each->type->kind == TYPE_OPAQUE)
+			measure_undefined(type, each);
 
 		type->open_ended = each->type->open_ended || (is_union && type->open_ended);
 		type->holds_array |= each->type->holds_array;
 		type->has_virtual_base |= each->is_base && each->type->has_virtual_base;
 		type->alignment = MAX(type->alignment, each->alignment);
 		/* Compilers differ on the names of scalars and of the pointer to a vtable. */
-		if (each->name && !dwarf_hasattr((Dwarf_Die *)&each->die, DW_AT_artificial))
+		if (each->name && !dwarf_hasattr(&each->die, DW_AT_artificial))
 			type->fingerprint = hash_mix(type->fingerprint, g_str_hash(each->name));
 		type->fingerprint = hash_mix(type->fingerprint, each->offset * 8 + each->first_bit);
 		type->fingerprint = hash_mix(type->fingerprint, each->size);
@@ -270,7 +285,10 @@ struct type *type_from(struct type_pool *pool, Dwarf_Die *die)
 		g_hash_table_insert(pool->by_die, peeled.addr, type);
 		return type;
 	}
-	type = type_create(pool, spell_type(pool->catalog, die));
+	if (g_strcmp0(dwarf_diename(&peeled), "__vtbl_ptr_type") == 0)
+		type = type_create(pool, g_strdup("[vtable]"));
+	else
+		type = type_create(pool, spell_type(pool->catalog, die));
 	type->die = peeled;
 	type->unfinished = true;
 	g_hash_table_insert(pool->by_die, peeled.addr, type);
