@@ -37,7 +37,7 @@ def outcomes(answers):
 
 @pytest.mark.parametrize("seed, compiler", [
     *enumerate(COMPILERS), *enumerate(COMPILERS, 6), (8, "gcc"), (27, "aarch64-linux-gnu-gcc"),
-    (114, "aarch64-linux-gnu-gcc"), (12, "gcc -O3"), (13, "gcc -Os"),
+    (114, "aarch64-linux-gnu-gcc"), (129, ARM_CLANG), (12, "gcc -O3"), (13, "gcc -Os"),
     (14, "gcc -O0"), (15, "clang -O0"), (16, "gcc -fno-var-tracking")])
 def test_generated_programs_get_no_wrong_field(tmp_path, seed, compiler):
     source, _, probes = generate(seed)

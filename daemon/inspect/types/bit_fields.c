@@ -87,6 +87,9 @@ static uint64_t bits_read(const struct routine *routine, int load)
 
 		if (routine->starts_block[at] || op->control == CONTROL_CALL)
 			break;
+		/* Clang shifts a word only to store it back in pieces. */
+		if (shift && op->writes && op->size == 1 && holders & register_bit(op->data[0]))
+			return 0;
 		if (on_word && (op->bits == BITS_AND || op->bits == BITS_READ))
 			return op->mask << shift & width;
 		if (on_word && op->bits == BITS_SHIFT_RIGHT && !shift) {
