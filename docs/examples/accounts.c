@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#define ACCOUNTS (1 << 21)
+#define ACCOUNTS (1 << 17)
 
 struct account {
 	long id;
