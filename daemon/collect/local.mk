@@ -3,6 +3,7 @@ libdaemon_a_SOURCES += \
 	daemon/collect/collector.c daemon/collect/collector.h \
 	daemon/collect/cpu_list.c daemon/collect/cpu_list.h \
 	daemon/collect/event_plan.c daemon/collect/event_plan.h \
+	daemon/collect/jit_sightings.c daemon/collect/jit_sightings.h \
 	daemon/collect/open_debug.c daemon/collect/open_debug.h \
 	daemon/collect/open_jit.c daemon/collect/open_jit.h \
 	daemon/collect/open_mapped.c daemon/collect/open_mapped.h \

@@ -5,9 +5,8 @@
 
 #include "base/cleanup.h"
 #include "base/containers.h"
+#include "base/paths.h"
 #include "collect/target.h"
-
-#define DEBUG_ROOT "/usr/lib/debug"
 
 bool open_debug_request_is_valid(const struct find_debug_message *request)
 {

@@ -1,6 +1,7 @@
 #include "collect/open_jit.h"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
@@ -40,40 +41,57 @@ static bool is_own_map(const struct stat *status, const struct sighting *by)
 	       clock_ns(status->st_mtim) + STAMP_LAG >= started;
 }
 
-static int open_map(int proc, int thread, const struct sighting *by, struct stat *status)
+static int open_tmp(int proc, int thread)
 {
-	g_autofree char *path = g_strdup_printf("/tmp/perf-%u.map", by->own_pid);
+	struct open_how how = { .flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
 	AUTO_FD int root = target_open_root(proc, thread);
-	AUTO_FD int file = -1;
 
-	/* The host's /tmp can stand in only for a process that was numbered as we number it. */
-	if (thread < 0 && by->own_pid != by->pid)
-		return -ESRCH;
-	file = target_open_as_user(proc, by, root, path, O_NOFOLLOW, status);
-	if (file >= 0 && is_own_map(status, by))
-		return fd_steal(&file);
-	return thread < 0 ? -ESRCH : -ENOENT;
+	if (root < 0)
+		return open("/tmp", (int)how.flags);
+	return syscall(SYS_openat2, root, "/tmp", &how, sizeof(how));
 }
 
-int open_jit(int proc, const struct sighting *by, struct jit_message *message, int *file,
-	     int *pidfd)
+static int open_map(int proc, int tmp, const struct sighting *by, struct stat *status)
 {
+	g_autofree char *name = g_strdup_printf("perf-%u.map", by->own_pid);
+	AUTO_FD int file =
+		tmp < 0 ? -1 : target_open_as_user(proc, by, tmp, name, O_NOFOLLOW, status);
+
+	return file >= 0 && is_own_map(status, by) ? fd_steal(&file) : -ENOENT;
+}
+
+void jit_search_clear(struct jit_search *search)
+{
+	fd_close(&search->process);
+	fd_close(&search->tmp);
+}
+
+int open_jit(int proc, struct jit_search *search, struct jit_message *message)
+{
+	const struct sighting *by = &search->by;
 	/* In this order, a process that is found is the one that the pidfd holds. */
 	AUTO_FD int process = syscall(SYS_pidfd_open, by->pid, 0);
 	AUTO_FD int thread = target_open(proc, by);
+	AUTO_FD int tmp = fd_steal(&search->tmp);
+	bool contained = by->own_pid != by->pid;
 	struct stat status;
 	int found = thread >= 0 ? open_dump(proc, thread, by, &status) : -ENOENT;
 
 	message->format = JIT_DUMP;
 	if (found < 0) {
+		/* The host's /tmp can stand in only for a process that is numbered as we number it.
+		 */
+		if (tmp < 0 && (thread >= 0 || !contained))
+			tmp = open_tmp(proc, thread);
 		message->format = JIT_PERF_MAP;
-		found = open_map(proc, thread, by, &status);
+		found = open_map(proc, tmp, by, &status);
 	}
-	if (found < 0)
-		return found;
-	message->inode = status.st_ino;
-	*file = found;
 	if (thread >= 0)
-		*pidfd = fd_steal(&process);
-	return 0;
+		search->process = fd_steal(&process);
+	if (found >= 0)
+		message->inode = status.st_ino;
+	else if (thread >= 0 && contained)
+		search->tmp = fd_steal(&tmp);
+	return found < 0 && thread < 0 ? -ESRCH : found;
 }

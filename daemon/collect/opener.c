@@ -10,6 +10,7 @@
 #include "base/containers.h"
 #include "base/log.h"
 #include "base/pool.h"
+#include "collect/jit_sightings.h"
 #include "collect/open_debug.h"
 #include "collect/open_jit.h"
 #include "collect/open_mapped.h"
@@ -22,24 +23,22 @@
 #define MAX_BACKLOG 1024
 #define MAX_REMEMBERED 4096
 #define ROOT_KEPT (20 * NS_PER_S)
-/* BPF sights anonymous code again in each epoch, which is shorter than this. */
-#define SIGHTING_KEPT (180 * NS_PER_S)
 #define SWEEP_MS 5000
 
-/* What BPF said about a file or a JIT, kept so that the server can ask by id alone. */
+/* What BPF said about a file, kept so that the server can ask by id alone. */
 struct remembered {
 	int64_t until;
 	struct sighting by;
-	struct debug_search search; /* for a file */
+	struct debug_search search;
 };
 
 struct opener {
 	int socket;
 	int proc;
 	struct pool *pool;
-	pthread_mutex_t lock; /* guards both tables */
+	pthread_mutex_t lock; /* guards `files` */
 	GHashTable *files;
-	GHashTable *jits;
+	struct jit_sightings *jits;
 };
 
 struct task {
@@ -61,9 +60,9 @@ static void remembered_destroy(void *element)
 	g_free(remembered);
 }
 
-static void remember(struct opener *opener, GHashTable *table, uint64_t id,
-		     const struct remembered *remembered)
+static void remember(struct opener *opener, uint64_t id, const struct remembered *remembered)
 {
+	GHashTable *table = opener->files;
 	struct remembered *copy = g_memdup2(remembered, sizeof(*remembered));
 
 	pthread_mutex_lock(&opener->lock);
@@ -116,7 +115,7 @@ static void open_file(struct opener *opener, const struct task *task)
 	if (file >= 0) {
 		remembered.search.path = g_strdup(path);
 		remembered.search.owner = record->owner;
-		remember(opener, opener->files, record->head.id, &remembered);
+		remember(opener, record->head.id, &remembered);
 	}
 	reply_about_file(opener, MESSAGE_FILE_OPENED, record, path, file);
 }
@@ -143,31 +142,30 @@ static void examine_code(struct opener *opener, const struct task *task)
 {
 	const struct code_record *record = &task->code;
 	struct code_message message = { record->image, record->start, record->end, 0, 0 };
-	struct remembered remembered = { .until = clock_monotonic() + SIGHTING_KEPT,
-					 .by = record->source.by,
-					 .search.root = -1 };
 
-	if (record->source.head.id && remapped_find_bias(opener->proc, record, &message.bias))
+	jit_sightings_note(opener->jits, record->image, &record->source.by);
+	if (record->source.head.id && jit_sightings_claim_search(opener->jits, record->image) &&
+	    remapped_find_bias(opener->proc, record, &message.bias)) {
 		message.file = record->source.head.id;
-	else
-		remember(opener, opener->jits, record->image, &remembered);
+		jit_sightings_return_search(opener->jits, record->image);
+	}
 	reply(opener, MESSAGE_CODE_SEEN, &message, sizeof(message), NULL, 0);
 }
 
 static void find_jit(struct opener *opener, const struct task *task)
 {
-	struct jit_message message = { .image = task->image, .failure = ESRCH };
-	const struct remembered *remembered;
-	struct sighting by = { 0 };
-	int files[2] = { -1, -1 };
+	struct jit_message message = { .image = task->image };
+	struct jit_search search = { .process = -1, .tmp = -1 };
+	int files[2] = { -ESRCH, -1 };
 
-	pthread_mutex_lock(&opener->lock);
-	remembered = g_hash_table_lookup(opener->jits, ID_KEY(task->image));
-	if (remembered)
-		by = remembered->by;
-	pthread_mutex_unlock(&opener->lock);
-	if (by.pid)
-		message.failure = -open_jit(opener->proc, &by, &message, &files[0], &files[1]);
+	if (jit_sightings_take(opener->jits, task->image, &search))
+		files[0] = open_jit(opener->proc, &search, &message);
+	message.failure = MAX(-files[0], 0);
+	if (files[0] >= 0)
+		files[1] = fd_steal(&search.process);
+	if (search.tmp >= 0)
+		jit_sightings_keep(opener->jits, task->image, &search);
+	jit_search_clear(&search);
 	reply(opener, MESSAGE_JIT_OPENED, &message, sizeof(message), files, G_N_ELEMENTS(files));
 }
 
@@ -238,30 +236,36 @@ int opener_main(int socket, int ring_fd, int proc)
 	struct opener *opener = g_new(struct opener, 1);
 	struct ring_buffer *ring = ring_buffer__new(ring_fd, take_record, opener, NULL);
 	int64_t swept_at = 0;
-	int result = ring ? 0 : -errno;
+	struct jit_sightings *jits = ring ? jit_sightings_create() : NULL;
+	int result = jits ? 0 : -errno;
 
 	*opener = (struct opener){ .socket = socket,
 				   .proc = proc,
 				   .pool = pool_create(THREADS, run_task, opener),
 				   .lock = PTHREAD_MUTEX_INITIALIZER,
 				   .files = id_table_create(remembered_destroy),
-				   .jits = id_table_create(remembered_destroy) };
+				   .jits = jits };
 	while (result == 0) {
-		struct pollfd waits[] = { { ring_fd, POLLIN, 0 }, { socket, POLLIN, 0 } };
+		struct pollfd waits[] = { { ring_fd, POLLIN, 0 },
+					  { socket, POLLIN, 0 },
+					  { jit_sightings_exits(jits), POLLIN, 0 } };
+		uint64_t exited;
 		int64_t now;
 
 		poll(waits, G_N_ELEMENTS(waits), SWEEP_MS);
 		ring_buffer__consume(ring);
 		if (waits[1].revents)
 			result = take_request(opener);
+		while (waits[2].revents && (exited = jit_sightings_next_exit(jits)))
+			start_task(opener, find_jit, &exited, sizeof(exited));
 		now = clock_monotonic();
 		if (now - swept_at < SWEEP_MS * NS_PER_MS)
 			continue;
 		swept_at = now;
 		pthread_mutex_lock(&opener->lock);
 		g_hash_table_foreach_remove(opener->files, has_expired, &now);
-		g_hash_table_foreach_remove(opener->jits, has_expired, &now);
 		pthread_mutex_unlock(&opener->lock);
+		jit_sightings_sweep(jits, now);
 	}
 	/* Threads may be stalled, so nothing is joined or freed: the process ends here. */
 	if (result != -EPIPE)

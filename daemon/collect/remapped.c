@@ -6,7 +6,7 @@
 #include "collect/open_mapped.h"
 
 #define MAX_SEARCHED (1 << 30)
-#define CHUNK (1 << 20)
+#define CHUNK (64 << 10)
 #define SMALLEST_PAGE 4096
 
 /* Code keeps its offset within a page. It must be in the file once only, or the match is a guess.

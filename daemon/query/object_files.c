@@ -3,6 +3,7 @@
 #include <glob.h>
 
 #include "base/clock.h"
+#include "base/paths.h"
 #include "ipc/envelope.h"
 #include "model/elf_survey.h"
 #include "model/jit_code.h"
@@ -11,7 +12,6 @@
 #include "resolve/own_code.h"
 #include "store/object_cache.h"
 
-#define DEBUG_ROOT "/usr/lib/debug"
 #define TIME_TO_ANSWER (2 * NS_PER_S)
 #define NO_TIME "there was no time left to read it; narrow the report with --object"
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/paths.h"
 #include "resolve/fetcher.h"
 #include "resolve/keeper.h"
 
@@ -181,12 +182,32 @@ static void check_fetch(struct binary *binary, int64_t now)
 		binary->envelope = fd_steal(&binary->held);
 		read_symbols(binary, &fetched, 1);
 	} else if (fetched >= 0) {
-		binary->state_since = now - READ_AGAIN_AFTER;
+		binary->state_since = now - READ_AGAIN_AFTER - 1;
 	}
+}
+
+static char *debug_file_path(const struct binary *binary)
+{
+	const char *id = binary->identity.build_id;
+
+	return g_strdup_printf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", id, id + MIN(strlen(id), 2));
+}
+
+/* Whoever has just followed the advice of `status` should not have to wait for the next look. */
+static void check_installed(struct binary *binary, int64_t now)
+{
+	g_autofree char *path = debug_file_path(binary);
+	bool installed = access(path, F_OK) == 0;
+
+	if (installed && !binary->debug_installed)
+		binary->state_since = now - READ_AGAIN_AFTER - 1;
+	binary->debug_installed = installed;
 }
 
 void binary_tick(struct binary *binary, int64_t now)
 {
+	if (binary->state == BINARY_DONE && binary->file && !has_every_name(binary))
+		check_installed(binary, now);
 	if (binary->fetching_since && binary->state == BINARY_DONE)
 		check_fetch(binary, now);
 	if (!binary->fetching_since || now - binary->fetching_since > HELD_FOR_A_FETCH)
@@ -205,18 +226,16 @@ bool binary_awaits_fetch(const struct binary *binary, int64_t now)
 
 char *binary_advice(const struct binary *binary, const char *path)
 {
-	const char *id = binary->identity.build_id;
+	g_autofree char *debug_file = debug_file_path(binary);
 
 	if (!binary->table)
 		return g_strdup_printf("it could not be read: %s", binary->failure);
 	if (has_every_name(binary))
 		return NULL;
-	if (!*id)
+	if (!binary->identity.build_id[0])
 		return g_strdup("it is stripped and has no build id: build it with its symbols");
 	if (g_str_has_prefix(path, "/usr/") && !g_str_has_prefix(path, "/usr/local/"))
 		return g_strdup("it is stripped: install its package's debug symbols (-dbgsym, "
 				"-dbg or -debuginfo), or set debuginfod");
-	return g_strdup_printf(
-		"it is stripped: install its debug file as /usr/lib/debug/.build-id/%.2s/%s.debug",
-		id, id + MIN(strlen(id), 2));
+	return g_strdup_printf("it is stripped: install its debug file as %s", debug_file);
 }

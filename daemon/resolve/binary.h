@@ -27,6 +27,7 @@ struct binary {
 	struct elf_identity identity;
 	struct symbol_table *table;
 	char *failure;
+	bool debug_installed; /* under its build id, when last checked */
 
 	/* While it is being read */
 	uint64_t file; /* the id by which the opener knows it; 0 for the vDSO */

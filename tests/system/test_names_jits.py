@@ -1,15 +1,26 @@
 """JITs are named from their perf maps and jitdumps, with no step afterwards."""
+import contextlib
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
+from host import session_members
 from jits import compile_jit, run_jit, with_own_tmp
 from naming import Trial, milliseconds
 
 
 def share_named(report, part):
     return sum(row["share"] for row in report["rows"] if part in (row["symbol"] or ""))
+
+
+def bytes_read(host):
+    total = 0
+    for pid in session_members(host.daemon.pid):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            total += int(Path(f"/proc/{pid}/io").read_text().split()[1])
+    return total
 
 
 def test_a_map_is_read_as_it_grows_and_even_if_it_is_late(trial):
@@ -21,6 +32,30 @@ def test_a_map_is_read_as_it_grows_and_even_if_it_is_late(trial):
         jit_run(never, 150);
         jit_write_line(jit_map_path(), late, "said at exit");""")
     trial.expect({"said early": 150, "said at exit": 150, None: 150}, object="[jit]")
+
+
+def test_a_containers_map_that_is_made_only_at_exit(trial):
+    run_jit(trial, "parting", """
+        jitted *code = jit_compile();
+        jit_run(code, 400);
+        jit_write_line(jit_map_path(), code, "last words");""")
+    trial.expect({"last words": 400})
+
+
+def test_ever_new_code_beside_a_large_file_is_not_sought_in_it_each_time(trial):
+    with open(trial.dir / "large", "wb") as large:
+        large.truncate(8 << 20)
+    before = bytes_read(trial.host)
+    run_jit(trial, "sprawling", """
+        int large = open("large", O_RDONLY);
+        for (int i = 0; i < 150; i++) {
+            char *pair = mmap(NULL, 1 << 17, PROT_READ, MAP_PRIVATE, large, 1 << 20);
+            jitted *code = jit_emit(pair + (1 << 16), MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
+            jit_write_line(jit_map_path(), code, "everywhere");
+            jit_run(code, 2);
+        }""")
+    trial.until(lambda report: milliseconds(report, symbol="everywhere") > 200)
+    assert bytes_read(trial.host) - before < 30 * (8 << 20)
 
 
 @pytest.mark.parametrize("setup, announce", [

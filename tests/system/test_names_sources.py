@@ -1,7 +1,9 @@
 """Wherever names live, they reach the report. The unit tests cover each format in depth."""
+import os
+
 import pytest
 
-from naming import build_id, function, hiding, milliseconds, split_debug
+from naming import Trial, build_id, function, hiding, milliseconds, split_debug
 from programs import execute
 from reports import rows_of, share_of
 from waiting import wait_for
@@ -47,6 +49,23 @@ def test_a_stripped_function_has_an_offset_and_status_says_what_to_install(trial
     wait_for("advice", lambda: trial.advice(program), lambda said: build_id(program)[2:] in said)
     assert not rows_of(trial.expect({None: 150}), symbol="neighbour")
     assert trial.host.call("status")["names"]["unnamed_share"] > 0
+
+
+def test_a_debug_file_is_noticed_soon_after_it_is_installed(host):
+    """The daemon has a /usr/lib/debug of its own."""
+    if not os.path.isdir("/usr/lib/debug"):
+        pytest.skip("no /usr/lib/debug to mount over")
+    trial = Trial(host)
+    program = trial.compile("patient", hiding("now_named", 100))
+    split_debug(program, trial.dir / "symbols")
+    installed = trial.dir / "debug/.build-id" / build_id(program)[:2]
+    installed.mkdir(parents=True)
+    host.start(wrapper=("unshare", "--mount", "sh", "-ec",
+                        f'mount --bind {trial.dir}/debug /usr/lib/debug; exec "$@"', "-"))
+    trial.spawn("sh", "-c", "while ./patient; do sleep 0.3; done")
+    wait_for("advice", lambda: "stripped" in trial.advice(program))
+    (trial.dir / "symbols").rename(installed / f"{build_id(program)[2:]}.debug")
+    trial.until(lambda report: rows_of(report, symbol="now_named"))
 
 
 def test_the_vdso_and_plt_stubs(trial):
