@@ -12,6 +12,9 @@ DAEMON_LIBS = libdaemon.a $(BASE_LIBS) $(BPF_LIBS) $(EVENT_LIBS) $(SQLITE_LIBS) 
 	$(ELF_LIBS) $(CAPSTONE_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS) $(LZMA_LIBS) $(SECCOMP_LIBS) \
 	$(CAP_LIBS) $(SYSTEMD_LIBS)
 
+# Turns a file into one C string. The ? is for trigraphs.
+TEXT_TO_C = sed 's/[\\"?]/\\&/g; s/^/"/; s/$$/\\n"/'
+
 # libbase.a is all that the client shares with the daemon.
 noinst_LIBRARIES = libbase.a libdaemon.a
 libbase_a_SOURCES =
@@ -31,6 +34,7 @@ include daemon/local.mk
 include daemon/base/local.mk
 include daemon/collect/local.mk
 include daemon/config/local.mk
+include daemon/export/local.mk
 include daemon/inspect/local.mk
 include daemon/inspect/types/local.mk
 include daemon/ipc/local.mk

@@ -22,12 +22,14 @@ libclient_a_SOURCES = \
 	client/top/screen.c client/top/screen.h \
 	client/top/view.c client/top/view.h \
 	client/tree.c client/tree.h \
-	client/values.c client/values.h
+	client/values.c client/values.h \
+	client/whole_file.c client/whole_file.h
 
 libclient_a_SOURCES += client/counting.c client/counting.h client/program.c client/program.h \
 	client/repeats.c client/repeats.h
 libclient_a_SOURCES += client/commands/events.c client/commands/stat.c client/commands/topdown.c
 libclient_a_SOURCES += client/commands/diff.c
+libclient_a_SOURCES += client/commands/export.c
 libclient_a_SOURCES += client/commands/mark.c
 libclient_a_SOURCES += \
 	client/annotate/sheet.c client/annotate/sheet.h \

@@ -26,18 +26,10 @@ int report_run(struct invocation *invocation, const char *method,
 
 void report_print_json(json_object *result)
 {
-	g_autofree char *line = g_utf8_make_valid(json_line(result), -1);
+	g_autoptr(GString) line = g_string_new(NULL);
 
-	/* JSON lets DEL and the C1 controls through, and a terminal acts on them. */
-	for (const char *at = line; *at; at = g_utf8_next_char(at)) {
-		gunichar character = g_utf8_get_char(at);
-
-		if (character >= 0x7f && character < 0xa0)
-			printf("\\u%04x", character);
-		else
-			fwrite_unlocked(at, 1, g_utf8_next_char(at) - at, stdout);
-	}
-	putchar('\n');
+	json_append_line(line, result);
+	fwrite(line->str, 1, line->len, stdout);
 }
 
 const char *report_text(const json_object *object, const char *key)

@@ -5,7 +5,7 @@ MIGRATIONS = schema/001_history.sql
 # Each migration becomes one C string, followed by a comma.
 generated/migrations.inc: $(MIGRATIONS)
 	$(AM_V_GEN)$(MKDIR_P) generated && for name in $(MIGRATIONS); do \
-		sed 's/[\\"]/\\&/g; s/^/"/; s/$$/\\n"/' $(srcdir)/$$name && echo ,; \
+		$(TEXT_TO_C) $(srcdir)/$$name && echo ,; \
 	done > $@.new && mv $@.new $@
 
 BUILT_SOURCES += generated/migrations.inc

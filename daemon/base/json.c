@@ -102,3 +102,19 @@ const char *json_line(json_object *value)
 	return json_object_to_json_string_ext(value, JSON_C_TO_STRING_PLAIN |
 							     JSON_C_TO_STRING_NOSLASHESCAPE);
 }
+
+void json_append_line(GString *out, json_object *value)
+{
+	g_autofree char *line = g_utf8_make_valid(json_line(value), -1);
+
+	/* JSON lets DEL and the C1 controls through, and a terminal acts on them. */
+	for (const char *at = line; *at; at = g_utf8_next_char(at)) {
+		gunichar character = g_utf8_get_char(at);
+
+		if (character >= 0x7f && character < 0xa0)
+			g_string_append_printf(out, "\\u%04x", character);
+		else
+			g_string_append_unichar(out, character);
+	}
+	g_string_append_c(out, '\n');
+}

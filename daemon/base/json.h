@@ -33,3 +33,5 @@ size_t json_length(const json_object *array);
 
 /* One line, owned by `value`. */
 const char *json_line(json_object *value);
+/* Appends the same and a line end, safe for a terminal too. */
+void json_append_line(GString *out, json_object *value);

@@ -22,8 +22,8 @@ int comparison_parse(struct query *query, struct selection selections[SIDES])
 	return result;
 }
 
-static struct change measure(const struct comparison *comparison,
-			     const struct row *const rows[SIDES])
+struct change comparison_measure(const struct comparison *comparison,
+				 const struct row *const rows[SIDES])
 {
 	struct measure measures[SIDES];
 
@@ -107,7 +107,7 @@ static void add_pair(struct comparison *comparison, const struct row *base,
 {
 	struct pair pair = { .rows = { base, target } };
 
-	pair.change = measure(comparison, pair.rows);
+	pair.change = comparison_measure(comparison, pair.rows);
 	g_array_append_val(comparison->pairs, pair);
 }
 
@@ -128,8 +128,8 @@ static void pair_rows(struct comparison *comparison)
 	for (int side = 0; side < SIDES; side++)
 		totals[side] = (struct row){ .samples = comparison->profiles[side]->samples,
 					     .value = comparison->profiles[side]->value };
-	comparison->total =
-		measure(comparison, (const struct row *const[]){ &totals[BASE], &totals[TARGET] });
+	comparison->total = comparison_measure(
+		comparison, (const struct row *const[]){ &totals[BASE], &totals[TARGET] });
 }
 
 static int load_side(struct query *query, struct selection selection, const struct keys *keys,

@@ -30,5 +30,9 @@ int comparison_create(struct query *query, const struct selection selections[SID
 void comparison_destroy(struct comparison *comparison);
 DEFINE_AUTO(comparison, comparison_destroy)
 
+/* The change between any two sums of the sides' samples. A NULL row is a sum of none. */
+struct change comparison_measure(const struct comparison *comparison,
+				 const struct row *const rows[SIDES]);
+
 /* The `diff` method. */
 int diff_report(struct query *query);

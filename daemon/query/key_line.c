@@ -1,7 +1,7 @@
 /* The source line of the sampled instruction; in inlined code, that of the inlined function. */
-#include "model/line_table.h"
+#include "query/key_line.h"
+
 #include "query/key.h"
-#include "query/sites.h"
 
 static void *parse_lines(const void *reply, size_t size, size_t count)
 {
@@ -11,7 +11,7 @@ static void *parse_lines(const void *reply, size_t size, size_t count)
 	return table && line_table_count(table) == count ? g_steal_pointer(&table) : NULL;
 }
 
-static const struct site_job lines_job = {
+const struct site_job line_sites_job = {
 	.job = INSPECT_LINES,
 	.jit_job = INSPECT_JIT_LINES,
 	.parse = parse_lines,
@@ -21,10 +21,10 @@ static const struct site_job lines_job = {
 
 static int prepare(struct query *query, const struct profile *profile, void **state)
 {
-	return sites_create(query, profile, &lines_job, (struct sites **)state);
+	return sites_create(query, profile, &line_sites_job, (struct sites **)state);
 }
 
-static const struct source_place *place_of(const struct sites *sites, const struct sample *sample)
+const struct source_place *line_of(const struct sites *sites, const struct sample *sample)
 {
 	struct site site = sites_find(sites, sample);
 	const struct source_place *place =
@@ -35,7 +35,7 @@ static const struct source_place *place_of(const struct sites *sites, const stru
 
 static void identify(void *state, const struct sample *sample, GByteArray *identity)
 {
-	const struct source_place *place = place_of(state, sample);
+	const struct source_place *place = line_of(state, sample);
 
 	wire_put_string(identity, place ? place->file : NULL);
 	wire_put_varint(identity, place ? place->line : 0);
@@ -43,7 +43,7 @@ static void identify(void *state, const struct sample *sample, GByteArray *ident
 
 static void describe(void *state, const struct sample *sample, json_object *row)
 {
-	const struct source_place *place = place_of(state, sample);
+	const struct source_place *place = line_of(state, sample);
 
 	json_set_text(row, "file", place ? place->file : NULL);
 	if (place)

@@ -19,7 +19,7 @@ libdaemon_a_SOURCES += \
 	daemon/query/summary.c
 
 libdaemon_a_SOURCES += \
-	daemon/query/key_line.c \
+	daemon/query/key_line.c daemon/query/key_line.h \
 	daemon/query/object_files.c daemon/query/object_files.h \
 	daemon/query/sites.c daemon/query/sites.h \
 	daemon/query/stored_path.c daemon/query/stored_path.h

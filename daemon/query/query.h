@@ -66,6 +66,7 @@ struct query {
 	atomic_bool abandoned; /* nobody wants the answer any more */
 
 	json_object *result; /* an empty object to fill */
+	GString *body; /* optional: a file, which is sent in chunks before the result */
 	struct error error; /* -EINVAL blames the parameters, and -EPERM the caller */
 	struct reader *reader; /* through query_reader() */
 	json_object *notes;

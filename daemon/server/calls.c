@@ -75,6 +75,14 @@ static void run_report(void *task, void *context)
 	report->reply = result < 0
 				? rpc_failure(request->id, rpc_error_for(result), query->error.text)
 				: rpc_result(request->id, query->result);
+	if (query->body && report->reply) {
+		g_autoptr(GString) last = g_steal_pointer(&report->reply);
+
+		report->reply = g_string_append_len(rpc_chunks(request->id, query->body), last->str,
+						    last->len);
+	}
+	if (query->body)
+		g_string_free(g_steal_pointer(&query->body), TRUE);
 	g_clear_pointer(&query->result, json_object_put);
 	pthread_mutex_lock(&calls->lock);
 	g_queue_push_tail(&calls->done, report);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/spelling.h"
+#include "export/export.h"
 #include "query/code_reports.h"
 #include "query/comparison.h"
 #include "query/labels.h"
@@ -51,6 +52,11 @@ static const struct method methods[] = {
 			   { "rate", json_type_int }, { "call_graph", json_type_string },
 			   { "on_exec", json_type_boolean }),
 	  .start = record_start },
+	{ .name = "export",
+	  .params = PARAMS({ "format", json_type_string }, { "by", json_type_string },
+			   { "base", json_type_string }, { "target", json_type_string }),
+	  .takes_filters = true,
+	  .report = export_report },
 	{ .name = "record_stop",
 	  .params = PARAMS({ "name", json_type_string }),
 	  .start = record_stop_start },

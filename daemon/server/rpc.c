@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#define CHUNK_BYTES (45 << 10)
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_tokener, json_tokener_free)
 
 static int parse_json(const char *line, size_t length, json_object **parsed, struct error *error)
@@ -131,4 +133,20 @@ GString *rpc_progress(const char *id, const char *method, json_object *params)
 	g_string_printf(line, "{\"jsonrpc\":\"2.0\",\"method\":\"%s\",\"params\":%s}\n", method,
 			json_line(params));
 	return line;
+}
+
+GString *rpc_chunks(const char *id, const GString *file)
+{
+	GString *lines = g_string_new(NULL);
+
+	for (size_t at = 0; at < file->len; at += CHUNK_BYTES) {
+		g_autofree char *data = g_base64_encode((const guchar *)file->str + at,
+							MIN(CHUNK_BYTES, file->len - at));
+
+		g_string_append_printf(lines,
+				       "{\"jsonrpc\":\"2.0\",\"method\":\"chunk\",\"params\":{"
+				       "\"id\":%s,\"data\":\"%s\"}}\n",
+				       id, data);
+	}
+	return lines;
 }

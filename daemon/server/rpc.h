@@ -33,3 +33,5 @@ GString *rpc_result(const char *id, json_object *result);
 GString *rpc_failure(const char *id, int code, const char *message);
 /* A notification about a call that is still running. Its parameters gain that call's `id`. */
 GString *rpc_progress(const char *id, const char *method, json_object *params);
+/* A file as `chunk` notifications, in base64. `id` is not NULL. */
+GString *rpc_chunks(const char *id, const GString *file);

@@ -1,0 +1,171 @@
+/* Callgrind's format, for KCachegrind and callgrind_annotate. A call's count is its samples. */
+#include <inttypes.h>
+
+#include "base/containers.h"
+#include "export/export.h"
+#include "export/frames.h"
+#include "export/locations.h"
+
+#define UNKNOWN_FILE "???"
+
+/* Its members are labels, so equal ones are the same pointer. */
+struct function {
+	const char *object;
+	const char *file;
+	const char *name;
+};
+
+/* A line's own cost, or with a callee that of its calls. */
+struct cost {
+	struct function in;
+	struct function callee;
+	uint64_t line;
+	int64_t samples;
+	int64_t value;
+	const struct sample *last; /* recursion brings a sample to one call many times */
+};
+
+enum name_kind {
+	OBJECTS,
+	FILES,
+	FUNCTIONS,
+	NAME_KINDS,
+};
+
+struct writer {
+	GString *out;
+	struct labels *labels;
+	const struct locations *locations;
+	GTree *costs;
+	GHashTable *numbers[NAME_KINDS];
+};
+
+static int compare_functions(const struct function *a, const struct function *b)
+{
+	return g_strcmp0(a->object, b->object) ?: g_strcmp0(a->file, b->file) ?: g_strcmp0(a->name, b->name);
+}
+
+static int compare_costs(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+{
+	const struct cost *a = left, *b = right;
+
+	return compare_functions(&a->in, &b->in) ?: compare_functions(&a->callee, &b->callee) ?: (a->line > b->line) - (a->line < b->line);
+}
+
+static struct function function_at(struct writer *writer, const struct location *location)
+{
+	const struct symbol *symbol = location->entry.leaf.symbol;
+
+	return (struct function){ labels_text(writer->labels, symbol->object->path),
+				  labels_text(writer->labels, location->file ?: UNKNOWN_FILE),
+				  labels_symbol(writer->labels, symbol) };
+}
+
+static void add_sample(struct writer *writer, const struct function *functions,
+		       const struct sample *sample)
+{
+	struct cost key = { 0 };
+
+	for (uint32_t i = 0; i < frames_count(sample); i++) {
+		const struct location *location =
+			locations_find(writer->locations, frames_at(sample, i));
+		struct cost *cost;
+
+		key.callee = key.in;
+		key.in = functions[location->number - 1];
+		key.line = location->line;
+		cost = g_tree_lookup(writer->costs, &key);
+		if (!cost) {
+			cost = g_memdup2(&key, sizeof(key));
+			g_tree_insert(writer->costs, cost, cost);
+		}
+		if (cost->last == sample)
+			continue;
+		cost->last = sample;
+		cost->samples += sample->samples;
+		cost->value += sample->value;
+	}
+}
+
+/* A name is given a number at its first use, which also keeps one like "(1)" from being misread. */
+static void put_name(struct writer *writer, const char *key, enum name_kind kind, const char *name)
+{
+	GHashTable *numbers = writer->numbers[kind];
+	guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, name));
+
+	if (number) {
+		g_string_append_printf(writer->out, "%s=(%u)\n", key, number);
+		return;
+	}
+	number = g_hash_table_size(numbers) + 1;
+	g_hash_table_insert(numbers, (void *)name, GUINT_TO_POINTER(number));
+	g_string_append_printf(writer->out, "%s=(%u) %s\n", key, number, name);
+}
+
+static void put_costs(struct writer *writer)
+{
+	const struct cost *previous = NULL;
+
+	for (GTreeNode *node = g_tree_node_first(writer->costs); node;
+	     node = g_tree_node_next(node)) {
+		const struct cost *cost = g_tree_node_value(node);
+
+		if (!previous || compare_functions(&previous->in, &cost->in) != 0) {
+			g_string_append_c(writer->out, '\n');
+			put_name(writer, "ob", OBJECTS, cost->in.object);
+			put_name(writer, "fl", FILES, cost->in.file);
+			put_name(writer, "fn", FUNCTIONS, cost->in.name);
+		}
+		if (cost->callee.name) {
+			put_name(writer, "cob", OBJECTS, cost->callee.object);
+			put_name(writer, "cfi", FILES, cost->callee.file);
+			put_name(writer, "cfn", FUNCTIONS, cost->callee.name);
+			g_string_append_printf(writer->out, "calls=%" PRId64 " 0\n", cost->samples);
+		}
+		g_string_append_printf(writer->out, "%" PRIu64 " %" PRId64 "\n", cost->line,
+				       cost->value);
+		previous = cost;
+	}
+}
+
+static void put_heading(struct writer *writer, const struct profile *profile)
+{
+	g_autofree char *description = export_describe_event(&profile->event);
+	g_autofree char *name = g_strdup_printf("%s_%s", profile->event.name, profile->event.unit);
+
+	g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
+	g_string_append_printf(writer->out,
+			       "# callgrind format\nversion: 1\ncreator: cachemon " PACKAGE_VERSION
+			       "\ndesc: Event: %s\n"
+			       "desc: Calls: a call's count is its samples\npositions: "
+			       "line\nevents: %s\nsummary: %" PRId64 "\n",
+			       labels_text(writer->labels, description), name, profile->value);
+}
+
+int export_callgrind(struct query *query, const struct selection *selection, GString *out)
+{
+	g_autoptr(GTree) costs = g_tree_new_full(compare_costs, NULL, g_free, NULL);
+	g_autofree struct function *functions = NULL;
+	AUTO(labels) *labels = labels_create();
+	AUTO(profile) *profile = NULL;
+	AUTO(locations) *locations = NULL;
+	struct writer writer = { .out = out, .labels = labels, .costs = costs };
+	int result = export_load(query, selection, DETAIL_OFFSET | DETAIL_STACK, &profile);
+
+	result = result ?: locations_create(query, profile, &locations);
+	if (result != 0)
+		return result;
+	writer.locations = locations;
+	functions = g_new(struct function, locations->all->len);
+	ARRAY_FOR_EACH(const struct location, location, locations->all)
+		functions[location_at] = function_at(&writer, location);
+	ARRAY_FOR_EACH(const struct sample, sample, profile->entries)
+		add_sample(&writer, functions, sample);
+	for (int kind = 0; kind < NAME_KINDS; kind++)
+		writer.numbers[kind] = id_table_create(NULL);
+	put_heading(&writer, profile);
+	put_costs(&writer);
+	for (int kind = 0; kind < NAME_KINDS; kind++)
+		g_hash_table_unref(writer.numbers[kind]);
+	return 0;
+}

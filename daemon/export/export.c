@@ -1,0 +1,87 @@
+#include "export/export.h"
+
+#include "base/spelling.h"
+
+static const struct format {
+	const char *name;
+	export_writer *write;
+	bool takes_keys;
+	bool takes_sides;
+} formats[] = {
+	{ .name = "pprof", .write = export_pprof },
+	{ .name = "callgrind", .write = export_callgrind },
+	{ .name = "folded", .write = export_folded },
+	{ .name = "flamegraph", .write = export_flamegraph, .takes_sides = true },
+	{ .name = "perf-script", .write = export_perf_script },
+	{ .name = "csv", .write = export_csv, .takes_keys = true },
+	{ .name = "jsonl", .write = export_jsonl, .takes_keys = true },
+};
+
+static const struct format *find_format(const char *name, struct error *error)
+{
+	g_autoptr(GString) choices = g_string_new("choose from ");
+	struct spelling guess = { .typed = name ?: "" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
+		if (g_ascii_strcasecmp(formats[i].name, guess.typed) == 0)
+			return &formats[i];
+		spelling_consider(&guess, formats[i].name);
+		g_string_append_printf(choices, "%s%s", i ? ", " : "", formats[i].name);
+	}
+	if (name)
+		error_format(error, "format: there is no '%.100s': %s", name,
+			     spelling_advice(&guess, "", choices->str));
+	else
+		error_format(error, "format is missing: %s", choices->str);
+	return NULL;
+}
+
+int export_load(struct query *query, const struct selection *selection, unsigned int details,
+		struct profile **profile)
+{
+	int result = profile_load(query, selection, details, profile);
+
+	if (result == 0)
+		profile_describe(query, *profile, query->result);
+	return result;
+}
+
+int export_report(struct query *query)
+{
+	const json_object *params = query->params;
+	const struct format *format = find_format(json_get_text(params, "format"), &query->error);
+	g_autoptr(GString) file = g_string_new(NULL);
+	struct selection selection;
+	int result;
+
+	if (!format)
+		return -EINVAL;
+	if (!format->takes_keys && (json_get(params, "by") || json_get_int(params, "limit")))
+		return error_set(&query->error, EINVAL,
+				 "%s holds every stack: by and limit are for csv and jsonl",
+				 format->name);
+	if (!format->takes_sides && (json_get(params, "base") || json_get(params, "target")))
+		return error_set(&query->error, EINVAL,
+				 "only a flamegraph compares a base and a target");
+	result = selection_parse(query, &selection);
+	if (!json_get(params, "limit"))
+		selection.limit = SIZE_MAX;
+	result = result ?: format->write(query, &selection, file);
+	if (result != 0)
+		return result;
+	json_set_text(query->result, "format", format->name);
+	json_set_int(query->result, "bytes", file->len);
+	query->body = g_steal_pointer(&file);
+	return 0;
+}
+
+char *export_describe_event(const struct event *event)
+{
+	const char *addresses = event->precise ? "exact addresses" : "addresses skid";
+
+	if (event->source == EVENT_ESTIMATE)
+		return g_strdup_printf("%s: %s (an estimate, not a count of misses)", event->name,
+				       event->description);
+	return g_strdup_printf("%s: %s (%s, %s)", event->name, event->description, event->native,
+			       addresses);
+}

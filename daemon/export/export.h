@@ -1,0 +1,19 @@
+/* Profiles as files for other tools. A format is one file here, and a line in export.c. */
+#pragma once
+
+#include "query/grouping.h"
+
+/* Appends the file to `out`, and describes what it holds in the query's result. */
+typedef int export_writer(struct query *query, const struct selection *selection, GString *out);
+
+export_writer export_callgrind, export_csv, export_flamegraph, export_folded, export_jsonl,
+	export_perf_script, export_pprof;
+
+/* The `export` method. The file becomes the query's `body`. */
+int export_report(struct query *query);
+
+/* profile_load(), with the profile described in the query's result. */
+int export_load(struct query *query, const struct selection *selection, unsigned int details,
+		struct profile **profile);
+/* "mem-wait: ... (an estimate, not a count)", for a file's heading. The caller frees it. */
+char *export_describe_event(const struct event *event);

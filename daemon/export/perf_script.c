@@ -1,0 +1,96 @@
+/* A recording as `perf script --header` prints one, which FlameScope and others read. */
+#include <inttypes.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "export/export.h"
+#include "export/frames.h"
+
+static int compare_times(const void *a, const void *b)
+{
+	const struct sample *left = *(struct sample *const *)a, *right = *(struct sample *const *)b;
+
+	return (left->time > right->time) - (left->time < right->time);
+}
+
+static void put_heading(GString *out, struct labels *labels, const struct profile *profile)
+{
+	g_autoptr(GDateTime) start = g_date_time_new_from_unix_local(profile->from / NS_PER_S);
+	g_autofree char *captured = g_date_time_format(start, "%a %b %e %H:%M:%S %Y");
+	g_autofree char *description = export_describe_event(&profile->event);
+	struct utsname system;
+
+	uname(&system);
+	g_string_append_printf(out, "# ========\n# captured on    : %s\n# header version : 1\n",
+			       captured);
+	g_string_append_printf(out, "# hostname : %s\n", labels_text(labels, system.nodename));
+	g_string_append_printf(out, "# arch : %s\n", system.machine);
+	g_string_append_printf(out, "# cmdline : cachectl record --name %s\n",
+			       profile->selection.recording->recording.name);
+	g_string_append_printf(out, "# event : name = %s, sample_freq = %u\n",
+			       labels_text(labels, profile->event.name),
+			       profile->selection.recording->recording.rate);
+	g_string_append_printf(out, "# meaning : %s\n# ========\n#\n",
+			       labels_text(labels, description));
+}
+
+static void put_frame(GString *out, struct labels *labels, const struct frame *frame)
+{
+	const struct symbol *symbol = frame->symbol;
+	bool placed = frame->offset != NO_OFFSET;
+
+	g_string_append_printf(out, "\t%16" PRIx64 " %s", placed ? frame->offset : 0,
+			       symbol->name ? labels_symbol(labels, symbol) : "[unknown]");
+	if (symbol->name && placed)
+		g_string_append_printf(out, "+0x%" PRIx64, frame->offset - symbol->offset);
+	/* Readers know the kernel's frames by perf's name for it. */
+	g_string_append_printf(out, " (%s)\n",
+			       symbol_is_kernel(symbol)
+				       ? "[kernel.kallsyms]"
+				       : labels_text(labels, symbol->object->path));
+}
+
+static void put_sample(GString *out, struct labels *labels, const struct profile *profile,
+		       const struct sample *sample)
+{
+	const char *comm = labels_text(labels, sample->process->comm);
+
+	/* A reader takes a line that starts with # for a comment, and with a space for a frame. */
+	if (!g_ascii_isgraph(*comm) && !(*comm & 0x80))
+		g_string_append_c(out, '_');
+	else if (*comm == '#')
+		g_string_append_c(out, '\\');
+	g_string_append_printf(out, "%s %5u [%03u] %" PRId64 ".%06" PRId64 ": %10" PRId64 " %s: \n",
+			       comm, sample->tid, sample->cpu, sample->time / NS_PER_S,
+			       sample->time % NS_PER_S / 1000, sample->value,
+			       labels_text(labels, profile->event.name));
+	for (uint32_t i = 0; i < frames_count(sample); i++)
+		put_frame(out, labels, frames_at(sample, i));
+	if (frames_gap(sample))
+		g_string_append_printf(out, "\t%16x %s ([unknown])\n", 0, frames_gap(sample));
+	g_string_append_c(out, '\n');
+}
+
+int export_perf_script(struct query *query, const struct selection *asked, GString *out)
+{
+	struct selection selection = *asked;
+	AUTO(labels) *labels = labels_create();
+	AUTO(profile) *profile = NULL;
+	int result;
+
+	if (!selection.recording && selection_use_recording(query, &selection, "last") < 0)
+		return error_set(&query->error, ENOENT,
+				 "perf-script needs each sample's time, which only a recording "
+				 "has: run `cachectl record` first");
+	result = export_load(query, &selection,
+			     DETAIL_PROCESS | DETAIL_OFFSET | DETAIL_STACK | DETAIL_MOMENT,
+			     &profile);
+	if (result != 0)
+		return result;
+	g_ptr_array_sort(profile->entries, compare_times);
+	put_heading(out, labels, profile);
+	ARRAY_FOR_EACH(const struct sample, sample, profile->entries)
+		put_sample(out, labels, profile, sample);
+	return 0;
+}

@@ -1,0 +1,283 @@
+/* pprof's profile.proto, gzipped. Only varints and length-prefixed fields are needed to write it.
+ */
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include "base/containers.h"
+#include "base/wire.h"
+#include "export/export.h"
+#include "export/frames.h"
+#include "export/locations.h"
+
+/* Objects are laid out this far apart in a made-up address space, each at its file's offsets. */
+#define MAPPING_SHIFT 48
+#define GZIP_WINDOW_BITS (15 + 16)
+
+/* The fields' numbers, message by message. */
+enum field {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE,
+	PROFILE_MAPPING,
+	PROFILE_LOCATION,
+	PROFILE_FUNCTION,
+	PROFILE_STRING,
+	PROFILE_TIME = 9,
+	PROFILE_DURATION,
+	PROFILE_PERIOD_TYPE,
+	PROFILE_PERIOD,
+	PROFILE_COMMENT,
+	TYPE_NAME = 1,
+	TYPE_UNIT,
+	SAMPLE_LOCATIONS = 1,
+	SAMPLE_VALUES,
+	SAMPLE_LABEL,
+	LABEL_KEY = 1,
+	LABEL_TEXT,
+	MAPPING_ID = 1,
+	MAPPING_START,
+	MAPPING_LIMIT,
+	MAPPING_FILE = 5,
+	MAPPING_BUILD_ID,
+	MAPPING_HAS_FUNCTIONS,
+	MAPPING_HAS_FILES,
+	MAPPING_HAS_LINES,
+	LOCATION_ID = 1,
+	LOCATION_MAPPING,
+	LOCATION_ADDRESS,
+	LOCATION_LINE,
+	LINE_FUNCTION = 1,
+	LINE_NUMBER,
+	FUNCTION_ID = 1,
+	FUNCTION_NAME,
+	FUNCTION_SYSTEM_NAME,
+	FUNCTION_FILE,
+};
+
+struct writer {
+	GByteArray *out;
+	struct labels *labels;
+	GHashTable *strings; /* each of these numbers what it is given, in order */
+	GHashTable *mappings;
+	GHashTable *functions;
+	GHashTable *gaps;
+	uint64_t last_location;
+};
+
+static void put_number(GByteArray *message, enum field field, uint64_t value)
+{
+	wire_put_varint(message, field << 3);
+	wire_put_varint(message, value);
+}
+
+static void put_bytes(GByteArray *message, enum field field, const void *data, size_t size)
+{
+	wire_put_varint(message, field << 3 | 2);
+	wire_put_varint(message, size);
+	wire_put_bytes(message, data, size);
+}
+
+/* Takes `inner`. */
+static void put_message(GByteArray *message, enum field field, GByteArray *inner)
+{
+	put_bytes(message, field, inner->data, inner->len);
+	g_byte_array_unref(inner);
+}
+
+/* Sets `*number` to the key's, from 1, and returns whether it is new. */
+static bool number_for(GHashTable *table, uint64_t key, uint64_t *number)
+{
+	*number = (uintptr_t)g_hash_table_lookup(table, ID_KEY(key));
+	if (*number)
+		return false;
+	*number = g_hash_table_size(table) + 1;
+	return g_hash_table_insert(table, ID_KEY(key), ID_KEY(*number));
+}
+
+static uint64_t string(struct writer *writer, const char *text)
+{
+	const char *label = labels_text(writer->labels, text ?: "");
+	uint64_t number;
+
+	if (number_for(writer->strings, (uintptr_t)label, &number))
+		put_bytes(writer->out, PROFILE_STRING, label, strlen(label));
+	return number - 1;
+}
+
+static GByteArray *two_strings(struct writer *writer, const char *first, const char *second)
+{
+	GByteArray *message = g_byte_array_new();
+
+	G_STATIC_ASSERT(TYPE_NAME == LABEL_KEY && TYPE_UNIT == LABEL_TEXT);
+	put_number(message, TYPE_NAME, string(writer, first));
+	put_number(message, TYPE_UNIT, string(writer, second));
+	return message;
+}
+
+static uint64_t mapping(struct writer *writer, const struct object *object)
+{
+	uint64_t path = string(writer, object->path), build_id = string(writer, object->build_id),
+		 id;
+	GByteArray *message;
+
+	if (!number_for(writer->mappings, path << 32 | build_id, &id))
+		return id;
+	message = g_byte_array_new();
+	put_number(message, MAPPING_ID, id);
+	put_number(message, MAPPING_START, id << MAPPING_SHIFT);
+	put_number(message, MAPPING_LIMIT, (id + 1) << MAPPING_SHIFT);
+	put_number(message, MAPPING_FILE, path);
+	put_number(message, MAPPING_BUILD_ID, build_id);
+	/* Or pprof would look for names in whatever file is at that path now. */
+	for (enum field has = MAPPING_HAS_FUNCTIONS; has <= MAPPING_HAS_LINES; has++)
+		put_number(message, has, true);
+	put_message(writer->out, PROFILE_MAPPING, message);
+	return id;
+}
+
+static GByteArray *line(struct writer *writer, const char *label, const char *linkage_name,
+			const char *path, uint32_t number)
+{
+	uint64_t name = string(writer, label), file = string(writer, path), id;
+	GByteArray *message = g_byte_array_new();
+
+	if (number_for(writer->functions, name << 32 | file, &id)) {
+		GByteArray *function = g_byte_array_new();
+
+		put_number(function, FUNCTION_ID, id);
+		put_number(function, FUNCTION_NAME, name);
+		/* With the two alike, pprof would take the name for a mangled one and cut it down.
+		 */
+		put_number(function, FUNCTION_SYSTEM_NAME, string(writer, linkage_name));
+		put_number(function, FUNCTION_FILE, file);
+		put_message(writer->out, PROFILE_FUNCTION, function);
+	}
+	put_number(message, LINE_FUNCTION, id);
+	put_number(message, LINE_NUMBER, number);
+	return message;
+}
+
+static void put_location(struct writer *writer, const struct location *location)
+{
+	const struct frame *frame = &location->entry.leaf;
+	uint64_t in = mapping(writer, frame->symbol->object);
+	GByteArray *message = g_byte_array_new();
+
+	put_number(message, LOCATION_ID, location->number);
+	put_number(message, LOCATION_MAPPING, in);
+	put_number(message, LOCATION_ADDRESS,
+		   in << MAPPING_SHIFT | (frame->offset >> MAPPING_SHIFT ? 0 : frame->offset));
+	put_message(message, LOCATION_LINE,
+		    line(writer, labels_symbol(writer->labels, frame->symbol),
+			 frame->symbol->linkage_name, location->file, location->line));
+	put_message(writer->out, PROFILE_LOCATION, message);
+}
+
+static uint64_t gap_location(struct writer *writer, const char *label)
+{
+	uint64_t number;
+
+	if (number_for(writer->gaps, string(writer, label), &number)) {
+		GByteArray *message = g_byte_array_new();
+
+		put_number(message, LOCATION_ID, writer->last_location + number);
+		put_message(message, LOCATION_LINE, line(writer, label, NULL, NULL, 0));
+		put_message(writer->out, PROFILE_LOCATION, message);
+	}
+	return writer->last_location + number;
+}
+
+static void put_sample(struct writer *writer, const struct profile *profile,
+		       const struct locations *locations, const struct sample *sample)
+{
+	GByteArray *message = g_byte_array_new(), *stack = g_byte_array_new(),
+		   *values = g_byte_array_new();
+	uint32_t pid = selection_pid_of(&profile->selection, sample->process);
+	g_autofree char *pid_text = g_strdup_printf("%u", pid);
+	g_autofree char *service = cgroup_name(sample->process->cgroup);
+
+	for (uint32_t i = 0; i < frames_count(sample); i++)
+		wire_put_varint(stack, locations_find(locations, frames_at(sample, i))->number);
+	if (frames_gap(sample))
+		wire_put_varint(stack, gap_location(writer, frames_gap(sample)));
+	wire_put_varint(values, sample->samples);
+	wire_put_varint(values, sample->value);
+	put_message(message, SAMPLE_LOCATIONS, stack);
+	put_message(message, SAMPLE_VALUES, values);
+	put_message(message, SAMPLE_LABEL, two_strings(writer, "comm", sample->process->comm));
+	put_message(message, SAMPLE_LABEL, two_strings(writer, "service", service));
+	if (pid)
+		put_message(message, SAMPLE_LABEL, two_strings(writer, "pid", pid_text));
+	put_message(writer->out, PROFILE_SAMPLE, message);
+}
+
+static void put_heading(struct writer *writer, const struct profile *profile)
+{
+	const struct event *event = &profile->event;
+	const char *unit = g_str_equal(event->unit, "ns") ? "nanoseconds" : "count";
+	g_autofree char *comment = export_describe_event(event);
+	GByteArray *out = writer->out;
+
+	string(writer, "");
+	put_message(out, PROFILE_SAMPLE_TYPE, two_strings(writer, "samples", "count"));
+	put_message(out, PROFILE_SAMPLE_TYPE, two_strings(writer, event->name, unit));
+	put_message(out, PROFILE_PERIOD_TYPE, two_strings(writer, event->name, unit));
+	put_number(out, PROFILE_PERIOD, profile->value / MAX(profile->samples, 1));
+	put_number(out, PROFILE_TIME, profile->from);
+	put_number(out, PROFILE_DURATION, profile->coverage.covered);
+	put_number(out, PROFILE_COMMENT, string(writer, comment));
+}
+
+/* pprof takes the first mapping for the main program. */
+static void put_heaviest_mapping(struct writer *writer, const struct locations *locations)
+{
+	const struct sample *heaviest = NULL;
+
+	ARRAY_FOR_EACH(const struct location, location, locations->all)
+		if (location->entry.leaf.symbol->object->kind == OBJECT_FILE &&
+		    (!heaviest || location->entry.value > heaviest->value))
+			heaviest = &location->entry;
+	if (heaviest)
+		mapping(writer, heaviest->leaf.symbol->object);
+}
+
+static int gzip(const GByteArray *plain, GString *out, struct error *error)
+{
+	z_stream stream = { .next_in = plain->data, .avail_in = plain->len };
+	int result = deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS,
+				  MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY);
+
+	if (result == Z_OK) {
+		g_string_set_size(out, deflateBound(&stream, plain->len));
+		stream.next_out = (Bytef *)out->str;
+		stream.avail_out = out->len;
+		result = deflate(&stream, Z_FINISH);
+		g_string_truncate(out, stream.total_out);
+		deflateEnd(&stream);
+	}
+	return result == Z_STREAM_END ? 0 : error_set(error, ENOMEM, "cannot compress the profile");
+}
+
+int export_pprof(struct query *query, const struct selection *selection, GString *out)
+{
+	g_autoptr(GByteArray) plain = g_byte_array_new();
+	g_autoptr(GHashTable) strings = id_table_create(NULL), mappings = id_table_create(NULL);
+	g_autoptr(GHashTable) functions = id_table_create(NULL), gaps = id_table_create(NULL);
+	AUTO(labels) *labels = labels_create();
+	AUTO(profile) *profile = NULL;
+	AUTO(locations) *locations = NULL;
+	struct writer writer = { plain, labels, strings, mappings, functions, gaps, 0 };
+	int result = export_load(query, selection, DETAIL_PROCESS | DETAIL_OFFSET | DETAIL_STACK,
+				 &profile);
+
+	result = result ?: locations_create(query, profile, &locations);
+	if (result != 0)
+		return result;
+	writer.last_location = locations->all->len;
+	put_heading(&writer, profile);
+	put_heaviest_mapping(&writer, locations);
+	ARRAY_FOR_EACH(const struct location, location, locations->all)
+		put_location(&writer, location);
+	ARRAY_FOR_EACH(const struct sample, sample, profile->entries)
+		put_sample(&writer, profile, locations, sample);
+	return gzip(plain, out, &query->error);
+}
