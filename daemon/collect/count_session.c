@@ -131,6 +131,25 @@ static int open_on_process(struct session *session)
 	return result ?: count_target_check(target, caller, &reply->error);
 }
 
+/* The kernel gives the same ENOENT for such a cgroup as for an unknown event, so try a known one.
+ */
+static int open_on_all(struct session *session)
+{
+	const struct counter_places places = { .cgroup = session->context->cgroup };
+	struct error *error = &session->reply.error;
+	AUTO(counter_set) *trial = counter_set_create();
+	struct pmu_event known;
+
+	if (places.cgroup >= 0 &&
+	    !pmu_resolve_counter(session->host, "major-faults", &known, error) &&
+	    counter_set_add(trial, 0, &known, false, &places, error) == -ENOENT)
+		return error_set(error, EOPNOTSUPP,
+				 "the daemon's only-cgroup has no perf_event controller (it is on "
+				 "cgroup v1, "
+				 "or no v2 controller is enabled yet); give a command or --pid");
+	return open_counters(session, NULL);
+}
+
 static int start(struct session *session)
 {
 	const struct counting_request *request = session->request;
@@ -144,7 +163,7 @@ static int start(struct session *session)
 		return error_set(&reply->error, EPERM,
 				 "only root and the group cachemon may count every process; give a "
 				 "command or --pid");
-	result = request->all ? open_counters(session, NULL) : open_on_process(session);
+	result = request->all ? open_on_all(session) : open_on_process(session);
 	session->started = clock_monotonic();
 	if (!result && !request->on_exec)
 		counter_set_enable(session->counters);

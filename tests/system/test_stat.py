@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from programs import complaint, execute
-from protocol import conform
+from protocol import Refused, conform
 from waiting import wait_for
 
 USER, OTHER_USER = 61401, 61402
@@ -192,7 +192,12 @@ def test_a_sleeping_process_counts_zero_for_the_time_given(host):
 def test_all_is_only_what_the_daemon_samples(host):
     process = waiting_process(host)
     with host.connect() as connection:
-        connection.call("count_start", event="page-faults", all=True)
+        try:
+            connection.call("count_start", event="page-faults", all=True)
+        except Refused as refusal:
+            if "no perf_event controller" not in refusal.message:
+                raise
+            pytest.skip(refusal.message)
         fault_1500_times(process)
         execute(host.dir / "faults", 3000, check=False)
         assert values(connection.call("count_stop"))["page-faults"] == pytest.approx(1500, abs=200)

@@ -25,13 +25,13 @@ class Output(dict):
         return float(self[name])
 
 
-def _hardware(arch, pmu):
+def _hardware(arch, core, pmu):
     if arch == "amd64":
         # This kernel does not boot under -icount, so here a loaded host can upset a scenario.
         return ["-cpu", "Nehalem"], "ttyS0"
     # With -icount the guest's clocks and cycle counter follow the instructions that it has run:
     # a loaded host changes no result, and sleeping is nearly free. shift=0 loses overflows.
-    return ["-M", "virt", "-cpu", f"cortex-a57,pmu={'on' if pmu else 'off'}",
+    return ["-M", "virt", "-cpu", f"{core},pmu={'on' if pmu else 'off'}",
             "-icount", "shift=2,sleep=off"], "ttyAMA0"
 
 
@@ -44,7 +44,8 @@ class Machine:
         """The bytes of one of the kernel's modules, to pass in `files`."""
         return next(self.image.modules.rglob(f"{name}.ko")).read_bytes()
 
-    def run(self, script, *, cpus=1, pmu=True, files=None, date="2030-01-01T00:00:00"):
+    def run(self, script, *, cpus=1, pmu=True, files=None, date="2030-01-01T00:00:00",
+            core="cortex-a57"):
         """Runs `script` as root under `sh -e`, after guest/helpers.sh, in an empty folder.
 
         `files` is {path: bytes} to add to the guest. A script that fails, fails the test.
@@ -53,7 +54,7 @@ class Machine:
         initramfs = self.scratch / "initramfs"
         initramfs.write_bytes(self.image.initramfs +
                               cpio({"scenario.sh": script.encode(), **(files or {})}))
-        hardware, console = _hardware(self.image.arch, pmu)
+        hardware, console = _hardware(self.image.arch, core, pmu)
         command = [
             EMULATORS[self.image.arch], *hardware, "-smp", str(cpus), "-m", "1024",
             "-accel", "tcg,thread=single", "-rtc", f"base={date},clock=vm",

@@ -1,6 +1,6 @@
 # shellcheck shell=dash
 # What every scenario may call. The guest has the users `user` and, in the group cachemon,
-# `operator`.
+# `operator`; the workload `as USER COMMAND...` runs a command as one.
 
 # start [OPTION...]: starts the daemon and waits until it answers. Its pid is in $daemon.
 # It samples only the scenario: naming its own code would keep the slow guest busy.
@@ -33,13 +33,6 @@ report() {
 	settle
 	case " $* " in *" --by "*) ;; *) set -- --by symbol "$@" ;; esac
 	cachectl query --json --limit 0 "$@" >"$file"
-}
-
-# as USER COMMAND...
-as() {
-	local user="$1"
-	shift
-	su "$user" -c "$*"
 }
 
 # fails FILE COMMAND...: the command must fail; what it says goes to FILE.
