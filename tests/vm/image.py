@@ -63,7 +63,7 @@ class Builder:
     def __init__(self, arch, work):
         libraries = re.findall(r"\b(?:lib|zlib)[\w.+-]*-dev\b",
                                (SOURCE / "configure.ac").read_text())
-        self.debian = sysroot.fetch(arch, {*libraries, "libc6-dev", "busybox"})
+        self.debian = sysroot.fetch(arch, {*libraries, "libc6-dev", "busybox", "systemd"})
         self.sysroot = self.debian / "sysroot"
         self.arch = arch
         self.triplet = TRIPLETS[arch]

@@ -11,7 +11,8 @@ import subprocess
 from pathlib import Path
 
 # Development packages depend on interpreters and tools that neither the build nor the guest runs.
-WANTED = re.compile(r"(?!libpython|libperl|.*-bin$)(lib|zlib|uuid-dev|linux-libc-dev|busybox)")
+WANTED = re.compile(
+    r"(?!libpython|libperl|.*-bin$)(lib|zlib|uuid-dev|linux-libc-dev|busybox|systemd$)")
 
 
 class Apt:
