@@ -180,48 +180,53 @@ static void add_boundary(struct writer *writer, const json_object *instruction,
 			 : "");
 }
 
-static bool is_near_samples(const struct writer *writer, int64_t index)
+/* How many instructions from `index` on are too far from any sample to be worth showing. */
+static size_t cold_stretch(const struct writer *writer, size_t index)
 {
-	for (int64_t i = index - CONTEXT; i <= index + CONTEXT; i++)
+	size_t count = json_length(writer->instructions), end = index;
+
+	for (size_t i = index - MIN(index, CONTEXT); i < index; i++)
 		if (json_get(element(writer->instructions, i), "values"))
-			return true;
-	return false;
+			return 0;
+	while (end < count && !json_get(element(writer->instructions, end), "values"))
+		end++;
+	if (end < count)
+		end -= MIN(end - index, CONTEXT);
+	return end - index > CONTEXT ? end - index : 0;
 }
 
 static void add_listing(struct writer *writer, bool full)
 {
-	size_t count = json_length(writer->instructions), skipped = 0;
+	size_t count = json_length(writer->instructions);
 	const json_object *place = NULL, *before = NULL;
 
-	for (size_t i = 0; i <= count; i++) {
+	for (size_t i = 0; i < count;) {
 		const json_object *instruction = element(writer->instructions, i);
 		const json_object *next_place = place_at(writer, instruction, "place");
+		size_t skipped = full || count <= SHORT_FUNCTION ? 0 : cold_stretch(writer, i);
 
-		if (instruction && !full && count > SHORT_FUNCTION && !is_near_samples(writer, i)) {
-			skipped++;
+		if (skipped) {
+			add_line(writer, SHEET_ASIDE,
+				 "%*s  ... %zu instructions with no samples ...", writer->margin,
+				 "", skipped);
 			place = before = NULL;
+			i += skipped;
 			continue;
 		}
-		if (skipped)
-			add_line(writer, SHEET_ASIDE,
-				 "%*s  ... %zu instruction%s with no samples ...", writer->margin,
-				 "", skipped, skipped == 1 ? "" : "s");
-		if (!instruction)
-			break;
 		add_boundary(writer, instruction, before);
 		if (next_place != place)
 			add_source(writer, next_place, place);
 		add_instruction(writer, instruction);
-		skipped = 0;
 		place = next_place;
 		before = instruction;
+		i++;
 	}
 }
 
 static void add_notes(struct writer *writer)
 {
 	const json_object *notes = json_get(writer->report, "notes");
-	const GPtrArray *remarks = sources_remarks(writer->sources);
+	g_autoptr(GPtrArray) remarks = sources_remarks(writer->sources);
 	g_autoptr(GString) totals = g_string_new(NULL);
 
 	for (size_t i = 0; i < json_length(writer->events); i++) {

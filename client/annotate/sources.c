@@ -20,12 +20,19 @@ struct source_file {
 	GArray *runs;
 };
 
+/* Files that have one thing wrong. */
+struct troubled {
+	const char *first;
+	int count;
+	int failure; /* of the first */
+};
+
 struct sources {
 	char *folder;
 	int64_t built;
 	size_t bytes;
 	GHashTable *files; /* by path */
-	GPtrArray *remarks;
+	struct troubled missing, newer;
 };
 
 static void destroy_file(void *pointer)
@@ -45,14 +52,12 @@ struct sources *sources_create(const char *folder, int64_t built)
 	sources->folder = g_strdup(folder);
 	sources->built = built;
 	sources->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, destroy_file);
-	sources->remarks = g_ptr_array_new_with_free_func(g_free);
 	return sources;
 }
 
 void sources_destroy(struct sources *sources)
 {
 	g_hash_table_unref(sources->files);
-	g_ptr_array_unref(sources->remarks);
 	g_free(sources->folder);
 	g_free(sources);
 }
@@ -169,6 +174,14 @@ static const char *find_line(const struct source_file *file, int64_t number, con
 	return only;
 }
 
+static void add_trouble(struct troubled *troubled, const char *path, int failure)
+{
+	if (!troubled->count++) {
+		troubled->first = path;
+		troubled->failure = failure;
+	}
+}
+
 static int read_source(struct sources *sources, const char *path, struct source_file *file)
 {
 	struct stat status = { 0 };
@@ -187,10 +200,7 @@ static int read_source(struct sources *sources, const char *path, struct source_
 	split_lines(file, size);
 	find_runs(file, path);
 	if (sources->built && status.st_mtime > sources->built)
-		g_ptr_array_add(
-			sources->remarks,
-			g_strdup_printf("%s is newer than the code, so its lines may have moved.",
-					path));
+		add_trouble(&sources->newer, path, 0);
 	return 0;
 }
 
@@ -200,26 +210,43 @@ const char *sources_line(struct sources *sources, const char *path, int64_t line
 	struct source_file *file = g_hash_table_lookup(sources->files, path);
 
 	if (!file) {
+		char *kept_path = g_strdup(path);
 		int result;
 
 		file = g_new0(struct source_file, 1);
 		file->lines = g_ptr_array_new();
 		file->runs = g_array_new(FALSE, FALSE, sizeof(struct run));
-		g_hash_table_insert(sources->files, g_strdup(path), file);
-		result = read_source(sources, path, file);
+		g_hash_table_insert(sources->files, kept_path, file);
+		result = read_source(sources, kept_path, file);
 		if (result < 0)
-			g_ptr_array_add(
-				sources->remarks,
-				g_strdup_printf(
-					"No source for %s (%s); --source-dir says where to look.",
-					path,
-					result == -ENODATA ? "empty, or not a file"
-							   : strerror(-result)));
+			add_trouble(&sources->missing, kept_path, -result);
 	}
 	return find_line(file, line, function);
 }
 
-const GPtrArray *sources_remarks(const struct sources *sources)
+static char *name_files(const struct troubled *troubled)
 {
-	return sources->remarks;
+	if (troubled->count <= 1)
+		return g_strdup(troubled->first);
+	return g_strdup_printf("%s and %d more", troubled->first, troubled->count - 1);
+}
+
+GPtrArray *sources_remarks(const struct sources *sources)
+{
+	GPtrArray *remarks = g_ptr_array_new_with_free_func(g_free);
+	g_autofree char *missing = name_files(&sources->missing),
+			*newer = name_files(&sources->newer);
+	int failure = sources->missing.failure;
+
+	if (missing)
+		g_ptr_array_add(
+			remarks,
+			g_strdup_printf(
+				"No source for %s (%s); --source-dir says where to look.", missing,
+				failure == ENODATA ? "empty, or not a file" : strerror(failure)));
+	if (newer)
+		g_ptr_array_add(remarks, g_strdup_printf("The source of %s is newer than the code, "
+							 "so its lines may have moved.",
+							 newer));
+	return remarks;
 }

@@ -22,5 +22,6 @@ DEFINE_AUTO(sources, sources_destroy)
 const char *sources_line(struct sources *sources, const char *path, int64_t line,
 			 const char *function);
 
-/* A sentence for each file so far that was missing, or is newer than the code. */
-const GPtrArray *sources_remarks(const struct sources *sources);
+/* Sentences on the files so far that were missing, or newer than the code. The caller frees them.
+ */
+GPtrArray *sources_remarks(const struct sources *sources);

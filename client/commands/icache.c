@@ -27,7 +27,7 @@ static void say_verdict(const json_object *level, const json_object *cache)
 	if (json_get_int(level, "bytes") > size)
 		terminal_say("The hot code does not fit. `cachectl order` and splitting pack it "
 			     "closer.");
-	else if (crowded)
+	else if (crowded && crowded >= json_get_int(level, "lines") / 4)
 		terminal_say("The hot code would fit, but %" PRId64
 			     " lines compete for sets of %" PRId64
 			     " ways. `cachectl order` spreads them.",

@@ -176,22 +176,41 @@ static void describe_hot_access(const struct annotation *annotation, json_object
 	}
 }
 
+/* The first event decides. Where it has no samples, the others show which way the code went. */
+static uint64_t *weigh_instructions(const struct annotation *annotation)
+{
+	uint64_t *weights = g_new0(uint64_t, annotation->listing->count + 1);
+	double scale = 0x1p50;
+
+	ARRAY_FOR_EACH(const struct annotation_column, column, annotation->columns) {
+		for (size_t i = 0; column->value > 0 && i < annotation->listing->count; i++)
+			weights[i] += (uint64_t)(scale * column->value_at[i] / column->value);
+		scale = 0x1p24;
+	}
+	return weights;
+}
+
 static void describe_loop(const struct annotation *annotation, json_object *instructions,
 			  json_object *out)
 {
 	const struct annotation_column *column = annotation->columns->pdata[0];
-	AUTO(hot_loop) *loop = hot_loop_find(annotation->listing, column->value_at);
-	g_autofree char *assembly = loop ? hot_loop_assembly(loop, annotation->listing) : NULL;
+	g_autofree uint64_t *weights = weigh_instructions(annotation);
+	AUTO(hot_loop) *loop = hot_loop_find(annotation->listing, weights);
+	g_autofree char *assembly = NULL;
 	json_object *described;
+	uint64_t value = 0;
 
-	if (!loop)
+	for (guint i = 0; loop && i < loop->path->len; i++)
+		value += column->value_at[g_array_index(loop->path, uint32_t, i)];
+	if (!value)
 		return;
 	for (guint i = 0; i < loop->path->len; i++)
 		json_set_bool(json_object_array_get_idx(instructions,
 							g_array_index(loop->path, uint32_t, i)),
 			      "in_loop", true);
+	assembly = hot_loop_assembly(loop, annotation->listing);
 	described = json_add_object(out, "loop");
-	json_set_double(described, "share", (double)loop->weight / column->value);
+	json_set_double(described, "share", (double)value / column->value);
 	json_set_int(described, "left_out", loop->left_out);
 	json_set_text(described, "assembly", assembly);
 }

@@ -127,6 +127,23 @@ def test_llvm_mca_reads_the_hottest_loop(host, gone):
     assert re.search(rf"^Instructions: +{count}$", analysis.stdout, re.M)
 
 
+def test_other_events_show_the_way_round_a_loop_where_the_first_cannot(host):
+    program = host.compile("forked", """int main(int argc, char **argv) {
+        prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+        volatile char *pages = mmap(0, 1 << 28, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        for (long i = 0; i < 1000 << 12; i++) {
+            pages[i] = 1;
+            __asm__ volatile("" : "+r"(argc));
+            if (argc == 1) __asm__ volatile(".rept 400; nop; .endr");
+        }
+    }""")
+    host.run(program)
+    report = wait_for("a loop", lambda: host.report("annotate", "main", "--object", program),
+                      lambda report: "loop" in report and report["columns"][1]["samples"] > 20)
+    assert report["event"]["name"] == "page-faults" and report["hot_access"]["kind"] == "store"
+    assert report["loop"]["assembly"].count("nop") >= 400
+
+
 def test_it_opens_from_top(host, screen):
     program = host.burner("spinning", 60000)
     process = host.spawn(program)
@@ -160,6 +177,16 @@ def test_source_that_has_moved_or_changed(host):
     os.utime(moved, (0, program.stat().st_mtime + 100))
     text = shown("--source-dir", moved.parent)
     assert "newer than the code" in text and "\033" not in text and r"\x1b[2J" in text
+
+
+def test_a_long_function_is_cut_to_where_its_samples_are(host):
+    padding = '__asm__ volatile(".rept 300; nop; .endr");'
+    program = host.compile("long", f"int main(void) {{ burn(150); {padding} }}")
+    host.run(program)
+    words = "annotate", "main", "--object", program, "-e", "cpu-clock"
+    text = wait_for("its loop", lambda: host.ctl(*words).stdout, lambda text: " | " in text)
+    assert re.search(r"\.\.\. \d{3} instructions with no samples", text) and text.count("nop") < 60
+    assert host.ctl(*words, "--full").stdout.count("nop") >= 300
 
 
 def test_line_directives_are_followed(host):
