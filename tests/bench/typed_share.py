@@ -97,7 +97,7 @@ def fetch_source(package, into):
         "".join(f"deb-src {line}\n" for line in sorted(set(archives.splitlines()))))
     only = ["-o", f"Dir::Etc::SourceList={into}/sources.list", "-o", "Dir::Etc::SourceParts=-"]
     apt.get(*only, "update")
-    apt.get(*only, "source", "--download-only", package)
+    apt.get(*only, "source", "--download-only", "--tar-only", package)
     upstream, = apt.state.glob("*.orig.tar.?z")
     execute("tar", "-xf", upstream, "--strip-components=1", "-C", into)
     execute("rm", "-r", apt.state)
