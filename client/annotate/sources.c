@@ -80,8 +80,8 @@ static int open_regular(const char *path, struct stat *status)
 
 static int open_source(const struct sources *sources, const char *path, struct stat *status)
 {
-	for (const char *ending = path; sources->folder && ending;
-	     ending = strchr(ending + 1, '/')) {
+	for (const char *ending = path; sources->folder && *ending;
+	     ending = strchrnul(ending + 1, '/')) {
 		g_autofree char *moved = g_build_filename(sources->folder, ending, NULL);
 		int file = open_regular(moved, status);
 

@@ -265,9 +265,13 @@ int annotate_report(struct query *query)
 	profile_describe(query,
 			 ((struct annotation_column *)annotation->columns->pdata[0])->profile, out);
 	json_set_null(out, "symbol");
-	if (annotation->function)
-		describe_function(annotation, out);
 	describe_columns(annotation, out);
+	if (!annotation->function) {
+		json_add_array(out, "places");
+		json_add_array(out, "instructions");
+		return query_check(query);
+	}
+	describe_function(annotation, out);
 	instructions = describe_instructions(annotation, out);
 	if (annotation->has_code) {
 		describe_hot_access(annotation, out);

@@ -2,17 +2,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define TEN(make, n)                                                                            \
-	make(n##0) make(n##1) make(n##2) make(n##3) make(n##4) make(n##5) make(n##6) make(n##7) \
-		make(n##8) make(n##9)
-#define HUNDRED(make, n)                                                                \
-	TEN(make, n##0)                                                                 \
-	TEN(make, n##1) TEN(make, n##2) TEN(make, n##3) TEN(make, n##4) TEN(make, n##5) \
-		TEN(make, n##6) TEN(make, n##7) TEN(make, n##8) TEN(make, n##9)
-#define ALL(make)                                                                            \
-	HUNDRED(make, 1)                                                                     \
-	HUNDRED(make, 2) HUNDRED(make, 3) HUNDRED(make, 4) HUNDRED(make, 5) HUNDRED(make, 6) \
-		HUNDRED(make, 7)
+/* clang-format off */
+#define TEN(make, n) make(n##0) make(n##1) make(n##2) make(n##3) make(n##4) \
+		     make(n##5) make(n##6) make(n##7) make(n##8) make(n##9)
+#define HUNDRED(make, n) TEN(make, n##0) TEN(make, n##1) TEN(make, n##2) TEN(make, n##3) \
+			 TEN(make, n##4) TEN(make, n##5) TEN(make, n##6) TEN(make, n##7) \
+			 TEN(make, n##8) TEN(make, n##9)
+#define ALL(make) HUNDRED(make, 1) HUNDRED(make, 2) HUNDRED(make, 3) HUNDRED(make, 4) \
+		  HUNDRED(make, 5) HUNDRED(make, 6) HUNDRED(make, 7)
+/* clang-format on */
 
 #ifdef AUDIT
 #define AUDITOR(n)                                                    \
