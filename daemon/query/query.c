@@ -43,6 +43,11 @@ int query_run(struct query *query, int (*report)(struct query *query))
 
 	query->notes = json_object_new_array();
 	result = query_check(query) ?: report(query);
+	if (query->reader && reader_absence(query->reader))
+		query_note(
+			query,
+			"The database cannot be read (%s), so this covers only what is in memory.",
+			reader_absence(query->reader));
 	json_object_object_add(query->result, "notes", g_steal_pointer(&query->notes));
 	g_clear_pointer(&query->reader, reader_close);
 	return result;

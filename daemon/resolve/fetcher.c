@@ -219,7 +219,8 @@ int fetcher_create(const struct config *config, struct fetcher **fetcher, struct
 				 "debuginfod is set, but " CLIENT
 				 " is not installed: install Debian's debuginfod package, or "
 				 "elfutils' client");
-	if (g_mkdir_with_parents(FOLDER, 0700))
+	/* The client makes it too, once the disk allows. */
+	if (g_mkdir_with_parents(FOLDER, 0700) && errno != EROFS && errno != ENOSPC)
 		return error_from_errno(error, "cannot make the folder \"" FOLDER "\" in %s",
 					config->state_dir);
 	stop = eventfd(0, EFD_CLOEXEC);

@@ -21,6 +21,9 @@ struct db {
 
 /* Opens STORE_FILE in the working directory. Close it even if that failed. */
 void db_open(struct db *db, bool writable);
+/* For reading with no log and no locks, which is right only while nothing can write. */
+void db_open_frozen(struct db *db);
+void db_open_in_memory(struct db *db);
 void db_close(struct db *db);
 
 /* 0, or the failure as an errno: -EBADMSG if the file is corrupt. */

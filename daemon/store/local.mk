@@ -3,6 +3,7 @@ libdaemon_a_SOURCES += \
 	daemon/store/cells.c daemon/store/cells.h \
 	daemon/store/db.c daemon/store/db.h \
 	daemon/store/dictionary.c daemon/store/dictionary.h \
+	daemon/store/disk.c daemon/store/disk.h \
 	daemon/store/entities.c daemon/store/entities.h \
 	daemon/store/fold.c daemon/store/fold.h \
 	daemon/store/reader.c daemon/store/reader.h \

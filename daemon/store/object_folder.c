@@ -26,7 +26,8 @@ struct cached_object {
 };
 
 struct object_folder {
-	int fd;
+	char *path;
+	_Atomic int fd; /* -1 until the disk lets it be made */
 	uint64_t capacity;
 
 	pthread_mutex_t lock;
@@ -142,10 +143,18 @@ static bool disk_has_room(const struct object_folder *folder, uint64_t bytes)
 	       (!disk.f_blocks || disk.f_bavail * disk.f_frsize >= bytes + folder->capacity);
 }
 
+static void make_folder(struct object_folder *folder)
+{
+	mkdir(folder->path, 0700);
+	folder->fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
 int object_folder_begin(struct object_folder *folder, uint64_t size, int64_t now)
 {
 	int file;
 
+	if (folder->fd < 0)
+		make_folder(folder);
 	if (!disk_has_room(folder, size) || !make_room(folder, in_blocks(size), now))
 		return -ENOSPC;
 	file = openat(folder->fd, INCOMING, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
@@ -242,8 +251,8 @@ struct object_folder *object_folder_create(const char *path, uint64_t capacity)
 	g_autoptr(GDir) entries = NULL;
 	const char *name;
 
-	mkdir(path, 0700);
-	folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	folder->path = g_strdup(path);
+	make_folder(folder);
 	folder->capacity = capacity;
 	folder->objects = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
 	pthread_mutex_init(&folder->lock, NULL);
@@ -259,7 +268,9 @@ void object_folder_destroy(struct object_folder *folder)
 {
 	g_hash_table_unref(folder->objects);
 	pthread_mutex_destroy(&folder->lock);
-	fd_close(&folder->fd);
+	if (folder->fd >= 0)
+		close(folder->fd);
+	g_free(folder->path);
 	g_free(folder);
 }
 

@@ -2,8 +2,10 @@
 
 #include "base/containers.h"
 #include "store/buckets.h"
+#include "store/disk.h"
 #include "store/entities.h"
 #include "store/recordings.h"
+#include "store/schema.h"
 #include "store/tiers.h"
 
 #define STEPS_BETWEEN_CHECKS 50000
@@ -15,6 +17,8 @@ struct reader {
 	GArray *cells;
 	int64_t deadline;
 	uint64_t sequence;
+	bool frozen;
+	struct error absence; /* why an empty database stands in */
 };
 
 static int is_late(void *context)
@@ -22,20 +26,55 @@ static int is_late(void *context)
 	return clock_monotonic() > ((const struct reader *)context)->deadline;
 }
 
-struct reader *reader_open(int64_t deadline)
+static void begin(struct reader *reader)
 {
-	struct reader *reader = g_new(struct reader, 1);
-
-	reader->deadline = deadline;
-	reader->cells = cells_create();
-	reader->recordings = id_table_create((GDestroyNotify)g_ptr_array_unref);
-	db_open(&reader->db, false);
-	entities_init(&reader->entities, &reader->db);
 	if (!reader->db.failure)
 		sqlite3_progress_handler(reader->db.handle, STEPS_BETWEEN_CHECKS, is_late, reader);
 	db_script(&reader->db, "BEGIN");
 	reader->sequence = db_value(&reader->db, "SELECT sequence FROM progress", "");
+}
+
+/* What is left of a database that the disk would not let the writer make or open. */
+static bool is_out_of_reach(const struct db *db)
+{
+	return db->failure == SQLITE_CANTOPEN || db->failure == SQLITE_READONLY ||
+	       db->failure == SQLITE_IOERR || db->failure == SQLITE_FULL ||
+	       db->failure == SQLITE_ERROR;
+}
+
+static void open_whatever_can_be_read(struct reader *reader)
+{
+	db_open(&reader->db, false);
+	begin(reader);
+	if (is_out_of_reach(&reader->db) && disk_is_frozen()) {
+		db_close(&reader->db);
+		db_open_frozen(&reader->db);
+		begin(reader);
+		reader->frozen = !reader->db.failure;
+	}
+	if (is_out_of_reach(&reader->db)) {
+		reader->absence = reader->db.error;
+		db_close(&reader->db);
+		schema_open_empty(&reader->db);
+		begin(reader);
+	}
+}
+
+struct reader *reader_open(int64_t deadline)
+{
+	struct reader *reader = g_new0(struct reader, 1);
+
+	reader->deadline = deadline;
+	reader->cells = cells_create();
+	reader->recordings = id_table_create((GDestroyNotify)g_ptr_array_unref);
+	open_whatever_can_be_read(reader);
+	entities_init(&reader->entities, &reader->db);
 	return reader;
+}
+
+const char *reader_absence(const struct reader *reader)
+{
+	return reader->absence.text[0] ? reader->absence.text : NULL;
 }
 
 void reader_close(struct reader *reader)
@@ -51,6 +90,9 @@ int reader_result(const struct reader *reader, struct error *error)
 {
 	int result = db_result(&reader->db, error);
 
+	if (reader->frozen && !disk_is_frozen())
+		return error_set(error, EAGAIN,
+				 "the disk became writable during the query: ask again");
 	if (result == -ETIMEDOUT)
 		return error_set(error, ETIMEDOUT,
 				 "the query took too long: ask for a shorter range");

@@ -38,6 +38,8 @@ struct stored_recording {
 
 /* Reading stops at `deadline` on the monotonic clock, so that no reader holds the log for long. */
 struct reader *reader_open(int64_t deadline);
+/* Why the database could not be opened, so that it reads as empty; or NULL. */
+const char *reader_absence(const struct reader *reader);
 void reader_close(struct reader *reader);
 int reader_result(const struct reader *reader, struct error *error);
 

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "store/store.h"
+#include "store/disk.h"
 
 /* "CMON" */
 #define APPLICATION_ID 0x434d4f4e
@@ -77,11 +77,18 @@ int schema_open(struct db *db, uint64_t log_bytes, struct error *error)
 	return migrate(db, error);
 }
 
+void schema_open_empty(struct db *db)
+{
+	db_open_in_memory(db);
+	for (size_t i = 0; i < G_N_ELEMENTS(migrations); i++)
+		db_script(db, migrations[i]);
+}
+
 int schema_set_aside(const char *cause, struct error *error)
 {
 	static const char *const suffixes[] = { "-wal", "-shm", "" };
 	g_autofree char *name =
-		g_strdup_printf(STORE_FILE ".corrupt-%" G_GINT64_FORMAT, clock_wall() / NS_PER_MS);
+		g_strdup_printf(SET_ASIDE_PREFIX "%" G_GINT64_FORMAT, clock_wall() / NS_PER_MS);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
 		g_autofree char *from = g_strconcat(STORE_FILE, suffixes[i], NULL);

@@ -4,6 +4,7 @@
 
 #include "base/containers.h"
 #include "store/buckets.h"
+#include "store/disk.h"
 #include "store/recordings.h"
 #include "store/retention.h"
 #include "store/rollup.h"
@@ -14,6 +15,7 @@
 #define LOG_SHARE 4
 #define MAX_LOG_BYTES (16 << 20)
 #define USUAL_LOG_BYTES (1 << 20)
+#define LEAST_FILE_SHARE 4
 /* So long, `query --pid` can say what became of a process that was folded away. */
 #define FOLDED_PROCESS_KEPT (48 * tiers[2].width)
 
@@ -66,8 +68,13 @@ int store_open(struct store **opened, const struct event_list *events, const cha
 
 	if (result == -EBADMSG)
 		result = start_afresh(store, error);
-	if (result < 0)
+	if (result < 0 && (result == -EPROTO || disk_state() == DISK_WRITABLE))
 		return result;
+	if (result < 0) {
+		/* Each write tries again. No earlier run can have counted as far as the clock. */
+		db_close(&store->db);
+		store->sequence = clock_wall() / NS_PER_MS;
+	}
 	store->events = events;
 	store->boot_id = g_strdup(boot_id);
 
@@ -208,15 +215,30 @@ static int reopen_if_closed(struct store *store, struct error *error)
 {
 	int result = store->db.handle ? 0 : open_file(store, error);
 
+	if (result == -EBADMSG)
+		result = start_afresh(store, error);
 	if (result < 0)
 		db_close(&store->db);
+	if (result < 0 && disk_state() != DISK_WRITABLE)
+		error_format(error, "the disk is %s",
+			     disk_state() == DISK_FULL ? "full" : "read-only");
 	return result;
+}
+
+/* Files that were set aside are under the cap too, but never crowd out all of the history. */
+static uint64_t room_for_file(const struct store *store)
+{
+	uint64_t least = store->max_file_bytes / LEAST_FILE_SHARE;
+
+	return store->max_file_bytes - MIN(disk_set_aside_bytes(), store->max_file_bytes - least);
 }
 
 /* The log cannot be emptied while anyone reads from it, and must not outgrow the cap meanwhile. */
 static int trim_log(struct store *store, struct error *error)
 {
-	if (store_bytes_on_disk() <= store->max_bytes)
+	uint64_t room_for_log = store->max_bytes - store->max_file_bytes;
+
+	if (store_bytes_on_disk() <= room_for_file(store) + room_for_log)
 		return 0;
 	store->db.failure = 0;
 	if (!db_value(&store->db, "PRAGMA wal_checkpoint(TRUNCATE)", ""))
@@ -275,8 +297,8 @@ int store_maintain(struct store *store, int64_t now, struct error *error)
 		retention_expire(db);
 	if (tier == TIER_COUNT - 1)
 		retention_sweep(db, now - FOLDED_PROCESS_KEPT);
-	result = db_commit(db, error) ?: retention_shrink(db, store->max_file_bytes, error) ?: trim_log(store, error);
-	return recover(store, result, error);
+	result = db_commit(db, error) ?: retention_shrink(db, room_for_file(store), error);
+	return recover(store, result ?: trim_log(store, error), error);
 }
 
 uint64_t store_bytes_on_disk(void)

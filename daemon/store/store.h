@@ -9,7 +9,10 @@
 
 struct store;
 
-/* A corrupt file is set aside; one from a newer version is refused. */
+/*
+ * A corrupt file is set aside; one from a newer version is refused. On a full or read-only disk it
+ * is the writes that fail, until the disk is mended.
+ */
 int store_open(struct store **store, const struct event_list *events, const char *boot_id,
 	       uint64_t max_bytes, struct error *error);
 void store_close(struct store *store);

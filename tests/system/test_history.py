@@ -3,19 +3,9 @@ import signal
 
 import pytest
 
-from programs import execute
+from faults import sql, stored_samples
 from reports import samples_of, value_of
 from waiting import wait_for
-
-
-def sql(host, statement):
-    return execute("sqlite3", "-readonly", "-cmd", ".timeout 10000", host.database,
-                   statement).stdout.strip()
-
-
-def stored_samples(host, symbol):
-    return int(sql(host, f"SELECT total(samples) FROM samples WHERE symbol = '{symbol}'")
-               .partition(".")[0])
 
 
 def test_sigterm_loses_nothing(host):
@@ -42,12 +32,13 @@ def test_sigkill_keeps_closed_intervals_and_its_socket_is_replaced(host):
     host.settle()
     before = host.query("process,address", symbol="kept")
     samples = samples_of(before)
-    wait_for("the interval to close", lambda: stored_samples(host, "kept") == samples > 100)
+    wait_for("the interval to close",
+             lambda: stored_samples(host, "symbol = 'kept'") == samples > 100)
     host.stop(signal.SIGKILL)
     assert host.socket.is_socket()
     host.start()
     assert host.query("process,address", symbol="kept")["rows"] == before["rows"]
-    assert sql(host, "PRAGMA integrity_check; PRAGMA journal_mode") == "ok\nwal"
+    assert sql(host.database, "PRAGMA integrity_check; PRAGMA journal_mode") == "ok\nwal"
 
 
 def test_a_process_that_spans_a_restart_stays_one(host):
@@ -55,7 +46,7 @@ def test_a_process_that_spans_a_restart_stays_one(host):
     worker = host.spawn(host.burner("spanning", 60_000))
     host.query_until(samples_of, "symbol", symbol="spanning")
     host.stop()
-    first = stored_samples(host, "spanning")
+    first = stored_samples(host, "symbol = 'spanning'")
     host.start()
     report = host.query_until(lambda report: samples_of(report) > first, "process",
                               symbol="spanning")

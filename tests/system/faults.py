@@ -1,0 +1,66 @@
+"""What the fault tests share: the daemon's processes, its database, and a load that is exact."""
+import contextlib
+import os
+import signal
+from pathlib import Path
+
+from host import session_members
+from programs import execute
+
+EVERY_FAULT = "page-faults/period=1/"
+ROLES = "cachemond", "cachemond-open", "cachemond-serve", "cachemond-insp"
+
+TOUCHER = """
+NAMED void touch(volatile char *at) { *at = 1; }
+int main(int argc, char **argv)
+{
+    char *page = mmap(NULL, 4096, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    for (long left = atol(argv[1]); left--; madvise(page, 4096, MADV_DONTNEED))
+        touch(page);
+}
+"""
+
+
+def toucher(host):
+    """`toucher N` takes exactly N page faults in touch()."""
+    return host.compile("toucher", TOUCHER)
+
+
+def role_pid(host, role):
+    """None if it is not running. The inspector's workers have its name, but not its parent."""
+    leader = host.daemon.pid
+    for pid in session_members(leader):
+        with contextlib.suppress(OSError):
+            name, _, rest = Path(f"/proc/{pid}/stat").read_text().partition("(")[2].rpartition(")")
+            if name == role and (pid == leader) == (role == ROLES[0]) and \
+                    leader in (pid, int(rest.split()[1])):
+                return pid
+    return None
+
+
+@contextlib.contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def descriptors(host):
+    return sum(len(os.listdir(f"/proc/{role_pid(host, role)}/fd")) for role in ROLES)
+
+
+def private_megabytes(host):
+    status = [Path(f"/proc/{role_pid(host, role)}/status").read_text() for role in ROLES]
+    return sum(int(text.partition("RssAnon:")[2].split()[0]) for text in status) / 1024
+
+
+def sql(database, statement):
+    return execute("sqlite3", "-readonly", "-cmd", ".timeout 10000", database,
+                   statement).stdout.strip()
+
+
+def stored_samples(host, where):
+    return int(sql(host.database, f"SELECT coalesce(sum(samples), 0) FROM samples WHERE {where}"))
