@@ -3,7 +3,7 @@ AM_CPPFLAGS = -include config.h -I$(srcdir) -I$(srcdir)/daemon -Igenerated \
 	-DSYSCONFDIR='"$(sysconfdir)"' \
 	$(GLIB_CFLAGS) $(JSON_CFLAGS) $(BPF_CFLAGS) $(EVENT_CFLAGS) $(SQLITE_CFLAGS) $(CAPSTONE_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
-	-fstack-protector-strong $(WERROR)
+	-fstack-protector-strong $(WERROR) $(SANITIZE)
 ARFLAGS = cr
 AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro,-z,now
 

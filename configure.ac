@@ -58,5 +58,17 @@ AC_CHECK_LIB([pfm], [pfm_initialize], [
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers=LIST],
+	[for testing only: address,undefined or thread])], [], [enable_sanitizers=no])
+AS_IF([test "$enable_sanitizers" = yes], [enable_sanitizers=address,undefined])
+AS_IF([test "$enable_sanitizers" != no], [
+	AC_SUBST([SANITIZE],
+		["-fsanitize=$enable_sanitizers -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+	saved_CFLAGS=$CFLAGS
+	CFLAGS="$CFLAGS $SANITIZE"
+	AC_LINK_IFELSE([AC_LANG_PROGRAM()], [],
+		[AC_MSG_ERROR([$CC cannot build with -fsanitize=$enable_sanitizers; see config.log])])
+	CFLAGS=$saved_CFLAGS])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

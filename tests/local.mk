@@ -5,6 +5,7 @@ if HAVE_CMOCKA
 check_PROGRAMS += $(UNIT_TESTS)
 endif
 TESTS = $(check_PROGRAMS)
+TESTS_ENVIRONMENT = G_SLICE=always-malloc
 
 # The distribution's own, which is the one that sees its pytest packages.
 PYTHON = /usr/bin/python3

@@ -12,13 +12,7 @@
 #include <sys/resource.h>
 
 #include "base/cleanup.h"
-
-/* A sanitizer reserves terabytes of address space, and reports on stderr. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SANITIZED true
-#else
-#define SANITIZED false
-#endif
+#include "base/sanitizer.h"
 
 #define MAX_OPEN_FILES 64
 
@@ -129,6 +123,7 @@ int sandbox_enter(const struct sandbox *sandbox, pid_t parent, unsigned int mega
 		return -ESRCH;
 	if (dup2(sandbox->null, STDIN_FILENO) < 0 || dup2(sandbox->null, STDOUT_FILENO) < 0)
 		return -errno;
+	/* A sanitizer reserves terabytes of address space, and reports on stderr. */
 	if (!SANITIZED && (dup2(sandbox->null, STDERR_FILENO) < 0 ||
 			   lower_limit(RLIMIT_DATA, (rlim_t)megabytes << 20)))
 		return -errno;

@@ -19,7 +19,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from programs import CACHECTL, CACHEMOND, as_user, execute
+from programs import CACHECTL, CACHEMOND, as_user, assert_no_sanitizer_report, execute
 from protocol import Connection, conform
 from waiting import PATIENCE, wait_for
 
@@ -69,6 +69,9 @@ class Host:
                 print("The daemon's log:", self.log(), sep="\n")
                 assert self.daemon.poll() is None, f"the daemon died: {self.log()}"
                 assert self.stop() == 0, f"the daemon did not stop cleanly: {self.log()}"
+            # Every role writes here, even one whose failure the daemon would outlive.
+            if (self.dir / "log").exists():
+                assert_no_sanitizer_report(self.log())
         finally:
             self.remove_cgroup()
             shutil.rmtree(self.dir)

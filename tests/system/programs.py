@@ -1,5 +1,6 @@
 """Runs the programs under test and other tools."""
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,15 @@ from protocol import SOURCE
 BUILD = Path(os.environ.get("CACHEMON_BUILD", SOURCE / "build")).resolve()
 CACHEMOND = BUILD / "cachemond"
 CACHECTL = BUILD / "cachectl"
+SANITIZED = CACHEMOND.exists() and bool(re.search(rb"__[at]san_init", CACHEMOND.read_bytes()))
+if SANITIZED:
+    # GLib's own allocator would hide leaks, and look like races. No program here exits with 86.
+    os.environ.update(G_SLICE="always-malloc", ASAN_OPTIONS="exitcode=86",
+                      UBSAN_OPTIONS="exitcode=86:print_stacktrace=1")
+
+
+def assert_no_sanitizer_report(stderr):
+    assert not re.search(r"[a-z]Sanitizer|: runtime error: ", stderr), stderr
 
 
 def as_user(uid, groups=()):
@@ -21,6 +31,7 @@ def execute(*argv, check=True, timeout=120, text=True, **options):
         options.setdefault("stdin", subprocess.DEVNULL)
     done = subprocess.run([str(word) for word in argv], capture_output=True, timeout=timeout,
                           encoding="utf-8" if text else None, **options)
+    assert_no_sanitizer_report(done.stderr if text else done.stderr.decode(errors="replace"))
     if check:
         assert done.returncode == 0, f"{done.args} exited with {done.returncode}: {done.stderr}"
     return done

@@ -2,6 +2,7 @@
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 
+#include "base/sanitizer.h"
 #include "inspect/sandbox.h"
 #include "inspection.h"
 #include "model/elf_identity.h"
@@ -86,7 +87,7 @@ static int count_escapes(void)
 	escapes += ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0;
 	escapes += execl("/bin/false", "false", NULL) == 0;
 	escapes += mmap(NULL, 4096, PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0) != MAP_FAILED;
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#if !SANITIZED
 	escapes +=
 		mmap(NULL, 65 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED;
 #endif
