@@ -91,7 +91,8 @@ def test_writes_that_begin_to_fail(host):
     owner = {"user": host.database.stat().st_uid, "group": host.database.stat().st_gid}
     hard = resource.getrlimit(resource.RLIMIT_FSIZE)[1]
     execute("prlimit", "--pid", server, "--fsize=4096:", **owner)
-    check_it_rides_out(host, lambda: execute("prlimit", "--pid", server, f"--fsize={hard}:", **owner))
+    check_it_rides_out(host,
+                       lambda: execute("prlimit", "--pid", server, f"--fsize={hard}:", **owner))
 
 
 def test_a_disk_that_is_full_at_the_first_start(host, disk):
