@@ -38,6 +38,7 @@ include daemon/export/local.mk
 include daemon/inspect/local.mk
 include daemon/inspect/types/local.mk
 include daemon/ipc/local.mk
+include daemon/metrics/local.mk
 include daemon/model/local.mk
 include daemon/pmu/local.mk
 include daemon/query/local.mk

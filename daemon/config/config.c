@@ -124,9 +124,9 @@ void config_print(const struct config *config, FILE *out)
 
 static void print_option(FILE *out, const char *usage, const char *help, const char *initial)
 {
-	fprintf(out, "  %-22s %s\n", usage, help);
+	fprintf(out, "  %-26s %s\n", usage, help);
 	if (initial)
-		fprintf(out, "  %-22s (default: %s)\n", "", initial);
+		fprintf(out, "  %-26s (default: %s)\n", "", initial);
 }
 
 void config_print_help(FILE *out)

@@ -18,6 +18,9 @@ struct config {
 	uint64_t max_disk;
 	char *run_as; /* NULL for cachemon, else nobody */
 	char *debuginfod; /* URLs with spaces between; NULL for off */
+	char *metrics; /* as address_format() gives it; NULL for off */
+	bool metrics_detail;
+	char *metrics_token_file; /* NULL to ask for no token */
 };
 
 enum config_action {

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "config/address.h"
 #include "config/setting.h"
 
 static bool is_one_of(const char *text, const char *const *words)
@@ -148,6 +149,23 @@ static char *format_size(const void *member)
 	return g_strdup(units_exact_size(*(const uint64_t *)member).text);
 }
 
+static int parse_address(const struct setting *setting, const char *text, void *member,
+			 struct error *error)
+{
+	g_autofree char *whole = NULL;
+	union address address;
+
+	if (!*text || means_off(text))
+		return parse_text(setting, "", member, error);
+	if (address_parse(text, &address) < 0)
+		return error_set(error, EINVAL,
+				 "a port such as 9464, a numeric address and port such as "
+				 "0.0.0.0:9464 or [::1]:9464, or off");
+	whole = address_format(&address);
+	return parse_text(setting, whole, member, error);
+}
+
+const struct setting_kind setting_address = { parse_address, format_text, true };
 const struct setting_kind setting_text = { parse_text, format_text, true };
 const struct setting_kind setting_optional = { parse_optional, format_text, true };
 const struct setting_kind setting_list = { parse_list, format_text, true };

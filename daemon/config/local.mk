@@ -1,4 +1,5 @@
 libdaemon_a_SOURCES += \
+	daemon/config/address.c daemon/config/address.h \
 	daemon/config/config.c daemon/config/config.h \
 	daemon/config/file.c \
 	daemon/config/kinds.c \

@@ -29,6 +29,12 @@ const struct setting settings[] = {
 	  .help = "owner of the state directory and of the unprivileged roles" },
 	{ "debuginfod", "URLS", &setting_optional, MEMBER(debuginfod), .unset = "off",
 	  .help = "servers to ask for missing debug information" },
+	{ "metrics", "[ADDR:]PORT", &setting_address, MEMBER(metrics), .unset = "off",
+	  .help = "serve /metrics over HTTP; a bare port is on loopback" },
+	{ "metrics-detail", "on|off", &setting_switch, MEMBER(metrics_detail), .initial = "off",
+	  .help = "serve symbols and profiles there too" },
+	{ "metrics-token-file", "FILE", &setting_optional, MEMBER(metrics_token_file),
+	  .unset = "no token", .help = "holds the bearer token that scrapers must give" },
 	{ 0 },
 };
 

@@ -1,9 +1,9 @@
 /* The `status` method: what is sampled, what was lost, what has no name, and what it all costs. */
 #include "base/clock.h"
 #include "base/containers.h"
-#include "base/procfs.h"
 #include "query/event_health.h"
 #include "query/grouping.h"
+#include "query/own_cost.h"
 #include "store/store.h"
 
 #define NAMES_RANGE (900 * NS_PER_S)
@@ -135,30 +135,14 @@ static void describe_store(struct query *query)
 	json_set_text(store, "error", *failure ? failure : NULL);
 }
 
-/* The processes share their code, so only the largest set of file pages is counted. */
 static void describe_cost(struct query *query, int64_t uptime)
 {
-	json_object *cost = json_add_object(query->result, "cost");
-	uint64_t ticks = 0, private_kib = 0, shared_kib = 0;
-	double seconds;
+	json_object *out = json_add_object(query->result, "cost");
+	struct own_cost cost = own_cost_measure(query->context->proc, &query->health);
 
-	for (size_t i = 0; i < G_N_ELEMENTS(query->health.pids); i++) {
-		g_autofree char *stat =
-			procfs_read(query->context->proc, "%d/stat", query->health.pids[i]);
-		g_autofree char *status =
-			procfs_read(query->context->proc, "%d/status", query->health.pids[i]);
-
-		for (int field = PROCFS_STAT_USER_TIME; field <= PROCFS_STAT_CHILDREN_SYSTEM_TIME;
-		     field++)
-			ticks += procfs_stat_field(stat, field);
-		private_kib += procfs_field(status, "RssAnon");
-		shared_kib = MAX(shared_kib, procfs_field(status, "RssFile"));
-	}
-	seconds = (double)ticks / sysconf(_SC_CLK_TCK);
-	json_set_double(cost, "cpu_seconds", seconds);
-	json_set_double(cost, "cpu_share", seconds * NS_PER_S / MAX(uptime, NS_PER_S));
-	json_set_int(cost, "memory_bytes",
-		     (private_kib + shared_kib) * 1024 + query->health.bpf_bytes);
+	json_set_double(out, "cpu_seconds", cost.cpu_seconds);
+	json_set_double(out, "cpu_share", cost.cpu_seconds * NS_PER_S / MAX(uptime, NS_PER_S));
+	json_set_int(out, "memory_bytes", cost.memory_bytes);
 }
 
 int status_report(struct query *query)

@@ -11,11 +11,14 @@
 
 #define THREADS 4
 #define THREADS_FOR_ONE_USER 2
+#define NO_USER ((uid_t)-1)
 #define REPORT_DEADLINE (60 * NS_PER_S)
 
 struct report {
 	GList link;
-	struct call *call;
+	struct call *call; /* NULL if it is `own` */
+	struct own_report own;
+	int result;
 	struct query query;
 	GString *reply;
 };
@@ -61,17 +64,12 @@ void call_abandon(struct call *call)
 		call->abandon(call, call->context);
 }
 
-/* On a query thread. */
-static void run_report(void *task, void *context)
+static void answer_call(struct report *report)
 {
-	struct report *report = task;
-	struct calls *calls = context;
 	const struct rpc_request *request = &report->call->request;
 	struct query *query = &report->query;
-	int result;
+	int result = query_run(query, request->method->report);
 
-	query->result = json_object_new_object();
-	result = query_run(query, request->method->report);
 	report->reply = result < 0
 				? rpc_failure(request->id, rpc_error_for(result), query->error.text)
 				: rpc_result(request->id, query->result);
@@ -83,6 +81,20 @@ static void run_report(void *task, void *context)
 	}
 	if (query->body)
 		g_string_free(g_steal_pointer(&query->body), TRUE);
+}
+
+/* On a query thread. */
+static void run_report(void *task, void *context)
+{
+	struct report *report = task;
+	struct calls *calls = context;
+	struct query *query = &report->query;
+
+	query->result = json_object_new_object();
+	if (report->call)
+		answer_call(report);
+	else
+		report->result = query_run(query, report->own.run);
 	g_clear_pointer(&query->result, json_object_put);
 	pthread_mutex_lock(&calls->lock);
 	g_queue_push_tail(&calls->done, report);
@@ -94,7 +106,13 @@ static void report_end(struct report *report)
 {
 	g_clear_pointer(&report->query.batches, g_ptr_array_unref);
 	g_array_unref(report->query.caller.groups);
-	call_end(report->call, report->reply);
+	if (report->call)
+		call_end(report->call, report->reply);
+	else
+		report->own.take(report->own.context, report->result, &report->query);
+	if (report->query.body)
+		g_string_free(report->query.body, TRUE);
+	json_object_put(report->own.params);
 	g_free(report);
 }
 
@@ -104,10 +122,12 @@ static bool may_run(const struct calls *calls, const struct report *report)
 	const struct caller *caller = &report->query.caller;
 	unsigned int own = 0;
 
-	if (!report->call->client)
+	if (report->call && !report->call->client)
 		return true;
 	for (const GList *link = calls->running.head; link; link = link->next)
 		own += ((const struct report *)link->data)->query.caller.uid == caller->uid;
+	if (!report->call)
+		return !own && calls->running.length < THREADS - 1;
 	return own < THREADS_FOR_ONE_USER &&
 	       calls->running.length < THREADS - (caller->sees_all ? 0U : 1U) &&
 	       !client_user_is_behind(report->call->client);
@@ -175,6 +195,22 @@ static void queue_report(struct calls *calls, struct call *call)
 	g_array_ref(report->query.caller.groups);
 	call->abandon = abandon_report;
 	call->context = report;
+	g_queue_push_tail_link(&calls->waiting, &report->link);
+	calls_resume(calls);
+}
+
+void calls_start_own(struct calls *calls, const struct own_report *own)
+{
+	struct report *report = g_new0(struct report, 1);
+
+	report->link.data = report;
+	report->own = *own;
+	report->result = error_set(&report->query.error, ECANCELED, "the daemon is stopping");
+	report->query.context = &calls->server->context;
+	report->query.params = own->params;
+	report->query.caller = (struct caller){ .uid = NO_USER,
+						.groups = g_array_new(FALSE, FALSE, sizeof(gid_t)),
+						.sees_all = true };
 	g_queue_push_tail_link(&calls->waiting, &report->link);
 	calls_resume(calls);
 }

@@ -5,6 +5,7 @@
 
 struct calls;
 struct client;
+struct query;
 
 /* All but a report's own work happens on the event-loop thread. */
 struct call {
@@ -30,3 +31,14 @@ void call_abandon(struct call *call);
 /* These end the call and free it, even if its client has gone. `result` stays the caller's. */
 void call_reply(struct call *call, json_object *result);
 void call_fail(struct call *call, int failure, const struct error *error);
+
+/* A report for nobody on the socket. It sees every sample, but reads only what anyone may read. */
+struct own_report {
+	json_object *params; /* taken over */
+	int (*run)(struct query *query);
+	/* Called once, later. After a failure, `query->error` says why. */
+	void (*take)(void *context, int result, const struct query *query);
+	void *context;
+};
+
+void calls_start_own(struct calls *calls, const struct own_report *own);

@@ -8,8 +8,8 @@
 #include "base/log.h"
 #include "base/pool.h"
 
-/* What `top` looks back over, with some to spare. */
-#define RECENT (32 * NS_PER_S)
+#define TOP_RANGE (30 * NS_PER_S)
+#define SPARE_RANGE (2 * NS_PER_S)
 #define MAX_RECENT_BATCHES 256
 #define MAX_WAITING_SAMPLES 250000
 #define MAX_WAITING_BATCHES 3600
@@ -22,6 +22,7 @@ struct history {
 	struct pool *writer;
 	int64_t trimmed_at; /* likewise */
 	int64_t interval;
+	int64_t kept_for;
 	GQueue batches;
 	int64_t bucket_start; /* 0 between buckets */
 	size_t open_samples;
@@ -157,7 +158,8 @@ static void let_go(struct history *history, int64_t now)
 	size_t waiting = 0;
 
 	while ((oldest = g_queue_peek_head(&history->batches)) && oldest->sequence <= stored &&
-	       (ABS(now - oldest->end) > RECENT || history->batches.length > MAX_RECENT_BATCHES))
+	       (ABS(now - oldest->end) > history->kept_for ||
+		history->batches.length > MAX_RECENT_BATCHES))
 		drop_oldest(history, true);
 	for (const GList *link = history->batches.head; link; link = link->next) {
 		const struct batch *batch = link->data;
@@ -215,13 +217,14 @@ void history_report(struct history *history, struct health *health)
 	pthread_mutex_unlock(&history->lock);
 }
 
-struct history *history_create(struct store *store, int64_t interval)
+struct history *history_create(struct store *store, int64_t interval, int64_t wanted_for)
 {
 	struct history *history = g_new(struct history, 1);
 
 	*history = (struct history){ .store = store,
 				     .writer = pool_create(1, run_task, history),
 				     .interval = interval,
+				     .kept_for = MAX(TOP_RANGE, wanted_for) + SPARE_RANGE,
 				     .lock = PTHREAD_MUTEX_INITIALIZER,
 				     .stored = store_sequence(store) };
 	return history;

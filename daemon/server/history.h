@@ -9,8 +9,8 @@
 
 struct history;
 
-/* `store` must outlive it. */
-struct history *history_create(struct store *store, int64_t interval);
+/* `store` must outlive it. Stored batches stay for `top`, or for `wanted_for` if that is longer. */
+struct history *history_create(struct store *store, int64_t interval, int64_t wanted_for);
 /* Stores whatever is left, and frees it. */
 int history_finish(struct history *history, struct error *error);
 

@@ -13,3 +13,6 @@ libdaemon_a_SOURCES += \
 libdaemon_a_SOURCES += daemon/server/marks.c daemon/server/marks.h
 libdaemon_a_SOURCES += daemon/server/recordings.c daemon/server/recordings.h
 libdaemon_a_SOURCES += daemon/server/pause.c daemon/server/pause.h
+libdaemon_a_SOURCES += \
+	daemon/server/http.c daemon/server/http.h \
+	daemon/server/scrapes.c daemon/server/scrapes.h

@@ -12,6 +12,7 @@
 #include "server/marks.h"
 #include "server/pause.h"
 #include "server/recordings.h"
+#include "server/scrapes.h"
 #include "server/state.h"
 #include "store/object_cache.h"
 
@@ -32,6 +33,8 @@ static void take_started(struct server *server, const struct started_message *me
 	};
 	memcpy(server->health.periods, message->periods, sizeof(message->periods));
 	server->clients = clients_create(server, setup->listener);
+	if (setup->http_listener >= 0)
+		server->scrapes = scrapes_create(server);
 }
 
 static void add_to_health(struct server *server, const struct tick_message *tick,
@@ -67,6 +70,8 @@ static void take_tick(struct server *server, const struct tick_message *tick)
 	if (tick->flags & TICK_WAS_ASKED_FOR)
 		marks_take_batch(server->marks, batch);
 	recordings_tick(server, batch);
+	if (server->scrapes)
+		scrapes_tick(server->scrapes, batch);
 	history_add(server->history, batch);
 	history_report(server->history, &server->health);
 	if (tick->flags & TICK_ANSWERS_PAUSE)
@@ -140,6 +145,7 @@ static void serve(struct server *server, uint64_t sequence)
 	marks_destroy(server->marks);
 	pause_finish(server);
 	calls_destroy(server->calls);
+	g_clear_pointer(&server->scrapes, scrapes_destroy);
 	resolver_destroy(server->resolver);
 	keeper_destroy(peers->keeper);
 	path_opener_destroy(server->context.paths);
@@ -174,7 +180,8 @@ int server_run(const struct server_setup *setup, struct error *error)
 	result = fetcher_create(config, &server.peers.fetcher, error);
 	if (result < 0)
 		return result;
-	server.history = history_create(store, config->interval);
+	server.history = history_create(store, config->interval,
+					config->metrics_detail ? SCRAPES_EXACT_RANGE : 0);
 	serve(&server, store_sequence(store));
 	fetcher_destroy(server.peers.fetcher);
 	return history_finish(server.history, error);

@@ -12,6 +12,8 @@ struct server_setup {
 	const struct event_list *events;
 	const char *state_path; /* for messages; it is also the working directory */
 	int listener;
+	int http_listener; /* -1 without --metrics */
+	const char *http_token; /* may be NULL */
 	int collector;
 	int opener;
 	int inspector;

@@ -16,6 +16,7 @@ struct server {
 	struct history *history;
 	struct calls *calls;
 	struct marks *marks;
+	struct scrapes *scrapes; /* NULL without --metrics */
 	GPtrArray *recordings;
 	uint32_t last_recording;
 	GQueue pauses; /* calls that wait for the collector */

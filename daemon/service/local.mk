@@ -3,3 +3,4 @@ libdaemon_a_SOURCES += \
 	daemon/service/privileges.c daemon/service/privileges.h \
 	daemon/service/roles.c daemon/service/roles.h \
 	daemon/service/service.c daemon/service/service.h
+libdaemon_a_SOURCES += daemon/service/scrape_port.c daemon/service/scrape_port.h

@@ -16,6 +16,7 @@
 #include "server/server.h"
 #include "service/claims.h"
 #include "service/roles.h"
+#include "service/scrape_port.h"
 
 #define SERVER_PATIENCE (60 * NS_PER_S)
 #define HELPER_PATIENCE (2 * NS_PER_S)
@@ -83,10 +84,12 @@ static int start_inspector(struct service *service, struct error *error)
 	return service->inspector < 0 ? error_from_errno(error, "cannot fork") : ends[1];
 }
 
-static void become_server(struct service *service, const struct server_setup *setup)
+static void become_server(struct service *service, struct server_setup *setup)
 {
 	struct error error;
 
+	/* After the fork, so that no other role ever holds the port or the token. */
+	exit_if_failed(scrape_port_claim(service->config, setup, &error), &error);
 	/* From here on it needs no right to the directories above. */
 	if (fchdir(service->state))
 		exit_if_failed(error_from_errno(&error, "cannot enter the state directory"),
@@ -108,16 +111,16 @@ static int start_server(struct service *service, int listener, struct error *err
 	if (packet_socketpair(to_collector) < 0 || packet_socketpair(to_opener) < 0)
 		return error_from_errno(error, "cannot make a socket");
 
-	const struct server_setup setup = { .config = service->config,
-					    .events = &service->plan.list,
-					    .state_path = state_path,
-					    .listener = listener,
-					    .collector = to_collector[0],
-					    .opener = to_opener[0],
-					    .inspector = inspector,
-					    .proc = service->collector.proc,
-					    .collector_pid = getpid(),
-					    .inspector_pid = service->inspector };
+	struct server_setup setup = { .config = service->config,
+				      .events = &service->plan.list,
+				      .state_path = state_path,
+				      .listener = listener,
+				      .collector = to_collector[0],
+				      .opener = to_opener[0],
+				      .inspector = inspector,
+				      .proc = service->collector.proc,
+				      .collector_pid = getpid(),
+				      .inspector_pid = service->inspector };
 	const int kept[] = { listener,	setup.collector, setup.opener,
 			     inspector, setup.proc,	 service->state };
 

@@ -1,8 +1,11 @@
 """Runs the programs under test and other tools."""
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
+
+import pytest
 
 from protocol import SOURCE
 
@@ -18,6 +21,11 @@ if SANITIZED:
 
 def assert_no_sanitizer_report(stderr):
     assert not re.search(r"[a-z]Sanitizer|: runtime error: ", stderr), stderr
+
+
+def tool(name):
+    """The path of a program, without which the test is skipped."""
+    return shutil.which(name) or pytest.skip(f"{name} is not installed")
 
 
 def as_user(uid, groups=()):

@@ -5,11 +5,10 @@ import json
 import os
 import re
 import resource
-import shutil
 
 import pytest
 
-from programs import complaint, execute
+from programs import complaint, execute, tool
 from reports import value_of
 
 CALLS = """
@@ -22,10 +21,6 @@ int main(void) {
     for (int i = 0; i < 20; i++) { often(); seldom(); odd(); }
 }"""
 ODD_NAME = b'+odd;(1) </script><img src=x onerror="document.title=1">\n\033[2J\303'
-
-
-def tool(name):
-    return shutil.which(name) or pytest.skip(f"{name} is not installed")
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,131 @@
+#include "metrics/series.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+
+#define HALF_LIFE (300 * NS_PER_S)
+#define IDLE_FOR (3600 * NS_PER_S)
+/* Near-equal series would otherwise swap places at every scrape. */
+#define LISTED_BONUS 2
+
+struct series_table {
+	GHashTable *by_labels;
+	unsigned int max_shown;
+	unsigned int max_kept;
+	/* By a hash of the labels, the most that a forgotten series showed. New ones start there.
+	 */
+	int64_t *floors;
+};
+
+static void series_destroy(void *element)
+{
+	g_free(((struct series *)element)->labels);
+	g_free(element);
+}
+
+struct series_table *series_table_create(unsigned int max_shown, unsigned int max_kept)
+{
+	struct series_table *table = g_new(struct series_table, 1);
+
+	*table = (struct series_table){ g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
+							      series_destroy),
+					max_shown, max_kept, g_new0(int64_t, max_kept) };
+	return table;
+}
+
+void series_table_destroy(struct series_table *table)
+{
+	g_hash_table_unref(table->by_labels);
+	g_free(table->floors);
+	g_free(table);
+}
+
+static int64_t *floor_of(const struct series_table *table, const char *labels)
+{
+	return &table->floors[hash_mix(0, g_str_hash(labels)) % table->max_kept];
+}
+
+static double heat_at(const struct series *series, int64_t now)
+{
+	return series->heat * exp2((double)(series->heated - now) / HALF_LIFE);
+}
+
+static int hottest_first(const void *left, const void *right, void *now)
+{
+	const struct series *a = *(struct series *const *)left, *b = *(struct series *const *)right;
+	double first = heat_at(a, *(int64_t *)now) * (a->is_listed ? LISTED_BONUS : 1);
+	double second = heat_at(b, *(int64_t *)now) * (b->is_listed ? LISTED_BONUS : 1);
+
+	return (first < second) - (first > second);
+}
+
+static GPtrArray *rank(const struct series_table *table, int64_t now)
+{
+	GPtrArray *ranked = g_ptr_array_new();
+
+	HASH_FOR_EACH(struct series, series, table->by_labels)
+		g_ptr_array_add(ranked, series);
+	g_ptr_array_sort_with_data(ranked, hottest_first, &now);
+	return ranked;
+}
+
+static void forget_colder_half(struct series_table *table, int64_t now)
+{
+	g_autoptr(GPtrArray) ranked = rank(table, now);
+
+	for (guint i = ranked->len / 2; i < ranked->len; i++) {
+		const struct series *series = g_ptr_array_index(ranked, i);
+		int64_t *floor = floor_of(table, series->labels);
+
+		*floor = MAX(*floor, series->shown);
+		g_hash_table_remove(table->by_labels, series->labels);
+	}
+}
+
+void series_table_add(struct series_table *table, const char *labels, int64_t value, int64_t now)
+{
+	struct series *series = g_hash_table_lookup(table->by_labels, labels);
+
+	if (!series && value <= 0)
+		return;
+	if (!series) {
+		if (g_hash_table_size(table->by_labels) >= table->max_kept)
+			forget_colder_half(table, now);
+		series = g_new(struct series, 1);
+		*series = (struct series){ .labels = g_strdup(labels),
+					   .shown = *floor_of(table, labels),
+					   .value = *floor_of(table, labels),
+					   .heated = now };
+		g_hash_table_insert(table->by_labels, series->labels, series);
+	}
+	series->value += value;
+	/* What was all taken back must not linger as a hot series. */
+	series->heat = series->value > 0 ? MAX(heat_at(series, now) + (double)value, 0) : 0;
+	series->heated = now;
+}
+
+static int by_labels(const void *left, const void *right)
+{
+	return strcmp((*(struct series *const *)left)->labels,
+		      (*(struct series *const *)right)->labels);
+}
+
+GPtrArray *series_table_hottest(struct series_table *table, int64_t now)
+{
+	g_autoptr(GPtrArray) ranked = rank(table, now);
+	GPtrArray *listed = g_ptr_array_new();
+
+	ARRAY_FOR_EACH(struct series, series, ranked) {
+		series->is_listed = listed->len < table->max_shown && series->heat > 0 &&
+				    now - series->heated < IDLE_FOR;
+		if (!series->is_listed)
+			continue;
+		series->shown = MAX(series->shown, series->value);
+		g_ptr_array_add(listed, series);
+	}
+	g_ptr_array_sort(listed, by_labels);
+	return listed;
+}

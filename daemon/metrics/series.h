@@ -1,0 +1,29 @@
+/*
+ * Counters for an open-ended set of labels, in bounded memory. Only the hottest are shown, but many
+ * more are kept up, so one that returns shows what it counted meanwhile. No counter ever shows less
+ * than it once did, even if it was forgotten in between.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct series {
+	char *labels;
+	int64_t shown; /* what to show: it never falls */
+	int64_t value; /* a correction can take some back */
+	double heat; /* recent growth, as of `heated` */
+	int64_t heated;
+	bool is_listed;
+};
+
+struct series_table;
+
+/* Times are nanoseconds on a clock that does not step. */
+struct series_table *series_table_create(unsigned int max_shown, unsigned int max_kept);
+void series_table_destroy(struct series_table *table);
+
+void series_table_add(struct series_table *table, const char *labels, int64_t value, int64_t now);
+/* struct series, in order of their labels. They are the table's, until the next addition. */
+GPtrArray *series_table_hottest(struct series_table *table, int64_t now);

@@ -1,0 +1,229 @@
+#include "metrics/tally.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "metrics/exposition.h"
+#include "metrics/series.h"
+#include "model/event_state.h"
+
+enum scope {
+	SCOPE_HOST,
+	SCOPE_SERVICE,
+	SCOPE_SYMBOL,
+	SCOPE_COUNT
+};
+
+/* The limits are for each event. */
+static const struct {
+	const char *name;
+	const char *help;
+	unsigned int max_shown;
+	unsigned int max_kept;
+} scopes[] = {
+	[SCOPE_HOST] = { "host", "for the whole host", 0, 0 },
+	[SCOPE_SERVICE] = { "service", "for the busiest services and containers", 100, 1024 },
+	[SCOPE_SYMBOL] = { "symbol", "for the hottest functions", 50, 2048 },
+};
+
+/* Unlike things are separate metrics, so that no sum mixes an estimate with a count. */
+enum kind {
+	KIND_HARDWARE,
+	KIND_SOFTWARE,
+	KIND_CPU,
+	KIND_WAIT,
+	KIND_INSTRUCTIONS,
+	KIND_CYCLES,
+	KIND_COUNT
+};
+
+static const struct {
+	const char *name;
+	const char *help;
+} kinds[] = {
+	[KIND_HARDWARE] = { "hardware_events", "Hardware events, as samples times their period" },
+	[KIND_SOFTWARE] = { "software_events", "Kernel events, as samples times their period" },
+	[KIND_CPU] = { "cpu_seconds", "Sampled CPU time" },
+	[KIND_WAIT] = { "estimated_wait_seconds", "An estimate of CPU time spent waiting for "
+						  "memory (not a count of misses)" },
+	[KIND_INSTRUCTIONS] = { "instructions", "Instructions counted" },
+	[KIND_CYCLES] = { "cycles", "CPU cycles counted" },
+};
+
+struct tally {
+	const struct event_list *events;
+	int64_t totals[MAX_EVENTS]; /* corrections only move samples, so these never fall */
+	struct series_table *tables[MAX_EVENTS][SCOPE_COUNT]; /* NULL where none is kept */
+};
+
+static enum kind kind_of(const struct event *event)
+{
+	if (event_is_counted(event))
+		return g_str_equal(event->name, COUNTED_CYCLES) ? KIND_CYCLES : KIND_INSTRUCTIONS;
+	if (event->source == EVENT_ESTIMATE)
+		return KIND_WAIT;
+	if (event->source == EVENT_HARDWARE)
+		return KIND_HARDWARE;
+	return g_str_equal(event->unit, "ns") ? KIND_CPU : KIND_SOFTWARE;
+}
+
+struct tally *tally_create(const struct event_list *events, bool by_symbol)
+{
+	struct tally *tally = g_new0(struct tally, 1);
+
+	tally->events = events;
+	for (unsigned int i = 0; i < events->count; i++)
+		for (int scope = SCOPE_SERVICE; scope < SCOPE_COUNT; scope++)
+			if (scope == SCOPE_SERVICE ? event_list_stores(events, i)
+						   : by_symbol && event_list_shows(events, i))
+				tally->tables[i][scope] = series_table_create(
+					scopes[scope].max_shown, scopes[scope].max_kept);
+	return tally;
+}
+
+void tally_destroy(struct tally *tally)
+{
+	for (unsigned int i = 0; i < MAX_EVENTS; i++)
+		for (int scope = 0; scope < SCOPE_COUNT; scope++)
+			g_clear_pointer(&tally->tables[i][scope], series_table_destroy);
+	g_free(tally);
+}
+
+/* A scope's last number is a pid or a session's, and would make a series of every run. */
+static char *service_label(const struct process *process)
+{
+	g_autofree char *name = cgroup_name(process->cgroup);
+	char *dash = strrchr(name, '-');
+	size_t digits = dash ? strspn(dash + 1, "0123456789") : 0;
+	GString *label = g_string_new(NULL);
+
+	if (digits && g_str_equal(dash + 1 + digits, ".scope"))
+		g_strlcpy(dash + 1, "*.scope", sizeof("*.scope"));
+	exposition_label(label, "service", name);
+	return g_string_free(label, FALSE);
+}
+
+/* What one batch holds for a process and an event, or for one function of it. */
+struct sum {
+	const struct process *process;
+	const struct symbol *symbol;
+	uint32_t event;
+	int64_t value;
+};
+
+static guint hash_sum(const void *element)
+{
+	const struct sum *sum = element;
+
+	return hash_mix(hash_mix(sum->event, (uintptr_t)sum->process), (uintptr_t)sum->symbol);
+}
+
+static gboolean is_same_sum(const void *left, const void *right)
+{
+	const struct sum *a = left, *b = right;
+
+	return a->process == b->process && a->symbol == b->symbol && a->event == b->event;
+}
+
+static void add_to(GHashTable *sums, const struct sample *sample, const struct symbol *symbol)
+{
+	struct sum key = { sample->process, symbol, sample->event, 0 };
+	struct sum *sum = g_hash_table_lookup(sums, &key);
+
+	if (!sum) {
+		sum = g_memdup2(&key, sizeof(key));
+		g_hash_table_add(sums, sum);
+	}
+	sum->value += sample->value;
+}
+
+static void add_sum(struct tally *tally, const struct sum *sum, const char *service, int64_t now)
+{
+	struct series_table *const *tables = tally->tables[sum->event];
+	const struct symbol *symbol = sum->symbol;
+
+	if (symbol) {
+		g_autoptr(GString) labels = g_string_new(service);
+		const char *slash = strrchr(symbol->object->path, '/');
+
+		exposition_label(labels, "object", slash ? slash + 1 : symbol->object->path);
+		exposition_label(labels, "symbol", symbol->name ?: "[unnamed]");
+		series_table_add(tables[SCOPE_SYMBOL], labels->str, sum->value, now);
+	} else {
+		tally->totals[sum->event] += sum->value;
+		series_table_add(tables[SCOPE_SERVICE], service, sum->value, now);
+	}
+}
+
+void tally_add(struct tally *tally, const struct batch *batch)
+{
+	g_autoptr(GHashTable) sums = g_hash_table_new_full(hash_sum, is_same_sum, g_free, NULL);
+	g_autoptr(GHashTable) services =
+		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+	int64_t now = clock_monotonic();
+
+	for (guint i = 0; i < batch->samples->len; i++) {
+		const struct sample *sample = &g_array_index(batch->samples, struct sample, i);
+
+		if (tally->tables[sample->event][SCOPE_SERVICE])
+			add_to(sums, sample, NULL);
+		if (tally->tables[sample->event][SCOPE_SYMBOL])
+			add_to(sums, sample, sample->leaf.symbol);
+	}
+	HASH_FOR_EACH(const struct sum, sum, sums) {
+		char *service = g_hash_table_lookup(services, sum->process->cgroup);
+
+		if (!service) {
+			service = service_label(sum->process);
+			g_hash_table_insert(services, (char *)sum->process->cgroup, service);
+		}
+		add_sum(tally, sum, service, now);
+	}
+}
+
+static void write_series(struct metric *metric, const struct event *event, const char *own_labels,
+			 int64_t value)
+{
+	g_autoptr(GString) labels = g_string_new(own_labels);
+
+	if (!event_is_counted(event))
+		exposition_label(labels, "event", event->name);
+	if (kind_of(event) == KIND_HARDWARE)
+		exposition_label(labels, "native", event->native);
+	exposition_sample(metric, labels->str,
+			  (double)value / (g_str_equal(event->unit, "ns") ? NS_PER_S : 1));
+}
+
+static void write_metric(struct tally *tally, const struct health *health, enum scope scope,
+			 enum kind kind, GString *page)
+{
+	g_autofree char *name =
+		g_strdup_printf("cachemon_%s_%s_total", scopes[scope].name, kinds[kind].name);
+	g_autofree char *help = g_strdup_printf("%s, %s.", kinds[kind].help, scopes[scope].help);
+	struct metric metric = { page, name, help };
+
+	for (unsigned int i = 0; i < tally->events->count; i++) {
+		const struct event *event = &tally->events->events[i];
+		g_autoptr(GPtrArray) hottest = NULL;
+
+		if (!event_list_stores(tally->events, i) || kind_of(event) != kind)
+			continue;
+		/* A counter that is not known to work has no value, rather than zero. */
+		if (scope == SCOPE_HOST &&
+		    (tally->totals[i] || health->events[i].state == EVENT_COUNTING))
+			write_series(&metric, event, NULL, tally->totals[i]);
+		if (!tally->tables[i][scope])
+			continue;
+		hottest = series_table_hottest(tally->tables[i][scope], clock_monotonic());
+		ARRAY_FOR_EACH(const struct series, series, hottest)
+			write_series(&metric, event, series->labels, series->shown);
+	}
+}
+
+void tally_write(struct tally *tally, const struct health *health, GString *page)
+{
+	for (int scope = 0; scope < SCOPE_COUNT; scope++)
+		for (int kind = 0; kind < KIND_COUNT; kind++)
+			write_metric(tally, health, scope, kind, page);
+}

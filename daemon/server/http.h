@@ -1,0 +1,26 @@
+/* A read-only HTTP server with bounded connections and an optional token. Event-loop thread only.
+ */
+#pragma once
+
+#include <glib.h>
+
+#include "server/loop.h"
+
+#define HTTP_UNAUTHORIZED 401
+#define HTTP_FORBIDDEN 403
+
+struct http;
+
+/* Gets each GET or HEAD that is allowed in, and must answer it once, now or later. */
+typedef void http_handler(void *context, struct evhttp_request *request);
+
+/* Takes the listener. `token` may be NULL, and must outlive it. */
+struct http *http_create(struct event_base *base, int listener, const char *token,
+			 http_handler *handle, void *context);
+/* Every request must have been answered. */
+void http_destroy(struct http *http);
+
+void http_reply(struct http *http, struct evhttp_request *request, const char *type,
+		const GString *body);
+/* Answers with one line of plain text. */
+void http_refuse(struct http *http, struct evhttp_request *request, int status, const char *why);

@@ -1,0 +1,15 @@
+/* What --metrics serves: a page for Prometheus, and profiles. Event-loop thread only. */
+#pragma once
+
+#include "base/clock.h"
+#include "server/state.h"
+
+/* A profile this short comes from batches, not whole buckets, so scrapes in a row do not overlap.
+ */
+#define SCRAPES_EXACT_RANGE (60 * NS_PER_S)
+
+struct scrapes *scrapes_create(struct server *server);
+/* After calls_destroy(), which answers the profiles that are being made. */
+void scrapes_destroy(struct scrapes *scrapes);
+
+void scrapes_tick(struct scrapes *scrapes, const struct batch *batch);

@@ -1,0 +1,63 @@
+#include "service/scrape_port.h"
+
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/cleanup.h"
+#include "config/address.h"
+
+#define MIN_TOKEN_BYTES 16
+#define MAX_TOKEN_BYTES 1024
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static int read_token(const char *path, const char **token, struct error *error)
+{
+	g_autoptr(FILE) file = fopen(path, "re");
+	char buffer[2 * MAX_TOKEN_BYTES] = "";
+	size_t size = file ? fread(buffer, 1, sizeof(buffer) - 1, file) : 0;
+	bool is_text = strlen(buffer) == size;
+	char *text = buffer;
+
+	if (!file || ferror(file))
+		return error_from_errno(error, "cannot read the metrics-token-file %s", path);
+	if (g_str_has_prefix(text, BYTE_ORDER_MARK))
+		text += strlen(BYTE_ORDER_MARK);
+	size = strlen(g_strstrip(text));
+	for (size_t i = 0; i < size; i++)
+		is_text = is_text && g_ascii_isgraph(text[i]);
+	if (!is_text || size < MIN_TOKEN_BYTES || size > MAX_TOKEN_BYTES)
+		return error_set(error, EINVAL,
+				 "the metrics-token-file %s must hold one word of %d to %d ASCII "
+				 "characters, as from `openssl rand -hex 32`",
+				 path, MIN_TOKEN_BYTES, MAX_TOKEN_BYTES);
+	*token = g_strdup(text);
+	return 0;
+}
+
+static int listen_at(const char *where, struct error *error)
+{
+	union address address = { 0 };
+	AUTO_FD int listener = -1;
+
+	address_parse(where, &address);
+	listener = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (listener < 0 ||
+	    setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) ||
+	    bind(listener, &address.any, sizeof(address)) || listen(listener, SOMAXCONN))
+		return error_from_errno(
+			error, "give --metrics another address: cannot listen on %s", where);
+	return fd_steal(&listener);
+}
+
+int scrape_port_claim(const struct config *config, struct server_setup *setup, struct error *error)
+{
+	setup->http_listener = -1;
+	if (!config->metrics)
+		return 0;
+	setup->http_listener = listen_at(config->metrics, error);
+	if (setup->http_listener < 0)
+		return setup->http_listener;
+	return config->metrics_token_file
+		       ? read_token(config->metrics_token_file, &setup->http_token, error)
+		       : 0;
+}

@@ -1,0 +1,7 @@
+/* What the HTTP listener needs privilege for: its port, and a token that only root may read. */
+#pragma once
+
+#include "server/server.h"
+
+/* Fills in the setup's `http_listener` and `http_token`, which last as long as the process. */
+int scrape_port_claim(const struct config *config, struct server_setup *setup, struct error *error);
