@@ -197,6 +197,7 @@ void open_event_tick(struct open_event *event, uint64_t duration, uint64_t busy,
 		usage_add(&sum, usage);
 		*usage = (struct usage){ 0 };
 	}
+	event->scale = usage_scale(&sum);
 	unseen = event->unseen;
 	event->unseen -= unseen;
 	tick->skipped = unseen;
@@ -204,7 +205,14 @@ void open_event_tick(struct open_event *event, uint64_t duration, uint64_t busy,
 	tick->state = judge(event, &sum, duration, busy);
 	/* Silence from an event that has never counted is no data, rather than zero. */
 	tick->covered = event->signs.counted ? duration * usage_watched(&sum) : 0;
-	tick->made_up = tick->covered * (1 - 1 / usage_scale(&sum));
+	tick->made_up = tick->covered * (1 - 1 / event->scale);
+}
+
+double open_event_scale(const struct open_event *event, unsigned int cpu)
+{
+	if (flags_of(event->planned) & EVENT_SCALED_BY_CPU && cpu < (unsigned int)event->cpu_count)
+		return event->counters[cpu].scale;
+	return event->scale;
 }
 
 bool open_event_is_unproven(const struct open_event *event)

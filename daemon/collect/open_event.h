@@ -17,6 +17,7 @@ struct open_event {
 	struct event_totals *at_tick; /* by CPU */
 	uint64_t *interrupts_at_tuning; /* by CPU */
 	int64_t tuned_at;
+	double scale; /* of the last tick, over all CPUs */
 	double throttle_factor; /* how many more interrupts it would have raised in the last tick */
 	double unseen; /* samples in scope that BPF never saw, and that no tick has told of */
 	uint64_t starved_for;
@@ -44,6 +45,8 @@ void open_event_read(struct open_event *event);
  */
 void open_event_tick(struct open_event *event, uint64_t duration, uint64_t busy,
 		     struct event_tick *tick);
+/* For the counts of the last tick that have this `cpu` in their key. */
+double open_event_scale(const struct open_event *event, unsigned int cpu);
 bool open_event_is_unproven(const struct open_event *event);
 
 /* Moves the period toward `rate` interrupts a second on the busiest CPU, unless it is fixed. */

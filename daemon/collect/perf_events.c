@@ -236,7 +236,5 @@ double perf_events_scale(const void *context, unsigned int event, unsigned int c
 {
 	const struct perf_events *events = context;
 
-	if (event >= events->count || cpu >= (unsigned int)events->events[event].cpu_count)
-		return 1;
-	return events->events[event].counters[cpu].scale;
+	return event < events->count ? open_event_scale(&events->events[event], cpu) : 1;
 }

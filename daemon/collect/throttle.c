@@ -7,6 +7,8 @@
 
 /* The header and one page of records: enough to learn how long a stop lasts. */
 #define RING_PAGES 2
+/* An idle CPU has no timer ticks, so now and then any rate is too many interrupts for one. */
+#define STOPS_OF_AN_IDLE_CPU 2
 
 int throttle_log_open(struct throttle_log *log, int event_fd)
 {
@@ -55,9 +57,8 @@ uint64_t throttle_log_read(struct throttle_log *log, uint64_t missed, uint64_t t
 	__atomic_store_n(&ring->data_tail, head, __ATOMIC_RELEASE);
 
 	/* Each stop that did not fit was two records, and is taken to be like those that did. */
-	if (stops)
-		stopped += (missed - log->missed) * (stopped / stops) / 2;
+	if (stops > STOPS_OF_AN_IDLE_CPU)
+		log->total += stopped + (missed - log->missed) * (stopped / stops) / 2;
 	log->missed = missed;
-	log->total += stopped;
 	return log->total;
 }
