@@ -4,6 +4,8 @@
 #include "bpf/kernel_name.h"
 #include "bpf/user_stack.h"
 
+#define KERNEL_FRAMES_MARK ((__u64)-128) /* PERF_CONTEXT_KERNEL */
+
 /* Returns whether there was room. */
 __noinline int stack_push(__u64 file, __u64 offset)
 {
@@ -37,7 +39,9 @@ static long stack_step_kernel(__u32 index, void *unused)
 	barrier_var(at);
 	if (!scratch || at >= MAX_KERNEL_FRAMES)
 		return 1;
-	/* The first entry is the sampled instruction itself. */
+	/* The first entry is the sampled instruction itself; for a precise event, the second. */
+	if (!at && scratch->kernel_stack[0] == KERNEL_FRAMES_MARK)
+		return 0;
 	return !stack_push(PLACE_KERNEL, kernel_name_id(scratch->kernel_stack[at + 1] - 1));
 }
 

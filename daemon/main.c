@@ -1,6 +1,8 @@
+#include <errno.h>
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "collect/event_plan.h"
 #include "config/config.h"
 #include "service/service.h"
 
@@ -8,6 +10,12 @@
 
 static int act(int action, const struct config *config, struct error *error)
 {
+	if (action == CONFIG_RUN || action == CONFIG_CHECK) {
+		int result = event_plan_check(config->events, error);
+
+		if (result < 0)
+			return result == -EOPNOTSUPP ? EXIT_FAILURE : EXIT_USAGE;
+	}
 	switch (action) {
 	case CONFIG_RUN:
 		return service_run(config, error) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

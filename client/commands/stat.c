@@ -71,7 +71,7 @@ static char *remarks(const json_object *report, const json_object *count)
 	else if (g_str_equal(state, "dead"))
 		g_string_append(text, "it never fired: this CPU may not really count it; ");
 	else if (g_str_equal(state, "not-counted"))
-		g_string_append(text, "it never got a counter; ");
+		g_string_append(text, "it never got a counter: see `cachectl pause`; ");
 	if (json_get_bool(count, "user_only"))
 		g_string_append(text, "user mode only; ");
 	if (json_get_bool(count, "generic"))

@@ -10,6 +10,7 @@
 #include "base/procfs.h"
 #include "collect/count_plan.h"
 #include "collect/counter_set.h"
+#include "collect/liveness.h"
 #include "ipc/packet.h"
 
 #define OPEN_ATTEMPTS 4
@@ -26,6 +27,7 @@ struct session {
 	struct count_plan plan;
 	struct counter_set *counters;
 	int64_t started;
+	bool liveness_tested[COUNTING_MAX_EVENTS];
 	struct counting_reply reply;
 	struct packet packet;
 };
@@ -128,6 +130,7 @@ static int open_on_process(struct session *session)
 		if (!reply->may_miss_threads)
 			break;
 	}
+	reply->had_children = !result && session->request->pid && count_target_has_children(target);
 	return result ?: count_target_check(target, caller, &reply->error);
 }
 
@@ -188,6 +191,20 @@ static void analyse(struct session *session)
 		  sizeof(topdown->event_to_sample));
 }
 
+static void vouch_for_zeros(struct session *session)
+{
+	for (unsigned int i = 0; i < session->reply.entry_count; i++) {
+		struct counting_entry *entry = &session->reply.entries[i];
+
+		if (session->liveness_tested[i] ||
+		    reading_state(&entry->event, &entry->total, &entry->total, false) !=
+			    READING_DEAD)
+			continue;
+		session->liveness_tested[i] = true;
+		entry->known_to_count = liveness_test(&session->plan.events[i]);
+	}
+}
+
 static int send_counts(struct session *session)
 {
 	struct counter_reading readings[COUNTING_MAX_EVENTS + 1] = { 0 };
@@ -213,6 +230,8 @@ static int send_counts(struct session *session)
 	}
 	if (session->request->job == COUNTING_TOPDOWN)
 		analyse(session);
+	else
+		vouch_for_zeros(session);
 	return count_session_reply(session->channel, reply, 0);
 }
 

@@ -167,3 +167,17 @@ GArray *count_target_threads(const struct count_target *target)
 {
 	return list_ids(target->folder, "task");
 }
+
+bool count_target_has_children(const struct count_target *target)
+{
+	g_autoptr(GArray) threads = count_target_threads(target);
+
+	for (guint i = 0; i < threads->len; i++) {
+		g_autofree char *children = procfs_read(target->folder, "task/%d/children",
+							g_array_index(threads, pid_t, i));
+
+		if (children && *children)
+			return true;
+	}
+	return false;
+}

@@ -31,3 +31,4 @@ int count_target_check(const struct count_target *target, const struct count_cal
 
 /* Its threads' ids (pid_t), in order; none once it has gone. */
 GArray *count_target_threads(const struct count_target *target);
+bool count_target_has_children(const struct count_target *target);

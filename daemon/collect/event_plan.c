@@ -8,15 +8,20 @@
 
 #define AUTO_EVENTS "llc-miss,l1i-miss,cpu-clock,mem-wait"
 
-static int add_event(struct event_plan *plan, const struct pmu_host *host, const char *spec,
+struct planner {
+	const struct pmu_host *host;
+	variant_trial trial;
+};
+
+static int add_event(struct event_plan *plan, const struct planner *planner, const char *spec,
 		     struct error *error)
 {
 	struct event_list *list = &plan->list;
 	struct pmu_event event;
-	int result = pmu_resolve(host, spec, &event, error);
+	int result = pmu_resolve(planner->host, spec, &event, error);
 
 	if (result == 0)
-		result = event_probe(&event, event_probe_open, error);
+		result = event_probe(&event, planner->trial, error);
 	if (result < 0)
 		return result;
 	for (unsigned int i = 0; i < list->count; i++)
@@ -41,10 +46,9 @@ static void leave_out(struct event_list *list, const char *name, const struct er
 
 	g_strlcpy(left_out->name, name, sizeof(left_out->name));
 	left_out->reason = *reason;
-	log_line("left out: %s", reason->text);
 }
 
-static int give_mem_wait_a_clock(struct event_plan *plan, const struct pmu_host *host,
+static int give_mem_wait_a_clock(struct event_plan *plan, const struct planner *planner,
 				 struct error *error)
 {
 	struct event_list *list = &plan->list;
@@ -52,7 +56,7 @@ static int give_mem_wait_a_clock(struct event_plan *plan, const struct pmu_host 
 	struct pmu_event *clock;
 
 	if (list->clock == NO_EVENT) {
-		int result = add_event(plan, host, "cpu-clock", error);
+		int result = add_event(plan, planner, "cpu-clock", error);
 
 		if (result < 0)
 			return result;
@@ -68,15 +72,15 @@ static int give_mem_wait_a_clock(struct event_plan *plan, const struct pmu_host 
 	return 0;
 }
 
-static int add_events(struct event_plan *plan, const struct pmu_host *host, const char *setting,
+static int add_events(struct event_plan *plan, const struct planner *planner, const char *setting,
 		      bool optional, struct error *error)
 {
 	g_auto(GStrv) specs = pmu_split_list(setting);
 
 	for (char **spec = specs; *spec; spec++) {
 		int result = g_ascii_strcasecmp(*spec, "auto") == 0
-				     ? add_events(plan, host, AUTO_EVENTS, true, error)
-				     : add_event(plan, host, *spec, error);
+				     ? add_events(plan, planner, AUTO_EVENTS, true, error)
+				     : add_event(plan, planner, *spec, error);
 
 		if (result == -EOPNOTSUPP && optional)
 			leave_out(&plan->list, *spec, error);
@@ -95,7 +99,7 @@ static bool wants_activity(const struct event_plan *plan, const char *setting)
 	return g_ascii_strcasecmp(setting, "auto") == 0;
 }
 
-static int add_activity(struct event_plan *plan, const struct pmu_host *host, struct error *error)
+static int add_activity(struct event_plan *plan, const struct planner *planner, struct error *error)
 {
 	static const char *const names[][2] = { { "cycles", COUNTED_CYCLES },
 						{ "instructions", COUNTED_INSTRUCTIONS } };
@@ -108,10 +112,10 @@ static int add_activity(struct event_plan *plan, const struct pmu_host *host, st
 			MAX_EVENTS - G_N_ELEMENTS(names));
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
 		struct pmu_event *event = &plan->events[list->count + i];
-		int result = pmu_resolve_counter(host, names[i][0], event, error);
+		int result = pmu_resolve_counter(planner->host, names[i][0], event, error);
 
 		event->first_period = 0;
-		result = result ?: event_probe(event, event_probe_open, error);
+		result = result ?: event_probe(event, planner->trial, error);
 		if (result < 0)
 			return result;
 		g_strlcpy(event->event.name, names[i][1], sizeof(event->event.name));
@@ -122,20 +126,43 @@ static int add_activity(struct event_plan *plan, const struct pmu_host *host, st
 	return 0;
 }
 
-int event_plan_make(struct event_plan *plan, const char *setting, struct error *error)
+static int make(struct event_plan *plan, const char *setting, variant_trial trial,
+		struct error *error)
 {
-	struct pmu_host *host = pmu_host_create("/");
+	AUTO(pmu_host) *host = pmu_host_create("/");
+	const struct planner *planner = &(struct planner){ host, trial };
 	int result;
 
 	*plan = (struct event_plan){ .list = { .clock = NO_EVENT, .mem_wait = NO_EVENT } };
-	result = add_events(plan, host, setting, false, error);
+	result = add_events(plan, planner, setting, false, error);
 	if (result == 0 && !plan->list.count)
 		result = error_set(error, EINVAL, "there is no event to sample: try --events auto");
 	if (result == 0 && plan->list.mem_wait != NO_EVENT)
-		result = give_mem_wait_a_clock(plan, host, error);
+		result = give_mem_wait_a_clock(plan, planner, error);
 	if (result == 0 && pmu_host_has_counters(host) && wants_activity(plan, setting) &&
-	    add_activity(plan, host, error) < 0)
+	    add_activity(plan, planner, error) < 0)
 		leave_out(&plan->list, COUNTED_INSTRUCTIONS, error);
-	pmu_host_destroy(host);
 	return result;
+}
+
+int event_plan_make(struct event_plan *plan, const char *setting, struct error *error)
+{
+	int result = make(plan, setting, event_probe_open, error);
+
+	for (unsigned int i = 0; result == 0 && i < plan->list.left_out_count; i++)
+		log_line("left out: %s", plan->list.left_out[i].reason.text);
+	return result;
+}
+
+static int assume_it_opens(const struct pmu_variant *variant G_GNUC_UNUSED,
+			   uint64_t period G_GNUC_UNUSED)
+{
+	return 0;
+}
+
+int event_plan_check(const char *setting, struct error *error)
+{
+	g_autofree struct event_plan *plan = g_new(struct event_plan, 1);
+
+	return make(plan, setting, assume_it_opens, error);
 }

@@ -11,3 +11,5 @@ struct event_plan {
 
 /* Opens each event once to try it. One that the user named and the host lacks is an error. */
 int event_plan_make(struct event_plan *plan, const char *setting, struct error *error);
+/* Opens nothing, so it needs no privilege. -EOPNOTSUPP if the setting is sound but not for here. */
+int event_plan_check(const char *setting, struct error *error);

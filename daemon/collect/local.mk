@@ -22,8 +22,9 @@ libdaemon_a_SOURCES += \
 	daemon/collect/counter.c daemon/collect/counter.h \
 	daemon/collect/event_probe.c daemon/collect/event_probe.h \
 	daemon/collect/ledger.c daemon/collect/ledger.h \
+	daemon/collect/liveness.c daemon/collect/liveness.h \
 	daemon/collect/open_event.c daemon/collect/open_event.h \
 	daemon/collect/throttle.c daemon/collect/throttle.h \
 	daemon/model/event_state.h
-UNIT_TESTS += tests/unit/test_event_probe tests/unit/test_ledger
+UNIT_TESTS += tests/unit/test_event_probe tests/unit/test_ledger tests/unit/test_tuning
 libdaemon_a_SOURCES += daemon/collect/unwind_pool.c daemon/collect/unwind_pool.h

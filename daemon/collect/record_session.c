@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include "collect/event_probe.h"
+#include "collect/liveness.h"
 #include "collect/sampling.h"
 #include "pmu/pmu.h"
 
@@ -54,10 +56,9 @@ static int choose_events(struct session *session, const struct count_caller *cal
 
 	session->event_count = *request->event ? RECORDED_EVENTS : 1;
 	if (result == 0 && *request->event)
-		result = pmu_resolve(host, request->event, chosen, error);
-	/* A CPU has one IBS unit, which the always-on event may be using. */
-	if (result == 0 && chosen->variants[0].ibs_filter)
-		result = pmu_resolve_counter(host, request->event, chosen, error);
+		result = pmu_resolve_for_threads(host, request->event, chosen, error);
+	if (result == 0 && *request->event && chosen->kind == PMU_COUNTER)
+		result = event_probe(chosen, event_probe_open, error);
 	if (result < 0)
 		return result;
 	if (*request->event && chosen->kind != PMU_COUNTER && chosen->kind != PMU_SOFTWARE)
@@ -169,24 +170,50 @@ static enum recording_stage await_end(const struct session *session, int channel
 	return waits[0].revents ? RECORDING_TARGET_EXITED : RECORDING_STOPPED;
 }
 
-/* On a hybrid CPU each variant is enabled all the time, and runs for its own part of it. */
-static double scale_of(const struct session *session, int event)
+static struct counter_reading reading_of(const struct session *session, int event)
 {
-	uint64_t enabled = 0, running = 0;
+	struct counter_reading sum = { 0 }, one;
 
 	for (guint i = 0; i < session->threads->len; i++) {
 		const struct sampled_thread *thread =
 			&g_array_index(session->threads, struct sampled_thread, i);
-		uint64_t reading[3];
 
-		if (thread->event == event &&
-		    read(thread->fd, reading, sizeof(reading)) == sizeof(reading)) {
-			enabled += reading[1];
-			running += reading[2];
+		if (thread->event == event && read(thread->fd, &one, sizeof(one)) == sizeof(one)) {
+			sum.value += one.value;
+			sum.enabled += one.enabled;
+			sum.running += one.running;
 		}
 	}
-	return running ? MAX((double)enabled / session->events[event].variant_count / running, 1)
-		       : 1;
+	/* On a hybrid CPU each variant is enabled all the time, and runs for its own part of it. */
+	sum.enabled /= MAX(session->events[event].variant_count, 1);
+	return sum;
+}
+
+static double scale_of(const struct session *session, int event)
+{
+	struct counter_reading reading = reading_of(session, event);
+
+	return reading.running ? 1 / reading_coverage(&reading) : 1;
+}
+
+/* A recording of an event that was never watched would read as one where it never happened. */
+static int check_it_counted(struct session *session)
+{
+	const struct pmu_event *chosen = &session->events[RECORDED_CHOSEN];
+	struct counter_reading reading = reading_of(session, RECORDED_CHOSEN);
+	enum reading_state state = reading_state(&chosen->event, &reading, &reading, false);
+
+	if (state == READING_NOT_COUNTED)
+		return error_set(&session->news.error, EBUSY,
+				 "%s never got a counter, as events for whole CPUs go first: free "
+				 "the daemon's with `cachectl pause 1m`, and record again",
+				 chosen->event.name);
+	if (state == READING_DEAD && !liveness_test(chosen))
+		return error_set(&session->news.error, EOPNOTSUPP,
+				 "%s is dead: it opened but never counted, so this CPU or its "
+				 "hypervisor may lack it; give another --event",
+				 chosen->event.name);
+	return 0;
 }
 
 static void sample(struct session *session, int channel)
@@ -210,6 +237,9 @@ static void sample(struct session *session, int channel)
 		news->lost[i] = lost[i] - news->lost[i];
 		news->scales[i] = scale_of(session, i);
 	}
+	news->failure = -check_it_counted(session);
+	if (news->failure)
+		news->stage = RECORDING_FAILED;
 	tell(channel, news);
 }
 

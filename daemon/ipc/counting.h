@@ -43,6 +43,7 @@ struct counting_entry {
 	char cannot_sample[256]; /* the same, in a survey */
 	char counted_as[96]; /* in a survey, the native event of a count if not that of a sample */
 	bool user_only; /* the caller may not count the kernel */
+	bool known_to_count; /* it read zero, but moved when the collector tried it on itself */
 	struct counter_reading total;
 	struct counter_reading recent; /* since the last reply */
 };
@@ -65,6 +66,7 @@ struct counting_reply {
 	int64_t recent_elapsed;
 	bool ended; /* the process has exited */
 	bool may_miss_threads;
+	bool had_children; /* when counting began */
 	char cpu[48];
 	char model[32];
 	struct counting_topdown topdown;

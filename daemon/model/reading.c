@@ -8,7 +8,7 @@
 #define LONG_ENOUGH_TO_FIRE (10 * NS_PER_MS)
 
 enum reading_state reading_state(const struct event *event, const struct counter_reading *part,
-				 const struct counter_reading *total)
+				 const struct counter_reading *total, bool known_to_count)
 {
 	/* Nothing vouches for a number that the user gave. */
 	bool literal = !strcmp(event->name, event->native) || strchr(event->native, '/');
@@ -17,7 +17,8 @@ enum reading_state reading_state(const struct event *event, const struct counter
 		return READING_EXACT;
 	if (part->enabled && !part->running)
 		return READING_NOT_COUNTED;
-	if (!total->value && total->running > (literal ? 0 : LONG_ENOUGH_TO_FIRE))
+	if (!known_to_count && !total->value &&
+	    total->running > (literal ? 0 : LONG_ENOUGH_TO_FIRE))
 		return READING_DEAD;
 	return part->running < part->enabled ? READING_SCALED : READING_EXACT;
 }

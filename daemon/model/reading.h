@@ -19,9 +19,12 @@ enum reading_state {
 	READING_DEAD, /* it had a counter, which never moved */
 };
 
-/* `part` is all of `total`, or the latest interval of it. */
+/*
+ * `part` is all of `total`, or the latest interval of it. An event that is `known_to_count` on this
+ * host is never dead: its zero is true.
+ */
 enum reading_state reading_state(const struct event *event, const struct counter_reading *part,
-				 const struct counter_reading *total);
+				 const struct counter_reading *total, bool known_to_count);
 /* The part of the time that it was on a counter; 1 if the target never ran. */
 double reading_coverage(const struct counter_reading *reading);
 uint64_t reading_scaled(const struct counter_reading *reading);

@@ -71,7 +71,7 @@ static bool usable(const struct choice *choice, const struct pmu_device *core,
 	if (!(row->cores & core->model.kind))
 		return false;
 	if (row->flags & ENCODING_IBS)
-		return choice->sampling && !strpbrk(choice->spec->modifiers, "uk") &&
+		return choice->may_use_ibs && !strpbrk(choice->spec->modifiers, "uk") &&
 		       ibs_device(choice->host, row->config);
 	/* A kernel that does not know the model would silently ignore config1. */
 	if (row->flags & ENCODING_FRONTEND)
@@ -313,7 +313,7 @@ int choose_terms(const struct choice *choice)
 		return no_such_device(choice);
 	/* The rest count a whole socket, or take pointers and kernel addresses as terms. */
 	if (!device->core && device->type != PERF_TYPE_SOFTWARE &&
-	    !(choice->sampling ? ibs : g_str_equal(device->name, "msr")))
+	    !(choice->sampling ? ibs && choice->may_use_ibs : g_str_equal(device->name, "msr")))
 		return error_set(choice->error, EOPNOTSUPP,
 				 "%s: cachemon cannot %s the %s PMU for a process; use perf for it",
 				 spec->name, choice->sampling ? "sample" : "count", device->name);

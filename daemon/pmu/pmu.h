@@ -71,6 +71,9 @@ GStrv pmu_split_list(const char *list);
 /* -EINVAL if `spec` names no event, -EOPNOTSUPP if this host lacks it. The error names `spec`. */
 int pmu_resolve(const struct pmu_host *host, const char *spec, struct pmu_event *event,
 		struct error *error);
+/* The same, to follow threads. IBS cannot on Linux 6.1, and each CPU has only one such unit. */
+int pmu_resolve_for_threads(const struct pmu_host *host, const char *spec, struct pmu_event *event,
+			    struct error *error);
 /* The same, to count rather than sample: never IBS, and no attribute that concerns samples. */
 int pmu_resolve_counter(const struct pmu_host *host, const char *spec, struct pmu_event *event,
 			struct error *error);

@@ -13,6 +13,7 @@
 #define MIN_PERIOD 1009
 
 #define IBS_LEAST_PERIOD 0x90
+#define MAX_PRECISE 3
 
 _Static_assert(PMU_PRECISE_MAX_STACK >= MAX_KERNEL_FRAMES,
 	       "BPF takes a kernel stack that is shorter than its buffer to be whole");
@@ -91,7 +92,7 @@ static int check_period(const struct choice *choice)
 
 static unsigned int least_max_precise(const struct pmu_host *host)
 {
-	unsigned int least = 3;
+	unsigned int least = MAX_PRECISE;
 
 	ARRAY_FOR_EACH(const struct pmu_device, core, host->cores)
 		least = MIN(least, core->max_precise);
@@ -118,10 +119,10 @@ static int apply_modifiers(const struct choice *choice, struct pmu_variant *vari
 		variant->attr.exclude_kernel = user;
 		variant->attr.exclude_hv = 1;
 	}
-	if (!precise || kind != PMU_COUNTER || variant->ibs_filter)
+	if (!precise || kind == PMU_CLOCK || kind == PMU_MEM_WAIT || variant->ibs_filter)
 		return 0;
 	/* Arm's driver would accept precise_ip and ignore it. */
-	if (precise > least_max_precise(choice->host))
+	if (precise > (kind == PMU_SOFTWARE ? MAX_PRECISE : least_max_precise(choice->host)))
 		return error_set(choice->error, EOPNOTSUPP,
 				 "%s: this host's counters are not that precise; use fewer 'p's",
 				 name);
@@ -175,11 +176,18 @@ static int finish(const struct choice *choice)
 	return check_period(choice);
 }
 
-static int resolve(const struct pmu_host *host, const char *text, bool sampling,
+enum purpose {
+	TO_SAMPLE,
+	TO_SAMPLE_THREADS,
+	TO_COUNT
+};
+
+static int resolve(const struct pmu_host *host, const char *text, enum purpose purpose,
 		   struct pmu_event *event, struct error *error)
 {
 	struct spec spec;
-	struct choice choice = { host, &spec, sampling, event, error };
+	struct choice choice = { host,	&spec, purpose != TO_COUNT, purpose == TO_SAMPLE,
+				 event, error };
 	const char *name = spec.name;
 	int result = spec_parse(text, &spec, error);
 
@@ -201,11 +209,25 @@ static int resolve(const struct pmu_host *host, const char *text, bool sampling,
 int pmu_resolve(const struct pmu_host *host, const char *spec, struct pmu_event *event,
 		struct error *error)
 {
-	return resolve(host, spec, true, event, error);
+	return resolve(host, spec, TO_SAMPLE, event, error);
+}
+
+int pmu_resolve_for_threads(const struct pmu_host *host, const char *spec, struct pmu_event *event,
+			    struct error *error)
+{
+	int result = resolve(host, spec, TO_SAMPLE, event, error);
+
+	if (result || !event->variants[0].ibs_filter ||
+	    !resolve(host, spec, TO_SAMPLE_THREADS, event, error))
+		return result;
+	return error_set(error, EOPNOTSUPP,
+			 "%s: IBS samples whole CPUs, so only cachemond's --events can name it; "
+			 "give a meaning such as llc-miss",
+			 spec);
 }
 
 int pmu_resolve_counter(const struct pmu_host *host, const char *spec, struct pmu_event *event,
 			struct error *error)
 {
-	return resolve(host, spec, false, event, error);
+	return resolve(host, spec, TO_COUNT, event, error);
 }

@@ -5,6 +5,8 @@
 
 #include "base/units.h"
 
+#define FRONT_END_EVENTS "FRONTEND_RETIRED."
+
 static const char *const state_names[] = {
 	[READING_EXACT] = "exact",
 	[READING_SCALED] = "scaled",
@@ -53,6 +55,9 @@ static json_object *add_common_notes(json_object *report, const struct counting_
 	if (reply->may_miss_threads)
 		add_note(notes, "Threads kept starting while the counters were opened, so some may "
 				"be missing.");
+	if (reply->had_children)
+		add_note(notes, "The children that the process already had are not counted; give "
+				"each its own --pid.");
 	if (reply->never_started && reply->ended)
 		add_note(notes, "The kernel lets nobody count a program that starts with raised "
 				"privileges, such as a set-user-ID one.");
@@ -63,7 +68,8 @@ static void add_count(json_object *counts, const struct counting_entry *entry, b
 		      bool started)
 {
 	const struct counter_reading *reading = recent ? &entry->recent : &entry->total;
-	enum reading_state state = started ? reading_state(&entry->event, reading, &entry->total)
+	enum reading_state state = started ? reading_state(&entry->event, reading, &entry->total,
+							   entry->known_to_count)
 					   : READING_NOT_COUNTED;
 	json_object *count = json_append_object(counts);
 
@@ -139,10 +145,24 @@ static void add_nodes(json_object *nodes, const struct topdown *result)
 	}
 }
 
+/* Intel's front-end events share a register, and a recording cannot take it from the daemon. */
+static const char *locating_event(const struct counting_reply *reply,
+				  const struct event_list *sampled)
+{
+	const char *best = reply->topdown.event_to_sample;
+
+	if (!g_str_has_prefix(best, FRONT_END_EVENTS) || is_sampled(sampled, best))
+		return best;
+	for (unsigned int i = 0; sampled && i < sampled->count; i++)
+		if (g_str_has_prefix(sampled->events[i].native, FRONT_END_EVENTS))
+			return sampled->events[i].name;
+	return best;
+}
+
 /* What the daemon samples is there to be queried. Any other event has to be recorded. */
 static char *locating_command(const struct counting_reply *reply, const struct event_list *sampled)
 {
-	const char *event = reply->topdown.event_to_sample;
+	const char *event = locating_event(reply, sampled);
 
 	if (is_sampled(sampled, event) && reply->pid)
 		return g_strdup_printf("cachectl query --event %s --pid %d --by symbol", event,
@@ -160,7 +180,7 @@ static void add_command(json_object *report, const struct counting_reply *reply,
 {
 	g_autofree char *command = locating_command(reply, sampled);
 
-	json_set_text(report, "event", reply->topdown.event_to_sample);
+	json_set_text(report, "event", locating_event(reply, sampled));
 	json_set_text(report, "command", command);
 }
 

@@ -40,3 +40,11 @@ def check_scene(scene, report):
         rows = [row for row in report["rows"] if marks & set(row["stack"])]
         assert sum(row["samples"] for row in rows) > report["total"]["samples"] / 4, (scene, report)
         assert whole_share(rows, *CHAINS[scene]) > 0.97, scene
+
+
+def check_same_kernel_stacks(*reports):
+    """Of faults in the scene `kernel`. Its own frames may be missing, if its tables came late."""
+    first, second = ({tuple(row["stack"][row["stack"].index("vfs_read"):])
+                      for row in report["rows"] if "vfs_read" in row["stack"]}
+                     for report in reports)
+    assert first and first == second

@@ -55,7 +55,7 @@ def test_stat_marks_estimates_and_never_shows_a_missing_count_as_zero(tmp_path):
         "2,000,000 instructions 0.50 a cycle",
         "~5,000 llc-miss 2.50 per 1,000 instructions; estimated from 50.0% of the time; L3_MISS",
         "<dead> r1234 it never fired: this CPU may not really count it",
-        "<not-counted> hitm it never got a counter"]
+        "<not-counted> hitm it never got a counter: see `cachectl pause`"]
 
 
 def test_topdown_ends_with_the_command_to_run(tmp_path):

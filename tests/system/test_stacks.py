@@ -5,7 +5,7 @@ import pytest
 
 from programs import complaint, execute
 from protocol import SOURCE
-from scenes import CHAINS, CUT_CHAINS, check_scene, holds, whole_share
+from scenes import CHAINS, CUT_CHAINS, check_same_kernel_stacks, check_scene, holds, whole_share
 from waiting import wait_for
 
 TWO_PATHS = """
@@ -111,6 +111,16 @@ def test_a_tree_takes_no_other_view(shared_host, played, words):
     assert words[1] in complaint(shared_host.ctl("query", *words, check=False), status=2)
 
 
+def test_a_precise_event_has_the_same_stacks(host):
+    """The kernel hands BPF the frames of such an event, as of PEBS, in another form."""
+    callers = host.compile("callers", SOURCE / "tests/vm/workloads/callers.c")
+    host.start(events="page-faults/period=1/,page-faults:p/period=1/")
+    pid = host.run(callers, "kernel", 10)
+    host.settle()
+    check_same_kernel_stacks(*(host.query("stack", pid=pid, event=event, kernel=True)
+                               for event in ("page-faults", "page-faults:p")))
+
+
 def test_stripped_go(host):
     if not shutil.which("go"):
         pytest.skip("go is not installed")
@@ -124,9 +134,13 @@ def bulky(host, name, rows, framed=False):
     """A program with a table of about four bytes times `rows`, that spins in its own `name`."""
     if execute("uname", "-m").stdout.strip() != "x86_64":
         pytest.skip("the filler is x86 code")
-    filler = (f".text; .cfi_startproc; .rept {rows // 2}; nop;"
-              f".cfi_def_cfa {'%rbp' if framed else '%rsp'}, 24; nop; .cfi_def_cfa %rsp, 8;"
-              ".endr; .cfi_endproc")
+    # DWARF by hand, as an assembler would take seconds: each byte of code changes the frame.
+    pair = bytes([0x41, 0x0c, 6 if framed else 7, 24, 0x41, 0x0c, 7, 8])
+    (host.dir / f"{name}.cfi").write_bytes(pair * (rows // 2))
+    filler = (f".text; filler: .skip {rows}; .section .debug_frame;"
+              ".long 12, -1; .byte 1, 0, 1, 0x78, 16, 0x90, 1, 0;"
+              f'.long 1f - 0f; 0: .long 0; .quad filler, {rows};'
+              f'.incbin \\"{host.dir / name}.cfi\\"; 1: .text')
     return host.compile(name, f'__asm__("{filler}");\n'
                               f"NAMED void {name}(int ms) {{ burn(ms); }}\n"
                               f"int main(int n, char **words) {{ {name}(atoi(words[1])); }}\n",
@@ -137,7 +151,8 @@ def test_a_full_pool_costs_only_callers_until_a_table_is_idle(host):
     first = bulky(host, "first", 1200000)
     second = bulky(host, "second", 1200010)
     framed = bulky(host, "framed", 1200020, framed=True)
-    copy = shutil.copy(first, host.dir / "copy")
+    copy = host.dir / "copy"
+    shutil.copy(first, copy)
     host.start(rate=199)
     holder = host.spawn("nice", first, 600000)
     until_whole(host, first, 600000, frames=["main", "first"])

@@ -37,8 +37,6 @@ def test_every_setting_is_in_the_manual():
 
 
 @pytest.mark.parametrize("options, said", [
-    (["--events", "cpu-clok"], "cpu-clok"),
-    (["--events", "cpu-clock/period=x/"], "period"),
     (["--only-cgroup", "/nonexistent"], "/nonexistent"),
     (["--only-cgroup", "/usr"], "cgroup v2"),
     (["--run-as", "no-such-user"], "no-such-user"),
@@ -47,6 +45,18 @@ def test_every_setting_is_in_the_manual():
 ])
 def test_a_bad_setting_gets_one_line(host, options, said):
     assert said in refusal(host, *options)
+
+
+@pytest.mark.parametrize("events, said, status", [
+    ("cpu-clok", "did you mean 'cpu-clock'?", 2),
+    ("cpu-clock/period=x/", "period", 2),
+    ("page-faults,page_faults", "twice", 2),
+    ("no_such_pmu/event=1/", "no_such_pmu", 1),
+])
+@pytest.mark.parametrize("check", [[], ["--check-config"]])
+def test_a_bad_event_is_bad_usage_and_an_absent_one_a_failure(host, events, said, status, check):
+    done = execute(*host.daemon_command(*check, events=events), check=False, timeout=30)
+    assert said in complaint(done, status=status)
 
 
 def test_an_event_is_sampled_or_refused_never_replaced(host):

@@ -186,7 +186,16 @@ def test_a_sleeping_process_counts_zero_for_the_time_given(host):
     process = waiting_process(host, uid=USER)
     [report] = stat(host, "-e", "major-faults", "--pid", process.pid, "--for", "0.2s", uid=USER)
     assert values(report) == {"major-faults": 0}
-    assert report["elapsed"] >= 0.2 and not report["ended"]
+    assert report["elapsed"] >= 0.2 and not report["ended"] and not report["notes"]
+
+
+def test_children_that_were_there_before_are_said_to_be_missing(host):
+    parent = host.spawn("sh", "-c", "exec 3<&0; cat <&3 & echo; wait", stdin=subprocess.PIPE,
+                        stdout=subprocess.PIPE)
+    parent.stdout.readline()
+    [report] = stat(host, "-e", "page-faults", "--pid", parent.pid, "--for", "10ms")
+    assert "children" in report["notes"][0]
+    parent.stdin.close()
 
 
 def test_all_is_only_what_the_daemon_samples(host):

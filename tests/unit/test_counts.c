@@ -125,6 +125,25 @@ TEST(a_topdown_report_ends_with_the_command_that_locates_the_bottleneck)
 	assert_contains(json_line(report), "only 50.0% of the time");
 }
 
+TEST(topdown_does_not_suggest_an_event_that_the_daemon_would_starve)
+{
+	g_autofree struct counting_reply *reply = g_new0(struct counting_reply, 1);
+	g_autofree struct event_list *events = g_new0(struct event_list, 1);
+	AUTO(pmu_host) *host = model_host("sapphirerapids");
+	g_autoptr(json_object) alone = NULL, beside = NULL;
+
+	g_strlcpy(reply->topdown.event_to_sample,
+		  topdown_event_to_sample(host, TOPDOWN_FETCH_LATENCY),
+		  sizeof(reply->topdown.event_to_sample));
+	events->events[events->count++] = sampled(host, "llc-miss").event;
+	alone = count_report_topdown(reply, events);
+	assert_string_equal(json_get_text(alone, "event"), "FRONTEND_RETIRED.LATENCY_GE_16");
+	events->events[events->count++] = sampled(host, "l1i-miss").event;
+	beside = count_report_topdown(reply, events);
+	assert_string_equal(json_get_text(beside, "command"),
+			    "cachectl query --event l1i-miss --since 1m");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -134,6 +153,7 @@ int main(void)
 		cmocka_unit_test(users_together_leave_counters_for_root),
 		cmocka_unit_test(
 			a_topdown_report_ends_with_the_command_that_locates_the_bottleneck),
+		cmocka_unit_test(topdown_does_not_suggest_an_event_that_the_daemon_would_starve),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

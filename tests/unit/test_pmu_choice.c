@@ -177,6 +177,24 @@ TEST(amd_samples_with_ibs_where_it_has_it_and_never_counts_with_it)
 	assert_false(sampled(guest, "llc-miss").event.precise);
 }
 
+TEST(threads_are_sampled_on_amd_core_counters_at_any_period)
+{
+	AUTO(pmu_host) *host = model_host("zen4");
+	struct pmu_event event;
+	struct error error;
+
+	assert_int_equal(pmu_resolve_for_threads(host, "llc-miss/period=5003/", &event, &error), 0);
+	assert_int_equal(event.variants[0].attr.config, 0xdc43);
+	assert_int_equal(event.variants[0].ibs_filter, IBS_NONE);
+	assert_int_equal(event.fixed_period, 5003);
+	assert_false(event.event.precise);
+	assert_int_equal(pmu_resolve_for_threads(host, "ibs_op/config=0/", &event, &error),
+			 -EOPNOTSUPP);
+	assert_int_equal(pmu_resolve_for_threads(host, "IBS_OP.L3_MISS", &event, &error),
+			 -EOPNOTSUPP);
+	assert_contains(error.text, "IBS samples whole CPUs");
+}
+
 TEST(zen3_does_not_trust_ibs_for_the_icache)
 {
 	AUTO(pmu_host) *host = fake_host(fake_amd(0x19, 0x01, true));
@@ -297,6 +315,7 @@ int main(void)
 		cmocka_unit_test(a_kernel_older_than_its_cpu_gets_no_event_that_needs_config1),
 		cmocka_unit_test(cache_misses_stands_in_only_for_the_level_that_it_counts),
 		cmocka_unit_test(amd_samples_with_ibs_where_it_has_it_and_never_counts_with_it),
+		cmocka_unit_test(threads_are_sampled_on_amd_core_counters_at_any_period),
 		cmocka_unit_test(zen3_does_not_trust_ibs_for_the_icache),
 		cmocka_unit_test(each_half_of_a_hybrid_has_its_own_encoding_and_cpus),
 		cmocka_unit_test(unlike_events_of_a_hybrid_are_not_added_up),

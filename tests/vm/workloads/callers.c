@@ -2,9 +2,11 @@
  * callers SCENE MILLISECONDS: spends that much CPU time at the end of a known chain of calls, with
  * no frame pointers. The system tests build it too.
  */
+#ifndef __clang__
 #pragma GCC optimize("omit-frame-pointer", "no-optimize-sibling-calls")
 #ifdef __aarch64__
 #pragma GCC target("branch-protection=standard")
+#endif
 #endif
 #include <fcntl.h>
 #include <pthread.h>
@@ -16,7 +18,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#if __has_attribute(noipa)
 #define KEPT static __attribute__((noipa))
+#else
+#define KEPT static __attribute__((noinline))
+#endif
 
 KEPT void leaf(void)
 {
@@ -99,7 +105,7 @@ KEPT void vdso(void)
 {
 	struct timespec now;
 
-	for (int i = 0; i < 5000; i++)
+	for (int i = 0; i < 100000; i++)
 		clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
 }
 
