@@ -27,7 +27,7 @@ static void append(const char *piece, size_t size, void *context)
 		longjmp(output->full, 1);
 }
 
-static bool expand(const char *mangled, GString *text)
+static bool expand(const char *mangled, int options, GString *text)
 {
 	struct output output = { .text = text };
 
@@ -37,7 +37,8 @@ static bool expand(const char *mangled, GString *text)
 	if (rust_demangle_callback(mangled, DMGL_NO_OPTS, append, &output))
 		return true;
 	g_string_truncate(text, 0);
-	return cplus_demangle_v3_callback(mangled, DMGL_NO_RECURSE_LIMIT, append, &output);
+	return cplus_demangle_v3_callback(mangled, options | DMGL_NO_RECURSE_LIMIT, append,
+					  &output);
 }
 
 /* Rust's older symbols have dots of their own, up to the hash that ends them. */
@@ -62,7 +63,7 @@ static void append_suffix(GString *text, const char *suffix)
 	g_string_append(text, suffix);
 }
 
-char *demangle(const char *symbol)
+static char *demangle_with(const char *symbol, int options)
 {
 	g_autofree char *mangled = NULL;
 	const char *suffix;
@@ -74,8 +75,18 @@ char *demangle(const char *symbol)
 	suffix = find_suffix(symbol);
 	mangled = g_strndup(symbol, suffix - symbol);
 	text = g_string_new(NULL);
-	if (!expand(mangled, text) || !text->len)
+	if (!expand(mangled, options, text) || !text->len)
 		return g_string_free(text, true);
 	append_suffix(text, suffix);
 	return g_string_free(text, false);
+}
+
+char *demangle(const char *symbol)
+{
+	return demangle_with(symbol, DMGL_NO_OPTS);
+}
+
+char *demangle_signature(const char *symbol)
+{
+	return demangle_with(symbol, DMGL_PARAMS | DMGL_RET_DROP);
 }

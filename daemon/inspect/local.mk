@@ -1,5 +1,6 @@
 libdaemon_a_SOURCES += \
 	daemon/inspect/demangle.c daemon/inspect/demangle.h \
+	daemon/inspect/overloads.c daemon/inspect/overloads.h \
 	daemon/inspect/elf_file.c daemon/inspect/elf_file.h \
 	daemon/inspect/elf_symbols.c \
 	daemon/inspect/go_table.c daemon/inspect/go_table.h \

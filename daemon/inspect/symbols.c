@@ -5,6 +5,7 @@
 
 #include "inspect/demangle.h"
 #include "inspect/go_table.h"
+#include "inspect/overloads.h"
 #include "inspect/symbol_list.h"
 #include "model/symbol_table.h"
 
@@ -69,12 +70,12 @@ static void place_in_file(GArray *list, const struct elf_file *file)
 	symbols_sort(list);
 }
 
-static void write_piece(struct symbol_writer *writer, const struct symbol *symbol, uint64_t start,
-			uint64_t end)
+static void write_piece(struct symbol_writer *writer, const struct symbol *symbol, bool overloaded,
+			uint64_t start, uint64_t end)
 {
 	const char *tag = symbol->stub ? "@plt" : "";
 	g_autofree char *bare = g_strndup(symbol->name, strcspn(symbol->name, "@"));
-	g_autofree char *demangled = demangle(bare);
+	g_autofree char *demangled = overloaded ? demangle_signature(bare) : demangle(bare);
 	g_autofree char *linkage_name = g_strconcat(bare, tag, NULL);
 	g_autofree char *name = demangled ? g_strconcat(demangled, tag, NULL) : NULL;
 
@@ -90,6 +91,7 @@ static GByteArray *write_table(const GArray *list, enum symbol_origin origin)
 {
 	struct symbol_writer *writer = symbol_writer_create();
 	g_autoptr(GPtrArray) open = g_ptr_array_new();
+	g_autoptr(GHashTable) overloads = overloads_find(list);
 	uint64_t written = 0;
 
 	for (guint i = 0; i <= list->len; i++) {
@@ -100,7 +102,9 @@ static GByteArray *write_table(const GArray *list, enum symbol_origin origin)
 			uint64_t end = MIN(inner->address + inner->size, next);
 
 			if (end > written) {
-				write_piece(writer, inner, written, end);
+				write_piece(writer, inner,
+					    g_hash_table_contains(overloads, inner->name), written,
+					    end);
 				written = end;
 			} else {
 				g_ptr_array_set_size(open, (int)open->len - 1);

@@ -122,6 +122,22 @@ static bool matches(const char *pattern, const char *name)
 		(strpbrk(pattern, "*?") && fnmatch(pattern, name, FNM_NOESCAPE) == 0));
 }
 
+/* An overloaded C++ function is shown with its parameters, and also answers to its bare name. */
+static bool matches_overload(const char *pattern, const struct symbol *symbol)
+{
+	const char *at = symbol->linkage_name ? strrchr(symbol->name, ')') : NULL;
+	g_autofree char *bare = NULL;
+
+	if (!at || strpbrk(at, ".:@>"))
+		return false;
+	for (int depth = 1; depth && at > symbol->name;) {
+		at--;
+		depth += (*at == ')') - (*at == '(');
+	}
+	bare = g_strndup(symbol->name, at - symbol->name);
+	return matches(pattern, bare);
+}
+
 static bool matches_comm(const char *pattern, const char *comm)
 {
 	/* The kernel keeps only the start of a long name. */
@@ -190,7 +206,8 @@ bool selection_has_symbol(const struct selection *selection, const struct symbol
 		return false;
 	return (!selection->object || matches_object(selection->object, symbol->object->path)) &&
 	       (!selection->symbol || matches(selection->symbol, symbol->name) ||
-		matches(selection->symbol, symbol->linkage_name));
+		matches(selection->symbol, symbol->linkage_name) ||
+		matches_overload(selection->symbol, symbol));
 }
 
 char *selection_describe(const struct selection *selection)

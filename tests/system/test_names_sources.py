@@ -97,6 +97,21 @@ def test_a_cold_part_stays_apart_from_its_demangled_function(trial):
     trial.expect({"shop::sell<int>": 200, "shop::sell<int>.cold": 100})
 
 
+def test_overloads_are_told_apart_and_answer_to_their_bare_name(trial):
+    trial.run(trial.compile("overloads", """
+        struct table {
+            NAMED void find(int) { burn(100); }
+            NAMED void find(void (*)(char *)) const { burn(200); }
+            NAMED void fill(int) { burn(100); }
+        };
+        int main() { table one; one.find(1); one.find(nullptr); one.fill(1); }""", compiler="g++"))
+    finds = {"table::find(int)": 100, "table::find(void (*)(char*)) const": 200}
+    trial.expect(finds | {"table::fill": 100})
+    for asked, wanted in [("table::find", set(finds)), *((name, {name}) for name in finds)]:
+        rows = trial.host.query("symbol", cgroup=trial.cgroup, symbol=asked)["rows"]
+        assert {row["symbol"] for row in rows} == wanted
+
+
 def test_rust_in_both_manglings(trial):
     for name, symbol in ("old", "_ZN3app3old17h0123456789abcdefE"), ("new", "_RNvCs1234_3app3new"):
         trial.run(trial.compile(name, hiding(symbol, 100)))

@@ -245,6 +245,30 @@ TEST(names_are_demangled_and_keep_their_suffix)
 	}
 }
 
+TEST(only_overloads_get_their_parameters)
+{
+	static const char *const cases[][2] = {
+		{ "_ZN1t4findEi", "t::find(int)" },
+		{ "_ZNK1t4findEi", "t::find(int) const" },
+		{ "_ZN1t4findEi.cold", "t::find(int).cold" },
+		{ "_Z4walkIiEvT_", "walk<int>(int)" },
+		{ "_Z4walkIiEvT_l", "walk<int>(int, long)" },
+		{ "_Z4walkIlEvT_", "walk<long>" },
+		{ "_ZN1tD0Ev", "t::~t" },
+		{ "_ZN1tD2Ev", "t::~t" },
+	};
+	g_autoptr(GString) source = g_string_new("int main(void) { return 0; }\n");
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+		g_string_append_printf(source,
+				       "int f%zu(void) __asm__(\"%s\");\n"
+				       "int f%zu(void) { return 1; }\n",
+				       i, cases[i][0], i);
+	build(state, source->str, "gcc a.c -o a");
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+		expect(state, "a", "a", cases[i][0], cases[i][1]);
+}
+
 static void damage(GRand *random, void *bytes, size_t size)
 {
 	for (int i = 0; i < 8; i++)
@@ -316,6 +340,7 @@ int main(void)
 		cmocka_unit_test(a_symbol_with_no_size_ends_where_its_code_does),
 		cmocka_unit_test(the_vdso_lends_a_name_to_the_body_that_it_jumps_to),
 		cmocka_unit_test(names_are_demangled_and_keep_their_suffix),
+		cmocka_unit_test(only_overloads_get_their_parameters),
 		cmocka_unit_test(a_damaged_file_crashes_nothing),
 		cmocka_unit_test(a_table_gives_back_what_was_written_and_survives_damage),
 	};
