@@ -49,10 +49,7 @@ static void conversation_destroy(void *data)
 static void send_failure(int socket, const char *reason)
 {
 	struct packet_out out = { .type = INSPECT_FAILED, .data = reason, .size = strlen(reason) };
-	char unread;
 
-	/* Closing on an unread request would reset the connection, and lose the reason. */
-	recv(socket, &unread, sizeof(unread), MSG_DONTWAIT);
 	packet_send(socket, &out, MSG_DONTWAIT);
 }
 

@@ -6,3 +6,4 @@ libdaemon_a_SOURCES += \
 	daemon/ipc/messages.h \
 	daemon/ipc/outbox.c daemon/ipc/outbox.h
 libdaemon_a_SOURCES += daemon/ipc/recording.h
+UNIT_TESTS += tests/unit/test_packet

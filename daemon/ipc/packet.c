@@ -48,10 +48,14 @@ int packet_receive(int socket, struct packet *packet, int flags)
 				  .msg_controllen = sizeof(space) };
 	ssize_t size = TEMP_FAILURE_RETRY(recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC));
 
+	/* A peer that closed with packets unread is reported once, ahead of all that it had sent.
+	 */
+	if (size < 0 && errno == ECONNRESET)
+		size = TEMP_FAILURE_RETRY(recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC));
 	for (int i = 0; i < PACKET_MAX_FDS; i++)
 		packet->fds[i] = -1;
 	if (size <= 0)
-		return size == 0 || errno == ECONNRESET ? -EPIPE : -errno;
+		return size == 0 ? -EPIPE : -errno;
 	if (message.msg_controllen >= CMSG_LEN(0) && space.header.cmsg_type == SCM_RIGHTS)
 		memcpy(packet->fds, space.bytes + CMSG_LEN(0), space.header.cmsg_len - CMSG_LEN(0));
 	if ((size_t)size < sizeof(packet->type) || message.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) {
