@@ -1,7 +1,9 @@
-"""What the fault tests share: the daemon's processes, its database, and a load that is exact."""
+"""What the fault tests share: the daemon's processes, database and clock, and an exact load."""
 import contextlib
 import os
 import signal
+import struct
+import time
 from pathlib import Path
 
 from host import session_members
@@ -64,3 +66,46 @@ def sql(database, statement):
 
 def stored_samples(host, where):
     return int(sql(host.database, f"SELECT coalesce(sum(samples), 0) FROM samples WHERE {where}"))
+
+
+SHIFTED_CLOCK = """
+#include <fcntl.h>
+#include <sys/syscall.h>
+static const volatile long *shift;
+__attribute__((constructor)) static void map_shift(void)
+{
+    int file = open(getenv("CLOCK_SHIFT"), O_RDONLY);
+
+    shift = mmap(NULL, sizeof(*shift), PROT_READ, MAP_SHARED, file, 0);
+    close(file);
+}
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    int result = syscall(SYS_clock_gettime, clock, now);
+
+    if (shift && clock == CLOCK_REALTIME)
+        now->tv_sec += *shift;
+    return result;
+}
+"""
+
+
+class Clock:
+    """A wall clock that only the daemon sees: host.start(env=clock.environment)."""
+
+    def __init__(self, host):
+        self.shift = 0
+        self.file = host.dir / "shift"
+        self.file.write_bytes(bytes(8))
+        self.environment = dict(
+            os.environ, CLOCK_SHIFT=str(self.file),
+            LD_PRELOAD=str(host.compile("clock.so", SHIFTED_CLOCK, "-shared", "-fPIC")),
+            ASAN_OPTIONS=os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0")
+
+    def step(self, seconds):
+        self.shift += seconds
+        with open(self.file, "r+b") as file:
+            file.write(struct.pack("l", self.shift))
+
+    def now(self):
+        return time.time() + self.shift
