@@ -50,4 +50,5 @@ include examples/local.mk
 include schema/local.mk
 include systemd/local.mk
 include tests/local.mk
+include tests/fuzz/local.mk
 include tests/vm/local.mk

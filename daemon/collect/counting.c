@@ -78,7 +78,7 @@ void counting_destroy(struct counting *counting)
 	g_free(counting);
 }
 
-static bool is_well_formed(const struct packet *message)
+bool counting_is_well_formed(const struct packet *message)
 {
 	const struct counting_request *request = (const void *)message->data;
 
@@ -113,7 +113,7 @@ bool counting_serve(struct counting *counting, struct packet *message)
 	g_autofree struct task *task = g_new0(struct task, 1);
 	int result;
 
-	if (!is_well_formed(message))
+	if (!counting_is_well_formed(message))
 		return false;
 	task->records = message->type == MESSAGE_RECORD;
 	result = admit(counting, message->fds[1], &task->claim, &refusal->error);

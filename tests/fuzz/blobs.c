@@ -1,0 +1,82 @@
+/* The database's blobs. One is found corrupt, or is read; cells are written again unchanged. */
+#include "fuzz.h"
+#include "store/entities.h"
+#include "store/recordings.h"
+#include "store/schema.h"
+
+enum blob {
+	CELLS,
+	STACK,
+	RECORDING,
+	INNER_PIDS,
+	BLOB_KINDS
+};
+
+static struct db db;
+
+static void prepare(void)
+{
+	const struct cell cells[] = { { 0, 0, 1, 64, 1, 3, 3000 }, { 0, 0, 2, -2, -1, 1, 999 } };
+	GByteArray *blob = g_byte_array_new();
+
+	cells_encode(cells, G_N_ELEMENTS(cells), blob);
+	fuzz_seed_choice(CELLS, blob);
+	fuzz_seed_texts((const char *[]){ "\1\1\1\22\1\44", "\2abcdefghij", "\3\5\7", NULL });
+	schema_open_empty(&db);
+	db_script(&db, "INSERT INTO object VALUES (1, '/app', '', 0, NULL, NULL);"
+		       "INSERT INTO symbol VALUES (1, 1, 64, 0, 'main', NULL, 64);"
+		       "INSERT INTO cgroup VALUES (1, '/')");
+	g_assert(!db.failure);
+}
+
+static void read_cells(struct wire input)
+{
+	g_autoptr(GArray) cells = cells_create();
+	g_autoptr(GArray) again = cells_create();
+	g_autoptr(GByteArray) blob = g_byte_array_new();
+
+	if (!cells_decode(input, 1, 1, cells))
+		return;
+	cells_merge(cells);
+	if (!cells->len)
+		return;
+	cells_encode(CELL(cells, 0), cells->len, blob);
+	g_assert(cells_decode(wire_over(blob->data, blob->len), 1, 1, again));
+	g_assert_cmpmem(cells->data, cells->len * sizeof(struct cell), again->data,
+			again->len * sizeof(struct cell));
+}
+
+static void read_row(enum blob kind, const GByteArray *blob)
+{
+	struct entities entities;
+
+	db.failure = 0;
+	entities_init(&entities, &db);
+	if (kind == STACK) {
+		db_value(&db, "REPLACE INTO stack VALUES (1, 0, coalesce(?, x''))", "b", blob);
+		g_assert(!entities_stack(&entities, 1) == !!db.failure);
+	} else if (kind == RECORDING) {
+		db_value(&db, "REPLACE INTO recording VALUES (1, 0, '', 0, 0, 1, coalesce(?, x''))",
+			 "b", blob);
+		g_array_unref(recordings_load(&db, 1));
+	} else {
+		db_value(&db, "REPLACE INTO process VALUES (1, 1, 0, 1, 1, 1, '', 0, 0, ?, 0)", "b",
+			 blob);
+		g_assert(entities_process(&entities, 1));
+	}
+	g_assert(!db.failure || db.failure == SQLITE_CORRUPT);
+	entities_clear(&entities);
+}
+
+static void run(struct wire input)
+{
+	enum blob kind = fuzz_choose(&input, BLOB_KINDS);
+	g_autoptr(GByteArray) blob = fuzz_bytes(input);
+
+	if (kind == CELLS)
+		read_cells(input);
+	else
+		read_row(kind, blob);
+}
+
+const struct fuzz_target fuzz_blobs = { "blobs", prepare, run };

@@ -1,0 +1,45 @@
+# make check-fuzz runs each target briefly from its seeds; for a real search:
+#   make check-fuzz FUZZ_TARGETS=requests FUZZ_FLAGS=-max_total_time=600
+FUZZ_TARGETS = blobs config events jit messages replies requests times unwind
+FUZZ_FLAGS = -seed=1 -max_total_time=1
+
+# Only these are built again, by clang and with coverage. The rest comes from the libraries.
+FUZZED = \
+	$(addprefix daemon/base/, moment.c text.c units.c wire.c) \
+	$(addprefix daemon/collect/, count_plan.c counting.c open_debug.c) \
+	$(addprefix daemon/config/, file.c kinds.c) \
+	$(addprefix daemon/inspect/, cfi_program.c cfi_section.c jit.c jit_code.c jit_formats.c \
+		unwind_builder.c) \
+	$(addprefix daemon/model/, elf_identity.c jit_table.c line_table.c listing.c site.c \
+		site_types.c symbol_table.c type_layout.c unwind_table.c) \
+	$(addprefix daemon/pmu/, cpu.c resolve.c spec.c) \
+	$(addprefix daemon/query/, keys.c labels.c selection.c sides.c) \
+	$(addprefix daemon/server/, methods.c rpc.c) \
+	$(addprefix daemon/store/, cells.c entities.c recordings.c)
+FUZZ_OBJECTS = $(patsubst %.c, fuzz/%.o, $(FUZZED) tests/unit/history_rig.c) \
+	$(patsubst $(srcdir)/%.c, fuzz/%.o, $(wildcard $(srcdir)/tests/fuzz/*.c))
+FUZZ_CC = $(CLANG) -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+
+fuzz/%.o: %.c | $(BUILT_SOURCES)
+	$(AM_V_CC)$(MKDIR_P) $(@D) && $(FUZZ_CC) -I. $(AM_CPPFLAGS) -std=gnu11 -MMD -MP -c -o $@ $<
+
+-include $(FUZZ_OBJECTS:.o=.d)
+
+fuzz/fuzzer: $(FUZZ_OBJECTS) libdaemon.a libbase.a
+	$(AM_V_CCLD)$(FUZZ_CC) -o $@ $(FUZZ_OBJECTS) $(DAEMON_LIBS)
+
+# A failing input is kept as fuzz/NAME-crash-*; fuzz/fuzzer --target=NAME FILE runs it again.
+.PHONY: check-fuzz clean-fuzz
+check-fuzz: $(addprefix check-fuzz-, $(FUZZ_TARGETS))
+check-fuzz-%: fuzz/fuzzer
+	@$(MKDIR_P) fuzz/corpus/$* && G_SLICE=always-malloc fuzz/fuzzer --target=$* \
+		-max_len=2048 -timeout=30 -print_funcs=0 $(FUZZ_FLAGS) \
+		-artifact_prefix=$(abs_builddir)/fuzz/$*- $(abs_builddir)/fuzz/corpus/$* \
+		> fuzz/$*.log 2>&1 || { tail -n 60 fuzz/$*.log; exit 1; }
+	@echo "fuzz $*: $$(grep -a '^Done ' fuzz/$*.log)"
+
+clean-local: clean-fuzz
+clean-fuzz:
+	rm -rf fuzz
+
+EXTRA_DIST += tests/fuzz
