@@ -2,39 +2,64 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "client/connection.h"
 #include "client/keys.h"
 #include "client/report.h"
 
-static char *describe_change(const json_object *row)
+/* What is compared for one side, "base" or "target": its total, or its rate. */
+static double amount(const json_object *report, const json_object *row, const char *side)
 {
-	double base = json_get_double(row, "base_rate");
+	g_autofree char *member =
+		g_strconcat(side, json_get_bool(report, "per_run") ? "_value" : "_rate", NULL);
+
+	return json_get_double(row, member);
+}
+
+static struct short_text format_amount(const json_object *report, const json_object *row,
+				       const char *side)
+{
+	return units_value(amount(report, row, side), report_unit(report));
+}
+
+static char *describe_change(const json_object *report, const json_object *row)
+{
+	double base = amount(report, row, "base");
 
 	if (!json_get_bool(row, "significant"))
 		return g_strdup("noise");
-	if (base == 0 || json_get_double(row, "target_rate") == 0)
+	if (base == 0 || amount(report, row, "target") == 0)
 		return g_strdup(base == 0 ? "new" : "gone");
 	return g_strdup_printf("%+.0f%% +-%.0f", 100 * json_get_double(row, "change") / base,
 			       ceil(100 * json_get_double(row, "margin") / base));
 }
 
-static void add_cpu(struct table *table, const json_object *row, const char *member)
+static void add_cpu(struct table *table, const json_object *report, const json_object *row,
+		    const char *side)
 {
-	table_add(table,
-		  json_get(row, member) ? units_percent(json_get_double(row, member)).text : "?");
+	g_autofree char *member = g_strconcat(side, "_cpu", NULL);
+	double busy = json_get_double(row, member);
+	double seconds = json_get_double(json_get(report, side), "covered");
+
+	if (!json_get(row, member))
+		table_add(table, "?");
+	else if (json_get_bool(report, "per_run"))
+		table_add(table, units_value(busy * seconds * NS_PER_S, "ns").text);
+	else
+		table_add(table, units_percent(busy).text);
 }
 
 static void print_rows(const json_object *report, bool with_cpu)
 {
 	json_object *rows = json_get(report, "rows");
-	const char *unit = report_unit(report);
+	bool per_run = json_get_bool(report, "per_run");
 	AUTO(keys) *keys = keys_create(report);
 	AUTO(table) *table = table_create();
 
 	table_add_number_column(table, "CHANGE");
-	table_add_number_column(table, "BASE/s");
-	table_add_number_column(table, "TARGET/s");
+	table_add_number_column(table, per_run ? "BASE" : "BASE/s");
+	table_add_number_column(table, per_run ? "TARGET" : "TARGET/s");
 	table_add_number_column(table, "SAMPLES");
 	if (with_cpu) {
 		table_add_number_column(table, "BASE CPU");
@@ -43,16 +68,16 @@ static void print_rows(const json_object *report, bool with_cpu)
 	keys_add_columns(keys, table);
 	for (size_t i = 0; i < json_length(rows); i++) {
 		json_object *row = json_object_array_get_idx(rows, i);
-		g_autofree char *change = describe_change(row);
+		g_autofree char *change = describe_change(report, row);
 
 		table_add(table, change);
-		table_add(table, units_value(json_get_double(row, "base_rate"), unit).text);
-		table_add(table, units_value(json_get_double(row, "target_rate"), unit).text);
+		table_add(table, format_amount(report, row, "base").text);
+		table_add(table, format_amount(report, row, "target").text);
 		table_addf(table, "%" PRId64 " > %" PRId64, json_get_int(row, "base_samples"),
 			   json_get_int(row, "target_samples"));
 		if (with_cpu) {
-			add_cpu(table, row, "base_cpu");
-			add_cpu(table, row, "target_cpu");
+			add_cpu(table, report, row, "base");
+			add_cpu(table, report, row, "target");
 		}
 		keys_add_cells(keys, table, row);
 	}
@@ -66,15 +91,14 @@ static void print(const json_object *report)
 	g_autofree char *event = report_describe_event(json_get(report, "event"));
 	g_autofree char *base = report_describe_range(json_get(report, "base"));
 	g_autofree char *target = report_describe_range(json_get(report, "target"));
-	g_autofree char *change = describe_change(total);
-	const char *unit = report_unit(report);
+	g_autofree char *change = describe_change(report, total);
 
 	terminal_say("%s", event);
 	terminal_say("Base:    %s", base);
 	terminal_say("Target:  %s", target);
-	terminal_say("In all:  %s a second, then %s: %s",
-		     units_value(json_get_double(total, "base_rate"), unit).text,
-		     units_value(json_get_double(total, "target_rate"), unit).text, change);
+	terminal_say("In all:  %s a %s, then %s: %s", format_amount(report, total, "base").text,
+		     json_get_bool(report, "per_run") ? "run" : "second",
+		     format_amount(report, total, "target").text, change);
 	putchar('\n');
 	print_rows(report, json_get(total, "base_cpu") &&
 				   !g_str_equal(report_text(json_get(report, "event"), "name"),
@@ -104,6 +128,7 @@ static const struct command_option options[] = {
 	{ "base", OPTION_SIDE, "SIDE", .help = "before" },
 	{ "target", OPTION_SIDE, "SIDE", .help = "after" },
 	{ "by", OPTION_LIST, "KEY[,KEY]", .help = "group rows by these (default: symbol)" },
+	{ "per-run", OPTION_FLAG, .help = "compare totals, not rates: for two runs of one job" },
 	{ "fail-above", OPTION_NUMBER, "PCT",
 	  .help = "exit 1 if the total or a row surely rose by more than PCT percent" },
 	{ 0 },
@@ -122,6 +147,6 @@ const struct command diff_command = {
 		"\n"
 		"Examples:\n"
 		"  cachectl diff --base '2h ago..deploy' --target deploy..now --comm server\n"
-		"  cachectl diff --base old --target new --fail-above 10\n",
+		"  cachectl diff --base old --target new --per-run --fail-above 10\n",
 	.run = run,
 };

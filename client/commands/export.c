@@ -71,6 +71,13 @@ static const struct command_option options[] = {
 	{ "by", OPTION_LIST, "KEY[,KEY]", .help = "for csv and jsonl: what a row is" },
 	{ "base", OPTION_SIDE, "SIDE", .help = "for a flamegraph coloured by change: as for diff" },
 	{ "target", OPTION_SIDE, "SIDE", .help = "likewise" },
+	{ "per-run", OPTION_FLAG, .help = "likewise" },
+	{ "closed", OPTION_FLAG,
+	  .help = "for jsonl: whole hourly buckets that can no longer change" },
+	{ "after", OPTION_TEXT, "POSITION",
+	  .help = "with --closed: go on from where an earlier export ended" },
+	{ "host", OPTION_TEXT, "NAME",
+	  .help = "for jsonl: the rows' host (default: this one's name)" },
 	{ 0 },
 };
 

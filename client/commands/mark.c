@@ -45,6 +45,6 @@ const struct command mark_command = {
 		"\n"
 		"Example:\n"
 		"  cachectl mark before; ./old; cachectl mark between; ./new; cachectl mark after\n"
-		"  cachectl diff --base before..between --target between..after\n",
+		"  cachectl diff --base before..between --target between..after --per-run\n",
 	.run = run,
 };

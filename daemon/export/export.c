@@ -7,6 +7,7 @@ static const struct format {
 	export_writer *write;
 	bool takes_keys;
 	bool takes_sides;
+	bool is_for_fleets;
 } formats[] = {
 	{ .name = "pprof", .write = export_pprof },
 	{ .name = "callgrind", .write = export_callgrind },
@@ -14,7 +15,7 @@ static const struct format {
 	{ .name = "flamegraph", .write = export_flamegraph, .takes_sides = true },
 	{ .name = "perf-script", .write = export_perf_script },
 	{ .name = "csv", .write = export_csv, .takes_keys = true },
-	{ .name = "jsonl", .write = export_jsonl, .takes_keys = true },
+	{ .name = "jsonl", .write = export_jsonl, .takes_keys = true, .is_for_fleets = true },
 };
 
 static const struct format *find_format(const char *name, struct error *error)
@@ -46,16 +47,11 @@ int export_load(struct query *query, const struct selection *selection, unsigned
 	return result;
 }
 
-int export_report(struct query *query)
+static int check_options(struct query *query, const struct format *format)
 {
 	const json_object *params = query->params;
-	const struct format *format = find_format(json_get_text(params, "format"), &query->error);
-	g_autoptr(GString) file = g_string_new(NULL);
-	struct selection selection;
-	int result;
+	bool closed = json_get_bool(params, "closed");
 
-	if (!format)
-		return -EINVAL;
 	if (!format->takes_keys && (json_get(params, "by") || json_get_int(params, "limit")))
 		return error_set(&query->error, EINVAL,
 				 "%s holds every stack: by and limit are for csv and jsonl",
@@ -63,10 +59,38 @@ int export_report(struct query *query)
 	if (!format->takes_sides && (json_get(params, "base") || json_get(params, "target")))
 		return error_set(&query->error, EINVAL,
 				 "only a flamegraph compares a base and a target");
-	result = selection_parse(query, &selection);
-	if (!json_get(params, "limit"))
+	if (json_get_bool(params, "per_run") && !json_get(params, "base"))
+		return error_set(&query->error, EINVAL,
+				 "per-run says how to compare: give a base and a target too");
+	if (!format->is_for_fleets && (closed || json_get(params, "host")))
+		return error_set(&query->error, EINVAL, "closed and host are for jsonl");
+	if (!closed && json_get(params, "after"))
+		return error_set(&query->error, EINVAL,
+				 "after is a position among closed buckets: give closed too");
+	return 0;
+}
+
+static int write_selection(struct query *query, const struct format *format, GString *out)
+{
+	struct selection selection;
+	int result = selection_parse(query, &selection);
+
+	if (!json_get(query->params, "limit"))
 		selection.limit = SIZE_MAX;
-	result = result ?: format->write(query, &selection, file);
+	return result ?: format->write(query, &selection, out);
+}
+
+int export_report(struct query *query)
+{
+	const json_object *params = query->params;
+	const struct format *format = find_format(json_get_text(params, "format"), &query->error);
+	g_autoptr(GString) file = g_string_new(NULL);
+	int result = format ? check_options(query, format) : -EINVAL;
+
+	if (result != 0)
+		return result;
+	result = json_get_bool(params, "closed") ? export_closed(query, file)
+						 : write_selection(query, format, file);
 	if (result != 0)
 		return result;
 	json_set_text(query->result, "format", format->name);
@@ -84,4 +108,12 @@ char *export_describe_event(const struct event *event)
 				       event->description);
 	return g_strdup_printf("%s: %s (%s, %s)", event->name, event->description, event->native,
 			       addresses);
+}
+
+void export_describe_row_event(const struct event *event, json_object *row)
+{
+	json_set_text(row, "event", event->name);
+	json_set_text(row, "native", event->native);
+	json_set_text(row, "unit", event->unit);
+	json_set_text(row, "source", event_source_name(event));
 }

@@ -9,6 +9,9 @@ typedef int export_writer(struct query *query, const struct selection *selection
 export_writer export_callgrind, export_csv, export_flamegraph, export_folded, export_jsonl,
 	export_perf_script, export_pprof;
 
+/* The same for jsonl with `closed`, which takes no selection. */
+int export_closed(struct query *query, GString *out);
+
 /* The `export` method. The file becomes the query's `body`. */
 int export_report(struct query *query);
 
@@ -17,3 +20,5 @@ int export_load(struct query *query, const struct selection *selection, unsigned
 		struct profile **profile);
 /* "mem-wait: ... (an estimate, not a count)", for a file's heading. The caller frees it. */
 char *export_describe_event(const struct event *event);
+/* Adds `event`, `native`, `unit` and `source`, so that no row can be taken for another kind. */
+void export_describe_row_event(const struct event *event, json_object *row);

@@ -3,6 +3,7 @@
 #include "base/containers.h"
 #include "export/export.h"
 #include "export/frames.h"
+#include "query/call_tree.h"
 #include "query/comparison.h"
 
 #define PLACEHOLDER "@DATA@"
@@ -11,110 +12,78 @@ static const char page[] =
 #include "flamegraph.inc"
 	;
 
-struct node {
-	const char *label;
-	const struct node *parent;
-	guint number;
-	bool in_kernel;
-	struct row sums[SIDES];
-};
-
-struct tree {
-	struct labels *labels;
-	GPtrArray *nodes; /* a parent before its children */
-	GHashTable *children;
-};
-
-static guint hash_node(const void *element)
+/* A frame's `symbol` is its label, and only the kernel's have an `object`. */
+static void add_profile(struct call_tree *tree, struct labels *labels,
+			const struct profile *profile, enum side side, bool by_process)
 {
-	const struct node *node = element;
-
-	return hash_mix((uintptr_t)node->parent, (uintptr_t)node->label);
-}
-
-static gboolean is_same_node(const void *left, const void *right)
-{
-	const struct node *a = left, *b = right;
-
-	return a->parent == b->parent && a->label == b->label;
-}
-
-static struct node *add_to_child(struct tree *tree, struct node key, const struct sample *sample,
-				 enum side side)
-{
-	struct node *node = g_hash_table_lookup(tree->children, &key);
-
-	if (!node) {
-		key.number = tree->nodes->len;
-		node = g_memdup2(&key, sizeof(key));
-		g_hash_table_add(tree->children, node);
-		g_ptr_array_add(tree->nodes, node);
-	}
-	node->sums[side].samples += sample->samples;
-	node->sums[side].value += sample->value;
-	return node;
-}
-
-static void add_profile(struct tree *tree, const struct profile *profile, enum side side,
-			bool by_process)
-{
+	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct call_frame));
 	g_autoptr(GPtrArray) path = g_ptr_array_new();
 
 	ARRAY_FOR_EACH(const struct sample, sample, profile->entries) {
-		const struct node *node =
-			add_to_child(tree, (struct node){ .label = "all" }, sample, side);
-
-		labels_path(tree->labels, sample, path);
+		labels_path(labels, sample, path);
+		g_array_set_size(frames, 0);
 		for (guint i = !by_process; i < path->len; i++) {
-			guint frame = path->len - 1 - i;
-			bool in_kernel = frame < frames_count(sample) &&
-					 symbol_is_kernel(frames_at(sample, frame)->symbol);
+			guint index = path->len - 1 - i;
+			bool in_kernel = index < frames_count(sample) &&
+					 symbol_is_kernel(frames_at(sample, index)->symbol);
+			struct call_frame frame = { in_kernel ? "[kernel]" : NULL, path->pdata[i] };
 
-			node = add_to_child(tree,
-					    (struct node){ .label = path->pdata[i],
-							   .parent = node,
-							   .in_kernel = in_kernel },
-					    sample, side);
+			g_array_append_val(frames, frame);
 		}
+		call_tree_add(tree, &(struct call_stack){ .frames = (const void *)frames->data,
+							  .depth = frames->len,
+							  .samples = sample->samples,
+							  .value = sample->value,
+							  .is_base = side == BASE });
 	}
 }
 
-/* Each node is [parent, name, kernel, samples, value], and in a comparison two rates and a verdict.
- */
-static void describe_nodes(const struct tree *tree, const struct comparison *comparison,
+/* The label's place in `names`, to which it is added if it is new. */
+static int64_t number_name(GHashTable *numbers, json_object *names, const char *label)
+{
+	if (!g_hash_table_contains(numbers, label)) {
+		g_hash_table_insert(numbers, (void *)label, ID_KEY(json_length(names)));
+		json_object_array_add(names, json_text(label));
+	}
+	return (intptr_t)g_hash_table_lookup(numbers, label);
+}
+
+/* [parent, name, kernel, samples, value], and in a comparison two amounts and a verdict. */
+static json_object *describe_node(const struct call_node *node, int64_t name,
+				  const struct comparison *comparison)
+{
+	const int64_t samples[SIDES] = { node->base_samples, node->samples - node->base_samples };
+	const int64_t values[SIDES] = { node->base_value, node->value - node->base_value };
+	const int64_t members[] = { node->parent ? node->parent->number : 0, name,
+				    node->frame.object != NULL, node->samples, values[TARGET] };
+	json_object *described = json_object_new_array();
+	struct change change;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
+		json_object_array_add(described, json_object_new_int64(members[i]));
+	if (!comparison)
+		return described;
+	change = comparison_measure(comparison, samples, values);
+	json_object_array_add(described, json_object_new_double((float)change.base_rate));
+	json_object_array_add(described, json_object_new_double((float)change.target_rate));
+	json_object_array_add(described, json_object_new_boolean(change.significant));
+	return described;
+}
+
+static void describe_nodes(const struct call_tree *tree, const struct comparison *comparison,
 			   json_object *data)
 {
 	g_autoptr(GHashTable) numbers = id_table_create(NULL);
 	json_object *names = json_add_array(data, "names"), *nodes = json_add_array(data, "nodes");
 
-	ARRAY_FOR_EACH(const struct node, node, tree->nodes) {
-		int64_t members[] = { node->parent ? node->parent->number : 0, 0, node->in_kernel,
-				      node->sums[BASE].samples + node->sums[TARGET].samples,
-				      node->sums[TARGET].value };
-		json_object *described = json_object_new_array();
-
-		if (!g_hash_table_contains(numbers, node->label)) {
-			g_hash_table_insert(numbers, (void *)node->label,
-					    ID_KEY(json_length(names)));
-			json_object_array_add(names, json_text(node->label));
-		}
-		members[1] = (intptr_t)g_hash_table_lookup(numbers, node->label);
-		for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
-			json_object_array_add(described, json_object_new_int64(members[i]));
-		if (comparison) {
-			struct change change = comparison_measure(
-				comparison, (const struct row *const[]){ &node->sums[BASE],
-									 &node->sums[TARGET] });
-
-			json_object_array_add(described,
-					      json_object_new_double((float)change.base_rate));
-			json_object_array_add(described,
-					      json_object_new_double((float)change.target_rate));
-			json_object_array_add(described,
-					      json_object_new_boolean(change.significant));
-		}
-		json_object_array_add(nodes, described);
-	}
+	if (!call_tree_top(tree)->samples)
+		return;
+	json_object_array_add(nodes, describe_node(call_tree_top(tree),
+						   number_name(numbers, names, "all"), comparison));
+	ARRAY_FOR_EACH(const struct call_node, node, call_tree_nodes(tree))
+		json_object_array_add(
+			nodes, describe_node(node, number_name(numbers, names, node->frame.symbol),
+					     comparison));
 }
 
 static void put_page(GString *out, json_object *data)
@@ -143,23 +112,22 @@ static bool shares_a_name(const struct comparison *comparison)
 
 static void draw(const struct profile *profile, const struct comparison *comparison, GString *out)
 {
-	g_autoptr(GPtrArray) nodes = g_ptr_array_new_with_free_func(g_free);
-	g_autoptr(GHashTable) children = g_hash_table_new(hash_node, is_same_node);
 	g_autoptr(json_object) data = json_object_new_object();
 	g_autofree char *description = export_describe_event(&profile->event);
 	AUTO(labels) *labels = labels_create();
-	struct tree tree = { labels, nodes, children };
+	AUTO(call_tree) *tree = call_tree_create(CALL_TREE_FROM_OUTERMOST);
 	bool by_process = !comparison || shares_a_name(comparison);
 
-	add_profile(&tree, profile, TARGET, by_process);
+	add_profile(tree, labels, profile, TARGET, by_process);
 	if (comparison)
-		add_profile(&tree, comparison->profiles[BASE], BASE, by_process);
+		add_profile(tree, labels, comparison->profiles[BASE], BASE, by_process);
 	json_set_text(data, "title", description);
 	json_set_text(data, "unit", profile->event.unit);
 	json_set_int(data, "from", profile->from / NS_PER_S);
 	json_set_int(data, "to", profile->to / NS_PER_S);
 	json_set_bool(data, "compares", comparison);
-	describe_nodes(&tree, comparison, data);
+	json_set_bool(data, "per_run", comparison && comparison->per_run);
+	describe_nodes(tree, comparison, data);
 	put_page(out, data);
 }
 

@@ -1,10 +1,12 @@
 libdaemon_a_SOURCES += \
 	daemon/export/callgrind.c \
+	daemon/export/closed.c \
 	daemon/export/export.c daemon/export/export.h \
 	daemon/export/flamegraph.c \
 	daemon/export/folded.c \
 	daemon/export/frames.c daemon/export/frames.h \
 	daemon/export/locations.c daemon/export/locations.h \
+	daemon/export/origin.c daemon/export/origin.h \
 	daemon/export/perf_script.c \
 	daemon/export/pprof.c \
 	daemon/export/rows.c

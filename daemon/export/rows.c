@@ -1,13 +1,18 @@
 /* A report's rows as CSV and as JSON Lines. Each row says what event it holds. */
-#include <sys/utsname.h>
-
 #include "base/clock.h"
 #include "base/containers.h"
 #include "base/text.h"
 #include "export/export.h"
+#include "export/origin.h"
 
-typedef void row_writer(GString *out, const struct profile *profile, const GPtrArray *columns,
-			json_object *row);
+struct sheet {
+	GString *out;
+	const struct profile *profile;
+	const GPtrArray *columns;
+	struct origin origin; /* jsonl only */
+};
+
+typedef void row_writer(const struct sheet *sheet, json_object *row);
 
 static GPtrArray *list_columns(const struct keys *keys)
 {
@@ -24,25 +29,21 @@ static GPtrArray *list_columns(const struct keys *keys)
 	return columns;
 }
 
-static json_object *describe_row(const struct grouping *grouping, const struct row *row,
-				 json_object *event)
+static json_object *describe_row(const struct grouping *grouping, const struct row *row)
 {
-	static const char *const copied[] = { "native", "unit", "source" };
 	json_object *described = json_object_new_object();
 
 	grouping_describe_row(grouping, row, described);
 	json_set_bool(described, "other", !row->example);
 	json_set_int(described, "samples", row->samples);
 	json_set_int(described, "value", row->value);
-	json_set_text(described, "event", json_get_text(event, "name"));
-	for (size_t i = 0; i < G_N_ELEMENTS(copied); i++)
-		json_set_text(described, copied[i], json_get_text(event, copied[i]));
+	export_describe_row_event(&grouping->profile->event, described);
 	return described;
 }
 
 /* `write` is first called with no row, for a heading. */
 static int write_rows(struct query *query, const struct selection *selection,
-		      const char *usual_keys, row_writer *write, GString *out)
+		      const char *usual_keys, row_writer *write, struct sheet sheet)
 {
 	g_autoptr(GPtrArray) columns = NULL;
 	AUTO(profile) *profile = NULL;
@@ -55,14 +56,14 @@ static int write_rows(struct query *query, const struct selection *selection,
 	result = result ?: grouping_create(query, profile, &keys, &grouping);
 	if (result != 0)
 		return result;
-	columns = list_columns(&keys);
-	write(out, profile, columns, NULL);
+	sheet.profile = profile;
+	sheet.columns = columns = list_columns(&keys);
+	write(&sheet, NULL);
 	for (guint i = 0; i < MIN(grouping->rows->len, selection->limit); i++) {
 		g_autoptr(json_object) row =
-			describe_row(grouping, g_ptr_array_index(grouping->rows, i),
-				     json_get(query->result, "event"));
+			describe_row(grouping, g_ptr_array_index(grouping->rows, i));
 
-		write(out, profile, columns, row);
+		write(&sheet, row);
 	}
 	return 0;
 }
@@ -97,41 +98,45 @@ static void put_csv_cell(GString *out, json_object *cell)
 		g_string_append(out, json_line(cell));
 }
 
-static void write_csv(GString *out, const struct profile *profile G_GNUC_UNUSED,
-		      const GPtrArray *columns, json_object *row)
+static void write_csv(const struct sheet *sheet, json_object *row)
 {
-	ARRAY_FOR_EACH(const char, column, columns) {
+	ARRAY_FOR_EACH(const char, column, sheet->columns) {
 		if (row)
-			put_csv_cell(out, json_get(row, column));
+			put_csv_cell(sheet->out, json_get(row, column));
 		else
-			g_string_append(out, column);
-		g_string_append_c(out, column_at + 1 < columns->len ? ',' : '\n');
+			g_string_append(sheet->out, column);
+		g_string_append_c(sheet->out, column_at + 1 < sheet->columns->len ? ',' : '\n');
 	}
 }
 
 int export_csv(struct query *query, const struct selection *selection, GString *out)
 {
-	return write_rows(query, selection, "process,symbol", write_csv, out);
+	return write_rows(query, selection, "process,symbol", write_csv,
+			  (struct sheet){ .out = out });
 }
 
-static void write_jsonl(GString *out, const struct profile *profile,
-			const GPtrArray *columns G_GNUC_UNUSED, json_object *row)
+static void write_jsonl(const struct sheet *sheet, json_object *row)
 {
-	struct utsname system;
+	const struct profile *profile = sheet->profile;
+	json_object *service;
 
 	if (!row)
 		return;
-	uname(&system);
-	json_set_text(row, "host", system.nodename);
+	origin_describe(&sheet->origin, &profile->event, row);
+	if (json_object_object_get_ex(row, "cgroup_name", &service))
+		json_object_object_add(row, "service", json_object_get(service));
 	if (profile->details & DETAIL_TIME)
 		json_set_int(row, "seconds", profile->selection.step / NS_PER_S);
-	json_append_line(out, row);
+	json_append_line(sheet->out, row);
 }
 
 int export_jsonl(struct query *query, const struct selection *asked, GString *out)
 {
 	struct selection selection = *asked;
+	struct sheet sheet = { .out = out };
 
 	selection.step = NS_PER_S; /* as narrow as the buckets allow */
-	return write_rows(query, &selection, "time,comm,cgroup,object,symbol", write_jsonl, out);
+	return origin_init(&sheet.origin, query)
+		       ?: write_rows(query, &selection, "time,comm,cgroup,object,symbol",
+				     write_jsonl, sheet);
 }

@@ -2,33 +2,23 @@
 
 #include "base/containers.h"
 
-struct node {
-	struct node *parent;
-	struct call_frame frame;
-	enum call_beyond kind; /* CALL_BEYOND_NOTHING for a function */
-	unsigned int depth;
-	int64_t samples, value;
-	int64_t self_samples, self_value;
-	struct node *first_child, *next_sibling; /* only those kept, once it is written */
-};
-
 struct call_tree {
 	enum call_tree_root root;
-	struct node top; /* above the roots */
+	struct call_node top; /* above the roots */
 	GHashTable *index;
 	GPtrArray *nodes;
 };
 
 static guint node_hash(const void *key)
 {
-	const struct node *node = key;
+	const struct call_node *node = key;
 
 	return hash_mix((uintptr_t)node->parent, g_str_hash(node->frame.symbol ?: ""));
 }
 
 static gboolean node_equal(const void *left, const void *right)
 {
-	const struct node *a = left, *b = right;
+	const struct call_node *a = left, *b = right;
 
 	return a->parent == b->parent && a->kind == b->kind &&
 	       !g_strcmp0(a->frame.symbol, b->frame.symbol) &&
@@ -52,38 +42,46 @@ void call_tree_destroy(struct call_tree *tree)
 	g_free(tree);
 }
 
-/* Counts `stack` in the child of `parent` that is like `wanted`, and returns that. */
-static struct node *descend(struct call_tree *tree, struct node *parent, struct node wanted,
-			    const struct call_stack *stack)
+static void count(struct call_node *node, const struct call_stack *stack)
 {
-	struct node *node;
+	node->samples += stack->samples;
+	node->value += stack->value;
+	node->base_samples += stack->is_base ? stack->samples : 0;
+	node->base_value += stack->is_base ? stack->value : 0;
+}
+
+/* Counts `stack` in the child of `parent` that is like `wanted`, and returns that. */
+static struct call_node *descend(struct call_tree *tree, struct call_node *parent,
+				 struct call_node wanted, const struct call_stack *stack)
+{
+	struct call_node *node;
 
 	wanted.parent = parent;
 	wanted.depth = parent == &tree->top ? 0 : parent->depth + 1;
 	node = g_hash_table_lookup(tree->index, &wanted);
 	if (!node) {
+		wanted.number = tree->nodes->len + 1;
 		node = g_memdup2(&wanted, sizeof(wanted));
 		g_hash_table_add(tree->index, node);
 		g_ptr_array_add(tree->nodes, node);
 	}
-	node->samples += stack->samples;
-	node->value += stack->value;
+	count(node, stack);
 	return node;
 }
 
 void call_tree_add(struct call_tree *tree, const struct call_stack *stack)
 {
 	bool downwards = tree->root == CALL_TREE_FROM_OUTERMOST;
-	const struct node beyond = { .kind = stack->beyond };
-	struct node *node = &tree->top;
+	const struct call_node beyond = { .kind = stack->beyond };
+	struct call_node *node = &tree->top;
 
-	node->value += stack->value;
+	count(node, stack);
 	if (stack->beyond && downwards)
 		node = descend(tree, node, beyond, stack);
 	for (size_t i = 0; i < stack->depth; i++) {
 		struct call_frame frame = stack->frames[downwards ? i : stack->depth - 1 - i];
 
-		node = descend(tree, node, (struct node){ .frame = frame }, stack);
+		node = descend(tree, node, (struct call_node){ .frame = frame }, stack);
 	}
 	if (stack->beyond && !downwards)
 		node = descend(tree, node, beyond, stack);
@@ -91,10 +89,21 @@ void call_tree_add(struct call_tree *tree, const struct call_stack *stack)
 	node->self_value += stack->value;
 }
 
+const struct call_node *call_tree_top(const struct call_tree *tree)
+{
+	return &tree->top;
+}
+
+const GPtrArray *call_tree_nodes(const struct call_tree *tree)
+{
+	return tree->nodes;
+}
+
 /* A parent always comes before its children, so any number of the first nodes make a tree. */
 static int node_compare(const void *left, const void *right)
 {
-	const struct node *a = *(struct node *const *)left, *b = *(struct node *const *)right;
+	const struct call_node *a = *(struct call_node *const *)left,
+			       *b = *(struct call_node *const *)right;
 
 	if (a->value != b->value)
 		return a->value > b->value ? -1 : 1;
@@ -104,7 +113,8 @@ static int node_compare(const void *left, const void *right)
 		       ?: g_strcmp0(a->frame.object, b->frame.object);
 }
 
-static void write_node(const struct call_tree *tree, const struct node *node, json_object *rows)
+static void write_node(const struct call_tree *tree, const struct call_node *node,
+		       json_object *rows)
 {
 	json_object *row = json_append_object(rows);
 
@@ -120,13 +130,13 @@ static void write_node(const struct call_tree *tree, const struct node *node, js
 		json_set_int(row, "self_samples", node->self_samples);
 		json_set_int(row, "self_value", node->self_value);
 	}
-	for (const struct node *child = node->first_child; child; child = child->next_sibling)
+	for (const struct call_node *child = node->first_child; child; child = child->next_sibling)
 		write_node(tree, child, rows);
 }
 
 size_t call_tree_write(struct call_tree *tree, size_t limit, double least_share, json_object *rows)
 {
-	struct node **nodes = (struct node **)tree->nodes->pdata;
+	struct call_node **nodes = (struct call_node **)tree->nodes->pdata;
 	size_t kept = MIN(limit, tree->nodes->len);
 
 	g_ptr_array_sort(tree->nodes, node_compare);
@@ -137,7 +147,7 @@ size_t call_tree_write(struct call_tree *tree, size_t limit, double least_share,
 		nodes[i]->next_sibling = nodes[i]->parent->first_child;
 		nodes[i]->parent->first_child = nodes[i];
 	}
-	for (const struct node *root = tree->top.first_child; root; root = root->next_sibling)
+	for (const struct call_node *root = tree->top.first_child; root; root = root->next_sibling)
 		write_node(tree, root, rows);
 	return tree->nodes->len - kept;
 }

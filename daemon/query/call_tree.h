@@ -1,4 +1,5 @@
-/* Stacks merged into a tree, for `query --callers` and `query --calltree`. One thread at a time. */
+/* Stacks merged into a tree, for `query --callers`, `--calltree` and flame graphs. One thread at a
+ * time. */
 #pragma once
 
 #include "base/cleanup.h"
@@ -28,6 +29,20 @@ struct call_stack {
 	enum call_beyond beyond;
 	int64_t samples;
 	int64_t value;
+	bool is_base;
+};
+
+struct call_node {
+	struct call_node *parent; /* NULL for the top, which is above the roots */
+	struct call_frame frame;
+	enum call_beyond kind; /* CALL_BEYOND_NOTHING for a function */
+	unsigned int depth;
+	unsigned int
+		number; /* the top is 0, and the others count on in the order of their making */
+	int64_t samples, value;
+	int64_t base_samples, base_value; /* the part of those that is the base of a comparison */
+	int64_t self_samples, self_value;
+	struct call_node *first_child, *next_sibling; /* only those kept, once it is written */
 };
 
 struct call_tree;
@@ -37,6 +52,10 @@ void call_tree_destroy(struct call_tree *tree);
 DEFINE_AUTO(call_tree, call_tree_destroy)
 
 void call_tree_add(struct call_tree *tree, const struct call_stack *stack);
+
+const struct call_node *call_tree_top(const struct call_tree *tree);
+/* All the other nodes; by number, until the tree is written. */
+const GPtrArray *call_tree_nodes(const struct call_tree *tree);
 
 /*
  * Appends a row for each node, a parent before its children and the largest child first. Keeps the

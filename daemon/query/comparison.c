@@ -4,7 +4,11 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "base/units.h"
 #include "query/sides.h"
+
+#define UNLIKE_DURATIONS 1.2
+#define WHOLE_ENOUGH 0.9
 
 static const char *const side_names[SIDES] = { "base", "target" };
 
@@ -22,21 +26,21 @@ int comparison_parse(struct query *query, struct selection selections[SIDES])
 	return result;
 }
 
-struct change comparison_measure(const struct comparison *comparison,
-				 const struct row *const rows[SIDES])
+struct change comparison_measure(const struct comparison *comparison, const int64_t samples[SIDES],
+				 const int64_t values[SIDES])
 {
 	struct measure measures[SIDES];
 
 	for (int side = 0; side < SIDES; side++) {
 		const struct profile *own = comparison->profiles[side];
 		const struct profile *sampled = own->samples ? own : comparison->profiles[!side];
+		double seconds = (double)own->coverage.covered / NS_PER_S;
 
-		measures[side] =
-			(struct measure){ .samples = rows[side] ? rows[side]->samples : 0,
-					  .value = rows[side] ? rows[side]->value : 0,
-					  .seconds = (double)own->coverage.covered / NS_PER_S,
-					  .period = (double)sampled->value /
-						    MAX(sampled->samples, 1) };
+		measures[side] = (struct measure){ .samples = samples[side],
+						   .value = values[side],
+						   .seconds = comparison->per_run ? 1 : seconds,
+						   .period = (double)sampled->value /
+							     MAX(sampled->samples, 1) };
 	}
 	return change_between(&measures[BASE], &measures[TARGET]);
 }
@@ -107,14 +111,18 @@ static void add_pair(struct comparison *comparison, const struct row *base,
 {
 	struct pair pair = { .rows = { base, target } };
 
-	pair.change = comparison_measure(comparison, pair.rows);
+	for (int side = 0; side < SIDES; side++) {
+		pair.samples[side] = pair.rows[side] ? pair.rows[side]->samples : 0;
+		pair.values[side] = pair.rows[side] ? pair.rows[side]->value : 0;
+	}
+	pair.change = comparison_measure(comparison, pair.samples, pair.values);
 	g_array_append_val(comparison->pairs, pair);
 }
 
 static void pair_rows(struct comparison *comparison)
 {
 	g_autoptr(GHashTable) partners = id_table_create(NULL);
-	struct row totals[SIDES];
+	struct pair *total = &comparison->total;
 
 	/* A new build may lie at another path, and a new run has another pid. */
 	match(comparison, partners, false);
@@ -125,11 +133,35 @@ static void pair_rows(struct comparison *comparison)
 		if (!g_hash_table_contains(partners, target))
 			add_pair(comparison, NULL, target);
 	g_array_sort(comparison->pairs, compare_pairs);
-	for (int side = 0; side < SIDES; side++)
-		totals[side] = (struct row){ .samples = comparison->profiles[side]->samples,
-					     .value = comparison->profiles[side]->value };
-	comparison->total = comparison_measure(
-		comparison, (const struct row *const[]){ &totals[BASE], &totals[TARGET] });
+	for (int side = 0; side < SIDES; side++) {
+		total->samples[side] = comparison->profiles[side]->samples;
+		total->values[side] = comparison->profiles[side]->value;
+	}
+	total->change = comparison_measure(comparison, total->samples, total->values);
+}
+
+/* Work that is done sooner shows as a higher rate, and work that is half seen as half as much. */
+static void note_durations(struct query *query, const struct comparison *comparison)
+{
+	int64_t base = comparison->profiles[BASE]->coverage.covered,
+		target = comparison->profiles[TARGET]->coverage.covered;
+
+	if (!comparison->per_run && MAX(base, target) > UNLIKE_DURATIONS * MIN(base, target) &&
+	    side_is_run(query, side_names[BASE]) && side_is_run(query, side_names[TARGET]))
+		query_note(query,
+			   "The base ran for %s and the target for %s. If they did the same job, "
+			   "rates mislead: --per-run compares their totals.",
+			   units_duration(base).text, units_duration(target).text);
+	for (int side = 0; side < SIDES && comparison->per_run; side++) {
+		const struct profile *profile = comparison->profiles[side];
+
+		if (profile->coverage.covered < WHOLE_ENOUGH * (profile->to - profile->from))
+			query_note(query,
+				   "The %s was sampled for only %s of its %s, so its totals may "
+				   "be too low.",
+				   side_names[side], units_duration(profile->coverage.covered).text,
+				   units_duration(profile->to - profile->from).text);
+	}
 }
 
 static int load_side(struct query *query, struct selection selection, const struct keys *keys,
@@ -164,6 +196,7 @@ int comparison_create(struct query *query, const struct selection selections[SID
 {
 	AUTO(comparison) *comparison = g_new0(struct comparison, 1);
 
+	comparison->per_run = json_get_bool(query->params, "per_run");
 	comparison->pairs = g_array_new(FALSE, FALSE, sizeof(struct pair));
 	for (int side = 0; side < SIDES; side++) {
 		int result = load_side(query, selections[side], keys, side, comparison);
@@ -172,6 +205,7 @@ int comparison_create(struct query *query, const struct selection selections[SID
 			return result;
 	}
 	pair_rows(comparison);
+	note_durations(query, comparison);
 	*created = g_steal_pointer(&comparison);
 	return 0;
 }

@@ -151,15 +151,20 @@ int events_choose(struct query *query, const struct selection *selection,
 	return query_check(query) ?: chosen->event.name[0] ? 0 : refuse(query, selection, name);
 }
 
-void event_describe(const struct event *event, json_object *out)
+const char *event_source_name(const struct event *event)
 {
 	static const char *const sources[] = { [EVENT_HARDWARE] = "hardware",
 					       [EVENT_SOFTWARE] = "software",
 					       [EVENT_ESTIMATE] = "estimate" };
 
+	return sources[MIN(event->source, EVENT_ESTIMATE)];
+}
+
+void event_describe(const struct event *event, json_object *out)
+{
 	json_set_text(out, "name", event->name);
 	json_set_text(out, "unit", event->unit);
-	json_set_text(out, "source", sources[MIN(event->source, EVENT_ESTIMATE)]);
+	json_set_text(out, "source", event_source_name(event));
 	json_set_bool(out, "precise", event->precise);
 	json_set_bool(out, "generic", event->generic);
 	json_set_text(out, "native", event->native);

@@ -19,5 +19,7 @@ const char *events_default(const struct event_list *events);
 GPtrArray *events_names(struct query *query, bool with_stored);
 
 bool event_is_same(const struct event *a, const struct event *b);
+/* "hardware", "software" or "estimate". */
+const char *event_source_name(const struct event *event);
 /* Adds the members that say what an event is. */
 void event_describe(const struct event *event, json_object *out);

@@ -63,10 +63,22 @@ static void describe_cpu(const struct cpu_side cpus[SIDES], const struct pair *p
 	}
 }
 
-static void describe_change(const struct change *change, json_object *out)
+static void describe_change(const struct comparison *comparison, const struct pair *pair,
+			    json_object *out)
 {
-	json_set_double(out, "base_rate", change->base_rate);
-	json_set_double(out, "target_rate", change->target_rate);
+	static const char *const members[SIDES][3] = {
+		{ "base_rate", "base_samples", "base_value" },
+		{ "target_rate", "target_samples", "target_value" },
+	};
+	const struct change *change = &pair->change;
+
+	for (int side = 0; side < SIDES; side++) {
+		json_set_double(out, members[side][0],
+				(double)pair->values[side] * NS_PER_S /
+					comparison->profiles[side]->coverage.covered);
+		json_set_int(out, members[side][1], pair->samples[side]);
+		json_set_int(out, members[side][2], pair->values[side]);
+	}
 	json_set_double(out, "change", change->target_rate - change->base_rate);
 	json_set_double(out, "margin", change->margin);
 	json_set_bool(out, "significant", change->significant);
@@ -78,11 +90,7 @@ static void describe_pair(const struct comparison *comparison, const struct pair
 	int shown = pair->rows[TARGET] ? TARGET : BASE;
 
 	grouping_describe_row(comparison->groupings[shown], pair->rows[shown], out);
-	describe_change(&pair->change, out);
-	json_set_int(out, "base_samples", pair->rows[BASE] ? pair->rows[BASE]->samples : 0);
-	json_set_int(out, "target_samples", pair->rows[TARGET] ? pair->rows[TARGET]->samples : 0);
-	json_set_int(out, "base_value", pair->rows[BASE] ? pair->rows[BASE]->value : 0);
-	json_set_int(out, "target_value", pair->rows[TARGET] ? pair->rows[TARGET]->value : 0);
+	describe_change(comparison, pair, out);
 }
 
 static bool has_risen(const struct change *change, double percent, double least)
@@ -96,7 +104,7 @@ static bool has_risen(const struct change *change, double percent, double least)
 /* Work that only moved to another function is no regression if the whole has fallen. */
 static bool fails_gate(const struct comparison *comparison, double percent)
 {
-	const struct change *total = &comparison->total;
+	const struct change *total = &comparison->total.change;
 
 	if (has_risen(total, percent, 0))
 		return true;
@@ -130,12 +138,13 @@ static void describe(struct query *query, const struct comparison *comparison, s
 
 	event_describe(&comparison->profiles[BASE]->event, json_add_object(result, "event"));
 	keys_describe(keys, result);
+	json_set_bool(result, "per_run", comparison->per_run);
 	profile_describe(query, comparison->profiles[BASE], json_add_object(result, "base"));
 	profile_describe(query, comparison->profiles[TARGET], json_add_object(result, "target"));
 	for (int side = 0; side < SIDES; side++)
 		load_cpu(query, comparison, side, &cpus[side]);
 	total = json_add_object(result, "total");
-	describe_change(&comparison->total, total);
+	describe_change(comparison, &comparison->total, total);
 	describe_cpu(cpus, NULL, total);
 	list = json_add_array(result, "rows");
 	for (guint i = 0; i < MIN(comparison->pairs->len, limit); i++) {

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "query/labels.h"
+
 #define SIDE_FORMS \
 	"give FROM..TO, a recording's name, pid:N, build:BUILD_ID, or boot:0, boot:-1 and so on"
 #define SHORTEST_BUILD_ID 6
@@ -79,4 +81,16 @@ int side_parse(struct query *query, const char *what, struct selection *selectio
 	return query_check(query)
 		       ?: error_set(&query->error, EINVAL, "%s: what is '%.100s'? " SIDE_FORMS,
 				    what, text);
+}
+
+bool side_is_run(struct query *query, const char *what)
+{
+	const char *text = json_get_text(query->params, what);
+	g_auto(GStrv) ends = g_strsplit(text, "..", 2);
+	int64_t time;
+
+	if (!strstr(text, ".."))
+		return !after(text, "boot:") && !after(text, "build:");
+	return label_find_mark(query, g_strstrip(ends[0]), &time) &&
+	       label_find_mark(query, g_strstrip(ends[1]), &time);
 }

@@ -5,3 +5,5 @@
 
 /* Narrows `selection` to what the parameter called `what` names. */
 int side_parse(struct query *query, const char *what, struct selection *selection);
+/* Whether a side that was read is one run: a recording, a process, or from a mark to a mark. */
+bool side_is_run(struct query *query, const char *what);

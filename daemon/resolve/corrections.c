@@ -5,8 +5,6 @@
 #include "base/clock.h"
 
 #define MAX_WAITING 16384
-/* A JIT may buffer what it writes, and a debug file may have far to come. */
-#define WAIT_FOR_A_NAME (300 * NS_PER_S)
 #define WAIT_FOR_THE_REST (10 * NS_PER_S)
 #define EXPIRE_EVERY (10 * NS_PER_S)
 
@@ -87,7 +85,7 @@ static void rename_sample(struct waiting *waiting, struct namer *namer, struct b
 static int64_t patience(struct doubts doubts)
 {
 	if (doubts.leaf & (DOUBT_FILE | DOUBT_JIT))
-		return WAIT_FOR_A_NAME;
+		return CORRECTIONS_MAX_WAIT;
 	return doubts.leaf || doubts.callers ? WAIT_FOR_THE_REST : 0;
 }
 

@@ -4,7 +4,11 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "resolve/namer.h"
+
+/* A JIT may buffer what it writes, and a debug file may have far to come. */
+#define CORRECTIONS_MAX_WAIT (300 * NS_PER_S)
 
 struct corrections {
 	GQueue waiting;

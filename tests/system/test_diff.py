@@ -60,6 +60,29 @@ def test_rows_are_matched_by_name_across_paths(runs):
     assert tuned["object"] == str(runs.new)
 
 
+def test_per_run_compares_the_totals_of_a_fixed_job(runs):
+    report = diff(runs, runs.before, runs.after, "--per-run")
+    tuned, steady = row_of(report, symbol="tuned"), row_of(report, symbol="steady")
+    assert tuned["significant"] and not steady["significant"]
+    assert tuned["change"] == tuned["target_value"] - tuned["base_value"]
+    assert tuned["base_rate"] * report["base"]["covered"] == pytest.approx(tuned["base_value"], .01)
+    text = runs.ctl("diff", "--base", runs.before, "--target", runs.after, "--per-run").stdout
+    assert " a run, then " in text and "BASE/s" not in text and "--per-run" not in text
+    slower = runs.ctl("diff", "--base", runs.after, "--target", runs.before, "--per-run",
+                      "--fail-above", 50, check=False)
+    assert "more than 50%" in complaint(slower, 1)
+
+
+def test_runs_of_unlike_length_get_a_note(runs):
+    def is_noted(base, target):
+        return any("--per-run" in note for note in diff(runs, base, target)["notes"])
+
+    both = "before-start..after-end"
+    assert is_noted(runs.before, both) or is_noted(runs.after, both)
+    assert not is_noted(both, both)
+    assert not is_noted(runs.after, "1h..now")
+
+
 def test_cpu_time_stands_beside_another_event(runs):
     report = diff(runs, runs.before, runs.after, "--event", "page-faults", "--by", "comm")
     old = row_of(report, comm="old")

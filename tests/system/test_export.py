@@ -128,7 +128,8 @@ def test_jsonl(daemon):
     total = execute(tool("jq"), "-s", "map(.value) | add", path).stdout
     assert int(total) == daemon.symbols["total"]["value"]
     rows = [json.loads(line) for line in path.read_text().splitlines()]
-    assert {row["event"] for row in rows} == {"cpu-clock"}
+    assert {(row["event"], row["host"], row["cpu_model"]) for row in rows} == {
+        ("cpu-clock", os.uname().nodename, daemon.report("events")["cpu"])}
     assert any((row["symbol"] or "").startswith(ODD_NAME[:-1].decode()) for row in rows)
 
 
@@ -162,8 +163,10 @@ def test_flamegraph_of_a_change_is_coloured(daemon):
         red, _, blue = map(int, re.search(r"rgb\((\d+), (\d+), (\d+)", boxes[name][1]).groups())
         return red - blue
 
-    boxes, _ = rendered(daemon, export(daemon, "flamegraph", "--base", "slow", "--target", "fast"))
-    assert red_less_blue("seldom") < 0
+    boxes, dom = rendered(daemon, export(daemon, "flamegraph", "--base", "slow", "--target", "fast",
+                                         "--per-run"))
+    assert red_less_blue("seldom") < 0 and red_less_blue("often") == 0
+    assert " a run, then " in dom
 
 
 @pytest.mark.parametrize("words, cause", [
@@ -186,6 +189,18 @@ def test_a_failed_write_leaves_nothing_half_done(daemon):
     done = daemon.ctl("export", "--format", "flamegraph", "-o", folder / "out", check=False,
                       preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)))
     assert "File too large" in complaint(done, 1) and not list(folder.iterdir())
+
+
+def test_a_bad_name_stays_text_in_every_comparison_and_export(daemon):
+    sides = "--base", "slow", "--target", "fast"
+    for words in (["diff", *sides, "--by", "comm,symbol"], ["diff", *sides, "--by", "stack"],
+                  ["diff", *sides, "--json"], ["record", "--by", "comm,symbol", "--", "./fast"],
+                  *(["export", "--record", "fast", "--format", form] for form in
+                    ("callgrind", "folded", "flamegraph", "perf-script", "csv", "jsonl"))):
+        text = daemon.ctl(*words).stdout  # which has to be UTF-8
+        assert "+odd" in text, words
+        assert not re.search("[\0-\x08\x0b-\x1f\x7f-\x9f]", text), words
+        assert not any(line.startswith(("\\x1b[2J", "\\u001b[2J")) for line in text.splitlines())
 
 
 @pytest.mark.parametrize("form", ["callgrind", "folded", "flamegraph", "csv", "jsonl"])

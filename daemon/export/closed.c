@@ -1,0 +1,249 @@
+/*
+ * `export --format jsonl --closed`: the hourly buckets that will never change again, each whole,
+ * from a position on. A fleet's database keeps one row for each key, so what goes into a key must
+ * be the same whenever a bucket is exported. A process's name is not: a rename reaches back.
+ */
+#include <inttypes.h>
+
+#include "base/containers.h"
+#include "export/export.h"
+#include "export/origin.h"
+#include "resolve/corrections.h"
+#include "store/tiers.h"
+
+#define SHIPPED_TIER 2
+/* So much running time after a bucket, no late name or verdict can still amend it. */
+#define SETTLING (CORRECTIONS_MAX_WAIT + 60 * NS_PER_S)
+/* A reply ends with the bucket that passes this, so that a long backlog costs no more memory. */
+#define ROWS_IN_A_REPLY 5000
+
+struct export
+{
+	struct query *query;
+	struct origin origin;
+	GArray *events;
+	GHashTable *coverages; /* by bucket, a struct coverage for each of `events` */
+	GString *out;
+	size_t rows;
+};
+
+static int compare_ids(const void *a, const void *b)
+{
+	const struct stored_bucket *left = a, *right = b;
+
+	return (left->id > right->id) - (left->id < right->id);
+}
+
+/* The shipped tier and what has yet to be rolled up into it, in the order of their making. */
+static GArray *list_buckets(struct export *export)
+{
+	GArray *all = g_array_new(FALSE, FALSE, sizeof(struct stored_bucket));
+	const int64_t width = tiers[SHIPPED_TIER].width;
+
+	for (guint event = 0; event < export->events->len; event++) {
+		g_autoptr(GArray) buckets = reader_buckets(
+			query_reader(export->query),
+			g_array_index(export->events, struct stored_event, event).id, 0, INT64_MAX);
+
+		for (guint i = 0; i < buckets->len; i++) {
+			const struct stored_bucket *bucket =
+				&g_array_index(buckets, struct stored_bucket, i);
+			struct coverage *coverages;
+
+			if (bucket->width > width || (bucket->width < width && bucket->parent))
+				continue;
+			coverages = g_hash_table_lookup(export->coverages, ID_KEY(bucket->id));
+			if (!coverages) {
+				coverages = g_new0(struct coverage, export->events->len);
+				g_hash_table_insert(export->coverages, ID_KEY(bucket->id),
+						    coverages);
+				g_array_append_vals(all, bucket, 1);
+			}
+			coverages[event] = bucket->coverage;
+		}
+	}
+	g_array_sort(all, compare_ids);
+	return all;
+}
+
+/* Goes by the time that the daemon has run since, not by the clock, which may have stepped. */
+static void keep_closed(GArray *buckets)
+{
+	int64_t since = 0;
+
+	for (guint i = buckets->len; i--;) {
+		const struct stored_bucket *bucket =
+			&g_array_index(buckets, struct stored_bucket, i);
+
+		if (bucket->width == tiers[SHIPPED_TIER].width)
+			continue;
+		since += bucket->end - bucket->start;
+		g_array_remove_index(buckets, i);
+	}
+	while (buckets->len && since < SETTLING) {
+		const struct stored_bucket *last =
+			&g_array_index(buckets, struct stored_bucket, buckets->len - 1);
+
+		since += last->end - last->start;
+		g_array_set_size(buckets, buckets->len - 1);
+	}
+}
+
+static void set_position(json_object *object, const char *member, int64_t position)
+{
+	/* As text, since a reader that holds numbers as doubles would round it. */
+	g_autofree char *text = g_strdup_printf("%" PRId64, position);
+
+	json_set_text(object, member, text);
+}
+
+static json_object *describe_key(const struct export *export, const struct stored_bucket *bucket,
+				 const struct event *event, const struct sample *sample)
+{
+	const struct symbol *symbol = sample->leaf.symbol;
+	g_autofree char *service = cgroup_name(sample->process->cgroup);
+	json_object *row = json_object_new_object();
+
+	origin_describe(&export->origin, event, row);
+	set_position(row, "bucket", bucket->start);
+	json_set_int(row, "time", bucket->start / NS_PER_S);
+	json_set_double(row, "seconds", (double)((bucket->end - bucket->start) / NS_PER_MS) / 1000);
+	export_describe_row_event(event, row);
+	json_set_text(row, "service", service);
+	json_set_text(row, "object", symbol->object->path);
+	json_set_text(row, "build_id", symbol->object->build_id);
+	json_set_text(row, "symbol", symbol->folded ? NULL : symbol->name);
+	json_set_bool(row, "other", symbol->folded);
+	return row;
+}
+
+/* Rows are merged by their text, since the database would keep only one of two that read alike. */
+static void add_sample(GTree *rows, json_object *key, const struct sample *sample, int64_t covered)
+{
+	json_object *row = g_tree_lookup(rows, json_line(key));
+
+	if (!row) {
+		row = json_object_get(key);
+		g_tree_insert(rows, g_strdup(json_line(key)), row);
+		json_set_double(row, "covered", (double)(covered / NS_PER_MS) / 1000);
+	}
+	json_set_int(row, "samples", json_get_int(row, "samples") + sample->samples);
+	json_set_int(row, "value", json_get_int(row, "value") + sample->value);
+}
+
+static gboolean write_row(void *key G_GNUC_UNUSED, void *row, void *context)
+{
+	struct export *export = context;
+
+	if (json_get_int(row, "samples") > 0) {
+		json_append_line(export->out, row);
+		export->rows++;
+	}
+	return FALSE;
+}
+
+static int compare_keys(const void *a, const void *b, void *unused G_GNUC_UNUSED)
+{
+	return strcmp(a, b);
+}
+
+static void put_row(void *row)
+{
+	json_object_put(row);
+}
+
+static void write_bucket(struct export *export, const struct stored_bucket *bucket)
+{
+	const struct coverage *coverages =
+		g_hash_table_lookup(export->coverages, ID_KEY(bucket->id));
+	g_autoptr(GTree) rows = g_tree_new_full(compare_keys, NULL, g_free, put_row);
+	g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
+
+	for (guint i = 0; i < export->events->len; i++) {
+		const struct stored_event *stored =
+			&g_array_index(export->events, struct stored_event, i);
+
+		reader_scan(query_reader(export->query), bucket->id, stored->id, 0, DETAIL_PROCESS,
+			    g_array_set_size(samples, 0));
+		for (guint at = 0; at < samples->len; at++) {
+			const struct sample *sample = &g_array_index(samples, struct sample, at);
+			g_autoptr(json_object) key =
+				describe_key(export, bucket, &stored->event, sample);
+
+			add_sample(rows, key, sample, coverages[i].covered);
+		}
+	}
+	g_tree_foreach(rows, write_row, export);
+}
+
+static int check_request(struct query *query, int64_t *position)
+{
+	static const char *const allowed[] = { "format", "closed",	  "after",
+					       "host",	 "pid_namespace", "pid_namespace_since",
+					       NULL };
+	const char *after = json_get_text(query->params, "after") ?: "0";
+
+	json_object_object_foreach(query->params, name, value)
+		if (value && !g_strv_contains(allowed, name))
+			return error_set(&query->error, EINVAL,
+					 "closed buckets are exported whole: leave out %s", name);
+	if (!g_ascii_string_to_signed(after, 10, 0, INT64_MAX, position, NULL))
+		return error_set(&query->error, EINVAL,
+				 "after: '%.100s' is not a position that an export gave", after);
+	if (!query->caller.sees_all)
+		return error_set(&query->error, EPERM,
+				 "closed buckets hold every user's samples: only root and the "
+				 "cachemon group may export them");
+	return 0;
+}
+
+/* The index of the bucket that follows the one at `position`; 0 if that is not held. */
+static guint find_next(const GArray *buckets, int64_t position)
+{
+	for (guint i = 0; i < buckets->len; i++)
+		if (g_array_index(buckets, struct stored_bucket, i).start == position)
+			return i + 1;
+	return 0;
+}
+
+static int write_buckets(struct export *export, const GArray *buckets, int64_t position)
+{
+	struct query *query = export->query;
+	guint next = find_next(buckets, position);
+
+	json_set_bool(query->result, "gap", position && !next && buckets->len);
+	if (position && !next && buckets->len)
+		query_note(query, "The history no longer holds that position, so some hours after "
+				  "it may be missing. This begins with the oldest there is.");
+	for (; next < buckets->len && export->rows < ROWS_IN_A_REPLY; next++) {
+		write_bucket(export, &g_array_index(buckets, struct stored_bucket, next));
+		position = g_array_index(buckets, struct stored_bucket, next).start;
+	}
+	set_position(query->result, "position", position);
+	json_set_bool(query->result, "more", next < buckets->len);
+	if (next < buckets->len)
+		query_note(query, "There is more: go on with --after %" PRId64 ".", position);
+	else if (!export->rows)
+		query_note(query, "No new rows: an hour's bucket closes %d minutes after the hour.",
+			   (int)(SETTLING / NS_PER_S / 60));
+	return query_check(query);
+}
+
+int export_closed(struct query *query, GString *out)
+{
+	g_autoptr(GHashTable) coverages = id_table_create(g_free);
+	g_autoptr(GArray) events = NULL, buckets = NULL;
+	struct export export = { .query = query, .coverages = coverages, .out = out };
+	int64_t position;
+	int result = check_request(query, &position) ?: origin_init(&export.origin, query);
+
+	if (result != 0)
+		return result;
+	export.events = events = reader_events(query_reader(query));
+	for (guint i = events->len; i--;)
+		if (event_is_counted(&g_array_index(events, struct stored_event, i).event))
+			g_array_remove_index(events, i);
+	buckets = list_buckets(&export);
+	keep_closed(buckets);
+	return write_buckets(&export, buckets, position);
+}
