@@ -1,5 +1,9 @@
 dist_pkgdata_DATA = schema/protocol.schema.json
 
+clickhousedir = $(pkgdatadir)/clickhouse
+dist_clickhouse_DATA = schema/clickhouse/tables.sql schema/clickhouse/top_functions.sql \
+	schema/clickhouse/odd_hosts.sql schema/clickhouse/build_change.sql
+
 MIGRATIONS = schema/001_history.sql
 
 # Each migration becomes one C string, followed by a comma.
