@@ -41,12 +41,12 @@ static void cpu_clear(struct cpu_side *cpu)
 	g_clear_pointer(&cpu->profile, profile_destroy);
 }
 
-/* For a pair, or with none for the total. */
 static void describe_cpu(const struct cpu_side cpus[SIDES], const struct pair *pair,
 			 json_object *out)
 {
 	for (int side = 0; side < SIDES; side++) {
 		const struct cpu_side *cpu = &cpus[side];
+		const struct row *named = pair->rows[side] ?: pair->rows[!side]; /* not the total */
 		const struct row *row;
 		int64_t value;
 
@@ -54,10 +54,8 @@ static void describe_cpu(const struct cpu_side cpus[SIDES], const struct pair *p
 			json_set_null(out, cpu_members[side]);
 			continue;
 		}
-		row = pair ? g_hash_table_lookup(cpu->rows,
-						 (pair->rows[side] ?: pair->rows[!side])->identity)
-			   : NULL;
-		value = row ? row->value : pair ? 0 : cpu->profile->value;
+		row = named ? g_hash_table_lookup(cpu->rows, named->identity) : NULL;
+		value = row ? row->value : named ? 0 : cpu->profile->value;
 		json_set_double(out, cpu_members[side],
 				(double)value / cpu->profile->coverage.covered);
 	}
@@ -145,7 +143,7 @@ static void describe(struct query *query, const struct comparison *comparison, s
 		load_cpu(query, comparison, side, &cpus[side]);
 	total = json_add_object(result, "total");
 	describe_change(comparison, &comparison->total, total);
-	describe_cpu(cpus, NULL, total);
+	describe_cpu(cpus, &comparison->total, total);
 	list = json_add_array(result, "rows");
 	for (guint i = 0; i < MIN(comparison->pairs->len, limit); i++) {
 		const struct pair *pair = &g_array_index(comparison->pairs, struct pair, i);
