@@ -4,6 +4,7 @@
  * be the same whenever a bucket is exported. A process's name is not: a rename reaches back.
  */
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/containers.h"
 #include "export/export.h"
@@ -97,6 +98,11 @@ static void set_position(json_object *object, const char *member, int64_t positi
 	json_set_text(object, member, text);
 }
 
+static double to_seconds(int64_t time)
+{
+	return round((double)time / NS_PER_MS) / 1000;
+}
+
 static json_object *describe_key(const struct export *export, const struct stored_bucket *bucket,
 				 const struct event *event, const struct sample *sample)
 {
@@ -107,7 +113,7 @@ static json_object *describe_key(const struct export *export, const struct store
 	origin_describe(&export->origin, event, row);
 	set_position(row, "bucket", bucket->start);
 	json_set_int(row, "time", bucket->start / NS_PER_S);
-	json_set_double(row, "seconds", (double)((bucket->end - bucket->start) / NS_PER_MS) / 1000);
+	json_set_double(row, "seconds", to_seconds(bucket->end - bucket->start));
 	export_describe_row_event(event, row);
 	json_set_text(row, "service", service);
 	json_set_text(row, "object", symbol->object->path);
@@ -125,7 +131,7 @@ static void add_sample(GTree *rows, json_object *key, const struct sample *sampl
 	if (!row) {
 		row = json_object_get(key);
 		g_tree_insert(rows, g_strdup(json_line(key)), row);
-		json_set_double(row, "covered", (double)(covered / NS_PER_MS) / 1000);
+		json_set_double(row, "covered", to_seconds(covered));
 	}
 	json_set_int(row, "samples", json_get_int(row, "samples") + sample->samples);
 	json_set_int(row, "value", json_get_int(row, "value") + sample->value);
