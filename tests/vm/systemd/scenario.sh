@@ -1,0 +1,52 @@
+# shellcheck shell=dash
+# The life of the shipped unit. test_systemd.py reads what this writes.
+
+state() { systemctl show cachemon.service >"$1"; }
+
+pid_of() { grep -lx "$1" /proc/[0-9]*/comm | cut -d / -f 3 | sort -n | head -n 1; }
+
+cat /proc/1/comm >init
+cat /proc/sys/kernel/perf_event_paranoid >paranoid
+systemd-sysusers
+chmod 700 /root
+echo 0123456789abcdef >/root/token
+systemctl start cachemon.socket
+state before
+as user cachectl status --json >status
+state activated
+
+cp /bin/split /home/user/private
+chown user /home/user/private
+chmod 700 /home/user/private
+as user /home/user/private 1000 >/dev/null
+as user jit_map 300
+dd if=/dev/zero of=/dev/null bs=1M count=200 2>/dev/null
+report kernel --event cpu-clock --comm dd --kernel
+as user cachectl query --json --event cpu-clock --comm private --by object,symbol >home
+as user cachectl query --json --event cpu-clock --comm jit_map --by symbol >jit
+as user cachectl annotate major --json --event cpu-clock >annotated
+as user cachectl stat --json --event task-clock -- split 100 2>counted >/dev/null
+as user cachectl record --json --event cpu-clock -- split 100 >recorded
+wget -q -O metrics --header 'Authorization: Bearer 0123456789abcdef' http://127.0.0.1:9464/metrics
+
+for role in cachemond cachemond-open cachemond-serve cachemond-insp; do
+	cat "/proc/$(pid_of $role)/status" >$role.status
+done
+cat "/proc/$(pid_of cachemond-open)/stat" >opener.stat
+cat "/proc/$(pid_of cachemond)/mounts" >mounts
+stat -c '%U %a' /var/lib/cachemon /var/lib/cachemon/cachemon.db >owners
+
+kill -KILL "$(pid_of cachemond)"
+until [ "$(systemctl show -P NRestarts cachemon)" = 1 ]; do sleep 2; done
+cachectl query --json --event cpu-clock --comm private --by object,symbol >after_crash
+
+as user split 300 >/dev/null
+systemctl restart cachemon
+as user split 300 >/dev/null
+report after_restart --event cpu-clock --comm split --by process
+
+echo 'rat = 5' >/etc/cachemon.conf
+kill -STOP "$(pid_of cachemond-serve)"
+until systemctl is-failed --quiet cachemon; do sleep 8; done
+state misconfigured
+fails refused cachectl status
