@@ -26,10 +26,11 @@ check_PROGRAMS =
 UNIT_TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = README.md docs packages.txt quickstart
+EXTRA_DIST = README.md debian docs packages.txt quickstart
 
 include bpf/local.mk
 include client/local.mk
+include client/completion/local.mk
 include daemon/local.mk
 include daemon/base/local.mk
 include daemon/collect/local.mk
@@ -46,9 +47,11 @@ include daemon/resolve/local.mk
 include daemon/server/local.mk
 include daemon/service/local.mk
 include daemon/store/local.mk
+include docs/local.mk
 include examples/local.mk
 include schema/local.mk
 include systemd/local.mk
 include tests/local.mk
 include tests/fuzz/local.mk
+include tests/package/local.mk
 include tests/vm/local.mk

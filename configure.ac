@@ -30,6 +30,7 @@ AC_DEFUN([NEED_PROGRAM], [
 
 NEED_PROGRAM([CLANG], [clang], [clang])
 NEED_PROGRAM([BPFTOOL], [bpftool], [bpftool])
+NEED_PROGRAM([PYTHON3], [python3], [python3])
 NEED_LIBRARY([GLIB], [glib-2.0 >= 2.68], [libglib2.0-dev])
 NEED_LIBRARY([JSON], [json-c >= 0.15], [libjson-c-dev])
 NEED_LIBRARY([CURSES], [ncursesw], [libncurses-dev])
@@ -48,12 +49,18 @@ AC_CHECK_LIB([iberty], [cplus_demangle], [AC_SUBST([IBERTY_LIBS], [-liberty])],
 	[missing="$missing libiberty-dev"])
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([missing packages (as Debian names them):$missing])])
 
+AM_CONDITIONAL([NATIVE_BUILD], [test "$cross_compiling" != yes])
+
 dnl Only the tests need these.
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 AC_CHECK_LIB([pfm], [pfm_initialize], [
 	AC_SUBST([PFM_LIBS], [-lpfm])
 	AC_DEFINE([HAVE_LIBPFM], [1], [Whether libpfm4 is there to check encodings against])])
+
+AC_ARG_ENABLE([system-tests],
+	[AS_HELP_STRING([--disable-system-tests], [let make check run only the unit tests])])
+AM_CONDITIONAL([SYSTEM_TESTS], [test "$enable_system_tests" != no])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])

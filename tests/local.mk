@@ -27,7 +27,9 @@ check-local: check-TESTS
 if !HAVE_CMOCKA
 	@echo "The unit tests need libcmocka-dev; install it and run configure again." >&2; exit 1
 endif
+if SYSTEM_TESTS
 	$(MAKE) $(AM_MAKEFLAGS) check-system
 	$(MAKE) $(AM_MAKEFLAGS) check-hardware
+endif
 
 EXTRA_DIST += pytest.ini tests/hardware tests/system tests/unit/unit.h
