@@ -7,7 +7,9 @@ _cachemon_offer() { mapfile -t COMPREPLY < <(compgen "$@" -- "$cur"); }
 
 # _cachemon_value OPTION PLACEHOLDER MEANING
 _cachemon_value() {
-	local keys
+	local keys last=${cur##*,}
+	local earlier=${cur%"$last"}
+
 	case $1:$2 in
 	--pid:*) _pids ;;
 	*:FILE | *:PATH) _filedir ;;
@@ -17,7 +19,7 @@ _cachemon_value() {
 	*:*\|*) _cachemon_offer -W "${2//|/ }" ;;
 	*:KEY*)
 		keys=$(_cachemon_help query | sed -n '/^Keys: /{s///; s/[,.]//g; p}')
-		cur=${cur##*,} _cachemon_offer -P "${cur%"${cur##*,}"}" -W "$keys"
+		cur=$last _cachemon_offer -P "$earlier" -W "$keys"
 		;;
 	esac
 }

@@ -74,7 +74,7 @@ def sentence(text: str) -> str:
 
 def entries(options: list[Option], as_keys: bool = False) -> Iterator[str]:
     for option in options:
-        names = [option.name] if as_keys else [option.letter, "--" + option.name]
+        names = [option.name] if as_keys else [option.letter or "", "--" + option.name]
         tag = ", ".join(rf"\fB{roff(name)}\fR" for name in names if name)
         if option.placeholder:
             tag += rf"{' =' if as_keys else ''} \fI{roff(option.placeholder)}\fR"

@@ -68,7 +68,7 @@ def check_start(out):
     assert (out.text("init"), out.number("paranoid")) == ("systemd\n", 3)
     assert fields(out.text("before"), "=")["ActiveState"] == "inactive"
     assert fields(out.text("activated"), "=")["ActiveState"] == "active"
-    assert out.json("status")["sees"] == "own"
+    assert out.json("first_answer")["sees"] == "own"
     assert 'event="cpu-clock"' in out.text("metrics")
 
 

@@ -12,7 +12,7 @@ chmod 700 /root
 echo 0123456789abcdef >/root/token
 systemctl start cachemon.socket
 state before
-as user cachectl status --json >status
+as user cachectl status --json >first_answer
 state activated
 
 cp /bin/split /home/user/private
