@@ -35,6 +35,7 @@ struct site_hits {
 struct sketch_slot {
 	__u64 owner;
 	__u64 last_probe;
+	__u64 last_sample; /* on its thread's clock */
 	struct sketch sketch;
 };
 
@@ -45,6 +46,7 @@ struct sketch_set {
 struct thread_history {
 	__u32 thread;
 	__u16 probes; /* as in struct probe */
+	__u16 samples; /* its clock, which stops while it does not run */
 };
 
 struct wait_scratch {
@@ -98,6 +100,16 @@ static __always_inline long read_either(void *to, __u32 size, __u64 from)
 	if ((__s64)from < 0)
 		return bpf_probe_read_kernel(to, size, (void *)from);
 	return bpf_probe_read_user(to, size, (void *)from);
+}
+
+static __always_inline struct thread_history *thread_history_get(struct wait_scratch *wait)
+{
+	__u32 thread = bpf_get_current_pid_tgid();
+	struct thread_history *history = &wait->threads[thread % THREADS_A_CPU];
+
+	if (history->thread != thread)
+		*history = (struct thread_history){ .thread = thread };
+	return history;
 }
 
 /* Other memory might be a device's, where a second read has effects. */
@@ -216,27 +228,27 @@ __noinline int site_probe(__u64 process, __u64 period)
 	struct recipe *recipe = wait ? bpf_map_lookup_elem(&recipes, &wait->site) : NULL;
 	struct probe probe = { .cache_lines = private_cache_lines };
 	__u64 now = bpf_ktime_get_ns();
-	__u32 thread = bpf_get_current_pid_tgid();
 	struct thread_history *history;
 	struct evidence_record *report;
 	struct sketch_slot *slot;
+	__u16 gap;
 
 	if (!recipe)
 		return 0;
 	wait->registers.salt = now;
 	probe.address = site_address();
 	probe.ending = recipe_loop_is_ending(recipe, &wait->registers);
-	slot = sketch_find(id_mix(id_mix(wait->site, process), thread));
+	history = thread_history_get(wait);
+	slot = sketch_find(id_mix(id_mix(wait->site, process), history->thread));
 	if (!slot)
 		return 0;
-	probe.elapsed_ns = now - slot->last_probe;
-	if (probe.elapsed_ns > period * MAX_GAP_PERIODS)
-		probe.elapsed_ns = period * MAX_GAP_PERIODS;
-	slot->last_probe = now;
-	history = &wait->threads[thread % THREADS_A_CPU];
-	probe.thread_history = history->thread == thread ? history->probes : 0;
+	gap = history->samples - slot->last_sample;
+	probe.elapsed_ns = period * (gap && gap < MAX_GAP_PERIODS ? gap : MAX_GAP_PERIODS);
+	probe.thread_history = history->probes;
 	sketch_add(&slot->sketch, recipe, &probe);
-	*history = (struct thread_history){ thread, probe.thread_history };
+	history->probes = probe.thread_history;
+	slot->last_sample = history->samples;
+	slot->last_probe = now;
 	if (!sketch_report_is_due(&slot->sketch))
 		return 0;
 	report = &wait->report;
@@ -279,6 +291,7 @@ static __always_inline void wait_sample(struct bpf_perf_event_data *context,
 	if (!wait || place->file == PLACE_UNKNOWN ||
 	    (in_kernel ? !place->offset : scratch->is_32_bit))
 		return;
+	thread_history_get(wait)->samples++;
 	wait->site = site_id(scratch, task, place, ip);
 	recipe = bpf_map_lookup_elem(&recipes, &wait->site);
 	if (!recipe) {

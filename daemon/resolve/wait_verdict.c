@@ -93,8 +93,11 @@ enum wait_confidence wait_confidence(const struct wait_evidence *evidence)
 static bool is_scan(const struct wait_evidence *evidence)
 {
 	double one_way = MAX(evidence->forward, evidence->far - evidence->forward);
+	/* Of n addresses in no order, half are above the one before, with a variance of n / 12. */
+	double beyond_chance = evidence->far / 2 + 4 * sqrt(evidence->far / 12);
 
-	return one_way >= 0.75 * evidence->far + 1 || evidence->steady >= 0.4 * evidence->far + 2;
+	return one_way >= MAX(beyond_chance, 0.62 * evidence->far) ||
+	       evidence->steady >= 0.4 * evidence->far + 2;
 }
 
 /*

@@ -109,6 +109,13 @@ static uint64_t scan_that_starts_over(struct site *site, uint64_t size)
 	return scan(site, 5 * MIB) % size;
 }
 
+static uint64_t scans_of_any_length(struct site *site, uint64_t bytes_a_probe)
+{
+	if (draw(site, 10) < 3)
+		site->position = 0;
+	return site->position += anywhere(site, 2 * bytes_a_probe);
+}
+
 static uint64_t scan_that_stalls(struct site *site, uint64_t percent_stalled)
 {
 	return draw(site, 100) < percent_stalled ? scan_by_lines(site, 50 * MIB)
@@ -148,6 +155,7 @@ TEST(a_slow_scan_is_hidden_and_a_fast_one_is_not)
 	assert_int_equal(percent(plain, scan, 5 * MIB), 0);
 	assert_int_equal(percent(plain, scan_by_lines, 5 * MIB), 0);
 	assert_int_equal(percent(plain, scan_that_starts_over, 12 * MIB), 0);
+	assert_in_range(percent(plain, scans_of_any_length, 5 * MIB), 0, 15);
 	assert_in_range(percent(plain, scan, 35 * MIB), 0, 10);
 	assert_int_equal(percent(plain, scan_by_lines, 35 * MIB), 100);
 	assert_int_equal(percent(plain, scan, 100 * MIB), 100);
