@@ -23,6 +23,7 @@ bin_PROGRAMS =
 sbin_PROGRAMS =
 noinst_PROGRAMS =
 check_PROGRAMS =
+EXTRA_PROGRAMS =
 UNIT_TESTS =
 BUILT_SOURCES =
 CLEANFILES =
@@ -54,4 +55,5 @@ include systemd/local.mk
 include tests/local.mk
 include tests/fuzz/local.mk
 include tests/package/local.mk
+include tests/bench/local.mk
 include tests/vm/local.mk

@@ -48,6 +48,8 @@ def session_members(session):
 
 
 class Host:
+    shows_log = True  # pytest keeps it for a test that fails
+
     def __init__(self):
         # Not pytest's tmp_path: other users must get in, and a socket's path must be short.
         self.dir = Path(tempfile.mkdtemp(prefix="cachemon-test-")).resolve()
@@ -66,7 +68,8 @@ class Host:
     def __exit__(self, *_):
         try:
             if self.daemon:
-                print("The daemon's log:", self.log(), sep="\n")
+                if self.shows_log:
+                    print("The daemon's log:", self.log(), sep="\n")
                 assert self.daemon.poll() is None, f"the daemon died: {self.log()}"
                 assert self.stop() == 0, f"the daemon did not stop cleanly: {self.log()}"
             # Every role writes here, even one whose failure the daemon would outlive.

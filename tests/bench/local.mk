@@ -1,0 +1,12 @@
+EXTRA_PROGRAMS += tests/bench/store_scale
+tests_bench_store_scale_SOURCES = tests/bench/store_scale.c $(HISTORY_RIG)
+CLEANFILES += tests/bench/store_scale
+
+# As root, on a machine that is doing nothing else. The other scripts here are run by hand.
+.PHONY: bench
+bench: all
+	$(MAKE) $(AM_MAKEFLAGS) tests/bench/store_scale
+	CACHEMON_BUILD=$(abs_builddir) $(PYTHON) -B $(srcdir)/tests/bench/cost.py $(BENCHFLAGS)
+	tests/bench/store_scale
+
+EXTRA_DIST += tests/bench
