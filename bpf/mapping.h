@@ -16,7 +16,8 @@ static __always_inline void mapping_begin_sample(struct scratch *scratch, struct
 		changes = (__u32)mm->mm_lock_seq;
 	else /* Nothing tells of changes, so the cache serves the frames of one sample. */
 		changes = scratch->cache_owner;
-	owner = id_mix(scratch->image + control.tick, changes);
+	owner = id_mix(scratch->image + control.tick,
+		       changes ^ (__u64)control.files_forgotten << 32);
 	if (owner != scratch->cache_owner)
 		scratch->cache_used = 0;
 	scratch->cache_owner = owner;
@@ -82,8 +83,12 @@ __noinline int mapping_find(__u64 address)
 		cached = &scratch->cache[scratch->cache_used++ % MAPPING_CACHE_SIZE];
 		*cached = scratch->mapping;
 		cached->unannounced = cached->file == PLACE_ANONYMOUS ? address : 0;
+		cached->is_known = false;
 	}
+	if (cached->is_known && !settings.stacks) /* only stacks need the latest table */
+		return 1;
 	known = bpf_map_lookup_elem(&files, &cached->file);
+	cached->is_known = known != NULL;
 	scratch->mapping.table = known ? known->table : 0;
 	if (cached->file == PLACE_ANONYMOUS)
 		scratch->saw_anonymous = true;

@@ -123,17 +123,23 @@ static __always_inline __u64 process_id(struct task_struct *task, __u64 image)
 {
 	struct task_struct *leader = task->group_leader;
 	__u64 id = id_mix(image, bpf_get_current_cgroup_id());
-	__u64 comm[2] = { 0, 0 };
+	const __u64 *comm = (const __u64 *)leader->comm;
 
-	bpf_core_read(comm, sizeof(comm), &leader->comm);
 	return id_mix(id_mix(id_mix(id, comm[0]), comm[1]), process_owner(task));
 }
 
 /* Sets the scratch area's `image` and `process`. */
 static __always_inline void process_identify(struct scratch *scratch, struct task_struct *task)
 {
+	__u32 epoch = control.epoch;
+
 	scratch->image = process_image(task);
 	scratch->process = process_id(task, scratch->image);
-	if (!announce_find(scratch->process))
+	/* Between interrupts the map leaves the cache, so looking there is slow. */
+	if (scratch->announced_process == scratch->process + epoch)
+		return;
+	if (announce_find(scratch->process))
+		scratch->announced_process = scratch->process + epoch;
+	else
 		process_announce(process_owner(task));
 }

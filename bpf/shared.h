@@ -77,6 +77,7 @@ struct control {
 	__u32 epoch;
 	__u32 tuning; /* changes with each retune */
 	__u32 burst; /* this many interrupts on a CPU since a retune are a burst */
+	__u32 files_forgotten; /* rises after one leaves the `files` map */
 	__u32 unwind_stores; /* rises before any words of the pool are overwritten */
 	__u8 event_flags[MAX_EVENTS];
 	__u8 ibs_filters[MAX_EVENTS]; /* enum ibs_filter */

@@ -29,6 +29,7 @@ struct mapping {
 	struct file *kernel_file;
 	__u64 unannounced; /* an address in it, until mapping_announce() has run; else 0 */
 	__u64 table; /* as in `struct file_state`; set afresh by mapping_find() */
+	bool is_known; /* it has been found in `files` */
 };
 
 struct user_walk {
@@ -50,16 +51,17 @@ struct branch {
 struct scratch {
 	__u64 image;
 	__u64 process;
+	__u64 announced_process; /* the last found in `announced`, by its key there */
 	bool is_32_bit;
 	bool saw_anonymous;
 
-	__u64 pivots[MAPLE_MAX_PIVOTS];
 	struct mapping mapping; /* the last one found */
 	__u64 cache_owner;
 	__u32 cache_used;
 	bool cache_has_news;
 	struct mapping cache[MAPPING_CACHE_SIZE];
 
+	__u64 pivots[MAPLE_MAX_PIVOTS];
 	struct user_walk walk;
 	__u32 depth;
 	__u64 kernel_stack[MAX_KERNEL_FRAMES + 1];

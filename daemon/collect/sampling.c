@@ -351,6 +351,7 @@ uint32_t sampling_drain_counts(struct sampling *sampling, count_scaler scaler, c
 void sampling_forget_file(struct sampling *sampling, uint64_t id)
 {
 	bpf_map_delete_elem(bpf_map__fd(sampling->bpf->maps.files), &id);
+	sampling_control(sampling)->files_forgotten++;
 }
 
 bool sampling_arm_site(struct sampling *sampling, const struct site_arming *arming)
