@@ -32,7 +32,8 @@ static bool stands_for_children(const struct stored_bucket *bucket,
 	    bucket->width > wishes->max_width)
 		return false;
 	return !bucket->folded ||
-	       (wishes->accepts_folding && extent / FOLDING_RATIO > bucket->width);
+	       (wishes->accepts_folding && bucket->start >= wishes->folding_from &&
+		extent / FOLDING_RATIO > bucket->width);
 }
 
 GArray *bucket_plan(const GArray *buckets, const struct plan_wishes *wishes)

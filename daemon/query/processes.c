@@ -100,7 +100,7 @@ static void choose_life(struct query *query, struct selection *selection,
 				   selection->pid, moment_format(last->started / NS_PER_S).text);
 }
 
-GArray *processes_narrow(struct query *query, struct selection *selection)
+GArray *processes_narrow(struct query *query, struct selection *selection, int64_t *folded_at)
 {
 	g_autoptr(GPtrArray) candidates = NULL;
 	g_autoptr(GArray) stored = NULL;
@@ -124,6 +124,7 @@ GArray *processes_narrow(struct query *query, struct selection *selection)
 		    (selection->life && row->process->life != selection->life))
 			continue;
 		g_array_append_val(ids, row->id);
+		*folded_at = MAX(*folded_at, row->process->folded_at);
 		if (row->process->folded_at > selection->since)
 			query_note(query,
 				   "Older history may hold this process only together with the "

@@ -19,5 +19,6 @@ struct process *processes_admit(struct processes *processes, struct process *pro
 /*
  * With --pid and no range, narrows the selection to the last process that had that pid, and to its
  * life. Returns the ids (int64_t) of the only stored rows that can match, or NULL if any can.
+ * Raises `folded_at` to the latest of theirs.
  */
-GArray *processes_narrow(struct query *query, struct selection *selection);
+GArray *processes_narrow(struct query *query, struct selection *selection, int64_t *folded_at);

@@ -7,6 +7,7 @@
 #include "query/bucket_plan.h"
 #include "query/processes.h"
 #include "query/settle.h"
+#include "store/tiers.h"
 
 #define MAX_ENTRIES 1000000
 #define WANTED_TIME_ROWS 60
@@ -29,6 +30,7 @@ struct loading {
 	GHashTable *entries;
 	GArray *spans;
 	uint64_t stored_sequence;
+	int64_t folded_at; /* the latest of the only processes that can match */
 };
 
 static guint hash_entry(const void *element)
@@ -210,26 +212,62 @@ static int64_t choose_step(const struct loading *loading, const GArray *finest)
 	return MAX(narrowest, seconds[G_N_ELEMENTS(seconds) - 1] * NS_PER_S);
 }
 
-/* One process's rows are few, so its buckets are looked through first for where its life lies. */
-static void trim_to_processes(struct loading *loading, GArray *plan, const GArray *processes)
+static bool holds_any(struct loading *loading, const struct stored_bucket *bucket,
+		      const GArray *processes)
 {
 	g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
-	guint first = plan->len, end = plan->len;
 
-	for (guint i = 0; i < plan->len; i++) {
-		g_array_set_size(samples, 0);
-		for (guint at = 0; at < processes->len; at++)
-			reader_scan(query_reader(loading->query),
-				    g_array_index(plan, struct stored_bucket, i).id,
-				    loading->chosen.id, g_array_index(processes, int64_t, at), 0,
-				    samples);
-		if (samples->len) {
-			first = MIN(first, i);
-			end = i + 1;
-		}
-	}
+	for (guint at = 0; at < processes->len && !samples->len; at++)
+		reader_scan(query_reader(loading->query), bucket->id, loading->chosen.id,
+			    g_array_index(processes, int64_t, at), 0, samples);
+	return samples->len;
+}
+
+/* Leaves the buckets from the first that holds the processes to the last. */
+static void trim_to_processes(struct loading *loading, GArray *plan, const GArray *processes)
+{
+	const struct stored_bucket *buckets = (const void *)plan->data;
+	guint first = 0, end = plan->len;
+
+	while (end && !holds_any(loading, &buckets[end - 1], processes))
+		end--;
+	while (first < end && !holds_any(loading, &buckets[first], processes))
+		first++;
 	g_array_set_size(plan, end);
 	g_array_remove_range(plan, 0, first);
+}
+
+static bool reaches_widest_tier(struct loading *loading, const GArray *finest,
+				const GArray *processes)
+{
+	const struct stored_bucket *buckets = (const void *)finest->data;
+
+	for (guint i = finest->len; i--;)
+		if (buckets[i].width == tiers[TIER_COUNT - 1].width)
+			return holds_any(loading, &buckets[i], processes);
+	return false;
+}
+
+/*
+ * Folding could hide most of a small process, so it is accepted only for one whose history is so
+ * long that much of the answer is folded anyway.
+ */
+static void wish_for_processes(struct loading *loading, GArray *finest, const GArray *processes,
+			       struct plan_wishes *wishes)
+{
+	bool is_old = reaches_widest_tier(loading, finest, processes);
+
+	wishes->accepts_folding &= is_old;
+	wishes->folding_from = loading->folded_at;
+	if (!loading->profile->selection.life)
+		return;
+	if (is_old || loading->profile->details & DETAIL_TIME)
+		trim_to_processes(loading, finest, processes);
+	/* A wider bucket would blur when it ended. */
+	if (is_old && finest->len)
+		wishes->until = g_array_index(finest, struct stored_bucket, finest->len - 1).end;
+	else
+		wishes->max_width = 0;
 }
 
 static int add_stored(struct loading *loading, const GArray *only_processes)
@@ -238,21 +276,20 @@ static int add_stored(struct loading *loading, const GArray *only_processes)
 	struct reader *reader = query_reader(loading->query);
 	g_autoptr(GArray) buckets =
 		reader_buckets(reader, loading->chosen.id, selection->since, selection->until);
-	struct plan_wishes wishes = { selection->since, selection->until, INT64_MAX,
-				      !only_processes && !selection->symbol };
+	struct plan_wishes wishes = { .since = selection->since, .until = selection->until };
+	bool by_time = loading->profile->details & DETAIL_TIME;
+	g_autoptr(GArray) finest = by_time || only_processes ? bucket_plan(buckets, &wishes) : NULL;
 	g_autoptr(GArray) plan = NULL;
 
 	loading->stored_sequence = reader_sequence(reader);
-	if (loading->profile->details & DETAIL_TIME) {
-		g_autoptr(GArray) finest = bucket_plan(
-			buckets, &(struct plan_wishes){ wishes.since, wishes.until, 0, false });
-
-		if (selection->life)
-			trim_to_processes(loading, finest, only_processes);
-		wishes.max_width = selection->step = choose_step(loading, finest);
+	wishes.max_width = selection->build_id ? 0 : INT64_MAX; /* or it blurs when that ran */
+	wishes.accepts_folding = !selection->symbol;
+	if (only_processes)
+		wish_for_processes(loading, finest, only_processes, &wishes);
+	if (by_time) {
+		selection->step = choose_step(loading, finest);
+		wishes.max_width = MIN(wishes.max_width, selection->step);
 	}
-	if (selection->life || selection->build_id) /* a wider bucket would blur when it ran */
-		wishes.max_width = 0;
 	plan = bucket_plan(buckets, &wishes);
 	return add_buckets(loading, plan, only_processes);
 }
@@ -344,7 +381,7 @@ int profile_load(struct query *query, const struct selection *selection, unsigne
 	profile->selection = *selection;
 	profile->details = details;
 	profile->entries = g_ptr_array_new_with_free_func(entry_destroy);
-	only_processes = processes_narrow(query, &profile->selection);
+	only_processes = processes_narrow(query, &profile->selection, &loading.folded_at);
 	result = events_choose(query, &profile->selection, &loading.chosen);
 	if (result < 0)
 		return result;

@@ -193,6 +193,30 @@ TEST(a_year_of_churn_stays_under_the_cap)
 	rig_clear(&rig);
 }
 
+TEST(an_old_process_is_whole_in_wide_buckets_and_ends_when_it_did)
+{
+	const struct rig_load both = { .samples = 1500, .services = 2, .functions = 20000 };
+	const struct rig_load first = { .samples = 5, .services = 1, .functions = 5 };
+	struct rig rig;
+	int64_t ended;
+
+	rig_init(&rig, 64 << 20);
+	rig_run(&rig, 80, 12 * HOUR, &both);
+	rig_run(&rig, 3, HOUR, &both);
+	ended = rig.now;
+	rig_run(&rig, 30, HOUR, &first);
+	for (int i = 0; i < 2; i++) {
+		g_autoptr(json_object) report =
+			rig_ask(&rig, query_report,
+				i ? "{\"pid\":2,\"since\":\"50d\"}" : "{\"pid\":2}", NULL);
+
+		assert_int_equal(json_get_int(json_get(report, "total"), "samples"),
+				 rig_sql("SELECT sum(samples) FROM samples WHERE pid = 2"));
+		assert_int_equal(json_get_int(report, "to"), (i ? rig.now : ended) / NS_PER_S);
+	}
+	rig_clear(&rig);
+}
+
 TEST(history_ends_after_four_hundred_days)
 {
 	struct rig rig;
@@ -214,6 +238,7 @@ int main(void)
 		cmocka_unit_test(a_late_name_reaches_stored_and_folded_buckets),
 		cmocka_unit_test(a_step_of_the_clock_loses_nothing),
 		cmocka_unit_test(a_year_of_churn_stays_under_the_cap),
+		cmocka_unit_test(an_old_process_is_whole_in_wide_buckets_and_ends_when_it_did),
 		cmocka_unit_test(history_ends_after_four_hundred_days),
 	};
 
