@@ -180,8 +180,8 @@ def bpf(options):
             peer = start_bpftrace(rig, 'reg("ip")')
             time.sleep(2)
             brief = argparse.Namespace(rounds=options.rounds, seconds=options.seconds / 5)
-            rounds = [(ours / our_runs, its / its_runs) for ours, our_runs, its, its_runs in windows(
-                brief, lambda: (*bpf_work(rig.daemon_pids()), *bpf_work([peer.pid])))]
+            work = windows(brief, lambda: (*bpf_work(rig.daemon_pids()), *bpf_work([peer.pid])))
+            rounds = [(ours / our_runs, its / its_runs) for ours, our_runs, its, its_runs in work]
             show(name, spread([ours / its for ours, its in rounds]) +
                  f"; {statistics.median(ours for ours, _ in rounds) * 1e9:.0f} ns")
 
