@@ -68,7 +68,20 @@ static uint64_t kernel_tick(void)
 	return resolution.tv_nsec;
 }
 
-void counter_read(struct counter *counter)
+static void add_throttling(struct counter *counter, uint64_t missed_records, uint64_t period,
+			   uint64_t rate_limit)
+{
+	uint64_t tick = kernel_tick();
+	struct throttling throttling = throttle_log_read(&counter->throttles, missed_records, tick);
+	/* Some kernels stop an event at the limit, and others one past it. */
+	uint64_t interrupts_a_tick = (rate_limit * tick + NS_PER_S - 1) / NS_PER_S + 1;
+	uint64_t allowed = throttling.stops * interrupts_a_tick * period;
+
+	counter->reading.allowed += allowed;
+	counter->reading.withheld += allowed * throttling.ratio;
+}
+
+void counter_read(struct counter *counter, uint64_t period, uint64_t rate_limit)
 {
 	struct reading *reading = &counter->reading;
 	int64_t now = clock_monotonic();
@@ -83,8 +96,7 @@ void counter_read(struct counter *counter)
 	reading->count = values.count;
 	reading->enabled = values.enabled;
 	reading->running = values.running;
-	reading->throttled =
-		throttle_log_read(&counter->throttles, values.missed_records, kernel_tick());
+	add_throttling(counter, values.missed_records, period, rate_limit);
 	/* The two clocks may just disagree; only a detached event's stands still. */
 	counter->detached =
 		behind && read_values(counter, &again) && again.enabled == values.enabled;

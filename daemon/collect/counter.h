@@ -32,5 +32,6 @@ void counter_set_period(struct counter *counter, uint64_t period);
 /*
  * Brings `reading` up to date, but for `sampled`, and sets `detached`: the kernel detaches the
  * events of a CPU that goes offline, and when it is back they count nothing, with no error.
+ * `rate_limit` is kernel.perf_event_max_sample_rate.
  */
-void counter_read(struct counter *counter);
+void counter_read(struct counter *counter, uint64_t period, uint64_t rate_limit);

@@ -32,20 +32,22 @@ void ledger_advance(struct ledger *ledger, const struct reading *now, uint64_t p
 	uint64_t count = growth(last->count, now->count);
 	uint64_t enabled = growth(last->enabled, now->enabled);
 	uint64_t running = MIN(growth(last->running, now->running), enabled);
-	uint64_t throttled = MIN(growth(last->throttled, now->throttled), running);
-	uint64_t counting = running - throttled;
-	double scale = counting ? (double)enabled / counting : 1;
+	uint64_t sampled = growth(last->sampled, now->sampled);
+	uint64_t allowed = growth(last->allowed, now->allowed);
+	/* By events and not by time, or the idle part of a second would water it down. */
+	double throttling =
+		allowed ? (double)growth(last->withheld, now->withheld) / MAX(allowed, sampled) : 0;
+	double scale = running ? (1 + throttling) * enabled / running : 1;
 
 	usage->count += count;
 	usage->estimate += count * scale;
 	usage->enabled += enabled;
 	usage->running += running;
-	usage->throttled += throttled;
-	if (!counting)
+	usage->throttling = MAX(usage->throttling, throttling);
+	if (!running)
 		usage->starved += enabled;
 	if (period)
-		usage->lost +=
-			write_off(ledger, count, growth(last->sampled, now->sampled), period);
+		usage->lost += write_off(ledger, count, sampled, period);
 	ledger->last = *now;
 }
 
@@ -60,7 +62,7 @@ void usage_add(struct usage *sum, const struct usage *part)
 	sum->estimate += part->estimate;
 	sum->enabled += part->enabled;
 	sum->running += part->running;
-	sum->throttled += part->throttled;
+	sum->throttling = MAX(sum->throttling, part->throttling);
 	sum->starved += part->starved;
 	sum->lost += part->lost;
 }

@@ -15,8 +15,9 @@ struct reading {
 	uint64_t count;
 	uint64_t enabled; /* ns */
 	uint64_t running; /* ns on a counter, throttled or not */
-	uint64_t throttled; /* ns */
 	uint64_t sampled; /* the sum of the periods that reached BPF */
+	uint64_t allowed; /* the most of that which can have come in ticks that were throttled */
+	uint64_t withheld; /* what the rest of those ticks would have added to `allowed` */
 };
 
 /* One event on one CPU. Starts as zeros. */
@@ -29,7 +30,8 @@ struct ledger {
 struct usage {
 	uint64_t count;
 	double estimate; /* what the count would have been with a counter all the time */
-	uint64_t enabled, running, throttled;
+	uint64_t enabled, running;
+	double throttling; /* the most that any CPU missed, for each event that it counted */
 	uint64_t starved; /* the part of `enabled` on CPUs where it never got to count */
 	uint64_t lost; /* samples */
 };

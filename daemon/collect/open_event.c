@@ -143,7 +143,7 @@ void open_event_read(struct open_event *event)
 		return;
 	FOR_EACH_COUNTER(counter, event)
 		if (counter->fd >= 0)
-			counter_read(counter);
+			counter_read(counter, event->period, event->rate_limit);
 	totals = sampling_totals(event->sampling, event->index);
 	FOR_EACH_COUNTER(counter, event) {
 		counter->reading.sampled = totals[counter->cpu].periods;
@@ -180,7 +180,6 @@ void open_event_tick(struct open_event *event, uint64_t duration, uint64_t busy,
 	struct usage sum = { 0 };
 	uint64_t unseen;
 
-	event->throttle_factor = 1;
 	FOR_EACH_COUNTER(counter, event) {
 		struct event_totals *before = &event->at_tick[counter->cpu];
 		struct usage *usage = &counter->usage;
@@ -189,19 +188,16 @@ void open_event_tick(struct open_event *event, uint64_t duration, uint64_t busy,
 		tick->lost += totals[counter->cpu].lost - before->lost;
 		*before = totals[counter->cpu];
 		counter->scale = usage_scale(usage);
-		if (usage->throttled < usage->running)
-			event->throttle_factor =
-				MAX(event->throttle_factor,
-				    (double)usage->running / (usage->running - usage->throttled));
 		tick->multiplexed |= usage->running + usage->starved < usage->enabled;
 		usage_add(&sum, usage);
 		*usage = (struct usage){ 0 };
 	}
 	event->scale = usage_scale(&sum);
+	event->throttle_factor = 1 + sum.throttling;
 	unseen = event->unseen;
 	event->unseen -= unseen;
 	tick->skipped = unseen;
-	tick->throttled = sum.throttled > 0;
+	tick->throttled = sum.throttling > 0;
 	tick->state = judge(event, &sum, duration, busy);
 	/* Silence from an event that has never counted is no data, rather than zero. */
 	tick->covered = event->signs.counted ? duration * usage_watched(&sum) : 0;
@@ -233,6 +229,19 @@ static void set_period(struct open_event *event, uint64_t period)
 	event->period = period;
 }
 
+/* The kernel would go on weighing a clock's samples by the period that it was opened with. */
+static void reopen_with_period(struct open_event *event, uint64_t period)
+{
+	open_event_read(event);
+	event->period = period;
+	FOR_EACH_COUNTER(counter, event) {
+		if (counter->fd < 0)
+			continue;
+		counter_close(counter);
+		open_event_open(event, counter->cpu, true, 0); /* or else the next tick does */
+	}
+}
+
 static uint64_t tuned_period(struct open_event *event, unsigned int rate)
 {
 	const struct event_totals *totals = sampling_totals(event->sampling, event->index);
@@ -253,6 +262,10 @@ void open_event_retune(struct open_event *event, unsigned int rate, bool may_sho
 	uint64_t period = is_tuned(event->planned) ? tuned_period(event, rate)
 						   : first_period(event->planned, rate);
 
-	if (period > event->period || (period < event->period && may_shorten))
+	if (period == event->period || (period < event->period && !may_shorten))
+		return;
+	if (event->planned->kind == PMU_CLOCK)
+		reopen_with_period(event, period);
+	else
 		set_period(event, period);
 }

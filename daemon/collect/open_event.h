@@ -11,6 +11,7 @@ struct open_event {
 	struct sampling *sampling;
 	const struct open_event *leader; /* of its group, or NULL */
 	uint64_t period; /* 0 if it is only counted */
+	unsigned int rate_limit; /* the kernel's, which the owner keeps up to date */
 
 	int cpu_count;
 	struct counter *counters; /* by CPU */

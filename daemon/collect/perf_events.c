@@ -39,8 +39,11 @@ static void follow_rate_limit(struct perf_events *events)
 {
 	g_autofree char *text = procfs_read(events->proc, "sys/kernel/perf_event_max_sample_rate");
 	uint64_t limit = text ? strtoull(text, NULL, 10) : UINT_MAX;
-	unsigned int rate = CLAMP(limit, 1, events->wanted_rate);
+	/* Interrupts come unevenly, so a rate at the limit itself would be throttled. */
+	unsigned int rate = CLAMP(limit / 2, 1, events->wanted_rate);
 
+	FOR_EACH_EVENT(event, events)
+		event->rate_limit = limit;
 	if (rate != events->rate)
 		log_line("aiming for %u samples a second: kernel.perf_event_max_sample_rate is "
 			 "%" PRIu64,
@@ -219,12 +222,12 @@ void perf_events_tick(struct perf_events *events, struct tick_message *tick)
 
 	tick->pause_left = MAX(events->paused_until - clock_read(CLOCK_BOOTTIME), 0);
 	events->paused = tick->pause_left || tick->flags & TICK_IS_LAST;
+	follow_rate_limit(events);
 	read_and_close(events);
 	if (!events->paused)
 		reopen(events, was_paused ? 0 : tick->duration);
 	FOR_EACH_EVENT(event, events)
 		open_event_tick(event, tick->duration, busy, &tick->events[event->index]);
-	follow_rate_limit(events);
 	/* A short tick, as one that was asked for may be, says little about the rate. */
 	if (!was_paused)
 		retune(events, tick->duration > NS_PER_S / 2);

@@ -24,17 +24,26 @@ static void assert_scaled(struct usage usage, double scale, double coverage)
 
 TEST(time_off_the_counter_or_throttled_is_made_up_for)
 {
-	assert_scaled(first_second((struct reading){ 100, SECOND, SECOND, 0, 0 }), 1, 1);
-	assert_scaled(first_second((struct reading){ 100, SECOND, SECOND / 4, 0, 0 }), 4, 0.25);
-	assert_scaled(first_second((struct reading){ 100, SECOND, SECOND, SECOND / 2, 0 }), 2, 0.5);
-	assert_scaled(first_second((struct reading){ 100, SECOND, SECOND / 2, SECOND / 4, 0 }), 4,
+	assert_scaled(first_second((struct reading){ 100, SECOND, SECOND, 0, 0, 0 }), 1, 1);
+	assert_scaled(first_second((struct reading){ 100, SECOND, SECOND / 4, 0, 0, 0 }), 4, 0.25);
+	assert_scaled(first_second((struct reading){ 100, SECOND, SECOND, 100, 100, 100 }), 2, 0.5);
+	assert_scaled(first_second((struct reading){ 100, SECOND, SECOND / 2, 100, 100, 100 }), 4,
 		      0.25);
+}
+
+TEST(throttling_scales_only_the_events_of_throttled_ticks)
+{
+	/* All 100 came in ticks that ran for a tenth of their time, however few those were. */
+	assert_scaled(first_second((struct reading){ 100, SECOND, SECOND, 100, 150, 1350 }), 10,
+		      0.1);
+	/* Only 10 of them did. */
+	assert_scaled(first_second((struct reading){ 100, SECOND, SECOND, 100, 10, 90 }), 1.9,
+		      1 / 1.9);
 }
 
 TEST(an_event_that_never_had_a_counter_covers_nothing)
 {
-	assert_scaled(first_second((struct reading){ 0, SECOND, 0, 0, 0 }), 1, 0);
-	assert_scaled(first_second((struct reading){ 5, SECOND, SECOND, 2 * SECOND, 0 }), 1, 0);
+	assert_scaled(first_second((struct reading){ 0, SECOND, 0, 0, 0, 0 }), 1, 0);
 }
 
 TEST(a_closed_event_covers_nothing)
@@ -44,8 +53,8 @@ TEST(a_closed_event_covers_nothing)
 
 TEST(the_scale_is_that_of_the_last_interval_alone)
 {
-	struct ledger ledger = { .last = { 1000000, 100 * SECOND, 100 * SECOND, 0, 0 } };
-	struct reading now = { 1000100, 102 * SECOND, 101 * SECOND, 0, 0 };
+	struct ledger ledger = { .last = { 1000000, 100 * SECOND, 100 * SECOND, 0, 0, 0 } };
+	struct reading now = { 1000100, 102 * SECOND, 101 * SECOND, 0, 0, 0 };
 	struct usage usage = { 0 };
 
 	ledger_advance(&ledger, &now, 0, &usage);
@@ -55,26 +64,28 @@ TEST(the_scale_is_that_of_the_last_interval_alone)
 
 TEST(idle_cpus_do_not_hide_a_throttled_one)
 {
-	struct usage usage = first_second((struct reading){ 1000, SECOND, SECOND, SECOND / 2, 0 });
+	struct usage usage =
+		first_second((struct reading){ 1000, SECOND, SECOND, 1000, 1000, 1000 });
 
 	for (int cpu = 1; cpu < 256; cpu++)
-		ledger_advance(&(struct ledger){ 0 }, &(struct reading){ 0, SECOND, SECOND, 0, 0 },
-			       0, &usage);
+		ledger_advance(&(struct ledger){ 0 },
+			       &(struct reading){ 0, SECOND, SECOND, 0, 0, 0 }, 0, &usage);
 	assert_scaled(usage, 2, 0.5);
 }
 
 TEST(a_starved_cpu_lowers_coverage_but_not_the_scale)
 {
-	struct usage usage = first_second((struct reading){ 1000, SECOND, SECOND, 0, 0 });
+	struct usage usage = first_second((struct reading){ 1000, SECOND, SECOND, 0, 0, 0 });
 
-	ledger_advance(&(struct ledger){ 0 }, &(struct reading){ 0, SECOND, 0, 0, 0 }, 0, &usage);
+	ledger_advance(&(struct ledger){ 0 }, &(struct reading){ 0, SECOND, 0, 0, 0, 0 }, 0,
+		       &usage);
 	assert_scaled(usage, 1, 0.5);
 }
 
 TEST(a_cpu_that_came_online_unwatched_lowers_coverage)
 {
-	struct usage sum = first_second((struct reading){ 1000, SECOND, SECOND, 0, 0 });
-	struct usage late = first_second((struct reading){ 10, SECOND / 2, SECOND / 2, 0, 0 });
+	struct usage sum = first_second((struct reading){ 1000, SECOND, SECOND, 0, 0, 0 });
+	struct usage late = first_second((struct reading){ 10, SECOND / 2, SECOND / 2, 0, 0, 0 });
 
 	usage_add_gap(&late, SECOND);
 	usage_add(&sum, &late);
@@ -130,9 +141,9 @@ TEST(periods_cut_short_by_a_retune_are_not_lost)
 
 TEST(an_event_is_dead_only_after_real_work_and_until_it_counts)
 {
-	struct usage silent = first_second((struct reading){ 0, SECOND, SECOND, 0, 0 });
-	struct usage starved = first_second((struct reading){ 0, SECOND, 0, 0, 0 });
-	struct usage counting = first_second((struct reading){ 1, SECOND, SECOND, 0, 0 });
+	struct usage silent = first_second((struct reading){ 0, SECOND, SECOND, 0, 0, 0 });
+	struct usage starved = first_second((struct reading){ 0, SECOND, 0, 0, 0, 0 });
+	struct usage counting = first_second((struct reading){ 1, SECOND, SECOND, 0, 0, 0 });
 	struct vital_signs signs = { 0 };
 
 	for (int second = 0; second < 100; second++) {
@@ -148,6 +159,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(time_off_the_counter_or_throttled_is_made_up_for),
+		cmocka_unit_test(throttling_scales_only_the_events_of_throttled_ticks),
 		cmocka_unit_test(an_event_that_never_had_a_counter_covers_nothing),
 		cmocka_unit_test(a_closed_event_covers_nothing),
 		cmocka_unit_test(the_scale_is_that_of_the_last_interval_alone),

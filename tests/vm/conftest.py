@@ -9,6 +9,8 @@ import pytest
 from image import SOURCE, TRIPLETS, Builder
 from machine import EMULATORS, Machine
 
+pytest.register_assert_rewrite("scenes", "truth")
+
 ARCH = os.environ.get("CACHEMON_VM_ARCH", "arm64")
 
 
@@ -34,6 +36,6 @@ def image():
         return builder.build()
 
 
-@pytest.fixture
-def guest(image, tmp_path):
-    return Machine(image, tmp_path)
+@pytest.fixture(scope="session")
+def guest(image, tmp_path_factory):
+    return Machine(image, tmp_path_factory.mktemp("guest"))

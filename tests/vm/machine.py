@@ -9,7 +9,9 @@ import tarfile
 from image import cpio
 
 EMULATORS = {"arm64": "qemu-system-aarch64", "amd64": "qemu-system-x86_64"}
-TIMEOUT_S = 150
+# A guest that hangs spins, so CPU time tells that from a busy host.
+CPU_LIMIT_S = 200
+TIMEOUT_S = 900
 
 
 class Output(dict):
@@ -56,6 +58,7 @@ class Machine:
                               cpio({"scenario.sh": script.encode(), **(files or {})}))
         hardware, console = _hardware(self.image.arch, core, pmu)
         command = [
+            "prlimit", f"--cpu={CPU_LIMIT_S}", "--core=0",
             EMULATORS[self.image.arch], *hardware, "-smp", str(cpus), "-m", "1024",
             "-accel", "tcg,thread=single", "-rtc", f"base={date},clock=vm",
             "-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio",

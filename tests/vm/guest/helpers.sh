@@ -21,18 +21,37 @@ stop() {
 	wait "$daemon"
 }
 
-# Waits until what has run so far is in reports. The guest's idle time costs almost none here.
+# Waits until what has run so far is in reports.
 settle() {
 	sleep 3
 }
 
-# report FILE [OPTION...]: settles, then writes every row of a query, by symbol unless told.
-report() {
+# named NAME PROGRAM [ARGUMENT...]: runs a workload with NAME as its comm and its output in NAME.ns.
+named() {
+	local name="$1"
+	ln -s "/bin/$2" "/tmp/$name"
+	shift 2
+	"/tmp/$name" "$@" >"$name.ns"
+}
+
+# Sets kernel.perf_event_max_sample_rate, which cannot be written while the kernel leaves it alone.
+limit_rate() {
+	echo 25 >/proc/sys/kernel/perf_cpu_time_max_percent
+	echo "$1" >/proc/sys/kernel/perf_event_max_sample_rate
+	echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent
+}
+
+# query FILE [OPTION...]: writes every row of a query, by symbol unless told.
+query() {
 	local file="$1"
 	shift
-	settle
 	case " $* " in *" --by "*) ;; *) set -- --by symbol "$@" ;; esac
 	cachectl query --json --limit 0 "$@" >"$file"
+}
+
+report() {
+	settle
+	query "$@"
 }
 
 # fails FILE COMMAND...: the command must fail; what it says goes to FILE.
