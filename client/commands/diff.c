@@ -31,8 +31,10 @@ static char *describe_change(const json_object *report, const json_object *row)
 		return g_strdup("noise");
 	if (base == 0 || amount(report, row, "target") == 0)
 		return g_strdup(base == 0 ? "new" : "gone");
-	return g_strdup_printf("%+.0f%% +-%.0f", 100 * json_get_double(row, "change") / base,
-			       ceil(100 * json_get_double(row, "margin") / base));
+	return g_strdup_printf("%+.0f%% (%+.0f..%+.0f)",
+			       100 * json_get_double(row, "change") / base,
+			       floor(100 * (json_get_double(row, "ratio_low") - 1)),
+			       ceil(100 * (json_get_double(row, "ratio_high") - 1)));
 }
 
 static void add_cpu(struct table *table, const json_object *report, const json_object *row,
@@ -130,7 +132,7 @@ static const struct command_option options[] = {
 	{ "by", OPTION_LIST, "KEY[,KEY]", .help = "group rows by these (default: symbol)" },
 	{ "per-run", OPTION_FLAG, .help = "compare totals, not rates: for two runs of one job" },
 	{ "fail-above", OPTION_NUMBER, "PCT",
-	  .help = "exit 1 if the total or a row surely rose by more than PCT percent" },
+	  .help = "exit 1 if the total or a row rose over PCT percent, noise aside" },
 	{ 0 },
 };
 

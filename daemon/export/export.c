@@ -104,8 +104,7 @@ char *export_describe_event(const struct event *event)
 	const char *addresses = event->precise ? "exact addresses" : "addresses skid";
 
 	if (event->source == EVENT_ESTIMATE)
-		return g_strdup_printf("%s: %s (an estimate, not a count of misses)", event->name,
-				       event->description);
+		return g_strdup_printf("%s: %s", event->name, event->description);
 	return g_strdup_printf("%s: %s (%s, %s)", event->name, event->description, event->native,
 			       addresses);
 }

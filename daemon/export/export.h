@@ -18,7 +18,7 @@ int export_report(struct query *query);
 /* profile_load(), with the profile described in the query's result. */
 int export_load(struct query *query, const struct selection *selection, unsigned int details,
 		struct profile **profile);
-/* "mem-wait: ... (an estimate, not a count)", for a file's heading. The caller frees it. */
+/* "mem-wait: an estimate of ...", for a file's heading. The caller frees it. */
 char *export_describe_event(const struct event *event);
 /* Adds `event`, `native`, `unit` and `source`, so that no row can be taken for another kind. */
 void export_describe_row_event(const struct event *event, json_object *row);

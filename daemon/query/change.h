@@ -11,13 +11,15 @@ struct measure {
 	double period; /* what a sample would have weighed, for when there is none */
 };
 
-/* All in value a second. The true change lies within `margin` of the difference, 99 times in 100.
- */
+/* Rates are in value a second. Chance alone keeps them within `margin`, 99 times in 100. */
 struct change {
 	double base_rate;
 	double target_rate;
 	double margin;
 	bool significant;
+	/* The 99% interval of the target over the base; NAN unless both have samples. */
+	double ratio_low;
+	double ratio_high;
 };
 
 struct change change_between(const struct measure *base, const struct measure *target);

@@ -79,6 +79,8 @@ static void describe_change(const struct comparison *comparison, const struct pa
 	}
 	json_set_double(out, "change", change->target_rate - change->base_rate);
 	json_set_double(out, "margin", change->margin);
+	json_set_double(out, "ratio_low", change->ratio_low);
+	json_set_double(out, "ratio_high", change->ratio_high);
 	json_set_bool(out, "significant", change->significant);
 }
 

@@ -212,7 +212,7 @@ def test_the_shippers_units_are_valid(tmp_path):
 # The queries, on made-up rows: a fleet has hardware counters, and the tests' host may not.
 
 KINDS = {"llc-miss": {"native": "MEM_LOAD_RETIRED.L3_MISS", "source": "hardware", "unit": "misses"},
-         "mem-wait": {"native": "mem-wait", "source": "estimate", "unit": "ns"},
+         "mem-wait": {"native": "cpu-clock", "source": "estimate", "unit": "ns"},
          "cpu-clock": {"native": "cpu-clock", "source": "software", "unit": "ns"}}
 
 

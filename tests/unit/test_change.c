@@ -36,6 +36,25 @@ TEST(chance_alone_is_flagged_about_once_in_a_hundred)
 	}
 }
 
+TEST(the_interval_holds_the_true_ratio_of_a_large_change)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(8);
+
+	for (int mean = 10; mean <= 250; mean *= 5) {
+		int missed = 0;
+
+		/* Four times the rate, over half the time and at half the period. */
+		for (int round = 0; round < 2000; round++) {
+			struct measure base = measured(poisson(random, mean), 1000, 10);
+			struct measure target = measured(poisson(random, mean * 4), 500, 5);
+			struct change change = change_between(&base, &target);
+
+			missed += change.ratio_low > 4 || change.ratio_high < 4;
+		}
+		assert_in_range(missed, 5, 40);
+	}
+}
+
 TEST(a_few_samples_prove_nothing)
 {
 	struct measure none = measured(0, 1000, 10), few = measured(4, 1000, 10),
@@ -63,6 +82,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(chance_alone_is_flagged_about_once_in_a_hundred),
+		cmocka_unit_test(the_interval_holds_the_true_ratio_of_a_large_change),
 		cmocka_unit_test(a_few_samples_prove_nothing),
 		cmocka_unit_test(rates_are_for_each_second_covered),
 	};
