@@ -35,7 +35,10 @@ struct sampling {
 	struct event_totals *totals;
 	int cpu_count;
 	int64_t epoch_began;
+	uint32_t drained_epoch;
 	bool saw_burst;
+	uint64_t samples[MAX_EVENTS]; /* as last read */
+	bool has_counts; /* those have risen since the last swap */
 };
 
 /* libbpf explains a failure in many lines; they are wanted only by someone who is debugging. */
@@ -268,7 +271,13 @@ const volatile __u64 *sampling_recording_losses(const struct sampling *sampling,
 
 const struct event_totals *sampling_totals(struct sampling *sampling, unsigned int event)
 {
+	uint64_t samples = 0;
+
 	bpf_map_lookup_elem(bpf_map__fd(sampling->bpf->maps.totals), &event, sampling->totals);
+	for (int cpu = 0; cpu < sampling->cpu_count; cpu++)
+		samples += sampling->totals[cpu].samples;
+	sampling->has_counts |= samples != sampling->samples[event];
+	sampling->samples[event] = samples;
 	return sampling->totals;
 }
 
@@ -327,7 +336,7 @@ static void begin_epoch_if_due(struct sampling *sampling)
 	empty_map(bpf->maps.announced, NULL);
 }
 
-uint32_t sampling_drain_counts(struct sampling *sampling, count_scaler scaler, const void *context)
+static void swap_and_drain(struct sampling *sampling, count_scaler scaler, const void *context)
 {
 	const struct drain drain = { sampling->outbox, scaler, context };
 	struct sampler *bpf = sampling->bpf;
@@ -337,7 +346,6 @@ uint32_t sampling_drain_counts(struct sampling *sampling, count_scaler scaler, c
 	int next = bpf_map__fd(turns[control->tick % 2]);
 	int zero = 0;
 
-	begin_epoch_if_due(sampling);
 	/* This returns only when no program still runs on the old map. */
 	if (bpf_map_update_elem(bpf_map__fd(bpf->maps.live_counts), &zero, &next, BPF_ANY))
 		log_line("cannot swap the BPF maps: %s", strerror(errno));
@@ -345,6 +353,24 @@ uint32_t sampling_drain_counts(struct sampling *sampling, count_scaler scaler, c
 	empty_map(turns[ending % 2], &drain);
 	if (bpf->rodata->settings.counts_activity)
 		empty_map(ending % 2 ? bpf->maps.activity_odd : bpf->maps.activity_even, &drain);
+}
+
+uint32_t sampling_drain_counts(struct sampling *sampling, count_scaler scaler, const void *context)
+{
+	struct control *control = sampling_control(sampling);
+
+	begin_epoch_if_due(sampling);
+	if (sampling->has_counts || sampling->bpf->rodata->settings.counts_activity ||
+	    control->epoch != sampling->drained_epoch) {
+		swap_and_drain(sampling, scaler, context);
+	} else {
+		/* A swap interrupts every CPU, which an idle host is spared. The same map stays
+		 * live. */
+		control->tick += 2;
+		sampling_drain_records(sampling);
+	}
+	sampling->has_counts = false;
+	sampling->drained_epoch = control->epoch;
 	return control->epoch;
 }
 
