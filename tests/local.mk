@@ -11,7 +11,7 @@ TESTS_ENVIRONMENT = G_SLICE=always-malloc
 PYTHON = /usr/bin/python3
 PYTEST = CACHEMON_BUILD=$(abs_builddir) $(PYTHON) -B -m pytest
 
-.PHONY: check-hardware check-programs check-system
+.PHONY: check-hardware check-programs check-system check-tsan
 check-programs: all
 	$(MAKE) $(AM_MAKEFLAGS) $(check_PROGRAMS)
 
@@ -22,6 +22,17 @@ check-system: all
 # One at a time, so that the tests do not share the counters with each other.
 check-hardware: all
 	$(PYTEST) $(srcdir)/tests/hardware $(PYTESTFLAGS)
+
+# A second build, in tsan/. Unoptimised, since building it takes longer than its tests.
+check-tsan:
+	test -f tsan/Makefile || { $(MKDIR_P) tsan && cd tsan && $(abs_srcdir)/configure --quiet \
+		--enable-sanitizers=thread CC='$(CC)' CFLAGS='-O0 -g1'; }
+	$(MAKE) $(AM_MAKEFLAGS) -C tsan all
+	CACHEMON_BUILD=$(abs_builddir)/tsan $(PYTHON) -B -m pytest \
+		$(srcdir)/tests/system/test_threads.py $(PYTESTFLAGS)
+
+distclean-local:
+	rm -rf tsan
 
 check-local: check-TESTS
 if !HAVE_CMOCKA

@@ -8,7 +8,7 @@ libbase_a_SOURCES += \
 	daemon/base/moment.c daemon/base/moment.h \
 	daemon/base/paths.h \
 	daemon/base/pool.c daemon/base/pool.h \
-	daemon/base/sanitizer.h \
+	daemon/base/sanitizer.c daemon/base/sanitizer.h \
 	daemon/base/spelling.c daemon/base/spelling.h \
 	daemon/base/text.c daemon/base/text.h \
 	daemon/base/units.c daemon/base/units.h \

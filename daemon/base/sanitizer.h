@@ -1,10 +1,20 @@
 /* SANITIZED is whether AddressSanitizer or ThreadSanitizer is built in. */
 #pragma once
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef __has_feature
+#define CLANG_HAS(feature) __has_feature(feature)
+#else
+#define CLANG_HAS(feature) 0
+#endif
+
+#if defined(__SANITIZE_THREAD__) || CLANG_HAS(thread_sanitizer)
+#define THREAD_SANITIZED 1
+#else
+#define THREAD_SANITIZED 0
+#endif
+
+#if defined(__SANITIZE_ADDRESS__) || CLANG_HAS(address_sanitizer) || THREAD_SANITIZED
 #define SANITIZED 1
-#elif defined(__has_feature)
-#define SANITIZED (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
 #else
 #define SANITIZED 0
 #endif

@@ -16,7 +16,8 @@ SANITIZED = CACHEMOND.exists() and bool(re.search(rb"__[at]san_init", CACHEMOND.
 if SANITIZED:
     # GLib's own allocator would hide leaks, and look like races. No program here exits with 86.
     os.environ.update(G_SLICE="always-malloc", ASAN_OPTIONS="exitcode=86",
-                      UBSAN_OPTIONS="exitcode=86:print_stacktrace=1")
+                      UBSAN_OPTIONS="exitcode=86:print_stacktrace=1",
+                      TSAN_OPTIONS="exitcode=86:atexit_sleep_ms=0")
 
 
 def assert_no_sanitizer_report(stderr):
