@@ -4,7 +4,7 @@
 #include "query/event_health.h"
 #include "query/grouping.h"
 #include "query/own_cost.h"
-#include "store/store.h"
+#include "store/disk.h"
 
 #define NAMES_RANGE (900 * NS_PER_S)
 #define MAX_UNNAMED_OBJECTS 10
@@ -126,7 +126,7 @@ static void describe_store(struct query *query)
 	int64_t oldest = reader_oldest(query_reader(query));
 
 	json_set_text(store, "path", path);
-	json_set_int(store, "bytes", store_bytes_on_disk());
+	json_set_int(store, "bytes", disk_used_bytes());
 	json_set_int(store, "max_bytes", query->context->config->max_disk);
 	if (oldest)
 		json_set_int(store, "oldest", oldest / NS_PER_S);

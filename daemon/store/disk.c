@@ -29,15 +29,29 @@ bool disk_is_frozen(void)
 	return disk_state() == DISK_READ_ONLY && (stat(STORE_FILE "-wal", &log) || !log.st_size);
 }
 
-uint64_t disk_set_aside_bytes(void)
+static uint64_t bytes_under(const char *folder, const char *prefix)
 {
-	g_autoptr(GDir) listing = g_dir_open(".", 0, NULL);
+	g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
 	uint64_t bytes = 0;
 	struct stat status;
 	const char *name;
 
-	while (listing && (name = g_dir_read_name(listing)))
-		if (g_str_has_prefix(name, SET_ASIDE_PREFIX) && stat(name, &status) == 0)
-			bytes += status.st_size;
+	while (listing && (name = g_dir_read_name(listing))) {
+		g_autofree char *path = g_build_filename(folder, name, NULL);
+
+		if (g_str_has_prefix(name, prefix) && lstat(path, &status) == 0)
+			bytes += S_ISDIR(status.st_mode) ? bytes_under(path, "")
+							 : (uint64_t)status.st_size;
+	}
 	return bytes;
+}
+
+uint64_t disk_set_aside_bytes(void)
+{
+	return bytes_under(".", SET_ASIDE_PREFIX);
+}
+
+uint64_t disk_used_bytes(void)
+{
+	return bytes_under(".", "");
 }

@@ -15,3 +15,5 @@ enum disk_state disk_state(void);
 /* Whether the database's one file is all of it, and cannot change. */
 bool disk_is_frozen(void);
 uint64_t disk_set_aside_bytes(void);
+/* Every file in the state directory. */
+uint64_t disk_used_bytes(void);

@@ -164,3 +164,5 @@ def test_the_cap_covers_the_log_the_copies_and_what_was_set_aside(host):
     assert cap * 0.6 < max(sizes) <= cap
     assert list(host.state.glob("*.corrupt-*")) and list(host.state.glob("objects/*"))
     assert not store_error(host)
+    wait_for("status to give the size of it all",
+             lambda: host.call("status")["store"]["bytes"] == bytes_under(host.state))
