@@ -27,8 +27,9 @@ guint cells_run(const GArray *cells, guint first, enum cell_level level, struct 
 	guint end = first + 1;
 
 	for (; end < cells->len && compare_to_level(&total, CELL(cells, end), level) == 0; end++) {
-		total.samples += CELL(cells, end)->samples;
-		total.value += CELL(cells, end)->value;
+		/* Unsigned, since a damaged blob may hold any number. */
+		total.samples += (uint64_t)CELL(cells, end)->samples;
+		total.value += (uint64_t)CELL(cells, end)->value;
 	}
 	if (sum)
 		*sum = total;

@@ -48,8 +48,7 @@ static void run(struct wire input)
 			      &counted);
 		}
 	}
-	if (named)
-		g_strfreev(pmu_list_names(named));
+	g_assert(!named || *pmu_host_cpu(named));
 }
 
 const struct fuzz_target fuzz_events = { "events", prepare, run };

@@ -22,30 +22,42 @@ static void finish(void)
 	rig_clear(&rig);
 }
 
-static void seed(const char *method, const char *params)
+/* "METHOD|NAME=VALUE|...", which unlike JSON stays a request under most mutations. */
+static char *expand(const char *shorthand)
 {
-	g_autofree char *line = g_strdup_printf(
-		"{'jsonrpc':'2.0','id':1,'method':'%s','params':{%s}}", method, params);
+	g_auto(GStrv) words = g_strsplit(shorthand, "|", -1);
+	g_autoptr(json_object) request = json_tokener_parse("{\"jsonrpc\":\"2.0\",\"id\":1}");
+	json_object *params = json_add_object(request, "params");
 
-	fuzz_seed(g_strdelimit(line, "'", '"'), strlen(line));
+	json_set_text(request, "method", words[0]);
+	for (char **word = words; *word; word++) {
+		char *value = strchr(*word, '=');
+
+		if (!value)
+			continue;
+		*value++ = '\0';
+		json_object_object_add(params, *word,
+				       json_tokener_parse(value) ?: json_text(value));
+	}
+	return g_strdup(json_line(request));
 }
 
 static void prepare(void)
 {
-	seed("query", "'by':'process,symbol,time','since':'2h','until':'now','limit':5");
-	seed("query", "'by':'stack,address','pid':1,'user':true,'event':'cpu-clock'");
-	seed("query", "'by':'cgroup,comm,object,line,type','comm':'serv*','symbol':'function_*'");
-	seed("query", "'callers':true,'object':'/srv/app','since':'@1767225600','kernel':false");
-	seed("query", "'calltree':true,'process_id':'1','pid_namespace':1,'record':null");
-	seed("top", "'by':'symbol','pid':1,'pid_namespace':4026531836,'pid_namespace_since':5");
-	seed("diff", "'base':'@1767225600..@1767225900','target':'5m..now','fail_above':1.5");
-	seed("export", "'format':'pprof','since':'boot'");
-	seed("export", "'format':'csv','by':'time,symbol'");
-	seed("layout", "'type':'struct node','suggest':true");
-	seed("annotate", "'symbol':'function_0'");
-	seed("order", "'object':'app','limit':9223372036854775807");
-	seed("stat", "'for':0.5,'all':true");
-
+	fuzz_seed_texts((const char *[]){
+		"{\"jsonrpc\":\"2.0\",\"id\":\"a\\u00e9\",\"method\":\"status\",\"params\":[]}",
+		"{\"jsonrpc\":\"2.0\",\"id\":1.5,\"method\":\"top\",\"params\":{\"pid\":null}}",
+		"query|by=process,symbol,time|since=2h|until=now|limit=5",
+		"query|by=stack,address|pid=1|user=true|event=cpu-clock",
+		"query|by=cgroup,comm,object,line,type|comm=serv*|symbol=function_*",
+		"query|callers=true|object=/srv/app|since=@1767225600|kernel=false",
+		"query|calltree=true|process_id=\"1\"|until=1970-01-02", "query|record=none",
+		"top|by=symbol|pid=1|pid_namespace=4026531836|pid_namespace_since=5",
+		"diff|base=@1767225600..@1767225900|target=5m..now|fail_above=1.5",
+		"export|format=pprof|since=boot", "export|format=csv|by=time,symbol",
+		"export|format=flamegraph|base=10m..5m|target=boot", "export|format=jsonl",
+		"layout|type=struct node|suggest=true", "annotate|symbol=function_0",
+		"order|object=app|limit=9223372036854775807", "stat|for=0.5|all=true", NULL });
 	rig_init(&rig, MAX_DISK);
 	rig_run(&rig, 4, 150 * NS_PER_S, &load);
 	unstored = g_ptr_array_new();
@@ -76,7 +88,7 @@ static GString *answer(const struct rpc_request *request, bool sees_all)
 			  : rpc_result(request->id, report);
 }
 
-static void run(struct wire input)
+static void serve(struct wire input)
 {
 	g_autoptr(json_object) parsed = NULL;
 	g_autoptr(GString) reply = NULL;
@@ -95,6 +107,14 @@ static void run(struct wire input)
 	g_assert(strchr(reply->str, '\n') == reply->str + reply->len - 1);
 	parsed = json_tokener_parse(reply->str);
 	g_assert(!json_get(parsed, "result") != !json_get(parsed, "error"));
+}
+
+static void run(struct wire input)
+{
+	g_autofree char *text = fuzz_text(input);
+	g_autofree char *line = g_ascii_islower(*text) ? expand(text) : NULL;
+
+	serve(line ? wire_over(line, strlen(line)) : input);
 }
 
 const struct fuzz_target fuzz_requests = { "requests", prepare, run };

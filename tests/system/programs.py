@@ -15,7 +15,8 @@ CACHECTL = BUILD / "cachectl"
 SANITIZED = CACHEMOND.exists() and bool(re.search(rb"__[at]san_init", CACHEMOND.read_bytes()))
 if SANITIZED:
     # GLib's own allocator would hide leaks, and look like races. No program here exits with 86.
-    os.environ.update(G_SLICE="always-malloc", ASAN_OPTIONS="exitcode=86",
+    # SIGBUS is how an inspector's worker is meant to end when its mapped file fails.
+    os.environ.update(G_SLICE="always-malloc", ASAN_OPTIONS="exitcode=86:handle_sigbus=0",
                       UBSAN_OPTIONS="exitcode=86:print_stacktrace=1",
                       TSAN_OPTIONS="exitcode=86:atexit_sleep_ms=0")
 
