@@ -36,8 +36,10 @@ def check_scene(scene, report):
             assert row["truncated"] and set(row["stack"]) == CUT_CHAINS[scene], scene
     else:
         # Time in the vDSO must count against its scene even if it has no callers.
+        # The loop's own reading of clock() is no part of a scene.
         marks = {CHAINS[scene][-1], *(VDSO_NAMES if scene == "vdso" else ())}
-        rows = [row for row in report["rows"] if marks & set(row["stack"])]
+        rows = [row for row in report["rows"]
+                if marks & set(row["stack"]) and "clock" not in row["stack"]]
         assert sum(row["samples"] for row in rows) > report["total"]["samples"] / 4, (scene, report)
         assert whole_share(rows, *CHAINS[scene]) > 0.97, scene
 

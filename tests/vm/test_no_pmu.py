@@ -50,7 +50,7 @@ SECOND_BOOT = """
     echo 2 >/proc/sys/kernel/kptr_restrict
     start --events cpu-clock --rate 499
     named first split 400
-    dd if=/dev/urandom of=/dev/null bs=1M count=4
+    dd if=/dev/urandom of=/dev/null bs=1M count=8
     settle
     query hidden --comm dd --by address
     query processes --comm first --by process
