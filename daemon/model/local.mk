@@ -26,3 +26,4 @@ libdaemon_a_SOURCES += \
 	daemon/model/path_parts.c daemon/model/path_parts.h \
 	daemon/model/process.c daemon/model/process.h
 libdaemon_a_SOURCES += daemon/model/recording.h
+libdaemon_a_SOURCES += daemon/model/source_name.c daemon/model/source_name.h

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/wire.h"
+#include "model/source_name.h"
 #include "query/key.h"
 
 static void identify_object(void *state G_GNUC_UNUSED, const struct sample *sample,
@@ -46,7 +47,9 @@ static void identify_symbol(void *state G_GNUC_UNUSED, const struct sample *samp
 
 static void identify_name(void *state, const struct sample *sample, GByteArray *identity)
 {
-	wire_put_string(identity, sample->leaf.symbol->name);
+	g_autofree char *source_name = symbol_source_name(sample->leaf.symbol);
+
+	wire_put_string(identity, source_name ?: sample->leaf.symbol->name);
 	if (!sample->leaf.symbol->name)
 		identify_file_name(state, sample, identity);
 }

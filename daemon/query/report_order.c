@@ -20,10 +20,19 @@ struct call_graph {
 	int64_t unnamed;
 };
 
-/* By path, so that the samples of several builds add up. */
+static bool has_a_file(const struct profile *profile)
+{
+	ARRAY_FOR_EACH(const struct sample, entry, profile->entries)
+		if (entry->leaf.symbol->object->kind == OBJECT_FILE)
+			return true;
+	return false;
+}
+
+/* By path, so that the samples of several builds add up. Few people link their own kernel. */
 static const char *heaviest_file(struct query *query, const struct profile *profile)
 {
 	g_autoptr(GHashTable) values = g_hash_table_new(g_str_hash, g_str_equal);
+	enum object_kind wanted = has_a_file(profile) ? OBJECT_FILE : OBJECT_KERNEL;
 	const char *heaviest = NULL;
 	int64_t most = -1;
 
@@ -31,7 +40,7 @@ static const char *heaviest_file(struct query *query, const struct profile *prof
 		const struct object *object = entry->leaf.symbol->object;
 		int64_t value = (intptr_t)g_hash_table_lookup(values, object->path) + entry->value;
 
-		if (object->kind != OBJECT_FILE && object->kind != OBJECT_KERNEL)
+		if (object->kind != wanted)
 			continue;
 		g_hash_table_insert(values, (void *)object->path, ID_KEY(value));
 		if (value > most) {
@@ -39,7 +48,7 @@ static const char *heaviest_file(struct query *query, const struct profile *prof
 			heaviest = object->path;
 		}
 	}
-	if (g_hash_table_size(values) > 1)
+	if (heaviest && most < profile->value)
 		query_note(query,
 			   "An order is for one file. This is for %s, which has %s of the samples; "
 			   "--object chooses another.",

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/moment.h"
+#include "model/source_name.h"
 #include "query/labels.h"
 
 #define DEFAULT_RANGE (3600 * NS_PER_S)
@@ -122,20 +123,12 @@ static bool matches(const char *pattern, const char *name)
 		(strpbrk(pattern, "*?") && fnmatch(pattern, name, FNM_NOESCAPE) == 0));
 }
 
-/* An overloaded C++ function is shown with its parameters, and also answers to its bare name. */
-static bool matches_overload(const char *pattern, const struct symbol *symbol)
+static bool matches_symbol(const char *pattern, const struct symbol *symbol)
 {
-	const char *at = symbol->linkage_name ? strrchr(symbol->name, ')') : NULL;
-	g_autofree char *bare = NULL;
+	g_autofree char *source_name = symbol_source_name(symbol);
 
-	if (!at || strpbrk(at, ".:@>"))
-		return false;
-	for (int depth = 1; depth && at > symbol->name;) {
-		at--;
-		depth += (*at == ')') - (*at == '(');
-	}
-	bare = g_strndup(symbol->name, at - symbol->name);
-	return matches(pattern, bare);
+	return matches(pattern, symbol->name) || matches(pattern, symbol->linkage_name) ||
+	       matches(pattern, source_name);
 }
 
 static bool matches_comm(const char *pattern, const char *comm)
@@ -205,9 +198,7 @@ bool selection_has_symbol(const struct selection *selection, const struct symbol
 				strlen(selection->build_id)) != 0)
 		return false;
 	return (!selection->object || matches_object(selection->object, symbol->object->path)) &&
-	       (!selection->symbol || matches(selection->symbol, symbol->name) ||
-		matches(selection->symbol, symbol->linkage_name) ||
-		matches_overload(selection->symbol, symbol));
+	       (!selection->symbol || matches_symbol(selection->symbol, symbol));
 }
 
 char *selection_describe(const struct selection *selection)

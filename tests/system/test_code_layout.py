@@ -94,6 +94,21 @@ def test_callees_follow_their_callers(host):
     assert len(host.ctl("order", "--object", program, "--limit", 2).stdout.split()) == 2
 
 
+def test_an_order_is_for_the_kernel_only_when_asked(host):
+    pid = host.run(host.compile("reader", """
+        #include <fcntl.h>
+        int main(void)
+        {
+            static char buffer[1 << 20];
+            int random = open("/dev/urandom", O_RDONLY);
+            burn(30);
+            WHILE_CPU_MS(150) read(random, buffer, sizeof(buffer));
+        }"""))
+    host.settle()
+    assert host.report("order", "--pid", pid)["object"] == str(host.dir / "reader")
+    assert host.report("order", "--pid", pid, "--kernel")["object"] == "[kernel]"
+
+
 def test_an_empty_order_fails_rather_than_feed_a_linker_nothing(host):
     done = host.ctl("order", "--object", "absent", check=False)
     assert "matches --object" in complaint(done, 1) and not done.stdout

@@ -34,6 +34,21 @@ def test_a_map_is_read_as_it_grows_and_even_if_it_is_late(trial):
     trial.expect({"said early": 150, "said at exit": 150, None: 150}, object="[jit]")
 
 
+def test_julias_serial_numbers_hide_a_function_from_neither_filter_nor_diff(trial):
+    for serial in 109, 214:
+        trial.host.ctl("mark", f"before-{serial}")
+        run_jit(trial, f"run{serial}", f"""
+            jitted *code = jit_compile();
+            jit_write_line(jit_map_path(), code, "julia_sum_2_{serial}");
+            jit_run(code, 150);""")
+        trial.expect({f"julia_sum_2_{serial}": 150}, symbol="sum_2")
+    assert trial.host.query("symbol", cgroup=trial.cgroup, symbol="sum")["rows"] == []
+    row, = trial.host.report("diff", "--base", "before-109..before-214", "--target",
+                             "before-214..now", "--cgroup", trial.cgroup, "--by", "symbol",
+                             "--symbol", "sum_2")["rows"]
+    assert row["base_rate"] > 0 and row["target_rate"] > 0
+
+
 def test_a_containers_map_that_is_made_only_at_exit(trial):
     run_jit(trial, "parting", """
         jitted *code = jit_compile();
@@ -124,3 +139,5 @@ def test_julia(trial):
               env=os.environ | {"ENABLE_JITPROFILING": "1", "HOME": str(trial.dir)})
     trial.until(lambda report: milliseconds(report) > 200 and share_named(report, "hot_loop") > 0.9,
                 object="[jit]")
+    code = trial.host.report("annotate", "hot_loop", "--cgroup", trial.cgroup)
+    assert code["loop"]["share"] > 0.9
