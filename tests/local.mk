@@ -11,7 +11,7 @@ TESTS_ENVIRONMENT = G_SLICE=always-malloc
 PYTHON = /usr/bin/python3
 PYTEST = CACHEMON_BUILD=$(abs_builddir) $(PYTHON) -B -m pytest
 
-.PHONY: check-hardware check-programs check-system check-tsan
+.PHONY: check-asan check-hardware check-programs check-system check-tsan
 check-programs: all
 	$(MAKE) $(AM_MAKEFLAGS) $(check_PROGRAMS)
 
@@ -23,7 +23,13 @@ check-system: all
 check-hardware: all
 	$(PYTEST) $(srcdir)/tests/hardware $(PYTESTFLAGS)
 
-# A second build, in tsan/. Unoptimised, since building it takes longer than its tests.
+# The whole suite again, in asan/, under AddressSanitizer and UBSan.
+check-asan:
+	test -f asan/Makefile || { $(MKDIR_P) asan && cd asan && $(abs_srcdir)/configure --quiet \
+		--enable-sanitizers=address,undefined CC='$(CC)' CFLAGS='-O1 -g1'; }
+	$(MAKE) $(AM_MAKEFLAGS) -C asan check
+
+# Another build, in tsan/. Unoptimised, since building it takes longer than its tests.
 check-tsan:
 	test -f tsan/Makefile || { $(MKDIR_P) tsan && cd tsan && $(abs_srcdir)/configure --quiet \
 		--enable-sanitizers=thread CC='$(CC)' CFLAGS='-O0 -g1'; }
@@ -32,7 +38,7 @@ check-tsan:
 		$(srcdir)/tests/system/test_threads.py $(PYTESTFLAGS)
 
 distclean-local:
-	rm -rf tsan
+	rm -rf asan tsan
 
 check-local: check-TESTS
 if !HAVE_CMOCKA

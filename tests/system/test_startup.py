@@ -147,7 +147,7 @@ def test_the_installed_units_are_valid(tmp_path):
     service = (SOURCE / "systemd/cachemon.service.in").read_text()
     (tmp_path / "cachemon.service").write_text(service.replace("@sbindir@", str(BUILD)))
     shutil.copy(SOURCE / "systemd/cachemon.socket", tmp_path)
-    done = execute("systemd-analyze", "verify", *tmp_path.iterdir())
+    done = execute("systemd-analyze", "verify", "--man=no", *tmp_path.iterdir())
     assert "cachemon" not in done.stderr
     (tmp_path / "etc").mkdir()
     execute("systemd-sysusers", "--root", tmp_path, SOURCE / "systemd/cachemon.conf")
