@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """How much is named, and how far the shares by symbol agree with perf record on the same run.
 
-    sudo tests/bench/names_beside_perf.py [--keep DIR] [--seconds N] [--rate HZ] [--detail] [PROGRAM...]
+    sudo tests/bench/names_beside_perf.py [--keep DIR] [--seconds N] [--rate HZ] [PROGRAM...]
 
 CPython, Redis and SQLite are built with symbols in DIR, as for typed_share.py. gcc is the host's,
 and has all its symbols only if its debug package is installed. The overlap of two profiles is the

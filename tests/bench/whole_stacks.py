@@ -87,7 +87,8 @@ def measure(name, seconds, rate):
         report = host.query("stack", pid=pid)
         host.stop()
         samples = report["total"]["samples"]
-        whole = sum(row["samples"] for row in report["rows"] if row["stack"] and not row["truncated"])
+        whole = sum(row["samples"] for row in report["rows"]
+                    if row["stack"] and not row["truncated"])
         ours = sum(path.stat().st_size for path in host.state.glob("cachemon.db*"))
         state = sum(path.stat().st_size for path in host.state.rglob("*") if path.is_file())
         perfs = (host.dir / "perf.data").stat().st_size

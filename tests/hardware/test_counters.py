@@ -96,7 +96,8 @@ def profile(host, program, event, by):
             pytest.skip(absent["reason"])
     pid = host.run(program)
     host.settle()
-    if any(row["name"] == event and row["state"] == "dead" for row in host.call("status")["events"]):
+    events = host.call("status")["events"]
+    if any(row["name"] == event and row["state"] == "dead" for row in events):
         pytest.skip(f"{event} opens here but does not count")
     report = host.query(by, pid=pid, event=event)
     assert report["event"]["source"] == "hardware"
