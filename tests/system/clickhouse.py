@@ -1,20 +1,17 @@
 """Two real ClickHouse shards on loopback, with the tables of schema/clickhouse/."""
 import contextlib
 import json
-import os
-import shutil
 import socket
 import subprocess
 import tempfile
 from pathlib import Path
 
-from programs import execute
+from programs import execute, find_tool
 from protocol import SOURCE
 from waiting import wait_for
 
 SQL = SOURCE / "schema/clickhouse"
-UNPACKED = "/var/cache/cachemon-quickstart/clickhouse-server/usr/sbin"
-SERVER = shutil.which("clickhouse-server", path=f"{os.environ['PATH']}:/usr/sbin:{UNPACKED}")
+SERVER = find_tool("clickhouse-server")
 USER, PASSWORD = "shipper", "it's \"$ecret\" & \\more"
 
 CONFIG = """<yandex>

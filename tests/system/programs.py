@@ -2,6 +2,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -20,14 +21,25 @@ if SANITIZED:
                       UBSAN_OPTIONS="exitcode=86:print_stacktrace=1",
                       TSAN_OPTIONS="exitcode=86:atexit_sleep_ms=0")
 
+# A background job ignores these, and so would every program that the tests start.
+for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
+
 
 def assert_no_sanitizer_report(stderr):
     assert not re.search(r"[a-z]Sanitizer|: runtime error: ", stderr), stderr
 
 
+def find_tool(name):
+    """quickstart only unpacks the packages that would start a service."""
+    unpacked = Path("/var/cache/cachemon-quickstart").glob("*/usr/*bin")
+    return shutil.which(name, path=":".join([os.environ["PATH"], "/usr/sbin", *map(str, unpacked)]))
+
+
 def tool(name):
     """The path of a program, without which the test is skipped."""
-    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+    return find_tool(name) or pytest.skip(f"{name} is not installed")
 
 
 def as_user(uid, groups=()):

@@ -10,6 +10,8 @@ import pytest
 
 from programs import complaint, execute, tool
 from reports import value_of
+from scenes import whole_share
+from waiting import wait_for
 
 CALLS = """
 NAMED void leaf(int ms) { burn(ms); }
@@ -23,6 +25,11 @@ int main(void) {
 ODD_NAME = b'+odd;(1) </script><img src=x onerror="document.title=1">\n\033[2J\303'
 
 
+def record(host, program):
+    host.ctl("record", "--name", program.name, "--", program)
+    return host.query("stack", record=program.name)["rows"]
+
+
 @pytest.fixture(scope="module")
 def daemon(shared_host):
     host = shared_host
@@ -30,7 +37,9 @@ def daemon(shared_host):
     for name, seldom in ("slow", 20), ("fast", 2):
         program = host.compile(name, CALLS, f"-DSELDOM={seldom}")
         execute("objcopy", "--redefine-sym", os.fsdecode(b"odd=" + ODD_NAME), program)
-        host.ctl("record", "--name", name, "--", program)
+        # Stacks are cut until a new file's table is in, and a comparison would show that.
+        wait_for("whole stacks", lambda: record(host, program),
+                 lambda rows: whole_share(rows, "main") > 0.98)
     host.run(host.dir / "fast")
     host.settle()
     host.symbols = host.query("symbol")

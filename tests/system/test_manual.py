@@ -18,3 +18,20 @@ def test_every_method_is_in_the_manual_and_the_schema():
     assert [name for name in methods if f"`{name}`" not in manual] == []
     assert {f"{name}.result" for name in methods} == {
         name for name in SCHEMA["$defs"] if name.endswith(".result")}
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
+    readme, pages = SOURCE / "README.md", sorted(SOURCE.glob("docs/*.md"))
+    broken = []
+    for page in readme, *pages:
+        for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or anchor and anchor not in anchors_of(target):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+    assert [page.name for page in pages if f"(docs/{page.name})" not in readme.read_text()] == []

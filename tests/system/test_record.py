@@ -1,5 +1,9 @@
 """A closer look at one program, kept apart from the always-on history."""
 import json
+import os
+import pty
+import re
+import select
 import signal
 import subprocess
 
@@ -28,10 +32,10 @@ int main(void) {
 USER = 4242
 
 
-def record(host, *words, uid=None, **options):
+def record(host, *words, uid=None, stderr=subprocess.PIPE, **options):
     """cachectl inside the sampled cgroup, so that the always-on events see its command too."""
     return host.spawn(*host.cachectl(uid), "record", *words, uid=uid, stdout=subprocess.PIPE,
-                      stderr=subprocess.PIPE, text=True, **options)
+                      stderr=stderr, text=True, **options)
 
 
 def names(host, uid=None):
@@ -93,14 +97,18 @@ def test_two_recordings_are_sides_of_a_diff(daemon):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_it_ends_with_its_client_and_keeps_what_it_has(daemon, ending):
     target = daemon.spawn(daemon.endless)
-    client = record(daemon, "--pid", target.pid, "--for", "5m", "--name", ending.name)
-    wait_for("the recording to begin", lambda: daemon.query("comm", pid=target.pid)["total"],
-             lambda total: total["value"] > 300e6)
+    screen, terminal = pty.openpty()
+    client = record(daemon, "--pid", target.pid, "--for", "5m", "--name", ending.name,
+                    stderr=terminal)
+    wait_for("its progress", lambda: select.select([screen], [], [], 0)[0] and
+             re.search(rb"\d{3} samples", os.read(screen, 4096)))
     client.send_signal(ending)
     wait_for("it to be stored", lambda: ending.name in names(daemon))
     target.kill()
     assert share_of(daemon.query("symbol", record=ending.name), symbol="endless") > 0.9
     assert ending == signal.SIGKILL or "endless" in client.communicate(timeout=60)[0]
+    os.close(screen)
+    os.close(terminal)
 
 
 def test_progress_is_told_as_it_goes(daemon):

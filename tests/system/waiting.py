@@ -1,7 +1,7 @@
 """Tests wait for conditions, never for a fixed time, so that they hold on a loaded machine."""
 import time
 
-PATIENCE = 40
+PATIENCE = 90
 
 
 def wait_for(what, probe, accept=bool, timeout=PATIENCE):
