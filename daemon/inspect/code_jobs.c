@@ -117,7 +117,7 @@ int listing_job(struct job *job)
 
 	if (result == 0)
 		result = read_function(job, file, &listing);
-	if (result < 0)
+	if (result != 0)
 		return result;
 	for (size_t i = 0; i < listing->count; i++) {
 		uint64_t address = listing->address + listing->instructions[i].start;

@@ -67,7 +67,7 @@ static void join_caller(struct link *links, uint32_t function)
 uint32_t *call_order(const struct order_function *functions, size_t count,
 		     const struct order_call *calls, size_t call_count)
 {
-	g_autofree struct link *links = g_new(struct link, count + 1);
+	g_autofree struct link *links = g_new0(struct link, count + 1);
 	g_autofree uint32_t *ranking = g_new(uint32_t, count + 1);
 	uint32_t *order = g_new(uint32_t, count + 1);
 	size_t placed = 0;

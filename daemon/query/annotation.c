@@ -204,7 +204,7 @@ static int read_code(struct query *query, struct annotation *annotation, const G
 
 	if (result == 0)
 		result = run_listing_job(annotation, files, starts, why);
-	if (result < 0)
+	if (result != 0)
 		return result;
 	annotation->has_code = true;
 	annotation->built = files->built;

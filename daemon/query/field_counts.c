@@ -18,6 +18,7 @@ static void name_members(struct field_counts *counts)
 		size_t parent = open[member->depth - 1];
 		const char *above = counts->members[parent].path;
 
+		g_assert(above);
 		open[member->depth] = i;
 		counts->members[i].parent = parent;
 		counts->members[i].path =

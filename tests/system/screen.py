@@ -1,8 +1,10 @@
 """A terminal to type into and read from: one pane of a private tmux server."""
+import contextlib
 import os
 import re
 import shlex
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -20,6 +22,10 @@ class Screen:
         return self
 
     def __exit__(self, *_):
+        # Not by hanging up: its SIGCONT can leave LeakSanitizer spinning for ever.
+        for pane in self.tmux("list-panes", "-a", "-F", "#{pane_pid}", check=False).split():
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(int(pane), signal.SIGKILL)
         self.tmux("kill-server", check=False)
         shutil.rmtree(self.dir)
 

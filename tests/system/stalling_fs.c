@@ -41,7 +41,7 @@ static void serve(int device, int file, const struct fuse_in_header *request)
 				: request->nodeid;
 	struct fuse_attr attr = { node, lseek(file, 0, SEEK_END), .mode = S_IFREG | 0755,
 				  .nlink = 1 };
-	struct fuse_init_out init = { FUSE_KERNEL_VERSION, FUSE_KERNEL_MINOR_VERSION };
+	struct fuse_init_out init = { FUSE_KERNEL_VERSION, .minor = FUSE_KERNEL_MINOR_VERSION };
 	struct fuse_entry_out entry = { node, .entry_valid = 99, .attr_valid = 99, .attr = attr };
 	struct fuse_open_out opened = { .open_flags = FOPEN_KEEP_CACHE };
 

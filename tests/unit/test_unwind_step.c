@@ -199,7 +199,7 @@ static void every_instruction_unwinds_as_in_libdw(void **state)
 	dwfl_end(dwfl);
 	assert_true(stacks > 1000);
 	assert_int_equal(whole, stacks);
-	if (MACHINE == UNWIND_X86_64)
+	if (MACHINE != UNWIND_ARM64)
 		assert_int_equal(kinds, 1 << UNWIND_FRAME | 1 << UNWIND_INDIRECT |
 						1 << UNWIND_STUB | 1 << UNWIND_SIGNAL |
 						1 << UNWIND_OUTERMOST);
