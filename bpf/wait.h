@@ -146,28 +146,34 @@ __noinline int site_read_side(__u64 ip, __u64 room, int before)
 	return 0;
 }
 
+enum site_heat {
+	SITE_COLD,
+	SITE_WARM,
+	SITE_HOT
+};
+
 /* A slot goes to whichever site outnumbers the others that share it. */
-static __always_inline bool site_is_hot(__u64 site, __u32 needed)
+static __always_inline enum site_heat site_add_hit(__u64 site, __u32 needed)
 {
 	__u32 index = site % SITE_HIT_SLOTS, tag = site >> 32;
 	struct site_hits *hits = bpf_map_lookup_elem(&site_hits, &index);
 	__u16 tick = control.tick;
 
 	if (!hits)
-		return false;
+		return SITE_COLD;
 	if (!hits->count || (__u16)(tick - hits->tick) > HITS_LAST_TICKS) {
 		*hits = (struct site_hits){ .tag = tag, .count = 1, .tick = tick };
-		return false;
+		return SITE_COLD;
 	}
 	if (hits->tag != tag) {
 		hits->count--;
-		return false;
+		return SITE_COLD;
 	}
 	if (++hits->count < needed)
-		return false;
+		return SITE_COLD;
 	/* If the announcement is lost, as many hits bring another. */
 	hits->count = 0;
-	return true;
+	return (__u16)(tick - hits->tick) <= 1 ? SITE_HOT : SITE_WARM;
 }
 
 /* `start` and `end` bound the code that `ip` is in. */
@@ -177,10 +183,13 @@ __noinline int site_count_hit(__u64 ip, __u64 start, __u64 end)
 	__u64 now = bpf_ktime_get_ns(), paid_until = announcements_paid_until;
 	__u64 debt = paid_until > now ? (paid_until - now) / ANNOUNCEMENT_SPACING_NS : 0;
 	struct site_record *record;
+	enum site_heat heat;
 
-	if (!wait || debt >= ANNOUNCEMENT_BURST ||
-	    !site_is_hot(wait->site,
-			 debt < ANNOUNCEMENT_BURST / 2 ? HITS_TO_ANNOUNCE : HITS_WHEN_BUSY))
+	if (!wait || debt >= ANNOUNCEMENT_BURST)
+		return 0;
+	heat = site_add_hit(wait->site,
+			    debt < ANNOUNCEMENT_BURST / 2 ? HITS_TO_ANNOUNCE : HITS_WHEN_BUSY);
+	if (heat == SITE_COLD)
 		return 0;
 	announcements_paid_until = (paid_until > now ? paid_until : now) + ANNOUNCEMENT_SPACING_NS;
 	record = &wait->record;
@@ -188,8 +197,10 @@ __noinline int site_count_hit(__u64 ip, __u64 start, __u64 end)
 	record->window.before = site_read_side(ip, ip - start, true);
 	record->window.after = site_read_side(ip, end - ip, false);
 	record_begin(&record->head, RECORD_SITE, wait->site, sizeof(*record));
-	/* The sooner it is armed, the more a short process shows. */
-	bpf_ringbuf_output(&collector_ring, record, sizeof(*record), BPF_RB_FORCE_WAKEUP);
+	/* A hot site may be a short process's. The rest are not worth waking three processes for.
+	 */
+	bpf_ringbuf_output(&collector_ring, record, sizeof(*record),
+			   heat == SITE_HOT ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 	return 0;
 }
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define LONGEST_VARINT 10
+
 const void *wire_bytes(struct wire *wire, size_t size)
 {
 	const void *bytes = wire->at;
@@ -30,16 +32,17 @@ bool wire_copy(struct wire *wire, void *out, size_t size)
 
 uint64_t wire_varint(struct wire *wire)
 {
+	size_t most = wire->failed ? 0 : MIN(wire->left, LONGEST_VARINT);
+	const uint8_t *at = wire->at;
 	uint64_t value = 0;
 
-	for (int shift = 0; shift < 64; shift += 7) {
-		const uint8_t *byte = wire_bytes(wire, 1);
-
-		if (!byte)
-			break;
-		value |= (uint64_t)(*byte & 0x7f) << shift;
-		if (!(*byte & 0x80))
+	for (size_t i = 0; i < most; i++) {
+		value |= (uint64_t)(at[i] & 0x7f) << 7 * i;
+		if (!(at[i] & 0x80)) {
+			wire->at += i + 1;
+			wire->left -= i + 1;
 			return value;
+		}
 	}
 	wire->failed = true;
 	return 0;

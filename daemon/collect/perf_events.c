@@ -1,5 +1,6 @@
 #include "collect/perf_events.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/resource.h>
 
@@ -18,6 +19,7 @@
 struct perf_events {
 	struct sampling *sampling;
 	int proc;
+	int rate_limit_file; /* kept open, since opening it would be much of an idle tick */
 	unsigned int wanted_rate;
 	unsigned int rate; /* no more than the kernel allows */
 	int cpu_count;
@@ -37,8 +39,9 @@ struct perf_events {
 /* The kernel lowers its limit by itself, and for good, when anyone's interrupts are slow. */
 static void follow_rate_limit(struct perf_events *events)
 {
-	g_autofree char *text = procfs_read(events->proc, "sys/kernel/perf_event_max_sample_rate");
-	uint64_t limit = text ? strtoull(text, NULL, 10) : UINT_MAX;
+	char text[24] = "";
+	bool known = pread(events->rate_limit_file, text, sizeof(text) - 1, 0) > 0;
+	uint64_t limit = known ? strtoull(text, NULL, 10) : UINT_MAX;
 	/* Interrupts come unevenly, so a rate at the limit itself would be throttled. */
 	unsigned int rate = CLAMP(limit / 2, 1, events->wanted_rate);
 
@@ -112,10 +115,19 @@ static int open_missing(struct perf_events *events, uint64_t span, struct error 
 	return failure;
 }
 
+static bool any_is_closed(const struct perf_events *events)
+{
+	for (unsigned int i = 0; i < events->count; i++)
+		for (int cpu = 0; cpu < events->events[i].cpu_count; cpu++)
+			if (events->events[i].counters[cpu].fd < 0)
+				return true;
+	return false;
+}
+
 static void reopen(struct perf_events *events, uint64_t span)
 {
 	struct error error;
-	bool failing = open_missing(events, span, &error) < 0;
+	bool failing = any_is_closed(events) && open_missing(events, span, &error) < 0;
 
 	if (failing && !events->failing)
 		log_line("%s (trying again each second)", error.text);
@@ -160,6 +172,8 @@ int perf_events_create(struct perf_events **created, const struct event_plan *pl
 
 	events->sampling = sampling;
 	events->proc = proc;
+	events->rate_limit_file =
+		openat(proc, "sys/kernel/perf_event_max_sample_rate", O_RDONLY | O_CLOEXEC);
 	events->rate = events->wanted_rate = rate;
 	events->cpu_count = sampling_cpu_count(sampling);
 	events->online_at_start = g_new0(bool, events->cpu_count);
@@ -189,6 +203,7 @@ void perf_events_destroy(struct perf_events *events)
 {
 	FOR_EACH_EVENT(event, events)
 		open_event_clear(event);
+	fd_close(&events->rate_limit_file);
 	g_free(events->online_at_start);
 	g_free(events);
 }

@@ -31,24 +31,11 @@ def windows(options, read):
 
 
 def interrupt_seconds(options):
-    """What one timer sample takes from a program, less its time in BPF."""
-    def stolen():
-        done = rig.spawn(meter, 1, stdout=subprocess.PIPE)
-        return float(done.stdout.read())
-
+    """What one timer sample takes from a program, with no BPF attached."""
     with Rig() as rig:
-        meter = rig.compile("stolen", Path(__file__).with_name("stolen.c"))
-        rig.start_metered(rate=99)
-        costs = []
-        for _ in range(2 * options.rounds + 1):
-            rig.ctl("pause", "1h")
-            without = stolen()
-            rig.call("resume")
-            before = bpf_work(rig.daemon_pids())
-            extra = stolen() - without
-            after = bpf_work(rig.daemon_pids())
-            costs.append((extra - (after[0] - before[0])) / 99)
-    show("one interrupt, less BPF", spread([cost * 1e6 for cost in costs], ".1f", " µs"))
+        meter = rig.compile("interrupt", Path(__file__).with_name("interrupt.c"))
+        costs = [float(execute(meter, DEFAULTS["rate"], 3).stdout) for _ in range(options.rounds)]
+    show("one interrupt, with no BPF", spread([cost * 1e6 for cost in costs], ".1f", " µs"))
     return statistics.median(costs)
 
 
