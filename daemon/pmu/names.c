@@ -58,6 +58,24 @@ bool names_find_kernel_event(const char *name, struct kernel_event *found)
 	return false;
 }
 
+static const char *without_alias(const char *name)
+{
+	for (const struct kernel_event *row = catalogue_kernel_events; row->name; row++)
+		if (row->alias && spec_same_name(row->alias, name))
+			return row->name;
+	return name;
+}
+
+bool pmu_spells(const char *spec, const char *name)
+{
+	struct spec typed, known;
+	struct error ignored;
+
+	return !spec_parse(spec, &typed, &ignored) && !spec_parse(name, &known, &ignored) &&
+	       spec_same_name(without_alias(typed.name), without_alias(known.name)) &&
+	       g_str_equal(typed.modifiers, known.modifiers);
+}
+
 bool names_is_native(const char *name)
 {
 	for (const struct encoding *row = catalogue_encodings; row->native; row++)

@@ -68,6 +68,9 @@ GStrv pmu_list_names(const struct pmu_host *host);
 /* Splits a list at the commas that are outside `pmu/term,term/`. */
 GStrv pmu_split_list(const char *list);
 
+/* Whether `spec` is a way to write the event that reports call `name`. A period is ignored. */
+bool pmu_spells(const char *spec, const char *name);
+
 /* -EINVAL if `spec` names no event, -EOPNOTSUPP if this host lacks it. The error names `spec`. */
 int pmu_resolve(const struct pmu_host *host, const char *spec, struct pmu_event *event,
 		struct error *error);

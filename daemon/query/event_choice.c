@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/containers.h"
+#include "pmu/pmu.h"
 
 static int find_sampled(const struct event_list *events, const char *name)
 {
@@ -104,7 +106,7 @@ static int refuse(struct query *query, const struct selection *selection, const 
 	g_autofree char *list = NULL;
 
 	for (unsigned int i = 0; i < events->left_out_count; i++)
-		if (g_ascii_strcasecmp(events->left_out[i].name, name) == 0)
+		if (pmu_spells(name, events->left_out[i].name))
 			return error_set(&query->error, EINVAL, "%s",
 					 events->left_out[i].reason.text);
 	g_ptr_array_add(names, NULL);
@@ -122,8 +124,7 @@ static int choose_recorded(struct query *query, const struct selection *selectio
 	const char *asked_for = recording->events[recording->event_count - 1].name;
 
 	for (unsigned int i = 0; i < recording->event_count; i++) {
-		if (g_ascii_strcasecmp(recording->events[i].name, selection->event ?: asked_for) !=
-		    0)
+		if (!pmu_spells(selection->event ?: asked_for, recording->events[i].name))
 			continue;
 		*chosen = (struct chosen_event){ recording->events[i], NO_EVENT,
 						 selection->recording->event_ids[i],
@@ -135,14 +136,30 @@ static int choose_recorded(struct query *query, const struct selection *selectio
 			 recording->event_count > 1 ? " and cpu-clock" : "");
 }
 
+/* The name under which the daemon knows the event that was asked for; failing that, as typed. */
+static char *known_name(struct query *query, const struct selection *selection)
+{
+	g_autoptr(GPtrArray) names = NULL;
+
+	if (!selection->event)
+		return g_strdup(events_default(query->context->events));
+	names = events_names(query, !selection->only_recent);
+	if (!g_ptr_array_find_with_equal_func(names, selection->event, g_str_equal, NULL))
+		ARRAY_FOR_EACH(const char, name, names)
+			if (pmu_spells(selection->event, name))
+				return g_strdup(name);
+	return g_strdup(selection->event);
+}
+
 int events_choose(struct query *query, const struct selection *selection,
 		  struct chosen_event *chosen)
 {
 	const struct event_list *events = query->context->events;
-	const char *name = selection->event ?: events_default(events);
+	g_autofree char *name = NULL;
 
 	if (selection->recording)
 		return choose_recorded(query, selection, chosen);
+	name = known_name(query, selection);
 	*chosen = (struct chosen_event){ .index = find_sampled(events, name) };
 	if (chosen->index != NO_EVENT)
 		chosen->event = events->events[chosen->index];

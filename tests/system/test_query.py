@@ -161,6 +161,18 @@ def test_time_is_drawn_in_order_with_its_gaps(past):
     assert "#" * 30 in past.host.ctl("query", "--by", "time", env={"LC_ALL": "C"}).stdout
 
 
+@pytest.mark.parametrize("spelling", ["CPU_Clock", "cpu-clock/period=1000000/"])
+def test_an_event_may_be_spelled_as_it_is_for_the_daemon(past, spelling):
+    assert past.host.query("comm", event=spelling)["rows"] == past.host.query("comm")["rows"]
+    assert past.host.call("top", event=spelling)["event"]["name"] == "cpu-clock"
+
+
+def test_an_alias_finds_its_event_but_another_mode_does_not(host):
+    host.start(events="faults")
+    assert host.query("comm", event="page-faults")["event"]["name"] == "faults"
+    assert "faults:u" in complaint(host.ctl("query", "-e", "faults:u", check=False), status=2)
+
+
 @pytest.mark.parametrize("words, said", [
     (["--comm", "nobody-ran-this"], "nobody-ran-this"),
     (["--symbol", "no_such_function"], "no_such_function"),
