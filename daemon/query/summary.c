@@ -3,7 +3,17 @@
 
 #include "base/clock.h"
 #include "base/moment.h"
+#include "model/batch.h"
 #include "query/event_health.h"
+
+/* Whether the range begins after the newest batch, in the second that is still being sampled. */
+static bool is_too_new(const struct query *query, const struct selection *selection)
+{
+	const GPtrArray *batches = query->batches;
+	const struct batch *newest = batches->len ? batches->pdata[batches->len - 1] : NULL;
+
+	return newest && selection->since >= newest->end;
+}
 
 static void explain_no_coverage(struct query *query, const struct profile *profile)
 {
@@ -15,6 +25,8 @@ static void explain_no_coverage(struct query *query, const struct profile *profi
 			   moment_format(selection->since / NS_PER_S).text);
 	else if (!query->batches->len && selection->until > query->health.started)
 		query_note(query, "No data yet: the daemon has only just started.");
+	else if (is_too_new(query, selection))
+		query_note(query, "No data yet: reports reach up to the last second; ask again.");
 	else if (selection->until <= (oldest ?: query->health.started))
 		query_note(query, "No data: the history begins at %s.",
 			   moment_format((oldest ?: query->health.started) / NS_PER_S).text);

@@ -184,6 +184,10 @@ def test_an_empty_report_says_why(past, words, said):
     assert "no samples" in heading and said in reason
 
 
+def test_the_open_second_is_not_called_a_gap(past):
+    assert past.host.call("query", since="now")["notes"][0].startswith("No data yet")
+
+
 @pytest.mark.parametrize("words, said", [
     (["--since", "soonish"], "soonish"),
     (["--since", "01/02/2026"], "01/02/2026"),
