@@ -225,6 +225,17 @@ int moment_parse(const char *text, int64_t now_ns, int64_t *ns)
 	return parse_ago(plain, now_ns, ns) ? parse_calendar(plain, now_ns, ns) : 0;
 }
 
+const char *moment_advice(const char *text)
+{
+	if (g_regex_match_simple("^\\d+$", text, G_REGEX_RAW, 0))
+		return "give a number its unit, as in 90s, or @ before seconds since the epoch";
+	if (g_regex_match_simple("^@\\d{12}", text, G_REGEX_RAW, 0))
+		return "@ takes seconds since the epoch, not milliseconds";
+	if (g_regex_match_simple("^\\d\\d?[-/.]\\d\\d?[-/.]\\d", text, G_REGEX_RAW, 0))
+		return "write a date as year, month and day, as in 2026-03-01";
+	return "try 90s, 2h ago, yesterday, 14:30, 2026-03-01 14:30, RFC 3339 or @EPOCH";
+}
+
 static struct short_text format_local(time_t seconds, bool with_date)
 {
 	struct short_text result = { "?" };

@@ -19,8 +19,8 @@ static int parse_time(struct query *query, const char *what, const char *text, i
 		return 0;
 	return query_check(query)
 		       ?: error_set(&query->error, EINVAL,
-				    "%s: '%.100s' is not a time or a mark: try " MOMENT_EXAMPLES,
-				    what, text);
+				    "%s: '%.100s' is not a time or a mark: %s", what, text,
+				    moment_advice(text));
 }
 
 int selection_parse_range(struct query *query, struct selection *selection, const char *what,

@@ -190,7 +190,9 @@ def test_the_open_second_is_not_called_a_gap(past):
 
 @pytest.mark.parametrize("words, said", [
     (["--since", "soonish"], "soonish"),
-    (["--since", "01/02/2026"], "01/02/2026"),
+    (["--since", "01/02/2026"], "'01/02/2026' is not a time or a mark: write a date as year"),
+    (["--since", "1772375400"], "@ before seconds"),
+    (["--since", "@1772375400000"], "not milliseconds"),
     (["--since", "1h", "--until", "2h"], "since"),
     (["--by", "symbl"], "symbol"),
     (["--event", "cpu-clok"], "cpu-clock"),
