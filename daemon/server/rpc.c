@@ -39,6 +39,14 @@ static bool is_id(json_object *id)
 	       json_object_is_type(id, json_type_string);
 }
 
+/* A string with a NUL in it would pass for the part before that. */
+static bool has_whole_text(json_object *message, const char *key)
+{
+	const char *text = json_get_text(message, key);
+
+	return text && strlen(text) == (size_t)json_object_get_string_len(json_get(message, key));
+}
+
 static const char *find_fault(json_object *message)
 {
 	if (json_object_is_type(message, json_type_array))
@@ -47,10 +55,11 @@ static const char *find_fault(json_object *message)
 		return "a request is a JSON object";
 	if (!is_id(json_get(message, "id")))
 		return "\"id\" must be a string or a number";
-	if (g_strcmp0(json_get_text(message, "jsonrpc"), "2.0") != 0)
+	if (!has_whole_text(message, "jsonrpc") ||
+	    !g_str_equal(json_get_text(message, "jsonrpc"), "2.0"))
 		return "a request must have \"jsonrpc\": \"2.0\"";
-	return json_get_text(message, "method") ? NULL
-						: "a request must have a \"method\", as a string";
+	return has_whole_text(message, "method") ? NULL
+						 : "a request must have a \"method\", as a string";
 }
 
 static int take_params(json_object *params, struct rpc_request *request, struct error *error)

@@ -39,6 +39,7 @@ def request(method, params):
     (b'{"id":1,"method":"status"}', -32600),
     (b'{"jsonrpc":"2.0","id":1,"method":3}', -32600),
     (b'{"jsonrpc":"2.0","id":{},"method":"status"}', -32600),
+    (request("status\0x", {}), -32600),
     (request("statu", {}), -32601),
     (request("query", ["symbol"]), -32602),
 ])
