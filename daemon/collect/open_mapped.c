@@ -14,6 +14,12 @@
 
 #define DELETED " (deleted)"
 
+static char *path_of(const struct file_record *record)
+{
+	return path_parts_join(record->path,
+			       record->head.size - offsetof(struct file_record, path));
+}
+
 /* By now another file may be at that address or path, perhaps put there to pass for this one. */
 static bool is_the_file(int fd, const struct file_record *record)
 {
@@ -28,6 +34,16 @@ static bool is_the_file(int fd, const struct file_record *record)
 		return false;
 	return status.st_ino == record->inode ||
 	       (fstatfs(fd, &filesystem) == 0 && filesystem.f_type == OVERLAYFS_SUPER_MAGIC);
+}
+
+/* The kernel adds this to the path of an unlinked file, but a real name may end in it too. */
+static void cut_deleted(char *path, const struct file_record *record)
+{
+	g_autofree char *seen = path_of(record);
+
+	if (g_str_has_suffix(path, DELETED) &&
+	    (!g_str_has_suffix(seen, DELETED) || g_str_has_suffix(path, DELETED DELETED)))
+		path[strlen(path) - strlen(DELETED)] = '\0';
 }
 
 static int open_link(int proc, int thread, const char *link, const struct file_record *record,
@@ -46,8 +62,7 @@ static int open_link(int proc, int thread, const char *link, const struct file_r
 	length = readlinkat(proc, own_link, target, sizeof(target) - 1);
 	if (length > 0) {
 		target[length] = '\0';
-		if (g_str_has_suffix(target, DELETED))
-			target[length - strlen(DELETED)] = '\0';
+		cut_deleted(target, record);
 		g_free(*path);
 		*path = g_strdup(target);
 	}
@@ -107,8 +122,7 @@ int open_mapped(int proc, const struct file_record *record, char **path, int *ro
 	AUTO_FD int root = target_open_root(proc, thread);
 	int file = -ESRCH;
 
-	*path = path_parts_join(record->path,
-				record->head.size - offsetof(struct file_record, path));
+	*path = path_of(record);
 	if (thread >= 0)
 		file = open_through_process(proc, thread, record, path);
 	if (file < 0) {

@@ -168,6 +168,16 @@ def test_code_with_no_path_on_disk(trial):
     trial.expect({"in_memory": 150, "unlinked": 150})
 
 
+def test_a_file_is_shown_by_its_own_path_whether_or_not_it_is_deleted(trial):
+    kept = trial.burner("kept", 150).rename(trial.dir / "kept (deleted)")
+    gone = trial.burner("gone", 150)
+    trial.run(kept)
+    trial.shell("exec 3<gone; rm gone; exec /proc/self/fd/3")
+    report = trial.expect({"kept": 150, "gone": 150})
+    assert rows_of(report, symbol="kept", object=str(kept))
+    assert rows_of(report, symbol="gone", object=str(gone))
+
+
 @pytest.mark.skipif(os.sysconf("SC_PAGESIZE") != 4096, reason="the workload assumes 4 KiB pages")
 def test_text_moved_to_anonymous_memory(trial):
     private = trial.compile("moved", REMAP, "-DNAME=moved", "-DSHARING=MAP_PRIVATE")
