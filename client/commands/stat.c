@@ -61,6 +61,7 @@ static void add_ratio(GString *text, const json_object *report, const json_objec
 static char *remarks(const json_object *report, const json_object *count)
 {
 	const char *state = report_text(count, "state"), *native = report_text(count, "native");
+	bool is_hardware = g_str_equal(report_text(count, "source"), "hardware");
 	GString *text = g_string_new(NULL);
 
 	if (json_get(count, "value"))
@@ -70,7 +71,7 @@ static char *remarks(const json_object *report, const json_object *count)
 				       units_percent(json_get_double(count, "coverage")).text);
 	else if (g_str_equal(state, "dead"))
 		g_string_append(text, "it never fired: this CPU may not really count it; ");
-	else if (g_str_equal(state, "not-counted"))
+	else if (g_str_equal(state, "not-counted") && is_hardware)
 		g_string_append(text, "it never got a counter: see `cachectl pause`; ");
 	if (json_get_bool(count, "user_only"))
 		g_string_append(text, "user mode only; ");

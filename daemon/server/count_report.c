@@ -59,8 +59,9 @@ static json_object *add_common_notes(json_object *report, const struct counting_
 		add_note(notes, "The children that the process already had are not counted; give "
 				"each its own --pid.");
 	if (reply->never_started && reply->ended)
-		add_note(notes, "The kernel lets nobody count a program that starts with raised "
-				"privileges, such as a set-user-ID one.");
+		add_note(notes,
+			 "The kernel lets nobody count a program that starts with raised "
+			 "privileges, such as a set-user-ID one, or that its user may not read.");
 	return notes;
 }
 

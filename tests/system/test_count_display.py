@@ -49,13 +49,15 @@ def test_stat_marks_estimates_and_never_shows_a_missing_count_as_zero(tmp_path):
         count("instructions", 2000000),
         count("llc-miss", 5000, "scaled", coverage=0.5, unit="misses", native="L3_MISS"),
         count("r1234", None, "dead"),
-        count("hitm", None, "not-counted", coverage=0)), "stat")
+        count("hitm", None, "not-counted", coverage=0),
+        count("faults", None, "not-counted", coverage=0, source="software")), "stat")
     assert lines[2:] == [
         "4,000,000 cycles user mode only",
         "2,000,000 instructions 0.50 a cycle",
         "~5,000 llc-miss 2.50 per 1,000 instructions; estimated from 50.0% of the time; L3_MISS",
         "<dead> r1234 it never fired: this CPU may not really count it",
-        "<not-counted> hitm it never got a counter: see `cachectl pause`"]
+        "<not-counted> hitm it never got a counter: see `cachectl pause`",
+        "<not-counted> faults"]
 
 
 def test_topdown_ends_with_the_command_to_run(tmp_path):
