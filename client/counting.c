@@ -28,10 +28,17 @@ static int check_target(const struct counting *counting, struct error *error)
 	return 0;
 }
 
+static int open_output(const char *path)
+{
+	if (g_str_equal(path, "-"))
+		return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	return open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+}
+
 static int redirect(struct counting *counting, int report_fd, struct error *error)
 {
 	const char *path = json_get_text(counting->invocation->local, "output");
-	AUTO_FD int file = path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : -1;
+	AUTO_FD int file = path ? open_output(path) : -1;
 
 	if (path && file < 0)
 		return error_from_errno(error, "cannot write %s", path);

@@ -147,6 +147,11 @@ def test_the_command_keeps_its_streams_and_gets_nothing_else(host):
     assert "page-faults" in (host.dir / "counts").read_text()
 
 
+def test_a_dash_for_the_file_is_standard_output(host):
+    done = host.ctl("stat", "--json", "-e", "page-faults", "-o", "-", "--", "true")
+    assert values(reports(done.stdout)[0])["page-faults"] > 0 and not (host.dir / "-").exists()
+
+
 def test_the_usual_events_are_counted_or_said_to_be_missing(host):
     [report] = stat(host, "--", "true")
     left_out = {event["name"] for event in report["left_out"]}
