@@ -13,6 +13,8 @@ static int act(int action, const struct config *config, struct error *error)
 	if (action == CONFIG_RUN || action == CONFIG_CHECK) {
 		int result = event_plan_check(config->events, error);
 
+		if (result < 0 && config->events_origin)
+			error_format(error, "%s: %s", config->events_origin, error->text);
 		if (result < 0)
 			return result == -EOPNOTSUPP ? EXIT_FAILURE : EXIT_USAGE;
 	}

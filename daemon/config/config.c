@@ -99,6 +99,7 @@ void config_clear(struct config *config)
 	for (const struct setting *setting = settings; setting->name; setting++)
 		if (setting->kind->is_text)
 			g_free(G_STRUCT_MEMBER(char *, config, setting->offset));
+	g_free(config->events_origin);
 	*config = (struct config){ 0 };
 }
 

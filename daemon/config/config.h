@@ -11,6 +11,7 @@ struct config {
 	char *socket;
 	char *state_dir;
 	char *events; /* a list, or "auto" */
+	char *events_origin; /* "FILE line N" if a file gave them, since they are checked later */
 	unsigned int rate;
 	int64_t interval; /* nanoseconds; a whole number of seconds */
 	char *only_cgroup; /* NULL for the whole host */

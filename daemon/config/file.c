@@ -126,6 +126,8 @@ int config_read_file(struct config *config, const char *path, struct error *erro
 		if (result)
 			return error_set(error, -result, "%s line %d: %s", path, i + 1,
 					 error->text);
+		if (setting->offset == offsetof(struct config, events))
+			config->events_origin = g_strdup_printf("%s line %d", path, i + 1);
 		if (!g_hash_table_add(seen, (void *)setting))
 			log_line("%s line %d: %s is set again, and this later value holds", path,
 				 i + 1, setting->name);

@@ -53,6 +53,8 @@ int setting_apply(const struct setting *setting, const char *text, struct config
 {
 	int result = setting->kind->parse(setting, text, (char *)config + setting->offset, error);
 
+	if (setting->offset == offsetof(struct config, events))
+		g_clear_pointer(&config->events_origin, g_free);
 	if (result && !*text)
 		error_format(error, "%s has no value; give %s", setting->name, error->text);
 	else if (result)

@@ -28,6 +28,14 @@ def test_settings_are_checked_without_starting(tmp_path):
     assert "line 3" in said and "did you mean 'interval'?" in said
 
 
+def test_a_bad_event_is_blamed_on_the_line_that_gave_it(tmp_path):
+    file = tmp_path / "cachemon.conf"
+    file.write_text("rate = 10\nevents = cpu-clok\n")
+    check = [CACHEMOND, "--config", file, "--check-config"]
+    assert "line 2: unknown event 'cpu-clok'" in complaint(execute(*check, check=False), status=2)
+    assert "line" not in complaint(execute(*check, "--events", "nope", check=False), status=2)
+
+
 def test_every_setting_is_in_the_manual():
     manual = (SOURCE / "docs/configuration.md").read_text()
     options = [line.split()[0] for line in execute(CACHEMOND, "--help").stdout.splitlines()
