@@ -8,6 +8,14 @@
 
 #define EXIT_USAGE 2
 
+static void print_settings(struct config config)
+{
+	g_autofree char *events = event_plan_respell(config.events);
+
+	config.events = events;
+	config_print(&config, stdout);
+}
+
 static int act(int action, const struct config *config, struct error *error)
 {
 	if (action == CONFIG_RUN || action == CONFIG_CHECK) {
@@ -22,7 +30,7 @@ static int act(int action, const struct config *config, struct error *error)
 	case CONFIG_RUN:
 		return service_run(config, error) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 	case CONFIG_CHECK:
-		config_print(config, stdout);
+		print_settings(*config);
 		return EXIT_SUCCESS;
 	case CONFIG_HELP:
 		config_print_help(stdout);

@@ -166,3 +166,26 @@ int event_plan_check(const char *setting, struct error *error)
 
 	return make(plan, setting, assume_it_opens, error);
 }
+
+static char plain_letter(char letter)
+{
+	return letter == '_' ? '-' : g_ascii_tolower(letter);
+}
+
+char *event_plan_respell(const char *setting)
+{
+	AUTO(pmu_host) *host = pmu_host_create("/");
+	g_auto(GStrv) specs = pmu_split_list(setting);
+
+	for (char **spec = specs; *spec; spec++) {
+		struct pmu_event event;
+		struct error ignored;
+		const char *name =
+			pmu_resolve(host, *spec, &event, &ignored) ? "auto" : event.event.name;
+
+		/* Only the start of it: a period may follow the name. */
+		for (char *at = *spec; *at && plain_letter(*at) == plain_letter(*name); at++)
+			*at = *name++;
+	}
+	return g_strjoinv(",", specs);
+}

@@ -13,3 +13,5 @@ struct event_plan {
 int event_plan_make(struct event_plan *plan, const char *setting, struct error *error);
 /* Opens nothing, so it needs no privilege. -EOPNOTSUPP if the setting is sound but not for here. */
 int event_plan_check(const char *setting, struct error *error);
+/* The setting with its names spelled as reports show them. The caller frees it. */
+char *event_plan_respell(const char *setting);

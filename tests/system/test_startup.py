@@ -28,6 +28,12 @@ def test_settings_are_checked_without_starting(tmp_path):
     assert "line 3" in said and "did you mean 'interval'?" in said
 
 
+def test_events_are_printed_the_same_however_they_were_typed():
+    printed = execute(CACHEMOND, "--config", os.devnull, "--check-config",
+                      "--events", "Mem_Wait, PAGE_FAULTS/period=7/").stdout
+    assert "events = mem-wait,page-faults/period=7/\n" in printed
+
+
 def test_a_bad_event_is_blamed_on_the_line_that_gave_it(tmp_path):
     file = tmp_path / "cachemon.conf"
     file.write_text("rate = 10\nevents = cpu-clok\n")
