@@ -63,7 +63,7 @@ static guint first_with_samples(const struct annotation *annotation)
 static int load_columns(struct query *query, struct annotation *annotation,
 			const struct selection *selection)
 {
-	g_autoptr(GPtrArray) names = events_names(query, true);
+	g_autoptr(GPtrArray) names = events_offered(query, selection);
 	int result = add_column(query, annotation, *selection, selection->event);
 
 	for (guint i = 0; i < names->len && result == 0; i++)

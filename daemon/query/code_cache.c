@@ -45,7 +45,7 @@ static int load_best(struct query *query, struct selection selection, unsigned i
 {
 	const char *const best_first[] = { miss_events[0], miss_events[1], execution_events[0],
 					   execution_events[1], execution_events[2] };
-	g_autoptr(GPtrArray) names = events_names(query, true);
+	g_autoptr(GPtrArray) names = events_offered(query, &selection);
 	int result = 0;
 
 	for (size_t i = 0;

@@ -46,6 +46,20 @@ GPtrArray *events_names(struct query *query, bool with_stored)
 	return names;
 }
 
+GPtrArray *events_offered(struct query *query, const struct selection *selection)
+{
+	const struct recording *recording;
+	GPtrArray *names;
+
+	if (!selection->recording)
+		return events_names(query, !selection->only_recent);
+	recording = &selection->recording->recording;
+	names = g_ptr_array_new_with_free_func(g_free);
+	for (unsigned int i = 0; i < recording->event_count; i++)
+		g_ptr_array_add(names, g_strdup(recording->events[i].name));
+	return names;
+}
+
 bool event_is_same(const struct event *a, const struct event *b)
 {
 	return g_str_equal(a->name, b->name) && g_str_equal(a->native, b->native) &&
@@ -102,7 +116,7 @@ static void choose_stored(struct query *query, const struct selection *selection
 static int refuse(struct query *query, const struct selection *selection, const char *name)
 {
 	const struct event_list *events = query->context->events;
-	g_autoptr(GPtrArray) names = events_names(query, !selection->only_recent);
+	g_autoptr(GPtrArray) names = events_offered(query, selection);
 	g_autofree char *list = NULL;
 
 	for (unsigned int i = 0; i < events->left_out_count; i++)

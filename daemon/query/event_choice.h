@@ -17,6 +17,8 @@ int events_choose(struct query *query, const struct selection *selection,
 const char *events_default(const struct event_list *events);
 /* The names of those that are being sampled, then of those that are only stored. */
 GPtrArray *events_names(struct query *query, bool with_stored);
+/* The names of those that a selection can be read in. A recording has only its own. */
+GPtrArray *events_offered(struct query *query, const struct selection *selection);
 
 bool event_is_same(const struct event *a, const struct event *b);
 /* "hardware", "software" or "estimate". */

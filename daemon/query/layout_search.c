@@ -87,9 +87,9 @@ static void add_objects(const struct profile *profile, GArray *candidates)
 /* A program may have run without one sample of the events that can be typed. */
 static int load_cpu_time(struct query *query, const GPtrArray *profiles, struct profile **profile)
 {
-	g_autoptr(GPtrArray) names = events_names(query, true);
 	struct selection selection =
 		((struct typed_profile *)profiles->pdata[0])->profile->selection;
+	g_autoptr(GPtrArray) names = events_offered(query, &selection);
 
 	selection.event = "cpu-clock";
 	if (!g_ptr_array_find_with_equal_func(names, selection.event, g_str_equal, NULL))

@@ -170,12 +170,14 @@ static int add_profile(struct query *query, const struct selection *selection, G
 int typed_profiles_load(struct query *query, const struct selection *selection, GPtrArray **loaded)
 {
 	g_autoptr(GPtrArray) profiles = g_ptr_array_new_with_free_func(typed_profile_destroy);
-	g_autoptr(GPtrArray) names = events_names(query, true);
+	g_autoptr(GPtrArray) names = events_offered(query, selection);
 	struct selection each = *selection;
 	const struct profile *first;
 	int result;
 
-	each.event = selection->event ?: typable_event(query->context->events);
+	/* A recording's default is the event that it was made for. */
+	if (!each.event && !each.recording)
+		each.event = typable_event(query->context->events);
 	result = add_profile(query, &each, profiles);
 	if (result < 0)
 		return result;

@@ -86,6 +86,22 @@ def test_an_event_that_the_daemon_does_not_sample(daemon):
     assert value_of(json.loads(done.stdout)["report"], symbol="touch") == 1500
 
 
+def test_reports_with_a_column_for_each_event_show_a_recordings_own(host):
+    toucher = host.compile("toucher", """
+        struct page { long first; char rest[4088]; };
+        NAMED void touch(struct page *p) { for (int i = 0; i < 500; i++) p[i].first = 1; burn(50); }
+        int main(void) {
+            prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+            touch(mmap(0, 500 * 4096L, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+        }""")
+    host.start(events="cpu-clock,mem-wait")
+    host.ctl("record", "-e", "page-faults/period=1/", "--", toucher)
+    last = "--record", "last", "--object", toucher
+    assert re.search(r"^page-faults +cpu-clock$", host.ctl("annotate", "touch", *last).stdout, re.M)
+    assert re.search(r" 500 .* struct page$", host.ctl("types", *last).stdout, re.M)
+    assert re.search(r" 500 .* first;$", host.ctl("layout", "page", *last).stdout, re.M)
+
+
 def test_two_recordings_are_sides_of_a_diff(daemon):
     for name in "first", "second":
         daemon.ctl("record", "--name", name, "--", daemon.burner(name, 100))
