@@ -21,6 +21,10 @@ static void load_cpu(struct query *query, const struct comparison *comparison, i
 	struct selection selection = comparison->profiles[side]->selection;
 	const struct keys *keys = &comparison->groupings[side]->keys;
 
+	/* The timer lands behind a stalled load, so its time is on another instruction's row. */
+	if (keys->details & DETAIL_OFFSET &&
+	    !g_str_equal(comparison->profiles[side]->event.name, "cpu-clock"))
+		return;
 	selection.event = "cpu-clock";
 	if (profile_load(query, &selection, keys->details, &cpu->profile) != 0 ||
 	    !cpu->profile->coverage.covered ||

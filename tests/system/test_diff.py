@@ -92,6 +92,12 @@ def test_cpu_time_stands_beside_another_event(runs):
     assert "BASE CPU" in done.stdout
 
 
+@pytest.mark.parametrize("key", ["line", "address"])
+def test_cpu_time_is_not_matched_to_another_events_instructions(runs, key):
+    rows = diff(runs, runs.before, runs.after, "--event", "page-faults", "--by", key)["rows"]
+    assert rows and all(row["base_cpu"] is row["target_cpu"] is None for row in rows)
+
+
 def test_builds_and_processes_are_sides(runs):
     objects = runs.query("process,object", user=True)
     old, new = (row_of(objects, object=str(path)) for path in (runs.old, runs.new))
