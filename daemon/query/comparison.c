@@ -164,6 +164,17 @@ static void note_durations(struct query *query, const struct comparison *compari
 	}
 }
 
+static int refuse_uncovered(struct query *query, const struct selection *selection,
+			    const char *what, const char *event)
+{
+	g_autofree char *side = side_describe(query, what, selection);
+
+	return error_set(
+		&query->error, ENODATA,
+		"%s: there is no %s data %s; `cachectl query --by time` shows what there is", what,
+		event, side);
+}
+
 static int load_side(struct query *query, struct selection selection, const struct keys *keys,
 		     int side, struct comparison *comparison)
 {
@@ -178,11 +189,7 @@ static int load_side(struct query *query, struct selection selection, const stru
 		return result;
 	comparison->profiles[side] = profile;
 	if (!profile->coverage.covered)
-		return error_set(&query->error, ENODATA,
-				 "%s: there is no %s data for '%.100s'; `cachectl query --by time` "
-				 "shows what there is",
-				 side_names[side], profile->event.name,
-				 json_get_text(query->params, side_names[side]));
+		return refuse_uncovered(query, &selection, side_names[side], profile->event.name);
 	if (base && !event_is_same(&base->event, &profile->event))
 		return error_set(&query->error, EDOM,
 				 "%s was %s on %s, then %s on %s: unlike events cannot be compared",

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/clock.h"
+#include "base/moment.h"
 #include "query/labels.h"
 
 #define SIDE_FORMS \
@@ -46,11 +48,18 @@ static bool parse_pid(const char *number, struct selection *selection)
 	return true;
 }
 
-static bool parse_build(const char *id, struct selection *selection)
+static int parse_build(struct query *query, const char *what, const char *id,
+		       struct selection *selection)
 {
+	if (strlen(id) < SHORTEST_BUILD_ID || id[strspn(id, "0123456789abcdefABCDEF")])
+		return error_set(
+			&query->error, EINVAL,
+			"%s: '%.100s' is not a build id: give %d or more of the hex digits "
+			"that `cachectl query --by object` shows",
+			what, id, SHORTEST_BUILD_ID);
 	selection->build_id = id;
 	selection->since = 0;
-	return strlen(id) >= SHORTEST_BUILD_ID && !id[strspn(id, "0123456789abcdefABCDEF")];
+	return 0;
 }
 
 /* What follows the prefix, or NULL. */
@@ -70,10 +79,10 @@ int side_parse(struct query *query, const char *what, struct selection *selectio
 		return parse_range(query, what, text, selection);
 	if (after(text, "boot:"))
 		return parse_boot(query, what, after(text, "boot:"), selection);
+	if (after(text, "build:"))
+		return parse_build(query, what, after(text, "build:"), selection);
 	if (after(text, "pid:"))
 		understood = parse_pid(after(text, "pid:"), selection);
-	else if (after(text, "build:"))
-		understood = parse_build(after(text, "build:"), selection);
 	else
 		understood = selection_use_recording(query, selection, text) == 0;
 	if (understood)
@@ -81,6 +90,19 @@ int side_parse(struct query *query, const char *what, struct selection *selectio
 	return query_check(query)
 		       ?: error_set(&query->error, EINVAL, "%s: what is '%.100s'? " SIDE_FORMS,
 				    what, text);
+}
+
+char *side_describe(struct query *query, const char *what, const struct selection *selection)
+{
+	const char *text = json_get_text(query->params, what);
+
+	if (!strstr(text, ".."))
+		return g_strdup_printf("for '%.100s'", text);
+	/* The client has turned the times that were typed into epochs. */
+	if (selection->until == INT64_MAX)
+		return g_strdup_printf("since %s", moment_format(selection->since / NS_PER_S).text);
+	return g_strdup_printf("from %s to %s", moment_format(selection->since / NS_PER_S).text,
+			       moment_format(selection->until / NS_PER_S).text);
 }
 
 bool side_is_run(struct query *query, const char *what)

@@ -122,7 +122,9 @@ def test_the_gate_fails_only_on_a_real_rise(runs):
     (["--base", "nonesuch..now", "--target", "1m..now"], "nonesuch"),
     (["--base", "whatever", "--target", "1m..now"], "whatever"),
     (["--base", "boot:-1", "--target", "boot:0"], "the history holds 1"),
-    (["--base", "@1000..@2000", "--target", "1m..now"], "no cpu-clock data"),
+    (["--base", "@1000..@2000", "--target", "1m..now"], "no cpu-clock data from 19"),
+    (["--base", "1m..now", "--target", "after-end..after-start"], "target: the range is empty"),
+    (["--base", "build:9e3a", "--target", "1m..now"], "6 or more of the hex digits"),
     (["--base", "1m..now", "--target", "1m..now", "--by", "time"], "leave out time"),
 ])
 def test_a_bad_comparison_is_explained(runs, words, cause):
