@@ -98,9 +98,11 @@ static void print(const json_object *report)
 	terminal_say("%s", event);
 	terminal_say("Base:    %s", base);
 	terminal_say("Target:  %s", target);
-	terminal_say("In all:  %s a %s, then %s: %s", format_amount(report, total, "base").text,
-		     json_get_bool(report, "per_run") ? "run" : "second",
-		     format_amount(report, total, "target").text, change);
+	if (json_get_int(total, "base_samples") || json_get_int(total, "target_samples"))
+		terminal_say("In all:  %s a %s, then %s: %s",
+			     format_amount(report, total, "base").text,
+			     json_get_bool(report, "per_run") ? "run" : "second",
+			     format_amount(report, total, "target").text, change);
 	putchar('\n');
 	print_rows(report, json_get(total, "base_cpu") &&
 				   !g_str_equal(report_text(json_get(report, "event"), "name"),

@@ -107,6 +107,11 @@ def test_builds_and_processes_are_sides(runs):
         assert tuned["base_samples"] > 3 * tuned["target_samples"] > 0
 
 
+def test_two_empty_sides_get_a_reason_and_no_verdict(runs):
+    text = runs.ctl("diff", "--base", runs.before, "--target", runs.after, "--comm", "typo").stdout
+    assert "--comm 'typo'" in text and "noise" not in text
+
+
 def test_the_gate_fails_only_on_a_real_rise(runs):
     def gate(base, target):
         return runs.ctl("diff", "--base", base, "--target", target, "--by", "comm", "--comm", "old",
