@@ -86,6 +86,11 @@ int code_cache_load(struct query *query, unsigned int details, struct profile **
 				   "These are execution samples (%s)%s: they show where code runs, "
 				   "not which fetches missed.",
 				   name, selection.event ? "" : ", as there are none of l1i-miss");
+	} else if ((*profile)->samples) {
+		query_note(query,
+			   "This is only the code in which %s was sampled, which may be far less "
+			   "than the code that runs.",
+			   name);
 	}
 	json_set_text(query->result, "basis", basis);
 	return 0;

@@ -58,6 +58,13 @@ def test_icache_says_which_samples_it_used(host):
     assert host.report("icache", "--comm", "absent")["footprint"] == []
 
 
+def test_another_events_footprint_is_not_passed_off_as_the_hot_code(host):
+    host.ctl("record", "-e", "page-faults/period=1/", "--", host.dir / "other")
+    report = host.report("icache", "--record", "last", "--event", "page-faults")
+    assert report["basis"] == "other"
+    assert any("only the code in which page-faults" in note for note in report["notes"])
+
+
 @pytest.mark.skipif(not shutil.which("ld.lld"), reason="lld is not installed")
 def test_a_linker_takes_the_order(host):
     done = host.ctl("order")
