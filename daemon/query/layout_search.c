@@ -22,6 +22,19 @@ static bool is_named(const char *type, const char *name)
 	       g_str_equal(type_name_bare(type), type_name_bare(name));
 }
 
+/* No edit distance leads from `Order` to `shop::Order`, which is the commonest slip in C++. */
+static void consider(struct spelling *guess, const char *type)
+{
+	const char *name = type_name_bare(guess->typed);
+	const char *known = name == guess->typed ? type_name_bare(type) : type;
+	g_autofree char *ending = g_strconcat("::", name, NULL);
+
+	if (g_str_has_suffix(known, ending))
+		*guess = (struct spelling){ .typed = guess->typed, .closest = known };
+	else
+		spelling_consider(guess, known);
+}
+
 static void add_weight(GArray *candidates, struct candidate found)
 {
 	for (guint i = 0; i < candidates->len; i++) {
@@ -64,10 +77,7 @@ static void find_sampled(const GPtrArray *profiles, const char *name, GArray *ca
 						   (struct candidate){ entry, holder->fingerprint,
 								       weight });
 				else if (!candidates->len)
-					spelling_consider(guess,
-							  type_name_bare(name) == name
-								  ? type_name_bare(holder->type)
-								  : holder->type);
+					consider(guess, holder->type);
 			}
 		}
 	}

@@ -120,6 +120,14 @@ def test_types_that_share_a_name_are_not_mixed(sampled):
     assert any("2 types have this name" in note for note in report["notes"])
 
 
+def test_a_type_without_its_namespace_is_pointed_to(sampled):
+    source = PAGES.replace("NAMED void set_key", "}\nusing namespace shop;\nNAMED void set_key")
+    sampled.run(sampled.compile("spaced", "namespace shop {" + source, compiler="g++"))
+    sampled.settle()
+    done = sampled.ctl("layout", "entry", "--object=spaced", check=False)
+    assert "did you mean 'shop::entry'" in complaint(done, 1)
+
+
 def test_bad_requests(sampled):
     for words in ["types"], ["layout", "entry"], ["query", "--by=field"]:
         said = complaint(sampled.ctl(*words, "--event=cpu-clock", check=False))
