@@ -236,22 +236,37 @@ const char *moment_advice(const char *text)
 	return "try 90s, 2h ago, yesterday, 14:30, 2026-03-01 14:30, RFC 3339 or @EPOCH";
 }
 
-static struct short_text format_local(time_t seconds, bool with_date)
+enum moment_form {
+	CLOCK_ONLY,
+	WITH_DATE,
+	WITH_ZONE
+};
+
+static struct short_text format_local(time_t seconds, enum moment_form form)
 {
 	struct short_text result = { "?" };
 	struct tm wall;
 
 	if (localtime_r(&seconds, &wall))
-		strftime(result.text, sizeof(result.text), with_date ? "%F %T" : "%T", &wall);
+		strftime(result.text, sizeof(result.text),
+			 form == WITH_ZONE   ? "%F %T %Z"
+			 : form == WITH_DATE ? "%F %T"
+					     : "%T",
+			 &wall);
 	return result;
 }
 
 struct short_text moment_format(int64_t epoch_seconds)
 {
-	return format_local(epoch_seconds, true);
+	return format_local(epoch_seconds, WITH_DATE);
+}
+
+struct short_text moment_format_zoned(int64_t epoch_seconds)
+{
+	return format_local(epoch_seconds, WITH_ZONE);
 }
 
 struct short_text moment_format_clock(int64_t epoch_seconds)
 {
-	return format_local(epoch_seconds, false);
+	return format_local(epoch_seconds, CLOCK_ONLY);
 }

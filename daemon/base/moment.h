@@ -17,3 +17,5 @@ const char *moment_advice(const char *text);
 /* "2026-03-01 14:30:05", and "14:30:05". */
 struct short_text moment_format(int64_t epoch_seconds);
 struct short_text moment_format_clock(int64_t epoch_seconds);
+/* "2026-03-01 14:30:05 CET", for the daemon's messages: their reader may be in another zone. */
+struct short_text moment_format_zoned(int64_t epoch_seconds);

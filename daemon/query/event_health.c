@@ -47,8 +47,9 @@ static void note_state(struct query *query, unsigned int index)
 	const struct health *health = &query->health;
 
 	if (health->paused_until)
-		query_note(query, "Sampling is paused until %s; `cachectl resume` ends that.",
-			   moment_format((health->paused_until + NS_PER_S - 1) / NS_PER_S).text);
+		query_note(
+			query, "Sampling is paused until %s; `cachectl resume` ends that.",
+			moment_format_zoned((health->paused_until + NS_PER_S - 1) / NS_PER_S).text);
 	else if (health->events[index].state == EVENT_DEAD)
 		query_note(query, DEAD, name);
 	else if (health->events[index].state == EVENT_STARVED)

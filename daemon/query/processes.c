@@ -97,7 +97,8 @@ static void choose_life(struct query *query, struct selection *selection,
 			query_note(query,
 				   "Pid %u has been reused. This is the process that started at "
 				   "%s; give --since for earlier ones.",
-				   selection->pid, moment_format(last->started / NS_PER_S).text);
+				   selection->pid,
+				   moment_format_zoned(last->started / NS_PER_S).text);
 }
 
 GArray *processes_narrow(struct query *query, struct selection *selection, int64_t *folded_at)

@@ -43,8 +43,8 @@ int selection_parse_range(struct query *query, struct selection *selection, cons
 	if (result == 0 && selection->since >= selection->until)
 		return error_set(&query->error, EINVAL,
 				 "the range is empty: since (%s) must be before until (%s)",
-				 moment_format(selection->since / NS_PER_S).text,
-				 moment_format(selection->until / NS_PER_S).text);
+				 moment_format_zoned(selection->since / NS_PER_S).text,
+				 moment_format_zoned(selection->until / NS_PER_S).text);
 	return result;
 }
 

@@ -22,14 +22,14 @@ static void explain_no_coverage(struct query *query, const struct profile *profi
 
 	if (selection->since > query->now)
 		query_note(query, "No data: %s is in the future.",
-			   moment_format(selection->since / NS_PER_S).text);
+			   moment_format_zoned(selection->since / NS_PER_S).text);
 	else if (!query->batches->len && selection->until > query->health.started)
 		query_note(query, "No data yet: the daemon has only just started.");
 	else if (is_too_new(query, selection))
 		query_note(query, "No data yet: reports reach up to the last second; ask again.");
 	else if (selection->until <= (oldest ?: query->health.started))
 		query_note(query, "No data: the history begins at %s.",
-			   moment_format((oldest ?: query->health.started) / NS_PER_S).text);
+			   moment_format_zoned((oldest ?: query->health.started) / NS_PER_S).text);
 	else
 		query_note(query, "No data: %s was not being sampled in this range.",
 			   profile->event.name);

@@ -184,6 +184,12 @@ def test_an_empty_report_says_why(past, words, said):
     assert "no samples" in heading and said in reason
 
 
+def test_a_time_in_a_note_has_the_daemons_zone(host):
+    host.start(wrapper=["env", "TZ=JST-9"])
+    said = host.ctl("query", "--until", "2h", env={"TZ": "UTC"}).stdout
+    assert re.search(r"history begins at [-\d]+ [:\d]+ JST\.", said), said
+
+
 def test_the_open_second_is_not_called_a_gap(past):
     assert past.host.call("query", since="now")["notes"][0].startswith("No data yet")
 

@@ -39,6 +39,7 @@ TEST(days_and_clocks_are_local)
 	expect("2026-03-01", NOW - 55800);
 	expect("2026-07-01 16:30", NOW + 122 * 86400);
 	assert_string_equal(moment_format(NOW).text, "2026-03-01 15:30:00");
+	assert_string_equal(moment_format_zoned(NOW).text, "2026-03-01 15:30:00 CET");
 }
 
 TEST(zones_and_epochs_are_exact)
