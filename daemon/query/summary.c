@@ -35,6 +35,13 @@ static void explain_no_coverage(struct query *query, const struct profile *profi
 			   profile->event.name);
 }
 
+static const char *clock_advice(const struct query *query)
+{
+	return query->context->events->clock_is_hidden
+		       ? "cpu-clock, once added to the daemon's --events,"
+		       : "--event cpu-clock";
+}
+
 static void explain_emptiness(struct query *query, const struct profile *profile)
 {
 	const struct selection *selection = &profile->selection;
@@ -55,8 +62,10 @@ static void explain_emptiness(struct query *query, const struct profile *profile
 			query,
 			"No process with that pid has been sampled: it may be idle, or too brief.");
 	else if (profile->event.source == EVENT_ESTIMATE)
-		query_note(query, "This event holds only the loads found to wait on memory; "
-				  "--event cpu-clock shows where all the time goes.");
+		query_note(query,
+			   "This event holds only the loads found to wait on memory; "
+			   "%s shows where all the time goes.",
+			   clock_advice(query));
 	if (!query->caller.sees_all)
 		query_note(query, "You see only your own processes' user-mode samples; root and "
 				  "the cachemon group see all.");

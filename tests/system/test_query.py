@@ -190,6 +190,13 @@ def test_a_time_in_a_note_has_the_daemons_zone(host):
     assert re.search(r"history begins at [-\d]+ [:\d]+ JST\.", said), said
 
 
+def test_an_event_that_is_not_stored_is_not_offered(host):
+    host.start(events="mem-wait")
+    host.settle()
+    said = host.ctl("query").stdout
+    assert "added to the daemon's --events" in said and "--event cpu-clock" not in said
+
+
 def test_the_open_second_is_not_called_a_gap(past):
     assert past.host.call("query", since="now")["notes"][0].startswith("No data yet")
 
