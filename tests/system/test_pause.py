@@ -11,7 +11,7 @@ from waiting import wait_for
 
 def open_events(host):
     links = (os.readlink(fd) for fd in Path(f"/proc/{host.daemon.pid}/fd").iterdir())
-    return sum("perf_event" in link for link in links)
+    return sum(link == "anon_inode:[perf_event]" for link in links)
 
 
 def test_paused_time_is_a_gap(host):
