@@ -94,5 +94,7 @@ void profile_describe(struct query *query, const struct profile *profile, json_o
 		json_set_null(total, "lost");
 	if (!profile->samples)
 		explain_emptiness(query, profile);
+	else if (profile->details & DETAIL_STACK && !query->context->config->stacks)
+		query_note(query, "The daemon runs with --stacks off, so it records no callers.");
 	event_health_qualify(query, profile, total);
 }

@@ -63,3 +63,11 @@ def test_pids_are_those_that_the_callers_ps_shows(busy):
     assert [row["pid"] for row in rows_of(boxed, comm="boxed")] == [inner_pid]
     assert [row["pid"] for row in outsider["rows"]] == [None]
     assert rows_of(busy.query("process"), comm="boxed")[0]["pid"] not in (None, inner_pid)
+
+
+def test_with_stacks_off_a_report_of_callers_says_so(host):
+    host.start("--stacks", "off")
+    host.run(host.burner("work", 50))
+    host.settle()
+    assert "--stacks off" in host.ctl("query", "--callers").stdout
+    assert "--stacks off" not in host.ctl("query").stdout
