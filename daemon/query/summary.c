@@ -69,7 +69,8 @@ static void explain_emptiness(struct query *query, const struct profile *profile
 	if (!query->caller.sees_all)
 		query_note(query, "You see only your own processes' user-mode samples; root and "
 				  "the cachemon group see all.");
-	if (only_cgroup)
+	/* A recording follows its target wherever that runs. */
+	if (only_cgroup && !selection->recording)
 		query_note(query, "The daemon samples only the cgroup %s.", only_cgroup);
 }
 

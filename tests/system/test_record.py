@@ -102,6 +102,13 @@ def test_reports_with_a_column_for_each_event_show_a_recordings_own(host):
     assert re.search(r" 500 .* first;$", host.ctl("layout", "page", *last).stdout, re.M)
 
 
+def test_an_empty_report_of_a_recording_does_not_blame_the_daemons_cgroup(daemon):
+    daemon.ctl("record", "--", daemon.burner("outside", 50))
+    assert daemon.query("symbol", record="last", symbol="outside")["rows"]
+    notes = daemon.query("symbol", record="last", symbol="absent")["notes"]
+    assert notes and not any("only the cgroup" in note for note in notes)
+
+
 def test_two_recordings_are_sides_of_a_diff(daemon):
     for name in "first", "second":
         daemon.ctl("record", "--name", name, "--", daemon.burner(name, 100))
