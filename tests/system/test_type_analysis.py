@@ -110,6 +110,21 @@ def test_idioms_and_their_reasons(tmp_path, compiler):
     assert not any("struct two" in said for said in touched(answers["either_array"]))
 
 
+IN_THE_FRAME = """
+struct task { long id, state; };
+struct cursor { long steps; struct task *at; };
+__attribute__((weak)) void fill(void *out) {}
+long by_pointer(void) { struct task *t; fill(&t); return t->state; }
+long by_member(void) { struct cursor c; fill(&c); return c.at->state; }
+"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang", "gcc -O0", "aarch64-linux-gnu-gcc"])
+def test_a_variable_in_the_frame_gives_its_type(tmp_path, compiler):
+    answers = answers_by_function(build(tmp_path, compiler, IN_THE_FRAME))
+    assert touched(answers["by_pointer"]) == touched(answers["by_member"]) == {"struct task: state"}
+
+
 CLASSES = """
 namespace shop {
 struct Empty {};

@@ -99,8 +99,10 @@ static void bind_home(struct variables *variables, struct home *home)
 
 static bool read_register(const Dwarf_Op *op, int *reg)
 {
+	if (op->atom < DW_OP_reg0 || op->atom > DW_OP_reg31)
+		return false;
 	*reg = op->atom - DW_OP_reg0;
-	return op->atom >= DW_OP_reg0 && op->atom <= DW_OP_reg31;
+	return true;
 }
 
 /* Reads a register plus constants, and returns how many operations that took. */
