@@ -110,6 +110,13 @@ static void print(const json_object *report)
 	report_print_notes(report);
 }
 
+/* Code that ran and never missed still has CPU time. */
+static bool saw_nothing(const json_object *total)
+{
+	return !json_get_int(total, "base_samples") && !json_get_int(total, "target_samples") &&
+	       json_get_double(total, "base_cpu") <= 0 && json_get_double(total, "target_cpu") <= 0;
+}
+
 static int run(struct invocation *invocation, struct error *error)
 {
 	g_autoptr(json_object) result = NULL;
@@ -125,6 +132,9 @@ static int run(struct invocation *invocation, struct error *error)
 	if (json_get_bool(result, "failed"))
 		return error_set(error, ERANGE, "the target is more than %g%% above the base",
 				 json_get_double(invocation->params, "fail_above"));
+	if (json_get(invocation->params, "fail_above") && saw_nothing(json_get(result, "total")))
+		return error_set(error, ENODATA,
+				 "--fail-above has nothing to judge: neither side has samples");
 	return 0;
 }
 

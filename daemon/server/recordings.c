@@ -2,6 +2,7 @@
 
 #include "base/containers.h"
 #include "ipc/recording.h"
+#include "pmu/pmu.h"
 #include "query/event_choice.h"
 #include "query/labels.h"
 #include "server/clients.h"
@@ -192,6 +193,12 @@ static int parse_bounds(const json_object *params, struct recording_request *req
 	return 0;
 }
 
+/* A period is left for the collector to refuse. */
+static bool is_plainly(const char *event, const char *name)
+{
+	return !strchr(event, '/') && pmu_spells(event, name);
+}
+
 static int parse_event(const struct event_list *events, const json_object *params,
 		       struct recording_request *request, bool *mem_wait, struct error *error)
 {
@@ -203,12 +210,12 @@ static int parse_event(const struct event_list *events, const json_object *param
 		return error_set(error, EINVAL,
 				 "call_graph: '%.40s' is neither tables, the default, nor lbr",
 				 call_graph);
-	*mem_wait = g_ascii_strcasecmp(event, "mem-wait") == 0;
+	*mem_wait = is_plainly(event, "mem-wait");
 	if (*mem_wait && events->mem_wait == NO_EVENT)
 		return error_set(
 			error, EINVAL,
 			"mem-wait can be recorded only if it is among the daemon's --events");
-	if (!*mem_wait && g_ascii_strcasecmp(event, "cpu-clock") != 0 &&
+	if (!*mem_wait && !is_plainly(event, "cpu-clock") &&
 	    g_strlcpy(request->event, event, sizeof(request->event)) >= sizeof(request->event))
 		return error_set(error, EINVAL, "event: it is longer than %zu bytes",
 				 sizeof(request->event) - 1);

@@ -112,6 +112,12 @@ def test_two_empty_sides_get_a_reason_and_no_verdict(runs):
     assert "--comm 'typo'" in text and "noise" not in text
 
 
+def test_the_gate_does_not_pass_on_nothing(runs):
+    done = runs.ctl("diff", "--base", runs.before, "--target", runs.after, "--comm", "typo",
+                    "--fail-above", 10, check=False)
+    assert "nothing to judge" in complaint(done, 1)
+
+
 def test_the_gate_fails_only_on_a_real_rise(runs):
     def gate(base, target):
         return runs.ctl("diff", "--base", base, "--target", target, "--by", "comm", "--comm", "old",

@@ -183,7 +183,7 @@ def test_mem_wait_is_recorded_and_outlives_the_daemon(host):
             return !at;
         }""")
     host.start(events="mem-wait", rate=19)
-    host.ctl("record", "--name", "chase", "--", chase)
+    host.ctl("record", "--name", "chase", "-e", "Mem_Wait", "--", chase)
     assert host.stop() == 0
     host.start()
     waited = host.query("symbol", record="chase")
