@@ -1,6 +1,7 @@
 #include "base/json.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/text.h"
 
@@ -90,6 +91,12 @@ double json_get_double(const json_object *object, const char *key)
 bool json_get_bool(const json_object *object, const char *key)
 {
 	return json_object_get_boolean(json_get(object, key));
+}
+
+bool json_holds_nul(json_object *value)
+{
+	return json_object_is_type(value, json_type_string) &&
+	       strlen(json_object_get_string(value)) != (size_t)json_object_get_string_len(value);
 }
 
 size_t json_length(const json_object *array)

@@ -28,6 +28,8 @@ const char *json_get_text(const json_object *object, const char *key);
 int64_t json_get_int(const json_object *object, const char *key);
 double json_get_double(const json_object *object, const char *key);
 bool json_get_bool(const json_object *object, const char *key);
+/* Whether it is a string that C would cut short, and so take for another. */
+bool json_holds_nul(json_object *value);
 /* 0 unless it is an array. */
 size_t json_length(const json_object *array);
 

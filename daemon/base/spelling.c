@@ -6,7 +6,7 @@
 
 #define LONGEST_WORD 64
 
-static bool same(char a, char b)
+bool spelling_same_letter(char a, char b)
 {
 	return g_ascii_tolower(a == '_' ? '-' : a) == g_ascii_tolower(b == '_' ? '-' : b);
 }
@@ -25,8 +25,10 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
 				continue;
 			}
 			best = MIN(cost[i - 1][j], cost[i][j - 1]) + 1;
-			best = MIN(best, cost[i - 1][j - 1] + !same(a[i - 1], b[j - 1]));
-			if (i > 1 && j > 1 && same(a[i - 1], b[j - 2]) && same(a[i - 2], b[j - 1]))
+			best = MIN(best,
+				   cost[i - 1][j - 1] + !spelling_same_letter(a[i - 1], b[j - 1]));
+			if (i > 1 && j > 1 && spelling_same_letter(a[i - 1], b[j - 2]) &&
+			    spelling_same_letter(a[i - 2], b[j - 1]))
 				best = MIN(best, cost[i - 2][j - 2] + 1);
 			cost[i][j] = best;
 		}

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct spelling {
@@ -12,6 +13,9 @@ struct spelling {
 	size_t distance;
 	char advice[160];
 };
+
+/* Letter case does not matter, nor does `_` for `-`. */
+bool spelling_same_letter(char a, char b);
 
 void spelling_consider(struct spelling *spelling, const char *known);
 

@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/log.h"
+#include "base/spelling.h"
 #include "collect/event_probe.h"
 
 #define AUTO_EVENTS "llc-miss,l1i-miss,cpu-clock,mem-wait"
@@ -167,11 +168,6 @@ int event_plan_check(const char *setting, struct error *error)
 	return make(plan, setting, assume_it_opens, error);
 }
 
-static char plain_letter(char letter)
-{
-	return letter == '_' ? '-' : g_ascii_tolower(letter);
-}
-
 char *event_plan_respell(const char *setting)
 {
 	AUTO(pmu_host) *host = pmu_host_create("/");
@@ -184,7 +180,7 @@ char *event_plan_respell(const char *setting)
 			pmu_resolve(host, *spec, &event, &ignored) ? "auto" : event.event.name;
 
 		/* Only the start of it: a period may follow the name. */
-		for (char *at = *spec; *at && plain_letter(*at) == plain_letter(*name); at++)
+		for (char *at = *spec; *at && spelling_same_letter(*at, *name); at++)
 			*at = *name++;
 	}
 	return g_strjoinv(",", specs);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/containers.h"
 #include "inspect/demangle.h"
 
 struct namesake {
@@ -22,7 +23,7 @@ static uint64_t hash_name(const char *name)
 	uint64_t hash = 0;
 
 	while (*name)
-		hash = (hash ^ (uint8_t)*name++) * UINT64_C(0x100000001b3);
+		hash = hash_mix(hash, (uint8_t)*name++);
 	return hash;
 }
 

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/spelling.h"
+
 #define MAX_TEXT 200
 #define MAX_PERIOD UINT64_C(1000000000000)
 
@@ -37,8 +39,7 @@ GStrv pmu_split_list(const char *list)
 bool spec_same_name(const char *a, const char *b)
 {
 	for (; *a && *b; a++, b++)
-		if (g_ascii_tolower(*a) != g_ascii_tolower(*b) &&
-		    !(strchr("-_", *a) && strchr("-_", *b)))
+		if (!spelling_same_letter(*a, *b))
 			return false;
 	return *a == *b;
 }

@@ -11,6 +11,13 @@ struct reader *query_reader(struct query *query)
 	return query->reader;
 }
 
+const struct batch *query_newest_batch(const struct query *query)
+{
+	const GPtrArray *batches = query->batches;
+
+	return batches->len ? g_ptr_array_index(batches, batches->len - 1) : NULL;
+}
+
 int query_check(struct query *query)
 {
 	if (query->abandoned)

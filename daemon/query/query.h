@@ -74,6 +74,8 @@ struct query {
 
 /* The query's one view of the database, opened on first use. */
 struct reader *query_reader(struct query *query);
+/* NULL until the first tick. */
+const struct batch *query_newest_batch(const struct query *query);
 /* 0, or why the query cannot go on, with `error` set. */
 int query_check(struct query *query);
 /* Adds a sentence to the result's `notes`, unless it is there. */

@@ -62,9 +62,7 @@ static void describe_rows(struct query *query, struct grouping *grouping,
 static int load_seconds(struct query *query, struct selection selection, int seconds,
 			unsigned int details, struct profile **profile)
 {
-	const GPtrArray *batches = query->batches;
-	const struct batch *last =
-		batches->len ? g_ptr_array_index(batches, batches->len - 1) : NULL;
+	const struct batch *last = query_newest_batch(query);
 	int64_t end = last ? last->end : query->now;
 
 	selection.only_recent = true;

@@ -9,8 +9,7 @@
 /* Whether the range begins after the newest batch, in the second that is still being sampled. */
 static bool is_too_new(const struct query *query, const struct selection *selection)
 {
-	const GPtrArray *batches = query->batches;
-	const struct batch *newest = batches->len ? batches->pdata[batches->len - 1] : NULL;
+	const struct batch *newest = query_newest_batch(query);
 
 	return newest && selection->since >= newest->end;
 }

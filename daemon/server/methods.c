@@ -141,10 +141,7 @@ static bool has_type(json_object *value, json_type type)
 {
 	if (json_object_is_type(value, json_type_int) && type == json_type_double)
 		return true;
-	if (json_object_is_type(value, json_type_string) &&
-	    strlen(json_object_get_string(value)) != (size_t)json_object_get_string_len(value))
-		return false; /* it would be cut at its NUL */
-	return !value || json_object_is_type(value, type);
+	return !value || (json_object_is_type(value, type) && !json_holds_nul(value));
 }
 
 int methods_check_params(const struct method *method, json_object *params, struct error *error)

@@ -39,12 +39,9 @@ static bool is_id(json_object *id)
 	       json_object_is_type(id, json_type_string);
 }
 
-/* A string with a NUL in it would pass for the part before that. */
 static bool has_whole_text(json_object *message, const char *key)
 {
-	const char *text = json_get_text(message, key);
-
-	return text && strlen(text) == (size_t)json_object_get_string_len(json_get(message, key));
+	return json_get_text(message, key) && !json_holds_nul(json_get(message, key));
 }
 
 static const char *find_fault(json_object *message)

@@ -36,8 +36,7 @@ static void serve_metrics(struct scrapes *scrapes, struct evhttp_request *reques
 /* On a query thread. */
 static int profile_report(struct query *query)
 {
-	const GPtrArray *batches = query->batches;
-	const struct batch *last = batches->len ? batches->pdata[batches->len - 1] : NULL;
+	const struct batch *last = query_newest_batch(query);
 	int64_t range = json_get_int(query->params, "seconds") * NS_PER_S;
 	/* Half a tick in, so that jitter adds no batch at the edge. */
 	struct selection selection = { .caller = &query->caller,
