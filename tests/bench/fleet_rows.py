@@ -19,15 +19,15 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "system"))
 
 import clickhouse  # noqa: E402
 from host import Host  # noqa: E402
+from meters import PYTHON, SQLITE  # noqa: E402
 from past import HOUR, Past  # noqa: E402
 from programs import execute  # noqa: E402
-from whole_stacks import PROGRAMS  # noqa: E402
 
 SERVICES = {
     "build": ["sh", "-c", "echo '#include <regex>\nstd::regex r(\"a\");' >r.cc; "
                           "while :; do g++ -O2 -c r.cc; done"],
-    "python": PROGRAMS["python3"],
-    "sqlite": PROGRAMS["sqlite3"],
+    "python": PYTHON,
+    "sqlite": SQLITE,
     "node": ["node", "--perf-basic-prof", "-e",
              "for (;;) JSON.parse(JSON.stringify([...Array(99999).keys()].map(n => ({n}))))"],
 }

@@ -28,6 +28,7 @@ sys.dont_write_bytecode = True
 sys.path.insert(0, str(SYSTEM_TESTS := Path(__file__).resolve().parent.parent / "system"))
 
 from host import Host  # noqa: E402
+from meters import overlap  # noqa: E402
 from programs import execute  # noqa: E402
 from waiting import wait_for  # noqa: E402
 
@@ -184,11 +185,6 @@ def by_function(values):
     for place, value in values.items():
         functions[function_of(place)] += value
     return functions
-
-
-def overlap(one, other):
-    totals = one.total() or 1, other.total() or 1
-    return sum(min(value / totals[0], other[key] / totals[1]) for key, value in one.items())
 
 
 def top_in_common(one, other):

@@ -1,4 +1,4 @@
-"""What the cost benchmarks measure with, and the loads that they run."""
+"""What the benchmarks measure with, and the loads that they run."""
 import contextlib
 import ctypes
 import os
@@ -41,6 +41,19 @@ def spread(values, form=".2f", unit=""):
 
 def show(name, figure):
     print(f"  {name:58}{figure}", flush=True)
+
+
+def overlap(one, other):
+    totals = one.total() or 1, other.total() or 1
+    return sum(min(value / totals[0], other[key] / totals[1]) for key, value in one.items())
+
+
+def cgroup_seconds(group):
+    return int((group / "cpu.stat").read_text().split()[1]) / 1e6
+
+
+def bytes_under(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 def fields(path):
@@ -100,7 +113,7 @@ class Rig(Host):
                    preexec_fn=lambda: members.write_text("0"))
 
     def cpu_seconds(self, name="daemon"):
-        return int((self.outside.cgroup / name / "cpu.stat").read_text().split()[1]) / 1e6
+        return cgroup_seconds(self.outside.cgroup / name)
 
     def daemon_pids(self):
         return session_members(self.daemon.pid)

@@ -20,6 +20,7 @@ sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "system"))
 
 from host import Host  # noqa: E402
+from meters import cgroup_seconds, overlap  # noqa: E402
 from programs import execute  # noqa: E402
 from typed_share import built  # noqa: E402
 from waiting import wait_for  # noqa: E402
@@ -65,16 +66,8 @@ def key_of(path, symbol):
     return Path(path or "").name.replace(".kallsyms", ""), name
 
 
-def overlap(one, other):
-    return sum(min(count / one.total(), other[key] / other.total()) for key, count in one.items())
-
-
 def named_share(profile):
     return 1 - sum(n for (_, name), n in profile.items() if name == "[unknown]") / profile.total()
-
-
-def cpu_seconds(group):
-    return int((group / "cpu.stat").read_text().split()[1]) / 1e6
 
 
 def record(host, name, program, options):
@@ -94,7 +87,7 @@ def record(host, name, program, options):
             started.append(subprocess.Popen([program.with_name("redis-benchmark"), *REDIS_LOAD],
                                             **quiet, stderr=subprocess.DEVNULL))
         wait_for(f"{name} to use its time", timeout=170, probe=lambda: (
-            cpu_seconds(group) > options.seconds or started[0].poll() is not None))
+            cgroup_seconds(group) > options.seconds or started[0].poll() is not None))
         assert started[0].poll() is None, f"{name} or perf ended early"
     finally:
         (group / "cgroup.kill").write_text("1")

@@ -14,7 +14,7 @@ import socket
 import time
 import urllib.request
 
-from meters import COMPILER, PYTHON, SQLITE, Rig, descriptors, memory
+from meters import COMPILER, PYTHON, SQLITE, Rig, bytes_under, descriptors, memory
 
 REPORTS = 10
 TURN_SECONDS = 5
@@ -55,7 +55,7 @@ def main():
                 rig.call("top")
                 time.sleep(TURN_SECONDS * (1 - options.share / 100))
             status, pids = rig.call("status"), rig.daemon_pids()
-            state = sum(path.stat().st_size for path in rig.state.rglob("*") if path.is_file())
+            state = bytes_under(rig.state)
             own, maps = memory(pids)
             print(f"{(time.monotonic() - began) / 60:7.0f}{own:14.1f}{maps:9.1f}"
                   f"{len(descriptors(pids)):13}{state / 2**20:10.1f}{rig.cpu_seconds():7.1f}"

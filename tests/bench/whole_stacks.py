@@ -17,26 +17,14 @@ sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "system"))
 
 from host import Host  # noqa: E402
+from meters import PYTHON, SQLITE, bytes_under  # noqa: E402
 from programs import execute  # noqa: E402
 from waiting import wait_for  # noqa: E402
 
-PYTHON = """
-import json, re, zlib
-while True:
-    text = json.dumps({str(i): [i, i / 7] for i in range(5000)})
-    zlib.compress(text.encode()), sorted(json.loads(text)), re.findall(r"[0-9]+7", text)
-"""
-SQL = """
-create table t(k integer primary key, v);
-insert into t select value, printf('%060d', value * 7919) from generate_series(1, 300000);
-create index i on t(v);
-select sum(length(v)), count(distinct v) from generate_series(1, 2000000000)
-    join t on k = value * 7919 % 300000;
-"""
 PROGRAMS = {
-    "python3": ["/usr/bin/python3", "-c", PYTHON],
+    "python3": PYTHON,
     "redis-server": ["redis-server", "--port", "0", "--unixsocket", "redis", "--save", ""],
-    "sqlite3": ["sqlite3", ":memory:", SQL],
+    "sqlite3": SQLITE,
 }
 REDIS_LOAD = ["redis-benchmark", "-s", "redis", "-l", "-q", "-P", "32", "-r", "100000",
               "-n", "100000", "-t", "set,get,incr,sadd,hset,zadd"]
@@ -90,7 +78,7 @@ def measure(name, seconds, rate):
         whole = sum(row["samples"] for row in report["rows"]
                     if row["stack"] and not row["truncated"])
         ours = sum(path.stat().st_size for path in host.state.glob("cachemon.db*"))
-        state = sum(path.stat().st_size for path in host.state.rglob("*") if path.is_file())
+        state = bytes_under(host.state)
         perfs = (host.dir / "perf.data").stat().st_size
         print(f"{name:14}{samples:8}{whole / samples:8.1%}"
               f"{perf_whole_share(host.dir / 'perf.data'):8.1%}"
