@@ -39,7 +39,8 @@ def record(host, name, seconds, rate):
     target = host.spawn("sh", "-c", 'read go; exec "$@"', "sh", *PROGRAMS[name],
                         stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
     perf = subprocess.Popen(["perf", "record", "-q", "-N", "--call-graph", "dwarf", "-e",
-                             "cpu-clock", "-F", str(rate), "-p", str(target.pid)], cwd=host.dir)
+                             "cpu-clock", "-F", str(rate), "-o", "perf.data", "-p",
+                             str(target.pid)], cwd=host.dir)
     load = None
     try:
         wait_for("perf", lambda: (host.dir / "perf.data").exists())
