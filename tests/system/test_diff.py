@@ -38,7 +38,8 @@ def row_of(report, **members):
 def runs(shared_host):
     """Two builds of one program at different paths; `tuned` takes a fifth as long in the second."""
     host = shared_host
-    host.start("--interval", "10s", events="cpu-clock,page-faults")
+    # A tuned period follows the whole machine's faults, and can skip all of these few.
+    host.start("--interval", "10s", events="cpu-clock,page-faults/period=1/")
     host.old = host.compile("old", APP, "-DTUNED=50")
     host.new = host.compile("new", APP, "-DTUNED=10")
     host.before = between_marks(host, "before", host.old)

@@ -117,7 +117,9 @@ def test_odd_names_pass_promtool_and_no_pid_is_given(host):
     execute(tool("promtool"), "check", "metrics", input=page, text=False)
     text = page.decode()
     assert 'service="run-*.scope",object="odd",symbol="odd\\"' in text and 'd\\"e' in text
-    assert "\033" not in text and "pid" not in text and "4321.scope" not in text
+    # The kernel has functions such as pid_task.
+    without_kernel_names = re.sub(r'(object="\[kernel\]",symbol=)"[\w.]+"', r"\1", text)
+    assert "\033" not in text and "pid" not in without_kernel_names and "4321.scope" not in text
     assert "cachemon_host_estimated_wait_seconds_total{" in text
 
 
