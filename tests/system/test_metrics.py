@@ -63,7 +63,7 @@ def test_a_fleet_wide_query_is_the_sum_of_the_daemons_answers(host):
         fleet = [host, second, third]
         program = host.burner("work", 200)
         for count, member in enumerate(fleet, 1):
-            serve(member, "--metrics-detail", "on", events="cpu-clock,page-faults")
+            serve(member, "--metrics-detail", "on", events="cpu-clock,page-faults/period=1/")
             for _ in range(count):
                 member.run(program, cgroup="system.slice/web.service")
             member.run(program, cgroup="system.slice/db.service")
