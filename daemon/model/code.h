@@ -22,6 +22,8 @@ enum object_kind {
 	OBJECT_UNKNOWN,
 };
 
+#define ADVICE_BEING_READ "it is still being read"
+
 struct object {
 	enum object_kind kind;
 	const char *path; /* or "[kernel]" and the like */

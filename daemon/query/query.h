@@ -52,6 +52,7 @@ struct health {
 	uint64_t lost_skipped;
 	uint64_t lost_unannounced;
 	uint64_t lost_to_backlog;
+	bool reading_names; /* the newest batch may hold samples whose names are yet to come */
 	struct error store_failure; /* empty if the last write worked */
 };
 

@@ -103,6 +103,10 @@ static void describe_names(struct query *query)
 	}
 	json_set_int(names, "samples", total);
 	json_set_double(names, "unnamed_share", (double)unnamed / total);
+	if (query->caller.sees_all)
+		json_set_bool(names, "being_read", query->health.reading_names);
+	else
+		json_set_null(names, "being_read");
 	for (guint i = 0; grouping && i < MIN(grouping->rows->len, MAX_UNNAMED_OBJECTS); i++) {
 		const struct row *row = g_ptr_array_index(grouping->rows, i);
 		const struct object *object = row->example->leaf.symbol->object;

@@ -2,9 +2,13 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/containers.h"
 #include "base/moment.h"
 #include "model/batch.h"
 #include "query/event_health.h"
+
+/* On a busy host some new file is always being read. */
+#define UNREAD_SHARE_WORTH_A_NOTE 0.01
 
 /* Whether the range begins after the newest batch, in the second that is still being sampled. */
 static bool is_too_new(const struct query *query, const struct selection *selection)
@@ -73,6 +77,20 @@ static void explain_emptiness(struct query *query, const struct profile *profile
 		query_note(query, "The daemon samples only the cgroup %s.", only_cgroup);
 }
 
+static void explain_late_names(struct query *query, const struct profile *profile)
+{
+	int64_t unread = 0;
+
+	if (!query->health.reading_names || !(profile->details & DETAIL_SYMBOL))
+		return;
+	ARRAY_FOR_EACH(const struct sample, entry, profile->entries)
+		if (!entry->leaf.symbol->name &&
+		    g_strcmp0(entry->leaf.symbol->object->advice, ADVICE_BEING_READ) == 0)
+			unread += entry->samples;
+	if (unread > profile->samples * UNREAD_SHARE_WORTH_A_NOTE)
+		query_note(query, "Some names are still being read; ask again in a moment.");
+}
+
 void profile_describe(struct query *query, const struct profile *profile, json_object *out)
 {
 	json_object *total;
@@ -96,5 +114,6 @@ void profile_describe(struct query *query, const struct profile *profile, json_o
 		explain_emptiness(query, profile);
 	else if (profile->details & DETAIL_STACK && !query->context->config->stacks)
 		query_note(query, "The daemon runs with --stacks off, so it records no callers.");
+	explain_late_names(query, profile);
 	event_health_qualify(query, profile, total);
 }

@@ -18,6 +18,8 @@
 #define QUICK_RETRIES 8
 #define MAX_RETRY_DOUBLINGS 10
 #define OPEN_PATIENCE (30 * NS_PER_S)
+/* A file on a stalled filesystem must not pass for one that is about to have its names. */
+#define OPEN_EXPECTED_WITHIN (10 * NS_PER_S)
 #define MAX_JOB_BACKLOG 512
 #define SWEEP_EVERY (2 * NS_PER_S)
 
@@ -29,6 +31,7 @@ struct file {
 	bool opened; /* the opener has answered, so `path` is final */
 	int failure;
 	unsigned int attempts;
+	int64_t first_used;
 	int64_t used;
 	int64_t retry_at; /* 0 while BPF is free to announce it */
 	int64_t dropped_at;
@@ -72,6 +75,7 @@ static struct file *get_file(struct files *files, uint64_t id)
 	if (!file) {
 		file = g_new0(struct file, 1);
 		file->id = id;
+		file->first_used = files->now;
 		file->symbols = id_table_create((GDestroyNotify)symbol_unref);
 		file->retry_at =
 			files->now + LAST_COUNTS_WAIT; /* in case its announcement was lost */
@@ -169,7 +173,7 @@ static char *advise(const struct file *file)
 		return g_strdup("it was gone before it could be read");
 	if (file->failure)
 		return g_strdup_printf("it could not be opened: %s", strerror(file->failure));
-	return g_strdup("it is still being read");
+	return g_strdup(ADVICE_BEING_READ);
 }
 
 static void make_object(struct file *file)
@@ -288,6 +292,9 @@ bool files_are_being_read(const struct files *files)
 {
 	HASH_FOR_EACH(const struct binary, binary, files->binaries)
 		if (binary->state != BINARY_UNREAD && binary->state != BINARY_DONE)
+			return true;
+	HASH_FOR_EACH(const struct file, file, files->files)
+		if (!file->opened && files->now - file->first_used < OPEN_EXPECTED_WITHIN)
 			return true;
 	return false;
 }

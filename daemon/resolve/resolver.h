@@ -21,7 +21,7 @@ struct batch *resolver_tick(struct resolver *resolver, const struct tick_message
 struct recorder *resolver_begin_recording(struct resolver *resolver, uint32_t id, bool mem_wait);
 void resolver_end_recording(struct resolver *resolver, struct recorder *recorder);
 
-/* Whether files are still being read for their names. */
+/* Whether files are still being opened or read for their names. */
 bool resolver_is_busy(const struct resolver *resolver);
 /* A last batch, of no length, with the corrections that have come since the last tick. */
 struct batch *resolver_finish(struct resolver *resolver);

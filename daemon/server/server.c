@@ -58,6 +58,7 @@ static void add_to_health(struct server *server, const struct tick_message *tick
 	}
 	event_health_update(health, server->setup->events, tick);
 	health->lost_unannounced = resolver_unannounced(server->resolver);
+	health->reading_names = resolver_is_busy(server->resolver);
 }
 
 static void take_tick(struct server *server, const struct tick_message *tick)

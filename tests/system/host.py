@@ -169,9 +169,12 @@ class Host:
         return (self.dir / "log").read_text(errors="replace")
 
     def settle(self):
-        """Waits until reports hold everything that has been sampled so far."""
+        """Waits until reports hold everything sampled so far, and its files have been read."""
         now = time.time()
-        wait_for("the daemon to catch up", lambda: self.call("top", limit=1)["to"] > now + 1)
+        # Before the first tick, `to` is only the end of the range that was asked for.
+        wait_for("the daemon to catch up", lambda: self.call("top", limit=1),
+                 lambda top: top["to"] > now + 1 and "just started" not in str(top["notes"]))
+        wait_for("files to be read", lambda: not self.call("status")["names"]["being_read"])
 
     # Asking
 

@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from faults import role_pid, stopped
 from reports import samples_of
 
 PROCESSES, SITES = 40, 1000
@@ -66,3 +67,22 @@ def test_a_program_that_is_gone_is_found_by_the_part_of_its_path_that_the_daemon
         host.run("unshare", "--mount", "sh", "-c", script, program)
     host.settle()
     assert samples_of(host.query("symbol"), symbol="jailed", object=str(program)) > 50
+
+
+@pytest.mark.parametrize("role", ["cachemond-open", "cachemond-insp"])
+def test_names_that_are_yet_to_come_are_told_from_names_that_are_missing(host, role):
+    program = host.burner("late", 100)
+    host.start()
+    host.settle()
+    with stopped(role_pid(host, role)):
+        host.run(program)
+        early = host.query_until(lambda report: samples_of(report) > 50, "symbol")
+        assert not samples_of(early, symbol="late")
+        assert host.call("status")["names"]["being_read"] is True
+        assert host.call("status", uid=65534)["names"]["being_read"] is None
+        if role == "cachemond-insp":  # without the opener, not even the file is known
+            assert early["notes"] == ["Some names are still being read; ask again in a moment."]
+            assert host.query("process")["notes"] == []
+    host.settle()
+    report = host.query("symbol")
+    assert samples_of(report, symbol="late") > 50 and report["notes"] == []
