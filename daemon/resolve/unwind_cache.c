@@ -141,7 +141,7 @@ static struct table *store(struct unwind_cache *cache, const GByteArray *reply,
 					       &memory, 1 });
 
 	table = g_new(struct table, 1);
-	*table = (struct table){ { message.table, words, now }, 0, g_strdup(checksum) };
+	*table = (struct table){ { message.table, words, now, false }, 0, g_strdup(checksum) };
 	while (at < cache->tables->len &&
 	       ((struct table *)cache->tables->pdata[at])->extent.start < message.table)
 		at++;
@@ -176,6 +176,9 @@ static void on_table(void *context, GByteArray *reply, const char *failure G_GNU
 	if (source->table) {
 		source->table->users++;
 		source->table->extent.used = MAX(source->table->extent.used, source->used);
+		/* The vDSO is never announced, so its table could not be had again. */
+		source->table->extent.pinned |=
+			g_hash_table_contains(source->file_ids, ID_KEY(PLACE_VDSO));
 		source->attempts = 0;
 	}
 	HASH_FOR_EACH(void, file, source->file_ids)
@@ -213,13 +216,10 @@ void unwind_cache_take_message(struct unwind_cache *cache, const struct packet *
 }
 
 /* Returns whether any of its files is still known. */
-static bool note_use(struct source *source, int64_t now)
+static bool note_use(struct source *source)
 {
 	HASH_FOR_EACH(void, file, source->file_ids) {
-		/* The vDSO is never announced, so its table could not be had again. */
-		int64_t used = (uintptr_t)file == PLACE_VDSO
-				       ? now
-				       : files_last_used(source->cache->files, (uintptr_t)file);
+		int64_t used = files_last_used(source->cache->files, (uintptr_t)file);
 
 		if (!used)
 			g_hash_table_iter_remove(&file_iter);
@@ -239,7 +239,7 @@ void unwind_cache_tick(struct unwind_cache *cache)
 		return;
 	cache->swept_at = now;
 	HASH_FOR_EACH(struct source, source, cache->sources)
-		if (!note_use(source, now))
+		if (!note_use(source))
 			g_hash_table_iter_remove(&source_iter);
 	HASH_FOR_EACH(struct source, source, cache->sources) {
 		if (now - source->used > 2 * SWEEP_EVERY || now < source->retry_at ||

@@ -130,7 +130,7 @@ def test_stripped_go(host):
     until_whole(host, host.dir / "main", frames=["runtime.main", "main.middle", "main.leaf"])
 
 
-def bulky(host, name, rows, framed=False):
+def bulky(host, name, rows, *flags, framed=False):
     """A program with a table of about four bytes times `rows`, that spins in its own `name`."""
     if execute("uname", "-m").stdout.strip() != "x86_64":
         pytest.skip("the filler is x86 code")
@@ -144,7 +144,7 @@ def bulky(host, name, rows, framed=False):
     return host.compile(name, f'__asm__("{filler}");\n'
                               f"NAMED void {name}(int ms) {{ burn(ms); }}\n"
                               f"int main(int n, char **words) {{ {name}(atoi(words[1])); }}\n",
-                        "-g0", f"-f{'no-' if framed else ''}omit-frame-pointer")
+                        "-g0", f"-f{'no-' if framed else ''}omit-frame-pointer", *flags)
 
 
 def test_a_full_pool_costs_only_callers_until_a_table_is_idle(host):
@@ -173,3 +173,17 @@ def test_a_full_pool_costs_only_callers_until_a_table_is_idle(host):
 
     holder.kill()
     until_whole(host, second, 600000, frames=["main", "second"])
+
+
+def test_a_small_table_in_the_middle_of_the_pool_moves_aside_for_a_large_one(host):
+    first, small, second = (bulky(host, name, rows, "-static") for name, rows in
+                            [("first", 1200000), ("small", 1000), ("second", 1300000)])
+    host.start(rate=199)
+    until_whole(host, first, 600000, frames=["main", "first"])
+    host.spawn("nice", small, 600000)
+    until_whole(host, small, 600000, frames=["main", "small"])
+
+    until_whole(host, second, 600000, frames=["main", "second"])
+    later = host.spawn(small, 600000).pid
+    host.query_until(lambda report: any(holds(row, "main", "small") and not row["truncated"]
+                                        for row in report["rows"]), "stack", pid=later)
