@@ -1,5 +1,7 @@
 #include <errno.h>
+#include <pwd.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "collect/event_plan.h"
@@ -14,6 +16,15 @@ static void print_settings(struct config config)
 
 	config.events = events;
 	config_print(&config, stdout);
+}
+
+/* Not failures, since the settings may be for another host, or a cgroup that is made later. */
+static void warn_of_what_is_absent(const struct config *config)
+{
+	if (config->run_as && !getpwnam(config->run_as))
+		log_line("warning: run-as: there is no user %s", config->run_as);
+	if (config->only_cgroup && access(config->only_cgroup, F_OK) && errno == ENOENT)
+		log_line("warning: only-cgroup: there is no %s", config->only_cgroup);
 }
 
 static int act(int action, const struct config *config, struct error *error)
@@ -31,6 +42,7 @@ static int act(int action, const struct config *config, struct error *error)
 		return service_run(config, error) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 	case CONFIG_CHECK:
 		print_settings(*config);
+		warn_of_what_is_absent(config);
 		return EXIT_SUCCESS;
 	case CONFIG_HELP:
 		config_print_help(stdout);

@@ -28,6 +28,14 @@ def test_settings_are_checked_without_starting(tmp_path):
     assert "line 3" in said and "did you mean 'interval'?" in said
 
 
+def test_checking_warns_of_a_user_and_a_cgroup_that_do_not_exist():
+    check = [CACHEMOND, "--config", os.devnull, "--check-config"]
+    assert execute(*check, "--run-as", "root", "--only-cgroup", "/").stderr == ""
+    done = execute(*check, "--run-as", "no-such-user", "--only-cgroup", "/nonexistent")
+    assert "run-as = no-such-user\n" in done.stdout
+    assert "no user no-such-user" in done.stderr and "no /nonexistent" in done.stderr
+
+
 def test_events_are_printed_the_same_however_they_were_typed():
     printed = execute(CACHEMOND, "--config", os.devnull, "--check-config",
                       "--events", "Mem_Wait, PAGE_FAULTS/period=7/").stdout
