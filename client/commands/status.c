@@ -7,7 +7,9 @@
 
 static struct short_text seconds_text(const json_object *object, const char *key)
 {
-	return units_duration(json_get_double(object, key) * NS_PER_S);
+	double seconds = json_get_double(object, key);
+
+	return seconds ? units_duration(seconds * NS_PER_S) : units_exact_duration(0);
 }
 
 static struct short_text size_text(const json_object *object, const char *key)

@@ -35,15 +35,12 @@ int selection_parse_range(struct query *query, struct selection *selection, cons
 	selection->since = MIN(selection->until, query->now) - DEFAULT_RANGE;
 	if (since && result == 0)
 		result = parse_time(query, what ?: "since", since, &selection->since);
-	if (result == 0 && selection->since >= selection->until && what)
-		return error_set(&query->error, EINVAL,
-				 "%s: the range is empty: %s is not before %s", what,
-				 moment_format(selection->since / NS_PER_S).text,
-				 moment_format(selection->until / NS_PER_S).text);
 	if (result == 0 && selection->since >= selection->until)
 		return error_set(&query->error, EINVAL,
-				 "the range is empty: since (%s) must be before until (%s)",
+				 "%s%sthe range is empty: %s (%s) must be before %s (%s)",
+				 what ?: "", what ? ": " : "", what ? "its start" : "since",
 				 moment_format_zoned(selection->since / NS_PER_S).text,
+				 what ? "its end" : "until",
 				 moment_format_zoned(selection->until / NS_PER_S).text);
 	return result;
 }

@@ -100,9 +100,11 @@ char *side_describe(struct query *query, const char *what, const struct selectio
 		return g_strdup_printf("for '%.100s'", text);
 	/* The client has turned the times that were typed into epochs. */
 	if (selection->until == INT64_MAX)
-		return g_strdup_printf("since %s", moment_format(selection->since / NS_PER_S).text);
-	return g_strdup_printf("from %s to %s", moment_format(selection->since / NS_PER_S).text,
-			       moment_format(selection->until / NS_PER_S).text);
+		return g_strdup_printf("since %s",
+				       moment_format_zoned(selection->since / NS_PER_S).text);
+	return g_strdup_printf("from %s to %s",
+			       moment_format_zoned(selection->since / NS_PER_S).text,
+			       moment_format_zoned(selection->until / NS_PER_S).text);
 }
 
 bool side_is_run(struct query *query, const char *what)

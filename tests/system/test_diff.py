@@ -136,6 +136,7 @@ def test_the_gate_fails_only_on_a_real_rise(runs):
     (["--base", "boot:-1", "--target", "boot:0"], "the history holds 1"),
     (["--base", "@1000..@2000", "--target", "1m..now"], "no cpu-clock data from 19"),
     (["--base", "1m..now", "--target", "after-end..after-start"], "target: the range is empty"),
+    (["--base", "@2000..@1000", "--target", "1m..now"], "base: the range is empty: its start (19"),
     (["--base", "build:9e3a", "--target", "1m..now"], "6 or more of the hex digits"),
     (["--base", "1m..now", "--target", "1m..now", "--by", "time"], "leave out time"),
 ])
@@ -173,7 +174,7 @@ def test_marks_outlive_the_daemon(host):
 
 
 def test_a_steady_workload_is_noise(host):
-    """It keeps to a schedule, so that its rates hold on a loaded machine."""
+    """It uses a fixed share of a CPU, however loaded the machine is and however fast the core."""
     generator = random.Random(1)
     weights = [generator.choice([1, 2, 5, 20]) for _ in range(100)]
     functions = "".join(f"NAMED void part{i}(void) {{ for (int n = 0; n < {weight * 997}; n++) "
@@ -183,8 +184,8 @@ def test_a_steady_workload_is_noise(host):
         int main(void) {{
             struct timespec next;
             clock_gettime(CLOCK_MONOTONIC, &next);
-            for (;;) {{
-                for (int i = 0; i < 8; i++) {{ {calls} }}
+            for (int64_t budget = thread_cpu_us();; budget += 3000) {{
+                while (thread_cpu_us() < budget) {{ {calls} }}
                 next.tv_nsec += 10007000;
                 next.tv_sec += next.tv_nsec / 1000000000;
                 next.tv_nsec %= 1000000000;
