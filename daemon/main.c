@@ -1,11 +1,11 @@
 #include <errno.h>
-#include <pwd.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/log.h"
 #include "collect/event_plan.h"
 #include "config/config.h"
+#include "service/privileges.h"
 #include "service/service.h"
 
 #define EXIT_USAGE 2
@@ -21,8 +21,11 @@ static void print_settings(struct config config)
 /* Not failures, since the settings may be for another host, or a cgroup that is made later. */
 static void warn_of_what_is_absent(const struct config *config)
 {
-	if (config->run_as && !getpwnam(config->run_as))
-		log_line("warning: run-as: there is no user %s", config->run_as);
+	struct account account;
+	struct error error;
+
+	if (privileges_find_account(config->run_as, &account, &error) == -ENOENT)
+		log_line("warning: %s", error.text);
 	if (config->only_cgroup && access(config->only_cgroup, F_OK) && errno == ENOENT)
 		log_line("warning: only-cgroup: there is no %s", config->only_cgroup);
 }
