@@ -9,8 +9,8 @@ static long branches_step(__u32 index, void *unused)
 	__u64 at = index;
 
 	barrier_var(at);
-	return !scratch || at >= MAX_BRANCHES ||
-	       !stack_push_user(scratch, scratch->branches[at].from);
+	return loop_ends_if(!scratch || at >= MAX_BRANCHES ||
+			    !stack_push_user(scratch, scratch->branches[at].from));
 }
 
 static __always_inline __u64 branches_identify(struct bpf_perf_event_data *context,

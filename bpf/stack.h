@@ -42,7 +42,8 @@ static long stack_step_kernel(__u32 index, void *unused)
 	/* The first entry is the sampled instruction itself; for a precise event, the second. */
 	if (!at && scratch->kernel_stack[0] == KERNEL_FRAMES_MARK)
 		return 0;
-	return !stack_push(PLACE_KERNEL, kernel_name_id(scratch->kernel_stack[at + 1] - 1));
+	return loop_ends_if(
+		!stack_push(PLACE_KERNEL, kernel_name_id(scratch->kernel_stack[at + 1] - 1)));
 }
 
 static long stack_step_user(__u32 index, void *unused)

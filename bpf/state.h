@@ -152,6 +152,13 @@ static __always_inline struct scratch *scratch_get(void)
 	return bpf_map_lookup_elem(&scratches, &zero);
 }
 
+/* The verifier must see that a bpf_loop() callback gives 0 or 1, whatever the compiler knows. */
+static __always_inline long loop_ends_if(long ends)
+{
+	barrier_var(ends);
+	return ends & 1;
+}
+
 /* Folds a word into an id. Start from `settings.seed`. */
 static __always_inline __u64 id_mix(__u64 id, __u64 word)
 {

@@ -187,7 +187,7 @@ UNWIND_INLINE enum unwind_result unwind_guess(struct unwind_state *state,
 {
 	struct unwind_lead rival = { 0, UNWIND_NO_CALL };
 	__u64 rival_sp = 0;
-	__u64 fp;
+	__u64 fp = 0;
 
 	/* The dynamic linker's entry point has no rule, but nothing can lie above it. */
 	if (state->sp == state->stack_start && !state->sp_vague)
