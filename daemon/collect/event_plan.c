@@ -146,9 +146,9 @@ static int make(struct event_plan *plan, const char *setting, variant_trial tria
 	return result;
 }
 
-int event_plan_make(struct event_plan *plan, const char *setting, struct error *error)
+int event_plan_make(struct event_plan *plan, const struct config *config, struct error *error)
 {
-	int result = make(plan, setting, event_probe_open, error);
+	int result = make(plan, config->events, event_probe_open, error);
 
 	for (unsigned int i = 0; result == 0 && i < plan->list.left_out_count; i++)
 		log_line("left out: %s", plan->list.left_out[i].reason.text);

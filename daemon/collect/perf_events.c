@@ -22,6 +22,7 @@ struct perf_events {
 	int rate_limit_file; /* kept open, since opening it would be much of an idle tick */
 	unsigned int wanted_rate;
 	unsigned int rate; /* no more than the kernel allows */
+	char *cpus; /* those to sample, as cpu_list.h has it */
 	int cpu_count;
 	bool *online_at_start; /* by CPU */
 	int64_t paused_until; /* on CLOCK_BOOTTIME */
@@ -97,7 +98,7 @@ static int explain_failure(const struct perf_events *events, const struct open_e
 /* Opens what is closed on the online CPUs, where it has been missed for `span`. */
 static int open_missing(struct perf_events *events, uint64_t span, struct error *error)
 {
-	g_autoptr(GArray) online = cpu_list_online("");
+	g_autoptr(GArray) online = cpu_list_online(events->cpus);
 	int failure = 0;
 
 	for (guint i = 0; i < online->len; i++) {
@@ -163,7 +164,8 @@ static void raise_descriptor_limit(const struct perf_events *events)
 }
 
 int perf_events_create(struct perf_events **created, const struct event_plan *plan,
-		       struct sampling *sampling, unsigned int rate, int proc, struct error *error)
+		       struct sampling *sampling, const struct config *config, int proc,
+		       struct error *error)
 {
 	struct perf_events *events = g_new0(struct perf_events, 1);
 	g_autoptr(GArray) online = cpu_list_online("");
@@ -174,7 +176,8 @@ int perf_events_create(struct perf_events **created, const struct event_plan *pl
 	events->proc = proc;
 	events->rate_limit_file =
 		openat(proc, "sys/kernel/perf_event_max_sample_rate", O_RDONLY | O_CLOEXEC);
-	events->rate = events->wanted_rate = rate;
+	events->rate = events->wanted_rate = config->rate;
+	events->cpus = g_strdup(config->cpus ?: "");
 	events->cpu_count = sampling_cpu_count(sampling);
 	events->online_at_start = g_new0(bool, events->cpu_count);
 	for (guint i = 0; i < online->len; i++)
@@ -205,12 +208,18 @@ void perf_events_destroy(struct perf_events *events)
 		open_event_clear(event);
 	fd_close(&events->rate_limit_file);
 	g_free(events->online_at_start);
+	g_free(events->cpus);
 	g_free(events);
 }
 
 uint64_t perf_events_period(const struct perf_events *events, unsigned int index)
 {
 	return events->events[index].period;
+}
+
+void perf_events_set_rate(struct perf_events *events, unsigned int rate)
+{
+	events->rate = events->wanted_rate = rate;
 }
 
 void perf_events_pause(struct perf_events *events, int64_t duration)

@@ -9,11 +9,14 @@ struct perf_events;
 
 /* Sampling starts here. `plan`, `sampling` and `proc` must outlive the result. */
 int perf_events_create(struct perf_events **events, const struct event_plan *plan,
-		       struct sampling *sampling, unsigned int rate, int proc, struct error *error);
+		       struct sampling *sampling, const struct config *config, int proc,
+		       struct error *error);
 void perf_events_destroy(struct perf_events *events);
 
 uint64_t perf_events_period(const struct perf_events *events, unsigned int index);
 
+/* From the next tick on. The maps keep their size: see sampling_fastest_rate(). */
+void perf_events_set_rate(struct perf_events *events, unsigned int rate);
 /* Every event is closed from the next tick to the first one after `duration`, which may be 0. */
 void perf_events_pause(struct perf_events *events, int64_t duration);
 /* After a burst: lengthens the periods that are too short. */

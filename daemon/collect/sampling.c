@@ -34,6 +34,8 @@ struct sampling {
 	struct outbox *outbox;
 	struct event_totals *totals;
 	int cpu_count;
+	unsigned int fastest_rate;
+	struct error shortfall; /* empty if there is none */
 	int64_t epoch_began;
 	uint32_t drained_epoch;
 	bool saw_burst;
@@ -163,6 +165,8 @@ static int load(struct sampling *sampling, const struct config *config,
 	if (activity_start(bpf) < 0)
 		return error_from_errno(error, "cannot attach BPF to the scheduler");
 	sampling->cpu_count = cpus;
+	sampling->fastest_rate = MAX(config->rate, bpf_map__max_entries(bpf->maps.counts_even) * 2 /
+							   3 / cpus / events->count);
 	sampling->totals = g_new0(struct event_totals, cpus);
 	sampling->ring =
 		ring_buffer__new(sampling_collector_ring(sampling), take_record, sampling, NULL);
@@ -225,6 +229,21 @@ int sampling_cpu_count(const struct sampling *sampling)
 bool sampling_kernel_is_hidden(const struct sampling *sampling)
 {
 	return !sampling->bpf->rodata->settings.kernel_text;
+}
+
+bool sampling_has_stacks(const struct sampling *sampling)
+{
+	return sampling->bpf->rodata->settings.stacks;
+}
+
+const char *sampling_shortfall(const struct sampling *sampling)
+{
+	return sampling->shortfall.text[0] ? sampling->shortfall.text : NULL;
+}
+
+unsigned int sampling_fastest_rate(const struct sampling *sampling)
+{
+	return sampling->fastest_rate;
 }
 
 static uint64_t locked_bytes(int proc, int fd)

@@ -23,6 +23,12 @@ int sampling_opener_ring(const struct sampling *sampling);
 /* Every CPU that could ever be online has a lower number. */
 int sampling_cpu_count(const struct sampling *sampling);
 bool sampling_kernel_is_hidden(const struct sampling *sampling);
+/* False with --stacks off, and if the kernel would not load that part. */
+bool sampling_has_stacks(const struct sampling *sampling);
+/* Which optional parts the kernel would not load, and why; NULL if it took them all. */
+const char *sampling_shortfall(const struct sampling *sampling);
+/* The highest --rate that the maps have room for. */
+unsigned int sampling_fastest_rate(const struct sampling *sampling);
 /* The kernel memory that the maps and programs hold. */
 uint64_t sampling_bytes(const struct sampling *sampling, int proc);
 

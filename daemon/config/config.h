@@ -15,7 +15,10 @@ struct config {
 	unsigned int rate;
 	int64_t interval; /* nanoseconds; a whole number of seconds */
 	char *only_cgroup; /* NULL for the whole host */
+	char *cpus; /* as sysfs writes a list of them; NULL for all */
 	bool stacks;
+	bool count_instructions;
+	bool ignore_kernel_version;
 	uint64_t max_disk;
 	char *run_as; /* NULL for cachemon, else nobody */
 	char *debuginfod; /* URLs with spaces between; NULL for off */

@@ -8,6 +8,8 @@
 #include "config/address.h"
 #include "config/setting.h"
 
+#define LIST_SEPARATORS ",; \t[]\"'"
+
 static bool is_one_of(const char *text, const char *const *words)
 {
 	for (; *words; words++)
@@ -58,7 +60,7 @@ static int parse_optional(const struct setting *setting, const char *text, void 
 static int parse_list(const struct setting *setting, const char *text, void *member,
 		      struct error *error)
 {
-	g_auto(GStrv) words = g_strsplit_set(text, ",; \t[]\"'", -1);
+	g_auto(GStrv) words = g_strsplit_set(text, LIST_SEPARATORS, -1);
 	g_autoptr(GString) list = g_string_new(NULL);
 
 	for (char **word = words; *word; word++) {
@@ -165,6 +167,41 @@ static int parse_address(const struct setting *setting, const char *text, void *
 	return parse_text(setting, whole, member, error);
 }
 
+/* Appends "3" or "0-7". */
+static bool append_cpu_range(GString *list, const char *range, uint64_t highest)
+{
+	g_auto(GStrv) ends = g_strsplit(range, "-", 2);
+	guint64 first, last;
+
+	if (!g_ascii_string_to_unsigned(ends[0], 10, 0, highest, &first, NULL) ||
+	    !g_ascii_string_to_unsigned(ends[1] ?: ends[0], 10, first, highest, &last, NULL))
+		return false;
+	g_string_append_printf(list, "%s%" PRIu64, list->len ? "," : "", first);
+	if (last > first)
+		g_string_append_printf(list, "-%" PRIu64, last);
+	return true;
+}
+
+static int parse_cpus(const struct setting *setting, const char *text, void *member,
+		      struct error *error)
+{
+	g_autoptr(GRegex) dash = g_regex_new("\\s*(-|\u2013)\\s*", G_REGEX_RAW, 0, NULL);
+	g_autofree char *plain = g_regex_replace_literal(dash, text, -1, 0, "-", 0, NULL);
+	g_auto(GStrv) ranges = g_strsplit_set(plain, LIST_SEPARATORS, -1);
+	g_autoptr(GString) list = g_string_new(NULL);
+
+	if (!g_ascii_strcasecmp(text, "all"))
+		return parse_text(setting, "", member, error);
+	for (char **range = ranges; *range; range++)
+		if (**range && !append_cpu_range(list, *range, setting->most))
+			return error_set(error, EINVAL,
+					 "all, or numbers and rising ranges up to %" PRIu64
+					 ", such as 0-7,16",
+					 setting->most);
+	return parse_text(setting, list->str, member, error);
+}
+
+const struct setting_kind setting_cpus = { parse_cpus, format_text, true };
 const struct setting_kind setting_address = { parse_address, format_text, true };
 const struct setting_kind setting_text = { parse_text, format_text, true };
 const struct setting_kind setting_optional = { parse_optional, format_text, true };

@@ -32,7 +32,7 @@ struct setting {
 extern const struct setting settings[];
 
 extern const struct setting_kind setting_text, setting_optional, setting_list, setting_switch,
-	setting_hertz, setting_seconds, setting_size, setting_address;
+	setting_hertz, setting_seconds, setting_size, setting_address, setting_cpus;
 
 /* Letter case and `_` for `-` do not matter. */
 const struct setting *setting_find(const char *name);

@@ -21,8 +21,12 @@ const struct setting settings[] = {
 	  .least = NS_PER_S, .most = 3600 * NS_PER_S, .help = "width of the finest stored bucket" },
 	{ "only-cgroup", "DIR", &setting_text, MEMBER(only_cgroup), .unset = "the whole host",
 	  .help = "sample only this cgroup v2 directory and those below it" },
+	{ "cpus", "LIST", &setting_cpus, MEMBER(cpus), .unset = "all", .most = 8191,
+	  .help = "the CPUs to sample, such as 0-7,16" },
 	{ "stacks", "on|off", &setting_switch, MEMBER(stacks), .initial = "on",
 	  .help = "call stacks" },
+	{ "count-instructions", "on|off", &setting_switch, MEMBER(count_instructions),
+	  .initial = "on", .help = "count each process's instructions and cycles too" },
 	{ "max-disk", "SIZE", &setting_size, MEMBER(max_disk), .initial = "256M", .least = 1 << 20,
 	  .most = UINT64_C(1) << 44, .help = "cap on the whole state directory" },
 	{ "run-as", "USER", &setting_text, MEMBER(run_as), .unset = "cachemon, else nobody",
@@ -35,6 +39,8 @@ const struct setting settings[] = {
 	  .help = "serve symbols and profiles there too" },
 	{ "metrics-token-file", "FILE", &setting_optional, MEMBER(metrics_token_file),
 	  .unset = "no token", .help = "holds the bearer token that scrapers must give" },
+	{ "ignore-kernel-version", "on|off", &setting_switch, MEMBER(ignore_kernel_version),
+	  .initial = "off", .help = "run on a kernel that is refused but has the fix backported" },
 	{ 0 },
 };
 

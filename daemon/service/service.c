@@ -175,7 +175,7 @@ static int start_sampling(struct service *service, struct error *error)
 					    collector->proc, service->config->only_cgroup, error);
 	result = result
 			 ?: perf_events_create(&collector->events, &service->plan,
-					       collector->sampling, service->config->rate,
+					       collector->sampling, service->config,
 					       collector->proc, error);
 	if (result < 0)
 		return result;
@@ -198,7 +198,7 @@ static int start(struct service *service, struct error *error)
 	int result = privileges_check(error);
 
 	result = result ?: privileges_find_account(config->run_as, &service->account, error);
-	result = result ?: event_plan_make(&service->plan, config->events, error);
+	result = result ?: event_plan_make(&service->plan, config, error);
 	if (result < 0)
 		return result;
 	service->collector.proc = claim_proc(error);
