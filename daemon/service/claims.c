@@ -1,11 +1,12 @@
 #include "service/claims.h"
 
 #include <fcntl.h>
+#include <linux/mount.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/mount.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <systemd/sd-daemon.h>
 
@@ -166,9 +167,11 @@ int claim_proc(struct error *error)
 
 	if (proc >= 0 && is_own_proc(proc))
 		return fd_steal(&proc);
-	filesystem = fsopen("proc", FSOPEN_CLOEXEC);
-	if (filesystem >= 0 && fsconfig(filesystem, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
-		mounted = fsmount(filesystem, FSMOUNT_CLOEXEC, 0);
+	/* glibc wraps these only from 2.36. */
+	filesystem = syscall(SYS_fsopen, "proc", FSOPEN_CLOEXEC);
+	if (filesystem >= 0 &&
+	    syscall(SYS_fsconfig, filesystem, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
+		mounted = syscall(SYS_fsmount, filesystem, FSMOUNT_CLOEXEC, 0);
 	if (mounted < 0)
 		return error_set(error, ENOENT,
 				 "/proc is not this PID namespace's: mount its own, as `unshare "
