@@ -6,11 +6,16 @@
 #include "bpf/ibs.h" /* needs the kernel's types */
 
 #if defined(__TARGET_ARCH_x86)
+#define PF_VCPU 1
+
 /* `registers` is the address of a union ibs_registers. */
 __noinline int ibs_sample_matches(__u32 filter, __u64 registers)
 {
 	union ibs_registers copy;
 
+	/* IBS cannot exclude guests, and a guest's address would be named as the host's. */
+	if (BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), flags) & PF_VCPU)
+		return false;
 	return !bpf_probe_read_kernel(&copy, sizeof(copy), (void *)registers) &&
 	       ibs_matches(filter, &copy);
 }

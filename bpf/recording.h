@@ -12,11 +12,12 @@ enum recorded_event {
 	RECORDED_EVENTS,
 };
 
-#define RECORDING_COOKIE(id, event, branch_stack) \
-	((__u64)(id) << 32 | (branch_stack) << 1 | (event))
+#define RECORDING_COOKIE(id, event, branch_stack, ibs_filter) \
+	((__u64)(id) << 32 | (ibs_filter) << 8 | (branch_stack) << 1 | (event))
 #define COOKIE_RECORDING(cookie) ((cookie) >> 32)
 #define COOKIE_EVENT(cookie) ((cookie)&1)
 #define COOKIE_BRANCH_STACK(cookie) ((cookie) >> 1 & 1)
+#define COOKIE_IBS_FILTER(cookie) ((cookie) >> 8 & 0xff)
 
 /* Its id is the recording's, and the key's event a `recorded_event`. */
 struct sample_record {

@@ -124,7 +124,7 @@ int on_recorded_sample(struct bpf_perf_event_data *context)
 	struct scratch *scratch = scratch_get();
 	int level = process_daemon_level();
 
-	if (!scratch || level < 0)
+	if (!scratch || level < 0 || !ibs_wants(context, COOKIE_IBS_FILTER(cookie)))
 		return 0;
 	/* Half of the ring is kept for the always-on events. */
 	if (bpf_ringbuf_query(&collector_ring, BPF_RB_AVAIL_DATA) < 2 * settings.wake_bytes) {

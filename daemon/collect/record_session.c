@@ -128,7 +128,8 @@ static int open_on_thread(struct session *session, int index, const struct pmu_v
 		return pmu_explain_refusal(session->events[index].event.name, errno, error);
 	thread.link = sampling_attach_recording(
 		session->context->sampling, thread.fd,
-		RECORDING_COOKIE(session->request->id, index, attr.branch_sample_type != 0));
+		RECORDING_COOKIE(session->request->id, index, attr.branch_sample_type != 0,
+				 variant->ibs_filter));
 	g_array_append_val(session->threads, thread);
 	return thread.link < 0 ? error_from_errno(error, "cannot attach BPF") : 0;
 }
