@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/moment.h"
@@ -17,19 +18,42 @@ static struct short_text size_text(const json_object *object, const char *key)
 	return units_size(json_get_double(object, key));
 }
 
+static const char *scope_text(const json_object *status)
+{
+	json_object *problems = json_get(status, "problems");
+	const char *scope = "the whole host";
+
+	for (size_t i = 0; i < json_length(problems); i++)
+		if (g_str_equal(report_text(json_object_array_get_idx(problems, i), "kind"),
+				"pid_namespace"))
+			scope = "its own PID namespace";
+	return json_get_text(status, "only_cgroup") ?: scope;
+}
+
 static void print_settings(const json_object *status)
 {
-	const char *cgroup = json_get_text(status, "only_cgroup");
+	const char *cpus = json_get_text(status, "cpus");
+	const char *on_cpus = cpus && strpbrk(cpus, ",-") ? " on CPUs " : " on CPU ";
 
 	terminal_say("cachemond %s, up %s since %s", report_text(status, "version"),
 		     seconds_text(status, "uptime").text,
 		     moment_format(json_get_int(status, "started")).text);
-	terminal_say("Sampling %s at %" PRId64 " Hz, %s call stacks, in buckets of %s.",
-		     cgroup ? cgroup : "the whole host", json_get_int(status, "rate"),
+	terminal_say("Sampling %s%s%s at %" PRId64 " Hz, %s call stacks, in buckets of %s.",
+		     scope_text(status), cpus ? on_cpus : "", cpus ?: "",
+		     json_get_int(status, "rate"),
 		     json_get_bool(status, "stacks") ? "with" : "without",
 		     units_exact_duration(json_get_int(status, "interval") * NS_PER_S).text);
 	if (g_str_equal(report_text(status, "sees"), "own"))
 		terminal_say("You see your own processes; root and the group cachemon see all.");
+}
+
+static void print_problems(const json_object *problems)
+{
+	for (size_t i = 0; i < json_length(problems); i++)
+		terminal_say("Problem:  %s",
+			     report_text(json_object_array_get_idx(problems, i), "message"));
+	if (json_length(problems))
+		putchar('\n');
 }
 
 /* A count that is withheld from this caller is not a zero. */
@@ -153,6 +177,7 @@ static void print(const json_object *status)
 {
 	print_settings(status);
 	putchar('\n');
+	print_problems(json_get(status, "problems"));
 	print_events(json_get(status, "events"));
 	print_left_out(json_get(status, "left_out"));
 	putchar('\n');

@@ -3,9 +3,11 @@
 
 #include "collect/counting.h"
 #include "collect/perf_events.h"
+#include "ipc/problems.h"
 
 struct collector {
 	struct outbox outbox; /* its socket is the one to the server */
+	struct problems problems;
 	struct sampling *sampling;
 	struct perf_events *events;
 	struct counting *counting;

@@ -7,3 +7,4 @@ libdaemon_a_SOURCES += \
 	daemon/ipc/outbox.c daemon/ipc/outbox.h
 libdaemon_a_SOURCES += daemon/ipc/recording.h
 UNIT_TESTS += tests/unit/test_packet
+libdaemon_a_SOURCES += daemon/ipc/problems.c daemon/ipc/problems.h

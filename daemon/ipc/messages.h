@@ -16,7 +16,9 @@
 
 enum message_type {
 	/* Collector to server */
-	MESSAGE_STARTED = 1, /* struct started_message: sampling has begun */
+	MESSAGE_LOADED = 1, /* a bool, for whether there will be stacks; the first of all */
+	MESSAGE_PROBLEM, /* struct problem (ipc/problems.h) */
+	MESSAGE_STARTED, /* struct started_message: sampling has begun */
 	MESSAGE_RECORDS, /* records from BPF, each padded to 8 bytes */
 	MESSAGE_COUNTS, /* struct count_entry[]; the records that they refer to came first */
 	MESSAGE_TICK, /* struct tick_message: closes the counts since the last one */

@@ -79,6 +79,16 @@ static void write_losses(const struct health *health, GString *page)
 	write_labelled(&metric, "cause", "backlog", (double)health->lost_to_backlog);
 }
 
+static void write_problems(const struct problems *problems, GString *page)
+{
+	struct metric metric = { page, "cachemon_problems",
+				 "Problems that `cachectl status` explains, by kind." };
+
+	for (int kind = 0; kind < PROBLEM_KINDS; kind++)
+		write_labelled(&metric, "kind", problem_kind_name(kind),
+			       problems_count(problems, kind));
+}
+
 void vitals_write(const struct query_context *context, const struct health *health, GString *page)
 {
 	struct own_cost cost = own_cost_measure(context->proc, health);
@@ -101,6 +111,7 @@ void vitals_write(const struct query_context *context, const struct health *heal
 
 	write_events(context->events, health, page);
 	write_losses(health, page);
+	write_problems(&health->problems, page);
 	for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++)
 		exposition_sample(&(struct metric){ page, metrics[i].name, metrics[i].help }, NULL,
 				  metrics[i].value);

@@ -49,3 +49,4 @@ libdaemon_a_SOURCES += daemon/query/event_health.c daemon/query/event_health.h
 libdaemon_a_SOURCES += daemon/query/ratios.c daemon/query/ratios.h
 libdaemon_a_SOURCES += daemon/query/call_tree.c daemon/query/call_tree.h daemon/query/report_tree.c
 libdaemon_a_SOURCES += daemon/query/own_cost.c daemon/query/own_cost.h
+libdaemon_a_SOURCES += daemon/query/problem_notes.c daemon/query/problem_notes.h

@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "config/config.h"
+#include "ipc/problems.h"
 #include "model/event_list.h"
 #include "store/reader.h"
 
@@ -21,6 +22,7 @@ struct caller {
 struct query_context {
 	const struct config *config;
 	const struct event_list *events;
+	bool has_stacks; /* the kernel may have refused them, whatever `config` says */
 	const char *state_path;
 	int inspector;
 	int proc;
@@ -54,6 +56,7 @@ struct health {
 	uint64_t lost_to_backlog;
 	bool reading_names; /* the newest batch may hold samples whose names are yet to come */
 	struct error store_failure; /* empty if the last write worked */
+	struct problems problems;
 };
 
 struct query {

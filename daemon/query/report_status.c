@@ -4,6 +4,7 @@
 #include "query/event_health.h"
 #include "query/grouping.h"
 #include "query/own_cost.h"
+#include "query/problem_notes.h"
 #include "store/disk.h"
 
 #define NAMES_RANGE (900 * NS_PER_S)
@@ -160,10 +161,12 @@ int status_report(struct query *query)
 	json_set_int(result, "uptime", uptime / NS_PER_S);
 	json_set_int(result, "rate", config->rate);
 	json_set_int(result, "interval", config->interval / NS_PER_S);
-	json_set_bool(result, "stacks", config->stacks);
+	json_set_bool(result, "stacks", query->context->has_stacks);
 	json_set_text(result, "only_cgroup", config->only_cgroup);
+	json_set_text(result, "cpus", config->cpus);
 	json_set_text(result, "sees", query->caller.sees_all ? "all" : "own");
 	event_health_describe_pause(&query->health, result);
+	problem_notes_describe(query);
 	describe_events(query);
 	describe_losses(query);
 	describe_names(query);

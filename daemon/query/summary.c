@@ -6,9 +6,10 @@
 #include "base/moment.h"
 #include "model/batch.h"
 #include "query/event_health.h"
+#include "query/problem_notes.h"
 
 /* On a busy host some new file is always being read. */
-#define UNREAD_SHARE_WORTH_A_NOTE 0.01
+#define UNNAMED_SHARE_WORTH_A_NOTE 0.01
 
 /* Whether the range begins after the newest batch, in the second that is still being sampled. */
 static bool is_too_new(const struct query *query, const struct selection *selection)
@@ -48,7 +49,7 @@ static const char *clock_advice(const struct query *query)
 static void explain_emptiness(struct query *query, const struct profile *profile)
 {
 	const struct selection *selection = &profile->selection;
-	const char *only_cgroup = query->context->config->only_cgroup;
+	const struct config *config = query->context->config;
 	g_autofree char *filters = selection_describe(selection);
 
 	if (!profile->coverage.covered && !selection->life) {
@@ -73,21 +74,51 @@ static void explain_emptiness(struct query *query, const struct profile *profile
 		query_note(query, "You see only your own processes' user-mode samples; root and "
 				  "the cachemon group see all.");
 	/* A recording follows its target wherever that runs. */
-	if (only_cgroup && !selection->recording)
-		query_note(query, "The daemon samples only the cgroup %s.", only_cgroup);
+	if (config->only_cgroup && !selection->recording)
+		query_note(query, "The daemon samples only the cgroup %s.", config->only_cgroup);
+	if (config->cpus && !selection->recording)
+		query_note(query, "The daemon samples only the CPUs of --cpus %s.", config->cpus);
 }
 
-static void explain_late_names(struct query *query, const struct profile *profile)
+static void explain_missing_samples(struct query *query, const struct profile *profile)
 {
-	int64_t unread = 0;
+	const struct selection *selection = &profile->selection;
 
-	if (!query->health.reading_names || !(profile->details & DETAIL_SYMBOL))
+	if (selection->recording || selection->until < query->health.started)
 		return;
-	ARRAY_FOR_EACH(const struct sample, entry, profile->entries)
-		if (!entry->leaf.symbol->name &&
-		    g_strcmp0(entry->leaf.symbol->object->advice, ADVICE_BEING_READ) == 0)
+	problem_notes_add(query, SPOILS_SAMPLES);
+	if (!selection->pid && !selection->process_id)
+		problem_notes_add(query, SPOILS_PROCESSES);
+	if (selection->cgroup)
+		problem_notes_add(query, SPOILS_CGROUPS);
+}
+
+static void explain_missing_stacks(struct query *query, const struct profile *profile)
+{
+	if (profile->details & DETAIL_STACK && !problem_notes_add(query, SPOILS_STACKS) &&
+	    !query->context->has_stacks)
+		query_note(query, "The daemon runs with --stacks off, so it records no callers.");
+}
+
+static void explain_missing_names(struct query *query, const struct profile *profile)
+{
+	double worth_a_note = profile->samples * UNNAMED_SHARE_WORTH_A_NOTE;
+	int64_t unnamed = 0, unread = 0;
+
+	if (!(profile->details & DETAIL_SYMBOL))
+		return;
+	ARRAY_FOR_EACH(const struct sample, entry, profile->entries) {
+		const struct symbol *symbol = entry->leaf.symbol;
+
+		if (symbol->name || symbol->folded)
+			continue;
+		unnamed += entry->samples;
+		if (g_strcmp0(symbol->object->advice, ADVICE_BEING_READ) == 0)
 			unread += entry->samples;
-	if (unread > profile->samples * UNREAD_SHARE_WORTH_A_NOTE)
+	}
+	if (unnamed > worth_a_note)
+		problem_notes_add(query, SPOILS_NAMES);
+	if (unread > worth_a_note && query->health.reading_names)
 		query_note(query, "Some names are still being read; ask again in a moment.");
 }
 
@@ -110,10 +141,13 @@ void profile_describe(struct query *query, const struct profile *profile, json_o
 		json_set_int(total, "lost", profile->coverage.lost);
 	else
 		json_set_null(total, "lost");
-	if (!profile->samples)
+	if (profile->samples) {
+		explain_missing_samples(query, profile);
+		explain_missing_stacks(query, profile);
+		explain_missing_names(query, profile);
+	} else {
 		explain_emptiness(query, profile);
-	else if (profile->details & DETAIL_STACK && !query->context->config->stacks)
-		query_note(query, "The daemon runs with --stacks off, so it records no callers.");
-	explain_late_names(query, profile);
+		problem_notes_add_all(query);
+	}
 	event_health_qualify(query, profile, total);
 }

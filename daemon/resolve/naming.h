@@ -1,7 +1,6 @@
 /* What the sources of names share. All of resolve/ runs on the event-loop thread. */
 #pragma once
 
-#include "config/config.h"
 #include "ipc/messages.h"
 #include "model/code.h"
 #include "server/jobs.h"
@@ -9,7 +8,7 @@
 
 /* How the resolver reaches the other roles. */
 struct peers {
-	const struct config *config;
+	bool has_stacks;
 	struct link *collector;
 	struct link *opener;
 	struct jobs *jobs;

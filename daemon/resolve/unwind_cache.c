@@ -206,7 +206,7 @@ void unwind_cache_take_message(struct unwind_cache *cache, const struct packet *
 	const struct file_message *message = (const void *)packet->data;
 	struct source *source;
 
-	if (!cache->peers->config->stacks)
+	if (!cache->peers->has_stacks)
 		return;
 	source = get_source(cache, message->content, message->id);
 	if (packet->type == MESSAGE_FILE_SEEN)
@@ -255,7 +255,7 @@ void unwind_cache_tick(struct unwind_cache *cache)
 struct unwind_cache *unwind_cache_create(const struct peers *peers, const struct files *files)
 {
 	struct unwind_cache *cache = g_new0(struct unwind_cache, 1);
-	AUTO_FD int vdso = peers->config->stacks ? own_vdso_envelope() : -1;
+	AUTO_FD int vdso = peers->has_stacks ? own_vdso_envelope() : -1;
 
 	cache->peers = peers;
 	cache->files = files;

@@ -23,15 +23,15 @@
 static void take_started(struct server *server, const struct started_message *message)
 {
 	const struct server_setup *setup = server->setup;
+	const pid_t pids[] = { setup->collector_pid, message->opener_pid, getpid(),
+			       setup->inspector_pid };
+	struct health *health = &server->health;
 
-	server->health = (struct health){
-		.started = clock_wall(),
-		.started_monotonic = clock_monotonic(),
-		.bpf_bytes = message->bpf_bytes,
-		.pids = { setup->collector_pid, message->opener_pid, getpid(),
-			  setup->inspector_pid },
-	};
-	memcpy(server->health.periods, message->periods, sizeof(message->periods));
+	health->started = clock_wall();
+	health->started_monotonic = clock_monotonic();
+	health->bpf_bytes = message->bpf_bytes;
+	memcpy(health->pids, pids, sizeof(pids));
+	memcpy(health->periods, message->periods, sizeof(message->periods));
 	server->clients = clients_create(server, setup->listener);
 	if (setup->http_listener >= 0)
 		server->scrapes = scrapes_create(server);
@@ -102,6 +102,8 @@ static void on_collector(void *context, struct packet *packet)
 		begin_stopping(server);
 	else if (packet->type == MESSAGE_STARTED)
 		take_started(server, (const void *)packet->data);
+	else if (packet->type == MESSAGE_PROBLEM)
+		problems_take(&server->health.problems, (const void *)packet->data);
 	else if (packet->type == MESSAGE_TICK)
 		take_tick(server, (const void *)packet->data);
 	else
@@ -116,6 +118,14 @@ static void on_opener(void *context, struct packet *packet)
 		resolver_take_message(server->resolver, packet);
 }
 
+/* If BPF fails to load, the collector's end closes, and the loop then finds that too. */
+static bool await_has_stacks(int collector)
+{
+	g_autofree struct packet *loaded = g_new(struct packet, 1);
+
+	return packet_receive(collector, loaded, 0) == 0 && *(const bool *)loaded->data;
+}
+
 static void serve(struct server *server, uint64_t sequence)
 {
 	const struct server_setup *setup = server->setup;
@@ -123,7 +133,7 @@ static void serve(struct server *server, uint64_t sequence)
 
 	server->base = event_base_new();
 	server->stop_timer = event_new(server->base, -1, EV_PERSIST, on_stop_timer, server);
-	peers->config = setup->config;
+	server->context.has_stacks = peers->has_stacks = await_has_stacks(setup->collector);
 	peers->collector = link_create(server->base, setup->collector, on_collector, server);
 	peers->opener = link_create(server->base, setup->opener, on_opener, server);
 	peers->jobs = jobs_create(server->base, setup->inspector);

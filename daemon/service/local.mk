@@ -4,3 +4,4 @@ libdaemon_a_SOURCES += \
 	daemon/service/roles.c daemon/service/roles.h \
 	daemon/service/service.c daemon/service/service.h
 libdaemon_a_SOURCES += daemon/service/scrape_port.c daemon/service/scrape_port.h
+libdaemon_a_SOURCES += daemon/service/surroundings.c daemon/service/surroundings.h

@@ -17,6 +17,7 @@
 #include "service/claims.h"
 #include "service/roles.h"
 #include "service/scrape_port.h"
+#include "service/surroundings.h"
 
 #define SERVER_PATIENCE (60 * NS_PER_S)
 #define HELPER_PATIENCE (2 * NS_PER_S)
@@ -152,8 +153,12 @@ static int start_opener(struct service *service, struct error *error)
 static int await_server(struct service *service, struct error *error)
 {
 	g_autofree struct packet *packet = g_new(struct packet, 1);
+	bool has_stacks = sampling_has_stacks(service->collector.sampling);
+	const struct packet_out loaded = { MESSAGE_LOADED, &has_stacks, sizeof(has_stacks), NULL,
+					   0 };
+	int socket = service->collector.outbox.socket;
 
-	if (packet_receive(service->collector.outbox.socket, packet, 0) == 0 &&
+	if (packet_send(socket, &loaded, 0) == 0 && packet_receive(socket, packet, 0) == 0 &&
 	    packet->type == MESSAGE_READY)
 		return 0;
 	error->text[0] = '\0';
@@ -183,9 +188,8 @@ static int start_sampling(struct service *service, struct error *error)
 	started.opener_pid = service->opener;
 	for (unsigned int i = 0; i < service->plan.list.count; i++)
 		started.periods[i] = perf_events_period(collector->events, i);
-	if (sampling_kernel_is_hidden(collector->sampling))
-		log_line("the kernel hides its addresses, so its samples go under [kernel] with no "
-			 "names");
+	surroundings_check(collector->proc, collector->sampling, service->config,
+			   &collector->problems);
 	outbox_post(&collector->outbox, MESSAGE_STARTED, &started, sizeof(started));
 	return privileges_keep_for_collector(collector->proc, error);
 }
@@ -250,6 +254,7 @@ int service_run(const struct config *config, struct error *error)
 	service->config = config;
 	service->collector =
 		(struct collector){ .outbox.socket = -1, .proc = -1, .signals = signals };
+	service->collector.problems.outbox = &service->collector.outbox;
 	service->state = service->opener_socket = -1;
 	umask(0022);
 	raise_descriptor_limit();

@@ -198,6 +198,11 @@ class Host:
         with self.connect(uid) as connection:
             return connection.call(method, **params)
 
+    def problems(self, uid=None):
+        """The messages of status's problems, by kind and subject."""
+        return {(problem["kind"], problem["subject"]): problem["message"]
+                for problem in self.call("status", uid)["problems"]}
+
     def cachectl(self, uid=None):
         """The start of a command line. Other users get a copy: the build may be closed to them."""
         program = CACHECTL if uid is None else self.dir / "cachectl"

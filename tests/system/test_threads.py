@@ -5,7 +5,7 @@ import pytest
 
 from faults import EVERY_FAULT, stored_samples, toucher
 from reports import samples_of
-from test_metrics import scrape, serve
+from scraping import scrape, serve
 from waiting import wait_for
 
 ROUNDS, TOUCHES = 6, 100

@@ -1,0 +1,9 @@
+/* What the daemon can tell at its start about where it has been put. */
+#pragma once
+
+#include "collect/sampling.h"
+#include "ipc/problems.h"
+
+/* Raises a problem for each thing that it will have to do without. */
+void surroundings_check(int proc, const struct sampling *sampling, const struct config *config,
+			struct problems *problems);
