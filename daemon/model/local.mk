@@ -27,3 +27,5 @@ libdaemon_a_SOURCES += \
 	daemon/model/process.c daemon/model/process.h
 libdaemon_a_SOURCES += daemon/model/recording.h
 libdaemon_a_SOURCES += daemon/model/source_name.c daemon/model/source_name.h
+libdaemon_a_SOURCES += daemon/model/cgroup_v1.c daemon/model/cgroup_v1.h
+UNIT_TESTS += tests/unit/test_cgroup_v1

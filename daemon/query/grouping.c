@@ -1,6 +1,7 @@
 #include "query/grouping.h"
 
 #include "base/containers.h"
+#include "query/problem_notes.h"
 
 static void row_destroy(void *element)
 {
@@ -85,6 +86,8 @@ int grouping_create(struct query *query, const struct profile *profile, const st
 		if (result < 0)
 			return result;
 	}
+	if (keys_have(keys, &cgroup_key))
+		problem_notes_add(query, SPOILS_CGROUPS);
 	gather(grouping);
 	grouping_sort(grouping);
 	*created = g_steal_pointer(&grouping);

@@ -163,12 +163,18 @@ void files_take_message(struct files *files, struct packet *packet)
 	}
 }
 
-static char *advise(const struct file *file)
+static char *advise(const struct file *file, const char *opener_lacks)
 {
+	bool out_of_reach =
+		file->failure == ESRCH || file->failure == EACCES || file->failure == EPERM;
+
 	if (file->id == PLACE_VDSO)
 		return g_strdup("the kernel exports names for only part of it");
 	if (file->binary->version)
 		return binary_advice(file->binary, file->path);
+	/* A file that is closed to the opener can look the same as one that has gone. */
+	if (out_of_reach && opener_lacks)
+		return g_strdup_printf("the daemon could not reach it, and lacks %s", opener_lacks);
 	if (file->failure == ESRCH)
 		return g_strdup("it was gone before it could be read");
 	if (file->failure)
@@ -176,10 +182,10 @@ static char *advise(const struct file *file)
 	return g_strdup(ADVICE_BEING_READ);
 }
 
-static void make_object(struct file *file)
+static void make_object(const struct files *files, struct file *file)
 {
 	const struct elf_identity *identity = &file->binary->identity;
-	g_autofree char *advice = advise(file);
+	g_autofree char *advice = advise(file, files->peers->opener_lacks);
 	struct object object = { .kind = file->id == PLACE_VDSO ? OBJECT_VDSO : OBJECT_FILE,
 				 .path = file->path,
 				 .build_id = identity->build_id,
@@ -223,7 +229,7 @@ struct symbol *files_name(struct files *files, struct place place, unsigned int 
 	if (!file->binary)
 		return NULL;
 	if (!file->unnamed || file->version != file->binary->version)
-		make_object(file);
+		make_object(files, file);
 	symbol = find_symbol(file, place.offset);
 	if (symbol == file->unnamed && binary_awaits_fetch(file->binary, files->now))
 		*doubts |= DOUBT_FILE;

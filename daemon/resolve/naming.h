@@ -9,6 +9,7 @@
 /* How the resolver reaches the other roles. */
 struct peers {
 	bool has_stacks;
+	const char *opener_lacks; /* capabilities that it needs to reach every file, or NULL */
 	struct link *collector;
 	struct link *opener;
 	struct jobs *jobs;

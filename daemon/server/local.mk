@@ -16,3 +16,4 @@ libdaemon_a_SOURCES += daemon/server/pause.c daemon/server/pause.h
 libdaemon_a_SOURCES += \
 	daemon/server/http.c daemon/server/http.h \
 	daemon/server/scrapes.c daemon/server/scrapes.h
+libdaemon_a_SOURCES += daemon/server/cgroup_watch.c daemon/server/cgroup_watch.h

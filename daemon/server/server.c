@@ -71,6 +71,8 @@ static void take_tick(struct server *server, const struct tick_message *tick)
 	if (tick->flags & TICK_WAS_ASKED_FOR)
 		marks_take_batch(server->marks, batch);
 	recordings_tick(server, batch);
+	cgroup_watch_tick(&server->cgroup_watch, batch, server->setup->proc,
+			  &server->health.problems);
 	if (server->scrapes)
 		scrapes_tick(server->scrapes, batch);
 	history_add(server->history, batch);
@@ -134,6 +136,7 @@ static void serve(struct server *server, uint64_t sequence)
 	server->base = event_base_new();
 	server->stop_timer = event_new(server->base, -1, EV_PERSIST, on_stop_timer, server);
 	server->context.has_stacks = peers->has_stacks = await_has_stacks(setup->collector);
+	peers->opener_lacks = setup->opener_lacks;
 	peers->collector = link_create(server->base, setup->collector, on_collector, server);
 	peers->opener = link_create(server->base, setup->opener, on_opener, server);
 	peers->jobs = jobs_create(server->base, setup->inspector);

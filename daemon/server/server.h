@@ -11,6 +11,7 @@ struct server_setup {
 	const struct config *config;
 	const struct event_list *events;
 	const char *state_path; /* for messages; it is also the working directory */
+	const char *opener_lacks; /* as in struct peers */
 	int listener;
 	int http_listener; /* -1 without --metrics */
 	const char *http_token; /* may be NULL */

@@ -3,6 +3,7 @@
 
 #include "query/query.h"
 #include "resolve/resolver.h"
+#include "server/cgroup_watch.h"
 #include "server/history.h"
 #include "server/server.h"
 
@@ -12,6 +13,7 @@ struct server {
 	struct peers peers;
 	struct query_context context;
 	struct health health;
+	struct cgroup_watch cgroup_watch;
 	struct resolver *resolver;
 	struct history *history;
 	struct calls *calls;

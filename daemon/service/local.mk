@@ -5,3 +5,4 @@ libdaemon_a_SOURCES += \
 	daemon/service/service.c daemon/service/service.h
 libdaemon_a_SOURCES += daemon/service/scrape_port.c daemon/service/scrape_port.h
 libdaemon_a_SOURCES += daemon/service/surroundings.c daemon/service/surroundings.h
+libdaemon_a_SOURCES += daemon/service/capabilities.c daemon/service/capabilities.h

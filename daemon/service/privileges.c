@@ -3,7 +3,6 @@
 #include <grp.h>
 #include <pwd.h>
 #include <stdlib.h>
-#include <sys/capability.h>
 #include <sys/prctl.h>
 
 #include "base/cleanup.h"
@@ -11,7 +10,7 @@
 
 #define OVERFLOW_ID 65534
 
-static bool has(cap_value_t capability)
+bool privileges_has(cap_value_t capability)
 {
 	cap_t held = cap_get_proc();
 	cap_flag_value_t value = CAP_CLEAR;
@@ -19,15 +18,6 @@ static bool has(cap_value_t capability)
 	cap_get_flag(held, capability, CAP_EFFECTIVE, &value);
 	cap_free(held);
 	return value == CAP_SET;
-}
-
-int privileges_check(struct error *error)
-{
-	if (has(CAP_SYS_ADMIN) || (has(CAP_BPF) && has(CAP_PERFMON)))
-		return 0;
-	return error_set(
-		error, EPERM,
-		"no privilege to sample: run it as root (sudo), with CAP_BPF and CAP_PERFMON");
 }
 
 int privileges_find_account(const char *name, struct account *account, struct error *error)
@@ -53,7 +43,7 @@ static int keep_only(const cap_value_t *wanted, size_t count, struct error *erro
 	int result;
 
 	for (size_t i = 0; i < count; i++) {
-		if (!has(wanted[i]))
+		if (!privileges_has(wanted[i]))
 			continue;
 		cap_set_flag(kept, CAP_PERMITTED, 1, &wanted[i], CAP_SET);
 		cap_set_flag(kept, CAP_EFFECTIVE, 1, &wanted[i], CAP_SET);
@@ -79,8 +69,8 @@ int privileges_keep_for_collector(int proc, struct error *error)
 				       CAP_SYS_ADMIN };
 	g_autofree char *paranoid = procfs_read(proc, "sys/kernel/perf_event_paranoid");
 	/* Debian's level 3 asks CAP_SYS_ADMIN of whoever opens an event. */
-	bool needs_admin =
-		(paranoid && strtol(paranoid, NULL, 10) > 2) || !has(CAP_BPF) || !has(CAP_PERFMON);
+	bool needs_admin = (paranoid && strtol(paranoid, NULL, 10) > 2) ||
+			   !privileges_has(CAP_BPF) || !privileges_has(CAP_PERFMON);
 
 	return keep_only(wanted, G_N_ELEMENTS(wanted) - !needs_admin, error);
 }
@@ -88,13 +78,13 @@ int privileges_keep_for_collector(int proc, struct error *error)
 int privileges_keep_for_opener(struct error *error)
 {
 	/* The first is for /proc/PID/map_files. */
-	const cap_value_t wanted[] = { has(CAP_CHECKPOINT_RESTORE) ? CAP_CHECKPOINT_RESTORE
-								   : CAP_SYS_ADMIN,
-				       CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH, CAP_SETUID,
-				       CAP_SETGID };
+	const cap_value_t wanted[] = {
+		privileges_has(CAP_CHECKPOINT_RESTORE) ? CAP_CHECKPOINT_RESTORE : CAP_SYS_ADMIN,
+		CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH, CAP_SETUID, CAP_SETGID
+	};
 
 	/* Root's groups would otherwise count when it opens a file as another user. */
-	if (has(CAP_SETGID) && setgroups(0, NULL))
+	if (privileges_has(CAP_SETGID) && setgroups(0, NULL))
 		return error_from_errno(error, "cannot drop groups");
 	return keep_only(wanted, G_N_ELEMENTS(wanted), error);
 }

@@ -1,6 +1,8 @@
 /* What each of the daemon's processes may do. Call these while the process has one thread. */
 #pragma once
 
+#include <stdbool.h>
+#include <sys/capability.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -10,8 +12,7 @@ struct account {
 	gid_t gid;
 };
 
-/* Fails, with the remedy, unless this process could be the collector. */
-int privileges_check(struct error *error);
+bool privileges_has(cap_value_t capability);
 
 /* The `run-as` user; the daemon's own if that is not root. */
 int privileges_find_account(const char *name, struct account *account, struct error *error);

@@ -14,6 +14,7 @@
 #include "inspect/inspector.h"
 #include "ipc/packet.h"
 #include "server/server.h"
+#include "service/capabilities.h"
 #include "service/claims.h"
 #include "service/roles.h"
 #include "service/scrape_port.h"
@@ -91,12 +92,12 @@ static void become_server(struct service *service, struct server_setup *setup)
 
 	/* After the fork, so that no other role ever holds the port or the token. */
 	exit_if_failed(scrape_port_claim(service->config, setup, &error), &error);
+	exit_if_failed(privileges_drop_all(&service->account, &error), &error);
 	/* From here on it needs no right to the directories above. */
 	if (fchdir(service->state))
 		exit_if_failed(error_from_errno(&error, "cannot enter the state directory"),
 			       &error);
 	umask(0077);
-	exit_if_failed(privileges_drop_all(&service->account, &error), &error);
 	exit_if_failed(server_run(setup, &error), &error);
 	exit(EXIT_SUCCESS);
 }
@@ -105,6 +106,7 @@ static int start_server(struct service *service, int listener, struct error *err
 {
 	AUTO_FD int inspector = start_inspector(service, error);
 	g_autofree char *state_path = g_canonicalize_filename(service->config->state_dir, NULL);
+	g_autofree char *opener_lacks = capabilities_lacked_for_files();
 	int to_collector[2], to_opener[2];
 
 	if (inspector < 0)
@@ -115,6 +117,7 @@ static int start_server(struct service *service, int listener, struct error *err
 	struct server_setup setup = { .config = service->config,
 				      .events = &service->plan.list,
 				      .state_path = state_path,
+				      .opener_lacks = opener_lacks,
 				      .listener = listener,
 				      .collector = to_collector[0],
 				      .opener = to_opener[0],
@@ -190,6 +193,8 @@ static int start_sampling(struct service *service, struct error *error)
 		started.periods[i] = perf_events_period(collector->events, i);
 	surroundings_check(collector->proc, collector->sampling, service->config,
 			   &collector->problems);
+	capabilities_report(&service->account, sampling_kernel_is_hidden(collector->sampling),
+			    collector->proc, &collector->problems);
 	outbox_post(&collector->outbox, MESSAGE_STARTED, &started, sizeof(started));
 	return privileges_keep_for_collector(collector->proc, error);
 }
@@ -199,9 +204,9 @@ static int start(struct service *service, struct error *error)
 {
 	const struct config *config = service->config;
 	AUTO_FD int listener = -1;
-	int result = privileges_check(error);
+	int result = privileges_find_account(config->run_as, &service->account, error);
 
-	result = result ?: privileges_find_account(config->run_as, &service->account, error);
+	result = result ?: capabilities_check(&service->account, error);
 	result = result ?: event_plan_make(&service->plan, config, error);
 	if (result < 0)
 		return result;
@@ -209,8 +214,10 @@ static int start(struct service *service, struct error *error)
 	if (service->collector.proc < 0)
 		return service->collector.proc;
 	service->state = claim_state(config->state_dir, &service->account, error);
-	if (service->state < 0)
+	if (service->state < 0) {
+		capabilities_explain_state(service->state, error);
 		return service->state;
+	}
 	listener = claim_socket(config->socket, &service->created_socket, error);
 	if (listener < 0)
 		return listener;

@@ -2,8 +2,6 @@
 
 #include <sys/stat.h>
 
-#include "base/log.h"
-
 /* The kernel's PROC_PID_INIT_INO. */
 #define HOST_PID_NAMESPACE 0xeffffffcU
 
@@ -35,7 +33,4 @@ void surroundings_check(int proc, const struct sampling *sampling, const struct 
 {
 	check_pid_namespace(proc, problems);
 	check_shortfall(sampling, config, problems);
-	if (sampling_kernel_is_hidden(sampling))
-		log_line("the kernel hides its addresses, so its samples go under [kernel] with no "
-			 "names");
 }
