@@ -1,12 +1,16 @@
 """Cross-builds the project and packs it, with busybox and workloads/, into an initramfs."""
+import fcntl
 import os
 import re
 import shutil
 import stat
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import compilers
+import kernels
 import sysroot
 
 HERE = Path(__file__).resolve().parent
@@ -15,13 +19,19 @@ TRIPLETS = {"arm64": "aarch64-linux-gnu", "amd64": "x86_64-linux-gnu"}
 BUILD_PRODUCTS = shutil.ignore_patterns(
     ".*", "*.[ao]", "__pycache__", "autom4te.cache", "generated", "cachemond", "cachectl")
 CONFIGURE_PRODUCTS = {"Makefile", "config.h", "config.status", "stamp-h1"}
+SKELETON = "generated/sampler.skel.h"
+DEMO = SOURCE / "examples/cache_demo.c"
+# An x86 core takes an interrupt just behind a stalled load, but an emulator only behind a branch or
+# at the end of a page. The load of the demo's loop ends 8 bytes into its function.
+LOAD_ENDS_A_PAGE = ["-falign-functions=4096", "-fpatchable-function-entry=4088,4088",
+                    "-fno-align-loops", "-fcf-protection=none"]
 
 
 @dataclass
 class Image:
     arch: str
-    kernel: Path
-    modules: Path
+    kernel: kernels.Kernel
+    sysroot: Path
     initramfs: bytes
 
 
@@ -59,6 +69,10 @@ def _is_build_folder(path):
     return any((path / mark).exists() for mark in ("config.status", "CACHEDIR.TAG"))
 
 
+def _is_stale(product, source):
+    return not product.exists() or product.stat().st_mtime < source.stat().st_mtime
+
+
 class Builder:
     def __init__(self, arch, work):
         libraries = re.findall(r"\b(?:lib|zlib)[\w.+-]*-dev\b",
@@ -72,30 +86,50 @@ class Builder:
         (work / "CACHEDIR.TAG").write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
         self.library_path = [self.sysroot / base / self.triplet for base in ("lib", "usr/lib")]
         self.cc = [f"{self.triplet}-gcc", f"--sysroot={self.sysroot}"]
+        # The flags of the native build, which make exports, are not for this one.
+        self.env = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
+        self.env["PKG_CONFIG_SYSROOT_DIR"] = self.sysroot
+
+    def make(self, folder, *arguments):
+        _run("make", f"-j{len(os.sched_getaffinity(0))}", *arguments, cwd=folder, env=self.env)
 
     def build_project(self):
         # From a copy, because configure refuses a source tree that holds a build of its own.
         shutil.copytree(SOURCE, self.work / "source", ignore=_not_source, dirs_exist_ok=True)
         build = self.work / "build"
         build.mkdir(exist_ok=True)
-        # The flags of the native build, which make exports, are not for this one.
-        env = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
         if not (build / "Makefile").exists():
             search = [self.library_path[1], self.sysroot / "usr/share"]
             _run("../source/configure", f"--host={self.triplet}", "--enable-werror",
                  "--sysconfdir=/etc", "CC=" + " ".join(self.cc), "CFLAGS=-O2",
                  "PKG_CONFIG=" + shutil.which("pkg-config"),
                  "PKG_CONFIG_LIBDIR=" + ":".join(f"{path}/pkgconfig" for path in search),
-                 cwd=build, env={**env, "PKG_CONFIG_SYSROOT_DIR": self.sysroot})
-        _run("make", f"-j{len(os.sched_getaffinity(0))}", cwd=build,
-             env={**env, "PKG_CONFIG_SYSROOT_DIR": self.sysroot})
-        return [path for path in (build / "cachemond", build / "cachectl") if path.exists()]
+                 cwd=build, env=self.env)
+        self.make(build)
+        return {name: build / name for name in ("cachemond", "cachectl")}
+
+    def build_daemon_with(self, clang):
+        """In a copy of the build, so that only the BPF program and what embeds it are compiled."""
+        command = compilers.clang(clang)
+        daemon = self.work / f"cachemond-clang-{compilers.version(command)}"
+        if _is_stale(daemon, self.work / "build/cachemond"):
+            with tempfile.TemporaryDirectory(dir=self.work) as copy:
+                shutil.copytree(self.work / "build", copy, dirs_exist_ok=True)
+                Path(copy, SKELETON).unlink()
+                self.make(copy, SKELETON, "CLANG=" + " ".join(command))
+                self.make(copy, "cachemond")
+                Path(copy, "cachemond").rename(daemon)
+        return daemon
 
     def build_workloads(self):
-        for source in sorted((HERE / "workloads").glob("*.c")):
-            program = self.work / source.stem
-            _run(*self.cc, "-O2", "-g", "-Wall", "-Werror", "-pthread", source, "-o", program)
-            yield program
+        programs = {}
+        for source in DEMO, *sorted((HERE / "workloads").glob("*.c")):
+            program = programs[source.stem] = self.work / source.stem
+            if _is_stale(program, source):
+                layout = LOAD_ENDS_A_PAGE if (source, self.arch) == (DEMO, "amd64") else []
+                _run(*self.cc, "-O2", "-g", "-Wall", "-Werror", "-pthread", *layout, source,
+                     "-o", program)
+        return programs
 
     def add_libraries(self, files, program):
         headers = _run(f"{self.triplet}-readelf", "--dynamic", "--program-headers", program,
@@ -110,12 +144,17 @@ class Builder:
                 files[path] = library.read_bytes()
                 self.add_libraries(files, library)
 
-    def build(self):
+    def build(self, series, clang=None):
+        """An image with that kernel. Without `clang`, the one that configure finds builds BPF."""
+        kernel = kernels.fetch(series, self.arch)
         files = {name: (HERE / "guest" / name).read_bytes() for name in ("init", "helpers.sh")}
-        busybox = next(self.sysroot.glob("**/bin/busybox"))
-        for program in busybox, *self.build_project(), *self.build_workloads():
-            files[f"bin/{program.name}"] = program.read_bytes()
-            self.add_libraries(files, program)
-        kernel = self.debian / "kernel"
-        return Image(self.arch, next(kernel.glob("boot/vmlinuz-*")),
-                     next(kernel.glob("**/lib/modules/*")), cpio(files))
+        with open(self.work / "lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            programs = {"busybox": next(self.sysroot.glob("**/bin/busybox")),
+                        **self.build_project(), **self.build_workloads()}
+            if clang:
+                programs["cachemond"] = self.build_daemon_with(clang)
+            for name, program in programs.items():
+                files[f"bin/{name}"] = program.read_bytes()
+                self.add_libraries(files, program)
+        return Image(self.arch, kernel, self.sysroot, cpio(files))

@@ -1,6 +1,13 @@
-# Not part of `make check`: the first run downloads a kernel and libraries for the guest.
-.PHONY: check-vm
+# Not part of `make check`: the first run downloads kernels, compilers and libraries for the guest.
+VM_PYTEST = CACHEMON_VM_DIR=$(abs_builddir)/vm $(PYTEST) -n 2
+
+.PHONY: check-kernels check-vm
 check-vm:
-	CACHEMON_VM_DIR=$(abs_builddir)/vm $(PYTEST) -n 2 --dist loadfile $(srcdir)/tests/vm $(PYTESTFLAGS)
+	$(VM_PYTEST) --dist loadfile $(srcdir)/tests/vm --ignore $(srcdir)/tests/vm/test_kernels.py \
+		$(PYTESTFLAGS)
+
+# make check-kernels ARCHES=arm64 KERNELS=6.12 CLANGS=19 runs one cell.
+check-kernels:
+	$(VM_PYTEST) $(srcdir)/tests/vm/test_kernels.py $(PYTESTFLAGS)
 
 EXTRA_DIST += tests/vm

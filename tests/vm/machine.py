@@ -44,7 +44,7 @@ class Machine:
 
     def module(self, name):
         """The bytes of one of the kernel's modules, to pass in `files`."""
-        return next(self.image.modules.rglob(f"{name}.ko")).read_bytes()
+        return self.image.kernel.module(name)
 
     def run(self, script, *, cpus=1, pmu=True, files=None, date="2030-01-01T00:00:00",
             core="cortex-a57"):
@@ -62,7 +62,7 @@ class Machine:
             EMULATORS[self.image.arch], *hardware, "-smp", str(cpus), "-m", "1024",
             "-accel", "tcg,thread=single", "-rtc", f"base={date},clock=vm",
             "-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio",
-            "-no-reboot", "-kernel", self.image.kernel, "-initrd", initramfs,
+            "-no-reboot", "-kernel", self.image.kernel.image, "-initrd", initramfs,
             "-append", f"console={console} quiet panic=-1 cryptomgr.notests"]
         try:
             done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,

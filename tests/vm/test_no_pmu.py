@@ -1,4 +1,4 @@
-"""The BPF programs pass the oldest supported verifier, and do their jobs with no counters."""
+"""The BPF programs do their jobs with no counters."""
 import pytest
 
 from reports import rows_of, share_of, value_of
@@ -9,7 +9,6 @@ SCENES = [*CHAINS, *CUT_CHAINS]
 MODULES = "af_alg", "algif_hash", "rmd160", "md4"
 
 FIRST_BOOT = f"""
-    uname -r >release
     fails refused cachemond --events llc-miss
     start --events auto,minor-faults/period=16/,minor-faults:p/period=16/ --rate 997
     named first split 1000
@@ -75,12 +74,6 @@ def rebooted(guest, out):
 def test_a_failing_script_fails_its_test(guest):
     with pytest.raises(AssertionError, match="failed in the guest"):
         guest.run("false; true")
-
-
-def test_the_kernel_is_the_oldest_supported(out):
-    if not out.text("release").startswith("6.1."):
-        pytest.skip(f"this Debian release has Linux {out.text('release').strip()}, not 6.1")
-    assert out.json("first")["total"]["samples"]
 
 
 def test_hardware_events_are_left_out_or_refused(out):

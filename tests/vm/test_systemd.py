@@ -38,7 +38,7 @@ def with_libraries(sysroot, triplet, paths):
 
 
 def guest_files(image):
-    sysroot = image.kernel.parents[2] / "sysroot"
+    sysroot = image.sysroot
     units = Path("lib/systemd/system")
     service = (SOURCE / "systemd/cachemon.service.in").read_text().replace("@sbindir@", "/bin")
     files = with_libraries(sysroot, TRIPLETS[image.arch], PROGRAMS)

@@ -1,0 +1,96 @@
+"""Every part of the daemon loads and works on each kernel, whichever clang built it."""
+import re
+
+import pytest
+
+import compilers
+import table
+from machine import Machine
+from reports import rows_of, samples_of, value_of
+from scenes import whole_share
+
+PROGRAMS = "on_sample", "on_recorded_sample", "on_module_change", "on_task_change"
+# Only the arm64 emulator has counters, without which the daemon leaves out on_task_change.
+EVENTS = {"amd64": "cpu-clock,mem-wait", "arm64": "cpu-clock,mem-wait,cycles"}
+UNUSED_PROGRAMS = {"amd64": {"on_task_change"}, "arm64": set()}
+KERNEL_COMPLAINT = re.compile(r"WARNING:|\bBUG\b|Oops|verifier bug")
+
+# The demo is dear to emulate, so it is stopped while the daemon catches up.
+SCENARIO = r"""
+    run_until() { # EVENT SYMBOL SAMPLES SINCE
+        for try in $(seq 30); do
+            kill -CONT $demo
+            sleep 0.2
+            kill -STOP $demo
+            sleep 2
+            query /tmp/seen --event $1 --pid $demo --symbol $2 --since @$4
+            seen=$(sed -n 's/.*"total":{[^}]*"samples":\([0-9]*\).*/\1/p' /tmp/seen)
+            if [ "$seen" -ge $3 ]; then return; fi
+        done
+        echo "$2 has only $seen samples of $1"
+        return 1
+    }
+    export CACHEMON_BPF_LOG=1
+    trap 'tail -n 60 daemon.log >/tmp/end; mv /tmp/end daemon.log' EXIT
+    cat /proc/version >version
+    cold=$(date +%s)
+    start --events $events --rate 499
+    programs >programs
+    (echo 0 >/sys/fs/cgroup/cgroup.procs; exec cache_demo >/tmp/ready) &
+    demo=$!
+    until [ -s /tmp/ready ]; do kill -0 $demo; sleep 0.1; done
+    echo $demo >/sys/fs/cgroup/scenario/cgroup.procs
+    run_until mem-wait cache_hostile 10 $cold
+    warm=$(date +%s)
+    run_until cpu-clock cache_friendly 40 $warm
+    settle
+    query stacks --event cpu-clock --pid $demo --by stack --since @$warm
+    query spent --event cpu-clock --pid $demo --since @$warm
+    query waited --event mem-wait --pid $demo --since @$warm
+    cachectl status --json >status
+    stop
+    cat /proc/sys/kernel/tainted >tainted
+    dmesg >dmesg
+"""
+
+
+def verified_instructions(out):
+    whole_names = {name[:15]: name for name in PROGRAMS}
+    return {whole_names.get(name, name): int(count)
+            for name, count in map(str.split, out.text("programs").splitlines())}
+
+
+def check_every_part_loaded(out, arch):
+    status = out.json("status")
+    assert status["stacks"] is True and not status["left_out"]
+    assert {"cpu-clock", "mem-wait"} <= {event["name"] for event in status["events"]}
+    assert set(PROGRAMS) - UNUSED_PROGRAMS[arch] <= set(verified_instructions(out))
+
+
+def check_the_demo_is_understood(out):
+    spent, waited = out.json("spent"), out.json("waited")
+    assert samples_of(spent, symbol="cache_hostile") > 40
+    hostile = [row for row in out.json("stacks")["rows"] if row["stack"][-1:] == ["cache_hostile"]]
+    assert whole_share(hostile, "_start", "main", "cache_hostile") > 0.97
+    assert value_of(waited, symbol="cache_hostile") > 0.3 * value_of(spent, symbol="cache_hostile")
+    assert not rows_of(waited, symbol="cache_friendly")
+
+
+def check_the_kernel_is_unharmed(out):
+    assert not KERNEL_COMPLAINT.search(out.text("dmesg")), out.text("dmesg")
+    assert out.number("tainted") == 0
+
+
+@pytest.mark.parametrize("arch, kernel, clang", table.chosen_cells())
+def test_cell(build_image, tmp_path, record_property, arch, kernel, clang):
+    major = compilers.version(compilers.clang(clang)).split(".")[0]
+    cell = {"arch": arch, "kernel": kernel, "clang": major}
+    record_property("cell", cell)
+    guest = Machine(build_image(arch, kernel, clang), tmp_path)
+    out = guest.run(f"events={EVENTS[arch]}" + SCENARIO)
+    cell["release"] = re.search(r" Debian (\d+\.\d+[.\d]*)-\S+ \(\d", out.text("version"))[1]
+    cell["verified"] = verified_instructions(out)
+    assert kernel == "newest" or cell["release"].startswith(kernel + ".")
+    check_every_part_loaded(out, arch)
+    check_the_demo_is_understood(out)
+    check_the_kernel_is_unharmed(out)
