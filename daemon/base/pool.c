@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <pthread.h>
 #include <stdbool.h>
+#include <unistd.h>
 
 struct pool {
 	void (*run)(void *task, void *context);
@@ -10,7 +11,7 @@ struct pool {
 	pthread_mutex_t lock;
 	pthread_cond_t wake;
 	GQueue tasks;
-	unsigned int backlog;
+	struct pool_progress progress;
 	bool closing;
 	unsigned int max_threads;
 	unsigned int thread_count;
@@ -20,6 +21,7 @@ struct pool {
 static void *work(void *argument)
 {
 	struct pool *pool = argument;
+	pid_t self = gettid();
 
 	pthread_mutex_lock(&pool->lock);
 	while (!pool->closing || pool->tasks.length) {
@@ -29,10 +31,12 @@ static void *work(void *argument)
 			pthread_cond_wait(&pool->wake, &pool->lock);
 			continue;
 		}
+		pool->progress.thread = self;
 		pthread_mutex_unlock(&pool->lock);
 		pool->run(task, pool->context);
 		pthread_mutex_lock(&pool->lock);
-		pool->backlog--;
+		pool->progress.backlog--;
+		pool->progress.finished++;
 	}
 	pthread_mutex_unlock(&pool->lock);
 	return NULL;
@@ -66,7 +70,8 @@ void pool_push(struct pool *pool, void *task)
 {
 	pthread_mutex_lock(&pool->lock);
 	g_queue_push_tail(&pool->tasks, task);
-	if (++pool->backlog > pool->thread_count && pool->thread_count < pool->max_threads &&
+	if (++pool->progress.backlog > pool->thread_count &&
+	    pool->thread_count < pool->max_threads &&
 	    pthread_create(&pool->threads[pool->thread_count], NULL, work, pool) == 0)
 		pool->thread_count++;
 	if (!pool->thread_count)
@@ -77,10 +82,15 @@ void pool_push(struct pool *pool, void *task)
 
 unsigned int pool_backlog(struct pool *pool)
 {
-	unsigned int backlog;
+	return pool_progress(pool).backlog;
+}
+
+struct pool_progress pool_progress(struct pool *pool)
+{
+	struct pool_progress progress;
 
 	pthread_mutex_lock(&pool->lock);
-	backlog = pool->backlog;
+	progress = pool->progress;
 	pthread_mutex_unlock(&pool->lock);
-	return backlog;
+	return progress;
 }

@@ -4,6 +4,9 @@
  */
 #pragma once
 
+#include <stdint.h>
+#include <sys/types.h>
+
 struct pool;
 
 struct pool *pool_create(unsigned int max_threads, void (*run)(void *task, void *context),
@@ -15,3 +18,12 @@ void pool_destroy(struct pool *pool);
 void pool_push(struct pool *pool, void *task);
 /* Tasks queued or running. Any thread. */
 unsigned int pool_backlog(struct pool *pool);
+
+struct pool_progress {
+	unsigned int backlog;
+	uint64_t finished; /* tasks so far */
+	pid_t thread; /* the one that last took a task; 0 until then */
+};
+
+/* Any thread. */
+struct pool_progress pool_progress(struct pool *pool);

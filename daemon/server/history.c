@@ -22,7 +22,7 @@ struct history {
 	struct pool *writer;
 	int64_t trimmed_at; /* likewise */
 	int64_t interval;
-	int64_t kept_for;
+	int64_t wanted_for;
 	GQueue batches;
 	int64_t bucket_start; /* 0 between buckets */
 	size_t open_samples;
@@ -158,7 +158,7 @@ static void let_go(struct history *history, int64_t now)
 	size_t waiting = 0;
 
 	while ((oldest = g_queue_peek_head(&history->batches)) && oldest->sequence <= stored &&
-	       (ABS(now - oldest->end) > history->kept_for ||
+	       (ABS(now - oldest->end) > MAX(TOP_RANGE, history->wanted_for) + SPARE_RANGE ||
 		history->batches.length > MAX_RECENT_BATCHES))
 		drop_oldest(history, true);
 	for (const GList *link = history->batches.head; link; link = link->next) {
@@ -217,6 +217,16 @@ void history_report(struct history *history, struct health *health)
 	pthread_mutex_unlock(&history->lock);
 }
 
+struct pool_progress history_writer_progress(struct history *history)
+{
+	return pool_progress(history->writer);
+}
+
+void history_keep_for(struct history *history, int64_t wanted_for)
+{
+	history->wanted_for = wanted_for;
+}
+
 struct history *history_create(struct store *store, int64_t interval, int64_t wanted_for)
 {
 	struct history *history = g_new(struct history, 1);
@@ -224,7 +234,7 @@ struct history *history_create(struct store *store, int64_t interval, int64_t wa
 	*history = (struct history){ .store = store,
 				     .writer = pool_create(1, run_task, history),
 				     .interval = interval,
-				     .kept_for = MAX(TOP_RANGE, wanted_for) + SPARE_RANGE,
+				     .wanted_for = wanted_for,
 				     .lock = PTHREAD_MUTEX_INITIALIZER,
 				     .stored = store_sequence(store) };
 	return history;

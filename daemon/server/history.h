@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/pool.h"
 #include "query/query.h"
 #include "store/store.h"
 
@@ -33,3 +34,6 @@ void recording_write_unref(struct recording_write *write);
 GPtrArray *history_snapshot(const struct history *history);
 /* Fills in how storing is going. */
 void history_report(struct history *history, struct health *health);
+struct pool_progress history_writer_progress(struct history *history);
+/* Changes the `wanted_for` that it was created with. */
+void history_keep_for(struct history *history, int64_t wanted_for);
