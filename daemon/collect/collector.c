@@ -27,10 +27,6 @@ static void tick(struct collector *collector, uint32_t flags)
 	collector->second = message.end / NS_PER_S;
 	message.duration = now - collector->ticked_at;
 	collector->ticked_at = now;
-	if (collector->watchdog && now - collector->asked_at > collector->watchdog / 4) {
-		collector->asked_at = now;
-		message.flags |= TICK_WANTS_ANSWER;
-	}
 	perf_events_tick(collector->events, &message);
 	message.epoch =
 		sampling_drain_counts(collector->sampling, perf_events_scale, collector->events);
@@ -51,7 +47,9 @@ static bool obey(struct collector *collector, struct packet *request)
 {
 	switch (request->type) {
 	case MESSAGE_ALIVE:
-		sd_notify(0, "WATCHDOG=1");
+		if (request->size != sizeof(bool))
+			return false;
+		watchdog_take_answer(&collector->watchdog, request->data[0]);
 		return true;
 	case MESSAGE_TICK_NOW:
 		tick(collector, TICK_WAS_ASKED_FOR);
@@ -131,6 +129,9 @@ static int wait_and_serve(struct collector *collector, int64_t timeout, struct e
 		return 0;
 	if (waits[0].revents)
 		return read_signal(collector, error);
+	/* A server that is working through a backlog has not stalled. */
+	if (waits[1].revents && !(waits[1].revents & POLLHUP))
+		stall_watch_hear(&collector->watchdog.server);
 	if (waits[2].revents && sampling_drain_records(collector->sampling))
 		perf_events_calm(collector->events);
 	return waits[1].revents & ~POLLOUT ? read_requests(collector, error) : 0;
@@ -149,11 +150,8 @@ static void finish(struct collector *collector)
 
 int collector_run(struct collector *collector, struct error *error)
 {
-	uint64_t watchdog_us = 0;
 	int result = 0;
 
-	if (sd_watchdog_enabled(0, &watchdog_us) > 0)
-		collector->watchdog = watchdog_us * 1000;
 	collector->ticked_at = clock_monotonic();
 	collector->second = clock_wall() / NS_PER_S;
 	sd_notify(0, "READY=1");
@@ -163,6 +161,10 @@ int collector_run(struct collector *collector, struct error *error)
 		if (now / NS_PER_S != collector->second && !outbox_is_full(&collector->outbox)) {
 			tick(collector, 0);
 			continue;
+		}
+		if (now / NS_PER_S != collector->watched_second) {
+			collector->watched_second = now / NS_PER_S;
+			watchdog_turn(&collector->watchdog, &collector->outbox);
 		}
 		outbox_flush(&collector->outbox); /* a broken socket shows when it is read */
 		result = wait_and_serve(collector, NS_PER_S - now % NS_PER_S, error);

@@ -3,11 +3,12 @@
 
 #include "collect/counting.h"
 #include "collect/perf_events.h"
-#include "ipc/problems.h"
+#include "ipc/watchdog.h"
 
 struct collector {
 	struct outbox outbox; /* its socket is the one to the server */
 	struct problems problems;
+	struct watchdog watchdog;
 	struct sampling *sampling;
 	struct perf_events *events;
 	struct counting *counting;
@@ -16,8 +17,7 @@ struct collector {
 
 	int64_t second; /* of the last tick, on the wall clock */
 	int64_t ticked_at;
-	int64_t asked_at;
-	int64_t watchdog; /* how often systemd wants a sign of life; 0 for never */
+	int64_t watched_second; /* unlike ticks, the watch goes on while the outbox is full */
 };
 
 /* Runs until it is told to stop (0) or another role fails, then sends the last of its counts. */

@@ -23,7 +23,9 @@
 #define MAX_BACKLOG 1024
 #define MAX_REMEMBERED 4096
 #define ROOT_KEPT (20 * NS_PER_S)
-#define SWEEP_MS 5000
+#define SWEEP_EVERY (4 * NS_PER_S)
+/* The server's pings come sooner, so this adds no wake-up of its own. */
+#define LONGEST_SLEEP_MS 10000
 
 /* What BPF said about a file, kept so that the server can ask by id alone. */
 struct remembered {
@@ -36,6 +38,7 @@ struct opener {
 	int socket;
 	int proc;
 	struct pool *pool;
+	uint64_t finished_at_last_ping;
 	pthread_mutex_t lock; /* guards `files` */
 	GHashTable *files;
 	struct jit_sightings *jits;
@@ -207,6 +210,15 @@ static int take_record(void *context, void *data, size_t size)
 	return 0;
 }
 
+static void answer_ping(struct opener *opener)
+{
+	struct pool_progress now = pool_progress(opener->pool);
+	bool can_open = now.backlog < THREADS || now.finished != opener->finished_at_last_ping;
+
+	opener->finished_at_last_ping = now.finished;
+	reply(opener, MESSAGE_ALIVE, &can_open, sizeof(can_open), NULL, 0);
+}
+
 static int take_request(struct opener *opener)
 {
 	g_autofree struct packet *request = g_new(struct packet, 1);
@@ -215,7 +227,9 @@ static int take_request(struct opener *opener)
 	if (result < 0)
 		return result == -EAGAIN ? 0 : result;
 	packet_close_fds(request);
-	if (request->type == MESSAGE_OPEN_JIT && request->size == sizeof(uint64_t))
+	if (request->type == MESSAGE_PING)
+		answer_ping(opener);
+	else if (request->type == MESSAGE_OPEN_JIT && request->size == sizeof(uint64_t))
 		start_task(opener, find_jit, request->data, request->size);
 	else if (request->type == MESSAGE_FIND_DEBUG &&
 		 request->size == sizeof(struct find_debug_message) &&
@@ -252,14 +266,14 @@ int opener_main(int socket, int ring_fd, int proc)
 		uint64_t exited;
 		int64_t now;
 
-		poll(waits, G_N_ELEMENTS(waits), SWEEP_MS);
+		poll(waits, G_N_ELEMENTS(waits), LONGEST_SLEEP_MS);
 		ring_buffer__consume(ring);
 		if (waits[1].revents)
 			result = take_request(opener);
 		while (waits[2].revents && (exited = jit_sightings_next_exit(jits)))
 			start_task(opener, find_jit, &exited, sizeof(exited));
 		now = clock_monotonic();
-		if (now - swept_at < SWEEP_MS * NS_PER_MS)
+		if (now - swept_at < SWEEP_EVERY)
 			continue;
 		swept_at = now;
 		pthread_mutex_lock(&opener->lock);

@@ -17,6 +17,7 @@
 #include "inspect/job.h"
 #include "inspect/sandbox.h"
 #include "ipc/inspection.h"
+#include "ipc/messages.h"
 
 /* Running and waiting; under the usual limit of 1,024 descriptors. */
 #define MAX_CONVERSATIONS 768
@@ -171,6 +172,11 @@ static bool accept_conversation(struct inspector *inspector)
 	struct conversation *conversation;
 	uint32_t type = 0;
 
+	if (result == 0 && packet->type == MESSAGE_PING)
+		packet_send(inspector->socket,
+			    &(struct packet_out){ MESSAGE_ALIVE, &(bool){ true }, sizeof(bool),
+						  NULL, 0 },
+			    MSG_DONTWAIT);
 	if (result < 0 || packet->fds[0] < 0)
 		return result != -EPIPE;
 	conversation = g_new0(struct conversation, 1);

@@ -8,3 +8,5 @@ libdaemon_a_SOURCES += \
 libdaemon_a_SOURCES += daemon/ipc/recording.h
 UNIT_TESTS += tests/unit/test_packet
 libdaemon_a_SOURCES += daemon/ipc/problems.c daemon/ipc/problems.h
+libdaemon_a_SOURCES += daemon/ipc/stall_watch.c daemon/ipc/stall_watch.h
+libdaemon_a_SOURCES += daemon/ipc/watchdog.c daemon/ipc/watchdog.h

@@ -25,7 +25,6 @@ enum message_type {
 
 	/* Server to collector */
 	MESSAGE_READY, /* the store is open */
-	MESSAGE_ALIVE, /* the answer to TICK_WANTS_ANSWER */
 	MESSAGE_TICK_NOW, /* asks for a tick with TICK_WAS_ASKED_FOR */
 	MESSAGE_PAUSE, /* an int64_t of ns, 0 to resume; asks for a tick with TICK_ANSWERS_PAUSE */
 	MESSAGE_FORGET_FILE, /* a file's id: open it again when it is next sampled */
@@ -45,12 +44,17 @@ enum message_type {
 	/* Server to opener */
 	MESSAGE_FIND_DEBUG, /* struct find_debug_message: the answer to each file opened */
 	MESSAGE_OPEN_JIT, /* the `image` of a code_message */
+
+	/* Collector to server, and server to opener and inspector */
+	MESSAGE_PING,
+	MESSAGE_ALIVE, /* the answer: a bool, for whether all that it runs or watches is well */
 };
 
 struct started_message {
 	uint64_t bpf_bytes;
 	uint64_t periods[MAX_EVENTS];
 	int32_t opener_pid;
+	uint32_t stall_patience; /* as in struct stall_watch */
 };
 
 struct count_entry {
@@ -59,10 +63,9 @@ struct count_entry {
 };
 
 enum tick_flag {
-	TICK_WANTS_ANSWER = 1,
-	TICK_WAS_ASKED_FOR = 2,
-	TICK_IS_LAST = 4,
-	TICK_ANSWERS_PAUSE = 8,
+	TICK_WAS_ASKED_FOR = 1,
+	TICK_IS_LAST = 2,
+	TICK_ANSWERS_PAUSE = 4,
 };
 
 struct event_tick {

@@ -14,6 +14,7 @@ const char *problem_kind_name(enum problem_kind kind)
 		[PROBLEM_MISSING_CAPABILITY] = "missing_capability",
 		[PROBLEM_CGROUP_V1] = "cgroup_v1",
 		[PROBLEM_STALLED] = "stalled",
+		[PROBLEM_OPENS_HANG] = "opens_hang",
 		[PROBLEM_RELOAD_FAILED] = "reload_failed",
 		[PROBLEM_RESTART_NEEDED] = "restart_needed",
 		[PROBLEM_SOCKET_LOST] = "socket_lost",

@@ -17,3 +17,4 @@ libdaemon_a_SOURCES += \
 	daemon/server/http.c daemon/server/http.h \
 	daemon/server/scrapes.c daemon/server/scrapes.h
 libdaemon_a_SOURCES += daemon/server/cgroup_watch.c daemon/server/cgroup_watch.h
+libdaemon_a_SOURCES += daemon/server/role_watch.c daemon/server/role_watch.h

@@ -12,6 +12,7 @@
 #include "server/marks.h"
 #include "server/pause.h"
 #include "server/recordings.h"
+#include "server/role_watch.h"
 #include "server/scrapes.h"
 #include "server/state.h"
 #include "store/object_cache.h"
@@ -32,6 +33,7 @@ static void take_started(struct server *server, const struct started_message *me
 	health->bpf_bytes = message->bpf_bytes;
 	memcpy(health->pids, pids, sizeof(pids));
 	memcpy(health->periods, message->periods, sizeof(message->periods));
+	server->role_watch = role_watch_create(server, message);
 	server->clients = clients_create(server, setup->listener);
 	if (setup->http_listener >= 0)
 		server->scrapes = scrapes_create(server);
@@ -65,8 +67,6 @@ static void take_tick(struct server *server, const struct tick_message *tick)
 {
 	struct batch *batch = resolver_tick(server->resolver, tick);
 
-	if (tick->flags & TICK_WANTS_ANSWER)
-		link_send(server->peers.collector, MESSAGE_ALIVE, NULL, 0);
 	add_to_health(server, tick, batch);
 	if (tick->flags & TICK_WAS_ASKED_FOR)
 		marks_take_batch(server->marks, batch);
@@ -91,6 +91,7 @@ static void on_stop_timer(int unused G_GNUC_UNUSED, short what G_GNUC_UNUSED, vo
 
 static void begin_stopping(struct server *server)
 {
+	g_clear_pointer(&server->role_watch, role_watch_destroy);
 	g_clear_pointer(&server->clients, clients_destroy);
 	server->stop_by = clock_monotonic() + LAST_NAMES_PATIENCE;
 	event_add(server->stop_timer, &(struct timeval){ 0, LAST_NAMES_POLL_US });
@@ -100,6 +101,8 @@ static void on_collector(void *context, struct packet *packet)
 {
 	struct server *server = context;
 
+	if (packet && server->role_watch)
+		role_watch_hear_collector(server->role_watch, packet);
 	if (!packet)
 		begin_stopping(server);
 	else if (packet->type == MESSAGE_STARTED)
@@ -116,6 +119,8 @@ static void on_opener(void *context, struct packet *packet)
 {
 	struct server *server = context;
 
+	if (packet && server->role_watch)
+		role_watch_hear_opener(server->role_watch, packet);
 	if (packet)
 		resolver_take_message(server->resolver, packet);
 }

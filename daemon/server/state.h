@@ -23,6 +23,7 @@ struct server {
 	uint32_t last_recording;
 	GQueue pauses; /* calls that wait for the collector */
 	struct clients *clients; /* NULL until sampling has begun */
+	struct role_watch *role_watch; /* likewise */
 
 	int64_t stop_by;
 	struct loop_event *stop_timer;

@@ -44,6 +44,7 @@ int role_reap(pid_t child, int64_t patience)
 	struct pollfd ended = { pidfd, POLLIN, 0 };
 	int status = -1;
 
+	kill(child, SIGCONT); /* a stopped server still has samples to store */
 	if (poll(&ended, 1, patience / NS_PER_MS) <= 0) {
 		kill(child, SIGKILL);
 		/* Not even SIGKILL ends a thread that a filesystem has stalled. */

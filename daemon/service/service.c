@@ -188,6 +188,8 @@ static int start_sampling(struct service *service, struct error *error)
 	if (result < 0)
 		return result;
 	started.bpf_bytes = sampling_bytes(collector->sampling, collector->proc);
+	collector->watchdog = watchdog_make(service->server, collector->proc, &collector->problems);
+	started.stall_patience = collector->watchdog.server.patience;
 	started.opener_pid = service->opener;
 	for (unsigned int i = 0; i < service->plan.list.count; i++)
 		started.periods[i] = perf_events_period(collector->events, i);

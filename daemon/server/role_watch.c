@@ -1,0 +1,170 @@
+#include "server/role_watch.h"
+
+#include "ipc/stall_watch.h"
+#include "server/loop.h"
+
+/* Ticks also come on request, and in a rush after a delay. */
+#define SHORTEST_TURN (800 * NS_PER_MS)
+#define TICK_IS_LATE_US 1500000
+#define CLOGGED_ANSWERS 2
+
+/* A process that answers MESSAGE_PING. */
+struct helper {
+	struct link *link;
+	struct stall_watch stall;
+	bool owes_answer;
+};
+
+struct role_watch {
+	struct server *server;
+	struct loop_event *no_tick;
+	int64_t turned_at;
+	struct stall_watch collector;
+	struct helper opener;
+	struct helper inspector;
+	unsigned int clogged_answers;
+	struct stall_watch writer;
+	uint64_t writes;
+};
+
+static void ping(struct helper *helper)
+{
+	if (!helper->owes_answer)
+		link_send(helper->link, MESSAGE_PING, NULL, 0);
+	helper->owes_answer = true;
+}
+
+static void hear(struct helper *helper)
+{
+	helper->owes_answer = false;
+	stall_watch_hear(&helper->stall);
+}
+
+static void on_inspector(void *helper, struct packet *packet)
+{
+	if (packet)
+		hear(helper);
+}
+
+static void take_turn(struct role_watch *watch)
+{
+	struct pool_progress writing = history_writer_progress(watch->server->history);
+
+	watch->turned_at = clock_monotonic();
+	if (watch->opener.owes_answer)
+		stall_watch_wait(&watch->opener.stall);
+	if (watch->inspector.owes_answer)
+		stall_watch_wait(&watch->inspector.stall);
+	watch->writer.thread = writing.thread;
+	if (writing.backlog && writing.finished == watch->writes)
+		stall_watch_wait(&watch->writer);
+	else
+		stall_watch_hear(&watch->writer);
+	watch->writes = writing.finished;
+}
+
+static void on_no_tick(int unused G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *argument)
+{
+	struct role_watch *watch = argument;
+
+	stall_watch_wait(&watch->collector);
+	take_turn(watch);
+	event_add(watch->no_tick, &(struct timeval){ 1, 0 });
+}
+
+static void await_tick(struct role_watch *watch)
+{
+	event_add(watch->no_tick, &(struct timeval){ TICK_IS_LATE_US / G_USEC_PER_SEC,
+						     TICK_IS_LATE_US % G_USEC_PER_SEC });
+}
+
+static void answer_collector(struct role_watch *watch)
+{
+	bool all_is_well = !watch->opener.stall.has_stalled &&
+			   !watch->inspector.stall.has_stalled && !watch->writer.has_stalled;
+
+	link_send(watch->server->peers.collector, MESSAGE_ALIVE, &all_is_well, sizeof(all_is_well));
+	ping(&watch->opener);
+	ping(&watch->inspector);
+}
+
+void role_watch_hear_collector(struct role_watch *watch, const struct packet *packet)
+{
+	stall_watch_hear(&watch->collector);
+	if (packet->type == MESSAGE_PING)
+		answer_collector(watch);
+	if (packet->type != MESSAGE_TICK)
+		return;
+	if (((const struct tick_message *)packet->data)->flags & TICK_IS_LAST) {
+		event_del(watch->no_tick);
+		return;
+	}
+	if (clock_monotonic() - watch->turned_at > SHORTEST_TURN)
+		take_turn(watch);
+	await_tick(watch);
+}
+
+/* Any user's FUSE mount can clog the opener, so that is told, but kept from the watchdog. */
+static void check_clogging(struct role_watch *watch, bool can_open)
+{
+	struct problems *problems = &watch->server->health.problems;
+
+	watch->clogged_answers = can_open ? 0 : watch->clogged_answers + 1;
+	if (watch->clogged_answers >= CLOGGED_ANSWERS)
+		problems_raise(problems, PROBLEM_OPENS_HANG, "", SPOILS_NAMES,
+			       "Every thread of the daemon's opener is waiting for a file, so new "
+			       "programs get no names. Look for a FUSE or NFS mount that does not "
+			       "answer.");
+	else
+		problems_clear(problems, PROBLEM_OPENS_HANG, "", "the opener opens files again");
+}
+
+void role_watch_hear_opener(struct role_watch *watch, const struct packet *packet)
+{
+	/* Its loop sends these too, and in a storm of them may not get to the ping. */
+	if (packet->type == MESSAGE_FILE_SEEN)
+		stall_watch_hear(&watch->opener.stall);
+	if (packet->type != MESSAGE_ALIVE)
+		return;
+	hear(&watch->opener);
+	check_clogging(watch, *(const bool *)packet->data);
+}
+
+static struct stall_watch watch_for(struct server *server, enum watched_role role, pid_t thread,
+				    unsigned int patience)
+{
+	return (struct stall_watch){ .role = role,
+				     .thread = thread,
+				     .patience = patience,
+				     .proc = server->setup->proc,
+				     .problems = &server->health.problems };
+}
+
+struct role_watch *role_watch_create(struct server *server, const struct started_message *started)
+{
+	const struct server_setup *setup = server->setup;
+	struct role_watch *watch = g_new(struct role_watch, 1);
+	unsigned int patience = started->stall_patience;
+
+	*watch = (struct role_watch){
+		.server = server,
+		.no_tick = event_new(server->base, -1, 0, on_no_tick, watch),
+		.collector = watch_for(server, WATCHED_COLLECTOR, setup->collector_pid, patience),
+		.opener.link = server->peers.opener,
+		.opener.stall = watch_for(server, WATCHED_OPENER, started->opener_pid, patience),
+		.inspector.link = link_create(server->base, setup->inspector, on_inspector,
+					      &watch->inspector),
+		.inspector.stall =
+			watch_for(server, WATCHED_INSPECTOR, setup->inspector_pid, patience),
+		.writer = watch_for(server, WATCHED_WRITER, 0, patience),
+	};
+	await_tick(watch);
+	return watch;
+}
+
+void role_watch_destroy(struct role_watch *watch)
+{
+	link_destroy(watch->inspector.link);
+	event_free(watch->no_tick);
+	g_free(watch);
+}
