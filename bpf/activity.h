@@ -62,10 +62,10 @@ static __always_inline void activity_charge(void *counts, __u64 process, __u32 e
 __noinline int activity_cut(__u32 weight)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct bpf_perf_event_value instructions, cycles;
+	struct bpf_perf_event_value instructions = { 0 }, cycles = { 0 };
 	struct slice *slice = slice_get();
 
-	if (!slice)
+	if (!settings.counts_activity || !slice)
 		return 0;
 	if (bpf_perf_event_read_value(&instruction_counters, BPF_F_CURRENT_CPU, &instructions,
 				      sizeof(instructions)) ||

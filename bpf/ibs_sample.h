@@ -11,7 +11,7 @@
 /* `registers` is the address of a union ibs_registers. */
 __noinline int ibs_sample_matches(__u32 filter, __u64 registers)
 {
-	union ibs_registers copy;
+	union ibs_registers copy = { 0 };
 
 	/* IBS cannot exclude guests, and a guest's address would be named as the host's. */
 	if (BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), flags) & PF_VCPU)

@@ -10,9 +10,9 @@ static __always_inline void mapping_begin_sample(struct scratch *scratch, struct
 	struct mm_struct___6_13 *newer = (void *)mm;
 	__u64 changes, owner;
 
-	if (bpf_core_field_exists(newer->mm_lock_seq))
+	if (mm && bpf_core_field_exists(newer->mm_lock_seq))
 		changes = newer->mm_lock_seq.sequence;
-	else if (bpf_core_field_exists(mm->mm_lock_seq))
+	else if (mm && bpf_core_field_exists(mm->mm_lock_seq))
 		changes = (__u32)mm->mm_lock_seq;
 	else /* Nothing tells of changes, so the cache serves the frames of one sample. */
 		changes = scratch->cache_owner;

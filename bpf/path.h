@@ -39,11 +39,11 @@ static long path_step_dentry(__u32 index, struct path_walk *walk)
 	if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
 		walk->at = BPF_CORE_READ(mount, mnt_mountpoint);
 		walk->mount = BPF_CORE_READ(mount, mnt_parent);
-		return walk->mount == mount;
+		return loop_ends_if(walk->mount == mount);
 	}
 	walk->size = path_append(walk->size, (__u64)BPF_CORE_READ(dentry, d_name.name));
 	walk->at = parent;
-	return parent == dentry;
+	return loop_ends_if(parent == dentry);
 }
 
 static long path_step_cgroup(__u32 index, struct path_walk *walk)

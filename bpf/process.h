@@ -53,10 +53,13 @@ static __always_inline bool process_is_in_scope(struct task_struct *task)
 static __always_inline __u32 process_owner(struct task_struct *task)
 {
 	const struct cred *cred = task->real_cred;
-	__u32 uid = cred->uid.val;
-	bool set_id =
-		uid != cred->euid.val || uid != cred->suid.val || cred->gid.val != cred->egid.val;
+	__u32 uid;
+	bool set_id;
 
+	if (!cred)
+		return 0;
+	uid = cred->uid.val;
+	set_id = uid != cred->euid.val || uid != cred->suid.val || cred->gid.val != cred->egid.val;
 	return set_id ? 0 : uid;
 }
 
@@ -113,7 +116,8 @@ __noinline int process_announce(__u32 uid)
 
 static __always_inline __u64 process_image(struct task_struct *task)
 {
-	__u64 id = id_mix(settings.seed, task->group_leader->start_boottime);
+	struct task_struct *leader = task->group_leader;
+	__u64 id = id_mix(settings.seed, leader ? leader->start_boottime : 0);
 
 	return id_mix(id, task->self_exec_id << 32 | (__u32)task->tgid);
 }
@@ -123,8 +127,11 @@ static __always_inline __u64 process_id(struct task_struct *task, __u64 image)
 {
 	struct task_struct *leader = task->group_leader;
 	__u64 id = id_mix(image, bpf_get_current_cgroup_id());
-	const __u64 *comm = (const __u64 *)leader->comm;
+	const __u64 *comm;
 
+	if (!leader)
+		return id;
+	comm = (const __u64 *)leader->comm;
 	return id_mix(id_mix(id_mix(id, comm[0]), comm[1]), process_owner(task));
 }
 

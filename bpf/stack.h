@@ -61,7 +61,7 @@ static long stack_step_user(__u32 index, void *unused)
 		return 1;
 	result = scratch->is_32_bit ? UNWIND_CUT : user_stack_step(&scratch->walk);
 	scratch->stack.truncated = result != UNWIND_WHOLE;
-	return result != UNWIND_STEPPED;
+	return loop_ends_if(result != UNWIND_STEPPED);
 }
 
 static __always_inline void stack_begin(struct scratch *scratch)
@@ -90,8 +90,7 @@ static __always_inline void stack_walk_user(struct scratch *scratch, struct task
 	__u32 stores = control.unwind_stores;
 
 	/* During an exec, the old program's registers may be seen with the new one's mappings. */
-	if (!task->mm || BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ||
-	    !user_stack_start(&scratch->walk))
+	if (BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) || !user_stack_start(&scratch->walk))
 		return;
 	scratch->walk.starts_at_leaf = !in_kernel;
 	bpf_loop(MAX_FRAMES + 1, stack_step_user, NULL, 0);

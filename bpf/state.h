@@ -2,8 +2,7 @@
  * The maps and globals of the sampling program. The kernel never nests two perf-event programs on
  * a CPU, so one scratch area for each CPU is enough. Functions that are not static are verified
  * once rather than at each call, which is what keeps the program within the verifier's limits.
- * A chain of calls may be 8 deep and use 512 bytes of stack, which Linux 6.1 rounds up to 32 for
- * each function: only `make check-vm` shows that a change fits.
+ * docs/architecture.md lists the rules that keep it acceptable to every verifier.
  */
 #pragma once
 

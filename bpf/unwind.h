@@ -128,7 +128,7 @@ UNWIND_INLINE enum unwind_result unwind_signal(struct unwind_state *state,
 UNWIND_INLINE bool unwind_cfa_by_record(struct unwind_state *state, const struct unwind_rule *rule,
 					__u64 *cfa)
 {
-	__u64 caller;
+	__u64 caller = 0;
 
 	if (rule->kept_place[UNWIND_KEPT_FP] != UNWIND_AT_CFA ||
 	    rule->return_place != UNWIND_AT_CFA ||
@@ -181,8 +181,8 @@ UNWIND_INLINE void unwind_restore(struct unwind_state *state, const struct unwin
 UNWIND_INLINE enum unwind_result
 unwind_step(struct unwind_state *state, enum unwind_machine machine, const struct unwind_rule *rule)
 {
-	__u64 cfa;
-	__u64 caller;
+	__u64 cfa = 0;
+	__u64 caller = 0;
 
 	if (rule->kind == UNWIND_OUTERMOST)
 		return UNWIND_WHOLE;

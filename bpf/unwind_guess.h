@@ -40,7 +40,7 @@ UNWIND_INLINE __u64 unwind_arm_call(__u32 instruction, __u64 pc)
 UNWIND_INLINE __u64 unwind_call_before(struct unwind_state *state, enum unwind_machine machine,
 				       __u64 pc)
 {
-	__u64 code;
+	__u64 code = 0;
 
 	if (!unwind_read(state, pc - sizeof(code), &code, sizeof(code)))
 		return UNWIND_NO_CALL;
@@ -51,7 +51,7 @@ UNWIND_INLINE __u64 unwind_call_before(struct unwind_state *state, enum unwind_m
 /* musl's and Go's signal trampolines have no rule, nor has the one in arm64's vDSO. */
 UNWIND_INLINE bool unwind_at_sigreturn(struct unwind_state *state, enum unwind_machine machine)
 {
-	__u64 code;
+	__u64 code = 0;
 
 	if (!unwind_read(state, state->pc, &code, sizeof(code)))
 		return false;
@@ -95,7 +95,7 @@ UNWIND_INLINE struct unwind_lead unwind_record(struct unwind_state *state,
 					       enum unwind_machine machine, __u64 fp)
 {
 	struct unwind_lead none = { 0, UNWIND_NO_CALL };
-	struct unwind_lead lead;
+	struct unwind_lead lead = none;
 
 	if (fp % 8 || fp - state->sp > UNWIND_MAX_FRAME ||
 	    !unwind_read(state, fp + 8, &lead.pc, sizeof(lead.pc)))

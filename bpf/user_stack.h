@@ -12,7 +12,7 @@ __noinline int user_stack_find_rule(__u64 table, __u64 offset, struct unwind_rul
 	const __u32 *words = bpf_map_lookup_elem(&unwind_pool, &zero);
 	__u64 index;
 
-	if (!words || !rule)
+	if (!settings.stacks || !words || !rule)
 		return 0;
 	index = unwind_find(words, settings.unwind_mask, table, offset);
 	barrier_var(index);
@@ -33,7 +33,7 @@ __noinline int user_stack_classify(__u64 address)
 	struct unwind_rule rule = { 0 };
 	struct file_state *file;
 
-	if (!scratch || address < LOWEST_CODE || address >> 56 ||
+	if (!settings.stacks || !scratch || address < LOWEST_CODE || address >> 56 ||
 	    !(mapping_recall(scratch, address) || mapping_read(scratch, address)))
 		return UNWIND_NOT_CODE;
 	if (scratch->mapping.file == PLACE_ANONYMOUS)
@@ -53,12 +53,16 @@ static __always_inline enum unwind_code unwind_classify(struct unwind_state *sta
 
 __noinline int user_stack_guess(struct unwind_state *state)
 {
-	return state ? unwind_guess(state, UNWIND_THIS_MACHINE) : UNWIND_CUT;
+	if (!settings.stacks || !state)
+		return UNWIND_CUT;
+	return unwind_guess(state, UNWIND_THIS_MACHINE);
 }
 
 __noinline int user_stack_follow(struct user_walk *walk)
 {
-	return walk ? unwind_step(&walk->state, UNWIND_THIS_MACHINE, &walk->rule) : UNWIND_CUT;
+	if (!settings.stacks || !walk)
+		return UNWIND_CUT;
+	return unwind_step(&walk->state, UNWIND_THIS_MACHINE, &walk->rule);
 }
 
 /* Takes the registers that the thread left user mode with. */
@@ -66,14 +70,15 @@ __noinline int user_stack_start(struct user_walk *walk)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	const void *saved = (void *)bpf_task_pt_regs(task);
+	struct mm_struct *mm = task->mm;
 
-	if (!walk)
+	if (!settings.stacks || !walk || !mm)
 		return 0;
 #ifdef __TARGET_ARCH_arm64
 	if (bpf_probe_read_kernel(walk->state.registers, sizeof(walk->state.registers), saved))
 		return 0;
 #else
-	struct registers r;
+	struct registers r = { 0 };
 
 	if (bpf_probe_read_kernel(&r, sizeof(r), saved))
 		return 0;
@@ -83,7 +88,7 @@ __noinline int user_stack_start(struct user_walk *walk)
 
 	__builtin_memcpy(walk->state.registers, ordered, sizeof(ordered));
 #endif
-	unwind_start(&walk->state, UNWIND_THIS_MACHINE, task->mm->start_stack);
+	unwind_start(&walk->state, UNWIND_THIS_MACHINE, mm->start_stack);
 	walk->mapping.end = 0;
 	walk->ruled_address = 0;
 	return 1;

@@ -88,11 +88,12 @@ struct {
 	__uint(value_size, sizeof(struct sketch_set));
 } sketches SEC(".maps");
 
+/* NULL without mem-wait, so that the verifier passes over all that follows. */
 static __always_inline struct wait_scratch *wait_scratch_get(void)
 {
 	__u32 zero = 0;
 
-	return bpf_map_lookup_elem(&wait_scratches, &zero);
+	return private_cache_lines ? bpf_map_lookup_elem(&wait_scratches, &zero) : NULL;
 }
 
 static __always_inline long read_either(void *to, __u32 size, __u64 from)
