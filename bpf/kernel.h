@@ -15,6 +15,8 @@
 #define PF_KTHREAD 0x00200000
 #define VM_EXEC 0x4
 #define VM_MAYSHARE 0x80
+#define VM_PFNMAP 0x400
+#define VM_IO 0x4000
 #define S_IFMT 0170000
 #define S_IFREG 0100000
 #define HUGETLBFS_MAGIC 0x958458f6

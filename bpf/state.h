@@ -36,6 +36,7 @@ struct user_walk {
 	struct mapping mapping; /* of the frame that it has come to */
 	struct unwind_rule rule;
 	__u64 ruled_address; /* what `rule` is for; recursion asks for the same one again */
+	__u64 ordinary_start, ordinary_end; /* the last mapping found not to be a device's */
 	bool starts_at_leaf;
 };
 

@@ -1,6 +1,6 @@
 /*
  * The unwind step: from one frame's registers and its rule to its caller's. Compiles for BPF and
- * for the host, and for either machine on both. The includer supplies the two functions below.
+ * for the host, and for either machine on both. The includer supplies the three functions below.
  */
 #pragma once
 
@@ -43,6 +43,8 @@ struct unwind_state {
 static bool unwind_read(struct unwind_state *state, __u64 address, void *out, __u32 size);
 /* Says what lies at an address. Only guesses ask. */
 static enum unwind_code unwind_classify(struct unwind_state *state, __u64 address);
+/* False for a device's memory, where a read has effects. Only guesses ask. */
+static bool unwind_is_ordinary(struct unwind_state *state, __u64 address);
 
 UNWIND_INLINE void unwind_from_registers(struct unwind_state *state, enum unwind_machine machine)
 {
@@ -134,7 +136,7 @@ UNWIND_INLINE bool unwind_cfa_by_record(struct unwind_state *state, const struct
 	    rule->return_place != UNWIND_AT_CFA ||
 	    rule->return_offset != rule->kept_offset[UNWIND_KEPT_FP] + 8 ||
 	    !unwind_kept_value(state, UNWIND_KEPT_FP, cfa) || *cfa < state->sp ||
-	    !unwind_read(state, *cfa + 8, &caller, sizeof(caller)) ||
+	    !unwind_read_record(state, *cfa, &caller) ||
 	    !unwind_call_before(state, UNWIND_ARM64, caller & state->address_mask))
 		return false;
 	*cfa -= rule->kept_offset[UNWIND_KEPT_FP];

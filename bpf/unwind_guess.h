@@ -13,6 +13,7 @@
 #define UNWIND_MAX_FRAME (1 << 20)
 #define UNWIND_MAX_FRAMELESS 4096
 #define UNWIND_MAX_SEARCHED_WORDS 32
+#define UNWIND_SMALLEST_PAGE 4096
 
 /* `code` is the eight bytes before `pc`. An indirect call is ff /2, in one of five lengths. */
 UNWIND_INLINE __u64 unwind_x86_call(__u64 code, __u64 pc)
@@ -36,16 +37,34 @@ UNWIND_INLINE __u64 unwind_arm_call(__u32 instruction, __u64 pc)
 	return (instruction & 0xfefff000) == 0xd63f0000 ? UNWIND_INDIRECT_CALL : UNWIND_NO_CALL;
 }
 
-/* The target of the call that returns to `pc`, or one of the two values above. */
-UNWIND_INLINE __u64 unwind_call_before(struct unwind_state *state, enum unwind_machine machine,
-				       __u64 pc)
+/* The target of the call that returns to `pc`, which is in code, or one of the two values above. */
+UNWIND_INLINE __u64 unwind_call_in_code(struct unwind_state *state, enum unwind_machine machine,
+					__u64 pc)
 {
 	__u64 code = 0;
 
-	if (!unwind_read(state, pc - sizeof(code), &code, sizeof(code)))
+	if ((pc % UNWIND_SMALLEST_PAGE < sizeof(code) &&
+	     !unwind_is_ordinary(state, pc - sizeof(code))) ||
+	    !unwind_read(state, pc - sizeof(code), &code, sizeof(code)))
 		return UNWIND_NO_CALL;
 	return machine == UNWIND_ARM64 ? unwind_arm_call(code >> 32, pc)
 				       : unwind_x86_call(code, pc);
+}
+
+/* The same for any word, which might point at a device. */
+UNWIND_INLINE __u64 unwind_call_before(struct unwind_state *state, enum unwind_machine machine,
+				       __u64 pc)
+{
+	if (unwind_classify(state, pc) == UNWIND_NOT_CODE)
+		return UNWIND_NO_CALL;
+	return unwind_call_in_code(state, machine, pc);
+}
+
+/* The return address in the frame record at `fp`. The register may hold any pointer at all. */
+UNWIND_INLINE bool unwind_read_record(struct unwind_state *state, __u64 fp, __u64 *pc)
+{
+	return fp % 8 == 0 && unwind_is_ordinary(state, fp + 8) &&
+	       unwind_read(state, fp + 8, pc, sizeof(*pc));
 }
 
 /* musl's and Go's signal trampolines have no rule, nor has the one in arm64's vDSO. */
@@ -82,7 +101,7 @@ UNWIND_INLINE bool unwind_skips_a_caller(struct unwind_state *state, enum unwind
 		if (unwind_classify(state, word) != UNWIND_DESCRIBED_CODE)
 			continue;
 
-		__u64 call = unwind_call_before(state, machine, word);
+		__u64 call = unwind_call_in_code(state, machine, word);
 
 		if (call && unwind_classify(state, call) != UNWIND_DESCRIBED_CODE)
 			return true;
@@ -97,16 +116,17 @@ UNWIND_INLINE struct unwind_lead unwind_record(struct unwind_state *state,
 	struct unwind_lead none = { 0, UNWIND_NO_CALL };
 	struct unwind_lead lead = none;
 
-	if (fp % 8 || fp - state->sp > UNWIND_MAX_FRAME ||
-	    !unwind_read(state, fp + 8, &lead.pc, sizeof(lead.pc)))
+	if (fp - state->sp > UNWIND_MAX_FRAME || !unwind_read_record(state, fp, &lead.pc))
 		return none;
 	lead.pc &= state->address_mask;
-	lead.call = unwind_call_before(state, machine, lead.pc);
-	if (lead.call > UNWIND_INDIRECT_CALL)
-		return unwind_classify(state, lead.call) == UNWIND_DESCRIBED_CODE ? none : lead;
 
 	enum unwind_code caller = unwind_classify(state, lead.pc);
 
+	if (caller == UNWIND_NOT_CODE)
+		return none;
+	lead.call = unwind_call_in_code(state, machine, lead.pc);
+	if (lead.call > UNWIND_INDIRECT_CALL)
+		return unwind_classify(state, lead.call) == UNWIND_DESCRIBED_CODE ? none : lead;
 	/* The JVM's interpreter pushes a return address and jumps. */
 	if (caller == UNWIND_JIT_CODE)
 		lead.call = UNWIND_INDIRECT_CALL;
@@ -134,8 +154,6 @@ UNWIND_INLINE struct unwind_lead unwind_rival(struct unwind_state *state,
 		}
 	}
 	lead.call = unwind_call_before(state, machine, lead.pc);
-	if (lead.call && unwind_classify(state, lead.pc) == UNWIND_NOT_CODE)
-		lead.call = UNWIND_NO_CALL;
 	return lead;
 }
 
@@ -176,7 +194,7 @@ UNWIND_INLINE enum unwind_result unwind_by_link(struct unwind_state *state, __u6
 {
 	__u64 saved = 0;
 
-	unwind_read(state, fp + 8, &saved, sizeof(saved));
+	unwind_read_record(state, fp, &saved);
 	if ((saved & state->address_mask) == link)
 		return unwind_by_record(state, UNWIND_ARM64, fp, link);
 	return unwind_guessed(state, UNWIND_ARM64, link, state->sp);

@@ -51,6 +51,28 @@ static __always_inline enum unwind_code unwind_classify(struct unwind_state *sta
 	return user_stack_classify(address);
 }
 
+__noinline int user_stack_is_ordinary(__u64 address)
+{
+	struct scratch *scratch = scratch_get();
+	struct vm_area_struct *vma;
+
+	if (!settings.stacks || !scratch)
+		return false;
+	if (address >= scratch->walk.ordinary_start && address < scratch->walk.ordinary_end)
+		return true;
+	vma = vma_find(address);
+	if (!vma || BPF_CORE_READ(vma, vm_flags) & (VM_IO | VM_PFNMAP))
+		return false;
+	scratch->walk.ordinary_start = BPF_CORE_READ(vma, vm_start);
+	scratch->walk.ordinary_end = BPF_CORE_READ(vma, vm_end);
+	return true;
+}
+
+static __always_inline bool unwind_is_ordinary(struct unwind_state *state, __u64 address)
+{
+	return user_stack_is_ordinary(address);
+}
+
 __noinline int user_stack_guess(struct unwind_state *state)
 {
 	if (!settings.stacks || !state)
@@ -91,6 +113,7 @@ __noinline int user_stack_start(struct user_walk *walk)
 	unwind_start(&walk->state, UNWIND_THIS_MACHINE, mm->start_stack);
 	walk->mapping.end = 0;
 	walk->ruled_address = 0;
+	walk->ordinary_end = 0;
 	return 1;
 }
 

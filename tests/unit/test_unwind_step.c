@@ -36,7 +36,8 @@ struct process {
 enum {
 	DESCRIBED = 0x1000,
 	JIT = 0x2000,
-	STACK = 0x3000
+	STACK = 0x3000,
+	DEVICE = 0x3800
 };
 
 static bool unwind_read(struct unwind_state *state, __u64 address, void *out, __u32 size)
@@ -46,6 +47,8 @@ static bool unwind_read(struct unwind_state *state, __u64 address, void *out, __
 	if (process->pid)
 		return process_vm_readv(process->pid, &(struct iovec){ out, size }, 1,
 					&(struct iovec){ (void *)address, size }, 1, 0) == size;
+	if (address + size > DEVICE && address < sizeof(process->memory))
+		fail_msg("a device was read, at %#llx", address);
 	memset(out, 0, size);
 	if (address < DESCRIBED || address > sizeof(process->memory) - size)
 		return false;
@@ -60,6 +63,11 @@ static enum unwind_code unwind_classify(struct unwind_state *state, __u64 addres
 	if (address < DESCRIBED || address >= STACK)
 		return UNWIND_NOT_CODE;
 	return address < JIT ? UNWIND_DESCRIBED_CODE : UNWIND_JIT_CODE;
+}
+
+static bool unwind_is_ordinary(struct unwind_state *state, __u64 address)
+{
+	return ((struct process *)state)->pid || address < DEVICE;
 }
 
 struct trace {
@@ -297,6 +305,21 @@ TEST(a_guess_does_not_skip_a_caller_that_was_called_indirectly)
 	}
 }
 
+TEST(a_guess_never_reads_a_device)
+{
+	for (enum unwind_machine machine = UNWIND_X86_64; machine <= UNWIND_ARM64; machine++) {
+		g_autofree struct process *process = g_new0(struct process, 1);
+
+		/* Words on the stack point at it. */
+		interrupt(process, machine, DEVICE + 0x40, DEVICE + 0x80);
+		assert_int_equal(unwind_guess(&process->state, machine), UNWIND_CUT);
+		/* The frame pointer's register does. */
+		interrupt(process, machine, 0, 0);
+		process->state.kept[UNWIND_KEPT_FP].word = DEVICE + 0x40;
+		assert_int_equal(unwind_guess(&process->state, machine), UNWIND_CUT);
+	}
+}
+
 TEST(arm64_takes_a_leafs_caller_from_a_signed_link_register)
 {
 	g_autofree struct process *process = g_new0(struct process, 1);
@@ -374,6 +397,7 @@ int main(void)
 		cmocka_unit_test(every_instruction_unwinds_as_in_libdw),
 		cmocka_unit_test(a_guess_gives_the_true_caller_or_none),
 		cmocka_unit_test(a_guess_does_not_skip_a_caller_that_was_called_indirectly),
+		cmocka_unit_test(a_guess_never_reads_a_device),
 		cmocka_unit_test(arm64_takes_a_leafs_caller_from_a_signed_link_register),
 		cmocka_unit_test(arm64_believes_a_link_register_that_points_at_described_code),
 		cmocka_unit_test(arm64_finds_the_stack_pointer_again_after_a_guess),
