@@ -20,6 +20,8 @@
 #define S_IFMT 0170000
 #define S_IFREG 0100000
 #define HUGETLBFS_MAGIC 0x958458f6
+#define PERF_TYPE_SOFTWARE 1
+#define PERF_SAMPLE_CALLCHAIN 0x20
 #define PROC_PID_INIT_INO 0xeffffffcU
 
 /* User space's view of the registers, which the ABI fixes. */
@@ -29,13 +31,18 @@ struct registers {
 	__u64 orig_ax, ip, cs, flags, sp, ss;
 };
 #define REGISTERS_ARE_USER(regs) (((regs)->cs & 3) != 0)
-#define REGISTERS_ARE_32_BIT(regs) (((regs)->cs & 0xffff) == 0x23)
+#define REGISTERS_MODE cs
+#define MODE_IS_32_BIT(mode) (((mode)&0xffff) == 0x23)
+/* `ip` and `cs` are from a PEBS or IBS record, and the rest from the interrupt. */
+#define REGISTERS_ARE_EXACT(regs) (((regs)->flags & 1 << 3) != 0)
 #elif defined(__TARGET_ARCH_arm64)
 struct registers {
 	__u64 x[29], fp, lr, sp, ip, pstate;
 };
 #define REGISTERS_ARE_USER(regs) (((regs)->pstate & 0xf) == 0)
-#define REGISTERS_ARE_32_BIT(regs) (((regs)->pstate & 0x10) != 0)
+#define REGISTERS_MODE pstate
+#define MODE_IS_32_BIT(mode) (((mode)&0x10) != 0)
+#define REGISTERS_ARE_EXACT(regs) false
 #endif
 
 struct bpf_perf_event_data {
@@ -213,7 +220,13 @@ struct task_struct {
 typedef struct {
 } local64_t;
 
+struct perf_event_attr {
+	__u32 type;
+	__u64 sample_type;
+};
+
 struct perf_event {
+	struct perf_event_attr attr;
 	struct perf_event *parent;
 	__u64 bpf_cookie;
 	local64_t count;
@@ -237,6 +250,11 @@ struct bpf_perf_event_data_kern {
 };
 
 #pragma clang attribute pop
+
+static __always_inline struct perf_event *event_of(struct bpf_perf_event_data *context)
+{
+	return BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event);
+}
 
 enum maple_type {
 	maple_leaf_64 = 1,

@@ -18,7 +18,7 @@ static __always_inline __u64 weigh(struct bpf_perf_event_data *context, struct e
 
 	if (!(flags & EVENT_WEIGHED_BY_COUNT))
 		return context->sample_period;
-	event = BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event);
+	event = event_of(context);
 	bpf_core_read(&count, sizeof(count), &event->count);
 	/* A reopened event counts from zero. */
 	advance = count >= total->last_count ? count - total->last_count : count;
@@ -41,27 +41,46 @@ static __always_inline void watch_for_burst(struct event_totals *total)
 	bpf_ringbuf_output(&collector_ring, &burst, sizeof(burst), BPF_RB_FORCE_WAKEUP);
 }
 
+/* The sample's own registers tell only if they are all from user mode. */
+static __always_inline bool runs_32_bit_code(struct bpf_perf_event_data *context,
+					     struct task_struct *task)
+{
+	const struct registers *saved;
+	__u64 mode = 0;
+
+	if (REGISTERS_ARE_USER(&context->regs) && !REGISTERS_ARE_EXACT(&context->regs))
+		return MODE_IS_32_BIT(context->regs.REGISTERS_MODE);
+	saved = (void *)bpf_task_pt_regs(task);
+	bpf_probe_read_kernel(&mode, sizeof(mode), &saved->REGISTERS_MODE);
+	return MODE_IS_32_BIT(mode);
+}
+
+enum sample_trait {
+	SAMPLE_OF_TIMER = 1, /* the one that mem-wait is judged on */
+	SAMPLE_OF_HARDWARE = 2,
+	SAMPLE_WITH_BRANCHES = 4,
+};
+
 static __always_inline void fill_key(struct bpf_perf_event_data *context, struct scratch *scratch,
-				     struct count_key *key, bool is_timer, bool has_branches)
+				     struct count_key *key, __u32 traits, __u64 weight)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	bool in_kernel = !REGISTERS_ARE_USER(&context->regs);
+	__u64 ip = context->regs.ip;
 
 	process_identify(scratch, task);
 	mapping_begin_sample(scratch, task);
-	scratch->is_32_bit = REGISTERS_ARE_32_BIT(&context->regs);
+	scratch->is_32_bit = runs_32_bit_code(context, task);
 	scratch->saw_anonymous = false;
+	scratch->max_depth = traits & SAMPLE_OF_HARDWARE ? MAX_HARDWARE_FRAMES : MAX_FRAMES;
 	key->process = scratch->process;
-	if (in_kernel)
-		key->place = kernel_place(context->regs.ip);
-	else
-		key->place = mapping_place(scratch, context->regs.ip);
-	if (private_cache_lines && is_timer)
-		wait_sample(context, scratch, task, &key->place);
-	if (has_branches && !in_kernel)
+	key->place = in_kernel ? kernel_place(ip) : mapping_place(scratch, ip);
+	if (private_cache_lines && traits & SAMPLE_OF_TIMER)
+		wait_sample(context, scratch, task, &key->place, weight);
+	if (traits & SAMPLE_WITH_BRANCHES && !in_kernel)
 		key->stack = branches_identify(context, scratch);
 	else if (settings.stacks)
-		key->stack = stack_identify(context, scratch, task, in_kernel);
+		key->stack = stack_identify(context, scratch, task, &key->place, ip);
 	if (scratch->saw_anonymous)
 		key->slice = bpf_ktime_get_ns() >> SLICE_SHIFT;
 }
@@ -90,7 +109,7 @@ int on_sample(struct bpf_perf_event_data *context)
 	total->interrupts++;
 	if (settings.counts_activity)
 		activity_at_sample();
-	if (flags & EVENT_SCALED_BY_CPU)
+	if (flags & EVENT_OF_HARDWARE)
 		key.cpu = bpf_get_smp_processor_id();
 	if (flags & EVENT_TUNED)
 		watch_for_burst(total);
@@ -98,7 +117,10 @@ int on_sample(struct bpf_perf_event_data *context)
 		return 0;
 	total->samples++;
 
-	fill_key(context, scratch, &key, key.event == probed_event, false);
+	fill_key(context, scratch, &key,
+		 (key.event == probed_event ? SAMPLE_OF_TIMER : 0) |
+			 (flags & EVENT_OF_HARDWARE ? SAMPLE_OF_HARDWARE : 0),
+		 weight);
 	if (!count_into(counts, &key, weight))
 		total->lost++;
 	return 0;
@@ -107,10 +129,19 @@ int on_sample(struct bpf_perf_event_data *context)
 /* A new thread's copy of an event has the program, but not its cookie. */
 static __always_inline __u64 inherited_cookie(struct bpf_perf_event_data *context)
 {
-	struct perf_event *event = BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event);
+	struct perf_event *event = event_of(context);
 
 	event = BPF_CORE_READ(event, parent) ?: event;
 	return BPF_CORE_READ(event, bpf_cookie);
+}
+
+static __always_inline __u32 recorded_traits(struct bpf_perf_event_data *context, __u64 cookie)
+{
+	struct perf_event *event = event_of(context);
+
+	return (COOKIE_EVENT(cookie) == RECORDED_CLOCK ? SAMPLE_OF_TIMER : 0) |
+	       (BPF_CORE_READ(event, attr.type) != PERF_TYPE_SOFTWARE ? SAMPLE_OF_HARDWARE : 0) |
+	       (COOKIE_BRANCH_STACK(cookie) ? SAMPLE_WITH_BRANCHES : 0);
 }
 
 SEC("perf_event")
@@ -131,8 +162,8 @@ int on_recorded_sample(struct bpf_perf_event_data *context)
 		sample.tid = pid_at(
 			BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), thread_pid),
 			level);
-		fill_key(context, scratch, &sample.key, COOKIE_EVENT(cookie) == RECORDED_CLOCK,
-			 COOKIE_BRANCH_STACK(cookie));
+		fill_key(context, scratch, &sample.key, recorded_traits(context, cookie),
+			 sample.weight);
 		if (record_send(&sample.head, RECORD_SAMPLE, COOKIE_RECORDING(cookie),
 				sizeof(sample)))
 			return 0;

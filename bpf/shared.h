@@ -6,6 +6,8 @@
 #define MAX_EVENTS 16
 #define MAX_KERNEL_FRAMES 64
 #define MAX_FRAMES 1024
+/* When a PMU's interrupts are slow, the kernel lowers the whole host's limit on their rate. */
+#define MAX_HARDWARE_FRAMES 127
 #define MAX_PID_LEVELS 4
 #define COMM_SIZE 16
 #define PATH_PARTS_SIZE 1024
@@ -43,7 +45,7 @@ struct count_key {
 	__u64 stack; /* the id of a stack_record; 0 for none */
 	__u32 slice; /* monotonic time >> SLICE_SHIFT if any frame is anonymous, else 0 */
 	__u16 event;
-	__u16 cpu; /* with EVENT_SCALED_BY_CPU, else 0 */
+	__u16 cpu; /* with EVENT_OF_HARDWARE, else 0 */
 };
 
 struct count_value {
@@ -66,7 +68,7 @@ struct event_totals {
 enum event_flag {
 	EVENT_TUNED = 1, /* wake the collector when samples come in a burst */
 	EVENT_WEIGHED_BY_COUNT = 2, /* weigh by the counter's advance, which survives a retune */
-	EVENT_SCALED_BY_CPU = 4, /* each CPU shares its counters out in its own way */
+	EVENT_OF_HARDWARE = 4, /* each CPU shares its counters out in its own way */
 };
 
 /* Written by the collector while the programs run. */
@@ -143,9 +145,22 @@ struct process_record {
 	char cgroup[PATH_PARTS_SIZE]; /* names that each end in NUL, the innermost first */
 };
 
+/*
+ * PEBS and IBS name an instruction, but the stack is that of the interrupt, which lands later.
+ * Where the two differ, these come before the callers, for the server to join them by.
+ */
+enum skid_place {
+	SKID_LEAF,
+	SKID_CALLEE, /* the target of the last call that returned to the landing's frame */
+	SKID_CALL, /* that call; both are PLACE_UNKNOWN if there is no sign of one */
+	SKID_LANDING,
+	SKID_PLACES,
+};
+
 struct stack_record {
 	struct record head;
-	__u64 truncated;
+	__u32 truncated;
+	__u32 skidded;
 	struct place callers[MAX_FRAMES]; /* innermost first; each lies within its call */
 };
 

@@ -16,7 +16,7 @@ __noinline int stack_push(__u64 file, __u64 offset)
 		return 0;
 	depth = scratch->depth;
 	barrier_var(depth);
-	if (depth >= MAX_FRAMES)
+	if (depth >= MAX_FRAMES || depth >= scratch->max_depth)
 		return 0;
 	scratch->stack.callers[depth] = (struct place){ file, offset };
 	scratch->stack.head.id = id_mix(id_mix(scratch->stack.head.id, file), offset);
@@ -69,30 +69,76 @@ static __always_inline void stack_begin(struct scratch *scratch)
 	scratch->depth = 0;
 	scratch->stack.head.id = settings.seed;
 	scratch->stack.truncated = true;
+	scratch->stack.skidded = false;
+}
+
+/* Pushes what comes before SKID_LANDING. `call` and `callee` are user addresses, or 0. */
+__noinline int stack_push_skid(__u64 leaf_file, __u64 leaf_offset, __u64 callee, __u64 call)
+{
+	struct scratch *scratch = scratch_get();
+
+	if (!settings.stacks || !scratch)
+		return 0;
+	scratch->stack.skidded = true;
+	stack_push(leaf_file, leaf_offset);
+	if (!callee || !stack_push_user(scratch, callee))
+		stack_push(PLACE_UNKNOWN, 0);
+	if (!call || !stack_push_user(scratch, call))
+		stack_push(PLACE_UNKNOWN, 0);
+	return 0;
+}
+
+/* A function that has just returned leaves its return address below the stack pointer. */
+static __always_inline void stack_push_user_skid(struct scratch *scratch, const struct place *leaf)
+{
+	struct unwind_state *state = &scratch->walk.state;
+	__u64 popped = 0, callee;
+
+	unwind_read(state, state->sp - sizeof(popped), &popped, sizeof(popped));
+	callee = user_stack_call_before(state, popped);
+	if (callee <= UNWIND_INDIRECT_CALL)
+		callee = 0;
+	stack_push_skid(leaf->file, leaf->offset, callee, callee ? popped - 1 : 0);
 }
 
 /* Returns whether the kernel's frames are all there. */
 static __always_inline bool stack_walk_kernel(struct bpf_perf_event_data *context,
-					      struct scratch *scratch)
+					      struct scratch *scratch, const struct place *leaf)
 {
 	long size = bpf_get_stack(context, scratch->kernel_stack, sizeof(scratch->kernel_stack), 0);
+	__u64 landing = scratch->kernel_stack[0];
 
 	if (size <= 0)
 		return false;
+	if (landing == KERNEL_FRAMES_MARK)
+		landing = scratch->kernel_stack[1];
+	if (settings.kernel_text && REGISTERS_ARE_EXACT(&context->regs) &&
+	    landing != context->regs.ip) {
+		stack_push_skid(leaf->file, leaf->offset, 0, 0);
+		stack_push(PLACE_KERNEL, kernel_name_id(landing));
+	}
 	if (settings.kernel_text)
 		bpf_loop(size / sizeof(__u64) - 1, stack_step_kernel, NULL, 0);
 	return size < (long)sizeof(scratch->kernel_stack);
 }
 
+/* `ip` is the sampled address, which lies at `leaf`. */
 static __always_inline void stack_walk_user(struct scratch *scratch, struct task_struct *task,
-					    bool in_kernel)
+					    const struct place *leaf, __u64 ip)
 {
 	__u32 stores = control.unwind_stores;
+	bool in_kernel = leaf->file == PLACE_KERNEL;
 
+	if (task->flags & (PF_KTHREAD | PF_IO_WORKER)) {
+		scratch->stack.truncated = false;
+		return;
+	}
 	/* During an exec, the old program's registers may be seen with the new one's mappings. */
 	if (BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) || !user_stack_start(&scratch->walk))
 		return;
-	scratch->walk.starts_at_leaf = !in_kernel;
+	scratch->walk.starts_at_leaf = !in_kernel && scratch->walk.state.pc == ip;
+	if (!in_kernel && !scratch->walk.starts_at_leaf)
+		stack_push_user_skid(scratch, leaf);
 	bpf_loop(MAX_FRAMES + 1, stack_step_user, NULL, 0);
 	/* A table may have been replaced while it was being read. */
 	if (stores != control.unwind_stores)
@@ -107,7 +153,7 @@ static __always_inline __u64 stack_finish(struct scratch *scratch)
 
 	mapping_announce(scratch);
 
-	id = id_mix(stack->head.id, stack->truncated) | 1;
+	id = id_mix(stack->head.id, stack->skidded << 1 | stack->truncated) | 1;
 	depth = scratch->depth;
 	barrier_var(depth);
 	if (announce_find(id))
@@ -119,16 +165,32 @@ static __always_inline __u64 stack_finish(struct scratch *scratch)
 	return 0;
 }
 
+/*
+ * IBS gives its own address with the interrupt's stack pointer, from which the kernel's unwinder
+ * would go astray. An event that asks for a call chain has one made from the interrupt's registers.
+ */
+static __always_inline bool stack_kernel_can_be_walked(struct bpf_perf_event_data *context)
+{
+	struct perf_event *event;
+
+	if (!REGISTERS_ARE_EXACT(&context->regs))
+		return true;
+	event = event_of(context);
+	return BPF_CORE_READ(event, attr.sample_type) & PERF_SAMPLE_CALLCHAIN;
+}
+
 static __always_inline __u64 stack_identify(struct bpf_perf_event_data *context,
 					    struct scratch *scratch, struct task_struct *task,
-					    bool in_kernel)
+					    const struct place *leaf, __u64 ip)
 {
+	bool in_kernel = leaf->file == PLACE_KERNEL;
+	bool has_gap = in_kernel && !stack_kernel_can_be_walked(context);
+
 	stack_begin(scratch);
-	if (!in_kernel || stack_walk_kernel(context, scratch)) {
-		if (task->flags & (PF_KTHREAD | PF_IO_WORKER))
-			scratch->stack.truncated = false;
-		else
-			stack_walk_user(scratch, task, in_kernel);
-	}
+	if (has_gap) /* one frame with no name stands for the kernel's */
+		stack_push(PLACE_KERNEL, 0);
+	if (!in_kernel || has_gap || stack_walk_kernel(context, scratch, leaf))
+		stack_walk_user(scratch, task, leaf, ip);
+	scratch->stack.truncated |= has_gap;
 	return stack_finish(scratch);
 }

@@ -64,6 +64,7 @@ struct scratch {
 	__u64 pivots[MAPLE_MAX_PIVOTS];
 	struct user_walk walk;
 	__u32 depth;
+	__u32 max_depth;
 	__u64 kernel_stack[MAX_KERNEL_FRAMES + 1];
 	struct branch branches[MAX_BRANCHES];
 	struct stack_record stack;

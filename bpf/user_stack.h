@@ -80,6 +80,13 @@ __noinline int user_stack_guess(struct unwind_state *state)
 	return unwind_guess(state, UNWIND_THIS_MACHINE);
 }
 
+__noinline __u64 user_stack_call_before(struct unwind_state *state, __u64 pc)
+{
+	if (!settings.stacks || !state)
+		return UNWIND_NO_CALL;
+	return unwind_call_before(state, UNWIND_THIS_MACHINE, pc);
+}
+
 __noinline int user_stack_follow(struct user_walk *walk)
 {
 	if (!settings.stacks || !walk)

@@ -292,7 +292,7 @@ static __always_inline __u64 site_id(struct scratch *scratch, struct task_struct
 /* Call while the scratch area's `mapping` is still that of the sampled address. */
 static __always_inline void wait_sample(struct bpf_perf_event_data *context,
 					struct scratch *scratch, struct task_struct *task,
-					const struct place *place)
+					const struct place *place, __u64 period)
 {
 	const volatile __u64 *words = (const volatile __u64 *)&context->regs;
 	struct wait_scratch *wait = wait_scratch_get();
@@ -318,5 +318,5 @@ static __always_inline void wait_sample(struct bpf_perf_event_data *context,
 		if (i < sizeof(context->regs) / sizeof(__u64))
 			wait->registers.value[i] = words[i];
 	wait->report.place = *place;
-	site_probe(scratch->process, context->sample_period);
+	site_probe(scratch->process, period);
 }

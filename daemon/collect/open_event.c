@@ -31,7 +31,7 @@ static uint64_t first_period(const struct pmu_event *event, unsigned int rate)
 
 static uint8_t flags_of(const struct pmu_event *event)
 {
-	uint8_t flags = event->kind == PMU_COUNTER ? EVENT_SCALED_BY_CPU : 0;
+	uint8_t flags = event->kind == PMU_COUNTER ? EVENT_OF_HARDWARE : 0;
 
 	if (is_tuned(event))
 		flags |= EVENT_TUNED | (event->kind == PMU_SOFTWARE ? EVENT_WEIGHED_BY_COUNT : 0);
@@ -206,7 +206,7 @@ void open_event_tick(struct open_event *event, uint64_t duration, uint64_t busy,
 
 double open_event_scale(const struct open_event *event, unsigned int cpu)
 {
-	if (flags_of(event->planned) & EVENT_SCALED_BY_CPU && cpu < (unsigned int)event->cpu_count)
+	if (flags_of(event->planned) & EVENT_OF_HARDWARE && cpu < (unsigned int)event->cpu_count)
 		return event->counters[cpu].scale;
 	return event->scale;
 }

@@ -62,7 +62,8 @@ void corrections_emit(struct corrections *corrections, struct namer *namer,
 
 static bool same_stack(const struct stack *a, const struct stack *b)
 {
-	return a == b || memcmp(a->callers, b->callers, a->depth * sizeof(struct frame)) == 0;
+	return a == b || (a->depth == b->depth && a->truncated == b->truncated &&
+			  memcmp(a->callers, b->callers, a->depth * sizeof(struct frame)) == 0);
 }
 
 static void rename_sample(struct waiting *waiting, struct namer *namer, struct batch *batch)

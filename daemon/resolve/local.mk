@@ -21,3 +21,4 @@ libdaemon_a_SOURCES += daemon/resolve/recorder.c daemon/resolve/recorder.h
 libdaemon_a_SOURCES += \
 	daemon/resolve/unwind_cache.c daemon/resolve/unwind_cache.h \
 	daemon/resolve/unwind_space.c daemon/resolve/unwind_space.h
+libdaemon_a_SOURCES += daemon/resolve/skid.c daemon/resolve/skid.h

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "resolve/skid.h"
+
 void namer_init(struct namer *namer, const struct peers *peers)
 {
 	namer->files = files_create(peers);
@@ -47,7 +49,7 @@ static struct frame name_place(struct namer *namer, struct place place, struct f
 static unsigned int name_callers(struct namer *namer, struct raw_stack *stack, uint32_t depth,
 				 bool truncated, const struct raw_sample *sample)
 {
-	struct stack *known = stack->named;
+	struct stack *known = stack->walked;
 	struct frame callers[MAX_FRAMES];
 	unsigned int doubts = 0;
 
@@ -56,7 +58,9 @@ static unsigned int name_callers(struct namer *namer, struct raw_stack *stack, u
 					known ? known->callers[i] : (struct frame){ 0 }, sample,
 					&doubts);
 	if (!known || memcmp(callers, known->callers, depth * sizeof(*callers)) != 0) {
-		stack->named = stack_create(callers, depth, truncated);
+		stack->walked = stack_create(callers, depth, truncated);
+		stack_unref(stack->named);
+		stack->named = stack->skidded ? skid_join(stack->walked) : model_ref(stack->walked);
 		stack_unref(known);
 	}
 	if (!doubts)
@@ -70,6 +74,7 @@ struct raw_stack *raw_stack_create(struct namer *namer, const struct stack_recor
 	size_t size = record->head.size - offsetof(struct stack_record, callers);
 
 	stack->epoch = record->head.epoch;
+	stack->skidded = record->skidded;
 	stack->places = g_memdup2(record->callers, size);
 	name_callers(namer, stack, size / sizeof(struct place), record->truncated,
 		     &(struct raw_sample){ 0 });
@@ -80,6 +85,7 @@ static void raw_stack_clear(void *element)
 {
 	struct raw_stack *stack = element;
 
+	stack_unref(stack->walked);
 	stack_unref(stack->named);
 	g_free(stack->places);
 }
@@ -112,8 +118,8 @@ struct doubts namer_name(struct namer *namer, struct raw_sample *sample)
 
 	sample->named.leaf = name_place(namer, sample->place, before.leaf, sample, &doubts.leaf);
 	if (stack && stack->places)
-		doubts.callers = name_callers(namer, stack, stack->named->depth,
-					      stack->named->truncated, sample);
+		doubts.callers = name_callers(namer, stack, stack->walked->depth,
+					      stack->walked->truncated, sample);
 	sample->named.stack = stack ? stack->named : NULL;
 	sample_hold(&sample->named);
 	sample_clear(&before);

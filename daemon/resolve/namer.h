@@ -16,7 +16,9 @@ struct namer {
 /* A stack as BPF announced it, with the best names found so far. Counted by reference. */
 struct raw_stack {
 	uint32_t epoch;
-	struct stack *named;
+	bool skidded; /* as in struct stack_record */
+	struct stack *walked; /* a frame for each place */
+	struct stack *named; /* the leaf's callers among those */
 	struct place *places; /* NULL once the names are final */
 };
 
