@@ -10,12 +10,12 @@
 
 #include "bpf/count.h"
 #include "bpf/process.h"
-
-#define SLICES_ALWAYS_MEASURED 8
+#include "bpf/slice_rules.h"
 
 struct slice {
 	__u64 instructions; /* at its start */
 	__u64 cycles;
+	__u64 time;
 	__u32 weight; /* 0 if it is not being measured */
 	__u32 since_sample;
 	volatile __u32 busy; /* a sample may interrupt a change of task */
@@ -51,7 +51,8 @@ static __always_inline void activity_charge(void *counts, __u64 process, __u32 e
 				 .cpu = bpf_get_smp_processor_id() };
 	struct event_totals *total;
 
-	if (count_into(counts, &key, value))
+	/* A process that has not been sampled has no row to lose it from. */
+	if (count_into(counts, &key, value) || !announce_find(process))
 		return;
 	total = bpf_map_lookup_elem(&totals, &event);
 	if (total)
@@ -64,6 +65,7 @@ __noinline int activity_cut(__u32 weight)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct bpf_perf_event_value instructions = { 0 }, cycles = { 0 };
 	struct slice *slice = slice_get();
+	__u64 now;
 
 	if (!settings.counts_activity || !slice)
 		return 0;
@@ -74,9 +76,11 @@ __noinline int activity_cut(__u32 weight)
 		slice->weight = 0;
 		return 0;
 	}
-	/* Counters stand still while others have their turn, and start again when reopened. */
-	if (slice->weight && cycles.counter > slice->cycles &&
-	    instructions.counter >= slice->instructions && process_is_in_scope(task)) {
+	now = bpf_ktime_get_ns();
+	if (slice->weight &&
+	    slice_is_sound(instructions.counter - slice->instructions,
+			   cycles.counter - slice->cycles, now - slice->time) &&
+	    process_is_in_scope(task)) {
 		void *counts = control.tick % 2 ? (void *)&activity_odd : (void *)&activity_even;
 		__u64 process = process_id(task, process_image(task));
 
@@ -87,27 +91,28 @@ __noinline int activity_cut(__u32 weight)
 	}
 	slice->instructions = instructions.counter;
 	slice->cycles = cycles.counter;
+	slice->time = now;
 	slice->weight = weight;
 	return 0;
 }
 
-static __always_inline void activity_at_sample(void)
+static __always_inline void activity_at_sample(bool in_scope)
 {
 	struct slice *slice = slice_get();
 
 	if (!slice || slice->busy)
 		return;
 	slice->since_sample = 0;
-	activity_cut(1);
+	if (in_scope)
+		activity_cut(1);
+	else /* idle, for one */
+		slice->weight = 0;
 }
 
 static __always_inline __u32 slice_draw_weight(struct slice *slice)
 {
-	__u32 odds;
+	__u32 odds = slice_odds(++slice->since_sample, settings.in_virtual_machine);
 
-	if (++slice->since_sample <= SLICES_ALWAYS_MEASURED)
-		return 1;
-	odds = 1 + (slice->since_sample - SLICES_ALWAYS_MEASURED) / 2;
 	return bpf_get_prandom_u32() % odds ? 0 : odds;
 }
 

@@ -3,18 +3,19 @@
 
 #include "bpf/state.h"
 
-static __always_inline __u32 *announce_find(__u64 id)
+static __always_inline bool announce_find(__u64 id)
 {
 	__u64 key = id + control.epoch;
 
 	return bpf_map_lookup_elem(&announced, &key);
 }
 
-static __always_inline void announce_remember(__u64 id, __u32 note)
+static __always_inline void announce_remember(__u64 id)
 {
 	__u64 key = id + control.epoch;
+	__u32 unused = 0;
 
-	bpf_map_update_elem(&announced, &key, &note, BPF_ANY);
+	bpf_map_update_elem(&announced, &key, &unused, BPF_ANY);
 	announcements++;
 }
 
@@ -30,10 +31,12 @@ static __always_inline void record_begin(struct record *record, __u16 type, __u6
 static __always_inline bool record_send(struct record *record, __u16 type, __u64 id, __u32 size)
 {
 	bool filling = bpf_ringbuf_query(&collector_ring, BPF_RB_AVAIL_DATA) > settings.wake_bytes;
+	__u64 wake = filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 
 	record_begin(record, type, id, size);
-	return bpf_ringbuf_output(&collector_ring, record, size,
-				  filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0;
+	/* In an NMI the ring's lock is only tried, and another CPU holds it but briefly. */
+	return !bpf_ringbuf_output(&collector_ring, record, size, wake) ||
+	       !bpf_ringbuf_output(&collector_ring, record, size, wake);
 }
 
 /* If the ring refuses the record, the next sample tries again. */
@@ -41,6 +44,6 @@ static __always_inline bool announce(struct record *record, __u16 type, __u64 id
 {
 	if (!record_send(record, type, id, size))
 		return false;
-	announce_remember(id, 0);
+	announce_remember(id);
 	return true;
 }

@@ -222,6 +222,7 @@ typedef struct {
 
 struct perf_event_attr {
 	__u32 type;
+	__u64 sample_period;
 	__u64 sample_type;
 };
 

@@ -1,6 +1,7 @@
 /*
  * The kernel names its own addresses, as it does in a backtrace. That is right for modules and
- * BPF programs however briefly they are loaded, and no copy of kallsyms is kept.
+ * BPF programs however briefly they are loaded, and no copy of kallsyms is kept. For a module that
+ * is a search of all its symbols, perhaps in an NMI, so names outlast epochs until they are many.
  */
 #pragma once
 
@@ -8,6 +9,21 @@
 
 #define NAME_MAY_CHANGE 1
 #define NAME_WORDS_HASHED 8
+
+static __always_inline __u32 *kernel_name_find(__u64 id)
+{
+	__u64 key = id + control.names_epoch;
+
+	return bpf_map_lookup_elem(&kernel_names, &key);
+}
+
+static __always_inline void kernel_name_remember(__u64 id, __u32 note)
+{
+	__u64 key = id + control.names_epoch;
+
+	bpf_map_update_elem(&kernel_names, &key, &note, BPF_ANY);
+	kernel_names_found++;
+}
 
 /* No tracepoint tells when a BPF program's address is given to another, or to nothing. */
 static __always_inline bool kernel_name_may_change(const char *text)
@@ -27,7 +43,7 @@ __noinline __u64 kernel_name_id(__u64 address)
 
 	if (!scratch || !settings.kernel_text)
 		return 0;
-	note = announce_find(id);
+	note = kernel_name_find(id);
 	if (note && *note != NAME_MAY_CHANGE)
 		return id;
 
@@ -39,14 +55,15 @@ __noinline __u64 kernel_name_id(__u64 address)
 		return 0;
 	if (kernel_name_may_change(record->text)) {
 		if (!note)
-			announce_remember(id, NAME_MAY_CHANGE);
+			kernel_name_remember(id, NAME_MAY_CHANGE);
 		for (int i = 0; i < NAME_WORDS_HASHED; i++)
 			id = id_mix(id, words[i]);
-		if (announce_find(id))
+		if (kernel_name_find(id))
 			return id;
 	}
 	record->offset = address - settings.kernel_text;
-	announce(&record->head, RECORD_KERNEL_NAME, id, sizeof(*record));
+	if (record_send(&record->head, RECORD_KERNEL_NAME, id, sizeof(*record)))
+		kernel_name_remember(id, 0);
 	return id;
 }
 

@@ -4,27 +4,12 @@
 #include "bpf/ibs_sample.h"
 #include "bpf/recording.h"
 #include "bpf/wait.h"
+#include "bpf/weight.h"
 
 /* The kernel lends its tracing helpers only to programs under a GPL-compatible licence. */
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 __u64 recording_losses[RECORDING_SLOTS][RECORDED_EVENTS];
-
-static __always_inline __u64 weigh(struct bpf_perf_event_data *context, struct event_totals *total,
-				   __u8 flags)
-{
-	struct perf_event *event;
-	__u64 count = 0, advance;
-
-	if (!(flags & EVENT_WEIGHED_BY_COUNT))
-		return context->sample_period;
-	event = event_of(context);
-	bpf_core_read(&count, sizeof(count), &event->count);
-	/* A reopened event counts from zero. */
-	advance = count >= total->last_count ? count - total->last_count : count;
-	total->last_count = count;
-	return advance;
-}
 
 /* A period that suited a quiet second must not last through a busy one. */
 static __always_inline void watch_for_burst(struct event_totals *total)
@@ -96,6 +81,8 @@ int on_sample(struct bpf_perf_event_data *context)
 	__u32 zero = 0;
 	void *counts = bpf_map_lookup_elem(&live_counts, &zero);
 	__u8 flags = control.event_flags[key.event % MAX_EVENTS];
+	bool may_be_interrupted = settings.hardware_events && !(flags & EVENT_OF_HARDWARE);
+	bool in_scope;
 	__u64 weight;
 
 	if (!total || !scratch || !counts)
@@ -107,22 +94,27 @@ int on_sample(struct bpf_perf_event_data *context)
 		return 0;
 	}
 	total->interrupts++;
+	in_scope = process_is_in_scope(task);
 	if (settings.counts_activity)
-		activity_at_sample();
+		activity_at_sample(in_scope);
 	if (flags & EVENT_OF_HARDWARE)
 		key.cpu = bpf_get_smp_processor_id();
 	if (flags & EVENT_TUNED)
 		watch_for_burst(total);
-	if (!process_is_in_scope(task))
+	if (!in_scope)
 		return 0;
 	total->samples++;
 
+	if (may_be_interrupted)
+		own_overflows_note(false);
 	fill_key(context, scratch, &key,
 		 (key.event == probed_event ? SAMPLE_OF_TIMER : 0) |
 			 (flags & EVENT_OF_HARDWARE ? SAMPLE_OF_HARDWARE : 0),
 		 weight);
 	if (!count_into(counts, &key, weight))
 		total->lost++;
+	if (may_be_interrupted)
+		own_overflows_note(true);
 	return 0;
 }
 

@@ -61,6 +61,8 @@ struct event_totals {
 	__u64 samples; /* in scope, counted or lost */
 	__u64 lost; /* the counts map was full */
 	__u64 last_count;
+	__u64 last_period;
+	__u64 kernel_event; /* its struct perf_event, if it is hardware */
 	__u32 tuning;
 	__u32 since_tuning;
 };
@@ -69,6 +71,7 @@ enum event_flag {
 	EVENT_TUNED = 1, /* wake the collector when samples come in a burst */
 	EVENT_WEIGHED_BY_COUNT = 2, /* weigh by the counter's advance, which survives a retune */
 	EVENT_OF_HARDWARE = 4, /* each CPU shares its counters out in its own way */
+	EVENT_VARIED = 8, /* a timer that is given new periods at random moments */
 };
 
 /* Written by the collector while the programs run. */
@@ -77,6 +80,7 @@ struct control {
 	/* Whatever is sampled is announced again in each epoch, so the server may forget the rest.
 	 */
 	__u32 epoch;
+	__u32 names_epoch; /* the same for kernel names, which are slow to find and kept longer */
 	__u32 tuning; /* changes with each retune */
 	__u32 burst; /* this many interrupts on a CPU since a retune are a burst */
 	__u32 files_forgotten; /* rises after one leaves the `files` map */
@@ -95,6 +99,8 @@ struct settings {
 	__u8 page_shift;
 	__u8 only_cgroup;
 	__u8 stacks;
+	__u8 hardware_events; /* none that is sampled has this index or a higher one */
+	__u8 in_virtual_machine;
 	__u8 counts_activity;
 	__u8 cycles_event;
 	__u8 instructions_event;

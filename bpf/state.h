@@ -18,6 +18,7 @@
 const volatile struct settings settings = { 0 };
 volatile struct control control;
 __u32 announcements; /* in this epoch */
+__u32 kernel_names_found; /* since control.names_epoch */
 __u32 module_changes;
 
 struct mapping {
@@ -111,7 +112,7 @@ struct {
 	__uint(max_entries, 1);
 	__type(key, __u64);
 	__type(value, __u32);
-} announced SEC(".maps");
+} announced SEC(".maps"), kernel_names SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);

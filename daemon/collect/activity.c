@@ -2,12 +2,28 @@
 
 #include <bpf/bpf.h>
 #include <glib.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 #include "sampler.skel.h"
 
 /* Two for each process that runs on a CPU within a second. */
 #define ENTRIES_A_CPU 256
 #define MIN_ENTRIES 4096
+
+/* arm64 has no flag that tells. */
+static bool is_in_virtual_machine(void)
+{
+#ifdef __x86_64__
+	unsigned int eax, ebx, ecx = 0, edx;
+
+	__get_cpuid(1, &eax, &ebx, &ecx, &edx);
+	return ecx >> 31;
+#else
+	return false;
+#endif
+}
 
 int activity_prepare(struct sampler *bpf, const struct event_list *events, int cpus)
 {
@@ -17,6 +33,7 @@ int activity_prepare(struct sampler *bpf, const struct event_list *events, int c
 	if (!events->counts_activity)
 		return bpf_program__set_autoload(bpf->progs.on_task_change, false);
 	settings->counts_activity = true;
+	settings->in_virtual_machine = is_in_virtual_machine();
 	settings->cycles_event = event_list_cycles(events);
 	settings->instructions_event = event_list_instructions(events);
 	return bpf_map__set_max_entries(bpf->maps.activity_even, entries)

@@ -28,8 +28,7 @@ static void tick(struct collector *collector, uint32_t flags)
 	message.duration = now - collector->ticked_at;
 	collector->ticked_at = now;
 	perf_events_tick(collector->events, &message);
-	message.epoch =
-		sampling_drain_counts(collector->sampling, perf_events_scale, collector->events);
+	sampling_drain_counts(collector->sampling, perf_events_scale, collector->events, &message);
 	outbox_post(&collector->outbox, MESSAGE_TICK, &message, sizeof(message));
 }
 
@@ -133,7 +132,7 @@ static int wait_and_serve(struct collector *collector, int64_t timeout, struct e
 	if (waits[1].revents && !(waits[1].revents & POLLHUP))
 		stall_watch_hear(&collector->watchdog.server);
 	if (waits[2].revents && sampling_drain_records(collector->sampling))
-		perf_events_calm(collector->events);
+		perf_events_retune(collector->events);
 	return waits[1].revents & ~POLLOUT ? read_requests(collector, error) : 0;
 }
 
@@ -156,6 +155,7 @@ int collector_run(struct collector *collector, struct error *error)
 	collector->second = clock_wall() / NS_PER_S;
 	sd_notify(0, "READY=1");
 	while (result == 0) {
+		int64_t until_varied = perf_events_vary(collector->events);
 		int64_t now = clock_wall();
 
 		if (now / NS_PER_S != collector->second && !outbox_is_full(&collector->outbox)) {
@@ -167,7 +167,8 @@ int collector_run(struct collector *collector, struct error *error)
 			watchdog_turn(&collector->watchdog, &collector->outbox);
 		}
 		outbox_flush(&collector->outbox); /* a broken socket shows when it is read */
-		result = wait_and_serve(collector, NS_PER_S - now % NS_PER_S, error);
+		result = wait_and_serve(collector, MIN(NS_PER_S - now % NS_PER_S, until_varied),
+					error);
 	}
 	finish(collector);
 	return MIN(result, 0);

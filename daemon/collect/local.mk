@@ -26,5 +26,6 @@ libdaemon_a_SOURCES += \
 	daemon/collect/open_event.c daemon/collect/open_event.h \
 	daemon/collect/throttle.c daemon/collect/throttle.h \
 	daemon/model/event_state.h
-UNIT_TESTS += tests/unit/test_event_probe tests/unit/test_ledger tests/unit/test_tuning
+UNIT_TESTS += tests/unit/test_event_probe tests/unit/test_ledger tests/unit/test_slice_rules \
+	tests/unit/test_tuning
 libdaemon_a_SOURCES += daemon/collect/unwind_pool.c daemon/collect/unwind_pool.h

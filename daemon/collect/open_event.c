@@ -20,13 +20,20 @@ static bool is_tuned(const struct pmu_event *event)
 	       (event->kind == PMU_COUNTER || event->kind == PMU_SOFTWARE);
 }
 
-static uint64_t first_period(const struct pmu_event *event, unsigned int rate)
+static bool is_varied(const struct pmu_event *event)
 {
-	if (event_is_counted(&event->event))
+	return !event->fixed_period && event->kind == PMU_CLOCK;
+}
+
+static uint64_t first_period(const struct open_event *event)
+{
+	const struct pmu_event *planned = event->planned;
+
+	if (event_is_counted(&planned->event))
 		return 0;
-	if (event->fixed_period)
-		return event->fixed_period;
-	return is_tuned(event) ? event->first_period : (uint64_t)NS_PER_S / rate;
+	if (is_varied(planned))
+		return tuning_timer_period(event->rate, g_random_double());
+	return planned->fixed_period ?: planned->first_period;
 }
 
 static uint8_t flags_of(const struct pmu_event *event)
@@ -35,7 +42,7 @@ static uint8_t flags_of(const struct pmu_event *event)
 
 	if (is_tuned(event))
 		flags |= EVENT_TUNED | (event->kind == PMU_SOFTWARE ? EVENT_WEIGHED_BY_COUNT : 0);
-	return flags;
+	return flags | (is_varied(event) ? EVENT_VARIED : 0);
 }
 
 void open_event_init(struct open_event *event, const struct pmu_event *planned, unsigned int index,
@@ -47,17 +54,16 @@ void open_event_init(struct open_event *event, const struct pmu_event *planned, 
 		.planned = planned,
 		.index = index,
 		.sampling = sampling,
-		.period = first_period(planned, rate),
+		.rate = rate,
 		.cpu_count = cpus,
 		.counters = g_new(struct counter, cpus),
-		.at_tick = g_new0(struct event_totals, cpus),
-		.interrupts_at_tuning = g_new0(uint64_t, cpus),
-		.tuned_at = clock_monotonic(),
-		.throttle_factor = 1,
+		.histories = g_new0(struct cpu_history, cpus),
 		.signs.counted = planned->kind != PMU_COUNTER,
 	};
-	for (int cpu = 0; cpu < cpus; cpu++)
+	for (int cpu = 0; cpu < cpus; cpu++) {
 		event->counters[cpu] = COUNTER_CLOSED(cpu);
+		event->counters[cpu].period = first_period(event);
+	}
 	sampling_control(sampling)->event_flags[index] = flags_of(planned);
 	sampling_control(sampling)->ibs_filters[index] = planned->variants[0].ibs_filter;
 }
@@ -67,8 +73,7 @@ void open_event_clear(struct open_event *event)
 	FOR_EACH_COUNTER(counter, event)
 		counter_close(counter);
 	g_free(event->counters);
-	g_free(event->at_tick);
-	g_free(event->interrupts_at_tuning);
+	g_free(event->histories);
 }
 
 /* 1 if this kind of core does not have the event. */
@@ -80,9 +85,9 @@ static int open_variant(struct open_event *event, struct counter *counter, bool 
 		const struct pmu_variant *variant = &event->planned->variants[i];
 
 		if (cpu_list_has(variant->cpus, counter->cpu))
-			return counter_open(counter, variant, event->period, leader);
+			return counter_open(counter, variant, counter->period, leader);
 		/* The kernel refuses a PMU's event on another PMU's cores. */
-		if (!kind_is_known && counter_open(counter, variant, event->period, leader) == 0)
+		if (!kind_is_known && counter_open(counter, variant, counter->period, leader) == 0)
 			return 0;
 	}
 	return 1;
@@ -90,7 +95,7 @@ static int open_variant(struct open_event *event, struct counter *counter, bool 
 
 static int connect_to_bpf(struct open_event *event, struct counter *counter)
 {
-	if (!event->period)
+	if (!counter->period)
 		return activity_lend_counter(sampling_skeleton(event->sampling), event->index,
 					     counter->cpu, counter->fd);
 	counter->link = sampling_attach(event->sampling, counter->fd, event->index);
@@ -114,6 +119,8 @@ int open_event_open(struct open_event *event, int cpu, bool kind_is_known, uint6
 		counter_close(counter);
 	else
 		counter_enable(counter);
+	event->histories[cpu].tuned_at = clock_monotonic();
+	event->histories[cpu].interrupts_at_tuning = event->histories[cpu].interrupts_at_read;
 	return result;
 }
 
@@ -121,7 +128,7 @@ void open_event_close(struct open_event *event, int cpu)
 {
 	if (cpu >= event->cpu_count || event->counters[cpu].fd < 0)
 		return;
-	if (!event->period)
+	if (!event->counters[cpu].period)
 		activity_lend_counter(sampling_skeleton(event->sampling), event->index, cpu, -1);
 	counter_close(&event->counters[cpu]);
 }
@@ -130,9 +137,25 @@ void open_event_close(struct open_event *event, int cpu)
  * Only a hardware count is reconciled. The clock's goes on while a hypervisor has the CPU, and the
  * kernel's other events do not happen in the places where it skips BPF.
  */
-static uint64_t period_to_reconcile(const struct open_event *event)
+static void account(const struct open_event *event, struct counter *counter,
+		    const struct event_totals *totals, uint64_t period)
 {
-	return event->planned->kind == PMU_COUNTER ? event->period : 0;
+	counter->reading.sampled = totals[counter->cpu].periods;
+	ledger_advance(&counter->ledger, &counter->reading,
+		       event->planned->kind == PMU_COUNTER ? period : 0, &counter->usage);
+}
+
+static void read_counter(const struct open_event *event, struct counter *counter, uint64_t fired)
+{
+	const struct counter *leader =
+		event->leader ? &event->leader->counters[counter->cpu] : NULL;
+
+	if (event->planned->kind == PMU_CLOCK)
+		counter_read_timer(counter, fired, event->rate_limit);
+	else if (leader && leader->fd >= 0 && event->signs.counted)
+		counter_follow(counter, leader);
+	else
+		counter_read(counter, event->rate_limit);
 }
 
 void open_event_read(struct open_event *event)
@@ -141,15 +164,18 @@ void open_event_read(struct open_event *event)
 
 	if (!event->cpu_count)
 		return;
-	FOR_EACH_COUNTER(counter, event)
-		if (counter->fd >= 0)
-			counter_read(counter, event->period, event->rate_limit);
 	totals = sampling_totals(event->sampling, event->index);
 	FOR_EACH_COUNTER(counter, event) {
-		counter->reading.sampled = totals[counter->cpu].periods;
-		ledger_advance(&counter->ledger, &counter->reading, period_to_reconcile(event),
-			       &counter->usage);
+		uint64_t *before = &event->histories[counter->cpu].interrupts_at_read;
+
+		if (counter->fd >= 0)
+			read_counter(event, counter, totals[counter->cpu].interrupts - *before);
+		*before = totals[counter->cpu].interrupts;
 	}
+	if (event->planned->kind == PMU_COUNTER) /* the ledger wants them later than the counts */
+		totals = sampling_totals(event->sampling, event->index);
+	FOR_EACH_COUNTER(counter, event)
+		account(event, counter, totals, counter->period);
 }
 
 /* Nothing tells whose samples were dropped, so they are taken to be like the CPU's others. */
@@ -181,19 +207,19 @@ void open_event_tick(struct open_event *event, uint64_t duration, uint64_t busy,
 	uint64_t unseen;
 
 	FOR_EACH_COUNTER(counter, event) {
-		struct event_totals *before = &event->at_tick[counter->cpu];
+		struct event_totals *before = &event->histories[counter->cpu].at_tick;
 		struct usage *usage = &counter->usage;
 
 		event->unseen += usage->lost * share_in_scope(&totals[counter->cpu], before);
 		tick->lost += totals[counter->cpu].lost - before->lost;
 		*before = totals[counter->cpu];
 		counter->scale = usage_scale(usage);
+		event->histories[counter->cpu].throttling = usage->throttling;
 		tick->multiplexed |= usage->running + usage->starved < usage->enabled;
 		usage_add(&sum, usage);
 		*usage = (struct usage){ 0 };
 	}
 	event->scale = usage_scale(&sum);
-	event->throttle_factor = 1 + sum.throttling;
 	unseen = event->unseen;
 	event->unseen -= unseen;
 	tick->skipped = unseen;
@@ -216,56 +242,102 @@ bool open_event_is_unproven(const struct open_event *event)
 	return !event->signs.counted;
 }
 
-static void set_period(struct open_event *event, uint64_t period)
+uint64_t open_event_period(const struct open_event *event)
 {
-	FOR_EACH_COUNTER(counter, event)
-		if (counter->fd >= 0)
-			counter_set_period(counter, period);
-	if (period_to_reconcile(event)) {
-		open_event_read(event);
-		FOR_EACH_COUNTER(counter, event)
-			ledger_restart_period(&counter->ledger);
-	}
-	event->period = period;
-}
+	uint64_t open = 0, any = 0;
 
-/* The kernel would go on weighing a clock's samples by the period that it was opened with. */
-static void reopen_with_period(struct open_event *event, uint64_t period)
-{
-	open_event_read(event);
-	event->period = period;
+	if (is_varied(event->planned))
+		return NS_PER_S / event->rate;
 	FOR_EACH_COUNTER(counter, event) {
-		if (counter->fd < 0)
-			continue;
-		counter_close(counter);
-		open_event_open(event, counter->cpu, true, 0); /* or else the next tick does */
+		any = MAX(any, counter->period);
+		open = MAX(open, counter->fd >= 0 ? counter->period : 0);
 	}
+	return open ?: any;
 }
 
-static uint64_t tuned_period(struct open_event *event, unsigned int rate)
+/* Leaves the period that it replaces in `ended_period`. */
+static bool retune_counter(struct open_event *event, struct counter *counter, uint64_t interrupts)
+{
+	struct cpu_history *history = &event->histories[counter->cpu];
+	uint64_t seen = interrupts - history->interrupts_at_tuning, period;
+	int64_t elapsed = clock_monotonic() - history->tuned_at;
+
+	history->ended_period = 0;
+	if (counter->fd < 0 || !tuning_is_due(seen, elapsed, event->rate))
+		return false;
+	history->interrupts_at_tuning = interrupts;
+	history->tuned_at += elapsed;
+	period = tuning_next_period(event->planned, counter->period,
+				    seen * (1 + history->throttling), elapsed, event->rate);
+	if (period == counter->period)
+		return false;
+	history->ended_period = counter->period;
+	counter_set_period(counter, period);
+	if (event->planned->kind == PMU_COUNTER)
+		counter_read(counter, event->rate_limit);
+	return true;
+}
+
+/* With one period for all, a retune would often come before a quiet CPU's next sample. */
+static void retune_counters(struct open_event *event)
 {
 	const struct event_totals *totals = sampling_totals(event->sampling, event->index);
-	int64_t now = clock_monotonic(), elapsed = now - event->tuned_at;
-	uint64_t busiest = 0;
+	bool changed = false;
 
-	for (int cpu = 0; cpu < event->cpu_count; cpu++) {
-		busiest = MAX(busiest, totals[cpu].interrupts - event->interrupts_at_tuning[cpu]);
-		event->interrupts_at_tuning[cpu] = totals[cpu].interrupts;
+	FOR_EACH_COUNTER(counter, event)
+		changed |= retune_counter(event, counter, totals[counter->cpu].interrupts);
+	if (!changed || event->planned->kind != PMU_COUNTER)
+		return;
+	totals = sampling_totals(event->sampling, event->index);
+	FOR_EACH_COUNTER(counter, event) {
+		uint64_t ended = event->histories[counter->cpu].ended_period;
+
+		if (!ended)
+			continue;
+		account(event, counter, totals, ended);
+		ledger_restart_period(&counter->ledger);
 	}
-	event->tuned_at = now;
-	return tuning_next_period(event->planned, event->period, busiest * event->throttle_factor,
-				  elapsed, rate);
 }
 
-void open_event_retune(struct open_event *event, unsigned int rate, bool may_shorten)
+static void vary_timer(struct open_event *event, struct counter *counter)
 {
-	uint64_t period = is_tuned(event->planned) ? tuned_period(event, rate)
-						   : first_period(event->planned, rate);
+	struct cpu_history *history = &event->histories[counter->cpu];
 
-	if (period == event->period || (period < event->period && !may_shorten))
-		return;
-	if (event->planned->kind == PMU_CLOCK)
-		reopen_with_period(event, period);
+	history->samples_at_tuning = history->at_tick.samples;
+	if (counter->fd >= 0)
+		counter_set_period(counter, first_period(event));
 	else
-		set_period(event, period);
+		counter->period = first_period(event);
+}
+
+void open_event_retune(struct open_event *event, unsigned int rate)
+{
+	bool is_new = rate != event->rate;
+
+	event->rate = rate;
+	if (is_tuned(event->planned))
+		retune_counters(event);
+	else if (is_varied(event->planned) && is_new)
+		FOR_EACH_COUNTER(counter, event)
+			vary_timer(event, counter);
+}
+
+static bool has_sampled_since_tuning(const struct open_event *event, int cpu)
+{
+	return event->histories[cpu].at_tick.samples != event->histories[cpu].samples_at_tuning;
+}
+
+bool open_event_wants_varying(const struct open_event *event)
+{
+	for (int cpu = 0; is_varied(event->planned) && cpu < event->cpu_count; cpu++)
+		if (has_sampled_since_tuning(event, cpu))
+			return true;
+	return false;
+}
+
+void open_event_vary(struct open_event *event)
+{
+	FOR_EACH_COUNTER(counter, event)
+		if (is_varied(event->planned) && has_sampled_since_tuning(event, counter->cpu))
+			vary_timer(event, counter);
 }

@@ -1,25 +1,34 @@
-/* One event of the plan on every CPU: its counters, its period and what became of its samples. */
+/* One event of the plan on every CPU: its counters, their periods and what became of its samples.
+ */
 #pragma once
 
 #include "collect/counter.h"
 #include "collect/sampling.h"
 #include "ipc/messages.h"
 
+/* What an event's period on one CPU is judged by. */
+struct cpu_history {
+	struct event_totals at_tick;
+	uint64_t interrupts_at_read;
+	uint64_t interrupts_at_tuning;
+	uint64_t samples_at_tuning;
+	int64_t tuned_at;
+	uint64_t ended_period; /* by the last retune; 0 if that left it alone */
+	double throttling; /* in the last tick, as in struct usage */
+};
+
 struct open_event {
 	const struct pmu_event *planned;
 	unsigned int index; /* in the plan */
 	struct sampling *sampling;
 	const struct open_event *leader; /* of its group, or NULL */
-	uint64_t period; /* 0 if it is only counted */
+	unsigned int rate; /* to aim for on each CPU */
 	unsigned int rate_limit; /* the kernel's, which the owner keeps up to date */
 
 	int cpu_count;
 	struct counter *counters; /* by CPU */
-	struct event_totals *at_tick; /* by CPU */
-	uint64_t *interrupts_at_tuning; /* by CPU */
-	int64_t tuned_at;
+	struct cpu_history *histories; /* by CPU */
 	double scale; /* of the last tick, over all CPUs */
-	double throttle_factor; /* how many more interrupts it would have raised in the last tick */
 	double unseen; /* samples in scope that BPF never saw, and that no tick has told of */
 	uint64_t starved_for;
 	struct vital_signs signs;
@@ -50,5 +59,12 @@ void open_event_tick(struct open_event *event, uint64_t duration, uint64_t busy,
 double open_event_scale(const struct open_event *event, unsigned int cpu);
 bool open_event_is_unproven(const struct open_event *event);
 
-/* Moves the period toward `rate` interrupts a second on the busiest CPU, unless it is fixed. */
-void open_event_retune(struct open_event *event, unsigned int rate, bool may_shorten);
+/* The busiest CPU's, or the one that timers vary about. 0 if it is only counted. */
+uint64_t open_event_period(const struct open_event *event);
+/* Moves each CPU's period toward `rate` interrupts a second, unless it is fixed. */
+void open_event_retune(struct open_event *event, unsigned int rate);
+
+/* Whether it is a timer that has sampled anything, as of the last tick, at its present periods. */
+bool open_event_wants_varying(const struct open_event *event);
+/* Draws those periods again. The timers restart, so call it at no regular moment. */
+void open_event_vary(struct open_event *event);

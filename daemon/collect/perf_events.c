@@ -11,6 +11,7 @@
 #include "collect/cpu_list.h"
 #include "collect/event_probe.h"
 #include "collect/open_event.h"
+#include "collect/tuning.h"
 
 /* An event and its link to BPF. */
 #define DESCRIPTORS_A_COUNTER 2
@@ -20,6 +21,7 @@ struct perf_events {
 	struct sampling *sampling;
 	int proc;
 	int rate_limit_file; /* kept open, since opening it would be much of an idle tick */
+	uint64_t told_rate_limit; /* the kernel's at the start, or as last logged */
 	unsigned int wanted_rate;
 	unsigned int rate; /* no more than the kernel allows */
 	char *cpus; /* those to sample, as cpu_list.h has it */
@@ -28,7 +30,8 @@ struct perf_events {
 	int64_t paused_until; /* on CLOCK_BOOTTIME */
 	bool paused; /* as of the last tick */
 	bool failing; /* the last attempt to open a counter failed, and that has been logged */
-	uint64_t busy; /* the machine's CPU time at the last tick */
+	uint64_t busy; /* the sampled CPUs' time at the last tick */
+	int64_t vary_at; /* when the timers get new periods; 0 while they sample nothing */
 	unsigned int count;
 	struct open_event events[MAX_EVENTS];
 };
@@ -36,6 +39,26 @@ struct perf_events {
 #define FOR_EACH_EVENT(event, all)                                                           \
 	for (struct open_event *event = (all)->events; event < (all)->events + (all)->count; \
 	     event++)
+
+/* The kernel's own message does not say whose interrupts were slow. It lowers in small steps. */
+static void tell_of_lowered_limit(struct perf_events *events, uint64_t limit)
+{
+	bool samples_hardware = false;
+
+	FOR_EACH_EVENT(event, events)
+		samples_hardware |= event->planned->kind == PMU_COUNTER;
+	if (limit > events->told_rate_limit / 2) {
+		events->told_rate_limit = MAX(events->told_rate_limit, limit);
+		return;
+	}
+	if (samples_hardware)
+		log_line("kernel.perf_event_max_sample_rate has fallen from %" PRIu64 " to %" PRIu64
+			 " for the whole host. The kernel lowers it when counters' interrupts are "
+			 "slow, as cachemon's are with stacks; --stacks off makes them quick, and "
+			 "sysctl sets it back",
+			 events->told_rate_limit, limit);
+	events->told_rate_limit = limit;
+}
 
 /* The kernel lowers its limit by itself, and for good, when anyone's interrupts are slow. */
 static void follow_rate_limit(struct perf_events *events)
@@ -48,25 +71,30 @@ static void follow_rate_limit(struct perf_events *events)
 
 	FOR_EACH_EVENT(event, events)
 		event->rate_limit = limit;
+	tell_of_lowered_limit(events, limit);
 	if (rate != events->rate)
 		log_line("aiming for %u samples a second: kernel.perf_event_max_sample_rate is "
 			 "%" PRIu64,
 			 rate, limit);
 	events->rate = rate;
-	sampling_control(events->sampling)->burst = 2 * rate + 16;
+	sampling_control(events->sampling)->burst = tuning_burst(rate);
 }
 
-/* All CPUs' time in user and kernel mode, in ns. */
-static uint64_t read_busy_time(int proc)
+/* The sampled CPUs' time in user and kernel mode, in ns. */
+static uint64_t read_busy_time(const struct perf_events *events)
 {
-	g_autoptr(FILE) stat = procfs_open(proc, "stat");
+	g_autoptr(FILE) stat = procfs_open(events->proc, "stat");
 	uint64_t ticks = 0;
-	char line[256], *at = line + strlen("cpu");
+	char line[256];
 
-	if (!stat || !fgets(line, sizeof(line), stat))
-		return 0;
-	for (int field = 0; field < 3; field++)
-		ticks += strtoull(at, &at, 10);
+	while (stat && fgets(line, sizeof(line), stat) && g_str_has_prefix(line, "cpu")) {
+		char *at = line + strlen("cpu");
+
+		if (!g_ascii_isdigit(*at) || !cpu_list_has(events->cpus, strtol(at, &at, 10)))
+			continue;
+		for (int field = 0; field < 3; field++)
+			ticks += strtoull(at, &at, 10);
+	}
 	return ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
 }
 
@@ -78,8 +106,9 @@ static uint64_t busy_since_last_tick(struct perf_events *events)
 	FOR_EACH_EVENT(event, events)
 		wanted |= open_event_is_unproven(event);
 	if (wanted)
-		events->busy = MAX(read_busy_time(events->proc), before);
-	return events->busy - before;
+		events->busy = read_busy_time(events);
+	/* A CPU takes its time with it when it goes offline. */
+	return MAX(events->busy, before) - before;
 }
 
 static int explain_failure(const struct perf_events *events, const struct open_event *event,
@@ -120,7 +149,8 @@ static bool any_is_closed(const struct perf_events *events)
 {
 	for (unsigned int i = 0; i < events->count; i++)
 		for (int cpu = 0; cpu < events->events[i].cpu_count; cpu++)
-			if (events->events[i].counters[cpu].fd < 0)
+			if (events->events[i].counters[cpu].fd < 0 &&
+			    cpu_list_has(events->cpus, cpu))
 				return true;
 	return false;
 }
@@ -163,6 +193,19 @@ static void raise_descriptor_limit(const struct perf_events *events)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ needed, MAX(needed, limit.rlim_max) });
 }
 
+/* A list may name more CPUs than are online, so that one setting suits hosts of any size. */
+static int check_cpus(const struct perf_events *events, struct error *error)
+{
+	g_autoptr(GArray) online = cpu_list_online(events->cpus);
+
+	if (online->len)
+		return 0;
+	return error_set(error, ENODEV,
+			 "cpus: none of %.200s is online; /sys/devices/system/cpu/online lists "
+			 "those that are",
+			 events->cpus);
+}
+
 int perf_events_create(struct perf_events **created, const struct event_plan *plan,
 		       struct sampling *sampling, const struct config *config, int proc,
 		       struct error *error)
@@ -183,7 +226,7 @@ int perf_events_create(struct perf_events **created, const struct event_plan *pl
 	for (guint i = 0; i < online->len; i++)
 		if (g_array_index(online, int, i) < events->cpu_count)
 			events->online_at_start[g_array_index(online, int, i)] = true;
-	events->busy = read_busy_time(proc);
+	events->busy = read_busy_time(events);
 	follow_rate_limit(events);
 	events->count = list->count;
 	for (unsigned int i = 0; i < list->count; i++)
@@ -193,7 +236,7 @@ int perf_events_create(struct perf_events **created, const struct event_plan *pl
 		events->events[event_list_instructions(list)].leader =
 			&events->events[event_list_cycles(list)];
 	raise_descriptor_limit(events);
-	result = open_missing(events, 0, error);
+	result = check_cpus(events, error) ?: open_missing(events, 0, error);
 	if (result < 0) {
 		perf_events_destroy(events);
 		return result;
@@ -214,7 +257,7 @@ void perf_events_destroy(struct perf_events *events)
 
 uint64_t perf_events_period(const struct perf_events *events, unsigned int index)
 {
-	return events->events[index].period;
+	return open_event_period(&events->events[index]);
 }
 
 void perf_events_set_rate(struct perf_events *events, unsigned int rate)
@@ -227,16 +270,31 @@ void perf_events_pause(struct perf_events *events, int64_t duration)
 	events->paused_until = clock_read(CLOCK_BOOTTIME) + duration;
 }
 
-static void retune(struct perf_events *events, bool may_shorten)
+void perf_events_retune(struct perf_events *events)
 {
 	FOR_EACH_EVENT(event, events)
-		open_event_retune(event, events->rate, may_shorten);
+		open_event_retune(event, events->rate);
 	sampling_control(events->sampling)->tuning++;
 }
 
-void perf_events_calm(struct perf_events *events)
+static void plan_to_vary(struct perf_events *events)
 {
-	retune(events, false);
+	FOR_EACH_EVENT(event, events)
+		if (!events->vary_at && open_event_wants_varying(event))
+			events->vary_at = clock_monotonic() +
+					  tuning_timer_span(events->rate, g_random_double());
+}
+
+int64_t perf_events_vary(struct perf_events *events)
+{
+	int64_t left = events->vary_at ? events->vary_at - clock_monotonic() : INT64_MAX;
+
+	if (left > 0)
+		return left;
+	FOR_EACH_EVENT(event, events)
+		open_event_vary(event);
+	events->vary_at = 0;
+	return INT64_MAX;
 }
 
 void perf_events_tick(struct perf_events *events, struct tick_message *tick)
@@ -252,11 +310,10 @@ void perf_events_tick(struct perf_events *events, struct tick_message *tick)
 		reopen(events, was_paused ? 0 : tick->duration);
 	FOR_EACH_EVENT(event, events)
 		open_event_tick(event, tick->duration, busy, &tick->events[event->index]);
-	/* A short tick, as one that was asked for may be, says little about the rate. */
-	if (!was_paused)
-		retune(events, tick->duration > NS_PER_S / 2);
+	perf_events_retune(events);
+	plan_to_vary(events);
 	FOR_EACH_EVENT(event, events)
-		tick->events[event->index].period = event->period;
+		tick->events[event->index].period = open_event_period(event);
 }
 
 double perf_events_scale(const void *context, unsigned int event, unsigned int cpu)

@@ -19,8 +19,13 @@ uint64_t perf_events_period(const struct perf_events *events, unsigned int index
 void perf_events_set_rate(struct perf_events *events, unsigned int rate);
 /* Every event is closed from the next tick to the first one after `duration`, which may be 0. */
 void perf_events_pause(struct perf_events *events, int64_t duration);
-/* After a burst: lengthens the periods that are too short. */
-void perf_events_calm(struct perf_events *events);
+/* Each tick does this, but a burst of samples cannot wait for one. */
+void perf_events_retune(struct perf_events *events);
+/*
+ * Gives the timers new periods when that is due, so that they keep step with no program. Returns
+ * how long it is until then, which only a tick can bring nearer.
+ */
+int64_t perf_events_vary(struct perf_events *events);
 
 /* Given a tick's `duration` and `flags`, fills in the rest. Follows hotplug, and retunes. */
 void perf_events_tick(struct perf_events *events, struct tick_message *tick);

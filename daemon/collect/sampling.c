@@ -72,6 +72,7 @@ static int size_maps(struct sampler *bpf, uint64_t samples_a_second)
 	return bpf_map__set_max_entries(bpf->maps.counts_even, counts) ?:
 	       bpf_map__set_max_entries(bpf->maps.counts_odd, counts) ?:
 	       bpf_map__set_max_entries(bpf->maps.announced, 2 * counts) ?:
+	       bpf_map__set_max_entries(bpf->maps.kernel_names, counts) ?:
 	       bpf_map__set_max_entries(bpf->maps.collector_ring, ring_bytes);
 }
 
@@ -142,6 +143,9 @@ static int load(struct sampling *sampling, const struct config *config,
 		return error_from_errno(error, "cannot prepare the BPF programs");
 	if (events->mem_wait != NO_EVENT)
 		sampling->armed_sites = armed_sites_create(bpf, events->clock);
+	for (unsigned int i = 0; i < events->count; i++)
+		if (events->events[i].source == EVENT_HARDWARE && event_list_shows(events, i))
+			((struct settings *)&bpf->rodata->settings)->hardware_events = i + 1;
 	result = fill_settings((struct settings *)&bpf->rodata->settings, config, proc, error);
 	if (result < 0)
 		return result;
@@ -344,15 +348,23 @@ static void empty_map(const struct bpf_map *map, const struct drain *drain)
 static void begin_epoch_if_due(struct sampling *sampling)
 {
 	struct sampler *bpf = sampling->bpf;
+	struct control *control = sampling_control(sampling);
 	int64_t now = clock_monotonic();
+	bool names_are_many = bpf->bss->kernel_names_found >=
+			      bpf_map__max_entries(bpf->maps.kernel_names) * 3 / 4;
 
 	if (bpf->bss->announcements < bpf_map__max_entries(bpf->maps.announced) / 2 &&
-	    now - sampling->epoch_began < EPOCH_LENGTH)
+	    now - sampling->epoch_began < EPOCH_LENGTH && !names_are_many)
 		return;
 	sampling->epoch_began = now;
-	sampling_control(sampling)->epoch++;
+	control->epoch++;
 	bpf->bss->announcements = 0;
 	empty_map(bpf->maps.announced, NULL);
+	if (!names_are_many)
+		return;
+	__atomic_store_n(&control->names_epoch, control->epoch, __ATOMIC_RELEASE);
+	bpf->bss->kernel_names_found = 0;
+	empty_map(bpf->maps.kernel_names, NULL);
 }
 
 static void swap_and_drain(struct sampling *sampling, count_scaler scaler, const void *context)
@@ -374,7 +386,8 @@ static void swap_and_drain(struct sampling *sampling, count_scaler scaler, const
 		empty_map(ending % 2 ? bpf->maps.activity_odd : bpf->maps.activity_even, &drain);
 }
 
-uint32_t sampling_drain_counts(struct sampling *sampling, count_scaler scaler, const void *context)
+void sampling_drain_counts(struct sampling *sampling, count_scaler scaler, const void *context,
+			   struct tick_message *tick)
 {
 	struct control *control = sampling_control(sampling);
 
@@ -389,8 +402,8 @@ uint32_t sampling_drain_counts(struct sampling *sampling, count_scaler scaler, c
 		sampling_drain_records(sampling);
 	}
 	sampling->has_counts = false;
-	sampling->drained_epoch = control->epoch;
-	return control->epoch;
+	tick->epoch = sampling->drained_epoch = control->epoch;
+	tick->names_epoch = control->names_epoch;
 }
 
 void sampling_forget_file(struct sampling *sampling, uint64_t id)

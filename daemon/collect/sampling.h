@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "bpf/site_record.h"
 #include "config/config.h"
+#include "ipc/messages.h"
 #include "ipc/outbox.h"
 #include "model/event_list.h"
 
@@ -44,8 +45,9 @@ const struct event_totals *sampling_totals(struct sampling *sampling, unsigned i
 bool sampling_drain_records(struct sampling *sampling);
 /* What to multiply the values of an event's counts from one CPU by. */
 typedef double (*count_scaler)(const void *context, unsigned int event, unsigned int cpu);
-/* Passes on every count so far, after the records that they need. Returns the epoch in force. */
-uint32_t sampling_drain_counts(struct sampling *sampling, count_scaler scaler, const void *context);
+/* Passes on every count so far, after the records that they need. Sets the tick's epochs. */
+void sampling_drain_counts(struct sampling *sampling, count_scaler scaler, const void *context,
+			   struct tick_message *tick);
 
 void sampling_forget_file(struct sampling *sampling, uint64_t id);
 /* False if the request is not one that the server would make. */

@@ -84,6 +84,7 @@ struct tick_message {
 	int64_t duration; /* on the monotonic clock */
 	int64_t pause_left; /* 0 unless it is paused from now on */
 	uint32_t epoch; /* later counts refer only to records of this epoch or later ones */
+	uint32_t names_epoch; /* the same for the records of kernel names */
 	uint32_t flags;
 	struct event_tick events[MAX_EVENTS];
 };

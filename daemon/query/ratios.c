@@ -9,10 +9,14 @@
 #define MIN_CYCLES 100000000
 /* Two events can be compared only if they cover nearly the same time. */
 #define MAX_COVERAGE_MISMATCH 0.1
+/* A slice that found no room lasted a sample's period at most, and might be any process's. */
+#define FAST_CYCLES_A_SECOND 5e9
+#define MAX_LOST_SHARE 0.05
 
 struct activity {
 	GHashTable *instructions; /* by process id */
 	GHashTable *cycles;
+	double most_lost; /* cycles */
 };
 
 static bool rows_are_processes(const struct keys *keys)
@@ -71,12 +75,13 @@ static void describe(const struct activity *activity, const struct row *row, boo
 	int64_t instructions = (intptr_t)g_hash_table_lookup(activity->instructions, id);
 	int64_t cycles = (intptr_t)g_hash_table_lookup(activity->cycles, id);
 	bool enough = instructions && cycles >= MIN_CYCLES;
+	bool whole = activity->most_lost <= MAX_LOST_SHARE * cycles;
 
 	set_count(out, "instructions", instructions);
 	set_count(out, "cycles", cycles);
 	json_set_double(out, "ipc", enough ? (double)instructions / cycles : NAN);
 	json_set_double(out, "per_kilo_instruction",
-			enough && comparable && row->samples >= MIN_SAMPLES
+			enough && whole && comparable && row->samples >= MIN_SAMPLES
 				? 1000.0 * row->value / instructions
 				: NAN);
 }
@@ -86,7 +91,7 @@ void ratios_add(struct query *query, const struct profile *profile, const struct
 {
 	g_autoptr(GHashTable) instructions = id_table_create(NULL);
 	g_autoptr(GHashTable) cycles = id_table_create(NULL);
-	struct activity activity = { instructions, cycles };
+	struct activity activity = { instructions, cycles, 0 };
 	struct coverage counted;
 	bool comparable;
 
@@ -97,7 +102,8 @@ void ratios_add(struct query *query, const struct profile *profile, const struct
 	if (!counted.covered)
 		return;
 	sum_by_process(query, profile, COUNTED_CYCLES, cycles);
-	comparable = takes_all_code(&profile->selection) && !counted.lost &&
+	activity.most_lost = counted.lost * FAST_CYCLES_A_SECOND / query->context->config->rate;
+	comparable = takes_all_code(&profile->selection) &&
 		     !g_str_equal(profile->event.unit, "ns") &&
 		     ABS(counted.covered - profile->coverage.covered) <
 			     MAX_COVERAGE_MISMATCH * counted.covered;

@@ -18,7 +18,8 @@ struct kernel_names {
 	struct symbol *unnamed;
 	struct object *loaded; /* modules and BPF programs, which are not in the kernel's image */
 	GHashTable *addresses;
-	GHashTable *symbols; /* this epoch's, by start and name */
+	GHashTable *symbols; /* since the last expiry, by start and name */
+	uint32_t expired_before;
 };
 
 static void named_address_destroy(void *element)
@@ -100,6 +101,9 @@ void kernel_names_take(struct kernel_names *names, const struct kernel_name_reco
 
 void kernel_names_expire(struct kernel_names *names, uint32_t epoch)
 {
+	if (epoch <= names->expired_before)
+		return;
+	names->expired_before = epoch;
 	HASH_FOR_EACH(const struct named_address, named, names->addresses)
 		if (named->epoch < epoch)
 			g_hash_table_iter_remove(&named_iter);

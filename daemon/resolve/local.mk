@@ -16,9 +16,10 @@ libdaemon_a_SOURCES += \
 	daemon/resolve/namer.c daemon/resolve/namer.h \
 	daemon/resolve/naming.h \
 	daemon/resolve/own_code.c daemon/resolve/own_code.h \
-	daemon/resolve/resolver.c daemon/resolve/resolver.h
+	daemon/resolve/resolver.c daemon/resolve/resolver.h \
+	daemon/resolve/skid.c daemon/resolve/skid.h
+UNIT_TESTS += tests/unit/test_skid
 libdaemon_a_SOURCES += daemon/resolve/recorder.c daemon/resolve/recorder.h
 libdaemon_a_SOURCES += \
 	daemon/resolve/unwind_cache.c daemon/resolve/unwind_cache.h \
 	daemon/resolve/unwind_space.c daemon/resolve/unwind_space.h
-libdaemon_a_SOURCES += daemon/resolve/skid.c daemon/resolve/skid.h

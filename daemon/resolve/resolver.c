@@ -224,7 +224,6 @@ static void begin_epoch(struct resolver *resolver, uint32_t epoch)
 	HASH_FOR_EACH(const struct raw_stack, stack, resolver->stacks)
 		if (stack->epoch < epoch)
 			g_hash_table_iter_remove(&stack_iter);
-	kernel_names_expire(resolver->namer.kernel, epoch);
 }
 
 static struct batch *begin_batch(struct resolver *resolver, const struct tick_message *tick)
@@ -264,6 +263,7 @@ struct batch *resolver_tick(struct resolver *resolver, const struct tick_message
 		batch->coverage[events->mem_wait] = batch->coverage[events->clock];
 	if (tick->epoch != resolver->epoch)
 		begin_epoch(resolver, tick->epoch);
+	kernel_names_expire(resolver->namer.kernel, tick->names_epoch);
 	return batch;
 }
 
