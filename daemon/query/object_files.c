@@ -170,17 +170,25 @@ static void find_shared_debug_file(struct object_files *files, const struct obje
 		files->envelopes[files->count++] = envelope;
 }
 
-/* Those who see everyone's samples have not shown, by running a file, that they can reach it. */
-static bool is_in_closed_folder(struct query *query, const char *path,
-				const struct file_facts *copy)
+/*
+ * Those who see everyone's samples have not shown, by running a file, that they can reach it.
+ * 0 if its folder is open or gone; -EPERM if it is closed, and another errno if that is not known.
+ */
+static int check_folder(struct query *query, const char *path, const struct file_facts *copy)
 {
 	g_autofree char *folder = g_path_get_dirname(path);
 	g_autofree char *inside = g_build_filename(folder, ".", NULL);
 	struct file_facts unused;
+	int result;
 
-	return query->caller.sees_all && query->caller.uid &&
-	       query->caller.uid != copy->access.owner &&
-	       stored_path_open(query->context->paths, inside, &unused) == -EACCES;
+	if (!query->caller.sees_all || !query->caller.uid ||
+	    query->caller.uid == copy->access.owner)
+		return 0;
+	/* A folder is no regular file, so one that can be reached gives -ENOENT too. */
+	result = stored_path_open(query->context->paths, inside, &unused);
+	if (result == -ENOENT || result == -ENOTDIR)
+		return 0;
+	return result == -EACCES ? -EPERM : result;
 }
 
 static int explain_absence(int cached, int at_path, struct error *why)
@@ -200,12 +208,17 @@ static int open_binary(struct object_files *files, const struct object *object, 
 {
 	struct file_facts facts = { 0 };
 	int cached = open_cached(files->query, object->digest, CACHED_CODE, &facts);
+	int barred = cached >= 0 ? check_folder(files->query, object->path, &facts) : 0;
 	struct elf_identity identity;
 
-	if (cached >= 0 && is_in_closed_folder(files->query, object->path, &facts)) {
+	if (barred) {
 		close(cached);
 		cached = -EPERM;
 	}
+	if (barred && barred != -EPERM)
+		return error_set(why, EIO,
+				 "the daemon cannot tell whether its folder is open to you (%s)",
+				 strerror(-barred));
 	if (cached >= 0) {
 		identity = try_file(files, cached);
 	} else {

@@ -296,6 +296,14 @@ def test_watchers_get_no_code_from_a_folder_that_is_closed_to_them(host):
     assert has_code(annotate(host, program, uid=ALICE))
     assert not has_code(annotate(host, program, uid=BOB, groups=[WATCHERS]))
 
+    # Nor when the daemon cannot tell: here its look at the folder fails with ELOOP.
+    home.rename(host.dir / "moved")
+    home.symlink_to(home)
+    report = annotate(host, program, uid=BOB, groups=[WATCHERS])
+    assert not has_code(report) and "cannot tell" in str(report["notes"])
+    home.unlink()
+    assert has_code(annotate(host, program, uid=BOB, groups=[WATCHERS])), "it is simply gone"
+
 
 def test_a_private_debug_file_gives_no_lines(host):
     program, debug = build(host, "hidden"), host.dir / "hidden.debug"
