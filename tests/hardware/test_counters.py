@@ -1,4 +1,4 @@
-"""What only real counters can show. Each test reports a skip where it cannot run."""
+"""What only real counters can show. A test is skipped only where perf cannot count."""
 import functools
 import os
 import shutil
@@ -57,6 +57,15 @@ int main(void)
 }
 """
 
+# What perf calls each meaning, on one CPU or another.
+PERF_NAMES = {
+    "llc-miss": ["mem_load_retired.l3_miss", "longest_lat_cache.miss", "ll_cache_miss_rd",
+                 "ls_refills_from_sys.ls_mabresp_lcl_dram", "ls_dmnd_fills_from_sys.mem_io_local",
+                 "ls_dmnd_fills_from_sys.dram_io_near", "LLC-load-misses"],
+    "l1i-miss": ["frontend_retired.l1i_miss", "l2_rqsts.all_code_rd", "l1i_cache_refill",
+                 "l2_request_g1.cacheable_ic_read", "L1-icache-load-misses"],
+}
+
 
 def perf_counts(events, *command):
     """Totals over all kinds of core; empty where perf cannot count."""
@@ -90,15 +99,14 @@ def host():
 
 def profile(host, program, event, by):
     """Starts the daemon with its default events, and reports on one run of the program."""
+    if not any(perf_counts([name], program).get(name) for name in PERF_NAMES[event]):
+        pytest.skip(f"perf counts nothing like {event} here")
     status = host.start(events="auto", rate=499)
-    for absent in status["left_out"]:
-        if absent["name"] == event:
-            pytest.skip(absent["reason"])
+    left_out = {row["name"]: row["reason"] for row in status["left_out"]}
+    assert event not in left_out, f"perf counts it, but: {left_out[event]}"
     pid = host.run(program)
     host.settle()
-    events = host.call("status")["events"]
-    if any(row["name"] == event and row["state"] == "dead" for row in events):
-        pytest.skip(f"{event} opens here but does not count")
+    assert {row["name"]: row["state"] for row in host.call("status")["events"]}[event] == "counting"
     report = host.query(by, pid=pid, event=event)
     assert report["event"]["source"] == "hardware"
     return report
@@ -108,6 +116,17 @@ def test_a_pointer_chase_tops_llc_miss(host):
     report = profile(host, host.compile("chase", CHASE), "llc-miss", "symbol")
     assert report["rows"][0]["symbol"] == "chase_far"
     assert share_of(report, symbol="chase_near") < 0.05
+
+
+def test_a_pointer_chase_tops_llc_miss_from_ibs(host):
+    if execute("perf", "record", "-a", "-e", "ibs_op//", "-o", host.dir / "perf.data", "true",
+               check=False).returncode:
+        pytest.skip("perf cannot sample with IBS here")
+    host.start(events="llc-miss:p")
+    pid = host.run(host.compile("chase", CHASE))
+    host.settle()
+    report = host.query("symbol", pid=pid)
+    assert report["event"]["precise"] and report["rows"][0]["symbol"] == "chase_far"
 
 
 def test_sprawling_code_tops_l1i_miss(host):
