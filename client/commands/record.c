@@ -102,6 +102,9 @@ static int print_report(struct run *run, json_object *recording, struct error *e
 	    (g_str_equal(ended, "time") && !json_get(invocation->params, "for")))
 		terminal_say("It ended early, at the most %s that a recording may have.",
 			     g_str_equal(ended, "full") ? "samples" : "time");
+	if (json_get_bool(recording, "may_miss_threads"))
+		terminal_say("Threads kept starting while its events were opened, so some may be "
+			     "missing.");
 	terminal_say("Stored as '%s'; any report takes --record '%s'.", run->name, run->name);
 	return 0;
 }

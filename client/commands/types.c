@@ -37,7 +37,8 @@ const struct command types_command = {
 	.filters = FILTERS_ALL,
 	.details =
 		"Needs debug information, and an event that lands on the access itself: a precise\n"
-		"hardware event, mem-wait or page-faults. --event picks the one to rank by.\n"
+		"hardware event (on AMD, one such as llc-miss:p), mem-wait or page-faults.\n"
+		"--event picks the one to rank by.\n"
 		"\n"
 		"Examples:\n"
 		"  cachectl types --comm postgres\n"

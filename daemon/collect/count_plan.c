@@ -9,8 +9,6 @@
 	"task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions,llc-miss,l1i-" \
 	"miss"
 
-#define INTEL_ANY_THREAD (1ULL << 21)
-
 #define COPY_TEXT(field, text) g_strlcpy((field), (text), sizeof(field))
 
 static void describe_host(const struct pmu_host *host, struct counting_reply *reply)
@@ -39,35 +37,6 @@ static int check_length(GStrv names, struct error *error)
 	return 0;
 }
 
-/*
- * The kernel checks the collector's rights, so the caller's are applied here. Software events are
- * left whole: /proc gives the same totals to anyone, and a context switch is all kernel.
- */
-static int restrict_event(struct pmu_event *event, struct count_rights rights,
-			  struct counting_entry *entry, struct error *error)
-{
-	bool intel = g_str_has_prefix(event->event.cpu, "GenuineIntel");
-	bool cannot_exclude = g_str_has_prefix(event->event.native, "msr/");
-
-	for (unsigned int i = 0; event->kind == PMU_COUNTER && i < event->variant_count; i++) {
-		struct perf_event_attr *attr = &event->variants[i].attr;
-
-		if ((!rights.kernel && (attr->exclude_user || cannot_exclude)) ||
-		    (!rights.whole_core && intel && attr->config & INTEL_ANY_THREAD))
-			return error_set(
-				error, EPERM,
-				"%s: only root and the group cachemon may count the kernel or "
-				"a core's other thread",
-				event->event.name);
-		if (!rights.kernel) {
-			entry->user_only = true;
-			attr->exclude_kernel = 1;
-			attr->exclude_hv = 1;
-		}
-	}
-	return 0;
-}
-
 static int plan_events(struct count_plan *plan, const struct pmu_host *host, const char *list,
 		       struct counting_reply *reply)
 {
@@ -79,7 +48,8 @@ static int plan_events(struct count_plan *plan, const struct pmu_host *host, con
 		struct pmu_event *event = &plan->events[reply->entry_count];
 		struct counting_entry *entry = &reply->entries[reply->entry_count++];
 
-		result = pmu_resolve_counter(host, *name, event, &reply->error);
+		result = event_probe_resolve(&REAL_PROBER(host), *name, PMU_TO_COUNT, event,
+					     &reply->error);
 		entry->event = event->event;
 		if (result && plan->optional) {
 			COPY_TEXT(entry->event.name, *name);
@@ -91,11 +61,22 @@ static int plan_events(struct count_plan *plan, const struct pmu_host *host, con
 	return result;
 }
 
+static bool group_opens(const struct topdown_plan *plan)
+{
+	AUTO(counter_set) *set = counter_set_create();
+	struct error ignored;
+
+	for (unsigned int i = 0; i < plan->group_size; i++)
+		if (counter_set_add_on_self(set, i, &plan->events[i], i > 0, &ignored))
+			return false;
+	return true;
+}
+
 static int plan_topdown(struct count_plan *plan, const struct pmu_host *host,
 			struct counting_reply *reply)
 {
 	const struct topdown_plan *topdown = &plan->topdown;
-	int result = topdown_plan(host, &plan->topdown, &reply->error);
+	int result = topdown_plan(host, group_opens, &plan->topdown, &reply->error);
 
 	if (result)
 		return result;
@@ -119,20 +100,34 @@ int count_plan_make(struct count_plan *plan, const struct pmu_host *host,
 			     : plan_events(plan, host, request->events, reply);
 
 	describe_host(host, reply);
-	for (unsigned int i = 0; !result && i < reply->entry_count; i++)
-		result =
-			restrict_event(&plan->events[i], rights, &reply->entries[i], &reply->error);
-	return result;
+	for (unsigned int i = 0; result >= 0 && i < reply->entry_count; i++) {
+		result = count_rights_apply(rights, &plan->events[i], &reply->error);
+		reply->entries[i].user_only = result > 0;
+	}
+	return MIN(result, 0);
 }
 
 static int try_counting(const struct pmu_event *event, struct error *error)
 {
-	g_autoptr(GArray) self = g_array_new(FALSE, TRUE, sizeof(pid_t));
 	AUTO(counter_set) *set = counter_set_create();
 
-	g_array_set_size(self, 1);
-	return counter_set_add(set, 0, event, false, &(struct counter_places){ .threads = self },
-			       error);
+	return counter_set_add_on_self(set, 0, event, false, error);
+}
+
+/* With `open`, the host is this machine, and the event is tried. */
+static int survey_use(const struct pmu_host *host, const char *name, enum pmu_purpose purpose,
+		      bool open, struct pmu_event *event, struct error *error)
+{
+	const struct prober prober = REAL_PROBER(host);
+	int result;
+
+	if (!open)
+		return pmu_resolve_ranked(host, name, purpose, 0, event, error);
+	result = event_probe_resolve(&prober, name, purpose, event, error);
+	if (result == 0)
+		result = purpose == PMU_TO_COUNT ? try_counting(event, error)
+						 : event_probe(event, prober.opens, error);
+	return result ?: event_probe_life(&prober, event, error);
 }
 
 /* -EINVAL if `name` is no event at all. */
@@ -141,15 +136,11 @@ static int survey_event(const struct pmu_host *host, const char *name, bool open
 {
 	struct pmu_event sampled, counted;
 	struct error count_error;
-	int sampling = pmu_resolve(host, name, &sampled, error);
-	int counting = pmu_resolve_counter(host, name, &counted, &count_error);
+	int sampling = survey_use(host, name, PMU_TO_SAMPLE, open, &sampled, error), counting;
 
 	if (sampling == -EINVAL)
 		return sampling;
-	if (open && !sampling)
-		sampling = event_probe(&sampled, event_probe_open, error);
-	if (open && !counting)
-		counting = try_counting(&counted, &count_error);
+	counting = survey_use(host, name, PMU_TO_COUNT, open, &counted, &count_error);
 	if (sampling && counting)
 		COPY_TEXT(entry->event.name, name);
 	else

@@ -1,6 +1,7 @@
 /* From a request to the events that it means, as far as its caller may have them. Any thread. */
 #pragma once
 
+#include "collect/count_rights.h"
 #include "ipc/counting.h"
 
 /* The events go with the reply's entries, and one with no variants is left out. */
@@ -9,11 +10,6 @@ struct count_plan {
 	unsigned int group_size; /* this many, from the first, form one group */
 	bool optional; /* nobody named them, so one that fails is only left out */
 	struct topdown_plan topdown;
-};
-
-struct count_rights {
-	bool kernel; /* may count what the hardware does in kernel mode */
-	bool whole_core; /* may count the core's other thread */
 };
 
 /* Fills `plan`, and in `reply` what is known before counting. */

@@ -2,18 +2,13 @@
 
 #include <math.h>
 #include <poll.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/sysinfo.h>
 
-#include "base/procfs.h"
 #include "collect/count_plan.h"
 #include "collect/counter_set.h"
 #include "collect/liveness.h"
 #include "ipc/packet.h"
-
-#define OPEN_ATTEMPTS 4
 
 _Static_assert(sizeof(struct counting_reply) <= PACKET_MAX_SIZE, "a reply is one packet");
 
@@ -44,18 +39,6 @@ int count_session_reply(int channel, struct counting_reply *reply, int result)
 			   MSG_DONTWAIT);
 }
 
-static struct count_rights rights_of(const struct session *session)
-{
-	g_autofree char *paranoid =
-		procfs_read(session->context->proc, "sys/kernel/perf_event_paranoid");
-	bool sees_all = session->claim->caller.sees_all;
-
-	return (struct count_rights){
-		.kernel = sees_all || (paranoid && strtol(paranoid, NULL, 10) < 2),
-		.whole_core = sees_all,
-	};
-}
-
 /*
  * A set-user-ID program sheds its counters part way through exec, and they would read as zeros.
  * Any other takes a page fault at once, so one more counter tells the two apart.
@@ -70,8 +53,9 @@ static int add_witness(struct session *session, const struct counter_places *pla
 					  false, places, error);
 }
 
-static int open_counters(struct session *session, const GArray *threads)
+static int open_counters(void *context, const GArray *threads)
 {
+	struct session *session = context;
 	const struct counter_places places = { threads, session->context->cgroup,
 					       session->request->on_exec };
 	struct counting_reply *reply = &session->reply;
@@ -101,15 +85,6 @@ static int open_counters(struct session *session, const GArray *threads)
 	return result == -EINVAL ? -EOPNOTSUPP : result;
 }
 
-static bool same_threads(const GArray *a, const GArray *b)
-{
-	return a->len == b->len && (!a->len || !memcmp(a->data, b->data, a->len * sizeof(pid_t)));
-}
-
-/*
- * A thread that starts meanwhile inherits only the counters that its parent had by then, and there
- * is no telling which. So the counters are opened afresh until the threads hold still.
- */
 static int open_on_process(struct session *session)
 {
 	const struct count_caller *caller = &session->claim->caller;
@@ -119,19 +94,12 @@ static int open_on_process(struct session *session)
 				       session->request->pid, &reply->error);
 
 	reply->pid = target->named;
-	result = result ?: count_target_check(target, caller, &reply->error);
-	for (int attempt = 0; !result && attempt < OPEN_ATTEMPTS; attempt++) {
-		g_autoptr(GArray) before = count_target_threads(target);
-		g_autoptr(GArray) after = NULL;
-
-		result = open_counters(session, before);
-		after = count_target_threads(target);
-		reply->may_miss_threads = !same_threads(before, after);
-		if (!reply->may_miss_threads)
-			break;
-	}
+	result = result
+			 ?: count_target_attach(target, caller, open_counters, session,
+						&reply->error);
+	reply->may_miss_threads = target->may_miss_threads;
 	reply->had_children = !result && session->request->pid && count_target_has_children(target);
-	return result ?: count_target_check(target, caller, &reply->error);
+	return result;
 }
 
 /* The kernel gives the same ENOENT for such a cgroup as for an unknown event, so try a known one.
@@ -157,8 +125,9 @@ static int start(struct session *session)
 {
 	const struct counting_request *request = session->request;
 	struct counting_reply *reply = &session->reply;
-	int result =
-		count_plan_make(&session->plan, session->host, request, rights_of(session), reply);
+	int result = count_plan_make(
+		&session->plan, session->host, request,
+		count_rights_of(&session->claim->caller, session->context->proc), reply);
 
 	if (result)
 		return result;
@@ -201,7 +170,7 @@ static void vouch_for_zeros(struct session *session)
 			    READING_DEAD)
 			continue;
 		session->liveness_tested[i] = true;
-		entry->known_to_count = liveness_test(&session->plan.events[i]);
+		entry->known_to_count = liveness_test(&session->plan.events[i]) == VITALITY_ALIVE;
 	}
 }
 

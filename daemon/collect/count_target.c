@@ -13,6 +13,7 @@
 #include "base/procfs.h"
 
 #define MAX_LEVELS 33 /* of nested PID namespaces */
+#define OPEN_ATTEMPTS 4
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
@@ -111,7 +112,7 @@ int count_target_open(struct count_target *target, int proc, const struct count_
 	struct pollfd ended = { .events = POLLIN };
 	char name[16];
 
-	*target = (struct count_target){ pid ? pid : caller->pid, -1, -1 };
+	*target = (struct count_target){ pid ? pid : caller->pid, -1, -1, false };
 	if (!caller->pid)
 		return error_set(error, EPERM,
 				 "the daemon cannot see your processes; run this inside its PID "
@@ -137,7 +138,7 @@ void count_target_close(struct count_target *target)
 	fd_close(&target->folder);
 }
 
-int count_target_check(const struct count_target *target, const struct count_caller *caller,
+static int check_owner(const struct count_target *target, const struct count_caller *caller,
 		       struct error *error)
 {
 	g_autofree char *status = procfs_read(target->folder, "status");
@@ -163,14 +164,46 @@ int count_target_check(const struct count_target *target, const struct count_cal
 	return 0;
 }
 
-GArray *count_target_threads(const struct count_target *target)
+static GArray *threads_of(const struct count_target *target)
 {
 	return list_ids(target->folder, "task");
 }
 
+static bool has_threads_beyond(const struct count_target *target, GArray *known)
+{
+	g_autoptr(GArray) threads = threads_of(target);
+
+	for (guint i = 0; i < threads->len; i++)
+		if (!g_array_binary_search(known, &g_array_index(threads, pid_t, i), compare_ids,
+					   NULL))
+			return true;
+	return false;
+}
+
+/*
+ * A thread that starts meanwhile inherits only the events that its parent had by then, and there
+ * is no telling which. So they are opened afresh until no thread is new.
+ */
+int count_target_attach(struct count_target *target, const struct count_caller *caller,
+			threads_opener open_on, void *context, struct error *error)
+{
+	int result = check_owner(target, caller, error);
+
+	for (int attempt = 0; !result && attempt < OPEN_ATTEMPTS; attempt++) {
+		g_autoptr(GArray) threads = threads_of(target);
+
+		result = open_on(context, threads);
+		target->may_miss_threads = has_threads_beyond(target, threads);
+		if (!target->may_miss_threads)
+			break;
+	}
+	/* It may have changed hands meanwhile. */
+	return result ?: check_owner(target, caller, error);
+}
+
 bool count_target_has_children(const struct count_target *target)
 {
-	g_autoptr(GArray) threads = count_target_threads(target);
+	g_autoptr(GArray) threads = threads_of(target);
 
 	for (guint i = 0; i < threads->len; i++) {
 		g_autofree char *children = procfs_read(target->folder, "task/%d/children",

@@ -18,6 +18,7 @@ struct count_target {
 	pid_t named; /* as the caller numbers it */
 	int pidfd;
 	int folder; /* its directory in /proc */
+	bool may_miss_threads; /* they kept starting while it was attached to */
 };
 
 /* Finds the process that `caller` numbers `pid`, or the caller itself if that is 0. */
@@ -25,10 +26,11 @@ int count_target_open(struct count_target *target, int proc, const struct count_
 		      pid_t pid, struct error *error);
 void count_target_close(struct count_target *target);
 
-/* -EPERM unless the caller may count it. Ask again after opening counters: it may have changed. */
-int count_target_check(const struct count_target *target, const struct count_caller *caller,
-		       struct error *error);
+/* Closes whatever it opened before, and opens disabled events on these threads (pid_t). */
+typedef int (*threads_opener)(void *context, const GArray *threads);
 
-/* Its threads' ids (pid_t), in order; none once it has gone. */
-GArray *count_target_threads(const struct count_target *target);
+/* Calls `open_on` until it has had every thread. -EPERM unless the caller may watch the process. */
+int count_target_attach(struct count_target *target, const struct count_caller *caller,
+			threads_opener open_on, void *context, struct error *error);
+
 bool count_target_has_children(const struct count_target *target);

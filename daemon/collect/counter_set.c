@@ -112,6 +112,16 @@ int counter_set_add(struct counter_set *set, unsigned int index, const struct pm
 	return 0;
 }
 
+int counter_set_add_on_self(struct counter_set *set, unsigned int index,
+			    const struct pmu_event *event, bool grouped, struct error *error)
+{
+	g_autoptr(GArray) self = g_array_new(FALSE, TRUE, sizeof(pid_t));
+
+	g_array_set_size(self, 1);
+	return counter_set_add(set, index, event, grouped,
+			       &(struct counter_places){ .threads = self }, error);
+}
+
 void counter_set_enable(struct counter_set *set)
 {
 	for (guint i = 0; i < set->counters->len; i++) {

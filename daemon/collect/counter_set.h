@@ -23,6 +23,9 @@ DEFINE_AUTO(counter_set, counter_set_destroy)
  */
 int counter_set_add(struct counter_set *set, unsigned int index, const struct pmu_event *event,
 		    bool grouped, const struct counter_places *places, struct error *error);
+/* The same, on the calling thread. */
+int counter_set_add_on_self(struct counter_set *set, unsigned int index,
+			    const struct pmu_event *event, bool grouped, struct error *error);
 
 void counter_set_enable(struct counter_set *set);
 /* Adds to readings[index] for each event. */

@@ -5,24 +5,46 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "base/spelling.h"
-#include "collect/event_probe.h"
 
 #define AUTO_EVENTS "llc-miss,l1i-miss,cpu-clock,mem-wait"
+#define ACTIVITY_EVENTS 2
 
-struct planner {
-	const struct pmu_host *host;
-	variant_trial trial;
-};
+static void leave_out(struct event_list *list, const char *name, const struct error *reason)
+{
+	struct left_out_event *left_out = &list->left_out[list->left_out_count];
 
-static int add_event(struct event_plan *plan, const struct planner *planner, const char *spec,
-		     struct error *error)
+	if (list->left_out_count == G_N_ELEMENTS(list->left_out))
+		return;
+	g_strlcpy(left_out->name, name, sizeof(left_out->name));
+	left_out->reason = *reason;
+	list->left_out_count++;
+}
+
+static void leave_out_better_encoding(struct event_list *list, const struct pmu_host *host,
+				      const char *spec, const struct event *chosen)
+{
+	struct pmu_event best;
+	struct error reason;
+
+	if (pmu_resolve(host, spec, &best, &reason) ||
+	    g_str_equal(best.event.native, chosen->native))
+		return;
+	error_format(&reason, "%s: it does not count on this host, so %s is %s: %s",
+		     best.event.native, chosen->name, chosen->native, chosen->description);
+	leave_out(list, best.event.native, &reason);
+}
+
+/* An event that the user named is kept even if it is dead, and reports say that it is. */
+static int add_event(struct event_plan *plan, const struct prober *prober, const char *spec,
+		     bool optional, struct error *error)
 {
 	struct event_list *list = &plan->list;
 	struct pmu_event event;
-	int result = pmu_resolve(planner->host, spec, &event, error);
+	int result = event_probe_resolve(prober, spec, PMU_TO_SAMPLE, &event, error);
 
-	if (result == 0)
-		result = event_probe(&event, planner->trial, error);
+	result = result ?: event_probe(&event, prober->opens, error);
+	if (result == 0 && optional)
+		result = event_probe_life(prober, &event, error);
 	if (result < 0)
 		return result;
 	for (unsigned int i = 0; i < list->count; i++)
@@ -36,20 +58,13 @@ static int add_event(struct event_plan *plan, const struct planner *planner, con
 		list->clock = list->count;
 	if (event.kind == PMU_MEM_WAIT)
 		list->mem_wait = list->count;
+	leave_out_better_encoding(list, prober->host, spec, &event.event);
 	plan->events[list->count] = event;
 	list->events[list->count++] = event.event;
 	return 0;
 }
 
-static void leave_out(struct event_list *list, const char *name, const struct error *reason)
-{
-	struct left_out_event *left_out = &list->left_out[list->left_out_count++];
-
-	g_strlcpy(left_out->name, name, sizeof(left_out->name));
-	left_out->reason = *reason;
-}
-
-static int give_mem_wait_a_clock(struct event_plan *plan, const struct planner *planner,
+static int give_mem_wait_a_clock(struct event_plan *plan, const struct prober *prober,
 				 struct error *error)
 {
 	struct event_list *list = &plan->list;
@@ -57,7 +72,7 @@ static int give_mem_wait_a_clock(struct event_plan *plan, const struct planner *
 	struct pmu_event *clock;
 
 	if (list->clock == NO_EVENT) {
-		int result = add_event(plan, planner, "cpu-clock", error);
+		int result = add_event(plan, prober, "cpu-clock", false, error);
 
 		if (result < 0)
 			return result;
@@ -73,15 +88,15 @@ static int give_mem_wait_a_clock(struct event_plan *plan, const struct planner *
 	return 0;
 }
 
-static int add_events(struct event_plan *plan, const struct planner *planner, const char *setting,
+static int add_events(struct event_plan *plan, const struct prober *prober, const char *setting,
 		      bool optional, struct error *error)
 {
 	g_auto(GStrv) specs = pmu_split_list(setting);
 
 	for (char **spec = specs; *spec; spec++) {
 		int result = g_ascii_strcasecmp(*spec, "auto") == 0
-				     ? add_events(plan, planner, AUTO_EVENTS, true, error)
-				     : add_event(plan, planner, *spec, error);
+				     ? add_events(plan, prober, AUTO_EVENTS, true, error)
+				     : add_event(plan, prober, *spec, optional, error);
 
 		if (result == -EOPNOTSUPP && optional)
 			leave_out(&plan->list, *spec, error);
@@ -89,6 +104,24 @@ static int add_events(struct event_plan *plan, const struct planner *planner, co
 			return result;
 	}
 	return 0;
+}
+
+/* If `auto` has lost llc-miss, the level before it is the nearest thing. It goes by its own name.
+ */
+static void add_stand_in(struct event_plan *plan, const struct prober *prober)
+{
+	struct event_list *list = &plan->list;
+	struct error ignored;
+
+	for (unsigned int i = 0; i < list->left_out_count; i++) {
+		struct error *reason = &list->left_out[i].reason;
+
+		if (g_str_equal(list->left_out[i].name, "llc-miss") &&
+		    list->count + ACTIVITY_EVENTS < MAX_EVENTS &&
+		    add_event(plan, prober, "l2-miss", true, &ignored) == 0)
+			g_strlcat(reason->text, "; l2-miss is sampled instead",
+				  sizeof(reason->text));
+	}
 }
 
 /* A list of software events leaves the counters alone. */
@@ -100,10 +133,11 @@ static bool wants_activity(const struct event_plan *plan, const char *setting)
 	return g_ascii_strcasecmp(setting, "auto") == 0;
 }
 
-static int add_activity(struct event_plan *plan, const struct planner *planner, struct error *error)
+static int add_activity(struct event_plan *plan, const struct prober *prober, struct error *error)
 {
-	static const char *const names[][2] = { { "cycles", COUNTED_CYCLES },
-						{ "instructions", COUNTED_INSTRUCTIONS } };
+	static const char *const names[ACTIVITY_EVENTS][2] = {
+		{ "cycles", COUNTED_CYCLES }, { "instructions", COUNTED_INSTRUCTIONS }
+	};
 	struct event_list *list = &plan->list;
 
 	if (list->count + G_N_ELEMENTS(names) > MAX_EVENTS)
@@ -113,10 +147,10 @@ static int add_activity(struct event_plan *plan, const struct planner *planner, 
 			MAX_EVENTS - G_N_ELEMENTS(names));
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
 		struct pmu_event *event = &plan->events[list->count + i];
-		int result = pmu_resolve_counter(planner->host, names[i][0], event, error);
+		int result = pmu_resolve_counter(prober->host, names[i][0], event, error);
 
-		event->first_period = 0;
-		result = result ?: event_probe(event, planner->trial, error);
+		result = result ?: event_probe(event, prober->opens, error);
+		result = result ?: event_probe_life(prober, event, error);
 		if (result < 0)
 			return result;
 		g_strlcpy(event->event.name, names[i][1], sizeof(event->event.name));
@@ -127,28 +161,38 @@ static int add_activity(struct event_plan *plan, const struct planner *planner, 
 	return 0;
 }
 
-static int make(struct event_plan *plan, const char *setting, variant_trial trial,
-		struct error *error)
+static void plan_activity(struct event_plan *plan, const struct prober *prober, bool wanted)
 {
-	AUTO(pmu_host) *host = pmu_host_create("/");
-	const struct planner *planner = &(struct planner){ host, trial };
+	struct error reason = { "instructions and cycles: the setting count-instructions is off" };
+
+	if (!wanted || add_activity(plan, prober, &reason) < 0)
+		leave_out(&plan->list, COUNTED_INSTRUCTIONS, &reason);
+}
+
+int event_plan_make_for(struct event_plan *plan, const struct prober *prober, const char *setting,
+			bool count_instructions, struct error *error)
+{
 	int result;
 
 	*plan = (struct event_plan){ .list = { .clock = NO_EVENT, .mem_wait = NO_EVENT } };
-	result = add_events(plan, planner, setting, false, error);
+	result = add_events(plan, prober, setting, false, error);
 	if (result == 0 && !plan->list.count)
 		result = error_set(error, EINVAL, "there is no event to sample: try --events auto");
 	if (result == 0 && plan->list.mem_wait != NO_EVENT)
-		result = give_mem_wait_a_clock(plan, planner, error);
-	if (result == 0 && pmu_host_has_counters(host) && wants_activity(plan, setting) &&
-	    add_activity(plan, planner, error) < 0)
-		leave_out(&plan->list, COUNTED_INSTRUCTIONS, error);
-	return result;
+		result = give_mem_wait_a_clock(plan, prober, error);
+	if (result < 0)
+		return result;
+	add_stand_in(plan, prober);
+	if (pmu_host_has_counters(prober->host) && wants_activity(plan, setting))
+		plan_activity(plan, prober, count_instructions);
+	return 0;
 }
 
 int event_plan_make(struct event_plan *plan, const struct config *config, struct error *error)
 {
-	int result = make(plan, config->events, event_probe_open, error);
+	AUTO(pmu_host) *host = pmu_host_create("/");
+	int result = event_plan_make_for(plan, &REAL_PROBER(host), config->events,
+					 config->count_instructions, error);
 
 	for (unsigned int i = 0; result == 0 && i < plan->list.left_out_count; i++)
 		log_line("left out: %s", plan->list.left_out[i].reason.text);
@@ -161,11 +205,19 @@ static int assume_it_opens(const struct pmu_variant *variant G_GNUC_UNUSED,
 	return 0;
 }
 
+static enum vitality assume_it_counts(const struct pmu_event *event G_GNUC_UNUSED)
+{
+	return VITALITY_ALIVE;
+}
+
 int event_plan_check(const char *setting, struct error *error)
 {
 	g_autofree struct event_plan *plan = g_new(struct event_plan, 1);
+	AUTO(pmu_host) *host = pmu_host_create("/");
 
-	return make(plan, setting, assume_it_opens, error);
+	return event_plan_make_for(plan,
+				   &(struct prober){ host, assume_it_opens, assume_it_counts },
+				   setting, false, error);
 }
 
 char *event_plan_respell(const char *setting)

@@ -1,17 +1,21 @@
 /* Which events to sample: the `events` setting, less what this host turns out not to have. */
 #pragma once
 
+#include "collect/event_probe.h"
 #include "config/config.h"
 #include "model/event_list.h"
-#include "pmu/pmu.h"
 
 struct event_plan {
 	struct event_list list;
 	struct pmu_event events[MAX_EVENTS]; /* by the list's indexes */
 };
 
-/* Opens each event once to try it. One that the user named and the host lacks is an error. */
+/* Tries each event, and logs what is left out. One that the user named and the host lacks is an
+ * error. */
 int event_plan_make(struct event_plan *plan, const struct config *config, struct error *error);
+/* The same for any host, and with no log. */
+int event_plan_make_for(struct event_plan *plan, const struct prober *prober, const char *setting,
+			bool count_instructions, struct error *error);
 /* Opens nothing, so it needs no privilege. -EOPNOTSUPP if the setting is sound but not for here. */
 int event_plan_check(const char *setting, struct error *error);
 /* The setting with its names spelled as reports show them. The caller frees it. */

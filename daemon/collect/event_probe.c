@@ -91,3 +91,44 @@ int event_probe(struct pmu_event *event, variant_trial trial, struct error *erro
 	}
 	return result < 0 ? event_probe_explain(event, result, error) : 0;
 }
+
+int event_probe_life(const struct prober *prober, const struct pmu_event *event,
+		     struct error *error)
+{
+	if (event->kind != PMU_COUNTER || event->variants[0].ibs_filter ||
+	    prober->counts(event) != VITALITY_DEAD)
+		return 0;
+	return error_set(error, EOPNOTSUPP,
+			 "%s: it opens, but counted nothing in work that causes it, as when a "
+			 "hypervisor withholds an event",
+			 event->event.name);
+}
+
+static bool works(const struct prober *prober, const struct pmu_event *event)
+{
+	struct pmu_event tried = *event;
+	struct error ignored;
+
+	return !event_probe(&tried, prober->opens, &ignored) &&
+	       !event_probe_life(prober, &tried, &ignored);
+}
+
+int event_probe_resolve(const struct prober *prober, const char *spec, enum pmu_purpose purpose,
+			struct pmu_event *event, struct error *error)
+{
+	int result = pmu_resolve_ranked(prober->host, spec, purpose, 0, event, error);
+	struct pmu_event lesser;
+	struct error ignored;
+
+	if (result < 0 || pmu_resolve_ranked(prober->host, spec, purpose, 1, &lesser, &ignored) ||
+	    works(prober, event))
+		return result;
+	for (unsigned int rank = 1;
+	     !pmu_resolve_ranked(prober->host, spec, purpose, rank, &lesser, &ignored); rank++) {
+		if (works(prober, &lesser)) {
+			*event = lesser;
+			break;
+		}
+	}
+	return 0;
+}

@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include "collect/count_rights.h"
 #include "collect/event_probe.h"
-#include "collect/liveness.h"
 #include "collect/sampling.h"
 #include "pmu/pmu.h"
 
@@ -20,6 +20,7 @@ struct sampled_thread {
 struct session {
 	struct count_context *context;
 	const struct recording_request *request;
+	struct count_claim *claim;
 	struct count_target target;
 	struct pmu_event events[RECORDED_EVENTS];
 	unsigned int event_count;
@@ -46,7 +47,22 @@ void record_session_refuse(int channel, int failure, const struct error *error)
 			      .stage = RECORDING_FAILED, .failure = -failure, .error = *error });
 }
 
-static int choose_events(struct session *session, const struct count_caller *caller)
+static int choose_named_event(struct session *session, const struct pmu_host *host)
+{
+	struct count_rights rights =
+		count_rights_of(&session->claim->caller, session->context->proc);
+	struct pmu_event *chosen = &session->events[RECORDED_CHOSEN];
+	struct error *error = &session->news.error;
+	int result = event_probe_resolve(&REAL_PROBER(host), session->request->event, PMU_TO_SAMPLE,
+					 chosen, error);
+
+	result = result ?: count_rights_apply(rights, chosen, error);
+	if (result < 0)
+		return result;
+	return chosen->kind == PMU_COUNTER ? event_probe(chosen, event_probe_open, error) : 0;
+}
+
+static int choose_events(struct session *session)
 {
 	AUTO(pmu_host) *host = pmu_host_create("/");
 	const struct recording_request *request = session->request;
@@ -56,9 +72,7 @@ static int choose_events(struct session *session, const struct count_caller *cal
 
 	session->event_count = *request->event ? RECORDED_EVENTS : 1;
 	if (result == 0 && *request->event)
-		result = pmu_resolve_for_threads(host, request->event, chosen, error);
-	if (result == 0 && *request->event && chosen->kind == PMU_COUNTER)
-		result = event_probe(chosen, event_probe_open, error);
+		result = choose_named_event(session, host);
 	if (result < 0)
 		return result;
 	if (*request->event && chosen->kind != PMU_COUNTER && chosen->kind != PMU_SOFTWARE)
@@ -66,7 +80,7 @@ static int choose_events(struct session *session, const struct count_caller *cal
 				 "%s follows the recording's --rate: give it with no period",
 				 chosen->event.name);
 	if (chosen->kind == PMU_COUNTER && chosen->fixed_period &&
-	    chosen->fixed_period < chosen->min_period && !caller->sees_all)
+	    chosen->fixed_period < chosen->min_period && !session->claim->caller.sees_all)
 		return error_set(error, EPERM,
 				 "only root and the cachemon group may set a period under "
 				 "%" G_GUINT64_FORMAT,
@@ -119,6 +133,13 @@ static int open_on_thread(struct session *session, int index, const struct pmu_v
 		return error_set(error, EOPNOTSUPP,
 				 "this CPU keeps no call stack in its branch records: leave out "
 				 "--call-graph lbr");
+	if (thread.fd < 0 && variant->ibs_filter && errno == EINVAL)
+		return error_set(
+			error, EOPNOTSUPP,
+			"the kernel refuses %s: IBS follows threads only after Linux 6.1, and at "
+			"a --rate within kernel.perf_event_max_sample_rate; on 6.1 add it to the "
+			"daemon's --events",
+			session->events[index].event.name);
 	if (thread.fd < 0 && attr.freq && errno == EINVAL)
 		return error_set(error, EINVAL,
 				 "the kernel refuses %s at this rate: lower --rate, or see "
@@ -126,23 +147,24 @@ static int open_on_thread(struct session *session, int index, const struct pmu_v
 				 session->events[index].event.name);
 	if (thread.fd < 0)
 		return pmu_explain_refusal(session->events[index].event.name, errno, error);
-	thread.link = sampling_attach_recording(
-		session->context->sampling, thread.fd,
-		RECORDING_COOKIE(session->request->id, index, attr.branch_sample_type != 0,
-				 variant->ibs_filter));
+	thread.link = sampling_attach_recording(session->context->sampling, thread.fd,
+						RECORDING_COOKIE(session->request->id, index,
+								 attr.branch_sample_type != 0,
+								 variant->ibs_filter));
 	g_array_append_val(session->threads, thread);
 	return thread.link < 0 ? error_from_errno(error, "cannot attach BPF") : 0;
 }
 
-static int open_events(struct session *session, struct count_claim *claim)
+static int open_events(void *context, const GArray *tids)
 {
-	g_autoptr(GArray) tids = count_target_threads(&session->target);
+	struct session *session = context;
 	unsigned int variants = 0;
 	int result;
 
+	g_array_set_size(session->threads, 0);
 	for (unsigned int i = 0; i < session->event_count; i++)
 		variants += session->events[i].variant_count;
-	result = count_quota_resize(&session->context->quota, claim,
+	result = count_quota_resize(&session->context->quota, session->claim,
 				    (size_t)2 * variants * tids->len, &session->news.error);
 	for (guint at = 0; at < tids->len; at++)
 		for (unsigned int i = 0; i < session->event_count; i++)
@@ -209,7 +231,7 @@ static int check_it_counted(struct session *session)
 				 "%s never got a counter, as events for whole CPUs go first: free "
 				 "the daemon's with `cachectl pause 1m`, and record again",
 				 chosen->event.name);
-	if (state == READING_DEAD && !liveness_test(chosen))
+	if (state == READING_DEAD && liveness_test(chosen) != VITALITY_ALIVE)
 		return error_set(&session->news.error, EOPNOTSUPP,
 				 "%s is dead: it opened but never counted, so this CPU or its "
 				 "hypervisor may lack it; give another --event",
@@ -263,15 +285,17 @@ void record_session_run(struct count_context *context, const struct recording_re
 	g_array_set_clear_func(threads, sampled_thread_clear);
 	session->context = context;
 	session->request = request;
+	session->claim = claim;
 	session->threads = threads;
 	session->target = (struct count_target){ .pidfd = -1, .folder = -1 };
-	result = choose_events(session, &claim->caller);
+	result = choose_events(session);
 	result = result
 			 ?: count_target_open(&session->target, context->proc, &claim->caller,
 					      request->pid, error);
-	result = result ?: count_target_check(&session->target, &claim->caller, error);
-	result = result ?: open_events(session, claim);
-	result = result ?: count_target_check(&session->target, &claim->caller, error);
+	result = result
+			 ?: count_target_attach(&session->target, &claim->caller, open_events,
+						session, error);
+	session->news.may_miss_threads = session->target.may_miss_threads;
 	if (result < 0)
 		record_session_refuse(channel, result, error);
 	else

@@ -38,6 +38,7 @@ struct recording_news {
 	struct error error;
 	int64_t time; /* on the wall clock */
 	struct event events[RECORDED_EVENTS];
+	bool may_miss_threads;
 	/* At the end */
 	double scales[RECORDED_EVENTS]; /* for the time that an event was waiting for a counter */
 	uint64_t lost[RECORDED_EVENTS];

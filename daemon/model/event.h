@@ -28,6 +28,22 @@ struct event {
 	bool generic; /* the kernel's generic event, whose meaning differs between CPUs */
 };
 
+/* Whether `name` is `meaning`, with or without modifiers. */
+static inline bool event_name_means(const char *name, const char *meaning)
+{
+	size_t length = strcspn(name, ":");
+
+	return length == strlen(meaning) && !strncmp(name, meaning, length);
+}
+
+/* The same, for a list that ends with NULL. */
+static inline bool event_name_means_any(const char *name, const char *const *meanings)
+{
+	while (*meanings && !event_name_means(name, *meanings))
+		meanings++;
+	return *meanings;
+}
+
 static inline bool event_is_counted(const struct event *event)
 {
 	return !strcmp(event->name, COUNTED_CYCLES) || !strcmp(event->name, COUNTED_INSTRUCTIONS);

@@ -35,6 +35,16 @@ static inline bool event_list_shows(const struct event_list *list, unsigned int 
 	return event_list_stores(list, index) && !event_is_counted(&list->events[index]);
 }
 
+/* Why that event was left out; NULL if it was not. */
+static inline const struct error *event_list_why_absent(const struct event_list *list,
+							const char *name)
+{
+	for (unsigned int i = 0; i < list->left_out_count; i++)
+		if (!strcmp(list->left_out[i].name, name))
+			return &list->left_out[i].reason;
+	return NULL;
+}
+
 /* These two need `counts_activity`. */
 static inline unsigned int event_list_cycles(const struct event_list *list)
 {

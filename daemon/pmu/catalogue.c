@@ -14,6 +14,9 @@ const struct meaning catalogue_meanings[] = {
 	{ "dtlb-miss", "misses", 20011, 503 },
 	{ "itlb-miss", "misses", 20011, 503 },
 	{ "hitm", "loads", 5003, 101 },
+	{ "local-dram", "loads", 20011, 503 },
+	{ "remote-dram", "loads", 20011, 503 },
+	{ "remote-hitm", "loads", 5003, 101 },
 	{ "loads", "loads", 10000019, 100003 },
 	{ "stores", "stores", 5000011, 100003 },
 	{ "cycles", "cycles", 20000003, 100003 },
@@ -27,6 +30,7 @@ const struct meaning catalogue_meanings[] = {
 #define IBS ENCODING_IBS
 #define GENERIC ENCODING_GENERIC
 #define LISTED ENCODING_LISTED
+#define SERVER ENCODING_SERVER
 #define BEFORE_REDWOOD (CORES_INTEL_BIG & ~CORE_REDWOOD_COVE)
 
 const struct encoding catalogue_encodings[] = {
@@ -43,6 +47,12 @@ const struct encoding catalogue_encodings[] = {
 	  DATA, "retired loads of a line modified in another core of the same socket" },
 	{ "hitm", CORE_GOLDEN_COVE | CORE_REDWOOD_COVE, "MEM_LOAD_L3_HIT_RETIRED.XSNP_FWD", 0x4d2,
 	  0, DATA, "retired loads of a line modified in another core of the same socket" },
+	{ "local-dram", CORES_INTEL_BIG, "MEM_LOAD_L3_MISS_RETIRED.LOCAL_DRAM", 0x1d3, 0,
+	  DATA | SERVER, "retired loads served by this socket's memory" },
+	{ "remote-dram", CORES_INTEL_BIG, "MEM_LOAD_L3_MISS_RETIRED.REMOTE_DRAM", 0x2d3, 0,
+	  DATA | SERVER, "retired loads served by another socket's memory" },
+	{ "remote-hitm", CORES_INTEL_BIG, "MEM_LOAD_L3_MISS_RETIRED.REMOTE_HITM", 0x4d3, 0,
+	  DATA | SERVER, "retired loads of a line modified in another socket" },
 	{ "loads", CORES_INTEL_BIG, "MEM_INST_RETIRED.ALL_LOADS", 0x81d0, 0, DATA,
 	  "retired loads" },
 	{ "stores", CORES_INTEL_BIG, "MEM_INST_RETIRED.ALL_STORES", 0x82d0, 0, DATA,
@@ -103,21 +113,28 @@ const struct encoding catalogue_encodings[] = {
 	  "retired loads that missed both levels of TLB" },
 	{ "hitm", CORE_GRACEMONT, "MEM_LOAD_UOPS_RETIRED.HITM", 0x20d1, 0, DATA,
 	  "retired loads of a line modified in another core of the same socket" },
+	{ "local-dram", CORE_SIERRA_FOREST, "MEM_LOAD_UOPS_L3_MISS_RETIRED.LOCAL_DRAM", 0x1d3, 0,
+	  PEBS, "retired loads served by this socket's memory" },
 	{ "loads", CORES_INTEL_SMALL, "MEM_UOPS_RETIRED.ALL_LOADS", 0x81d0, 0, DATA,
 	  "retired loads" },
 	{ "stores", CORES_INTEL_SMALL, "MEM_UOPS_RETIRED.ALL_STORES", 0x82d0, 0, DATA,
 	  "retired stores" },
 
-	/* All Intel cores */
+	/* All Intel cores. These are architectural, so a hypervisor is likelier to allow them. */
+	{ "llc-miss", CORES_INTEL, "LONGEST_LAT_CACHE.MISS", 0x412e, 0, 0,
+	  "L3 misses, with code, speculation and prefetches" },
 	{ "cycles", CORES_INTEL, "CPU_CLK_UNHALTED.THREAD_P", 0x3c, 0, 0,
 	  "core cycles, while not halted" },
 	{ "instructions", CORES_INTEL, "INST_RETIRED.ANY_P", 0xc0, 0, 0, "retired instructions" },
+
+	/* Intel's mispredicted branches */
 	{ NULL, CORE_SKYLAKE, "BR_MISP_RETIRED.ALL_BRANCHES_PEBS", 0x4c5, 0, PEBS,
 	  "retired branches that were mispredicted" },
 	{ NULL, CORES_INTEL & ~CORE_SKYLAKE, "BR_MISP_RETIRED.ALL_BRANCHES", 0xc5, 0, PEBS,
 	  "retired branches that were mispredicted" },
 
-	/* AMD IBS. Zen 3's bit for an L1I miss is unusable (erratum 1238). */
+	/* AMD IBS, which a meaning gets only with the modifier p. Zen 3's bit for an L1I miss is
+	   unusable (erratum 1238). */
 	{ "llc-miss", CORE_ZEN2 | CORE_ZEN3, "IBS_OP.L3_MISS", IBS_OP_L3_MISS_ZEN2, 0, IBS,
 	  "loads served by memory or another node's cache" },
 	{ "llc-miss", CORE_ZEN4 | CORE_ZEN5, "IBS_OP.L3_MISS", IBS_OP_L3_MISS_ZEN4, 0, IBS,
@@ -138,7 +155,7 @@ const struct encoding catalogue_encodings[] = {
 	{ "itlb-miss", CORES_ZEN, "IBS_FETCH.L2_ITLB_MISS", IBS_FETCH_ITLB_MISS, 0, IBS,
 	  "completed fetches that missed both levels of TLB" },
 
-	/* AMD's core counters, for counting and for hosts without IBS */
+	/* AMD's core counters */
 	{ "llc-miss", CORE_ZEN2, "LS_REFILLS_FROM_SYS.BEYOND_L3", 0x5843, 0, 0,
 	  "demand fills of L1D from memory or another die's cache" },
 	{ "llc-miss", CORE_ZEN3, "LS_DMND_FILLS_FROM_SYS.BEYOND_L3", 0x5c43, 0, 0,
@@ -160,6 +177,18 @@ const struct encoding catalogue_encodings[] = {
 	  "demand fills of L1D from another die's cache, modified or not" },
 	{ "hitm", CORES_ZEN & ~CORE_ZEN2, "LS_DMND_FILLS_FROM_SYS.REMOTE_CACHE", 0x1443, 0, 0,
 	  "demand fills of L1D from another core complex's cache, modified or not" },
+	{ "local-dram", CORE_ZEN2, "LS_REFILLS_FROM_SYS.LS_MABRESP_LCL_DRAM", 0x843, 0, 0,
+	  "demand fills of L1D from this die's memory or I/O" },
+	{ "local-dram", CORE_ZEN3, "LS_DMND_FILLS_FROM_SYS.MEM_IO_LOCAL", 0x843, 0, 0,
+	  "demand fills of L1D from this node's memory or I/O" },
+	{ "local-dram", CORE_ZEN4 | CORE_ZEN5, "LS_DMND_FILLS_FROM_SYS.DRAM_IO_NEAR", 0x843, 0, 0,
+	  "demand fills of L1D from this node's memory or I/O" },
+	{ "remote-dram", CORE_ZEN2, "LS_REFILLS_FROM_SYS.LS_MABRESP_RMT_DRAM", 0x4043, 0, 0,
+	  "demand fills of L1D from another die's memory or I/O" },
+	{ "remote-dram", CORE_ZEN3, "LS_DMND_FILLS_FROM_SYS.MEM_IO_REMOTE", 0x4043, 0, 0,
+	  "demand fills of L1D from another node's memory or I/O" },
+	{ "remote-dram", CORE_ZEN4 | CORE_ZEN5, "LS_DMND_FILLS_FROM_SYS.DRAM_IO_FAR", 0x4043, 0, 0,
+	  "demand fills of L1D from another node's memory or I/O" },
 	{ "l1i-miss", CORES_ZEN, "L2_REQUEST_G1.CACHEABLE_IC_READ", 0x1060, 0, 0,
 	  "code reads that reached L2, speculative ones too" },
 	{ "dtlb-miss", CORES_ZEN, "LS_L1_D_TLB_MISS.ALL_L2_MISS", 0xf045, 0, 0,

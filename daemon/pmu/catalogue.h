@@ -19,9 +19,10 @@ enum encoding_flag {
 	ENCODING_IBS = 1 << 3, /* `config` is an enum ibs_filter */
 	ENCODING_GENERIC = 1 << 4, /* `native` is perf's name for it; there is no `config` */
 	ENCODING_LISTED = 1 << 5, /* shown by `cachectl events` though it has no meaning */
+	ENCODING_SERVER = 1 << 6, /* only the server models of those cores have it */
 };
 
-/* One event of some kinds of core. For a meaning, the first row that the host can use wins. */
+/* One event of some kinds of core. A meaning's rows go from the best to the worst. */
 struct encoding {
 	const char *meaning; /* NULL if it goes only by its native name */
 	uint32_t cores; /* enum core_kind */

@@ -70,8 +70,10 @@ static bool usable(const struct choice *choice, const struct pmu_device *core,
 {
 	if (!(row->cores & core->model.kind))
 		return false;
+	if (row->flags & ENCODING_SERVER && !core->model.server)
+		return false;
 	if (row->flags & ENCODING_IBS)
-		return choice->may_use_ibs && !strpbrk(choice->spec->modifiers, "uk") &&
+		return choice->sampling && !strpbrk(choice->spec->modifiers, "uk") &&
 		       ibs_device(choice->host, row->config);
 	/* A kernel that does not know the model would silently ignore config1. */
 	if (row->flags & ENCODING_FRONTEND)
@@ -115,16 +117,26 @@ static void add_row(const struct choice *choice, const struct pmu_device *core,
 	}
 }
 
+static bool is_asked_for(const struct choice *choice, const struct encoding *row,
+			 const struct meaning *meaning)
+{
+	if (!meaning)
+		return spec_same_name(row->native, choice->spec->name);
+	/* IBS interrupts for hits too, and a CPU has one such unit for all programs. */
+	if (row->flags & ENCODING_IBS && !strchr(choice->spec->modifiers, 'p'))
+		return false;
+	return !g_strcmp0(row->meaning, meaning->name);
+}
+
 static const struct encoding *find_row(const struct choice *choice, const struct pmu_device *core,
 				       const struct meaning *meaning)
 {
-	for (const struct encoding *row = catalogue_encodings; row->native; row++) {
-		bool named = meaning ? !g_strcmp0(row->meaning, meaning->name)
-				     : spec_same_name(row->native, choice->spec->name);
+	unsigned int rank = 0;
 
-		if (named && usable(choice, core, row))
+	for (const struct encoding *row = catalogue_encodings; row->native; row++)
+		if (is_asked_for(choice, row, meaning) && usable(choice, core, row) &&
+		    rank++ == choice->rank)
 			return row;
-	}
 	return NULL;
 }
 
@@ -313,7 +325,7 @@ int choose_terms(const struct choice *choice)
 		return no_such_device(choice);
 	/* The rest count a whole socket, or take pointers and kernel addresses as terms. */
 	if (!device->core && device->type != PERF_TYPE_SOFTWARE &&
-	    !(choice->sampling ? ibs && choice->may_use_ibs : g_str_equal(device->name, "msr")))
+	    !(choice->sampling ? ibs : g_str_equal(device->name, "msr")))
 		return error_set(choice->error, EOPNOTSUPP,
 				 "%s: cachemon cannot %s the %s PMU for a process; use perf for it",
 				 spec->name, choice->sampling ? "sample" : "count", device->name);

@@ -8,7 +8,7 @@ struct choice {
 	const struct pmu_host *host;
 	const struct spec *spec;
 	bool sampling; /* else counting */
-	bool may_use_ibs;
+	unsigned int rank; /* how many of a meaning's usable rows to pass over */
 	struct pmu_event *event; /* starts zeroed but for its name, unit and periods */
 	struct error *error;
 };

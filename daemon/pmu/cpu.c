@@ -74,6 +74,13 @@ static const struct known_model *look_up(const char *vendor, uint64_t family, ui
 	return NULL;
 }
 
+static bool is_intel_server(uint64_t number)
+{
+	static const uint8_t servers[] = { 0x55, 0x6a, 0x6c, 0x8f, 0xcf, 0xad, 0xae };
+
+	return memchr(servers, number, sizeof(servers));
+}
+
 static void identify_x86(const char *vendor, uint64_t family, uint64_t number,
 			 struct cpu_model *model)
 {
@@ -81,6 +88,7 @@ static void identify_x86(const char *vendor, uint64_t family, uint64_t number,
 	if (!g_ascii_strcasecmp(vendor, INTEL)) {
 		vendor = INTEL;
 		model->kind = CORE_OTHER_INTEL;
+		model->server = family == 6 && is_intel_server(number);
 	} else if (!g_ascii_strcasecmp(vendor, AMD)) {
 		vendor = AMD;
 		model->kind = CORE_OTHER_AMD;

@@ -44,6 +44,7 @@ struct cpu_model {
 	const char *name; /* NULL if unknown */
 	uint32_t kind;
 	uint32_t small_kind; /* of a hybrid's efficiency cores; else 0 */
+	bool server; /* Intel: it has the events that tell one socket's memory from another's */
 	unsigned int revision; /* Arm: r1p2 is 0x12 */
 };
 

@@ -13,7 +13,7 @@ libdaemon_a_SOURCES += \
 	daemon/pmu/topdown_plan.c
 
 UNIT_TESTS += tests/unit/test_ibs tests/unit/test_pmu_choice tests/unit/test_pmu_libpfm \
-	tests/unit/test_pmu_spec tests/unit/test_topdown
+	tests/unit/test_event_plan tests/unit/test_pmu_spec tests/unit/test_topdown
 tests_unit_test_pmu_libpfm_LDADD = $(LDADD) $(PFM_LIBS)
 EXTRA_DIST += tests/unit/fake_sysfs.h
 
@@ -21,6 +21,7 @@ EXTRA_DIST += tests/unit/fake_sysfs.h
 libdaemon_a_SOURCES += \
 	daemon/collect/count_plan.c daemon/collect/count_plan.h \
 	daemon/collect/count_quota.c daemon/collect/count_quota.h \
+	daemon/collect/count_rights.c daemon/collect/count_rights.h \
 	daemon/collect/count_session.c daemon/collect/count_session.h \
 	daemon/collect/count_target.c daemon/collect/count_target.h \
 	daemon/collect/counter_set.c daemon/collect/counter_set.h \
@@ -29,4 +30,4 @@ libdaemon_a_SOURCES += \
 	daemon/server/count_report.c daemon/server/count_report.h \
 	daemon/server/counts.c daemon/server/counts.h \
 	daemon/ipc/counting.h
-UNIT_TESTS += tests/unit/test_counts
+UNIT_TESTS += tests/unit/test_counts tests/unit/test_count_rights

@@ -90,6 +90,12 @@ GStrv pmu_list_names(const struct pmu_host *host)
 
 	for (const struct meaning *meaning = catalogue_meanings; meaning->name; meaning++)
 		g_ptr_array_add(names, g_strdup(meaning->name));
+	for (const struct meaning *meaning = catalogue_meanings; meaning->name; meaning++) {
+		char *exact = pmu_name_with_ibs(host, meaning->name);
+
+		if (exact)
+			g_ptr_array_add(names, exact);
+	}
 	for (const struct encoding *row = catalogue_encodings; row->native; row++)
 		if (row->flags & ENCODING_LISTED && row->cores & host->model.kind)
 			g_ptr_array_add(names, g_strdup(row->native));

@@ -26,6 +26,11 @@ enum pmu_kind {
 	PMU_SOFTWARE, /* counted by the kernel, like page-faults */
 };
 
+enum pmu_purpose {
+	PMU_TO_SAMPLE,
+	PMU_TO_COUNT,
+};
+
 /* How one kind of core opens an event. Hybrid CPUs have several. */
 struct pmu_variant {
 	struct perf_event_attr attr; /* ready to sample but for `sample_period` and `disabled` */
@@ -37,7 +42,7 @@ struct pmu_event {
 	struct event event;
 	enum pmu_kind kind;
 	uint64_t fixed_period; /* from NAME/period=N/; 0 to follow the rate */
-	uint64_t first_period; /* where following the rate starts; not for the clock */
+	uint64_t first_period; /* where following the rate starts; 0 for a count */
 	uint64_t min_period;
 	uint64_t period_step; /* periods are multiples of this; 1 at least */
 	unsigned int variant_count;
@@ -74,12 +79,16 @@ bool pmu_spells(const char *spec, const char *name);
 /* -EINVAL if `spec` names no event, -EOPNOTSUPP if this host lacks it. The error names `spec`. */
 int pmu_resolve(const struct pmu_host *host, const char *spec, struct pmu_event *event,
 		struct error *error);
-/* The same, to follow threads. IBS cannot on Linux 6.1, and each CPU has only one such unit. */
-int pmu_resolve_for_threads(const struct pmu_host *host, const char *spec, struct pmu_event *event,
-			    struct error *error);
 /* The same, to count rather than sample: never IBS, and no attribute that concerns samples. */
 int pmu_resolve_counter(const struct pmu_host *host, const char *spec, struct pmu_event *event,
 			struct error *error);
+
+/* Either of those. Each `rank` above 0 is a lesser encoding of a meaning, while there is one. */
+int pmu_resolve_ranked(const struct pmu_host *host, const char *spec, enum pmu_purpose purpose,
+		       unsigned int rank, struct pmu_event *event, struct error *error);
+
+/* The spelling of that event which AMD's IBS samples exactly, for the caller to free; or NULL. */
+char *pmu_name_with_ibs(const struct pmu_host *host, const char *name);
 
 /* Words perf_event_open()'s errno `code` for the event called `name`, and returns -code. */
 int pmu_explain_refusal(const char *name, int code, struct error *error);

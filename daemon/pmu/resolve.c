@@ -45,6 +45,9 @@ static int choose(const struct choice *choice, const char **name)
 	uint64_t config;
 	int result;
 
+	/* The lesser encodings are not precise. */
+	if (choice->rank && (!meaning || strchr(choice->spec->modifiers, 'p')))
+		return error_set(choice->error, EOPNOTSUPP, "%s has only one encoding", *name);
 	if (*choice->spec->device)
 		return choose_terms(choice);
 	if (meaning) {
@@ -119,7 +122,8 @@ static int apply_modifiers(const struct choice *choice, struct pmu_variant *vari
 		variant->attr.exclude_kernel = user;
 		variant->attr.exclude_hv = 1;
 	}
-	if (!precise || kind == PMU_CLOCK || kind == PMU_MEM_WAIT || variant->ibs_filter)
+	if (!precise || !choice->sampling || kind == PMU_CLOCK || kind == PMU_MEM_WAIT ||
+	    variant->ibs_filter)
 		return 0;
 	/* Arm's driver would accept precise_ip and ignore it. */
 	if (precise > (kind == PMU_SOFTWARE ? MAX_PRECISE : least_max_precise(choice->host)))
@@ -161,6 +165,8 @@ static int finish(const struct choice *choice)
 	event->event.config = first->config;
 	event->event.config1 = first->config1;
 	event->event.precise = true;
+	if (!choice->sampling)
+		event->first_period = 0;
 	event->fixed_period = choice->spec->period / event->period_step * event->period_step;
 	for (unsigned int i = 0; i < event->variant_count; i++) {
 		struct pmu_variant *variant = &event->variants[i];
@@ -176,18 +182,11 @@ static int finish(const struct choice *choice)
 	return check_period(choice);
 }
 
-enum purpose {
-	TO_SAMPLE,
-	TO_SAMPLE_THREADS,
-	TO_COUNT
-};
-
-static int resolve(const struct pmu_host *host, const char *text, enum purpose purpose,
-		   struct pmu_event *event, struct error *error)
+int pmu_resolve_ranked(const struct pmu_host *host, const char *text, enum pmu_purpose purpose,
+		       unsigned int rank, struct pmu_event *event, struct error *error)
 {
 	struct spec spec;
-	struct choice choice = { host,	&spec, purpose != TO_COUNT, purpose == TO_SAMPLE,
-				 event, error };
+	struct choice choice = { host, &spec, purpose == PMU_TO_SAMPLE, rank, event, error };
 	const char *name = spec.name;
 	int result = spec_parse(text, &spec, error);
 
@@ -209,25 +208,22 @@ static int resolve(const struct pmu_host *host, const char *text, enum purpose p
 int pmu_resolve(const struct pmu_host *host, const char *spec, struct pmu_event *event,
 		struct error *error)
 {
-	return resolve(host, spec, TO_SAMPLE, event, error);
-}
-
-int pmu_resolve_for_threads(const struct pmu_host *host, const char *spec, struct pmu_event *event,
-			    struct error *error)
-{
-	int result = resolve(host, spec, TO_SAMPLE, event, error);
-
-	if (result || !event->variants[0].ibs_filter ||
-	    !resolve(host, spec, TO_SAMPLE_THREADS, event, error))
-		return result;
-	return error_set(error, EOPNOTSUPP,
-			 "%s: IBS samples whole CPUs, so only cachemond's --events can name it; "
-			 "give a meaning such as llc-miss",
-			 spec);
+	return pmu_resolve_ranked(host, spec, PMU_TO_SAMPLE, 0, event, error);
 }
 
 int pmu_resolve_counter(const struct pmu_host *host, const char *spec, struct pmu_event *event,
 			struct error *error)
 {
-	return resolve(host, spec, TO_COUNT, event, error);
+	return pmu_resolve_ranked(host, spec, PMU_TO_COUNT, 0, event, error);
+}
+
+char *pmu_name_with_ibs(const struct pmu_host *host, const char *name)
+{
+	g_autofree char *exact = g_strdup_printf("%.*s:p", (int)strcspn(name, ":"), name);
+	struct pmu_event event;
+	struct error ignored;
+
+	if (pmu_resolve(host, exact, &event, &ignored) || !event.variants[0].ibs_filter)
+		return NULL;
+	return g_steal_pointer(&exact);
 }

@@ -42,8 +42,12 @@ struct topdown {
 	double shares[TOPDOWN_NODES]; /* from 0 to 1; NAN where the CPU cannot tell */
 };
 
-/* -EOPNOTSUPP if this host has no such counters. */
-int topdown_plan(const struct pmu_host *host, struct topdown_plan *plan, struct error *error);
+/* Whether the kernel accepts a plan's group. */
+typedef bool (*topdown_trial)(const struct topdown_plan *plan);
+
+/* -EOPNOTSUPP if this host has no such counters. With no `trial`, sysfs is believed. */
+int topdown_plan(const struct pmu_host *host, topdown_trial trial, struct topdown_plan *plan,
+		 struct error *error);
 
 /* `counts` follow the plan's events, scaled for multiplexing; NAN for one that never ran. */
 void topdown_compute(const struct topdown_plan *plan, const double *counts, struct topdown *result);

@@ -134,10 +134,8 @@ static unsigned int slots_per_cycle(const struct pmu_device *core)
 }
 
 static bool applies(const struct source *source, const struct pmu_host *host,
-		    const struct pmu_device *core)
+		    const struct pmu_device *core, bool metrics)
 {
-	bool metrics = pmu_device_has_event(core, "topdown-retiring");
-
 	if (!(source->cores & core->model.kind))
 		return false;
 	return source->condition == ALWAYS || (source->condition == SMT && host->smt) ||
@@ -183,7 +181,24 @@ static const char *caveat(const struct pmu_host *host, uint32_t core)
 	return NULL;
 }
 
-int topdown_plan(const struct pmu_host *host, struct topdown_plan *plan, struct error *error)
+static void fill(struct topdown_plan *plan, const struct pmu_host *host, bool metrics)
+{
+	const struct pmu_device *core = host->cores->pdata[0];
+
+	*plan = (struct topdown_plan){
+		.core = core->model.kind,
+		.revision = core->model.revision,
+		.width = slots_per_cycle(core),
+		.unit = core->model.kind & ARM_OLD ? "cycles" : "slots",
+		.caveat = caveat(host, core->model.kind),
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(sources); i++)
+		if (applies(&sources[i], host, core, metrics))
+			add_event(plan, host, &sources[i]);
+}
+
+int topdown_plan(const struct pmu_host *host, topdown_trial trial, struct topdown_plan *plan,
+		 struct error *error)
 {
 	const struct pmu_device *core;
 
@@ -194,16 +209,10 @@ int topdown_plan(const struct pmu_host *host, struct topdown_plan *plan, struct 
 			"(no PMU); 'cachectl query --event mem-wait' shows waits on memory "
 			"without them");
 	core = host->cores->pdata[0];
-	*plan = (struct topdown_plan){
-		.core = core->model.kind,
-		.revision = core->model.revision,
-		.width = slots_per_cycle(core),
-		.unit = core->model.kind & ARM_OLD ? "cycles" : "slots",
-		.caveat = caveat(host, core->model.kind),
-	};
-	for (size_t i = 0; i < G_N_ELEMENTS(sources); i++)
-		if (applies(&sources[i], host, core))
-			add_event(plan, host, &sources[i]);
+	fill(plan, host, pmu_device_has_event(core, "topdown-retiring"));
+	/* Older kernels list the register's events in a guest that lacks it. */
+	if (plan->group_size && trial && !trial(plan))
+		fill(plan, host, false);
 	if (!plan->event_count)
 		return error_set(error, EOPNOTSUPP,
 				 "cachemon knows no top-down events for this CPU (%s); 'cachectl "

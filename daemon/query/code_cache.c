@@ -43,7 +43,8 @@ static const char *const execution_events[] = { "cpu-clock", "cycles", "instruct
 static int load_best(struct query *query, struct selection selection, unsigned int details,
 		     struct profile **profile)
 {
-	const char *const best_first[] = { miss_events[0], miss_events[1], execution_events[0],
+	const char *const best_first[] = { miss_events[0],	"l1i-miss:p",
+					   miss_events[1],	execution_events[0],
 					   execution_events[1], execution_events[2] };
 	g_autoptr(GPtrArray) names = events_offered(query, &selection);
 	int result = 0;
@@ -77,7 +78,7 @@ int code_cache_load(struct query *query, unsigned int details, struct profile **
 		return result;
 	profile_describe(query, *profile, query->result);
 	name = (*profile)->event.name;
-	if (g_strv_contains(miss_events, name)) {
+	if (event_name_means_any(name, miss_events)) {
 		basis = "misses";
 	} else if (g_strv_contains(execution_events, name)) {
 		basis = "execution";

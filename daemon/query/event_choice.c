@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "model/event_state.h"
 #include "pmu/pmu.h"
 
 static int find_sampled(const struct event_list *events, const char *name)
@@ -15,15 +16,59 @@ static int find_sampled(const struct event_list *events, const char *name)
 	return NO_EVENT;
 }
 
-const char *events_default(const struct event_list *events)
-{
-	static const char *const best_first[] = { "llc-miss",	  "l2-miss",  "l1d-miss",
-						  "cache-misses", "mem-wait", "l1i-miss" };
+static const char *const best_first[] = { "llc-miss", "l2-miss",  "l1d-miss", "cache-misses",
+					  "mem-wait", "l1i-miss", NULL };
 
-	for (size_t i = 0; i < G_N_ELEMENTS(best_first); i++)
-		if (find_sampled(events, best_first[i]) != NO_EVENT)
-			return best_first[i];
-	return events->events[0].name;
+/* With no `health`, nothing is dead. */
+static bool can_be_default(const struct event_list *events, const struct health *health, int index)
+{
+	return index != NO_EVENT && event_list_shows(events, index) &&
+	       !(health && health->events[index].state == EVENT_DEAD);
+}
+
+static int find_default(const struct event_list *events, const struct health *health)
+{
+	for (const char *const *name = best_first; *name; name++) {
+		g_autofree char *exact = g_strconcat(*name, ":p", NULL);
+		int plain = find_sampled(events, *name), precise = find_sampled(events, exact);
+
+		if (can_be_default(events, health, plain))
+			return plain;
+		if (can_be_default(events, health, precise))
+			return precise;
+	}
+	for (unsigned int i = 0; i < events->count; i++)
+		if (can_be_default(events, health, i))
+			return i;
+	return health ? find_default(events, NULL) : 0;
+}
+
+const char *events_default(const struct event_list *events, const struct health *health)
+{
+	return events->events[find_default(events, health)].name;
+}
+
+const char *events_default_to_record(const struct event_list *events, const struct health *health)
+{
+	const struct event *usual = &events->events[find_default(events, health)];
+
+	/* The daemon has each CPU's only IBS unit, so this takes the core counter. */
+	for (const char *const *name = best_first; *name; name++)
+		if (event_name_means(usual->name, *name) && g_str_has_prefix(usual->native, "IBS_"))
+			return *name;
+	return usual->name;
+}
+
+static const char *default_with_note(struct query *query)
+{
+	const char *best = events_default(query->context->events, NULL);
+	const char *living = events_default(query->context->events, &query->health);
+
+	if (living != best)
+		query_note(query,
+			   "%s is dead: it has counted nothing here, so the default event is %s.",
+			   best, living);
+	return living;
 }
 
 GPtrArray *events_names(struct query *query, bool with_stored)
@@ -156,7 +201,7 @@ static char *known_name(struct query *query, const struct selection *selection)
 	g_autoptr(GPtrArray) names = NULL;
 
 	if (!selection->event)
-		return g_strdup(events_default(query->context->events));
+		return g_strdup(default_with_note(query));
 	names = events_names(query, !selection->only_recent);
 	if (!g_ptr_array_find_with_equal_func(names, selection->event, g_str_equal, NULL))
 		ARRAY_FOR_EACH(const char, name, names)
@@ -180,6 +225,28 @@ int events_choose(struct query *query, const struct selection *selection,
 	if (!selection->only_recent)
 		choose_stored(query, selection, name, chosen);
 	return query_check(query) ?: chosen->event.name[0] ? 0 : refuse(query, selection, name);
+}
+
+char *event_advise_exactness(const struct query *query, const struct event *event)
+{
+	AUTO(pmu_host) *model =
+		event->precise ? NULL : pmu_host_create_for_cpu(event->cpu, &(struct error){ "" });
+	g_autofree char *exact = model ? pmu_name_with_ibs(model, event->name) : NULL;
+
+	if (!exact || find_sampled(query->context->events, exact) != NO_EVENT)
+		return NULL;
+	return g_strdup_printf(
+		"%s is exact where the host has AMD's IBS; record that, or add it to "
+		"the daemon's --events",
+		exact);
+}
+
+void event_note_skid(struct query *query, const struct event *event)
+{
+	g_autofree char *advice = event_advise_exactness(query, event);
+
+	if (advice)
+		query_note(query, "%s skids past the access. %s.", event->name, advice);
 }
 
 const char *event_source_name(const struct event *event)

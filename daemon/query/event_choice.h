@@ -13,12 +13,18 @@ struct chosen_event {
 int events_choose(struct query *query, const struct selection *selection,
 		  struct chosen_event *chosen);
 
-/* The best cache event that is being sampled, else the first. */
-const char *events_default(const struct event_list *events);
+/* The best cache event that is being sampled, else the first; a dead one only if all are. */
+const char *events_default(const struct event_list *events, const struct health *health);
+const char *events_default_to_record(const struct event_list *events, const struct health *health);
 /* The names of those that are being sampled, then of those that are only stored. */
 GPtrArray *events_names(struct query *query, bool with_stored);
 /* The names of those that a selection can be read in. A recording has only its own. */
 GPtrArray *events_offered(struct query *query, const struct selection *selection);
+
+/* How to get exact samples of an event that skids, as a clause for the caller to free; or NULL. */
+char *event_advise_exactness(const struct query *query, const struct event *event);
+/* Notes that advice, if there is any. */
+void event_note_skid(struct query *query, const struct event *event);
 
 bool event_is_same(const struct event *a, const struct event *b);
 /* "hardware", "software" or "estimate". */

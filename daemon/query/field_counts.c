@@ -108,8 +108,9 @@ static void count_event(struct field_counts *counts, size_t event,
 
 		if (share < HOT_SHARE)
 			continue;
-		counts->uses[i].snooped |= g_str_equal(name, "hitm");
-		counts->uses[i].written |= g_str_equal(name, "stores");
+		counts->uses[i].snooped |=
+			event_name_means(name, "hitm") || event_name_means(name, "remote-hitm");
+		counts->uses[i].written |= event_name_means(name, "stores");
 		/* Beside a cache event, faults only show which field happened to be touched first.
 		 */
 		if (!event || typed->profile->event.source != EVENT_SOFTWARE)

@@ -86,6 +86,16 @@ static void describe(const struct activity *activity, const struct row *row, boo
 				: NAN);
 }
 
+static void note_absence(struct query *query)
+{
+	const struct error *reason =
+		event_list_why_absent(query->context->events, COUNTED_INSTRUCTIONS);
+
+	if (reason)
+		query_note(query, "IPC and counts per instruction are missing. Left out: %s.",
+			   reason->text);
+}
+
 void ratios_add(struct query *query, const struct profile *profile, const struct grouping *grouping,
 		json_object *rows)
 {
@@ -99,6 +109,8 @@ void ratios_add(struct query *query, const struct profile *profile, const struct
 	    profile->selection.recording || event_is_counted(&profile->event))
 		return;
 	counted = sum_by_process(query, profile, COUNTED_INSTRUCTIONS, instructions);
+	if (counted.covered <= (1 - MAX_COVERAGE_MISMATCH) * profile->coverage.covered)
+		note_absence(query);
 	if (!counted.covered)
 		return;
 	sum_by_process(query, profile, COUNTED_CYCLES, cycles);

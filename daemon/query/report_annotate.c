@@ -111,13 +111,17 @@ static json_object *describe_instructions(const struct annotation *annotation, j
 	return instructions;
 }
 
-static bool is_on_the_access(const struct event *event)
+static bool is_of_no_access(const struct event *event)
 {
 	static const char *const of_no_access[] = { "cpu-clock", "cycles",    "instructions",
 						    "l1i-miss",	 "itlb-miss", NULL };
 
-	return event->source == EVENT_ESTIMATE ||
-	       (event->precise && !g_strv_contains(of_no_access, event->name));
+	return event_name_means_any(event->name, of_no_access);
+}
+
+static bool is_on_the_access(const struct event *event)
+{
+	return event->source == EVENT_ESTIMATE || (event->precise && !is_of_no_access(event));
 }
 
 static bool is_jumped_to(const struct listing *listing, size_t index)
@@ -266,6 +270,9 @@ int annotate_report(struct query *query)
 			 ((struct annotation_column *)annotation->columns->pdata[0])->profile, out);
 	json_set_null(out, "symbol");
 	describe_columns(annotation, out);
+	ARRAY_FOR_EACH(const struct annotation_column, column, annotation->columns)
+		if (!is_of_no_access(&column->profile->event))
+			event_note_skid(query, &column->profile->event);
 	if (!annotation->function) {
 		json_add_array(out, "places");
 		json_add_array(out, "instructions");

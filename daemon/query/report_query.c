@@ -1,5 +1,6 @@
 /* The `query` method: rows over a range of time. */
 #include "query/ratios.h"
+#include "query/typed_profile.h"
 
 static int rows_report(struct query *query)
 {
@@ -12,6 +13,8 @@ static int rows_report(struct query *query)
 	result = result
 			 ?: keys_parse(json_get_text(query->params, "by") ?: "process,symbol",
 				       &keys, &query->error);
+	if (result == 0 && (keys_have(&keys, &type_key) || keys_have(&keys, &field_key)))
+		typed_selection_default(query, &selection);
 	result = result ?: profile_load(query, &selection, keys.details, &profile);
 	result = result ?: grouping_create(query, profile, &keys, &grouping);
 	if (result != 0)

@@ -4,12 +4,14 @@
 
 #include "base/containers.h"
 #include "base/units.h"
+#include "model/event_state.h"
 
 #define NOTED_SHARE 0.005
 
 static bool is_about_code(const struct event *event)
 {
-	return g_str_equal(event->name, "l1i-miss") || g_str_equal(event->name, "itlb-miss") ||
+	return event_name_means(event->name, "l1i-miss") ||
+	       event_name_means(event->name, "itlb-miss") ||
 	       g_str_has_prefix(event->native, "FRONTEND_RETIRED");
 }
 
@@ -33,14 +35,16 @@ static const char *why_untypable(const struct event *event)
 }
 
 /* The best of those being sampled that can be typed, or NULL. */
-static const char *typable_event(const struct event_list *events)
+static const char *typable_event(const struct query *query)
 {
-	const char *usual = events_default(events), *first = NULL;
+	const struct event_list *events = query->context->events;
+	const char *usual = events_default(events, &query->health), *first = NULL;
 
 	for (unsigned int i = 0; i < events->count; i++) {
 		const struct event *event = &events->events[i];
 
 		if (event_list_shows(events, i) && !why_untypable(event) &&
+		    query->health.events[i].state != EVENT_DEAD &&
 		    (!first || event->source == EVENT_ESTIMATE ||
 		     g_str_equal(event->name, usual)) &&
 		    g_strcmp0(first, usual) != 0)
@@ -49,12 +53,25 @@ static const char *typable_event(const struct event_list *events)
 	return first;
 }
 
+void typed_selection_default(const struct query *query, struct selection *selection)
+{
+	/* A recording's default is the event that it was made for. */
+	if (!selection->event && !selection->recording)
+		selection->event = typable_event(query);
+}
+
 int typed_event_check(struct query *query, const struct event *event)
 {
-	const char *why = why_untypable(event), *instead = typable_event(query->context->events);
+	const char *why = why_untypable(event), *instead = typable_event(query);
+	g_autofree char *advice = NULL;
 
 	if (!why)
 		return 0;
+	if (!is_about_code(event))
+		advice = event_advise_exactness(query, event);
+	if (advice)
+		return error_set(&query->error, EINVAL, "%s %s: %s%s%s", event->name, why, advice,
+				 instead ? "; or use --event " : "", instead ?: "");
 	if (instead)
 		return error_set(&query->error, EINVAL, "%s %s: use --event %s", event->name, why,
 				 instead);
@@ -175,9 +192,7 @@ int typed_profiles_load(struct query *query, const struct selection *selection, 
 	const struct profile *first;
 	int result;
 
-	/* A recording's default is the event that it was made for. */
-	if (!each.event && !each.recording)
-		each.event = typable_event(query->context->events);
+	typed_selection_default(query, &each);
 	result = add_profile(query, &each, profiles);
 	if (result < 0)
 		return result;
@@ -191,6 +206,8 @@ int typed_profiles_load(struct query *query, const struct selection *selection, 
 		result = events_choose(query, &each, &chosen);
 		if (result == 0 && !why_untypable(&chosen.event))
 			result = add_profile(query, &each, profiles);
+		else if (result == 0 && !is_about_code(&chosen.event))
+			event_note_skid(query, &chosen.event);
 	}
 	/* The names are about to go. */
 	ARRAY_FOR_EACH(struct typed_profile, typed, profiles)

@@ -4,6 +4,8 @@
 #include "model/site_types.h"
 #include "query/sites.h"
 
+/* Gives a selection that names no event the best one that can be typed, if there is any. */
+void typed_selection_default(const struct query *query, struct selection *selection);
 /* Fails, naming an event to use instead, unless this one's samples are on the access itself. */
 int typed_event_check(struct query *query, const struct event *event);
 

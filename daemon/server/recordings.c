@@ -114,6 +114,7 @@ static void on_write_timer(int unused G_GNUC_UNUSED, short what G_GNUC_UNUSED, v
 	}
 	label_describe_recording(&running->recording, reply);
 	json_set_text(reply, "ended", why_it_ended(running));
+	json_set_bool(reply, "may_miss_threads", running->news.may_miss_threads);
 	call_reply(running->call, reply);
 	destroy(running);
 }
@@ -199,11 +200,13 @@ static bool is_plainly(const char *event, const char *name)
 	return !strchr(event, '/') && pmu_spells(event, name);
 }
 
-static int parse_event(const struct event_list *events, const json_object *params,
+static int parse_event(const struct server *server, const json_object *params,
 		       struct recording_request *request, bool *mem_wait, struct error *error)
 {
+	const struct event_list *events = server->setup->events;
 	const char *call_graph = json_get_text(params, "call_graph") ?: "tables";
-	const char *event = json_get_text(params, "event") ?: events_default(events);
+	const char *event =
+		json_get_text(params, "event") ?: events_default_to_record(events, &server->health);
 
 	request->branch_stack = g_str_equal(call_graph, "lbr");
 	if (!request->branch_stack && !g_str_equal(call_graph, "tables"))
@@ -270,7 +273,7 @@ void record_start(struct server *server, struct call *call)
 	int result = name ? label_check(name, &error) : 0;
 
 	result = result ?: parse_bounds(params, &request, &error);
-	result = result ?: parse_event(server->setup->events, params, &request, &mem_wait, &error);
+	result = result ?: parse_event(server, params, &request, &mem_wait, &error);
 	result = result ?: find_room(server, caller, &request.id, &error);
 	if (result == 0 && packet_socketpair(ends) < 0)
 		result = error_from_errno(&error, "cannot start recording");

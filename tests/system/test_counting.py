@@ -134,8 +134,10 @@ def test_with_no_pmu_every_command_says_so_and_points_to_mem_wait(host):
 def test_events_for_other_models(host):
     intel = events(host, "--for-cpu", "GenuineIntel-6-AD")[0]["itlb-miss"]
     assert (intel["config"], intel["config1"], intel["precise"]) == ("0x3c6", "0x14", True)
-    amd = events(host, "--for-cpu", "zen4")[0]["llc-miss"]
-    assert amd["native"].startswith("IBS") and amd["counted_as"].startswith("LS_")
+    amd = events(host, "--for-cpu", "zen4")[0]
+    assert amd["llc-miss"]["native"].startswith("LS_") and not amd["llc-miss"]["precise"]
+    assert amd["llc-miss:p"]["native"].startswith("IBS") and amd["llc-miss:p"]["precise"]
+    assert amd["llc-miss:p"]["counted_as"].startswith("LS_")
     works, left_out = events(host, "--for-cpu", "morello")
     assert works["CAP_LD_SPEC"]["config"] == "0x210" and "hitm" in left_out
     assert events(host, "--for-cpu", "GenuineIntel-6-FE")[0]["llc-miss"]["generic"]

@@ -29,6 +29,25 @@ int main(void) {
     wait(NULL);
     return 3;
 }"""
+# The last thread to get its events starts another, once the collector is seen to be opening them.
+LATECOMER = """
+#include <pthread.h>
+static void *idle(void *unused) { pause(); return unused; }
+NAMED void *latecomer(void *unused) { burn(600000); return unused; }
+static void *watch(void *descriptor) {
+    /* Opening takes a few milliseconds, so this cannot wait its turn for a CPU. */
+    sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &(struct sched_param){ 1 });
+    puts("ready");
+    fflush(stdout);
+    while (access(descriptor, F_OK)) usleep(100);
+    pthread_create(&(pthread_t){ 0 }, NULL, latecomer, NULL);
+    return idle(NULL);
+}
+int main(int count, char **words) {
+    for (int i = 0; i < 400; i++) pthread_create(&(pthread_t){ 0 }, NULL, idle, NULL);
+    pthread_create(&(pthread_t){ 0 }, NULL, watch, words[1]);
+    pause();
+}"""
 USER = 4242
 
 
@@ -132,6 +151,17 @@ def test_it_ends_with_its_client_and_keeps_what_it_has(daemon, ending):
     assert ending == signal.SIGKILL or "endless" in client.communicate(timeout=60)[0]
     os.close(screen)
     os.close(terminal)
+
+
+def test_a_thread_that_starts_while_the_events_are_opened_is_sampled(daemon):
+    descriptors = f"/proc/{daemon.daemon.pid}/fd"
+    unused = max(map(int, os.listdir(descriptors))) + 20
+    target = daemon.spawn(daemon.compile("late", LATECOMER), f"{descriptors}/{unused}",
+                          stdout=subprocess.PIPE)
+    target.stdout.readline()
+    recorded = daemon.report("record", "--pid", target.pid, "--for", "1s")
+    target.kill()
+    assert samples_of(recorded["report"], symbol="latecomer") and not recorded["may_miss_threads"]
 
 
 def test_progress_is_told_as_it_goes(daemon):

@@ -155,11 +155,11 @@ TEST(cache_misses_stands_in_only_for_the_level_that_it_counts)
 	assert_refused(intel, "hitm", EOPNOTSUPP, "GenuineIntel-6-FE");
 }
 
-TEST(amd_samples_with_ibs_where_it_has_it_and_never_counts_with_it)
+TEST(amd_samples_with_ibs_only_on_request_and_never_counts_with_it)
 {
 	AUTO(pmu_host) *metal = fake_host(fake_amd(0x19, 0x11, true));
 	AUTO(pmu_host) *guest = fake_host(fake_amd(0x19, 0x11, false));
-	struct pmu_event op = sampled(metal, "llc-miss/period=100001/");
+	struct pmu_event op = sampled(metal, "llc-miss:p/period=100001/");
 
 	assert_true(op.event.precise);
 	assert_int_equal(op.variants[0].attr.type, 11);
@@ -167,32 +167,42 @@ TEST(amd_samples_with_ibs_where_it_has_it_and_never_counts_with_it)
 	assert_true(op.variants[0].attr.sample_type & PERF_SAMPLE_RAW);
 	assert_int_equal(op.variants[0].ibs_filter, IBS_OP_L3_MISS_ZEN4);
 	assert_int_equal(op.fixed_period, 100000);
-	assert_int_equal(sampled(metal, "l1i-miss").variants[0].attr.type, 12);
+	assert_int_equal(sampled(metal, "l1i-miss:pp").variants[0].attr.type, 12);
 	assert_int_equal(sampled(metal, "ibs_op/cnt_ctl=1/").variants[0].ibs_filter, IBS_OP_ANY);
-	assert_refused(metal, "llc-miss/period=16/", EINVAL, "144 or more");
+	assert_int_equal(sampled(metal, "IBS_OP.L2_MISS").variants[0].ibs_filter, IBS_OP_L2_MISS);
+	assert_refused(metal, "llc-miss/period=16/p", EINVAL, "144 or more");
 
-	assert_int_equal(counted(metal, "llc-miss").event.config, 0xdc43);
+	assert_int_equal(counted(metal, "llc-miss:p").event.config, 0xdc43);
+	assert_int_equal(sampled(metal, "llc-miss").event.config, 0xdc43);
+	assert_false(sampled(metal, "llc-miss").event.precise);
 	assert_int_equal(sampled(metal, "llc-miss:u").event.config, 0xdc43);
 	assert_int_equal(sampled(guest, "llc-miss").event.config, 0xdc43);
-	assert_false(sampled(guest, "llc-miss").event.precise);
+	assert_refused(guest, "llc-miss:p", EOPNOTSUPP, "not that precise");
 }
 
-TEST(threads_are_sampled_on_amd_core_counters_at_any_period)
+TEST(only_servers_have_the_events_of_remote_memory)
 {
-	AUTO(pmu_host) *host = model_host("zen4");
-	struct pmu_event event;
-	struct error error;
+	static const char *const servers[] = { "skylake-sp",	 "icelake-sp",	  "icelake-d",
+					       "sapphirerapids", "emeraldrapids", "graniterapids" };
+	static const char *const others[] = { "skylake",    "tigerlake",    "alderlake",
+					      "meteorlake", "sierraforest", "GenuineIntel-6-FE",
+					      "neoverse-v2" };
 
-	assert_int_equal(pmu_resolve_for_threads(host, "llc-miss/period=5003/", &event, &error), 0);
-	assert_int_equal(event.variants[0].attr.config, 0xdc43);
-	assert_int_equal(event.variants[0].ibs_filter, IBS_NONE);
-	assert_int_equal(event.fixed_period, 5003);
-	assert_false(event.event.precise);
-	assert_int_equal(pmu_resolve_for_threads(host, "ibs_op/config=0/", &event, &error),
-			 -EOPNOTSUPP);
-	assert_int_equal(pmu_resolve_for_threads(host, "IBS_OP.L3_MISS", &event, &error),
-			 -EOPNOTSUPP);
-	assert_contains(error.text, "IBS samples whole CPUs");
+	for (size_t i = 0; i < G_N_ELEMENTS(servers); i++) {
+		AUTO(pmu_host) *host = model_host(servers[i]);
+
+		assert_int_equal(sampled(host, "local-dram").event.config, 0x1d3);
+		assert_int_equal(sampled(host, "remote-dram").event.config, 0x2d3);
+		assert_int_equal(sampled(host, "remote-hitm").event.config, 0x4d3);
+		assert_true(sampled(host, "MEM_LOAD_L3_MISS_RETIRED.REMOTE_DRAM").event.precise);
+	}
+	for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
+		AUTO(pmu_host) *host = model_host(others[i]);
+
+		assert_refused(host, "remote-dram", EOPNOTSUPP, "no such event");
+		assert_refused(host, "MEM_LOAD_L3_MISS_RETIRED.REMOTE_HITM", EOPNOTSUPP,
+			       "no such event");
+	}
 }
 
 TEST(zen3_does_not_trust_ibs_for_the_icache)
@@ -200,7 +210,8 @@ TEST(zen3_does_not_trust_ibs_for_the_icache)
 	AUTO(pmu_host) *host = fake_host(fake_amd(0x19, 0x01, true));
 
 	assert_int_equal(sampled(host, "l1i-miss").event.config, 0x1060);
-	assert_int_equal(sampled(host, "llc-miss").variants[0].ibs_filter, IBS_OP_L3_MISS_ZEN2);
+	assert_refused(host, "l1i-miss:p", EOPNOTSUPP, "not that precise");
+	assert_int_equal(sampled(host, "llc-miss:p").variants[0].ibs_filter, IBS_OP_L3_MISS_ZEN2);
 }
 
 TEST(each_half_of_a_hybrid_has_its_own_encoding_and_cpus)
@@ -314,8 +325,8 @@ int main(void)
 		cmocka_unit_test(a_guest_without_pebs_gets_events_that_skid),
 		cmocka_unit_test(a_kernel_older_than_its_cpu_gets_no_event_that_needs_config1),
 		cmocka_unit_test(cache_misses_stands_in_only_for_the_level_that_it_counts),
-		cmocka_unit_test(amd_samples_with_ibs_where_it_has_it_and_never_counts_with_it),
-		cmocka_unit_test(threads_are_sampled_on_amd_core_counters_at_any_period),
+		cmocka_unit_test(amd_samples_with_ibs_only_on_request_and_never_counts_with_it),
+		cmocka_unit_test(only_servers_have_the_events_of_remote_memory),
 		cmocka_unit_test(zen3_does_not_trust_ibs_for_the_icache),
 		cmocka_unit_test(each_half_of_a_hybrid_has_its_own_encoding_and_cpus),
 		cmocka_unit_test(unlike_events_of_a_hybrid_are_not_added_up),

@@ -70,7 +70,7 @@ static void compare_intel(const char *pmu, int model, uint32_t core)
 	struct error error;
 	int agreed = 0;
 
-	assert_int_equal(topdown_plan(host, plan, &error), 0);
+	assert_int_equal(topdown_plan(host, NULL, plan, &error), 0);
 	start(pmu);
 	for (const struct encoding *row = catalogue_encodings; row->native; row++)
 		if (row->cores & core)
@@ -78,6 +78,13 @@ static void compare_intel(const char *pmu, int model, uint32_t core)
 	for (const struct pmu_event *at = plan->events; at < plan->events + plan->event_count; at++)
 		agreed += compare(at->event.native, at->event.config, 0);
 	assert_in_range(agreed, 20, 100);
+	for (const char *const *name = (const char *[]){ "llc-miss", "local-dram", "remote-dram",
+							 "remote-hitm", NULL };
+	     *name; name++) {
+		struct event event = counted(host, *name).event;
+
+		assert_int_equal(compare(event.native, event.config, 0), 1);
+	}
 }
 
 TEST(skylake)
@@ -95,10 +102,13 @@ TEST(sapphire_rapids)
 	compare_intel("spr", 0x8f, CORE_GOLDEN_COVE);
 }
 
-static void compare_amd(const char *pmu, const char *model, const char *llc_miss)
+static void compare_amd(const char *pmu, const char *model, const char *llc_miss,
+			const char *local_dram, const char *remote_dram)
 {
 	const char *const names[][2] = {
 		{ "llc-miss", llc_miss },
+		{ "local-dram", local_dram },
+		{ "remote-dram", remote_dram },
 		{ "l1i-miss", "REQUESTS_TO_L2_GROUP1:CACHEABLE_IC_READ" },
 		{ "dtlb-miss", "L1_DTLB_MISS:TLB_RELOAD_1G_L2_MISS:TLB_RELOAD_2M_L2_MISS:"
 			       "TLB_RELOAD_COALESCED_PAGE_MISS:TLB_RELOAD_4K_L2_MISS" },
@@ -121,21 +131,27 @@ TEST(zen2)
 {
 	compare_amd("amd64_fam17h_zen2", "zen2",
 		    "DATA_CACHE_REFILLS_FROM_SYSTEM:LS_MABRESP_LCL_DRAM:LS_MABRESP_RMT_CACHE:"
-		    "LS_MABRESP_RMT_DRAM");
+		    "LS_MABRESP_RMT_DRAM",
+		    "DATA_CACHE_REFILLS_FROM_SYSTEM:LS_MABRESP_LCL_DRAM",
+		    "DATA_CACHE_REFILLS_FROM_SYSTEM:LS_MABRESP_RMT_DRAM");
 }
 
 TEST(zen3)
 {
 	compare_amd("amd64_fam19h_zen3", "zen3",
 		    "DEMAND_DATA_CACHE_FILLS_FROM_SYSTEM:EXT_CACHE_LCL:MEM_IO_LCL:EXT_CACHE_RMT:"
-		    "MEM_IO_RMT");
+		    "MEM_IO_RMT",
+		    "DEMAND_DATA_CACHE_FILLS_FROM_SYSTEM:MEM_IO_LCL",
+		    "DEMAND_DATA_CACHE_FILLS_FROM_SYSTEM:MEM_IO_RMT");
 }
 
 TEST(zen4)
 {
 	compare_amd("amd64_fam19h_zen4", "zen4",
 		    "DEMAND_DATA_CACHE_FILLS_FROM_SYSTEM:NEAR_CACHE_NEAR_FAR:DRAM_IO_NEAR:"
-		    "FAR_CACHE_NEAR_FAR:DRAM_IO_FAR:ALT_MEM_NEAR_FAR");
+		    "FAR_CACHE_NEAR_FAR:DRAM_IO_FAR:ALT_MEM_NEAR_FAR",
+		    "DEMAND_DATA_CACHE_FILLS_FROM_SYSTEM:DRAM_IO_NEAR",
+		    "DEMAND_DATA_CACHE_FILLS_FROM_SYSTEM:DRAM_IO_FAR");
 }
 
 int main(void)

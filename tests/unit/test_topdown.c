@@ -22,7 +22,7 @@ static struct topdown analyse(struct pmu_host *host, const struct count *given)
 	struct topdown result;
 	struct error error;
 
-	assert_int_equal(topdown_plan(host, plan, &error), 0);
+	assert_int_equal(topdown_plan(host, NULL, plan, &error), 0);
 	for (unsigned int i = 0; i < plan->event_count; i++) {
 		counts[i] = NAN;
 		for (const struct count *count = given; count->config; count++)
@@ -58,7 +58,7 @@ TEST(metrics_form_a_group_led_by_the_slots)
 	g_autofree struct topdown_plan *plan = g_new(struct topdown_plan, 1);
 	struct error error;
 
-	assert_int_equal(topdown_plan(host, plan, &error), 0);
+	assert_int_equal(topdown_plan(host, NULL, plan, &error), 0);
 	assert_int_equal(plan->group_size, 5);
 	assert_int_equal(plan->events[0].event.config, 0x400);
 	for (unsigned int i = 0; i < plan->event_count; i++)
@@ -176,11 +176,29 @@ TEST(counters_that_never_count_give_no_shares)
 	for (size_t i = 0; i < G_N_ELEMENTS(models); i++) {
 		AUTO(pmu_host) *host = model_host(models[i]);
 
-		assert_int_equal(topdown_plan(host, plan, &error), 0);
+		assert_int_equal(topdown_plan(host, NULL, plan, &error), 0);
 		topdown_compute(plan, zeros, &result);
 		for (int node = 0; node < TOPDOWN_NODES; node++)
 			assert_true(isnan(result.shares[node]));
 	}
+}
+
+static bool refuses_metrics(const struct topdown_plan *plan)
+{
+	return plan->events[0].event.config != 0x400;
+}
+
+TEST(metrics_that_are_listed_but_refused_give_way_to_general_counters)
+{
+	AUTO(pmu_host) *host = model_host("sapphirerapids");
+	g_autofree struct topdown_plan *plan = g_new(struct topdown_plan, 1);
+	struct error error;
+
+	assert_int_equal(topdown_plan(host, refuses_metrics, plan, &error), 0);
+	assert_int_equal(plan->group_size, 0);
+	assert_string_equal(plan->events[0].event.native, "TOPDOWN.SLOTS_P");
+	for (unsigned int i = 0; i < plan->event_count; i++)
+		assert_int_not_equal(plan->events[i].event.config & 0xff, 0);
 }
 
 TEST(hosts_without_the_events_point_to_mem_wait)
@@ -190,9 +208,9 @@ TEST(hosts_without_the_events_point_to_mem_wait)
 	g_autofree struct topdown_plan *plan = g_new(struct topdown_plan, 1);
 	struct error error;
 
-	assert_int_equal(topdown_plan(guest, plan, &error), -EOPNOTSUPP);
+	assert_int_equal(topdown_plan(guest, NULL, plan, &error), -EOPNOTSUPP);
 	assert_contains(error.text, "mem-wait");
-	assert_int_equal(topdown_plan(zen3, plan, &error), -EOPNOTSUPP);
+	assert_int_equal(topdown_plan(zen3, NULL, plan, &error), -EOPNOTSUPP);
 	assert_contains(error.text, "Zen 3");
 }
 
@@ -221,6 +239,7 @@ int main(void)
 		cmocka_unit_test(neoverse_cores_differ_in_where_a_mispredict_is_charged),
 		cmocka_unit_test(n1_has_only_stalled_cycles),
 		cmocka_unit_test(counters_that_never_count_give_no_shares),
+		cmocka_unit_test(metrics_that_are_listed_but_refused_give_way_to_general_counters),
 		cmocka_unit_test(hosts_without_the_events_point_to_mem_wait),
 		cmocka_unit_test(the_event_to_sample_is_one_that_the_host_has),
 	};
