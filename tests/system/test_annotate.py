@@ -297,7 +297,7 @@ def test_watchers_get_no_code_from_a_folder_that_is_closed_to_them(host):
     assert not has_code(annotate(host, program, uid=BOB, groups=[WATCHERS]))
 
     # Nor when the daemon cannot tell: here its look at the folder fails with ELOOP.
-    home.rename(host.dir / "moved")
+    home.rename(host.dir / "former-home")
     home.symlink_to(home)
     report = annotate(host, program, uid=BOB, groups=[WATCHERS])
     assert not has_code(report) and "cannot tell" in str(report["notes"])
