@@ -2,6 +2,8 @@
 
 Run in the build folder. Options are described once, in the programs' own tables.
 """
+from __future__ import annotations
+
 import re
 import subprocess
 import sys
