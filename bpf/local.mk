@@ -1,6 +1,8 @@
 # The kernel's headers are the same for BPF on either target, so the build machine's will do.
+# From clang 21, libbpf's BPF_CORE_READ() of a const member would draw a warning.
 BPF_COMPILE_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) \
-	-Wall -Wextra -Wno-unused-parameter $(WERROR) -I$(srcdir) $(BPF_CFLAGS) \
+	-Wall -Wextra -Wno-unused-parameter -Wno-unknown-warning-option \
+	-Wno-default-const-init-var-unsafe $(WERROR) -I$(srcdir) $(BPF_CFLAGS) \
 	-idirafter /usr/include/$$(uname -m)-linux-gnu
 BPF_INCLUDED = $(wildcard $(srcdir)/bpf/*.h)
 
