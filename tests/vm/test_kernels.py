@@ -1,9 +1,11 @@
 """Every part of the daemon loads and works on each kernel, whichever clang built it."""
+import hashlib
 import re
 
 import pytest
 
 import compilers
+import rcu_tags
 import table
 from machine import Machine
 from reports import rows_of, samples_of, value_of
@@ -54,6 +56,10 @@ SCENARIO = r"""
 """
 
 
+def run_scenario(image, scratch, first=""):
+    return Machine(image, scratch).run(f"{first}\nevents={EVENTS[image.arch]}{SCENARIO}")
+
+
 def verified_instructions(out):
     whole_names = {name[:15]: name for name in PROGRAMS}
     return {whole_names.get(name, name): int(count)
@@ -86,11 +92,25 @@ def test_cell(build_image, tmp_path, record_property, arch, kernel, clang):
     major = compilers.version(compilers.clang(clang)).split(".")[0]
     cell = {"arch": arch, "kernel": kernel, "clang": major}
     record_property("cell", cell)
-    guest = Machine(build_image(arch, kernel, clang), tmp_path)
-    out = guest.run(f"events={EVENTS[arch]}" + SCENARIO)
+    out = run_scenario(build_image(arch, kernel, clang), tmp_path)
     cell["release"] = re.search(r" Debian (\d+\.\d+[.\d]*)-\S+ \(\d", out.text("version"))[1]
     cell["verified"] = verified_instructions(out)
     assert kernel == "newest" or cell["release"].startswith(kernel + ".")
     check_every_part_loaded(out, arch)
+    check_the_demo_is_understood(out)
+    check_the_kernel_is_unharmed(out)
+
+
+@pytest.mark.parametrize("clang", [clang for arch, kernel, clang in table.chosen_cells()
+                                   if (arch, kernel) == ("arm64", "6.12")][-1:])
+def test_a_kernel_whose_btf_has_rcu_tags(build_image, tmp_path, clang):
+    """6.1 ignores the tags, and only arm64's image is uncompressed."""
+    image = build_image("arm64", "6.12", clang)
+    tagged, btf = rcu_tags.add(image.kernel.image.read_bytes())
+    image.kernel.image = tmp_path / "kernel"
+    image.kernel.image.write_bytes(tagged)
+    out = run_scenario(image, tmp_path, "sha256sum /sys/kernel/btf/vmlinux >btf")
+    assert out.text("btf").startswith(hashlib.sha256(btf).hexdigest())
+    check_every_part_loaded(out, "arm64")
     check_the_demo_is_understood(out)
     check_the_kernel_is_unharmed(out)
