@@ -111,7 +111,8 @@ static GString *reply(const char *id, const char *member, json_object *value)
 		return NULL;
 	line = g_string_new(NULL);
 	g_string_printf(line, "{\"jsonrpc\":\"2.0\",\"id\":%s,\"%s\":", id, member);
-	return g_string_append(g_string_append(line, json_line(value)), "}\n");
+	g_string_append(line, json_line(value));
+	return g_string_append(line, "}\n");
 }
 
 GString *rpc_result(const char *id, json_object *result)

@@ -150,7 +150,7 @@ void evidence_apply(const struct evidence *evidence)
 			value->place.offset = 0;
 			value->identity = 0;
 		}
-		if (!binding_place(evidence, binding, &place))
+		if (binding->reg < 0 || !binding_place(evidence, binding, &place))
 			continue;
 		if (!(claimed & register_bit(binding->reg)))
 			claims[binding->reg] = (struct claim){ 0 };
