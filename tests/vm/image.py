@@ -20,6 +20,7 @@ BUILD_PRODUCTS = shutil.ignore_patterns(
     ".*", "*.[ao]", "__pycache__", "autom4te.cache", "generated", "cachemond", "cachectl")
 CONFIGURE_PRODUCTS = {"Makefile", "config.h", "config.status", "stamp-h1"}
 SKELETON = "generated/sampler.skel.h"
+WITH_BPF = "cachemond", "tests/vm/load_counting"
 DEMO = SOURCE / "examples/cache_demo.c"
 # An x86 core takes an interrupt just behind a stalled load, but an emulator only behind a branch or
 # at the end of a page. The load of the demo's loop ends 8 bytes into its function.
@@ -106,20 +107,24 @@ class Builder:
                  "PKG_CONFIG_LIBDIR=" + ":".join(f"{path}/pkgconfig" for path in search),
                  cwd=build, env=self.env)
         self.make(build)
-        return {name: build / name for name in ("cachemond", "cachectl")}
+        self.make(build, *WITH_BPF)
+        return {Path(path).name: build / path for path in ("cachectl", *WITH_BPF)}
 
-    def build_daemon_with(self, clang):
+    def build_with(self, clang):
         """In a copy of the build, so that only the BPF program and what embeds it are compiled."""
         command = compilers.clang(clang)
-        daemon = self.work / f"cachemond-clang-{compilers.version(command)}"
-        if _is_stale(daemon, self.work / "build/cachemond"):
+        folder = self.work / f"clang-{compilers.version(command)}"
+        folder.mkdir(exist_ok=True)
+        kept = {path: folder / Path(path).name for path in WITH_BPF}
+        if any(_is_stale(kept[path], self.work / "build" / path) for path in WITH_BPF):
             with tempfile.TemporaryDirectory(dir=self.work) as copy:
                 shutil.copytree(self.work / "build", copy, dirs_exist_ok=True)
                 Path(copy, SKELETON).unlink()
                 self.make(copy, SKELETON, "CLANG=" + " ".join(command))
-                self.make(copy, "cachemond")
-                Path(copy, "cachemond").rename(daemon)
-        return daemon
+                self.make(copy, *WITH_BPF)
+                for path in WITH_BPF:
+                    Path(copy, path).rename(kept[path])
+        return {program.name: program for program in kept.values()}
 
     def build_workloads(self):
         programs = {}
@@ -153,7 +158,7 @@ class Builder:
             programs = {"busybox": next(self.sysroot.glob("**/bin/busybox")),
                         **self.build_project(), **self.build_workloads()}
             if clang:
-                programs["cachemond"] = self.build_daemon_with(clang)
+                programs |= self.build_with(clang)
             for name, program in programs.items():
                 files[f"bin/{name}"] = program.read_bytes()
                 self.add_libraries(files, program)

@@ -13,4 +13,6 @@ check-kernels:
 check-old-sqlite: check-programs
 	$(PYTEST) $(srcdir)/tests/vm/test_old_sqlite.py $(PYTESTFLAGS)
 
+EXTRA_PROGRAMS += tests/vm/load_counting
+CLEANFILES += tests/vm/load_counting
 EXTRA_DIST += tests/vm

@@ -12,11 +12,22 @@ from reports import rows_of, samples_of, value_of
 from scenes import whole_share
 
 PROGRAMS = "on_sample", "on_recorded_sample", "on_module_change", "on_task_change"
-# Only the arm64 emulator has counters, without which the daemon leaves out on_task_change.
-EVENTS = {"amd64": "cpu-clock,mem-wait", "arm64": "cpu-clock,mem-wait,cycles"}
-UNUSED_PROGRAMS = {"amd64": {"on_task_change"}, "arm64": set()}
 KERNEL_COMPLAINT = re.compile(r"WARNING:|\bBUG\b|Oops|verifier bug")
 
+# Only the arm64 emulator has counters, without which the daemon leaves out their BPF code.
+OPENINGS = {
+    "arm64": """
+        start --events cpu-clock,mem-wait,cycles --rate 499
+        programs >programs
+    """,
+    "amd64": """
+        load_counting >/tmp/loaded 2>>daemon.log &
+        until [ -s /tmp/loaded ]; do kill -0 $!; sleep 0.2; done
+        programs >programs
+        kill $!
+        start --events cpu-clock,mem-wait --rate 499
+    """,
+}
 # The demo is dear to emulate, so it is stopped while the daemon catches up.
 SCENARIO = r"""
     run_until() { # EVENT SYMBOL SAMPLES SINCE
@@ -36,8 +47,7 @@ SCENARIO = r"""
     trap 'tail -n 60 daemon.log >/tmp/end; mv /tmp/end daemon.log' EXIT
     cat /proc/version >version
     cold=$(date +%s)
-    start --events $events --rate 499
-    programs >programs
+    OPENING
     (echo 0 >/sys/fs/cgroup/cgroup.procs; exec cache_demo >/tmp/ready) &
     demo=$!
     until [ -s /tmp/ready ]; do kill -0 $demo; sleep 0.1; done
@@ -57,7 +67,7 @@ SCENARIO = r"""
 
 
 def run_scenario(image, scratch, first=""):
-    return Machine(image, scratch).run(f"{first}\nevents={EVENTS[image.arch]}{SCENARIO}")
+    return Machine(image, scratch).run(first + SCENARIO.replace("OPENING", OPENINGS[image.arch]))
 
 
 def verified_instructions(out):
@@ -66,11 +76,12 @@ def verified_instructions(out):
             for name, count in map(str.split, out.text("programs").splitlines())}
 
 
-def check_every_part_loaded(out, arch):
+def check_every_part_loaded(out):
     status = out.json("status")
-    assert status["stacks"] is True and not status["left_out"]
+    assert status["stacks"] is True
+    assert (status["left_out"], status["problems"]) == ([], [])
     assert {"cpu-clock", "mem-wait"} <= {event["name"] for event in status["events"]}
-    assert set(PROGRAMS) - UNUSED_PROGRAMS[arch] <= set(verified_instructions(out))
+    assert set(PROGRAMS) <= set(verified_instructions(out))
 
 
 def check_the_demo_is_understood(out):
@@ -96,7 +107,7 @@ def test_cell(build_image, tmp_path, record_property, arch, kernel, clang):
     cell["release"] = re.search(r" Debian (\d+\.\d+[.\d]*)-\S+ \(\d", out.text("version"))[1]
     cell["verified"] = verified_instructions(out)
     assert kernel == "newest" or cell["release"].startswith(kernel + ".")
-    check_every_part_loaded(out, arch)
+    check_every_part_loaded(out)
     check_the_demo_is_understood(out)
     check_the_kernel_is_unharmed(out)
 
@@ -111,6 +122,6 @@ def test_a_kernel_whose_btf_has_rcu_tags(build_image, tmp_path, clang):
     image.kernel.image.write_bytes(tagged)
     out = run_scenario(image, tmp_path, "sha256sum /sys/kernel/btf/vmlinux >btf")
     assert out.text("btf").startswith(hashlib.sha256(btf).hexdigest())
-    check_every_part_loaded(out, "arm64")
+    check_every_part_loaded(out)
     check_the_demo_is_understood(out)
     check_the_kernel_is_unharmed(out)

@@ -1,0 +1,37 @@
+/*
+ * Loads the BPF programs as the daemon would on a host with counters, and holds them until it is
+ * killed. The verifier skips what the settings turn off, and the x86 emulator has no counters.
+ */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "bpf/shared.h"
+#include "collect/unwind_pool.h"
+#include "sampler.skel.h"
+
+int main(void)
+{
+	struct sampler *bpf = sampler__open();
+	struct settings *settings;
+
+	if (!bpf)
+		return 1;
+	settings = (struct settings *)&bpf->rodata->settings;
+	*settings = (struct settings){ .seed = 1,
+				       .kernel_text = 1,
+				       .wake_bytes = 1,
+				       .page_shift = 12,
+				       .only_cgroup = true,
+				       .stacks = true,
+				       .hardware_events = MAX_EVENTS - 2,
+				       .counts_activity = true,
+				       .cycles_event = MAX_EVENTS - 2,
+				       .instructions_event = MAX_EVENTS - 1 };
+	bpf->rodata->probed_event = 0;
+	bpf->rodata->private_cache_lines = 8192;
+	if (unwind_pool_size(bpf, true) || sampler__load(bpf))
+		return 1;
+	puts("loaded");
+	fflush(stdout);
+	return pause();
+}
