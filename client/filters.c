@@ -53,15 +53,17 @@ static int64_t init_started(void)
 	};
 	g_autofree char *stat = NULL;
 	g_auto(GStrv) fields = NULL;
-	int64_t ticks, booted = clock_wall() - clock_read(CLOCK_BOOTTIME);
+	int64_t booted = clock_wall() - clock_read(CLOCK_BOOTTIME);
+	uint64_t ticks;
 
 	if (!g_file_get_contents("/proc/1/stat", &stat, NULL, NULL) || !strrchr(stat, ')'))
 		return 0;
 	fields = g_strsplit(strrchr(stat, ')'), " ", -1);
 	if (g_strv_length(fields) <= START_TIME_AFTER_COMM)
 		return 0;
-	ticks = g_ascii_strtoll(fields[START_TIME_AFTER_COMM], NULL, 10);
-	return (booted + ticks * (NS_PER_S / sysconf(_SC_CLK_TCK))) / NS_PER_S;
+	ticks = g_ascii_strtoull(fields[START_TIME_AFTER_COMM], NULL, 10);
+	/* In a time namespace whose boot clock began later, it is a negative time that wrapped. */
+	return (booted + (int64_t)(ticks * (NS_PER_S / sysconf(_SC_CLK_TCK)))) / NS_PER_S;
 }
 
 void filters_add_pid_namespace(json_object *params)

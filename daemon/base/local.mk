@@ -3,6 +3,7 @@ libbase_a_SOURCES += \
 	daemon/base/clock.h \
 	daemon/base/containers.h \
 	daemon/base/error.c daemon/base/error.h \
+	daemon/base/host_clock.c daemon/base/host_clock.h \
 	daemon/base/json.c daemon/base/json.h \
 	daemon/base/log.c daemon/base/log.h \
 	daemon/base/moment.c daemon/base/moment.h \

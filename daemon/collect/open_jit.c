@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/host_clock.h"
 #include "base/procfs.h"
 #include "collect/target.h"
 #include "model/jit_table.h"
@@ -33,9 +34,10 @@ static int open_dump(int proc, int thread, const struct sighting *by, struct sta
 }
 
 /* Anyone can write to /tmp, and an earlier process may have had this pid. */
-static bool is_own_map(const struct stat *status, const struct sighting *by)
+static bool is_own_map(int proc, const struct stat *status, const struct sighting *by)
 {
-	int64_t started = clock_wall() - clock_read(CLOCK_BOOTTIME) + by->started;
+	struct host_clock clock = host_clock_read(proc);
+	int64_t started = host_clock_start_on_wall(&clock, by->started);
 
 	return (status->st_uid == by->uid || status->st_uid == 0) &&
 	       clock_ns(status->st_mtim) + STAMP_LAG >= started;
@@ -58,7 +60,7 @@ static int open_map(int proc, int tmp, const struct sighting *by, struct stat *s
 	AUTO_FD int file =
 		tmp < 0 ? -1 : target_open_as_user(proc, by, tmp, name, O_NOFOLLOW, status);
 
-	return file >= 0 && is_own_map(status, by) ? fd_steal(&file) : -ENOENT;
+	return file >= 0 && is_own_map(proc, status, by) ? fd_steal(&file) : -ENOENT;
 }
 
 void jit_search_clear(struct jit_search *search)
@@ -76,8 +78,12 @@ int open_jit(int proc, struct jit_search *search, struct jit_message *message)
 	AUTO_FD int tmp = fd_steal(&search->tmp);
 	bool contained = by->own_pid != by->pid;
 	struct stat status;
-	int found = thread >= 0 ? open_dump(proc, thread, by, &status) : -ENOENT;
+	int found = -ENOENT;
 
+	if (thread >= 0) {
+		message->clock.unknown = !host_clock_lead_of(proc, thread, &message->clock.lead);
+		found = open_dump(proc, thread, by, &status);
+	}
 	message->format = JIT_DUMP;
 	if (found < 0) {
 		/* The host's /tmp can stand in only for a process that is numbered as we number it.

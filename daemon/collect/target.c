@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
-#include "base/clock.h"
+#include "base/host_clock.h"
 #include "base/procfs.h"
 
 static int open_directory(int proc, unsigned int id)
@@ -32,12 +32,13 @@ int target_open(int proc, const struct sighting *by)
 {
 	AUTO_FD int process = open_directory(proc, by->pid);
 	g_autofree char *stat = process >= 0 ? procfs_read(process, "stat") : NULL;
+	struct host_clock clock = host_clock_read(proc);
 	struct dirent **tasks;
 	int count;
 	int thread;
 
 	if (!stat || procfs_stat_field(stat, PROCFS_STAT_STARTED) !=
-			     by->started / (NS_PER_S / sysconf(_SC_CLK_TCK)))
+			     host_clock_start_in_ticks(&clock, by->started))
 		return -ESRCH;
 	thread = open_live_thread(proc, process, by->tid);
 	if (thread >= 0)

@@ -190,6 +190,7 @@ int jit_follow_job(struct job *job)
 	follower->job = job;
 	follower->file = file;
 	follower->output.reply = reply;
+	follower->output.clock = follower->at.clock;
 	if (follower->at.format == JIT_DUMP)
 		jitdump_read_header(read_at(follower, 0, 64), &follower->timed);
 	remember_tail(follower);

@@ -59,6 +59,15 @@ int64_t jitdump_read_header(struct wire bytes, bool *timed)
 	return header.size;
 }
 
+static void take_time(const struct jit_clock *clock, uint64_t time, struct jit_change *change)
+{
+	/* Some JITs leave the time out, or take it from the wall clock. */
+	if (clock->unknown || !time || time > (uint64_t)(clock_monotonic() + clock->lead))
+		return;
+	/* The program may be older than the daemon's clock. */
+	change->earliest = change->latest = MAX((int64_t)time - clock->lead, 0);
+}
+
 int64_t jitdump_read_record(struct wire bytes, bool timed, struct jit_output *output)
 {
 	struct jit_change change = { .earliest = output->earliest, .latest = output->latest };
@@ -74,9 +83,8 @@ int64_t jitdump_read_record(struct wire bytes, bool timed, struct jit_output *ou
 	bytes.left = MIN(bytes.left, record.size - sizeof(record));
 	if (bytes.left < MIN(record.size - sizeof(record), sizeof(load) + JIT_MAX_NAME))
 		return 0;
-	/* Some JITs leave the time out, or take it from the wall clock. */
-	if (timed && record.time && record.time <= (uint64_t)clock_monotonic())
-		change.earliest = change.latest = (int64_t)record.time;
+	if (timed)
+		take_time(&output->clock, record.time, &change);
 	if (record.kind == JITDUMP_LOAD && wire_copy(&bytes, &load, sizeof(load))) {
 		change.kind = JIT_LOAD;
 		change.address = load.address;

@@ -44,6 +44,7 @@ struct jit_output {
 	/* What is being read was written between these times, on the monotonic clock. */
 	int64_t earliest;
 	int64_t latest;
+	struct jit_clock clock;
 };
 
 /*

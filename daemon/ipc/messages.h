@@ -11,6 +11,7 @@
 #include "bpf/shared.h"
 #include "model/elf_identity.h"
 #include "model/event_state.h"
+#include "model/jit_table.h"
 
 #define LONGEST_PAUSE (86400 * NS_PER_S)
 
@@ -125,6 +126,7 @@ struct code_message {
 struct jit_message {
 	uint64_t image;
 	uint64_t inode;
+	struct jit_clock clock;
 	int32_t format; /* enum jit_format */
 	int32_t failure; /* an errno; ESRCH once the process has gone */
 };

@@ -20,11 +20,18 @@ enum jit_format {
 	JIT_DUMP,
 };
 
+/* What a jitdump's times are read from: its program's monotonic clock. */
+struct jit_clock {
+	int64_t lead; /* over the daemon's, which is in another time namespace if this is not 0 */
+	uint64_t unknown; /* 1 if the lead is, so that the times are of no use */
+};
+
 struct jit_job {
 	uint64_t format;
 	uint64_t position; /* where an earlier job on this file stopped, or 0 */
 	int64_t read_until; /* and when, on the monotonic clock */
 	uint64_t unlinked; /* 1 once the file has no name, so another may have taken its place */
+	struct jit_clock clock;
 };
 
 enum jit_change_kind {

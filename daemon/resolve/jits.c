@@ -155,6 +155,7 @@ static void take_opened(struct jit *jit, const struct jit_message *message, cons
 		jit->progress = (struct jit_job){ .format = message->format,
 						  .read_until = jit->progress.read_until };
 	}
+	jit->progress.clock = message->clock;
 	jit->follower = jobs_stream(jit->jits->peers->jobs, &job, on_reply, jit);
 	jit->jits->followers++;
 	if (message->format == JIT_DUMP)
@@ -246,9 +247,11 @@ static struct symbol *intern(struct jit *jit, const struct jit_function *functio
 struct symbol *jits_name(struct jits *jits, uint64_t image, uint64_t address, uint32_t slice,
 			 unsigned int *doubts)
 {
-	/* A slice is the low bits of a time that is not far from now. */
-	int64_t now = jits->now >> SLICE_SHIFT;
-	int64_t first = (now + (int32_t)(slice - (uint32_t)now)) * (1 << SLICE_SHIFT);
+	const struct host_clock *clock = &jits->peers->clock;
+	/* A slice is the low bits of a time that is not far from now, on the host's clock. */
+	int64_t now = host_clock_from_own(clock, jits->now) >> SLICE_SHIFT;
+	int64_t first = host_clock_to_own(clock, (now + (int32_t)(slice - (uint32_t)now)) *
+							 (1 << SLICE_SHIFT));
 	struct jit *jit = image ? get_jit(jits, image) : NULL;
 	enum jit_answer answer = JIT_NOT_YET;
 	struct jit_function function;

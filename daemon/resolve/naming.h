@@ -1,6 +1,7 @@
 /* What the sources of names share. All of resolve/ runs on the event-loop thread. */
 #pragma once
 
+#include "base/host_clock.h"
 #include "ipc/messages.h"
 #include "model/code.h"
 #include "server/jobs.h"
@@ -10,6 +11,7 @@
 struct peers {
 	bool has_stacks;
 	const char *opener_lacks; /* capabilities that it needs to reach every file, or NULL */
+	struct host_clock clock;
 	struct link *collector;
 	struct link *opener;
 	struct jobs *jobs;

@@ -23,6 +23,7 @@ struct announced_process {
 
 struct resolver {
 	const struct event_list *events;
+	struct host_clock clock;
 	struct keeper *keeper;
 	struct namer namer;
 	struct unwind_cache *unwind;
@@ -52,8 +53,8 @@ static void take_process(struct resolver *resolver, const struct process_record 
 	uint64_t life = hash_mix(hash_mix(resolver->boot, record->started), record->host_pid);
 	struct process process = { .id = hash_mix(life, record->execs) >> 1,
 				   .life = life >> 1,
-				   .started = clock_wall() - clock_read(CLOCK_BOOTTIME) +
-					      record->started,
+				   .started = host_clock_start_on_wall(&resolver->clock,
+								       record->started),
 				   .named = record->named,
 				   .pid = record->pids[0].pid,
 				   .uid = record->uid,
@@ -108,7 +109,7 @@ static void take_recorded_sample(struct resolver *resolver, const struct sample_
 	struct raw_sample sample =
 		look_up(resolver, &record->key, (struct count_value){ 1, record->weight });
 
-	sample.named.time = record->time;
+	sample.named.time = host_clock_to_own(&resolver->clock, record->time);
 	sample.named.tid = record->tid;
 	sample.named.cpu = record->cpu;
 	if (recorder)
@@ -304,6 +305,7 @@ struct resolver *resolver_create(const struct peers *peers, const struct event_l
 	g_autofree char *boot_id = procfs_read(proc, "sys/kernel/random/boot_id");
 
 	resolver->events = events;
+	resolver->clock = peers->clock;
 	resolver->keeper = peers->keeper;
 	resolver->sequence = sequence;
 	for (const char *at = boot_id ?: ""; *at; at++)

@@ -142,6 +142,7 @@ static void serve(struct server *server, uint64_t sequence)
 	server->stop_timer = event_new(server->base, -1, EV_PERSIST, on_stop_timer, server);
 	server->context.has_stacks = peers->has_stacks = await_has_stacks(setup->collector);
 	peers->opener_lacks = setup->opener_lacks;
+	peers->clock = host_clock_read(setup->proc);
 	peers->collector = link_create(server->base, setup->collector, on_collector, server);
 	peers->opener = link_create(server->base, setup->opener, on_opener, server);
 	peers->jobs = jobs_create(server->base, setup->inspector);
