@@ -63,34 +63,34 @@ static __always_inline void activity_charge(void *counts, __u64 process, __u32 e
 __noinline int activity_cut(__u32 weight)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct bpf_perf_event_value instructions = { 0 }, cycles = { 0 };
 	struct slice *slice = slice_get();
+	__s64 instructions, cycles;
 	__u64 now;
 
 	if (!settings.counts_activity || !slice)
 		return 0;
-	if (bpf_perf_event_read_value(&instruction_counters, BPF_F_CURRENT_CPU, &instructions,
-				      sizeof(instructions)) ||
-	    bpf_perf_event_read_value(&cycle_counters, BPF_F_CURRENT_CPU, &cycles,
-				      sizeof(cycles))) {
+	/* Some releases of 6.12 do not offer bpf_perf_event_read_value(). */
+	instructions = bpf_perf_event_read(&instruction_counters, BPF_F_CURRENT_CPU);
+	cycles = bpf_perf_event_read(&cycle_counters, BPF_F_CURRENT_CPU);
+	if (instructions < 0 || cycles < 0) {
 		slice->weight = 0;
 		return 0;
 	}
 	now = bpf_ktime_get_ns();
 	if (slice->weight &&
-	    slice_is_sound(instructions.counter - slice->instructions,
-			   cycles.counter - slice->cycles, now - slice->time) &&
+	    slice_is_sound(instructions - slice->instructions, cycles - slice->cycles,
+			   now - slice->time) &&
 	    process_is_in_scope(task)) {
 		void *counts = control.tick % 2 ? (void *)&activity_odd : (void *)&activity_even;
 		__u64 process = process_id(task, process_image(task));
 
 		activity_charge(counts, process, settings.instructions_event,
-				(instructions.counter - slice->instructions) * slice->weight);
+				(instructions - slice->instructions) * slice->weight);
 		activity_charge(counts, process, settings.cycles_event,
-				(cycles.counter - slice->cycles) * slice->weight);
+				(cycles - slice->cycles) * slice->weight);
 	}
-	slice->instructions = instructions.counter;
-	slice->cycles = cycles.counter;
+	slice->instructions = instructions;
+	slice->cycles = cycles;
 	slice->time = now;
 	slice->weight = weight;
 	return 0;
