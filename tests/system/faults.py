@@ -68,6 +68,17 @@ def stored_samples(host, where):
     return int(sql(host.database, f"SELECT coalesce(sum(samples), 0) FROM samples WHERE {where}"))
 
 
+def preloading(host, source, **variables):
+    """An environment in which a program gets the functions of this C source."""
+    return dict(os.environ, **variables,
+                LD_PRELOAD=str(host.compile("preloaded.so", source, "-shared", "-fPIC")),
+                ASAN_OPTIONS=os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0")
+
+
+def altered_bpf(host, **variables):
+    return preloading(host, Path(__file__).with_name("altered_bpf.c"), **variables)
+
+
 SHIFTED_CLOCK = """
 #include <fcntl.h>
 #include <sys/syscall.h>
@@ -97,10 +108,7 @@ class Clock:
         self.shift = 0
         self.file = host.dir / "shift"
         self.file.write_bytes(bytes(8))
-        self.environment = dict(
-            os.environ, CLOCK_SHIFT=str(self.file),
-            LD_PRELOAD=str(host.compile("clock.so", SHIFTED_CLOCK, "-shared", "-fPIC")),
-            ASAN_OPTIONS=os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0")
+        self.environment = preloading(host, SHIFTED_CLOCK, CLOCK_SHIFT=str(self.file))
 
     def step(self, seconds):
         self.shift += seconds

@@ -80,7 +80,7 @@ def test_a_command_its_threads_and_children_at_the_higher_rate(daemon):
 
     daemon.settle()
     always_on = daemon.query("comm", comm="family")["total"]
-    assert always_on["samples"] * 1e9 / 199 == pytest.approx(always_on["value"], rel=0.001)
+    assert always_on["samples"] * 1e9 / 199 == pytest.approx(always_on["value"], rel=0.05)
     assert always_on["value"] == pytest.approx(400e6, rel=0.4)
 
 

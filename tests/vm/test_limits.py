@@ -53,3 +53,7 @@ def test_a_lowered_limit_on_the_rate_is_followed(out, report):
     assert "perf_event_max_sample_rate is 250" in out.text("daemon.log")
     assert 60 < total["samples"] / (used / 1e9) < 180
     assert total["value"] == pytest.approx(used, rel=0.1)
+
+
+def test_a_lowered_limit_is_explained_once(out):
+    assert out.text("daemon.log").count("has fallen from 100000 to 250 for the whole host") == 1
