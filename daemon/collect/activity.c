@@ -30,8 +30,6 @@ int activity_prepare(struct sampler *bpf, const struct event_list *events, int c
 	struct settings *settings = (struct settings *)&bpf->rodata->settings;
 	uint32_t entries = MAX(cpus * ENTRIES_A_CPU, MIN_ENTRIES);
 
-	if (!events->counts_activity)
-		return bpf_program__set_autoload(bpf->progs.on_task_change, false);
 	settings->counts_activity = true;
 	settings->in_virtual_machine = is_in_virtual_machine();
 	settings->cycles_event = event_list_cycles(events);

@@ -5,7 +5,7 @@
 
 struct sampler;
 
-/* Before the programs load. */
+/* Before the programs load, if they are to count. */
 int activity_prepare(struct sampler *bpf, const struct event_list *events, int cpus);
 /* After it. The skeleton keeps the link. */
 int activity_start(struct sampler *bpf);

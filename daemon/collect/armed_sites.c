@@ -14,17 +14,21 @@ struct armed_sites {
 	uint64_t order[MAX_ARMED_SITES]; /* a ring of ids */
 };
 
-struct armed_sites *armed_sites_create(struct sampler *bpf, unsigned int timer_event)
+void armed_sites_prepare(struct sampler *bpf, unsigned int timer_event)
 {
-	struct armed_sites *armed = g_new0(struct armed_sites, 1);
-
-	armed->recipes = bpf->maps.recipes;
 	bpf->rodata->probed_event = timer_event;
 	bpf->rodata->private_cache_lines =
 		private_cache_size("/sys/devices/system/cpu/cpu0/cache") / CACHE_LINE;
 	bpf_map__set_max_entries(bpf->maps.recipes, MAX_ARMED_SITES);
 	bpf_map__set_max_entries(bpf->maps.site_hits, SITE_HIT_SLOTS);
 	bpf_map__set_max_entries(bpf->maps.sketches, SKETCH_SETS);
+}
+
+struct armed_sites *armed_sites_create(struct sampler *bpf)
+{
+	struct armed_sites *armed = g_new0(struct armed_sites, 1);
+
+	armed->recipes = bpf->maps.recipes;
 	return armed;
 }
 

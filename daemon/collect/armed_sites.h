@@ -8,8 +8,11 @@
 struct armed_sites;
 struct sampler;
 
-/* Sizes mem-wait's maps, so call it before loading. `bpf` must outlive the result. */
-struct armed_sites *armed_sites_create(struct sampler *bpf, unsigned int timer_event);
+/* Before the programs load, if they are to judge mem-wait. */
+void armed_sites_prepare(struct sampler *bpf, unsigned int timer_event);
+
+/* `bpf` must outlive the result. */
+struct armed_sites *armed_sites_create(struct sampler *bpf);
 void armed_sites_destroy(struct armed_sites *armed);
 
 /* False if the recipe is malformed. Past the cap, the site armed longest ago makes room. */

@@ -199,6 +199,34 @@ int event_plan_make(struct event_plan *plan, const struct config *config, struct
 	return result;
 }
 
+void event_plan_drop_activity(struct event_plan *plan, const struct error *why)
+{
+	struct error reason;
+
+	error_format(&reason, "instructions and cycles: the kernel refused their BPF code: %s",
+		     why->text);
+	leave_out(&plan->list, COUNTED_INSTRUCTIONS, &reason);
+	plan->list.count -= ACTIVITY_EVENTS;
+	plan->list.counts_activity = false;
+}
+
+void event_plan_drop_mem_wait(struct event_plan *plan, const struct error *why)
+{
+	struct event_list *list = &plan->list;
+	struct error reason;
+
+	error_format(&reason, "mem-wait: the kernel refused its BPF code: %s", why->text);
+	leave_out(list, "mem-wait", &reason);
+	list->count--;
+	for (unsigned int i = list->mem_wait; i < list->count; i++) {
+		list->events[i] = list->events[i + 1];
+		plan->events[i] = plan->events[i + 1];
+	}
+	list->clock -= list->clock > list->mem_wait;
+	list->clock_is_hidden = false;
+	list->mem_wait = NO_EVENT;
+}
+
 static int assume_it_opens(const struct pmu_variant *variant G_GNUC_UNUSED,
 			   uint64_t period G_GNUC_UNUSED)
 {

@@ -18,5 +18,8 @@ int event_plan_make_for(struct event_plan *plan, const struct prober *prober, co
 			bool count_instructions, struct error *error);
 /* Opens nothing, so it needs no privilege. -EOPNOTSUPP if the setting is sound but not for here. */
 int event_plan_check(const char *setting, struct error *error);
+/* For when the kernel refuses their BPF code. A clock that served only mem-wait is then shown. */
+void event_plan_drop_activity(struct event_plan *plan, const struct error *why);
+void event_plan_drop_mem_wait(struct event_plan *plan, const struct error *why);
 /* The setting with its names spelled as reports show them. The caller frees it. */
 char *event_plan_respell(const char *setting);

@@ -1,9 +1,11 @@
 libdaemon_a_SOURCES += \
 	daemon/collect/armed_sites.c daemon/collect/armed_sites.h \
+	daemon/collect/bpf_load.c daemon/collect/bpf_load.h \
 	daemon/collect/collector.c daemon/collect/collector.h \
 	daemon/collect/cpu_list.c daemon/collect/cpu_list.h \
 	daemon/collect/event_plan.c daemon/collect/event_plan.h \
 	daemon/collect/jit_sightings.c daemon/collect/jit_sightings.h \
+	daemon/collect/kernel_version.c daemon/collect/kernel_version.h \
 	daemon/collect/open_debug.c daemon/collect/open_debug.h \
 	daemon/collect/open_jit.c daemon/collect/open_jit.h \
 	daemon/collect/open_mapped.c daemon/collect/open_mapped.h \
@@ -14,7 +16,7 @@ libdaemon_a_SOURCES += \
 	daemon/collect/sampling.c daemon/collect/sampling.h \
 	daemon/collect/target.c daemon/collect/target.h \
 	daemon/collect/tuning.c daemon/collect/tuning.h
-UNIT_TESTS += tests/unit/test_private_cache
+UNIT_TESTS += tests/unit/test_bpf_load tests/unit/test_private_cache
 libdaemon_a_SOURCES += daemon/collect/record_session.c daemon/collect/record_session.h
 
 libdaemon_a_SOURCES += \

@@ -9,6 +9,7 @@
 #include "collect/count_rights.h"
 #include "collect/event_probe.h"
 #include "collect/sampling.h"
+#include "collect/tuning.h"
 #include "pmu/pmu.h"
 
 struct sampled_thread {
@@ -108,7 +109,12 @@ static struct perf_event_attr attributes(const struct session *session, int inde
 	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	/* Only the kernel can retune the copies that new threads inherit. */
 	attr.freq = !event->fixed_period && index == RECORDED_CHOSEN;
-	attr.sample_period = attr.freq ? request->rate : event->fixed_period ?: (uint64_t)NS_PER_S / request->rate;
+	if (attr.freq)
+		attr.sample_freq = request->rate;
+	else
+		attr.sample_period =
+			event->fixed_period
+				?: tuning_timer_period(request->rate, g_random_double());
 	if (request->branch_stack && index == RECORDED_CHOSEN) {
 		attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
 		attr.branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
@@ -288,7 +294,10 @@ void record_session_run(struct count_context *context, const struct recording_re
 	session->claim = claim;
 	session->threads = threads;
 	session->target = (struct count_target){ .pidfd = -1, .folder = -1 };
-	result = choose_events(session);
+	if (sampling_can_record(context->sampling))
+		result = choose_events(session);
+	else
+		result = error_set(error, EOPNOTSUPP, "%s", sampling_shortfall(context->sampling));
 	result = result
 			 ?: count_target_open(&session->target, context->proc, &claim->caller,
 					      request->pid, error);

@@ -5,8 +5,6 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <math.h>
-#include <sys/random.h>
-#include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include "base/cleanup.h"
@@ -16,15 +14,12 @@
 #include "bpf/recording.h"
 #include "collect/activity.h"
 #include "collect/armed_sites.h"
-#include "collect/unwind_pool.h"
+#include "collect/bpf_load.h"
 #include "ipc/messages.h"
 #include "sampler.skel.h"
 
-#define MIN_COUNTS 8192
-#define MAX_COUNTS (1 << 20)
 #define BATCH 512
 #define EPOCH_LENGTH (60 * NS_PER_S)
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
 struct sampling {
 	struct sampler *bpf;
@@ -42,56 +37,6 @@ struct sampling {
 	uint64_t samples[MAX_EVENTS]; /* as last read */
 	bool has_counts; /* those have risen since the last swap */
 };
-
-/* libbpf explains a failure in many lines; they are wanted only by someone who is debugging. */
-static int print_from_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
-{
-	return level != LIBBPF_DEBUG && getenv("CACHEMON_BPF_LOG")
-		       ? vfprintf(stderr, format, arguments)
-		       : 0;
-}
-
-/* 0 if the kernel hides its addresses. */
-static uint64_t find_kernel_text(int proc)
-{
-	g_autoptr(FILE) kallsyms = procfs_open(proc, "kallsyms");
-	char line[1024];
-
-	while (kallsyms && fgets(line, sizeof(line), kallsyms))
-		if (g_str_has_suffix(line, " _stext\n"))
-			return strtoull(line, NULL, 16);
-	return 0;
-}
-
-static int size_maps(struct sampler *bpf, uint64_t samples_a_second)
-{
-	uint32_t counts = CLAMP(samples_a_second * 3 / 2, MIN_COUNTS, MAX_COUNTS);
-	uint32_t ring_bytes = 1 << g_bit_storage(counts * 64 - 1);
-
-	bpf->rodata->settings.wake_bytes = ring_bytes / 4;
-	return bpf_map__set_max_entries(bpf->maps.counts_even, counts) ?:
-	       bpf_map__set_max_entries(bpf->maps.counts_odd, counts) ?:
-	       bpf_map__set_max_entries(bpf->maps.announced, 2 * counts) ?:
-	       bpf_map__set_max_entries(bpf->maps.kernel_names, counts) ?:
-	       bpf_map__set_max_entries(bpf->maps.collector_ring, ring_bytes);
-}
-
-static int fill_settings(struct settings *settings, const struct config *config, int proc,
-			 struct error *error)
-{
-	struct stat namespace;
-
-	if (fstatat(proc, "self/ns/pid", &namespace, 0))
-		return error_from_errno(error, "cannot read /proc/self/ns/pid");
-	if (getrandom(&settings->seed, sizeof(settings->seed), GRND_INSECURE) < 0)
-		return error_from_errno(error, "cannot get random bytes");
-	settings->pid_namespace = namespace.st_ino;
-	settings->kernel_text = find_kernel_text(proc);
-	settings->page_shift = g_bit_storage(sysconf(_SC_PAGESIZE)) - 1;
-	settings->only_cgroup = config->only_cgroup != NULL;
-	settings->stacks = config->stacks;
-	return 0;
-}
 
 static int open_cgroup(const char *path, struct error *error)
 {
@@ -120,8 +65,8 @@ static int take_record(void *context, void *data, size_t size)
 	return 0;
 }
 
-static int load(struct sampling *sampling, const struct config *config,
-		const struct event_list *events, int proc, struct error *error)
+static int load(struct sampling *sampling, const struct config *config, struct event_plan *plan,
+		int proc, struct error *error)
 {
 	static const char *const module_tracepoints[] = { "module_load", "module_free" };
 	int cpus = libbpf_num_possible_cpus();
@@ -129,36 +74,14 @@ static int load(struct sampling *sampling, const struct config *config,
 	struct sampler *bpf;
 	int result, zero = 0;
 
-	if (access(KERNEL_BTF, R_OK))
-		return error_set(
-			error, ENOENT,
-			"this kernel has no BTF (" KERNEL_BTF
-			"): boot one built with CONFIG_DEBUG_INFO_BTF=y, as distributions' are");
 	if (config->only_cgroup && (cgroup = open_cgroup(config->only_cgroup, error)) < 0)
 		return cgroup;
-	libbpf_set_print(print_from_libbpf);
-	bpf = sampling->bpf = sampler__open();
-	if (!bpf || cpus < 0 || size_maps(bpf, (uint64_t)cpus * config->rate * events->count) ||
-	    activity_prepare(bpf, events, cpus) || unwind_pool_size(bpf, config->stacks))
-		return error_from_errno(error, "cannot prepare the BPF programs");
-	if (events->mem_wait != NO_EVENT)
-		sampling->armed_sites = armed_sites_create(bpf, events->clock);
-	for (unsigned int i = 0; i < events->count; i++)
-		if (events->events[i].source == EVENT_HARDWARE && event_list_shows(events, i))
-			((struct settings *)&bpf->rodata->settings)->hardware_events = i + 1;
-	result = fill_settings((struct settings *)&bpf->rodata->settings, config, proc, error);
+	result = bpf_load(&sampling->bpf, config, plan, proc, &sampling->shortfall, error);
 	if (result < 0)
 		return result;
-	result = sampler__load(bpf);
-	if (result == -EPERM)
-		return error_set(error, EPERM,
-				 "not permitted to load BPF programs: run as root, with CAP_BPF "
-				 "and CAP_PERFMON");
-	if (result < 0)
-		return error_set(error, -result,
-				 "the kernel refused the BPF programs (%s): Linux 6.1 or later is "
-				 "needed; set CACHEMON_BPF_LOG=1 for details",
-				 strerror(-result));
+	bpf = sampling->bpf;
+	if (plan->list.mem_wait != NO_EVENT)
+		sampling->armed_sites = armed_sites_create(bpf);
 	if (cgroup >= 0 &&
 	    bpf_map_update_elem(bpf_map__fd(bpf->maps.only_cgroup), &zero, &cgroup, 0))
 		return error_from_errno(error, "only-cgroup: cannot use %s", config->only_cgroup);
@@ -170,19 +93,18 @@ static int load(struct sampling *sampling, const struct config *config,
 		return error_from_errno(error, "cannot attach BPF to the scheduler");
 	sampling->cpu_count = cpus;
 	sampling->fastest_rate = MAX(config->rate, bpf_map__max_entries(bpf->maps.counts_even) * 2 /
-							   3 / cpus / events->count);
+							   3 / cpus / plan->list.count);
 	sampling->totals = g_new0(struct event_totals, cpus);
 	sampling->ring =
 		ring_buffer__new(sampling_collector_ring(sampling), take_record, sampling, NULL);
 	return sampling->ring ? 0 : error_from_errno(error, "cannot map BPF's ring buffer");
 }
 
-int sampling_create(struct sampling **created, const struct config *config,
-		    const struct event_list *events, int proc, struct outbox *outbox,
-		    struct error *error)
+int sampling_create(struct sampling **created, const struct config *config, struct event_plan *plan,
+		    int proc, struct outbox *outbox, struct error *error)
 {
 	struct sampling *sampling = g_new0(struct sampling, 1);
-	int result = load(sampling, config, events, proc, error);
+	int result = load(sampling, config, plan, proc, error);
 
 	if (result < 0) {
 		sampling_destroy(sampling);
@@ -238,6 +160,11 @@ bool sampling_kernel_is_hidden(const struct sampling *sampling)
 bool sampling_has_stacks(const struct sampling *sampling)
 {
 	return sampling->bpf->rodata->settings.stacks;
+}
+
+bool sampling_can_record(const struct sampling *sampling)
+{
+	return bpf_program__autoload(sampling->bpf->progs.on_recorded_sample);
 }
 
 const char *sampling_shortfall(const struct sampling *sampling)

@@ -3,18 +3,19 @@
 
 #include "base/error.h"
 #include "bpf/site_record.h"
-#include "config/config.h"
+#include "collect/event_plan.h"
 #include "ipc/messages.h"
 #include "ipc/outbox.h"
-#include "model/event_list.h"
 
 struct sampling;
 struct sampler; /* the generated skeleton */
 
-/* Records and counts go to `outbox`, which must outlive the result. */
+/*
+ * Records and counts go to `outbox`, which must outlive the result. Events whose BPF code the
+ * kernel refuses are taken out of `plan`.
+ */
 int sampling_create(struct sampling **sampling, const struct config *config,
-		    const struct event_list *events, int proc, struct outbox *outbox,
-		    struct error *error);
+		    struct event_plan *plan, int proc, struct outbox *outbox, struct error *error);
 void sampling_destroy(struct sampling *sampling);
 
 struct sampler *sampling_skeleton(const struct sampling *sampling);
@@ -26,6 +27,7 @@ int sampling_cpu_count(const struct sampling *sampling);
 bool sampling_kernel_is_hidden(const struct sampling *sampling);
 /* False with --stacks off, and if the kernel would not load that part. */
 bool sampling_has_stacks(const struct sampling *sampling);
+bool sampling_can_record(const struct sampling *sampling);
 /* Which optional parts the kernel would not load, and why; NULL if it took them all. */
 const char *sampling_shortfall(const struct sampling *sampling);
 /* The highest --rate that the maps have room for. */

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "bpf/shared.h"
 #include "model/elf_identity.h"
+#include "model/event_list.h"
 #include "model/event_state.h"
 #include "model/jit_table.h"
 
@@ -17,7 +18,7 @@
 
 enum message_type {
 	/* Collector to server */
-	MESSAGE_LOADED = 1, /* a bool, for whether there will be stacks; the first of all */
+	MESSAGE_LOADED = 1, /* struct loaded_message; the first of all */
 	MESSAGE_PROBLEM, /* struct problem (ipc/problems.h) */
 	MESSAGE_STARTED, /* struct started_message: sampling has begun */
 	MESSAGE_RECORDS, /* records from BPF, each padded to 8 bytes */
@@ -49,6 +50,12 @@ enum message_type {
 	/* Collector to server, and server to opener and inspector */
 	MESSAGE_PING,
 	MESSAGE_ALIVE, /* the answer: a bool, for whether all that it runs or watches is well */
+};
+
+/* What is left of the settings, once the kernel has had its say on the BPF programs. */
+struct loaded_message {
+	struct event_list events;
+	bool has_stacks;
 };
 
 struct started_message {

@@ -125,14 +125,6 @@ static void on_opener(void *context, struct packet *packet)
 		resolver_take_message(server->resolver, packet);
 }
 
-/* If BPF fails to load, the collector's end closes, and the loop then finds that too. */
-static bool await_has_stacks(int collector)
-{
-	g_autofree struct packet *loaded = g_new(struct packet, 1);
-
-	return packet_receive(collector, loaded, 0) == 0 && *(const bool *)loaded->data;
-}
-
 static void serve(struct server *server, uint64_t sequence)
 {
 	const struct server_setup *setup = server->setup;
@@ -140,7 +132,7 @@ static void serve(struct server *server, uint64_t sequence)
 
 	server->base = event_base_new();
 	server->stop_timer = event_new(server->base, -1, EV_PERSIST, on_stop_timer, server);
-	server->context.has_stacks = peers->has_stacks = await_has_stacks(setup->collector);
+	server->context.has_stacks = peers->has_stacks = setup->has_stacks;
 	peers->opener_lacks = setup->opener_lacks;
 	peers->clock = host_clock_read(setup->proc);
 	peers->collector = link_create(server->base, setup->collector, on_collector, server);

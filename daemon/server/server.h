@@ -10,6 +10,7 @@
 struct server_setup {
 	const struct config *config;
 	const struct event_list *events;
+	bool has_stacks;
 	const char *state_path; /* for messages; it is also the working directory */
 	const char *opener_lacks; /* as in struct peers */
 	int listener;

@@ -86,6 +86,18 @@ static int start_inspector(struct service *service, struct error *error)
 	return service->inspector < 0 ? error_from_errno(error, "cannot fork") : ends[1];
 }
 
+/* If BPF fails to load, the collector says why and closes its end. */
+static void await_collector(struct service *service, struct server_setup *setup)
+{
+	g_autofree struct packet *packet = g_new(struct packet, 1);
+	const struct loaded_message *loaded = (const void *)packet->data;
+
+	if (packet_receive(setup->collector, packet, 0) < 0)
+		_exit(EXIT_SUCCESS);
+	service->plan.list = loaded->events;
+	setup->has_stacks = loaded->has_stacks;
+}
+
 static void become_server(struct service *service, struct server_setup *setup)
 {
 	struct error error;
@@ -98,6 +110,7 @@ static void become_server(struct service *service, struct server_setup *setup)
 		exit_if_failed(error_from_errno(&error, "cannot enter the state directory"),
 			       &error);
 	umask(0077);
+	await_collector(service, setup);
 	exit_if_failed(server_run(setup, &error), &error);
 	exit(EXIT_SUCCESS);
 }
@@ -156,9 +169,9 @@ static int start_opener(struct service *service, struct error *error)
 static int await_server(struct service *service, struct error *error)
 {
 	g_autofree struct packet *packet = g_new(struct packet, 1);
-	bool has_stacks = sampling_has_stacks(service->collector.sampling);
-	const struct packet_out loaded = { MESSAGE_LOADED, &has_stacks, sizeof(has_stacks), NULL,
-					   0 };
+	const struct loaded_message message = { service->plan.list,
+						sampling_has_stacks(service->collector.sampling) };
+	const struct packet_out loaded = { MESSAGE_LOADED, &message, sizeof(message), NULL, 0 };
 	int socket = service->collector.outbox.socket;
 
 	if (packet_send(socket, &loaded, 0) == 0 && packet_receive(socket, packet, 0) == 0 &&
@@ -172,7 +185,7 @@ static int start_sampling(struct service *service, struct error *error)
 {
 	struct collector *collector = &service->collector;
 	struct started_message started = { 0 };
-	int result = sampling_create(&collector->sampling, service->config, &service->plan.list,
+	int result = sampling_create(&collector->sampling, service->config, &service->plan,
 				     collector->proc, &collector->outbox, error);
 
 	malloc_trim(0); /* libbpf has just freed its copy of the kernel's BTF */
