@@ -30,7 +30,7 @@ static void warn_of_what_is_absent(const struct config *config)
 		log_line("warning: only-cgroup: there is no %s", config->only_cgroup);
 }
 
-static int act(int action, const struct config *config, struct error *error)
+static int act(int action, struct config *config, struct error *error)
 {
 	if (action == CONFIG_RUN || action == CONFIG_CHECK) {
 		int result = event_plan_check(config->events, error);
@@ -62,8 +62,10 @@ int main(int argc, char **argv)
 {
 	struct error error = { "" };
 	struct config config = { 0 };
-	int status = act(config_load(&config, argc, argv, &error), &config, &error);
+	int status;
 
+	service_hold_hangups();
+	status = act(config_load(&config, argc, argv, &error), &config, &error);
 	if (status != EXIT_SUCCESS && error.text[0])
 		log_line("%s", error.text);
 	config_clear(&config);

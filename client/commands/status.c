@@ -25,7 +25,7 @@ static const char *scope_text(const json_object *status)
 
 	for (size_t i = 0; i < json_length(problems); i++)
 		if (g_str_equal(report_text(json_object_array_get_idx(problems, i), "kind"),
-				"pid_namespace"))
+				"host_hidden"))
 			scope = "its own PID namespace";
 	return json_get_text(status, "only_cgroup") ?: scope;
 }

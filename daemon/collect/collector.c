@@ -104,6 +104,10 @@ static int read_signal(struct collector *collector, struct error *error)
 
 	if (read(collector->signals, &signal, sizeof(signal)) != sizeof(signal))
 		return 0;
+	if (signal.ssi_signo == SIGHUP) {
+		collector->on_hangup(collector->context);
+		return 0;
+	}
 	if (signal.ssi_signo != SIGCHLD)
 		return 1;
 	if (signal.ssi_code != CLD_EXITED && signal.ssi_code != CLD_KILLED &&
@@ -165,6 +169,7 @@ int collector_run(struct collector *collector, struct error *error)
 		if (now / NS_PER_S != collector->watched_second) {
 			collector->watched_second = now / NS_PER_S;
 			watchdog_turn(&collector->watchdog, &collector->outbox);
+			collector->each_second(collector->context);
 		}
 		outbox_flush(&collector->outbox); /* a broken socket shows when it is read */
 		result = wait_and_serve(collector, MIN(NS_PER_S - now % NS_PER_S, until_varied),

@@ -13,7 +13,11 @@ struct collector {
 	struct perf_events *events;
 	struct counting *counting;
 	int proc; /* /proc */
-	int signals; /* a signalfd: SIGCHLD is a failure, any other an order to stop */
+	int signals; /* a signalfd: SIGCHLD is a failure, and any but SIGHUP an order to stop */
+
+	void (*on_hangup)(void *context);
+	void (*each_second)(void *context);
+	void *context;
 
 	int64_t second; /* of the last tick, on the wall clock */
 	int64_t ticked_at;

@@ -1,5 +1,7 @@
 #include "config/config.h"
 
+#include <sys/stat.h>
+
 #include "base/cleanup.h"
 #include "base/spelling.h"
 #include "config/setting.h"
@@ -74,7 +76,7 @@ int config_load(struct config *config, int argc, char **argv, struct error *erro
 	struct command_line line = { .assignments = assignments };
 	int result = 0;
 
-	*config = (struct config){ 0 };
+	*config = (struct config){ .argc = argc, .argv = argv };
 	for (const struct setting *setting = settings; setting->name && !result; setting++)
 		if (setting->initial)
 			result = setting_apply(setting, setting->initial, config, error);
@@ -82,8 +84,9 @@ int config_load(struct config *config, int argc, char **argv, struct error *erro
 		result = scan(&line, argc, argv, error);
 	if (result || line.action > CONFIG_CHECK)
 		return result ? result : (int)line.action;
-	if (line.file || !access(DEFAULT_FILE, F_OK))
-		result = config_read_file(config, line.file ? line.file : DEFAULT_FILE, error);
+	config->file = line.file ?: DEFAULT_FILE;
+	if (line.file || !access(config->file, F_OK))
+		result = config_read_file(config, config->file, error);
 	for (guint i = 0; i < assignments->len && !result; i++) {
 		const struct assignment *given = &g_array_index(assignments, struct assignment, i);
 
@@ -92,6 +95,35 @@ int config_load(struct config *config, int argc, char **argv, struct error *erro
 			error_format(error, "--%s", error->text);
 	}
 	return result ? result : (int)line.action;
+}
+
+int config_load_again(const struct config *old, struct config *config, struct error *error)
+{
+	struct stat file;
+	int result;
+
+	/* A pipe would now hang, or read as empty and so undo every setting. */
+	if (stat(old->file, &file) == 0 && !S_ISREG(file.st_mode) &&
+	    !g_str_equal(old->file, "/dev/null"))
+		return error_set(error, ESPIPE, "%s is not a regular file, so it is read only once",
+				 old->file);
+	result = config_load(config, old->argc, old->argv, error);
+	return MIN(result, 0);
+}
+
+char *config_differences(const struct config *a, const struct config *b)
+{
+	GString *names = g_string_new(NULL);
+
+	for (const struct setting *setting = settings; setting->name; setting++) {
+		g_autofree char *first = setting_format(setting, a);
+		g_autofree char *second = setting_format(setting, b);
+
+		if (g_strcmp0(first, second) != 0)
+			g_string_append_printf(names, "%s%s", names->len ? ", " : "",
+					       setting->name);
+	}
+	return g_string_free(names, !names->len);
 }
 
 void config_clear(struct config *config)

@@ -8,6 +8,11 @@
 #include "base/error.h"
 
 struct config {
+	/* Where the rest came from. These are not its own, and outlive it. */
+	int argc;
+	char **argv;
+	const char *file; /* it need not exist, if it is the default one */
+
 	char *socket;
 	char *state_dir;
 	char *events; /* a list, or "auto" */
@@ -36,7 +41,12 @@ enum config_action {
 
 /* Returns the action that the command line asks for. Clear `config` even after a failure. */
 int config_load(struct config *config, int argc, char **argv, struct error *error);
+/* From the same command line, and the same file as it is now. */
+int config_load_again(const struct config *old, struct config *config, struct error *error);
 void config_clear(struct config *config);
+
+/* The names of the settings that differ, with commas between, to free; NULL if none does. */
+char *config_differences(const struct config *a, const struct config *b);
 
 /* The settings in force, as a config file. */
 void config_print(const struct config *config, FILE *out);

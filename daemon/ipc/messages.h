@@ -15,6 +15,7 @@
 #include "model/jit_table.h"
 
 #define LONGEST_PAUSE (86400 * NS_PER_S)
+#define MAX_TOKEN_BYTES 1024
 
 enum message_type {
 	/* Collector to server */
@@ -24,6 +25,8 @@ enum message_type {
 	MESSAGE_RECORDS, /* records from BPF, each padded to 8 bytes */
 	MESSAGE_COUNTS, /* struct count_entry[]; the records that they refer to came first */
 	MESSAGE_TICK, /* struct tick_message: closes the counts since the last one */
+	MESSAGE_SETTINGS, /* struct settings_message, after a reload */
+	MESSAGE_LISTENER, /* a socket to listen on, in place of one whose name has gone */
 
 	/* Server to collector */
 	MESSAGE_READY, /* the store is open */
@@ -63,6 +66,13 @@ struct started_message {
 	uint64_t periods[MAX_EVENTS];
 	int32_t opener_pid;
 	uint32_t stall_patience; /* as in struct stall_watch */
+};
+
+struct settings_message {
+	uint32_t rate;
+	bool metrics_detail;
+	char token[MAX_TOKEN_BYTES + 1]; /* empty to ask for none */
+	char news[256]; /* to log once they are in force */
 };
 
 struct count_entry {

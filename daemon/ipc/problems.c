@@ -10,7 +10,7 @@ const char *problem_kind_name(enum problem_kind kind)
 {
 	static const char *const names[PROBLEM_KINDS] = {
 		[PROBLEM_BPF_PART_REFUSED] = "bpf_part_refused",
-		[PROBLEM_PID_NAMESPACE] = "pid_namespace",
+		[PROBLEM_HOST_HIDDEN] = "host_hidden",
 		[PROBLEM_MISSING_CAPABILITY] = "missing_capability",
 		[PROBLEM_CGROUP_V1] = "cgroup_v1",
 		[PROBLEM_STALLED] = "stalled",

@@ -68,18 +68,33 @@ static enum kind kind_of(const struct event *event)
 	return g_str_equal(event->unit, "ns") ? KIND_CPU : KIND_SOFTWARE;
 }
 
+static struct series_table *table_for(enum scope scope)
+{
+	return series_table_create(scopes[scope].max_shown, scopes[scope].max_kept);
+}
+
 struct tally *tally_create(const struct event_list *events, bool by_symbol)
 {
 	struct tally *tally = g_new0(struct tally, 1);
 
 	tally->events = events;
 	for (unsigned int i = 0; i < events->count; i++)
-		for (int scope = SCOPE_SERVICE; scope < SCOPE_COUNT; scope++)
-			if (scope == SCOPE_SERVICE ? event_list_stores(events, i)
-						   : by_symbol && event_list_shows(events, i))
-				tally->tables[i][scope] = series_table_create(
-					scopes[scope].max_shown, scopes[scope].max_kept);
+		if (event_list_stores(events, i))
+			tally->tables[i][SCOPE_SERVICE] = table_for(SCOPE_SERVICE);
+	tally_set_by_symbol(tally, by_symbol);
 	return tally;
+}
+
+void tally_set_by_symbol(struct tally *tally, bool by_symbol)
+{
+	for (unsigned int i = 0; i < tally->events->count; i++) {
+		struct series_table **table = &tally->tables[i][SCOPE_SYMBOL];
+
+		if (!by_symbol)
+			g_clear_pointer(table, series_table_destroy);
+		else if (!*table && event_list_shows(tally->events, i))
+			*table = table_for(SCOPE_SYMBOL);
+	}
 }
 
 void tally_destroy(struct tally *tally)

@@ -20,7 +20,7 @@ struct caller {
 
 /* What lasts as long as the server. */
 struct query_context {
-	const struct config *config;
+	const struct config *config; /* as at the start */
 	const struct event_list *events;
 	bool has_stacks; /* the kernel may have refused them, whatever `config` says */
 	const char *state_path;
@@ -42,6 +42,7 @@ struct event_health {
 struct health {
 	int64_t started;
 	int64_t started_monotonic;
+	unsigned int rate; /* a reload may have changed it */
 	uint64_t bpf_bytes;
 	pid_t pids[4]; /* of its long-lived processes */
 	int64_t ticked; /* the time that what follows is summed over */

@@ -159,7 +159,7 @@ int status_report(struct query *query)
 	json_set_text(result, "version", PACKAGE_VERSION);
 	json_set_int(result, "started", query->health.started / NS_PER_S);
 	json_set_int(result, "uptime", uptime / NS_PER_S);
-	json_set_int(result, "rate", config->rate);
+	json_set_int(result, "rate", query->health.rate);
 	json_set_int(result, "interval", config->interval / NS_PER_S);
 	json_set_bool(result, "stacks", query->context->has_stacks);
 	json_set_text(result, "only_cgroup", config->only_cgroup);

@@ -267,6 +267,16 @@ static void on_resume_accepting(int unused G_GNUC_UNUSED, short what G_GNUC_UNUS
 	evconnlistener_enable(((struct clients *)argument)->listener);
 }
 
+void clients_listen(struct clients *clients, int listener)
+{
+	g_clear_pointer(&clients->listener, evconnlistener_free);
+	evutil_make_socket_nonblocking(listener);
+	clients->listener =
+		evconnlistener_new(clients->server->base, on_connection, clients,
+				   LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_CLOSE_ON_FREE, 0, listener);
+	evconnlistener_set_error_cb(clients->listener, on_accept_failure);
+}
+
 struct clients *clients_create(struct server *server, int listener)
 {
 	struct clients *clients = g_new0(struct clients, 1);
@@ -278,11 +288,7 @@ struct clients *clients_create(struct server *server, int listener)
 	clients->trusted_group = peer_trusted_group();
 	clients->users = id_table_create(g_free);
 	clients->resume_accepting = event_new(server->base, -1, 0, on_resume_accepting, clients);
-	evutil_make_socket_nonblocking(listener);
-	clients->listener =
-		evconnlistener_new(server->base, on_connection, clients,
-				   LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_CLOSE_ON_FREE, 0, listener);
-	evconnlistener_set_error_cb(clients->listener, on_accept_failure);
+	clients_listen(clients, listener);
 	return clients;
 }
 

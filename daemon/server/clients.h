@@ -11,6 +11,8 @@ struct count;
 
 struct clients *clients_create(struct server *server, int listener);
 void clients_destroy(struct clients *clients);
+/* Takes this listener in place of the last. Connections stay open. */
+void clients_listen(struct clients *clients, int listener);
 
 const struct caller *client_caller(const struct client *client);
 int client_socket(const struct client *client);

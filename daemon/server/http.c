@@ -12,7 +12,7 @@
 
 struct http {
 	struct evhttp *server;
-	const char *token;
+	char *token;
 	http_handler *handle;
 	void *context;
 	GQueue arrivals; /* bufferevents that libevent is about to make connections of */
@@ -139,7 +139,7 @@ struct http *http_create(struct event_base *base, int listener, const char *toke
 	struct http *http = g_new(struct http, 1);
 
 	*http = (struct http){ .server = evhttp_new(base),
-			       .token = token,
+			       .token = g_strdup(token),
 			       .handle = handle,
 			       .context = context,
 			       .arrived = event_new(base, -1, 0, take_arrivals, http) };
@@ -157,5 +157,12 @@ void http_destroy(struct http *http)
 	take_arrivals(-1, 0, http);
 	evhttp_free(http->server);
 	event_free(http->arrived);
+	g_free(http->token);
 	g_free(http);
+}
+
+void http_set_token(struct http *http, const char *token)
+{
+	g_free(http->token);
+	http->token = g_strdup(token);
 }

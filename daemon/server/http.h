@@ -14,11 +14,13 @@ struct http;
 /* Gets each GET or HEAD that is allowed in, and must answer it once, now or later. */
 typedef void http_handler(void *context, struct evhttp_request *request);
 
-/* Takes the listener. `token` may be NULL, and must outlive it. */
+/* Takes the listener. `token` may be NULL. */
 struct http *http_create(struct event_base *base, int listener, const char *token,
 			 http_handler *handle, void *context);
 /* Every request must have been answered. */
 void http_destroy(struct http *http);
+/* From the next request on, on any connection. */
+void http_set_token(struct http *http, const char *token);
 
 void http_reply(struct http *http, struct evhttp_request *request, const char *type,
 		const GString *body);

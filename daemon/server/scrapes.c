@@ -15,6 +15,7 @@ struct scrapes {
 	struct server *server;
 	struct http *http;
 	struct tally *tally;
+	bool gives_detail;
 	unsigned int pending;
 };
 
@@ -94,7 +95,7 @@ static void serve_profile(struct scrapes *scrapes, struct evhttp_request *reques
 		evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request)), params);
 	struct pending_profile pending = { scrapes, request };
 
-	if (!scrapes->server->setup->config->metrics_detail) {
+	if (!scrapes->gives_detail) {
 		http_refuse(scrapes->http, request, HTTP_FORBIDDEN,
 			    "profiles are off: start cachemond with --metrics-detail on");
 	} else if (fault) {
@@ -131,7 +132,8 @@ struct scrapes *scrapes_create(struct server *server)
 	struct scrapes *scrapes = g_new0(struct scrapes, 1);
 
 	scrapes->server = server;
-	scrapes->tally = tally_create(setup->events, setup->config->metrics_detail);
+	scrapes->gives_detail = setup->config->metrics_detail;
+	scrapes->tally = tally_create(setup->events, scrapes->gives_detail);
 	scrapes->http =
 		http_create(server->base, setup->http_listener, setup->http_token, route, scrapes);
 	return scrapes;
@@ -142,6 +144,14 @@ void scrapes_destroy(struct scrapes *scrapes)
 	http_destroy(scrapes->http);
 	tally_destroy(scrapes->tally);
 	g_free(scrapes);
+}
+
+void scrapes_take_settings(struct scrapes *scrapes, const struct settings_message *settings)
+{
+	scrapes->gives_detail = settings->metrics_detail;
+	tally_set_by_symbol(scrapes->tally, scrapes->gives_detail);
+	history_keep_for(scrapes->server->history, scrapes->gives_detail ? SCRAPES_EXACT_RANGE : 0);
+	http_set_token(scrapes->http, settings->token[0] ? settings->token : NULL);
 }
 
 void scrapes_tick(struct scrapes *scrapes, const struct batch *batch)

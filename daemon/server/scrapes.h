@@ -12,4 +12,5 @@ struct scrapes *scrapes_create(struct server *server);
 /* After calls_destroy(), which answers the profiles that are being made. */
 void scrapes_destroy(struct scrapes *scrapes);
 
+void scrapes_take_settings(struct scrapes *scrapes, const struct settings_message *settings);
 void scrapes_tick(struct scrapes *scrapes, const struct batch *batch);

@@ -1,6 +1,8 @@
 #include "server/server.h"
 
+#include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/procfs.h"
 #include "query/event_health.h"
 #include "query/stored_path.h"
@@ -30,6 +32,7 @@ static void take_started(struct server *server, const struct started_message *me
 
 	health->started = clock_wall();
 	health->started_monotonic = clock_monotonic();
+	health->rate = setup->config->rate;
 	health->bpf_bytes = message->bpf_bytes;
 	memcpy(health->pids, pids, sizeof(pids));
 	memcpy(health->periods, message->periods, sizeof(message->periods));
@@ -37,6 +40,14 @@ static void take_started(struct server *server, const struct started_message *me
 	server->clients = clients_create(server, setup->listener);
 	if (setup->http_listener >= 0)
 		server->scrapes = scrapes_create(server);
+}
+
+static void take_settings(struct server *server, const struct settings_message *settings)
+{
+	server->health.rate = settings->rate;
+	if (server->scrapes)
+		scrapes_take_settings(server->scrapes, settings);
+	log_line("%s", settings->news);
 }
 
 static void add_to_health(struct server *server, const struct tick_message *tick,
@@ -109,6 +120,10 @@ static void on_collector(void *context, struct packet *packet)
 		take_started(server, (const void *)packet->data);
 	else if (packet->type == MESSAGE_PROBLEM)
 		problems_take(&server->health.problems, (const void *)packet->data);
+	else if (packet->type == MESSAGE_SETTINGS)
+		take_settings(server, (const void *)packet->data);
+	else if (packet->type == MESSAGE_LISTENER)
+		clients_listen(server->clients, fd_steal(&packet->fds[0]));
 	else if (packet->type == MESSAGE_TICK)
 		take_tick(server, (const void *)packet->data);
 	else

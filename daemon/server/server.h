@@ -15,7 +15,7 @@ struct server_setup {
 	const char *opener_lacks; /* as in struct peers */
 	int listener;
 	int http_listener; /* -1 without --metrics */
-	const char *http_token; /* may be NULL */
+	char *http_token; /* the first; may be NULL */
 	int collector;
 	int opener;
 	int inspector;

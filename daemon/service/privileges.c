@@ -65,8 +65,8 @@ int privileges_drop_all(const struct account *account, struct error *error)
 
 int privileges_keep_for_collector(int proc, struct error *error)
 {
-	const cap_value_t wanted[] = { CAP_BPF, CAP_PERFMON, CAP_KILL, CAP_SYS_PTRACE,
-				       CAP_SYS_ADMIN };
+	const cap_value_t wanted[] = { CAP_BPF,	       CAP_PERFMON,	    CAP_KILL,
+				       CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH, CAP_SYS_ADMIN };
 	g_autofree char *paranoid = procfs_read(proc, "sys/kernel/perf_event_paranoid");
 	/* Debian's level 3 asks CAP_SYS_ADMIN of whoever opens an event. */
 	bool needs_admin = (paranoid && strtol(paranoid, NULL, 10) > 2) ||

@@ -2,15 +2,16 @@
 
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "config/address.h"
+#include "ipc/messages.h"
 
 #define MIN_TOKEN_BYTES 16
-#define MAX_TOKEN_BYTES 1024
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-static int read_token(const char *path, const char **token, struct error *error)
+static int read_token(const char *path, char **token, struct error *error)
 {
 	g_autoptr(FILE) file = fopen(path, "re");
 	char buffer[2 * MAX_TOKEN_BYTES] = "";
@@ -60,4 +61,19 @@ int scrape_port_claim(const struct config *config, struct server_setup *setup, s
 	return config->metrics_token_file
 		       ? read_token(config->metrics_token_file, &setup->http_token, error)
 		       : 0;
+}
+
+int scrape_port_reread_token(const struct config *config, char **token, struct error *error)
+{
+	const char *path = config->metrics_token_file;
+	struct stat file;
+
+	if (!config->metrics || !path)
+		return 0;
+	if (stat(path, &file) == 0 && !S_ISREG(file.st_mode))
+		return error_set(
+			error, ESPIPE,
+			"the metrics-token-file %s is not a regular file, so it is read only once",
+			path);
+	return read_token(path, token, error);
 }

@@ -16,8 +16,10 @@
 #include "server/server.h"
 #include "service/capabilities.h"
 #include "service/claims.h"
+#include "service/reload.h"
 #include "service/roles.h"
 #include "service/scrape_port.h"
+#include "service/socket_file.h"
 #include "service/surroundings.h"
 
 #define SERVER_PATIENCE (60 * NS_PER_S)
@@ -26,15 +28,24 @@
 #define OPENER_NICENESS (-10)
 
 struct service {
-	const struct config *config;
+	struct config *config;
 	struct account account;
 	struct event_plan plan;
 	struct collector collector;
 	int state;
-	bool created_socket;
+	struct socket_file *socket_file;
 	int opener_socket;
 	pid_t inspector, server, opener;
 };
+
+void service_hold_hangups(void)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGHUP);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+}
 
 /* The children inherit the mask, so a signal to the whole group still stops them in order. */
 static int take_signals(void)
@@ -102,7 +113,7 @@ static void become_server(struct service *service, struct server_setup *setup)
 {
 	struct error error;
 
-	/* After the fork, so that no other role ever holds the port or the token. */
+	/* After the fork, so that the inspector and the opener never hold the port or the token. */
 	exit_if_failed(scrape_port_claim(service->config, setup, &error), &error);
 	exit_if_failed(privileges_drop_all(&service->account, &error), &error);
 	/* From here on it needs no right to the directories above. */
@@ -233,7 +244,7 @@ static int start(struct service *service, struct error *error)
 		capabilities_explain_state(service->state, error);
 		return service->state;
 	}
-	listener = claim_socket(config->socket, &service->created_socket, error);
+	listener = socket_file_claim(&service->socket_file, config->socket, error);
 	if (listener < 0)
 		return listener;
 	return start_server(service, listener, error) ?: start_sampling(service, error);
@@ -245,8 +256,7 @@ static bool stop(struct service *service)
 	struct collector *collector = &service->collector;
 	bool stored = true;
 
-	if (service->created_socket)
-		unlink(service->config->socket);
+	g_clear_pointer(&service->socket_file, socket_file_release);
 	if (collector->events)
 		perf_events_destroy(collector->events);
 	fd_close(&collector->outbox.socket);
@@ -267,15 +277,33 @@ static bool stop(struct service *service)
 	return stored;
 }
 
-int service_run(const struct config *config, struct error *error)
+static void on_hangup(void *context)
+{
+	struct service *service = context;
+
+	reload_settings(service->config, &service->collector);
+}
+
+static void each_second(void *context)
+{
+	struct service *service = context;
+
+	socket_file_tend(service->socket_file, &service->collector);
+}
+
+int service_run(struct config *config, struct error *error)
 {
 	g_autofree struct service *service = g_new0(struct service, 1);
 	AUTO_FD int signals = take_signals();
 	int result;
 
 	service->config = config;
-	service->collector =
-		(struct collector){ .outbox.socket = -1, .proc = -1, .signals = signals };
+	service->collector = (struct collector){ .outbox.socket = -1,
+						 .proc = -1,
+						 .signals = signals,
+						 .on_hangup = on_hangup,
+						 .each_second = each_second,
+						 .context = service };
 	service->collector.problems.outbox = &service->collector.outbox;
 	service->state = service->opener_socket = -1;
 	umask(0022);

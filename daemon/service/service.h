@@ -4,5 +4,8 @@
 
 #include "config/config.h"
 
-/* `error` is left empty if another role has already logged the cause. */
-int service_run(const struct config *config, struct error *error);
+/* Call first of all: a SIGHUP then waits until the daemon can reload, rather than end it. */
+void service_hold_hangups(void);
+
+/* A reload changes `config`. `error` is left empty if another role has already logged the cause. */
+int service_run(struct config *config, struct error *error);

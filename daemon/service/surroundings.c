@@ -11,7 +11,7 @@ static void check_pid_namespace(int proc, struct problems *problems)
 
 	if (fstatat(proc, "self/ns/pid", &namespace, 0) == 0 &&
 	    namespace.st_ino != HOST_PID_NAMESPACE)
-		problems_raise(problems, PROBLEM_PID_NAMESPACE, "", SPOILS_PROCESSES,
+		problems_raise(problems, PROBLEM_HOST_HIDDEN, "", SPOILS_PROCESSES,
 			       "The daemon is in a PID namespace of its own, and samples only the "
 			       "processes inside it. To sample the host, start it with "
 			       "--pid=host (Docker, Podman) or hostPID: true (Kubernetes).");

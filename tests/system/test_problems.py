@@ -20,20 +20,20 @@ def test_a_healthy_daemon_has_no_problem(host):
     host.settle()
     assert host.problems() == {} and host.call("status")["cpus"] is None
     assert "Problem" not in host.ctl("status").stdout
-    assert scrape(host)['cachemon_problems{kind="pid_namespace"}'] == 0
+    assert scrape(host)['cachemon_problems{kind="host_hidden"}'] == 0
 
 
 def test_a_pid_namespace_that_hides_the_host(host):
     serve(host, wrapper=("unshare", "--pid", "--fork", "--mount-proc"))
     host.run(host.burner("outside", 50))
     host.settle()
-    message = host.problems()["pid_namespace", None]
+    message = host.problems()["host_hidden", None]
     assert "hostPID" in message and "--pid=host" in message
     assert host.log().count(message) == 1
     report = host.query("process")
     assert not samples_of(report) and message in report["notes"]
     assert "Problem:  The daemon is in a PID namespace" in host.ctl("status").stdout
-    assert scrape(host)['cachemon_problems{kind="pid_namespace"}'] == 1
+    assert scrape(host)['cachemon_problems{kind="host_hidden"}'] == 1
     os.kill(min(set(session_members(host.daemon.pid)) - {host.daemon.pid}), signal.SIGTERM)
     assert host.stop() == 0
 

@@ -16,7 +16,7 @@ STRICT_FILTER = b"[Service]\nSystemCallErrorNumber=kill\n"
 CONFIG = b"interval = 1h\nmetrics = 9464\nmetrics-token-file = /root/token\n"
 CAPABILITIES = {"DAC_READ_SEARCH": 2, "KILL": 5, "SETGID": 6, "SETUID": 7, "SYS_PTRACE": 19,
                 "SYS_ADMIN": 21, "PERFMON": 38, "BPF": 39, "CHECKPOINT_RESTORE": 40}
-KEPT = {"cachemond": ["BPF", "PERFMON", "SYS_ADMIN", "SYS_PTRACE", "KILL"],
+KEPT = {"cachemond": ["BPF", "PERFMON", "SYS_ADMIN", "SYS_PTRACE", "KILL", "DAC_READ_SEARCH"],
         "cachemond-open": ["CHECKPOINT_RESTORE", "SYS_PTRACE", "DAC_READ_SEARCH", "SETUID",
                            "SETGID"],
         "cachemond-serve": [], "cachemond-insp": []}
