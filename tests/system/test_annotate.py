@@ -46,7 +46,7 @@ def host(shared_host):
     mounts = """mount --bind "$0/group" /etc/group
         test -d /usr/lib/debug || mount -t overlay -o "lowerdir=$0/lib:/usr/lib" none /usr/lib
         mount --bind "$0/debug" /usr/lib/debug"""
-    host.start("--max-disk", "64M", events=EVENTS,
+    host.start("--max-disk", "256M", events=EVENTS,
                wrapper=["unshare", "--mount", "sh", "-ec", f'{mounts}; exec "$@"', host.dir])
     return host
 
@@ -221,7 +221,7 @@ def test_debug_information_that_is_installed_later(host):
 
 
 def test_a_file_too_large_for_the_cache_serves_while_it_is_the_same_build(host):
-    program = build(host, "large", extra="char ballast[9 << 20] = { 1 };")
+    program = build(host, "large", extra="char ballast[33 << 20] = { 1 };")
     host.run(program)
     host.query_until(lambda report: value_of(report, line=1) >= 2990, "line", object=program)
     assert has_code(annotate(host, program)) and not copies_of(host, program)

@@ -23,7 +23,8 @@ TOUCHES = 300
 
 
 def stored_by_pid(database):
-    with contextlib.closing(sqlite3.connect(f"file:{database}?mode=ro", 10, uri=True)) as db:
+    uri = f"file:{database}?mode=ro"
+    with contextlib.closing(sqlite3.connect(uri, timeout=10, uri=True)) as db:
         return dict(db.execute("SELECT pid, sum(samples) FROM samples WHERE pid GROUP BY pid"))
 
 

@@ -51,7 +51,7 @@ def test_a_malformed_request_gets_an_error_and_the_next_an_answer(served, line, 
 
 @pytest.mark.parametrize("method, params", [
     ("query", {"pid": "7"}),
-    ("query", {"pid": 1 << 70}),
+    ("query", {"pid": (1 << 64) - 1}),
     ("query", {"limit": -1}),
     ("query", {"comm": 5}),
     ("query", {"kernel": "yes"}),

@@ -222,10 +222,12 @@ def test_layouts_agree_with_pahole(tmp_path, seed, compiler):
     need("pahole")
     source, records, _ = generate(seed, 0)
     program = build(tmp_path, compiler, source)
+    # With -C, pahole 1.30 ends in an error.
+    printed = dict(re.findall(r"^\w+ (\w+) {\n(.*?)^}", execute("pahole", program).stdout,
+                              re.M | re.S))
     for record in records:
         said = execute(ASK_TYPES, "layout", record.name, program).stdout
         whole, *rows = (line.split("\t") for line in said.splitlines())
         ours = [(name, int(offset) * 8 + int(bit), int(width) or int(size) * 8)
                 for depth, name, offset, size, bit, width, _ in rows if depth == "1" and name]
-        theirs = pahole_members(execute("pahole", "-C", record.tag, program).stdout)
-        assert (ours, int(whole[3])) == theirs
+        assert (ours, int(whole[3])) == pahole_members(printed[record.tag])

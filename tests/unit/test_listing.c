@@ -248,7 +248,7 @@ static void operands_and_branches_are_described(void **state)
 		{ "movq %fs:0x28, %rax", LOADS, "%fs:0x28" },
 		{ "leaq 1(%rax), %rax", 0, "1(%rax)" },
 		{ "rep movsb", LOADS | STORES, "(%rsi)" },
-		{ "vpternlogd $0xfe, 64(%rdi), %ymm17, %ymm18", INSTRUCTION_UNDECODED, "" },
+		{ "vdpbf16ps 64(%rdi), %ymm17, %ymm18", INSTRUCTION_UNDECODED, "" },
 		{ "jne 1b", BRANCHES, "" },
 		{ "call 1b", INSTRUCTION_CALLS | INSTRUCTION_HAS_TARGET, "" },
 		{ "jmp *8(%rax)", INSTRUCTION_JUMPS | INSTRUCTION_ENDS_FLOW | LOADS, "8(%rax)" },
