@@ -1,7 +1,5 @@
 #include "store/buckets.h"
 
-#include "store/fold.h"
-
 #define ROW_BYTES 24
 
 /* Returns roughly how many bytes that took. */
@@ -93,9 +91,16 @@ static void amend_process(struct dictionary *dictionary, int64_t bucket, const s
 		process = dictionary_folded_process(dictionary, process, 0);
 		take_out_process(db, bucket, late->event, process, cells);
 	}
-	g_array_append_vals(cells, late, count);
-	for (guint at = 0; at < cells->len; at++)
-		CELL(cells, at)->process = process;
+	if (!cells->len && has_negative(late, count)) { /* and so was its name */
+		g_array_append_vals(cells, late, count);
+		fold_to_grain(dictionary, cells, GRAIN_USERS);
+		if (cells->len)
+			take_out_process(db, bucket, late->event, CELL(cells, 0)->process, cells);
+	} else {
+		g_array_append_vals(cells, late, count);
+		for (guint at = 0; at < cells->len; at++)
+			CELL(cells, at)->process = process;
+	}
 	cells_merge(cells);
 	fold_negatives(dictionary, cells);
 	write_cells(db, bucket, cells);
@@ -115,10 +120,49 @@ void buckets_amend(struct dictionary *dictionary, int64_t bucket, GArray *cells)
 	}
 }
 
-void buckets_delete(struct db *db, int64_t bucket)
+static void delete_cells(struct db *db, int64_t bucket)
 {
 	db_value(db, "DELETE FROM histogram WHERE bucket_id = ?", "i", bucket);
 	db_value(db, "DELETE FROM detail WHERE bucket_id = ?", "i", bucket);
+}
+
+bool buckets_coarsen(struct dictionary *dictionary, int64_t bucket, enum grain grain)
+{
+	struct db *db = dictionary->db;
+	g_autoptr(GArray) cells = cells_create();
+	g_autoptr(GArray) before = NULL;
+	int64_t bytes;
+
+	buckets_load(db, bucket, cells);
+	if (!cells->len)
+		return false;
+	cells_merge(cells);
+	before = g_array_copy(cells);
+	fold_to_grain(dictionary, cells, grain);
+	if (cells->len == before->len &&
+	    memcmp(cells->data, before->data, cells->len * sizeof(struct cell)) == 0)
+		return false;
+	delete_cells(db, bucket);
+	bytes = write_cells(db, bucket, cells);
+	db_value(db, "UPDATE bucket SET folded = 1, bytes = ? WHERE id = ?", "ii", bytes, bucket);
+	return true;
+}
+
+void buckets_delete(struct db *db, int64_t bucket)
+{
+	delete_cells(db, bucket);
 	db_value(db, "DELETE FROM coverage WHERE bucket_id = ?", "i", bucket);
 	db_value(db, "DELETE FROM bucket WHERE id = ?", "i", bucket);
+}
+
+void buckets_delete_children(struct db *db, int64_t parent)
+{
+	g_autoptr(GArray) children = db_column(
+		db, db_query(db, "SELECT id FROM bucket WHERE parent_id = ?", "i", parent));
+
+	for (guint i = 0; i < children->len; i++) {
+		buckets_delete_children(db, g_array_index(children, int64_t, i));
+		buckets_delete(db, g_array_index(children, int64_t, i));
+	}
+	db_value(db, "UPDATE bucket SET finest = 1 WHERE id = ?", "i", parent);
 }

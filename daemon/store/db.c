@@ -7,6 +7,7 @@
 
 #define VFS_NAME "cachemon-relative"
 #define BUSY_WAIT_MS 2000
+#define ROW_OVERHEAD 36
 
 static int keep_path(sqlite3_vfs *vfs G_GNUC_UNUSED, const char *path, int size, char *out)
 {
@@ -212,4 +213,18 @@ struct wire db_blob(sqlite3_stmt *row, int column)
 	const void *data = sqlite3_column_blob(row, column);
 
 	return wire_over(data, data ? sqlite3_column_bytes(row, column) : 0);
+}
+
+int64_t db_used_bytes(struct db *db)
+{
+	return (db_value(db, "PRAGMA page_count", "") - db_value(db, "PRAGMA freelist_count", "")) *
+	       DB_PAGE_BYTES;
+}
+
+int64_t db_row_bytes(int64_t text_bytes)
+{
+	int64_t bytes = text_bytes + ROW_OVERHEAD;
+
+	/* A row that fits in a page is not split between two. */
+	return bytes > DB_PAGE_BYTES ? bytes : DB_PAGE_BYTES / (DB_PAGE_BYTES / bytes);
 }

@@ -12,6 +12,8 @@
 #include "base/error.h"
 #include "base/wire.h"
 
+#define DB_PAGE_BYTES 4096
+
 struct db {
 	sqlite3 *handle;
 	GHashTable *statements; /* by the address of their text */
@@ -63,3 +65,8 @@ static inline const char *db_text(sqlite3_stmt *row, int column)
 }
 
 struct wire db_blob(sqlite3_stmt *row, int column);
+
+/* Of the pages that are not free. */
+int64_t db_used_bytes(struct db *db);
+/* Roughly what a row with this much text takes, with its entry in an index. */
+int64_t db_row_bytes(int64_t text_bytes);

@@ -3,11 +3,13 @@
 #include "base/containers.h"
 
 #define FOLDED_SYMBOL_OFFSET (-1)
+#define OTHER "[other]"
 
 void dictionary_init(struct dictionary *dictionary, struct db *db)
 {
-	*dictionary = (struct dictionary){ db, id_table_create(NULL), id_table_create(NULL),
-					   g_byte_array_new() };
+	*dictionary = (struct dictionary){
+		db, id_table_create(NULL), id_table_create(NULL), g_byte_array_new(), 0, INT64_MAX
+	};
 }
 
 void dictionary_clear(struct dictionary *dictionary)
@@ -84,18 +86,20 @@ static int64_t find_process(struct db *db, const struct process *process, int64_
 			 inner->len ? inner : NULL);
 }
 
+static int64_t cgroup_id(struct db *db, const char *path)
+{
+	return db_value(db, "SELECT id FROM cgroup WHERE path = ?", "t", path)
+		       ?: db_insert(db, "INSERT INTO cgroup VALUES (NULL, ?)", "t", path);
+}
+
 static int64_t process_id(struct dictionary *dictionary, const struct process *process)
 {
 	struct db *db = dictionary->db;
 	int64_t id = recall(dictionary->ids, process);
-	int64_t cgroup;
 
 	if (id)
 		return id;
-	cgroup = db_value(db, "SELECT id FROM cgroup WHERE path = ?", "t", process->cgroup);
-	if (!cgroup)
-		cgroup = db_insert(db, "INSERT INTO cgroup VALUES (NULL, ?)", "t", process->cgroup);
-	id = find_process(db, process, cgroup);
+	id = find_process(db, process, cgroup_id(db, process->cgroup));
 	db_value(db, "UPDATE process SET comm = ?1, named = ?2 WHERE identity = ?3 AND named < ?2",
 		 "tii", process->comm, process->named, process->id);
 	/* This row may be new, and older than its siblings' name. */
@@ -126,8 +130,10 @@ static int64_t object_id(struct dictionary *dictionary, const struct object *obj
 	return remember(dictionary->ids, object, id);
 }
 
-static int64_t find_symbol(struct db *db, int64_t object, const struct symbol *symbol)
+static int64_t find_symbol(struct dictionary *dictionary, int64_t object,
+			   const struct symbol *symbol)
 {
+	struct db *db = dictionary->db;
 	const char *name = symbol->name ?: "";
 	int64_t hash = short_hash(name, strlen(name));
 	int64_t id = db_value(db,
@@ -137,6 +143,7 @@ static int64_t find_symbol(struct db *db, int64_t object, const struct symbol *s
 
 	if (id)
 		return id;
+	dictionary->added_bytes += db_row_bytes(strlen(name) + strlen(symbol->linkage_name ?: ""));
 	return db_insert(db, "INSERT INTO symbol VALUES (NULL, ?, ?, ?, ?, ?, ?)", "iiitti", object,
 			 symbol->offset, hash, name, symbol->linkage_name, symbol->size);
 }
@@ -147,7 +154,7 @@ static int64_t symbol_id(struct dictionary *dictionary, const struct symbol *sym
 
 	if (id)
 		return id;
-	id = find_symbol(dictionary->db, object_id(dictionary, symbol->object), symbol);
+	id = find_symbol(dictionary, object_id(dictionary, symbol->object), symbol);
 	return remember(dictionary->ids, symbol, id);
 }
 
@@ -172,10 +179,12 @@ static int64_t stack_id(struct dictionary *dictionary, const struct stack *stack
 	hash = short_hash(blob->data, blob->len);
 	id = db_value(dictionary->db, "SELECT id FROM stack WHERE hash = ? AND callers = ?", "ib",
 		      hash, blob);
-	if (!id)
+	if (!id && dictionary->added_bytes < dictionary->max_added_bytes) {
+		dictionary->added_bytes += db_row_bytes(blob->len);
 		id = db_insert(dictionary->db, "INSERT INTO stack VALUES (NULL, ?, ?)", "ib", hash,
 			       blob);
-	return remember(dictionary->ids, stack, id);
+	}
+	return remember(dictionary->ids, stack, id ?: CELL_FOLDED_STACK);
 }
 
 struct cell dictionary_cell(struct dictionary *dictionary, const struct event *event,
@@ -200,8 +209,7 @@ int64_t dictionary_folded_symbol(struct dictionary *dictionary, int64_t symbol)
 	if (id)
 		return id;
 	object = db_value(dictionary->db, "SELECT object_id FROM symbol WHERE id = ?", "i", symbol);
-	id = find_symbol(dictionary->db, object,
-			 &(struct symbol){ .offset = FOLDED_SYMBOL_OFFSET });
+	id = find_symbol(dictionary, object, &(struct symbol){ .offset = FOLDED_SYMBOL_OFFSET });
 	return remember(dictionary->folded_symbols, ID_KEY(symbol), id);
 }
 
@@ -222,4 +230,28 @@ int64_t dictionary_folded_process(struct dictionary *dictionary, int64_t process
 	db_value(db, "UPDATE process SET folded_at = ?1 WHERE id = ?2 AND pid AND folded_at < ?1",
 		 "ii", time, process);
 	return find_process(db, &folded, cgroup);
+}
+
+void dictionary_fold_to_user(struct dictionary *dictionary, struct cell *cell)
+{
+	static const struct object anywhere = { .kind = OBJECT_UNKNOWN,
+						.path = OTHER,
+						.digest = "" };
+	struct db *db = dictionary->db;
+	struct process anyone = {
+		.id = stored_hash(OTHER, strlen(OTHER)) >> 1,
+		.uid = db_value(db, "SELECT uid FROM process WHERE id = ?", "i", cell->process),
+		.comm = OTHER,
+	};
+	int64_t kernel =
+		db_value(db,
+			 "SELECT object_id FROM symbol JOIN object ON object.id = object_id "
+			 "WHERE symbol.id = ? AND kind = ?",
+			 "ii", cell->symbol, (int64_t)OBJECT_KERNEL);
+
+	cell->process = find_process(db, &anyone, cgroup_id(db, ""));
+	cell->symbol = find_symbol(dictionary, kernel ?: object_id(dictionary, &anywhere),
+				   &(struct symbol){ .offset = FOLDED_SYMBOL_OFFSET });
+	cell->offset = CELL_FOLDED_OFFSET;
+	cell->stack = CELL_FOLDED_STACK;
 }

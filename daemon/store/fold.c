@@ -75,6 +75,27 @@ bool fold_to_caps(struct dictionary *dictionary, GArray *cells, const struct tie
 	return folded;
 }
 
+void fold_to_grain(struct dictionary *dictionary, GArray *cells, enum grain grain)
+{
+	static const struct tier largest = { .max_processes = 20,
+					     .max_rows = 100,
+					     .max_cells = UINT_MAX };
+
+	for (guint at = 0; at < cells->len; at++) {
+		struct cell *cell = CELL(cells, at);
+
+		if (grain == GRAIN_USERS)
+			dictionary_fold_to_user(dictionary, cell);
+		else if (grain >= GRAIN_NO_OFFSETS)
+			fold_cell(dictionary, cell, CELL_BY_OFFSET);
+		else if (grain == GRAIN_NO_STACKS && cell->stack != CELL_NO_STACK)
+			fold_cell(dictionary, cell, CELL_BY_STACK);
+	}
+	cells_merge(cells);
+	if (grain == GRAIN_LARGEST)
+		fold_to_caps(dictionary, cells, &largest, 0);
+}
+
 void fold_negatives(struct dictionary *dictionary, GArray *cells)
 {
 	bool found = true;

@@ -1,8 +1,14 @@
 #include "store/recordings.h"
 
+#include "base/containers.h"
+
 #define KEPT_FOR_EACH_OWNER 50
 
 #define MEMBERS 10
+/* What these usually take in a blob, or in a row with its indexes. */
+#define SAMPLE_BYTES 18
+#define CALLER_BYTES 4
+#define PROCESS_BYTES 110
 
 /* Each member is written as its difference from the sample before. */
 static void to_members(const struct timed_cell *timed, uint64_t members[MEMBERS])
@@ -42,6 +48,49 @@ static GByteArray *encode(struct dictionary *dictionary, const struct recording 
 		memcpy(last, next, sizeof(last));
 	}
 	return blob;
+}
+
+static int64_t bytes_if_new(GHashTable *seen, const struct symbol *symbol)
+{
+	int64_t bytes;
+
+	if (!g_hash_table_add(seen, (void *)symbol))
+		return 0;
+	bytes = db_row_bytes(strlen(symbol->name ?: "") + strlen(symbol->linkage_name ?: ""));
+	if (g_hash_table_add(seen, symbol->object))
+		bytes += db_row_bytes(2 * strlen(symbol->object->path));
+	return bytes;
+}
+
+/* Equal stacks need not be one object. */
+static uint64_t stack_hash(const struct stack *stack)
+{
+	uint64_t hash = stack->truncated;
+
+	for (uint32_t i = 0; i < stack->depth; i++)
+		hash = hash_mix(hash_mix(hash, (uintptr_t)stack->callers[i].symbol),
+				stack->callers[i].offset);
+	return hash;
+}
+
+int64_t recordings_estimate(const struct recording *recording)
+{
+	g_autoptr(GHashTable) seen = id_table_create(NULL);
+	int64_t bytes = db_row_bytes((int64_t)recording->samples->len * SAMPLE_BYTES);
+
+	for (guint i = 0; i < recording->samples->len; i++) {
+		const struct sample *sample = &g_array_index(recording->samples, struct sample, i);
+		const struct stack *stack = sample->stack;
+
+		bytes += g_hash_table_add(seen, ID_KEY(sample->process->id)) ? PROCESS_BYTES : 0;
+		bytes += bytes_if_new(seen, sample->leaf.symbol);
+		if (!stack || !g_hash_table_add(seen, ID_KEY(stack_hash(stack))))
+			continue;
+		bytes += db_row_bytes((int64_t)stack->depth * CALLER_BYTES);
+		for (uint32_t at = 0; at < stack->depth; at++)
+			bytes += bytes_if_new(seen, stack->callers[at].symbol);
+	}
+	return bytes;
 }
 
 void recordings_delete(struct db *db, int64_t id)

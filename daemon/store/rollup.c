@@ -26,11 +26,14 @@ static void copy_cells(struct dictionary *dictionary, int64_t parent, int tier)
 	buckets_fill(dictionary, parent, tier, cells);
 }
 
-/* Of the buckets of the tier below that have no parent, takes those of this span up to id `last`.
+/* Of the buckets of `child_tier` that have no parent, takes those in the span of `last`, up to it.
  */
-static void make_parent(struct dictionary *dictionary, int64_t tier, int64_t span, int64_t last)
+static int64_t make_parent(struct dictionary *dictionary, int64_t tier, int64_t child_tier,
+			   int64_t last)
 {
 	struct db *db = dictionary->db;
+	int64_t span = db_value(db, "SELECT start / ? FROM bucket WHERE id = ?", "ii",
+				tiers[tier].width, last);
 	int64_t parent = db_insert(db,
 				   "INSERT INTO bucket (tier, start, end, first_sequence, "
 				   "last_sequence, finest, marked) "
@@ -38,9 +41,9 @@ static void make_parent(struct dictionary *dictionary, int64_t tier, int64_t spa
 				   "ii", tier, last);
 
 	db_value(db,
-		 "UPDATE bucket SET parent_id = ? WHERE parent_id IS NULL AND tier = ? - 1 AND "
+		 "UPDATE bucket SET parent_id = ? WHERE parent_id IS NULL AND tier = ? AND "
 		 "start / ? = ? AND id <= ?",
-		 "iiiii", parent, tier, tiers[tier].width, span, last);
+		 "iiiii", parent, child_tier, tiers[tier].width, span, last);
 	db_value(db,
 		 "UPDATE bucket SET (start, end, first_sequence, last_sequence, folded) = "
 		 "(SELECT min(start), max(end), min(first_sequence), max(last_sequence), "
@@ -52,6 +55,7 @@ static void make_parent(struct dictionary *dictionary, int64_t tier, int64_t spa
 		 "event_id",
 		 "i", parent);
 	copy_cells(dictionary, parent, tier);
+	return parent;
 }
 
 int rollup_run(struct dictionary *dictionary, int64_t now)
@@ -74,14 +78,28 @@ int rollup_run(struct dictionary *dictionary, int64_t now)
 				 "iiii", tier, width, now, (int64_t)(tier < TIER_COUNT - 1)));
 
 		for (guint i = 0; i < ends->len; i++) {
-			int64_t last = g_array_index(ends, int64_t, i);
-
-			make_parent(dictionary, tier,
-				    db_value(db, "SELECT start / ? FROM bucket WHERE id = ?", "ii",
-					     width, last),
-				    last);
+			make_parent(dictionary, tier, tier - 1, g_array_index(ends, int64_t, i));
 			highest = tier;
 		}
 	}
 	return highest;
+}
+
+bool rollup_early(struct dictionary *dictionary)
+{
+	const int64_t tier = TIER_COUNT - 1;
+	struct db *db = dictionary->db;
+	int64_t last;
+
+	db_value(db, "UPDATE bucket SET marked = 0 WHERE marked AND parent_id IS NULL", "");
+	/* No bucket is in the span of so early a time. */
+	if (rollup_run(dictionary, INT64_MIN / 2))
+		return true;
+	last = db_value(db,
+			"SELECT max(id) FROM bucket WHERE tier = ? GROUP BY start / ? "
+			"HAVING count(*) > 1",
+			"ii", tier, tiers[tier].width);
+	if (last)
+		buckets_delete_children(db, make_parent(dictionary, tier, tier, last));
+	return last;
 }

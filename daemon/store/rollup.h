@@ -7,3 +7,9 @@
  * Returns the highest tier that gained a bucket, or 0.
  */
 int rollup_run(struct dictionary *dictionary, int64_t now);
+
+/*
+ * For when room has run out. Copies every bucket up to its day, across marks and though the day
+ * has not ended; else joins the buckets of one day into one. False if there is neither to do.
+ */
+bool rollup_early(struct dictionary *dictionary);

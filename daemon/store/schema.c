@@ -11,7 +11,6 @@
 
 /* "CMON" */
 #define APPLICATION_ID 0x434d4f4e
-#define PAGE_BYTES 4096
 
 static const char *const migrations[] = {
 #include "migrations.inc"
@@ -62,7 +61,7 @@ int schema_open(struct db *db, uint64_t log_bytes, struct error *error)
 {
 	g_autofree char *log_limits =
 		g_strdup_printf("PRAGMA wal_autocheckpoint = %d; PRAGMA journal_size_limit = %d",
-				(int)(log_bytes / PAGE_BYTES), (int)log_bytes);
+				(int)(log_bytes / DB_PAGE_BYTES), (int)log_bytes);
 	int result = check_version(error);
 
 	if (result < 0)

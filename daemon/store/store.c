@@ -9,6 +9,8 @@
 #include "store/retention.h"
 #include "store/rollup.h"
 #include "store/schema.h"
+#include "store/shrink.h"
+#include "store/sweep.h"
 #include "store/tiers.h"
 
 /* The log holds a transaction or two between checkpoints. */
@@ -28,6 +30,7 @@ struct store {
 	uint64_t max_bytes; /* with the log */
 	uint64_t max_file_bytes;
 	uint64_t sequence;
+	struct early_losses losses;
 };
 
 static int open_file(struct store *store, struct error *error)
@@ -84,6 +87,7 @@ int store_open(struct store **opened, const struct event_list *events, const cha
 
 void store_close(struct store *store)
 {
+	early_losses_log(&store->losses);
 	db_close(&store->db);
 	g_free(store->boot_id);
 	g_free(store);
@@ -117,6 +121,7 @@ struct sorting {
 	struct dictionary dictionary;
 	GHashTable *bucket_of; /* by sequence */
 	GHashTable *cells_of; /* by bucket */
+	bool lost_stacks;
 };
 
 /* The cells bound for the bucket that holds this batch; NULL if that has been deleted. */
@@ -149,6 +154,7 @@ static void sort_sample(struct store *store, struct sorting *sorting, const stru
 	if (!cells)
 		return;
 	cell = dictionary_cell(&sorting->dictionary, &store->events->events[sample->event], sample);
+	sorting->lost_stacks |= cell.stack == CELL_FOLDED_STACK;
 	g_array_append_val(cells, cell);
 }
 
@@ -165,7 +171,29 @@ static void write_mark(struct db *db, int64_t bucket, const struct batch *batch)
 		 "ii", owner, (int64_t)MARKS_FOR_EACH_OWNER);
 }
 
-static void write_bucket(struct store *store, struct batch *const *batches, size_t count)
+/* Files that were set aside are under the cap too, but never crowd out all of the history. */
+static uint64_t room_for_file(const struct store *store)
+{
+	uint64_t least = store->max_file_bytes / LEAST_FILE_SHARE;
+
+	return store->max_file_bytes - MIN(disk_set_aside_bytes(), store->max_file_bytes - least);
+}
+
+static uint64_t room_for_log(const struct store *store)
+{
+	return store->max_bytes - store->max_file_bytes;
+}
+
+/* For names and stacks. They go into the log and then the file, and other rows come with them. */
+static int64_t room_for_transaction(const struct store *store)
+{
+	int64_t left = room_for_file(store) + room_for_log(store) - store_bytes_on_disk();
+
+	return MAX(left, (int64_t)room_for_log(store) / 2) / 4;
+}
+
+/* Returns whether there was room for its stacks. */
+static bool write_bucket(struct store *store, struct batch *const *batches, size_t count)
 {
 	const struct batch *first = batches[0], *last = batches[count - 1];
 	struct sorting sorting = { .bucket_of = id_table_create(NULL),
@@ -179,6 +207,7 @@ static void write_bucket(struct store *store, struct batch *const *batches, size
 	void *id, *cells;
 
 	dictionary_init(&sorting.dictionary, &store->db);
+	sorting.dictionary.max_added_bytes = room_for_transaction(store);
 	write_coverage(store, &sorting.dictionary, bucket, batches, count);
 	for (size_t i = 0; i < count; i++)
 		for (guint at = 0; at < batches[i]->samples->len; at++)
@@ -191,6 +220,8 @@ static void write_bucket(struct store *store, struct batch *const *batches, size
 		else
 			buckets_amend(&sorting.dictionary, (intptr_t)id, cells);
 	}
+	if (sorting.lost_stacks)
+		db_value(&store->db, "UPDATE bucket SET folded = 1 WHERE id = ?", "i", bucket);
 	if (last->mark)
 		write_mark(&store->db, bucket, last);
 	db_value(&store->db, "INSERT OR IGNORE INTO boot VALUES (NULL, ?, ?)", "ti", store->boot_id,
@@ -199,6 +230,7 @@ static void write_bucket(struct store *store, struct batch *const *batches, size
 	dictionary_clear(&sorting.dictionary);
 	g_hash_table_unref(sorting.bucket_of);
 	g_hash_table_unref(sorting.cells_of);
+	return !sorting.lost_stacks;
 }
 
 /* Returns `result`. After it has found corruption, the next write goes to a new file. */
@@ -225,20 +257,10 @@ static int reopen_if_closed(struct store *store, struct error *error)
 	return result;
 }
 
-/* Files that were set aside are under the cap too, but never crowd out all of the history. */
-static uint64_t room_for_file(const struct store *store)
-{
-	uint64_t least = store->max_file_bytes / LEAST_FILE_SHARE;
-
-	return store->max_file_bytes - MIN(disk_set_aside_bytes(), store->max_file_bytes - least);
-}
-
 /* The log cannot be emptied while anyone reads from it, and must not outgrow the cap meanwhile. */
 static int trim_log(struct store *store, struct error *error)
 {
-	uint64_t room_for_log = store->max_bytes - store->max_file_bytes;
-
-	if (store_bytes_on_disk() <= room_for_file(store) + room_for_log)
+	if (store_bytes_on_disk() <= room_for_file(store) + room_for_log(store))
 		return 0;
 	store->db.failure = 0;
 	if (!db_value(&store->db, "PRAGMA wal_checkpoint(TRUNCATE)", ""))
@@ -247,10 +269,16 @@ static int trim_log(struct store *store, struct error *error)
 			 "a reader is holding the database's log, which has reached --max-disk");
 }
 
+static int make_ready(struct store *store, struct error *error)
+{
+	return reopen_if_closed(store, error) ?: trim_log(store, error);
+}
+
 int store_write(struct store *store, struct batch *const *batches, size_t count,
 		struct error *error)
 {
-	int result = reopen_if_closed(store, error) ?: trim_log(store, error);
+	int result = make_ready(store, error);
+	bool whole = true;
 
 	if (result < 0)
 		return result;
@@ -258,33 +286,70 @@ int store_write(struct store *store, struct batch *const *batches, size_t count,
 	/* A commit can report a failure and have happened all the same. */
 	if ((uint64_t)db_value(&store->db, "SELECT sequence FROM progress", "") <
 	    batches[0]->sequence)
-		write_bucket(store, batches, count);
+		whole = write_bucket(store, batches, count);
 	result = db_commit(&store->db, error);
-	if (result == 0)
+	if (result == 0) {
 		store->sequence = batches[count - 1]->sequence;
+		store->losses.counts[LOST_STACKS] += !whole;
+	}
 	return recover(store, result, error);
+}
+
+static int keep_under_cap(struct store *store, struct error *error)
+{
+	int result = shrink_to_fit(&store->db, room_for_file(store), &store->losses, error);
+
+	early_losses_log_if_due(&store->losses);
+	return result ?: trim_log(store, error);
+}
+
+/* Its names and stacks go first, in transactions that the log can hold. A sweep undoes those. */
+static int write_recording(struct store *store, struct dictionary *dictionary,
+			   const struct recording *recording, struct error *error)
+{
+	db_begin(&store->db);
+	for (guint i = 0; i < recording->samples->len; i++) {
+		const struct sample *sample = &g_array_index(recording->samples, struct sample, i);
+		int result;
+
+		dictionary_cell(dictionary, &recording->events[sample->event], sample);
+		if (dictionary->added_bytes < (int64_t)room_for_log(store) / 4)
+			continue;
+		result = db_commit(&store->db, error) ?: trim_log(store, error);
+		if (result < 0)
+			return result;
+		dictionary->added_bytes = 0;
+		db_begin(&store->db);
+	}
+	recordings_write(dictionary, recording);
+	return db_commit(&store->db, error);
 }
 
 int store_write_recording(struct store *store, const struct recording *recording,
 			  struct error *error)
 {
 	struct dictionary dictionary;
-	int result = reopen_if_closed(store, error) ?: trim_log(store, error);
+	int result = make_ready(store, error);
 
 	if (result < 0)
 		return result;
-	db_begin(&store->db);
+	store->db.failure = 0;
+	result = shrink_for_recording(&store->db, room_for_file(store),
+				      recordings_estimate(recording), &store->losses, error);
 	dictionary_init(&dictionary, &store->db);
-	recordings_write(&dictionary, recording);
+	result = result ?: write_recording(store, &dictionary, recording, error);
 	dictionary_clear(&dictionary);
-	return recover(store, db_commit(&store->db, error), error);
+	/* The recording is stored, whatever this meets. The next write would meet it too. */
+	if (result == 0)
+		keep_under_cap(store, &(struct error){ "" });
+	return recover(store, result, error);
 }
 
 int store_maintain(struct store *store, int64_t now, struct error *error)
 {
 	struct db *db = &store->db;
 	struct dictionary dictionary;
-	int result = reopen_if_closed(store, error) ?: trim_log(store, error);
+	int result = make_ready(store, error);
 	int tier;
 
 	if (result < 0)
@@ -295,10 +360,12 @@ int store_maintain(struct store *store, int64_t now, struct error *error)
 	dictionary_clear(&dictionary);
 	if (tier >= 1)
 		retention_expire(db);
-	if (tier == TIER_COUNT - 1)
-		retention_sweep(db, now - FOLDED_PROCESS_KEPT);
-	result = db_commit(db, error) ?: retention_shrink(db, room_for_file(store), error);
-	return recover(store, result ?: trim_log(store, error), error);
+	if (tier == TIER_COUNT - 1) {
+		struct holders holders = sweep_run(db, now - FOLDED_PROCESS_KEPT);
+
+		holders_clear(&holders);
+	}
+	return recover(store, db_commit(db, error) ?: keep_under_cap(store, error), error);
 }
 
 uint64_t store_bytes_on_disk(void)

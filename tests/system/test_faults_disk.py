@@ -146,7 +146,6 @@ def test_the_cap_covers_the_log_the_copies_and_what_was_set_aside(host):
     host.state.mkdir()
     host.database.write_bytes(b"not a database" * 40000)
     host.start("--max-disk", cap, events=EVERY_FAULT)
-    first = host.run("true")
 
     def churn():
         program = host.dir / f"sprawl{len(sizes)}"
@@ -155,10 +154,9 @@ def test_the_cap_covers_the_log_the_copies_and_what_was_set_aside(host):
         host.run(program)
         host.call("mark", name="turn")
         sizes.append(bytes_under(host.state))
-        return stored_samples(host, f"pid = {first}")
+        return "deleted early to stay under --max-disk" in host.log()
 
-    wait_for("the first process to be stored", churn)
-    wait_for("the first process to be pushed out", churn, lambda left: not left, timeout=120)
+    wait_for("detail to give way", churn, timeout=120)
     for _ in range(20):
         churn()
     assert cap * 0.6 < max(sizes) <= cap

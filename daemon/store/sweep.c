@@ -1,0 +1,191 @@
+#include "store/sweep.h"
+
+#include "store/buckets.h"
+#include "store/recordings.h"
+
+/* What a cell adds to its blob. */
+#define CELL_BYTES 6
+
+/* A bit for each row of a table, since row ids are dense. */
+struct marks {
+	GByteArray *bits;
+	const char *weigh; /* gives a row's bytes of text, and the row of `next` that it uses */
+	const struct marks *next;
+};
+
+struct sweep {
+	struct db *db;
+	struct marks cgroups, processes, objects, symbols, stacks;
+};
+
+static GByteArray *bits_create(struct db *db, const char *highest_id)
+{
+	gsize size = CLAMP(db_value(db, highest_id, ""), 0, G_MAXINT32) / 8 + 1;
+
+	return g_byte_array_new_take(g_malloc0(size), size);
+}
+
+static bool is_marked(const struct marks *marks, int64_t id)
+{
+	return id <= 0 || (uint64_t)id / 8 >= marks->bits->len ||
+	       marks->bits->data[id / 8] & 1 << id % 8;
+}
+
+/* Returns whether it is the first time. */
+static bool mark(const struct marks *marks, int64_t id)
+{
+	if (is_marked(marks, id))
+		return false;
+	marks->bits->data[id / 8] |= 1 << id % 8;
+	return true;
+}
+
+/* These two return the bytes of the rows that were not marked before. */
+static int64_t mark_name(struct db *db, const struct marks *marks, int64_t id)
+{
+	int64_t bytes = 0;
+
+	for (; marks && mark(marks, id); marks = marks->next) {
+		sqlite3_stmt *row = db_query(db, marks->weigh, "i", id);
+
+		for (id = 0; db_next(db, row); id = db_int(row, 1))
+			bytes += db_row_bytes(db_int(row, 0));
+	}
+	return bytes;
+}
+
+static int64_t mark_stack(const struct sweep *sweep, int64_t id)
+{
+	int64_t bytes = 0;
+	sqlite3_stmt *row;
+
+	if (!mark(&sweep->stacks, id))
+		return 0;
+	row = db_query(sweep->db, "SELECT callers FROM stack WHERE id = ?", "i", id);
+	while (db_next(sweep->db, row)) {
+		struct wire callers = db_blob(row, 0);
+
+		bytes += db_row_bytes(callers.left);
+		for (wire_varint(&callers); wire_more(&callers); wire_signed(&callers))
+			bytes += mark_name(sweep->db, &sweep->symbols, wire_varint(&callers));
+	}
+	return bytes;
+}
+
+static void mark_cell(const struct sweep *sweep, const struct cell *cell, struct holder *holder)
+{
+	holder->name_bytes += mark_name(sweep->db, &sweep->processes, cell->process);
+	holder->name_bytes += mark_name(sweep->db, &sweep->symbols, cell->symbol);
+	holder->stack_bytes += mark_stack(sweep, cell->stack);
+	holder->has_stacks |= cell->stack > 0;
+}
+
+static GArray *list_holders(struct db *db, const char *sql)
+{
+	GArray *holders = g_array_new(FALSE, FALSE, sizeof(struct holder));
+
+	for (sqlite3_stmt *row = db_query(db, sql, ""); db_next(db, row);) {
+		struct holder holder = { .id = db_int(row, 0),
+					 .owner = db_int(row, 1),
+					 .tier = db_int(row, 2),
+					 .parent = db_int(row, 3),
+					 .own_bytes = db_int(row, 4) };
+
+		g_array_append_val(holders, holder);
+	}
+	return holders;
+}
+
+static GArray *mark_buckets(const struct sweep *sweep)
+{
+	GArray *buckets =
+		list_holders(sweep->db, "SELECT id, 0, tier, parent_id, bytes FROM bucket "
+					"ORDER BY tier DESC, first_sequence DESC");
+	g_autoptr(GArray) cells = cells_create();
+
+	for (guint i = 0; i < buckets->len; i++) {
+		struct holder *bucket = HOLDER(buckets, i);
+
+		buckets_load(sweep->db, bucket->id, g_array_set_size(cells, 0));
+		for (guint at = 0; at < cells->len; at++) {
+			mark_cell(sweep, CELL(cells, at), bucket);
+			if (CELL(cells, at)->offset != CELL_FOLDED_OFFSET)
+				bucket->offset_bytes += CELL_BYTES;
+		}
+	}
+	return buckets;
+}
+
+static GArray *mark_recordings(const struct sweep *sweep)
+{
+	GArray *recordings = list_holders(
+		sweep->db,
+		"SELECT id, owner, 0, 0, length(samples) FROM recording ORDER BY id DESC");
+
+	for (guint i = 0; i < recordings->len; i++) {
+		struct holder *recording = HOLDER(recordings, i);
+		g_autoptr(GArray) timed = recordings_load(sweep->db, recording->id);
+
+		recording->own_bytes = db_row_bytes(recording->own_bytes);
+		for (guint at = 0; at < timed->len; at++)
+			mark_cell(sweep, &g_array_index(timed, struct timed_cell, at).cell,
+				  recording);
+	}
+	return recordings;
+}
+
+static void delete_unmarked(struct db *db, const struct marks *marks, const char *candidates,
+			    int64_t parameter, const char *deletion)
+{
+	sqlite3_stmt *row = db_query(db, candidates, "i", parameter);
+
+	/* SQLite allows the current row to be deleted under a scan. */
+	while (db_next(db, row))
+		if (!is_marked(marks, db_int(row, 0)))
+			db_value(db, deletion, "i", db_int(row, 0));
+}
+
+struct holders sweep_run(struct db *db, int64_t keep_folded_after)
+{
+	g_autoptr(GByteArray) cgroups = bits_create(db, "SELECT max(id) FROM cgroup");
+	g_autoptr(GByteArray) processes = bits_create(db, "SELECT max(id) FROM process");
+	g_autoptr(GByteArray) objects = bits_create(db, "SELECT max(id) FROM object");
+	g_autoptr(GByteArray) symbols = bits_create(db, "SELECT max(id) FROM symbol");
+	g_autoptr(GByteArray) stacks = bits_create(db, "SELECT max(id) FROM stack");
+	/* A path is in its table and in an index. */
+	const struct sweep sweep = {
+		db,
+		{ cgroups, "SELECT 2 * length(path), 0 FROM cgroup WHERE id = ?", NULL },
+		{ processes, "SELECT 60 + length(comm), cgroup_id FROM process WHERE id = ?",
+		  &sweep.cgroups },
+		{ objects, "SELECT 2 * length(path || digest), 0 FROM object WHERE id = ?", NULL },
+		{ symbols,
+		  "SELECT length(name || ifnull(linkage_name, '')), object_id FROM symbol "
+		  "WHERE id = ?",
+		  &sweep.objects },
+		{ stacks, NULL, NULL },
+	};
+	struct holders holders;
+
+	holders.buckets = mark_buckets(&sweep);
+	holders.recordings = mark_recordings(&sweep);
+	delete_unmarked(db, &sweep.stacks, "SELECT id FROM stack WHERE id > ?", 0,
+			"DELETE FROM stack WHERE id = ?");
+	delete_unmarked(db, &sweep.symbols, "SELECT id FROM symbol WHERE id > ?", 0,
+			"DELETE FROM symbol WHERE id = ?");
+	delete_unmarked(db, &sweep.objects, "SELECT id FROM object WHERE id > ?", 0,
+			"DELETE FROM object WHERE id = ?");
+	delete_unmarked(db, &sweep.processes, "SELECT id FROM process WHERE folded_at <= ?",
+			keep_folded_after, "DELETE FROM process WHERE id = ?");
+	db_script(db, "DELETE FROM cgroup WHERE id NOT IN (SELECT cgroup_id FROM process);"
+		      "DELETE FROM event WHERE id NOT IN (SELECT event_id FROM coverage) AND "
+		      "id NOT IN (SELECT event_id FROM histogram) AND "
+		      "id NOT IN (SELECT event_id FROM recording_event)");
+	return holders;
+}
+
+void holders_clear(struct holders *holders)
+{
+	g_clear_pointer(&holders->buckets, g_array_unref);
+	g_clear_pointer(&holders->recordings, g_array_unref);
+}

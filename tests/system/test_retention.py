@@ -1,0 +1,34 @@
+"""A user's recording costs the history nothing. tests/unit/test_shrink.c has the other cases."""
+from programs import complaint
+from reports import samples_of
+
+USER = 4242
+# Nearly every sample has a deep stack of its own.
+MAZE = """
+static uint64_t turn;
+NAMED void descend(int depth)
+{
+    turn = turn * 6364136223846793005 + 1442695040888963407;
+    if (!depth)
+        for (volatile int i = 0; i < 20000; i++);
+    else if (turn >> 63)
+        descend(depth - 1), turn++;
+    else
+        descend(depth - 1), turn += 3;
+}
+int main(int argc, char **argv) { WHILE_CPU_MS(atoi(argv[1])) descend(800); }
+"""
+
+
+def test_a_recording_that_cannot_fit_is_refused_with_the_cause(host):
+    maze = host.compile("maze", MAZE, "-O0")
+    host.start("--max-disk", "2M")
+    pid = host.run(host.burner("earlier", 100))
+    host.settle()
+    before = samples_of(host.query("symbol", pid=pid), symbol="earlier")
+    host.ctl("record", "--name", "brief", "--", maze, 20, uid=USER)
+    said = complaint(host.ctl("record", "--name", "long", "--", maze, 1000, uid=USER, check=False))
+    assert "it needs about" in said and "raise --max-disk" in said
+    assert [it["name"] for it in host.call("recordings", uid=USER)["recordings"]] == ["brief"]
+    assert samples_of(host.query("symbol", pid=pid), symbol="earlier") == before > 50
+    assert "deleted early" not in host.log() and not host.call("status")["store"]["error"]
