@@ -18,9 +18,10 @@
 #include "base/log.h"
 #include "base/pool.h"
 #include "ipc/envelope.h"
+#include "store/state_files.h"
 
 #define CLIENT "debuginfod-find"
-#define FOLDER "debuginfod"
+#define FOLDER DEBUGINFOD_FOLDER
 /* The client's own cache, which lasts for one fetch. */
 #define SCRATCH FOLDER "/fetching"
 #define FETCH_TIMEOUT_MS 300000
@@ -76,7 +77,7 @@ static void trim(uint64_t most)
 		struct cached file = { .path = g_build_filename(FOLDER, name, NULL) };
 		struct stat status = { 0 };
 
-		stat(file.path, &status);
+		lstat(file.path, &status);
 		file.used = clock_ns(status.st_mtim);
 		file.bytes = MAX(status.st_size, status.st_blocks * 512);
 		g_array_append_val(files, file);
@@ -148,6 +149,7 @@ static void fetch(void *task, void *context)
 
 	if (is_stopping(fetcher))
 		return;
+	state_files_make_cache(FOLDER);
 	trim(fetcher->capacity / 2);
 	status = run_client(fetcher, build_id);
 	found = status == 0 && !utimensat(AT_FDCWD, fetched, NULL, 0) && !rename(fetched, kept);
@@ -177,7 +179,7 @@ static int find_locked(struct fetcher *fetcher, const char *build_id)
 
 	if (again && *again > clock_monotonic())
 		return *again == IN_PROGRESS ? -EINPROGRESS : -ENOENT;
-	file = open(path, O_RDONLY | O_CLOEXEC);
+	file = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
 	if (file >= 0) {
 		futimens(file, NULL);
 		return envelope_seal(file);
@@ -219,10 +221,8 @@ int fetcher_create(const struct config *config, struct fetcher **fetcher, struct
 				 "debuginfod is set, but " CLIENT
 				 " is not installed: install Debian's debuginfod package, or "
 				 "elfutils' client");
-	/* The client makes it too, once the disk allows. */
-	if (g_mkdir_with_parents(FOLDER, 0700) && errno != EROFS && errno != ENOSPC)
-		return error_from_errno(error, "cannot make the folder \"" FOLDER "\" in %s",
-					config->state_dir);
+	/* Each fetch tries again, and `status` tells of a file that is in the way. */
+	state_files_make_cache(FOLDER);
 	stop = eventfd(0, EFD_CLOEXEC);
 	if (stop < 0)
 		return error_from_errno(error, "cannot start fetching debug files");

@@ -215,6 +215,10 @@ void keeper_tick(struct keeper *keeper, const struct batch *batch)
 	GHashTableIter heats;
 	void *digest, *heat;
 
+	/* Or a file that was offered lately would not be offered again for a long time. */
+	if (object_cache_review(keeper->cache))
+		HASH_FOR_EACH(struct heat, each, keeper->heats)
+			each->offered = 0;
 	count_samples(keeper, batch, now);
 	for (guint i = keeper->files->len; i-- > 0;) {
 		const struct held_file *held = keeper->files->pdata[i];

@@ -31,9 +31,10 @@ struct history {
 	pthread_mutex_t lock; /* guards what follows */
 	uint64_t stored;
 	struct error failure;
+	struct error complaint; /* of what does not stop the storing */
 };
 
-/* One or the other. */
+/* One or the other. With neither, it checks that the store's files are still there. */
 struct task {
 	GPtrArray *batches;
 	struct recording_write *recording;
@@ -43,8 +44,7 @@ static void report_write(struct history *history, int result, const struct error
 {
 	pthread_mutex_lock(&history->lock);
 	if (result < 0 && !history->failure.text[0])
-		log_line("cannot store samples (%s): they wait in memory, and storing will resume "
-			 "by itself",
+		log_line("cannot store samples, which wait in memory until this is mended: %s",
 			 error->text);
 	if (result == 0 && history->failure.text[0])
 		log_line("storing has resumed");
@@ -77,6 +77,25 @@ static void write_buckets(struct history *history, const GPtrArray *list)
 	}
 }
 
+static void check_store(struct history *history)
+{
+	struct error error = { "" };
+	int result = store_check(history->store, &error);
+
+	/* Only a write shows that a failure is over. */
+	if (result < 0) {
+		report_write(history, result, &error);
+		return;
+	}
+	if (!store_is_amiss(history->store, &error))
+		error.text[0] = '\0';
+	pthread_mutex_lock(&history->lock);
+	if (error.text[0] && !g_str_equal(error.text, history->complaint.text))
+		log_line("%s", error.text);
+	history->complaint = error;
+	pthread_mutex_unlock(&history->lock);
+}
+
 static void recording_write_clear(void *element)
 {
 	struct recording_write *write = element;
@@ -102,10 +121,13 @@ static void run_task(void *element, void *context)
 			store_write_recording(history->store, &write->recording, &write->error);
 		write->done = true;
 		recording_write_unref(write);
-	} else {
+		return;
+	}
+	if (task->batches) {
 		write_buckets(history, task->batches);
 		g_ptr_array_unref(task->batches);
 	}
+	check_store(history);
 }
 
 static void push(struct history *history, struct task task)
@@ -201,6 +223,8 @@ void history_add(struct history *history, struct batch *batch)
 		history->bucket_start = 0;
 	if (batch->ends_bucket && pool_backlog(history->writer) < 2)
 		push_unstored(history);
+	else if (!pool_backlog(history->writer))
+		push(history, (struct task){ 0 });
 	let_go(history, batch->end);
 }
 
@@ -213,7 +237,7 @@ void history_report(struct history *history, struct health *health)
 {
 	health->lost_to_backlog = history->dropped;
 	pthread_mutex_lock(&history->lock);
-	health->store_failure = history->failure;
+	health->store_failure = history->failure.text[0] ? history->failure : history->complaint;
 	pthread_mutex_unlock(&history->lock);
 }
 

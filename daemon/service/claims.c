@@ -11,11 +11,14 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/cleanup.h"
+#include "base/log.h"
 #include "base/procfs.h"
-#include "store/store.h"
+#include "store/state_files.h"
 
 #define LOCK_ATTEMPTS 40
 #define LOCK_RETRY_US 50000
+/* Far deeper than anything that the daemon makes. */
+#define MAX_DEPTH 32
 
 /* A daemon that was killed a moment ago may still be letting go. */
 static int lock_patiently(int directory)
@@ -28,51 +31,105 @@ static int lock_patiently(int directory)
 	return 0;
 }
 
-/* A slip such as --state-dir /tmp must not give that directory away. */
-static bool may_take_over(const char *path, int directory, const struct stat *status)
+/* As error_from_errno(), for a directory that root could not write in. */
+static int cannot_write(const char *what, const char *path, struct error *error)
 {
-	g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
-	const char *name;
+	int cause = errno;
 
-	if (status->st_mode & S_ISVTX || !listing)
-		return false;
-	if (faccessat(directory, STORE_FILE, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
-		return true;
-	while ((name = g_dir_read_name(listing)))
-		if (!g_str_equal(name, "lost+found"))
-			return false;
-	return true;
+	if (cause == EACCES && geteuid() == 0 && !privileges_has(CAP_DAC_OVERRIDE))
+		return error_set(error, EACCES,
+				 "%s %s, which is in another user's directory: give the daemon "
+				 "CAP_DAC_OVERRIDE",
+				 what, path);
+	return error_set(error, cause, "%s %s: %s", what, path, g_strerror(cause));
 }
 
-/* The last owner could have left links to other people's files, so none is followed. */
-static void give_contents(const char *path, int directory, const struct account *owner)
+static int give(int file, const struct stat *status, const char *path, const struct account *owner,
+		struct error *error)
 {
-	g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
-	const char *name;
+	if (status->st_uid == owner->uid ||
+	    fchownat(file, "", owner->uid, owner->gid, AT_EMPTY_PATH) == 0 || errno == EROFS)
+		return 0;
+	return error_from_errno(error, "cannot give %s to user %u", path, owner->uid);
+}
 
-	while (listing && (name = g_dir_read_name(listing))) {
-		AUTO_FD int entry = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-		struct stat status;
+static int give_tree(int file, const char *path, const struct account *owner, unsigned int depth,
+		     struct error *error);
 
-		if (entry < 0 || fstat(entry, &status) || status.st_uid == owner->uid ||
-		    !g_str_has_prefix(name, "cache"))
+/* The last owner could have left links to other people's files, so none is followed. */
+static int give_contents(int directory, const char *path, const struct account *owner,
+			 unsigned int depth, struct error *error)
+{
+	g_auto(GStrv) names = state_files_list(directory);
+	int result = 0;
+
+	if (!names)
+		return error_from_errno(error, "cannot read %s", path);
+	for (char **name = names; *name && result == 0; name++) {
+		g_autofree char *inner = g_build_filename(path, *name, NULL);
+		AUTO_FD int entry = -1;
+
+		if (!depth && !state_files_include(*name))
 			continue;
-		if ((S_ISREG(status.st_mode) && status.st_nlink == 1) || S_ISDIR(status.st_mode))
-			if (fchownat(entry, "", owner->uid, owner->gid, AT_EMPTY_PATH))
-				return;
+		entry = openat(directory, *name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+		if (entry >= 0)
+			result = give_tree(entry, inner, owner, depth + 1, error);
+		else if (errno != ENOENT)
+			result = error_from_errno(error, "cannot open %s", inner);
 	}
+	return result;
+}
+
+static int give_tree(int file, const char *path, const struct account *owner, unsigned int depth,
+		     struct error *error)
+{
+	struct stat status;
+
+	if (fstat(file, &status))
+		return error_from_errno(error, "cannot look at %s", path);
+	if (S_ISREG(status.st_mode) && status.st_nlink == 1)
+		return give(file, &status, path, owner, error);
+	if (S_ISREG(status.st_mode) && status.st_uid != owner->uid)
+		log_line("%s has another name too, so it is not given to user %u", path,
+			 owner->uid);
+	if (!S_ISDIR(status.st_mode) || depth > MAX_DEPTH)
+		return 0;
+	/* Root needs no capability to read its own. Any other owner is shut out first. */
+	if (status.st_uid == 0)
+		return give_contents(file, path, owner, depth, error)
+			       ?: give(file, &status, path, owner, error);
+	return give(file, &status, path, owner, error)
+		       ?: give_contents(file, path, owner, depth, error);
+}
+
+static int give_state(int directory, const char *path, const struct account *owner,
+		      struct error *error)
+{
+	int recognised = state_files_recognise(directory);
+	struct stat status;
+
+	if (recognised < 0 || fstat(directory, &status))
+		return error_from_errno(error, "cannot read the state directory %s", path);
+	/* A slip such as --state-dir /tmp must not give that directory away. */
+	if (!recognised || status.st_mode & S_ISVTX)
+		return error_set(error, ENOTEMPTY,
+				 "%s is shared or holds other files: give --state-dir a directory "
+				 "of its own",
+				 path);
+	if ((status.st_mode & ALLPERMS) != 0700 && fchmod(directory, 0700) && errno != EROFS)
+		return error_from_errno(error, "cannot make %s private", path);
+	return give_tree(directory, path, owner, 0, error);
 }
 
 int claim_state(const char *path, const struct account *owner, struct error *error)
 {
 	AUTO_FD int directory = -1;
-	struct stat status;
 	int result;
 
 	if (g_mkdir_with_parents(path, 0755))
-		return error_from_errno(error, "cannot make the state directory %s", path);
+		return cannot_write("cannot make the state directory", path, error);
 	directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (directory < 0 || fstat(directory, &status))
+	if (directory < 0)
 		return error_from_errno(error, "cannot open the state directory %s", path);
 	result = lock_patiently(directory);
 	if (result == -EWOULDBLOCK)
@@ -82,16 +139,7 @@ int claim_state(const char *path, const struct account *owner, struct error *err
 			path);
 	if (result < 0)
 		return error_from_errno(error, "cannot lock %s", path);
-	if (!may_take_over(path, directory, &status))
-		return error_set(error, ENOTEMPTY,
-				 "%s is shared or holds other files: give --state-dir a directory "
-				 "of its own",
-				 path);
-	if ((fchmod(directory, 0700) || fchown(directory, owner->uid, owner->gid)) &&
-	    errno != EROFS)
-		return error_from_errno(error, "cannot give %s to user %u", path, owner->uid);
-	give_contents(path, directory, owner);
-	return fd_steal(&directory);
+	return give_state(directory, path, owner, error) ?: fd_steal(&directory);
 }
 
 static int remove_if_stale(const struct sockaddr_un *address, struct error *error)
@@ -111,8 +159,7 @@ static int remove_if_stale(const struct sockaddr_un *address, struct error *erro
 			error, EADDRINUSE,
 			"another daemon is listening on %s: stop it, or choose another --socket",
 			path);
-	return unlink(path) ? error_from_errno(error, "cannot remove the stale socket %s", path)
-			    : 0;
+	return unlink(path) ? cannot_write("cannot remove the stale socket", path, error) : 0;
 }
 
 int claim_socket(const char *path, bool *created, struct error *error)
@@ -135,7 +182,7 @@ int claim_socket(const char *path, bool *created, struct error *error)
 				 "the socket's path is over %zu bytes long: %s",
 				 sizeof(address.sun_path) - 1, path);
 	if (g_mkdir_with_parents(folder, 0755))
-		return error_from_errno(error, "cannot make %s for the socket", folder);
+		return cannot_write("cannot make the socket's directory", folder, error);
 	result = remove_if_stale(&address, error);
 	if (result < 0)
 		return result;
@@ -145,7 +192,7 @@ int claim_socket(const char *path, bool *created, struct error *error)
 	result = listener < 0 || bind(listener, (const struct sockaddr *)&address, sizeof(address));
 	umask(mask);
 	if (result || listen(listener, SOMAXCONN))
-		return error_from_errno(error, "cannot listen on %s", path);
+		return cannot_write("cannot listen on", path, error);
 	*created = true;
 	return fd_steal(&listener);
 }
@@ -173,8 +220,10 @@ int claim_proc(struct error *error)
 	    syscall(SYS_fsconfig, filesystem, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
 		mounted = syscall(SYS_fsmount, filesystem, FSMOUNT_CLOEXEC, 0);
 	if (mounted < 0)
-		return error_set(error, ENOENT,
-				 "/proc is not this PID namespace's: mount its own, as `unshare "
-				 "--mount-proc` does");
+		return error_set(
+			error, ENOENT,
+			"/proc is not this PID namespace's: mount its own, as `unshare "
+			"--mount-proc` does%s",
+			privileges_has(CAP_SYS_ADMIN) ? "" : ", or give the daemon CAP_SYS_ADMIN");
 	return mounted;
 }

@@ -2,6 +2,7 @@ libdaemon_a_SOURCES += \
 	daemon/store/buckets.c daemon/store/buckets.h \
 	daemon/store/cells.c daemon/store/cells.h \
 	daemon/store/db.c daemon/store/db.h \
+	daemon/store/db_files.c daemon/store/db_files.h \
 	daemon/store/dictionary.c daemon/store/dictionary.h \
 	daemon/store/disk.c daemon/store/disk.h \
 	daemon/store/early_losses.c daemon/store/early_losses.h \
@@ -12,6 +13,8 @@ libdaemon_a_SOURCES += \
 	daemon/store/rollup.c daemon/store/rollup.h \
 	daemon/store/schema.c daemon/store/schema.h \
 	daemon/store/shrink.c daemon/store/shrink.h \
+	daemon/store/state_files.c daemon/store/state_files.h \
+	daemon/store/state_folder.c daemon/store/state_folder.h \
 	daemon/store/store.c daemon/store/store.h \
 	daemon/store/sweep.c daemon/store/sweep.h \
 	daemon/store/tiers.h

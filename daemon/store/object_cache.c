@@ -10,6 +10,7 @@
 #include "ipc/inspection.h"
 #include "model/elf_survey.h"
 #include "store/object_folder.h"
+#include "store/state_files.h"
 
 #define MAX_WAITING 64
 /* From the offer. A file that is held keeps its filesystem from being unmounted. */
@@ -22,10 +23,11 @@ struct object_cache {
 	int inspector;
 	struct pool *thread;
 	atomic_bool closing;
+	atomic_bool has_lost_copies;
 };
 
 struct task {
-	struct object_offer offer; /* with no envelopes, only the time is to be saved */
+	struct object_offer offer; /* with no envelopes, only the time of any digest is saved */
 	enum cached_part part; /* that is being copied */
 	int64_t now;
 	int64_t deadline;
@@ -132,9 +134,11 @@ static void run_task(void *data, void *context)
 	g_autofree struct task *task = data;
 	struct object_cache *cache = context;
 
-	if (!task->offer.count)
+	if (object_folder_review(cache->folder))
+		cache->has_lost_copies = true;
+	if (!task->offer.count && *task->offer.digest)
 		object_folder_save_time(cache->folder, task->offer.digest);
-	else if (!cache->closing && clock_monotonic() < task->deadline)
+	else if (task->offer.count && !cache->closing && clock_monotonic() < task->deadline)
 		take_offer(cache, task);
 	object_offer_release(&task->offer);
 }
@@ -167,7 +171,7 @@ static bool push_task(struct object_cache *cache, const struct object_offer *off
 struct object_cache *object_cache_create(const char *state_dir, uint64_t capacity, int inspector)
 {
 	struct object_cache *cache = g_new0(struct object_cache, 1);
-	g_autofree char *path = g_build_filename(state_dir, "objects", NULL);
+	g_autofree char *path = g_build_filename(state_dir, OBJECTS_FOLDER, NULL);
 
 	cache->folder = object_folder_create(path, capacity);
 	cache->capacity = capacity;
@@ -201,6 +205,13 @@ bool object_cache_touch(struct object_cache *cache, const char *digest, int64_t 
 		push_task(cache, &time_only, now);
 	}
 	return object_folder_has(cache->folder, digest, CACHED_CODE);
+}
+
+bool object_cache_review(struct object_cache *cache)
+{
+	if (object_cache_idle(cache))
+		push_task(cache, &(struct object_offer){ 0 }, 0);
+	return atomic_exchange(&cache->has_lost_copies, false);
 }
 
 int object_cache_open(struct object_cache *cache, const char *digest, enum cached_part part,

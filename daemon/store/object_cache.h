@@ -47,6 +47,12 @@ bool object_cache_offer(struct object_cache *cache, const struct object_offer *o
 /* Notes that an object is hot. False if its code is not in the cache. Quick. */
 bool object_cache_touch(struct object_cache *cache, const char *digest, int64_t now);
 
+/*
+ * Has the cache's thread look for copies that others have deleted, or for its whole folder.
+ * Returns whether it has found any since the last call.
+ */
+bool object_cache_review(struct object_cache *cache);
+
 /* A descriptor for a copy, and who may read the original and when it was written; or -ENOENT. */
 int object_cache_open(struct object_cache *cache, const char *digest, enum cached_part part,
 		      struct file_facts *facts);

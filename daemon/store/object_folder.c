@@ -6,10 +6,14 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/statvfs.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/containers.h"
+#include "base/log.h"
+#include "store/state_files.h"
 
 #define INCOMING "incoming"
 #define BLOCK_SIZE 4096
@@ -29,11 +33,25 @@ struct object_folder {
 	char *path;
 	_Atomic int fd; /* -1 until the disk lets it be made */
 	uint64_t capacity;
+	struct stat known; /* the folder as we last left it; all 0 if there was none */
+	atomic_bool in_doubt; /* a copy was not where the index has it */
 
 	pthread_mutex_t lock;
 	GHashTable *objects; /* by digest */
 	uint64_t bytes;
 };
+
+static struct stat look_at_path(const struct object_folder *folder)
+{
+	struct stat status;
+
+	return stat(folder->path, &status) ? (struct stat){ 0 } : status;
+}
+
+static void note_own_change(struct object_folder *folder)
+{
+	fstat(folder->fd, &folder->known);
+}
 
 static uint64_t in_blocks(uint64_t size)
 {
@@ -143,18 +161,10 @@ static bool disk_has_room(const struct object_folder *folder, uint64_t bytes)
 	       (!disk.f_blocks || disk.f_bavail * disk.f_frsize >= bytes + folder->capacity);
 }
 
-static void make_folder(struct object_folder *folder)
-{
-	mkdir(folder->path, 0700);
-	folder->fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-}
-
 int object_folder_begin(struct object_folder *folder, uint64_t size, int64_t now)
 {
 	int file;
 
-	if (folder->fd < 0)
-		make_folder(folder);
 	if (!disk_has_room(folder, size) || !make_room(folder, in_blocks(size), now))
 		return -ENOSPC;
 	file = openat(folder->fd, INCOMING, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
@@ -184,11 +194,13 @@ void object_folder_commit(struct object_folder *folder, const char *digest, enum
 		record(folder, &object, part);
 	else
 		object_folder_abandon(folder);
+	note_own_change(folder);
 }
 
 void object_folder_abandon(struct object_folder *folder)
 {
 	unlinkat(folder->fd, INCOMING, 0);
+	note_own_change(folder);
 }
 
 void object_folder_narrow(struct object_folder *folder, const char *digest, enum cached_part part,
@@ -204,6 +216,7 @@ void object_folder_narrow(struct object_folder *folder, const char *digest, enum
 		return;
 	/* If the name cannot change, the index still does, and the copy is not found. */
 	renameat(folder->fd, before, folder->fd, after);
+	note_own_change(folder);
 	record(folder, &object, part);
 }
 
@@ -218,7 +231,7 @@ void object_folder_save_time(struct object_folder *folder, const char *digest)
 	}
 }
 
-/* False unless the file is a copy that the index lacks. */
+/* False unless the file is a copy that we can read, and the index has no other in its place. */
 static bool adopt(struct object_folder *folder, const char *name)
 {
 	g_auto(GStrv) words = g_strsplit_set(name, "-.", 0);
@@ -228,16 +241,20 @@ static bool adopt(struct object_folder *folder, const char *name)
 	struct stat status;
 
 	if (g_strv_length(words) != 6 || fstatat(folder->fd, name, &status, AT_SYMLINK_NOFOLLOW) ||
-	    !S_ISREG(status.st_mode))
+	    !S_ISREG(status.st_mode) || faccessat(folder->fd, name, R_OK, 0))
 		return false;
 	object = look_up(folder, words[0]);
 	part = strcmp(words[5], part_names[CACHED_CODE]) == 0 ? CACHED_CODE : CACHED_DEBUG;
+	if (object.bytes[part]) {
+		expected = name_of(&object, part);
+		return strcmp(name, expected) == 0;
+	}
 	object.access[part] =
 		(struct file_access){ strtoul(words[1], NULL, 10), strtoul(words[2], NULL, 10),
 				      strtoul(words[3], NULL, 8) };
 	object.modified[part] = strtoul(words[4], NULL, 10);
 	expected = name_of(&object, part);
-	if (object.bytes[part] || strcmp(name, expected) != 0)
+	if (strcmp(name, expected) != 0)
 		return false;
 	object.bytes[part] = in_blocks(status.st_size);
 	object.hot = status.st_mtime;
@@ -245,22 +262,80 @@ static bool adopt(struct object_folder *folder, const char *name)
 	return true;
 }
 
+/* The descriptor keeps its number, since other threads open copies through it. */
+static void open_folder(struct object_folder *folder)
+{
+	AUTO_FD int opened = -1;
+
+	state_files_make_cache(folder->path);
+	opened = open(folder->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (folder->fd < 0)
+		folder->fd = fd_steal(&opened);
+	else if (opened >= 0)
+		dup3(opened, folder->fd, O_CLOEXEC);
+}
+
+/* Returns how many copies the index had that are not among these names. */
+static unsigned int forget_all_but(struct object_folder *folder, char **names)
+{
+	g_autoptr(GHashTable) present = g_hash_table_new(g_str_hash, g_str_equal);
+	unsigned int forgotten = 0;
+
+	for (; names && *names; names++)
+		g_hash_table_add(present, *names);
+	pthread_mutex_lock(&folder->lock);
+	HASH_FOR_EACH(struct cached_object, object, folder->objects) {
+		for (int part = 0; part < CACHED_PARTS; part++) {
+			g_autofree char *name = name_of(object, part);
+
+			if (!object->bytes[part] || g_hash_table_contains(present, name))
+				continue;
+			folder->bytes -= object->bytes[part];
+			object->bytes[part] = 0;
+			forgotten++;
+		}
+		if (!object->bytes[CACHED_CODE] && !object->bytes[CACHED_DEBUG])
+			g_hash_table_iter_remove(&object_iter);
+	}
+	pthread_mutex_unlock(&folder->lock);
+	return forgotten;
+}
+
+bool object_folder_review(struct object_folder *folder)
+{
+	struct stat found = look_at_path(folder);
+	g_auto(GStrv) names = NULL;
+	unsigned int forgotten;
+
+	if (!atomic_exchange(&folder->in_doubt, false) && found.st_ino &&
+	    found.st_ino == folder->known.st_ino &&
+	    clock_ns(found.st_ctim) == clock_ns(folder->known.st_ctim))
+		return false;
+	open_folder(folder);
+	folder->known = look_at_path(folder);
+	names = state_files_list(folder->fd);
+	forgotten = forget_all_but(folder, names);
+	if (forgotten)
+		log_line("the object cache has lost %u of its copies: each is made again if its "
+			 "program is still at work, or runs again",
+			 forgotten);
+	for (char **name = names; name && *name; name++)
+		if (!adopt(folder, *name))
+			unlinkat(folder->fd, *name, 0);
+	make_room(folder, 0, INT64_MAX / 2);
+	return forgotten;
+}
+
 struct object_folder *object_folder_create(const char *path, uint64_t capacity)
 {
 	struct object_folder *folder = g_new0(struct object_folder, 1);
-	g_autoptr(GDir) entries = NULL;
-	const char *name;
 
 	folder->path = g_strdup(path);
-	make_folder(folder);
+	folder->fd = -1;
 	folder->capacity = capacity;
 	folder->objects = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
 	pthread_mutex_init(&folder->lock, NULL);
-	entries = g_dir_open(path, 0, NULL);
-	while (entries && (name = g_dir_read_name(entries)))
-		if (!adopt(folder, name))
-			unlinkat(folder->fd, name, 0);
-	make_room(folder, 0, INT64_MAX / 2);
+	object_folder_review(folder);
 	return folder;
 }
 
@@ -302,6 +377,8 @@ int object_folder_open(struct object_folder *folder, const char *digest, enum ca
 	g_autofree char *name = name_of(&object, part);
 	int file = object.bytes[part] ? openat(folder->fd, name, O_RDONLY | O_CLOEXEC) : -1;
 
+	if (file < 0 && object.bytes[part])
+		folder->in_doubt = true;
 	*facts = (struct file_facts){ .access = object.access[part],
 				      .modified = object.modified[part] };
 	return file < 0 ? -ENOENT : file;

@@ -21,6 +21,12 @@ bool object_folder_touch(struct object_folder *folder, const char *digest, int64
 
 /* The rest change the folder. */
 
+/*
+ * If others have changed the folder, makes it again if need be and indexes what it now holds.
+ * Returns whether copies have gone.
+ */
+bool object_folder_review(struct object_folder *folder);
+
 /* Makes room for a copy, and returns a new file to write it to; or a negative errno. */
 int object_folder_begin(struct object_folder *folder, uint64_t size, int64_t now);
 /* These end that. A copy that replaces another stays as private as that was. */

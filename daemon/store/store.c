@@ -1,15 +1,19 @@
 #include "store/store.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/containers.h"
+#include "base/log.h"
 #include "store/buckets.h"
+#include "store/db_files.h"
 #include "store/disk.h"
 #include "store/recordings.h"
 #include "store/retention.h"
 #include "store/rollup.h"
 #include "store/schema.h"
 #include "store/shrink.h"
+#include "store/state_folder.h"
 #include "store/sweep.h"
 #include "store/tiers.h"
 
@@ -24,21 +28,32 @@
 #define MARKS_FOR_EACH_OWNER 1000
 
 struct store {
+	struct state_folder folder;
 	struct db db;
+	struct db_files files; /* while `db` is open */
 	const struct event_list *events;
 	char *boot_id;
 	uint64_t max_bytes; /* with the log */
 	uint64_t max_file_bytes;
 	uint64_t sequence;
+	uint64_t last_offered; /* a write that failed may have stored this batch all the same */
 	struct early_losses losses;
 };
 
 static int open_file(struct store *store, struct error *error)
 {
-	return schema_open(
+	int result = schema_open(
 		&store->db,
 		MIN((store->max_bytes - store->max_file_bytes) / LOG_SHARE, USUAL_LOG_BYTES),
 		error);
+
+	store->files = db_files_find();
+	for (int file = 0; result == -EIO && file < DB_FILES; file++)
+		if (access(db_files_name(file), R_OK | W_OK) && errno == EACCES)
+			return error_set(error, EACCES,
+					 "user %u may not write %s: give it to that user",
+					 geteuid(), db_files_name(file));
+	return result;
 }
 
 static int start_afresh(struct store *store, struct error *error)
@@ -65,6 +80,7 @@ int store_open(struct store **opened, const struct event_list *events, const cha
 	AUTO(store) *store = g_new0(struct store, 1);
 	int result;
 
+	state_folder_init(&store->folder);
 	store->max_bytes = max_bytes;
 	store->max_file_bytes = max_bytes - MIN(max_bytes / LOG_SHARE, MAX_LOG_BYTES);
 	result = open_existing(store, error);
@@ -78,6 +94,7 @@ int store_open(struct store **opened, const struct event_list *events, const cha
 		db_close(&store->db);
 		store->sequence = clock_wall() / NS_PER_MS;
 	}
+	store->last_offered = store->sequence;
 	store->events = events;
 	store->boot_id = g_strdup(boot_id);
 
@@ -89,6 +106,7 @@ void store_close(struct store *store)
 {
 	early_losses_log(&store->losses);
 	db_close(&store->db);
+	state_folder_clear(&store->folder);
 	g_free(store->boot_id);
 	g_free(store);
 }
@@ -245,10 +263,20 @@ static int recover(struct store *store, int result, struct error *error)
 
 static int reopen_if_closed(struct store *store, struct error *error)
 {
-	int result = store->db.handle ? 0 : open_file(store, error);
+	int result;
 
+	if (store->db.handle)
+		return 0;
+	result = open_file(store, error);
 	if (result == -EBADMSG)
 		result = start_afresh(store, error);
+	/* It would take our batches for ones that it has. */
+	if (result == 0 && (uint64_t)db_value(&store->db, "SELECT sequence FROM progress", "") >
+				   store->last_offered)
+		result = error_set(error, ESTALE,
+				   STORE_FILE
+				   " was replaced by one that has run for longer: restart "
+				   "cachemond to use it");
 	if (result < 0)
 		db_close(&store->db);
 	if (result < 0 && disk_state() != DISK_WRITABLE)
@@ -269,9 +297,57 @@ static int trim_log(struct store *store, struct error *error)
 			 "a reader is holding the database's log, which has reached --max-disk");
 }
 
+static int follow_folder(struct store *store, struct error *error)
+{
+	enum folder_fate fate = state_folder_fate(&store->folder);
+	AUTO_FD int directory =
+		fate == FOLDER_IN_PLACE ? -1 : state_folder_claim_again(&store->folder);
+
+	if (directory < 0 && fate != FOLDER_DELETED)
+		return 0;
+	/* First, since SQLite finds the files that it closes by their names. */
+	db_close(&store->db);
+	if (directory < 0) {
+		state_folder_is_amiss(&store->folder, error);
+		return -ENOENT;
+	}
+	state_folder_enter(&store->folder, fd_steal(&directory));
+	log_line("the state directory was %s: a new one is begun at %s",
+		 fate == FOLDER_MOVED ? "moved" : "deleted", store->folder.path);
+	return 0;
+}
+
+static int follow_files(struct store *store, struct error *error)
+{
+	enum db_file lost = store->db.handle ? db_files_first_lost(&store->files) : DB_FILES;
+	int result = lost == DB_FILES ? 0 : db_files_let_go(&store->files, &store->db, error);
+	struct stat status;
+
+	if (lost == DB_FILES || result < 0)
+		return result;
+	if (lost != DB_FILE_MAIN)
+		log_line("%s was deleted or moved: it is made again, and nothing is lost",
+			 db_files_name(lost));
+	else if (stat(STORE_FILE, &status) == 0 && status.st_size)
+		log_line(STORE_FILE " was replaced: the history is now that file's");
+	else
+		log_line(STORE_FILE " was deleted, emptied or moved: a new history is begun");
+	return 0;
+}
+
+int store_check(struct store *store, struct error *error)
+{
+	return follow_folder(store, error) ?: follow_files(store, error) ?: reopen_if_closed(store, error);
+}
+
+bool store_is_amiss(const struct store *store, struct error *error)
+{
+	return state_folder_is_amiss(&store->folder, error);
+}
+
 static int make_ready(struct store *store, struct error *error)
 {
-	return reopen_if_closed(store, error) ?: trim_log(store, error);
+	return store_check(store, error) ?: trim_log(store, error);
 }
 
 int store_write(struct store *store, struct batch *const *batches, size_t count,
@@ -282,6 +358,7 @@ int store_write(struct store *store, struct batch *const *batches, size_t count,
 
 	if (result < 0)
 		return result;
+	store->last_offered = MAX(store->last_offered, batches[count - 1]->sequence);
 	db_begin(&store->db);
 	/* A commit can report a failure and have happened all the same. */
 	if ((uint64_t)db_value(&store->db, "SELECT sequence FROM progress", "") <
@@ -370,12 +447,11 @@ int store_maintain(struct store *store, int64_t now, struct error *error)
 
 uint64_t store_bytes_on_disk(void)
 {
-	static const char *const files[] = { STORE_FILE, STORE_FILE "-wal", STORE_FILE "-shm" };
 	uint64_t bytes = 0;
 	struct stat status;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
-		if (stat(files[i], &status) == 0)
+	for (int file = 0; file < DB_FILES; file++)
+		if (stat(db_files_name(file), &status) == 0)
 			bytes += status.st_size;
 	return bytes;
 }

@@ -4,8 +4,7 @@
 #include "base/error.h"
 #include "model/event_list.h"
 #include "model/recording.h"
-
-#define STORE_FILE "cachemon.db"
+#include "store/state_files.h"
 
 struct store;
 
@@ -29,6 +28,14 @@ int store_write_recording(struct store *store, const struct recording *recording
 			  struct error *error);
 /* Rolls buckets up, as of the wall-clock time `now`, and deletes what is too old or too much. */
 int store_maintain(struct store *store, int64_t now, struct error *error);
+
+/*
+ * Makes the database and its directory again if they have been deleted or moved, as each write
+ * does first. Fails if nothing can be stored.
+ */
+int store_check(struct store *store, struct error *error);
+/* Whether something that need not stop the storing needs an operator, and what. */
+bool store_is_amiss(const struct store *store, struct error *error);
 
 /* The database with its log. Any thread. */
 uint64_t store_bytes_on_disk(void);

@@ -81,6 +81,16 @@ def test_names_are_fetched_only_when_asked_for_and_then_kept(host, server):
     assert os.listdir(host.state / "debuginfod") == [build_id(program)]
 
 
+def test_a_cache_that_is_deleted_is_made_again(host, server):
+    program = server.stripped("fetched")
+    host.start("--debuginfod", URL, wrapper=server.start(program), env=ENVIRONMENT)
+    (host.state / "debuginfod").rmdir()
+    trial = Trial(host)
+    trial.run(program)
+    trial.expect({"fetched": 150})
+    assert (host.state / "debuginfod" / build_id(program)).exists()
+
+
 def test_a_fetched_file_gives_lines_to_the_user_who_ran_the_program(host, server):
     program = server.stripped("lined")
     host.start("--debuginfod", URL, wrapper=server.start(program), env=ENVIRONMENT)
