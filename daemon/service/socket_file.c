@@ -86,6 +86,10 @@ static void make_again(struct socket_file *file, struct collector *collector)
 
 	if (listener < 0) {
 		file->retry_in = RETRY_SECONDS;
+		/* No capability that it was started with would help: it has dropped them. */
+		if (listener == -EACCES)
+			error_format(&error, "it may no longer write where %s is; restart it",
+				     file->path);
 		problems_raise(
 			&collector->problems, PROBLEM_SOCKET_LOST, "", 0,
 			"The daemon's socket was deleted or replaced, so cachectl cannot reach "

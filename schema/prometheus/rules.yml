@@ -91,3 +91,13 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} cannot write its history."
+
+      - alert: CachemonHasAProblem
+        expr: cachemon_problems > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.instance }} has a problem of the kind {{ $labels.kind }};
+            `cachectl status` there gives the remedy.

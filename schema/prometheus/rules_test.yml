@@ -70,6 +70,10 @@ tests:
         values: 1x60
       - series: cachemon_store_up{instance="b"}
         values: 1x20 0x40
+      - series: cachemon_problems{instance="a", kind="stalled"}
+        values: 0x60
+      - series: cachemon_problems{instance="b", kind="host_hidden"}
+        values: 1x60
     alert_rule_test:
       - eval_time: 45m
         alertname: CachemonLosingSamples
@@ -91,3 +95,9 @@ tests:
           - exp_labels: {severity: warning, instance: b}
             exp_annotations:
               summary: b cannot write its history.
+      - eval_time: 45m
+        alertname: CachemonHasAProblem
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b, kind: host_hidden}
+            exp_annotations:
+              summary: b has a problem of the kind host_hidden; `cachectl status` there gives the remedy.

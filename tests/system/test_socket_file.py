@@ -66,3 +66,14 @@ def test_systemds_socket_is_reported_and_not_replaced(host):
         wait_for("the log to tell", host.log, lambda log: "restart cachemon.socket" in log)
         assert str(host.socket) in host.log()
         assert not host.socket.exists() and not (host.dir / "unused").exists()
+
+
+def test_a_socket_in_another_users_folder_is_reported_and_stops_no_start(host):
+    host.socket = host.dir / "theirs/socket"
+    host.socket.parent.mkdir(0o700)
+    shutil.chown(host.socket.parent, 4321)
+    host.start()
+    host.socket.unlink()
+    wait_for("the log to tell", host.log, lambda log: f"{host.socket} is; restart it" in log)
+    assert host.stop() == 0
+    host.start()

@@ -70,6 +70,7 @@ def check_start(out):
     assert fields(out.text("activated"), "=")["ActiveState"] == "active"
     assert out.json("first_answer")["sees"] == "own"
     assert 'event="cpu-clock"' in out.text("metrics")
+    assert set(re.findall(r"^cachemon_problems\S* (.*)", out.text("reloaded"), re.M)) == {"0"}
 
 
 def check_names(out):
@@ -107,6 +108,7 @@ def check_restarts(out):
                          out.text("daemon.log"))
     assert ["".join(words) for words in endings][:4] == \
         ["signal", "success", "watchdog", "exit-code"]
+    assert re.findall(r"daemon's (\w+) .* has stalled", out.text("daemon.log")) == ["server"]
     misconfigured = fields(out.text("misconfigured"), "=")
     assert (misconfigured["ExecMainStatus"], misconfigured["NRestarts"]) == ("2", "1")
     assert "line 1: unknown key 'rat'" in out.text("daemon.log")

@@ -29,6 +29,13 @@ as user cachectl stat --json --event task-clock -- split 100 2>counted >/dev/nul
 as user cachectl record --json --event cpu-clock -- split 100 >recorded
 wget -q -O metrics --header 'Authorization: Bearer 0123456789abcdef' http://127.0.0.1:9464/metrics
 
+logged() { until journalctl | grep -q "$1"; do sleep 1; done; }
+
+echo fedcba9876543210 >/root/token
+systemctl reload cachemon
+logged 'reloaded the settings and the token'
+wget -q -O reloaded --header 'Authorization: Bearer fedcba9876543210' http://127.0.0.1:9464/metrics
+
 for role in cachemond cachemond-open cachemond-serve cachemond-insp; do
 	cat "/proc/$(pid_of $role)/status" >$role.status
 done
@@ -41,7 +48,9 @@ until [ "$(systemctl show -P NRestarts cachemon)" = 1 ]; do sleep 2; done
 cachectl query --json --event cpu-clock --comm private --by object,symbol >after_crash
 
 as user split 300 >/dev/null
-systemctl restart cachemon
+rm /run/cachemon/cachemon.sock
+logged 'restart cachemon.socket'
+systemctl restart cachemon.socket
 as user split 300 >/dev/null
 report after_restart --event cpu-clock --comm split --by process
 
