@@ -40,9 +40,10 @@ class Systemd:
         self.host, self.listener = host, listener
         listener.bind(str(host.dir / "notify"))
 
-    def start(self, **environment):
-        self.host.start(env=dict(os.environ, NOTIFY_SOCKET=self.listener.getsockname(),
-                                 WATCHDOG_USEC=str(WATCHDOG_USEC), **environment))
+    def start(self, *options, **environment):
+        environment.update(NOTIFY_SOCKET=self.listener.getsockname(),
+                           WATCHDOG_USEC=str(WATCHDOG_USEC))
+        self.host.start(*options, env=os.environ | environment)
         self.await_feeds(1)
 
     def forget(self):
@@ -117,6 +118,17 @@ def test_a_stopped_server_still_stores_at_the_end(host):
     host.settle()
     os.kill(role_pid(host, "cachemond-serve"), signal.SIGSTOP)
     assert host.stop() == 0
+    assert stored_samples(host, f"pid = {pid}") > 50
+
+
+def test_the_watchdogs_abort_for_another_role_loses_no_samples(host, systemd):
+    systemd.start("--interval", "1h")
+    os.kill(role_pid(host, "cachemond-open"), signal.SIGSTOP)
+    pid = host.run(host.burner("last", 100))
+    await_stall(host, systemd, "opener")
+    for number in signal.SIGABRT, signal.SIGCONT:
+        os.killpg(host.daemon.pid, number)
+    assert host.stop() == -signal.SIGABRT
     assert stored_samples(host, f"pid = {pid}") > 50
 
 

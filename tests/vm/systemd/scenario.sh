@@ -51,6 +51,7 @@ as user split 300 >/dev/null
 rm /run/cachemon/cachemon.sock
 logged 'restart cachemon.socket'
 systemctl restart cachemon.socket
+systemctl start cachemon
 as user split 300 >/dev/null
 report after_restart --event cpu-clock --comm split --by process
 
