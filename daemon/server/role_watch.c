@@ -1,5 +1,7 @@
 #include "server/role_watch.h"
 
+#include <signal.h>
+
 #include "ipc/stall_watch.h"
 #include "server/loop.h"
 
@@ -25,6 +27,7 @@ struct role_watch {
 	unsigned int clogged_answers;
 	struct stall_watch writer;
 	uint64_t writes;
+	bool ignores_abort;
 };
 
 static void ping(struct helper *helper)
@@ -46,6 +49,18 @@ static void on_inspector(void *helper, struct packet *packet)
 		hear(helper);
 }
 
+/* The watchdog aborts every process. A server that is not at fault stays, to store its samples. */
+static void brace_for_watchdog(struct role_watch *watch)
+{
+	bool blameless = !watch->writer.has_stalled &&
+			 (watch->collector.has_stalled || watch->opener.stall.has_stalled ||
+			  watch->inspector.stall.has_stalled);
+
+	if (blameless != watch->ignores_abort)
+		signal(SIGABRT, blameless ? SIG_IGN : SIG_DFL);
+	watch->ignores_abort = blameless;
+}
+
 static void take_turn(struct role_watch *watch)
 {
 	struct pool_progress writing = history_writer_progress(watch->server->history);
@@ -61,6 +76,7 @@ static void take_turn(struct role_watch *watch)
 	else
 		stall_watch_hear(&watch->writer);
 	watch->writes = writing.finished;
+	brace_for_watchdog(watch);
 }
 
 static void on_no_tick(int unused G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *argument)
