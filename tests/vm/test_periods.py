@@ -12,14 +12,14 @@ def out(guest):
     return guest.run("""
         on_cpu() { taskset -p $((1 << $1)) $$ >/dev/null; }
         on_cpu 0
-        start --events instructions:u,cpu-clock --rate 99
-        named busy split 8000 &
-        sleep 2
+        start --events page-faults,instructions:u,cpu-clock --rate 99
+        ln -s /bin/refault /tmp/busy
+        /tmp/busy 100000000 &
+        sleep 1
         on_cpu 1
-        named quiet trickle 500
-        wait $!
-        settle
-        query profile --by process --event instructions:u
+        named quiet refault 250 20000
+        kill $!
+        report profile --by comm --symbol touch --event page-faults
 
         callers deep 300
         settle
@@ -36,10 +36,11 @@ def out(guest):
 
 
 def test_a_quiet_cpu_is_sampled_beside_a_busy_one(out):
+    """With page faults, since the emulator's counters count the instructions of every CPU."""
     busy, quiet = (rows_of(out.json("profile"), comm=comm)[0] for comm in ("busy", "quiet"))
     assert busy["value"] > 200 * quiet["value"]
     assert quiet["samples"] > 100
-    assert quiet["value"] == pytest.approx(500 * 4000, rel=0.25)
+    assert quiet["value"] == pytest.approx(250, rel=0.1)
 
 
 def test_a_counters_sample_walks_fewer_frames_than_a_timers(out):
