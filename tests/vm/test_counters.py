@@ -8,7 +8,7 @@ pytestmark = pytest.mark.pmu
 
 SCENARIO = """
     cat /proc/sys/kernel/perf_event_paranoid >paranoid
-    start --events cycles,cpu-clock,r3ff --rate 499 --stacks off
+    start --events cycles/period=1900012/,cpu-clock,r3ff --rate 499 --stacks off
     sleep 2
     named alone split 2000
     relay 1000
