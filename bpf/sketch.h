@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "bpf/recipe.h"
 
 #define SKETCH_RECENT 32
@@ -145,7 +147,11 @@ static inline void sketch_add(struct sketch *sketch, const struct recipe *recipe
 	struct evidence *evidence = &sketch->evidence;
 	__u32 line = sketch_line(probe->address);
 	__u32 searched = sketch->seen_count;
-	enum line_sight sight = sketch_sight(sketch, line);
+	/* After a hypervisor has had the CPU, two samples can catch one access. That is no repeat.
+	 */
+	bool is_stuck =
+		sketch->count && line == sketch->recent[(sketch->count - 1) % SKETCH_RECENT];
+	enum line_sight sight = is_stuck ? SIGHT_LATER : sketch_sight(sketch, line);
 
 	if (sketch->count >= SKETCH_MIN_RECENT) {
 		evidence->probes++;

@@ -94,6 +94,12 @@ static uint64_t half_on_one_line(struct site *site, uint64_t size)
 	return draw(site, 2) ? 0 : anywhere(site, size);
 }
 
+/* As when the hypervisor takes the CPU away, and the next sample is due as soon as it is back. */
+static uint64_t sometimes_with_no_progress(struct site *site, uint64_t size)
+{
+	return site->position = draw(site, 10) ? anywhere(site, size) : site->position;
+}
+
 static uint64_t scan(struct site *site, uint64_t bytes_a_probe)
 {
 	return site->position += bytes_a_probe + anywhere(site, bytes_a_probe / 50);
@@ -150,6 +156,11 @@ TEST(a_mix_of_near_and_far_keeps_its_ratio)
 	assert_in_range(percent(plain, half_on_one_line, 512 * MIB), 43, 57);
 }
 
+TEST(two_samples_of_one_access_do_not_make_a_wide_set_look_small)
+{
+	assert_in_range(percent(plain, sometimes_with_no_progress, 512 * MIB), 90, 100);
+}
+
 TEST(a_slow_scan_is_hidden_and_a_fast_one_is_not)
 {
 	assert_int_equal(percent(plain, scan, 5 * MIB), 0);
@@ -197,6 +208,7 @@ int main(void)
 		cmocka_unit_test(less_fits_beside_other_sites_that_miss),
 		cmocka_unit_test(small_sets_far_apart_do_not_wait),
 		cmocka_unit_test(a_mix_of_near_and_far_keeps_its_ratio),
+		cmocka_unit_test(two_samples_of_one_access_do_not_make_a_wide_set_look_small),
 		cmocka_unit_test(a_slow_scan_is_hidden_and_a_fast_one_is_not),
 		cmocka_unit_test(a_strided_loop_waits_as_much_as_it_lingers_on_new_lines),
 		cmocka_unit_test(short_runs_at_scattered_places_wait_and_long_ones_do_not),
