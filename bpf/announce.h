@@ -35,8 +35,9 @@ static __always_inline bool record_send(struct record *record, __u16 type, __u64
 
 	record_begin(record, type, id, size);
 	/* In an NMI the ring's lock is only tried, and another CPU holds it but briefly. */
-	return !bpf_ringbuf_output(&collector_ring, record, size, wake) ||
-	       !bpf_ringbuf_output(&collector_ring, record, size, wake);
+	if (!bpf_ringbuf_output(&collector_ring, record, size, wake))
+		return true;
+	return !bpf_ringbuf_output(&collector_ring, record, size, wake);
 }
 
 /* If the ring refuses the record, the next sample tries again. */

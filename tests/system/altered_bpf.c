@@ -8,6 +8,7 @@
 #include <linux/bpf.h>
 #include <linux/btf.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -45,9 +46,9 @@ static const char *line_of(const union bpf_attr *attr, unsigned int instruction)
 /* A function's first instruction comes from the line that declares it. */
 static int is_to_be_broken(const char *declaration)
 {
-	char names[256] = "";
+	char names[256];
 
-	strncat(names, getenv("BPF_BREAK") ?: "", sizeof(names) - 1);
+	snprintf(names, sizeof(names), "%s", getenv("BPF_BREAK") ?: "");
 	for (char *name = strtok(names, " "); name; name = strtok(NULL, " "))
 		if (strstr(declaration, name))
 			return 1;

@@ -36,7 +36,7 @@ def test_a_program_that_repeats_at_the_rate_is_seen_whole(host):
         "symbol"))
 
 
-def test_the_timer_takes_new_periods_and_still_adds_up_to_the_time(host):
+def test_the_timer_takes_new_periods_near_the_rate(host):
     program = host.burner("work", 100000)
     host.start(rate=99)
     host.spawn("taskset", "-c", CPUS[0], program)
@@ -44,8 +44,8 @@ def test_the_timer_takes_new_periods_and_still_adds_up_to_the_time(host):
     def periods(report):
         return {row["value"] // row["samples"] for row in report["rows"] if row["samples"]}
 
-    report = host.query_until(lambda report: len(periods(report)) > 2, "time")
-    assert report["total"]["value"] / report["total"]["samples"] == pytest.approx(1e9 / 99, rel=0.08)
+    total = host.query_until(lambda report: len(periods(report)) > 2, "time")["total"]
+    assert total["value"] / total["samples"] == pytest.approx(1e9 / 99, rel=0.08)
 
 
 @pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
