@@ -99,7 +99,7 @@ void vitals_write(const struct query_context *context, const struct health *heal
 	} metrics[] = {
 		{ "cachemon_paused", health->paused_until != 0, "1 while sampling is paused." },
 		{ "cachemon_store_up", !health->store_failure.text[0],
-		  "0 while the history cannot be written." },
+		  "0 while the history cannot be written, or its directory needs an operator." },
 		{ "cachemon_store_bytes", (double)store_bytes_on_disk(), "Size of the database." },
 		{ "cachemon_daemon_cpu_seconds_total", cost.cpu_seconds,
 		  "CPU time of the daemon's processes." },

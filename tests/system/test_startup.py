@@ -1,4 +1,5 @@
 """How the daemon starts, and what it says when it cannot."""
+import contextlib
 import os
 import re
 import shutil
@@ -126,8 +127,9 @@ def test_the_process_with_the_database_has_no_privilege(host):
     host.start()
     holders = []
     for pid in session_members(host.daemon.pid):
-        if host.database in {link.resolve() for link in Path(f"/proc/{pid}/fd").iterdir()}:
-            holders.append(Path(f"/proc/{pid}/status").read_text())
+        with contextlib.suppress(FileNotFoundError):  # an inspector's worker is soon gone
+            if host.database in {link.resolve() for link in Path(f"/proc/{pid}/fd").iterdir()}:
+                holders.append(Path(f"/proc/{pid}/status").read_text())
     assert len(holders) == 1 and host.database.stat().st_uid != 0
     assert "Uid:\t0" not in holders[0] and "CapPrm:\t0000000000000000" in holders[0]
 
