@@ -51,8 +51,11 @@ static __always_inline void fill_key(struct bpf_perf_event_data *context, struct
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	bool in_kernel = !REGISTERS_ARE_USER(&context->regs);
+	bool may_be_interrupted = settings.hardware_events && !(traits & SAMPLE_OF_HARDWARE);
 	__u64 ip = context->regs.ip;
 
+	if (may_be_interrupted)
+		own_overflows_note(false);
 	process_identify(scratch, task);
 	mapping_begin_sample(scratch, task);
 	scratch->is_32_bit = runs_32_bit_code(context, task);
@@ -68,6 +71,8 @@ static __always_inline void fill_key(struct bpf_perf_event_data *context, struct
 		key->stack = stack_identify(context, scratch, task, &key->place, ip);
 	if (scratch->saw_anonymous)
 		key->slice = bpf_ktime_get_ns() >> SLICE_SHIFT;
+	if (may_be_interrupted)
+		own_overflows_note(true);
 }
 
 SEC("perf_event")
@@ -81,7 +86,6 @@ int on_sample(struct bpf_perf_event_data *context)
 	__u32 zero = 0;
 	void *counts = bpf_map_lookup_elem(&live_counts, &zero);
 	__u8 flags = control.event_flags[key.event % MAX_EVENTS];
-	bool may_be_interrupted = settings.hardware_events && !(flags & EVENT_OF_HARDWARE);
 	bool in_scope;
 	__u64 weight;
 
@@ -105,16 +109,12 @@ int on_sample(struct bpf_perf_event_data *context)
 		return 0;
 	total->samples++;
 
-	if (may_be_interrupted)
-		own_overflows_note(false);
 	fill_key(context, scratch, &key,
 		 (key.event == probed_event ? SAMPLE_OF_TIMER : 0) |
 			 (flags & EVENT_OF_HARDWARE ? SAMPLE_OF_HARDWARE : 0),
 		 weight);
 	if (!count_into(counts, &key, weight))
 		total->lost++;
-	if (may_be_interrupted)
-		own_overflows_note(true);
 	return 0;
 }
 

@@ -23,15 +23,15 @@ static __always_inline __u64 weigh_by_count(struct perf_event *event, struct eve
 
 /*
  * The context holds the period that a timer was opened with. A new one restarts the timer, which
- * throws away half a period on average.
+ * throws away half of the old period on average.
  */
 static __always_inline __u64 weigh_timer(struct perf_event *event, struct event_totals *total)
 {
 	__u64 period = BPF_CORE_READ(event, attr.sample_period);
-	bool restarted = total->last_period && period != total->last_period;
+	__u64 thrown_away = period != total->last_period ? total->last_period / 2 : 0;
 
 	total->last_period = period;
-	return restarted ? period + period / 2 : period;
+	return period + thrown_away;
 }
 
 static __always_inline __u64 weigh(struct bpf_perf_event_data *context, struct event_totals *total,
@@ -49,22 +49,24 @@ static __always_inline __u64 weigh(struct bpf_perf_event_data *context, struct e
 }
 
 /*
- * A counter can overflow, in an NMI, while a timer's sample is being taken, and the kernel then
- * skips BPF. Those misses are the profiler's own, so they must not show as lost. A counter's count
- * moves only when it overflows or is read: call this before the sample and again after it.
+ * A counter can overflow, in an NMI, while another event's sample is being taken, and the kernel
+ * then skips BPF. Those misses are the profiler's own, so they must not show as lost. A counter's
+ * count moves only when it overflows or is read: call this before the sample and again after it.
  */
 __noinline int own_overflows_note(int is_after)
 {
 	for (__u32 i = 0; i < MAX_EVENTS && i < settings.hardware_events; i++) {
 		__u32 event = i;
 		struct event_totals *total = bpf_map_lookup_elem(&totals, &event);
-		__u64 count;
+		__u64 count, overflows;
 
-		if (!total || !total->kernel_event)
+		if (!total || !total->kernel_event || !total->last_period)
 			continue;
 		count = count_of((void *)total->kernel_event);
-		if (is_after && count != total->last_count)
-			total->periods += total->last_period;
+		overflows =
+			(count - total->last_count + total->last_period / 2) / total->last_period;
+		if (is_after && count > total->last_count)
+			total->periods += (overflows ?: 1) * total->last_period;
 		total->last_count = count;
 	}
 	return 0;

@@ -114,7 +114,7 @@ void ratios_add(struct query *query, const struct profile *profile, const struct
 	if (!counted.covered)
 		return;
 	sum_by_process(query, profile, COUNTED_CYCLES, cycles);
-	activity.most_lost = counted.lost * FAST_CYCLES_A_SECOND / query->context->config->rate;
+	activity.most_lost = counted.lost * FAST_CYCLES_A_SECOND / query->health.rate;
 	comparable = takes_all_code(&profile->selection) &&
 		     !g_str_equal(profile->event.unit, "ns") &&
 		     ABS(counted.covered - profile->coverage.covered) <
