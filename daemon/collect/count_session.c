@@ -8,6 +8,7 @@
 #include "collect/count_plan.h"
 #include "collect/counter_set.h"
 #include "collect/liveness.h"
+#include "collect/sampling.h"
 #include "ipc/packet.h"
 
 _Static_assert(sizeof(struct counting_reply) <= PACKET_MAX_SIZE, "a reply is one packet");
@@ -19,6 +20,7 @@ struct session {
 	int channel;
 	struct pmu_host *host;
 	struct count_target target;
+	int cgroup; /* with `all`, the daemon's only-cgroup; else -1 */
 	struct count_plan plan;
 	struct counter_set *counters;
 	int64_t started;
@@ -56,8 +58,8 @@ static int add_witness(struct session *session, const struct counter_places *pla
 static int open_counters(void *context, const GArray *threads)
 {
 	struct session *session = context;
-	const struct counter_places places = { threads, session->context->cgroup,
-					       session->request->on_exec };
+	const struct counter_places places = { threads, session->cgroup, session->request->on_exec,
+					       session->context->cpus };
 	struct counting_reply *reply = &session->reply;
 	struct count_plan *plan = &session->plan;
 	size_t needed = places.on_exec;
@@ -106,13 +108,16 @@ static int open_on_process(struct session *session)
  */
 static int open_on_all(struct session *session)
 {
-	const struct counter_places places = { .cgroup = session->context->cgroup };
+	const char *only_cgroup = session->context->only_cgroup;
+	struct counter_places places = { .cpus = session->context->cpus };
 	struct error *error = &session->reply.error;
 	AUTO(counter_set) *trial = counter_set_create();
 	struct pmu_event known;
 
-	if (places.cgroup >= 0 &&
-	    !pmu_resolve_counter(session->host, "major-faults", &known, error) &&
+	if (only_cgroup && (session->cgroup = sampling_open_cgroup(only_cgroup, error)) < 0)
+		return session->cgroup;
+	places.cgroup = session->cgroup;
+	if (only_cgroup && !pmu_resolve_counter(session->host, "major-faults", &known, error) &&
 	    counter_set_add(trial, 0, &known, false, &places, error) == -ENOENT)
 		return error_set(error, EOPNOTSUPP,
 				 "the daemon's only-cgroup has no perf_event controller (it is on "
@@ -258,9 +263,10 @@ void count_session_run(struct count_context *context, const struct counting_requ
 	session->claim = claim;
 	session->channel = channel;
 	session->host = host;
-	session->target.pidfd = session->target.folder = -1;
+	session->target.pidfd = session->target.folder = session->cgroup = -1;
 	session->reply.job = request->job;
 	serve(session);
 	g_clear_pointer(&session->counters, counter_set_destroy);
 	count_target_close(&session->target);
+	fd_close(&session->cgroup);
 }

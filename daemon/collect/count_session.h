@@ -8,7 +8,8 @@
 struct count_context {
 	struct sampling *sampling;
 	int proc;
-	int cgroup; /* what the daemon samples; -1 for the whole host */
+	const char *only_cgroup; /* what the daemon samples; each NULL for the whole host */
+	const char *cpus;
 	int stop; /* readable once sessions must end */
 	struct count_quota quota;
 };

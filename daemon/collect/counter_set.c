@@ -82,6 +82,8 @@ static int add_variant(struct counter_set *set, const struct pmu_variant *varian
 		int result;
 
 		counter.place = g_array_index(each, int, i);
+		if (cpus && !cpu_list_has(places->cpus ?: "", counter.place))
+			continue;
 		result = open_counter(set, variant, places, &counter);
 		if (!result)
 			g_array_append_val(set->counters, counter);

@@ -9,6 +9,7 @@ struct counter_places {
 	const GArray *threads; /* of pid_t */
 	int cgroup; /* with every CPU, only this cgroup; -1 for no limit */
 	bool on_exec;
+	const char *cpus; /* in place of every CPU, only these; or NULL */
 };
 
 struct counter_set;

@@ -43,23 +43,20 @@ static void run_task(void *data, void *context)
 }
 
 int counting_create(struct counting **created, struct sampling *sampling, int proc,
-		    const char *only_cgroup, struct error *error)
+		    const struct config *config, struct error *error)
 {
-	AUTO_FD int cgroup =
-		only_cgroup ? open(only_cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 	struct rlimit descriptors = { 0 };
 	struct counting *counting;
 	int stop;
 
-	if (only_cgroup && cgroup < 0)
-		return error_from_errno(error, "only-cgroup: cannot open %s", only_cgroup);
 	stop = eventfd(0, EFD_CLOEXEC);
 	if (stop < 0)
 		return error_from_errno(error, "cannot make an eventfd");
 	*created = counting = g_new0(struct counting, 1);
 	counting->context.sampling = sampling;
 	counting->context.proc = proc;
-	counting->context.cgroup = fd_steal(&cgroup);
+	counting->context.only_cgroup = config->only_cgroup;
+	counting->context.cpus = config->cpus;
 	counting->context.stop = stop;
 	getrlimit(RLIMIT_NOFILE, &descriptors);
 	count_quota_init(&counting->context.quota, MIN(descriptors.rlim_cur / 2, MOST_COUNTERS));
@@ -74,7 +71,6 @@ void counting_destroy(struct counting *counting)
 	pool_destroy(counting->pool);
 	count_quota_clear(&counting->context.quota);
 	fd_close(&counting->context.stop);
-	fd_close(&counting->context.cgroup);
 	g_free(counting);
 }
 

@@ -7,15 +7,15 @@
 
 #include <stdbool.h>
 
-#include "base/error.h"
+#include "config/config.h"
 #include "ipc/packet.h"
 
 struct counting;
 struct sampling;
 
-/* `sampling` and `proc` must outlive the result. `only_cgroup` may be NULL. */
+/* `sampling`, `proc` and the config's `only_cgroup` and `cpus` must outlive the result. */
 int counting_create(struct counting **created, struct sampling *sampling, int proc,
-		    const char *only_cgroup, struct error *error);
+		    const struct config *config, struct error *error);
 /* Ends the counts that are under way. */
 void counting_destroy(struct counting *counting);
 

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <math.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include "base/cleanup.h"
@@ -28,6 +29,7 @@ struct sampling {
 	struct armed_sites *armed_sites; /* NULL without mem-wait */
 	struct outbox *outbox;
 	struct event_totals *totals;
+	ino_t cgroup; /* the one that is sampled, with only-cgroup */
 	int cpu_count;
 	unsigned int fastest_rate;
 	struct error shortfall; /* empty if there is none */
@@ -38,7 +40,7 @@ struct sampling {
 	bool has_counts; /* those have risen since the last swap */
 };
 
-static int open_cgroup(const char *path, struct error *error)
+int sampling_open_cgroup(const char *path, struct error *error)
 {
 	AUTO_FD int cgroup = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct statfs filesystem;
@@ -51,6 +53,22 @@ static int open_cgroup(const char *path, struct error *error)
 				 "shows where they are",
 				 path);
 	return fd_steal(&cgroup);
+}
+
+int sampling_follow_cgroup(struct sampling *sampling, const char *path, struct error *error)
+{
+	AUTO_FD int cgroup = sampling_open_cgroup(path, error);
+	struct stat status;
+	int zero = 0;
+
+	if (cgroup < 0)
+		return cgroup;
+	if (fstat(cgroup, &status) ||
+	    (status.st_ino != sampling->cgroup &&
+	     bpf_map_update_elem(bpf_map__fd(sampling->bpf->maps.only_cgroup), &zero, &cgroup, 0)))
+		return error_from_errno(error, "only-cgroup: cannot use %s", path);
+	sampling->cgroup = status.st_ino;
+	return 0;
 }
 
 static int take_record(void *context, void *data, size_t size)
@@ -70,21 +88,17 @@ static int load(struct sampling *sampling, const struct config *config, struct e
 {
 	static const char *const module_tracepoints[] = { "module_load", "module_free" };
 	int cpus = libbpf_num_possible_cpus();
-	AUTO_FD int cgroup = -1;
 	struct sampler *bpf;
-	int result, zero = 0;
+	int result;
 
-	if (config->only_cgroup && (cgroup = open_cgroup(config->only_cgroup, error)) < 0)
-		return cgroup;
 	result = bpf_load(&sampling->bpf, config, plan, proc, &sampling->shortfall, error);
+	if (result == 0 && config->only_cgroup)
+		result = sampling_follow_cgroup(sampling, config->only_cgroup, error);
 	if (result < 0)
 		return result;
 	bpf = sampling->bpf;
 	if (plan->list.mem_wait != NO_EVENT)
 		sampling->armed_sites = armed_sites_create(bpf);
-	if (cgroup >= 0 &&
-	    bpf_map_update_elem(bpf_map__fd(bpf->maps.only_cgroup), &zero, &cgroup, 0))
-		return error_from_errno(error, "only-cgroup: cannot use %s", config->only_cgroup);
 	/* A kernel with no modules has neither tracepoint. */
 	for (size_t i = 0; i < G_N_ELEMENTS(module_tracepoints); i++)
 		sampling->module_links[i] = bpf_program__attach_raw_tracepoint(

@@ -18,6 +18,11 @@ int sampling_create(struct sampling **sampling, const struct config *config,
 		    struct event_plan *plan, int proc, struct outbox *outbox, struct error *error);
 void sampling_destroy(struct sampling *sampling);
 
+/* Returns a descriptor for the folder that only-cgroup names. Any thread. */
+int sampling_open_cgroup(const char *path, struct error *error);
+/* Samples the cgroup that is at `path` now: restarting a service makes its cgroup anew. */
+int sampling_follow_cgroup(struct sampling *sampling, const char *path, struct error *error);
+
 struct sampler *sampling_skeleton(const struct sampling *sampling);
 struct control *sampling_control(const struct sampling *sampling);
 int sampling_collector_ring(const struct sampling *sampling);

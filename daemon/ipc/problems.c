@@ -18,6 +18,7 @@ const char *problem_kind_name(enum problem_kind kind)
 		[PROBLEM_RELOAD_FAILED] = "reload_failed",
 		[PROBLEM_RESTART_NEEDED] = "restart_needed",
 		[PROBLEM_SOCKET_LOST] = "socket_lost",
+		[PROBLEM_CGROUP_LOST] = "cgroup_lost",
 	};
 
 	return names[kind];

@@ -76,8 +76,6 @@ static void explain_emptiness(struct query *query, const struct profile *profile
 	/* A recording follows its target wherever that runs. */
 	if (config->only_cgroup && !selection->recording)
 		query_note(query, "The daemon samples only the cgroup %s.", config->only_cgroup);
-	if (config->cpus && !selection->recording)
-		query_note(query, "The daemon samples only the CPUs of --cpus %s.", config->cpus);
 }
 
 static void explain_missing_samples(struct query *query, const struct profile *profile)
@@ -124,6 +122,7 @@ static void explain_missing_names(struct query *query, const struct profile *pro
 
 void profile_describe(struct query *query, const struct profile *profile, json_object *out)
 {
+	const char *cpus = query->context->config->cpus;
 	json_object *total;
 
 	event_describe(&profile->event, json_add_object(out, "event"));
@@ -144,6 +143,9 @@ void profile_describe(struct query *query, const struct profile *profile, json_o
 	if (profile->samples) {
 		explain_missing_samples(query, profile);
 		explain_missing_stacks(query, profile);
+		/* A process may have run on the others too, so its figures are only a part. */
+		if (cpus && !profile->selection.recording)
+			query_note(query, "The daemon samples only the CPUs of --cpus %s.", cpus);
 		explain_missing_names(query, profile);
 	} else {
 		explain_emptiness(query, profile);

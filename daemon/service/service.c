@@ -204,7 +204,7 @@ static int start_sampling(struct service *service, struct error *error)
 	result = result ?: start_opener(service, error);
 	result = result
 			 ?: counting_create(&collector->counting, collector->sampling,
-					    collector->proc, service->config->only_cgroup, error);
+					    collector->proc, service->config, error);
 	result = result
 			 ?: perf_events_create(&collector->events, &service->plan,
 					       collector->sampling, service->config,
@@ -289,6 +289,8 @@ static void each_second(void *context)
 	struct service *service = context;
 
 	socket_file_tend(service->socket_file, &service->collector);
+	surroundings_follow_cgroup(service->collector.sampling, service->config,
+				   &service->collector.problems);
 }
 
 int service_run(struct config *config, struct error *error)

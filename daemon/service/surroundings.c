@@ -34,3 +34,18 @@ void surroundings_check(int proc, const struct sampling *sampling, const struct 
 	check_pid_namespace(proc, problems);
 	check_shortfall(sampling, config, problems);
 }
+
+void surroundings_follow_cgroup(struct sampling *sampling, const struct config *config,
+				struct problems *problems)
+{
+	struct error error;
+
+	if (config->only_cgroup &&
+	    sampling_follow_cgroup(sampling, config->only_cgroup, &error) < 0)
+		problems_raise(problems, PROBLEM_CGROUP_LOST, "", SPOILS_SAMPLES,
+			       "Nothing is sampled until the cgroup is made again (%s).",
+			       error.text);
+	else
+		problems_clear(problems, PROBLEM_CGROUP_LOST, "",
+			       "the cgroup is back, and is sampled");
+}

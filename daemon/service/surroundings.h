@@ -1,4 +1,4 @@
-/* What the daemon can tell at its start about where it has been put. */
+/* What the daemon can tell about where it has been put. */
 #pragma once
 
 #include "collect/sampling.h"
@@ -7,3 +7,6 @@
 /* Raises a problem for each thing that it will have to do without. */
 void surroundings_check(int proc, const struct sampling *sampling, const struct config *config,
 			struct problems *problems);
+/* For each second. */
+void surroundings_follow_cgroup(struct sampling *sampling, const struct config *config,
+				struct problems *problems);

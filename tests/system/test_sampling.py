@@ -1,10 +1,11 @@
-"""Which CPUs are sampled, and that timers keep step with no program."""
+"""Which CPUs and cgroup are sampled, and that timers keep step with no program."""
 import os
 
 import pytest
 
 from programs import complaint, execute
 from reports import samples_of, share_of
+from waiting import wait_for
 
 TICKER = """
 static inline int is_early(void)
@@ -57,6 +58,7 @@ def test_only_the_listed_cpus_are_sampled(host):
     host.settle()
     report = host.query("symbol")
     assert samples_of(report, symbol="sampled") > 200 and not samples_of(report, symbol="spared")
+    assert f"only the CPUs of --cpus {CPUS[1]},8000-8100." in str(report["notes"])
     event, = host.call("status")["events"]
     assert event["state"] == "counting" and event["coverage"] > 0.95
 
@@ -66,3 +68,19 @@ def test_only_the_listed_cpus_are_sampled(host):
                                         ("99999", "up to 8191")])
 def test_a_bad_list_of_cpus_is_refused(host, cpus, said):
     assert said in complaint(execute(*host.daemon_command("--cpus", cpus), check=False))
+
+
+def test_a_cgroup_that_is_made_again_is_followed(host):
+    """As when the service that it belongs to is restarted."""
+    program = host.burner("restarted", 200)
+    host.start()
+    host.cgroup.rmdir()
+    try:
+        said = wait_for("the problem", host.problems)["cgroup_lost", None]
+    finally:
+        host.cgroup.mkdir()
+    assert str(host.cgroup) in said and said in host.log()
+    wait_for("the problem to end", lambda: not host.problems())
+    host.run(program)
+    host.settle()
+    assert samples_of(host.query("symbol"), symbol="restarted") > 100
