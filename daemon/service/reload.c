@@ -1,5 +1,6 @@
 #include "service/reload.h"
 
+#include "base/log.h"
 #include "service/scrape_port.h"
 
 static int read_settings(const struct config *in_force, struct config *wanted, struct error *error)
@@ -64,15 +65,23 @@ static bool has_token(const struct config *config)
 	return config->metrics && config->metrics_token_file;
 }
 
+static const char *token_news(const struct config *before, const struct config *after)
+{
+	if (has_token(after))
+		return " and the token";
+	return has_token(before) ? ", and scrapers now need no token" : "";
+}
+
 static int apply(struct config *in_force, const struct config *wanted, struct collector *collector,
 		 struct error *error)
 {
-	struct config chosen = choose(in_force, wanted, sampling_fastest_rate(collector->sampling));
+	unsigned int fastest_rate = sampling_fastest_rate(collector->sampling);
+	struct config chosen = choose(in_force, wanted, fastest_rate);
 	g_autofree char *applied = config_differences(in_force, &chosen);
 	g_autofree char *waiting = config_differences(&chosen, wanted);
 	g_autofree char *news =
 		g_strdup_printf("reloaded the settings%s; changed: %s",
-				has_token(&chosen) ? " and the token" : "", applied ?: "nothing");
+				token_news(in_force, &chosen), applied ?: "nothing");
 	int result = put_in_force(&chosen, collector, news, error);
 
 	if (result < 0)
@@ -80,6 +89,9 @@ static int apply(struct config *in_force, const struct config *wanted, struct co
 	chosen.metrics_token_file = g_strdup(chosen.metrics_token_file);
 	g_free(in_force->metrics_token_file);
 	*in_force = chosen;
+	if (wanted->rate > fastest_rate)
+		log_line("without a restart, the maps have room for a rate of %u at most",
+			 fastest_rate);
 	if (waiting)
 		problems_raise(&collector->problems, PROBLEM_RESTART_NEEDED, "", 0,
 			       "These settings have changed, and take effect only when the daemon "
@@ -94,12 +106,14 @@ static int apply(struct config *in_force, const struct config *wanted, struct co
 void reload_settings(struct config *in_force, struct collector *collector)
 {
 	struct config wanted = { 0 };
-	struct error error, ignored;
+	struct error error, of_token;
 	int result = read_settings(in_force, &wanted, &error);
 
 	/* A slip in the config file must not keep a revoked token alive. */
-	if (result < 0 && has_token(in_force))
-		put_in_force(in_force, collector, "reloaded the token", &ignored);
+	if (result < 0 && has_token(in_force) &&
+	    put_in_force(in_force, collector, "reloaded the token", &of_token) < 0)
+		error_format(&error, "%s; and the old token stays, since %s", error.text,
+			     of_token.text);
 	result = result ?: apply(in_force, &wanted, collector, &error);
 	/* Cleared first, so that every reload that fails is logged. */
 	problems_clear(&collector->problems, PROBLEM_RELOAD_FAILED, "", NULL);

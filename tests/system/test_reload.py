@@ -93,6 +93,7 @@ def test_the_token_and_the_detail_change_without_a_restart(host, settings):
     host.run(host.burner("revealed", 200))
     wait_for("the symbol's series", lambda: b'symbol="revealed"' in settings.fetch(NEW)[1])
     settings.reload(metrics_detail="off", metrics_token_file="off")
+    assert "scrapers now need no token" in host.log()
     status, page = fetch(settings.port, "/metrics")
     assert status == 200 and b"revealed\"" not in page
     assert fetch(settings.port, profile)[0] == 403
@@ -104,6 +105,7 @@ def test_what_needs_a_restart_is_named_until_it_is_undone(host, settings):
     assert settings.reload(stacks="off", max_disk="1G", rate=50000).endswith("changed: nothing")
     message = wait_for("the problem", host.problems)[WAITING]
     assert message.endswith("restarted: rate, stacks, max-disk.") and message in host.log()
+    assert "the maps have room for a rate of" in host.log()
     status = host.call("status")
     assert (status["rate"], status["stacks"], status["store"]["max_bytes"]) == (100, True, 1 << 28)
     assert b'cachemon_problems{kind="restart_needed"} 1' in settings.fetch(OLD)[1]
@@ -145,6 +147,10 @@ def test_a_bad_token_changes_nothing(host, settings):
     settings.write(rate=200, metrics_detail="on")
     settings.token.write_text("")
     assert "must hold one word" in settings.fail_to_reload()
+    settings.file.write_text("bogus = 1\n")
+    said = settings.fail_to_reload()
+    assert "unknown key 'bogus'" in said and "the old token stays" in said
+    settings.write(rate=200, metrics_detail="on")
     settings.token.unlink()
     assert str(settings.token) in settings.fail_to_reload()
     os.mkfifo(settings.token)
