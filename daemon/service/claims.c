@@ -102,6 +102,12 @@ static int give_tree(int file, const char *path, const struct account *owner, un
 		       ?: give_contents(file, path, owner, depth, error);
 }
 
+/* As an earlier start left it, whatever has been deleted from it or put in it since. */
+static bool is_given_already(const struct stat *status, const struct account *owner)
+{
+	return owner->uid && status->st_uid == owner->uid && (status->st_mode & ALLPERMS) == 0700;
+}
+
 static int give_state(int directory, const char *path, const struct account *owner,
 		      struct error *error)
 {
@@ -111,7 +117,7 @@ static int give_state(int directory, const char *path, const struct account *own
 	if (recognised < 0 || fstat(directory, &status))
 		return error_from_errno(error, "cannot read the state directory %s", path);
 	/* A slip such as --state-dir /tmp must not give that directory away. */
-	if (!recognised || status.st_mode & S_ISVTX)
+	if (!(recognised || is_given_already(&status, owner)) || status.st_mode & S_ISVTX)
 		return error_set(error, ENOTEMPTY,
 				 "%s is shared or holds other files: give --state-dir a directory "
 				 "of its own",

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
@@ -64,20 +65,30 @@ static bool is_out_of_reach(const char *cache)
 	return access(inside, R_OK | W_OK) && (errno == EACCES || errno == ENOTDIR);
 }
 
+/* Under the unit, only the directory that was there at the start is mounted to be written. */
+static char *remedy_for(const char *path)
+{
+	g_autofree char *parent = g_path_get_dirname(path);
+	struct statvfs filesystem;
+
+	if (statvfs(parent, &filesystem) == 0 && filesystem.f_flag & ST_RDONLY)
+		return g_strdup("restart cachemond, which cannot write to a new one until then");
+	return g_strdup_printf("make it again, owned by user %u, or restart cachemond", geteuid());
+}
+
 bool state_folder_is_amiss(const struct state_folder *folder, struct error *error)
 {
 	static const char *const caches[] = { OBJECTS_FOLDER, DEBUGINFOD_FOLDER };
 	enum folder_fate fate = state_folder_fate(folder);
 
 	if (fate != FOLDER_IN_PLACE) {
-		error_format(error,
-			     "the state directory %s was %s: make it again, owned by user %u, or "
-			     "restart cachemond",
-			     folder->path,
+		g_autofree char *remedy = remedy_for(folder->path);
+
+		error_format(error, "the state directory %s was %s: %s", folder->path,
 			     fate == FOLDER_MOVED
 				     ? "moved or unmounted, and samples go to where it is now"
 				     : "deleted",
-			     geteuid());
+			     remedy);
 		return true;
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(caches); i++) {

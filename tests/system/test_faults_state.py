@@ -126,6 +126,21 @@ def test_a_deleted_directory_is_reported_until_it_is_made_again(host):
         execute(*host.daemon_command("--socket", host.dir / "second"), check=False))
 
 
+def test_only_a_restart_is_advised_where_a_new_directory_would_be_read_only(host):
+    """The mounts are those that the unit's ProtectSystem= and ReadWritePaths= make."""
+    parent = host.dir / "parent"
+    host.state = parent / "state"
+    host.state.mkdir(parents=True)
+    mounts = (f"mount --bind -o ro {parent} {parent} && mount --bind {host.state} {host.state} && "
+              f'mount -o remount,bind,rw {host.state} && exec "$@"')
+    host.start(wrapper=["unshare", "--mount", "sh", "-c", mounts, "-"])
+    host.state.rename(parent / "moved")
+    shutil.rmtree(parent / "moved")
+    said = wait_for("status to tell", lambda: store_error(host))
+    assert "restart cachemond" in said and "make it again" not in said
+    host.stop()
+
+
 def test_a_moved_directory_is_reported_and_made_again_where_that_is_allowed(host):
     parent, moved = host.dir / "parent", host.dir / "moved"
     parent.mkdir()
@@ -157,6 +172,7 @@ def test_nothing_that_is_deleted_stops_the_next_start(host):
               lambda: remove("cachemon.db", "cachemon.db-wal", "cachemon.db-shm"),
               lambda: host.database.rename(host.state / "old.db"),
               lambda: remove("cachemon.db-wal", "objects"),
+              lambda: remove("cachemon.db", "objects"),  # which leaves old.db
               lambda: shutil.rmtree(host.state))
     start(host)
     for fault in faults:
