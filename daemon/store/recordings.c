@@ -93,6 +93,12 @@ int64_t recordings_estimate(const struct recording *recording)
 	return bytes;
 }
 
+int64_t recordings_find_namesake(struct db *db, const struct recording *recording)
+{
+	return db_value(db, "SELECT id FROM recording WHERE owner = ? AND name = ?", "it",
+			(int64_t)recording->owner, recording->name);
+}
+
 void recordings_delete(struct db *db, int64_t id)
 {
 	db_value(db, "DELETE FROM recording_event WHERE recording_id = ?", "i", id);
@@ -106,8 +112,7 @@ void recordings_write(struct dictionary *dictionary, const struct recording *rec
 	int64_t owner = recording->owner;
 	int64_t id;
 
-	recordings_delete(db, db_value(db, "SELECT id FROM recording WHERE owner = ? AND name = ?",
-				       "it", owner, recording->name));
+	recordings_delete(db, recordings_find_namesake(db, recording));
 	recordings_delete(db, db_value(db,
 				       "SELECT id FROM recording WHERE owner = ? ORDER BY id DESC "
 				       "LIMIT 1 OFFSET ?",

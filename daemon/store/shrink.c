@@ -28,6 +28,7 @@ struct round {
 	struct db *db;
 	int64_t room;
 	unsigned int number;
+	int64_t replaced; /* the recording that a new one will replace, or 0 */
 	struct holders holders;
 	GHashTable *grains; /* by bucket, the enum grain that it is known to have come down to */
 	int64_t released; /* bytes of names and stacks that the next sweep will delete */
@@ -83,6 +84,25 @@ static bool delete_recording(struct round *round)
 		return true;
 	}
 	return false;
+}
+
+static bool find_replaced(const struct round *round, guint *index)
+{
+	for (*index = 0; *index < round->holders.recordings->len; ++*index)
+		if (HOLDER(round->holders.recordings, *index)->id == round->replaced)
+			return true;
+	return false;
+}
+
+static bool delete_replaced_recording(struct round *round)
+{
+	guint index;
+
+	if (!find_replaced(round, &index))
+		return false;
+	recordings_delete(round->db, round->replaced);
+	release(round, round->holders.recordings, index);
+	return true;
 }
 
 static bool delete_recording_over_share(struct round *round)
@@ -269,14 +289,15 @@ static bool delete_oldest_day(struct round *round)
 
 /* In the order in which things give way. A step is taken only if none before it can be. */
 static step *const steps[] = {
+	delete_replaced_recording,
 	delete_recording_over_share,
 	fold_outsize_stacks,
 	thin_fullest_tier,
-#define STEPS_FOR_A_RECORDING 3
+#define STEPS_FOR_A_RECORDING 4
 	delete_recording,
 	delete_marks_over_share,
 	gather_days,
-#define STEPS_FOR_DETAIL 6
+#define STEPS_FOR_DETAIL 7
 	fold_day,
 	delete_oldest_day,
 };
@@ -345,6 +366,25 @@ static void give_pages_back(struct db *db, int64_t bytes)
 	}
 }
 
+static int64_t buckets_detail_bytes(const struct round *round)
+{
+	int64_t bytes = 0;
+
+	for (guint i = 0; i < round->holders.buckets->len; i++)
+		bytes += detail_bytes(HOLDER(round->holders.buckets, i));
+	return bytes;
+}
+
+/* Beside totals that nearly fill the room, the usual tenth would be all the detail, every time. */
+static int64_t target_for_detail(const struct round *round)
+{
+	int64_t totals =
+		db_used_bytes(round->db) - buckets_detail_bytes(round) - recordings_bytes(round);
+
+	return CLAMP((totals + round->room) / 2, round->room * SHRINK_TO,
+		     round->room * TOTALS_SHARE);
+}
+
 int shrink_to_fit(struct db *db, int64_t room, struct early_losses *losses, struct error *error)
 {
 	g_autoptr(GHashTable) grains = id_table_create(NULL);
@@ -353,8 +393,8 @@ int shrink_to_fit(struct db *db, int64_t room, struct early_losses *losses, stru
 
 	if (db_used_bytes(db) > room) {
 		result = begin_round(&round, error)
-				 ?: shrink(&round, room * SHRINK_TO, STEPS_FOR_DETAIL, losses,
-					   error);
+				 ?: shrink(&round, target_for_detail(&round), STEPS_FOR_DETAIL,
+					   losses, error);
 		if (result == 0 && db_used_bytes(db) > room * TOTALS_SHARE)
 			result = shrink(&round, room * SHRINK_TO, G_N_ELEMENTS(steps), losses,
 					error);
@@ -370,17 +410,23 @@ static int64_t room_for_recording(const struct round *round)
 	int64_t free = round->room * SHRINK_TO - db_used_bytes(round->db);
 	int64_t share = round->room * RECORDINGS_SHARE;
 	int64_t spare = MAX(recordings_bytes(round) - share, 0);
+	guint index;
 
-	for (guint i = 0; i < round->holders.buckets->len; i++)
-		spare += detail_bytes(HOLDER(round->holders.buckets, i));
+	if (find_replaced(round, &index))
+		spare = MAX(spare, all_bytes(HOLDER(round->holders.recordings, index)));
+	spare += buckets_detail_bytes(round);
 	return MAX(free, MIN(free + spare, share));
 }
 
-int shrink_for_recording(struct db *db, int64_t room, int64_t bytes, struct early_losses *losses,
-			 struct error *error)
+int shrink_for_recording(struct db *db, int64_t room, const struct recording *recording,
+			 struct early_losses *losses, struct error *error)
 {
 	g_autoptr(GHashTable) grains = id_table_create(NULL);
-	struct round round = { .db = db, .room = room, .grains = grains };
+	struct round round = { .db = db,
+			       .room = room,
+			       .replaced = recordings_find_namesake(db, recording),
+			       .grains = grains };
+	int64_t bytes = recordings_estimate(recording);
 	int64_t most = 0;
 	int result;
 
@@ -398,9 +444,9 @@ int shrink_for_recording(struct db *db, int64_t room, int64_t bytes, struct earl
 	holders_clear(&round.holders);
 	if (result < 0 || bytes <= most)
 		return result;
-	return error_set(
-		error, EFBIG,
-		"it needs about %s, and --max-disk leaves it %s beside the history: record "
-		"for less time or at a lower --rate, or raise --max-disk",
-		units_size(bytes).text, units_size(MAX(most, 0)).text);
+	return error_set(error, EFBIG,
+			 "it needs about %s, and --max-disk leaves it %s beside the history and "
+			 "other recordings: record "
+			 "for less time or at a lower --rate, or raise --max-disk",
+			 units_size(bytes).text, units_size(MAX(most, 0)).text);
 }

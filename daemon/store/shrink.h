@@ -4,11 +4,12 @@
  */
 #pragma once
 
+#include "model/recording.h"
 #include "store/db.h"
 #include "store/early_losses.h"
 
 int shrink_to_fit(struct db *db, int64_t room, struct early_losses *losses, struct error *error);
 
-/* Frees `bytes` at the cost of detail alone. -EFBIG if a recording may not take so much. */
-int shrink_for_recording(struct db *db, int64_t room, int64_t bytes, struct early_losses *losses,
-			 struct error *error);
+/* Makes room for it at the cost of detail alone. -EFBIG if a recording may not take so much. */
+int shrink_for_recording(struct db *db, int64_t room, const struct recording *recording,
+			 struct early_losses *losses, struct error *error);

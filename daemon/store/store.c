@@ -411,8 +411,8 @@ int store_write_recording(struct store *store, const struct recording *recording
 	if (result < 0)
 		return result;
 	store->db.failure = 0;
-	result = shrink_for_recording(&store->db, room_for_file(store),
-				      recordings_estimate(recording), &store->losses, error);
+	result = shrink_for_recording(&store->db, room_for_file(store), recording, &store->losses,
+				      error);
 	dictionary_init(&dictionary, &store->db);
 	result = result ?: write_recording(store, &dictionary, recording, error);
 	dictionary_clear(&dictionary);

@@ -160,6 +160,21 @@ TEST(recordings_push_out_their_owners_older_ones)
 	assert_contains(log, " recordings; raise it");
 }
 
+TEST(a_recording_makes_room_by_replacing_its_namesake)
+{
+	g_autofree char *log = NULL;
+	struct bench bench;
+	struct error error;
+
+	begin(&bench, CAP, OLD_DAYS);
+	assert_int_equal(record(&bench.rig, 0, "other", 150, &error), 0);
+	for (int again = 0; again < 8; again++)
+		assert_int_equal(record(&bench.rig, 0, "same", 400, &error), 0);
+	assert_int_equal(rig_sql("SELECT count(*) FROM recording"), 2);
+	log = end(&bench);
+	assert_string_equal(log, "");
+}
+
 TEST(a_storm_of_deep_stacks_loses_its_own)
 {
 	g_autofree char *log = NULL;
@@ -289,6 +304,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_recording_that_cannot_fit_is_refused_and_costs_nothing),
 		cmocka_unit_test(recordings_push_out_their_owners_older_ones),
+		cmocka_unit_test(a_recording_makes_room_by_replacing_its_namesake),
 		cmocka_unit_test(a_storm_of_deep_stacks_loses_its_own),
 		cmocka_unit_test(a_storm_of_names_is_folded_into_its_user),
 		cmocka_unit_test(a_flood_of_marks_costs_marks_and_narrow_buckets),
