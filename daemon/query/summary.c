@@ -143,13 +143,13 @@ void profile_describe(struct query *query, const struct profile *profile, json_o
 	if (profile->samples) {
 		explain_missing_samples(query, profile);
 		explain_missing_stacks(query, profile);
-		/* A process may have run on the others too, so its figures are only a part. */
-		if (cpus && !profile->selection.recording)
-			query_note(query, "The daemon samples only the CPUs of --cpus %s.", cpus);
 		explain_missing_names(query, profile);
 	} else {
 		explain_emptiness(query, profile);
 		problem_notes_add_all(query);
 	}
+	/* A process may have run on the others too, so its figures are only a part. */
+	if (cpus && !profile->selection.recording)
+		query_note(query, "The daemon samples only the CPUs of --cpus %s.", cpus);
 	event_health_qualify(query, profile, total);
 }

@@ -407,14 +407,15 @@ int shrink_to_fit(struct db *db, int64_t room, struct early_losses *losses, stru
 /* The free room, or else as much of the recordings' share as detail can make. */
 static int64_t room_for_recording(const struct round *round)
 {
-	int64_t free = round->room * SHRINK_TO - db_used_bytes(round->db);
-	int64_t share = round->room * RECORDINGS_SHARE;
-	int64_t spare = MAX(recordings_bytes(round) - share, 0);
 	guint index;
+	int64_t replaced = find_replaced(round, &index)
+				   ? all_bytes(HOLDER(round->holders.recordings, index))
+				   : 0;
+	int64_t free = round->room * SHRINK_TO - db_used_bytes(round->db) + replaced;
+	int64_t share = round->room * RECORDINGS_SHARE;
+	int64_t spare =
+		MAX(recordings_bytes(round) - replaced - share, 0) + buckets_detail_bytes(round);
 
-	if (find_replaced(round, &index))
-		spare = MAX(spare, all_bytes(HOLDER(round->holders.recordings, index)));
-	spare += buckets_detail_bytes(round);
 	return MAX(free, MIN(free + spare, share));
 }
 
