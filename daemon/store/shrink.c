@@ -375,16 +375,6 @@ static int64_t buckets_detail_bytes(const struct round *round)
 	return bytes;
 }
 
-/* Beside totals that nearly fill the room, the usual tenth would be all the detail, every time. */
-static int64_t target_for_detail(const struct round *round)
-{
-	int64_t totals =
-		db_used_bytes(round->db) - buckets_detail_bytes(round) - recordings_bytes(round);
-
-	return CLAMP((totals + round->room) / 2, round->room * SHRINK_TO,
-		     round->room * TOTALS_SHARE);
-}
-
 int shrink_to_fit(struct db *db, int64_t room, struct early_losses *losses, struct error *error)
 {
 	g_autoptr(GHashTable) grains = id_table_create(NULL);
@@ -393,8 +383,8 @@ int shrink_to_fit(struct db *db, int64_t room, struct early_losses *losses, stru
 
 	if (db_used_bytes(db) > room) {
 		result = begin_round(&round, error)
-				 ?: shrink(&round, target_for_detail(&round), STEPS_FOR_DETAIL,
-					   losses, error);
+				 ?: shrink(&round, room * SHRINK_TO, STEPS_FOR_DETAIL, losses,
+					   error);
 		if (result == 0 && db_used_bytes(db) > room * TOTALS_SHARE)
 			result = shrink(&round, room * SHRINK_TO, G_N_ELEMENTS(steps), losses,
 					error);
