@@ -61,7 +61,7 @@ __noinline int anonymous_announce(__u64 address, __u64 start, __u64 end)
 		anonymous_set_source(BPF_CORE_READ(mm, exe_file), 0, 0);
 	else
 		anonymous_try_neighbours(start, end);
-	process_sighting(&record->source.by);
+	file_describe_sighting();
 	record->image = scratch->image;
 	record->start = start;
 	record->end = end;

@@ -40,19 +40,24 @@ __noinline __u64 file_id(__u64 kernel_file)
 	       PLACE_FIRST_FILE;
 }
 
-/* Fills the scratch area's `code.source` and returns its size. */
-__noinline __u32 file_describe(__u64 id, __u64 kernel_file, __u64 start, __u64 end)
+__noinline int file_describe_sighting(void)
 {
-	struct file *file = (void *)kernel_file;
-	struct inode *inode = BPF_CORE_READ(file, f_inode);
+	struct scratch *scratch = scratch_get();
+
+	if (scratch)
+		process_sighting(&scratch->code.source.by);
+	return 0;
+}
+
+__noinline int file_describe_inode(__u64 kernel_file, __u64 start, __u64 end)
+{
+	struct inode *inode = BPF_CORE_READ((struct file *)kernel_file, f_inode);
 	struct scratch *scratch = scratch_get();
 	struct file_record *record;
-	__u32 size;
 
 	if (!scratch)
 		return 0;
 	record = &scratch->code.source;
-	process_sighting(&record->by);
 	record->content = file_content_id(inode);
 	record->start = start;
 	record->end = end;
@@ -61,9 +66,33 @@ __noinline __u32 file_describe(__u64 id, __u64 kernel_file, __u64 start, __u64 e
 	record->modified = INODE_TIME(inode, mtime);
 	record->changed = INODE_TIME(inode, ctime);
 	record->owner = BPF_CORE_READ(inode, i_uid.val);
-	size = offsetof(struct file_record, path) + path_of_file(scratch, file, record->path);
+	return 0;
+}
+
+__noinline __u32 file_describe_path(__u64 id, __u64 kernel_file)
+{
+	struct scratch *scratch = scratch_get();
+	struct file_record *record;
+	__u32 size;
+
+	if (!scratch)
+		return 0;
+	record = &scratch->code.source;
+	size = offsetof(struct file_record, path) +
+	       path_of_file(scratch, (struct file *)kernel_file, record->path);
 	record_begin(&record->head, RECORD_FILE, id, size);
 	return size;
+}
+
+/*
+ * Fills the scratch area's `code.source` and returns its size. It is in parts because this is the
+ * deepest chain of calls, whose frames share 512 bytes, and 6.1 rounds each up to 32.
+ */
+static __always_inline __u32 file_describe(__u64 id, __u64 kernel_file, __u64 start, __u64 end)
+{
+	file_describe_sighting();
+	file_describe_inode(kernel_file, start, end);
+	return file_describe_path(id, kernel_file);
 }
 
 /* A file stays announced until the server asks for it to be forgotten. */
