@@ -153,13 +153,15 @@ def test_the_cap_covers_the_log_the_copies_and_what_was_set_aside(host):
         program.chmod(0o755)
         host.run(program)
         host.call("mark", name="turn")
-        sizes.append(bytes_under(host.state))
+        # The log may pass the cap while one transaction is being written.
+        sizes.append(wait_for("the cap to hold", lambda: bytes_under(host.state),
+                              lambda size: size <= cap, timeout=10))
         return "deleted early to stay under --max-disk" in host.log()
 
     wait_for("detail to give way", churn, timeout=120)
     for _ in range(20):
         churn()
-    assert cap * 0.6 < max(sizes) <= cap
+    assert max(sizes) > cap * 0.6
     assert list(host.state.glob("*.corrupt-*")) and list(host.state.glob("objects/*"))
     assert not store_error(host)
     wait_for("status to give the size of it all",

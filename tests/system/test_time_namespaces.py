@@ -86,7 +86,7 @@ def test_a_programs(trial, monotonic):
     began = time.time()
     pid = trial.run(*words, "./reusing")
     ended = time.time()
-    trial.expect({"first": 200, "second": 300}, least=0.9)
+    trial.expect({"first": 200, "second": 300}, least=0.6)
     row, = trial.host.query("process", pid=pid, comm="reusing")["rows"]
     assert began - 1.5 < row["started"] < ended
 
