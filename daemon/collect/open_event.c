@@ -49,6 +49,7 @@ void open_event_init(struct open_event *event, const struct pmu_event *planned, 
 		     struct sampling *sampling, unsigned int rate)
 {
 	int cpus = planned->kind == PMU_MEM_WAIT ? 0 : sampling_cpu_count(sampling);
+	uint64_t period;
 
 	*event = (struct open_event){
 		.planned = planned,
@@ -60,9 +61,10 @@ void open_event_init(struct open_event *event, const struct pmu_event *planned, 
 		.histories = g_new0(struct cpu_history, cpus),
 		.signs.counted = planned->kind != PMU_COUNTER,
 	};
+	period = first_period(event);
 	for (int cpu = 0; cpu < cpus; cpu++) {
 		event->counters[cpu] = COUNTER_CLOSED(cpu);
-		event->counters[cpu].period = first_period(event);
+		event->counters[cpu].period = period;
 	}
 	sampling_control(sampling)->event_flags[index] = flags_of(planned);
 	sampling_control(sampling)->ibs_filters[index] = planned->variants[0].ibs_filter;
@@ -212,6 +214,7 @@ void open_event_tick(struct open_event *event, uint64_t duration, uint64_t busy,
 
 		event->unseen += usage->lost * share_in_scope(&totals[counter->cpu], before);
 		tick->lost += totals[counter->cpu].lost - before->lost;
+		event->has_sampled |= totals[counter->cpu].samples != before->samples;
 		*before = totals[counter->cpu];
 		counter->scale = usage_scale(usage);
 		event->histories[counter->cpu].throttling = usage->throttling;
@@ -299,15 +302,25 @@ static void retune_counters(struct open_event *event)
 	}
 }
 
-static void vary_timer(struct open_event *event, struct counter *counter)
+/* One period for all: a sample costs less when other CPUs have just run the same code. */
+void open_event_vary(struct open_event *event)
 {
-	struct cpu_history *history = &event->histories[counter->cpu];
+	uint64_t period = first_period(event);
 
-	history->samples_at_tuning = history->at_tick.samples;
-	if (counter->fd >= 0)
-		counter_set_period(counter, first_period(event));
-	else
-		counter->period = first_period(event);
+	if (!is_varied(event->planned))
+		return;
+	FOR_EACH_COUNTER(counter, event) {
+		if (counter->fd >= 0)
+			counter_set_period(counter, period);
+		else
+			counter->period = period;
+	}
+	event->has_sampled = false;
+}
+
+bool open_event_wants_varying(const struct open_event *event)
+{
+	return is_varied(event->planned) && event->has_sampled;
 }
 
 void open_event_retune(struct open_event *event, unsigned int rate)
@@ -317,27 +330,6 @@ void open_event_retune(struct open_event *event, unsigned int rate)
 	event->rate = rate;
 	if (is_tuned(event->planned))
 		retune_counters(event);
-	else if (is_varied(event->planned) && is_new)
-		FOR_EACH_COUNTER(counter, event)
-			vary_timer(event, counter);
-}
-
-static bool has_sampled_since_tuning(const struct open_event *event, int cpu)
-{
-	return event->histories[cpu].at_tick.samples != event->histories[cpu].samples_at_tuning;
-}
-
-bool open_event_wants_varying(const struct open_event *event)
-{
-	for (int cpu = 0; is_varied(event->planned) && cpu < event->cpu_count; cpu++)
-		if (has_sampled_since_tuning(event, cpu))
-			return true;
-	return false;
-}
-
-void open_event_vary(struct open_event *event)
-{
-	FOR_EACH_COUNTER(counter, event)
-		if (is_varied(event->planned) && has_sampled_since_tuning(event, counter->cpu))
-			vary_timer(event, counter);
+	else if (is_new)
+		open_event_vary(event);
 }

@@ -11,7 +11,6 @@ struct cpu_history {
 	struct event_totals at_tick;
 	uint64_t interrupts_at_read;
 	uint64_t interrupts_at_tuning;
-	uint64_t samples_at_tuning;
 	int64_t tuned_at;
 	uint64_t ended_period; /* by the last retune; 0 if that left it alone */
 	double throttling; /* in the last tick, as in struct usage */
@@ -30,6 +29,7 @@ struct open_event {
 	struct cpu_history *histories; /* by CPU */
 	double scale; /* of the last tick, over all CPUs */
 	double unseen; /* samples in scope that BPF never saw, and that no tick has told of */
+	bool has_sampled; /* anything in scope, since a timer was last varied */
 	uint64_t starved_for;
 	struct vital_signs signs;
 };
@@ -64,7 +64,7 @@ uint64_t open_event_period(const struct open_event *event);
 /* Moves each CPU's period toward `rate` interrupts a second, unless it is fixed. */
 void open_event_retune(struct open_event *event, unsigned int rate);
 
-/* Whether it is a timer that has sampled anything, as of the last tick, at its present periods. */
+/* Whether it is a timer that has sampled anything, as of the last tick, at its present period. */
 bool open_event_wants_varying(const struct open_event *event);
-/* Draws those periods again. The timers restart, so call it at no regular moment. */
+/* Draws that period again. The timers restart, so call it at no regular moment. */
 void open_event_vary(struct open_event *event);
