@@ -16,6 +16,7 @@ struct slice {
 	__u64 instructions; /* at its start */
 	__u64 cycles;
 	__u64 time;
+	__u64 previous_task; /* stays current for a moment after the next one's slice has begun */
 	__u32 weight; /* 0 if it is not being measured */
 	__u32 since_sample;
 	volatile __u32 busy; /* a sample may interrupt a change of task */
@@ -103,6 +104,8 @@ static __always_inline void activity_at_sample(bool in_scope)
 	if (!slice || slice->busy)
 		return;
 	slice->since_sample = 0;
+	if (slice->previous_task == bpf_get_current_task())
+		return;
 	if (in_scope)
 		activity_cut(1);
 	else /* idle, for one */
@@ -127,6 +130,7 @@ int on_task_change(struct bpf_raw_tracepoint_args *context)
 		return 0;
 	slice->busy = true;
 	barrier();
+	slice->previous_task = bpf_get_current_task();
 	weight = slice_draw_weight(slice);
 	if (weight && !BPF_CORE_READ(next, pid))
 		weight = 0;

@@ -139,6 +139,16 @@ def test_each_process_has_its_own_instructions_and_ipc(out):
     assert not any("ipc" in row for row in out.json("symbols")["rows"])
 
 
+def test_a_sample_inside_a_change_of_task_costs_the_next_task_no_instructions(guest):
+    out = guest.run("""
+        start --events instructions/period=10000019/,context-switches/period=1/ --stacks off
+        named waking naps 100
+        report processes --by process --event instructions
+    """)
+    row, = rows_of(out.json("processes"), comm="waking")
+    assert row["instructions"] == pytest.approx(100e6, rel=0.05)
+
+
 def test_ratios_hold_while_multiplexed(out):
     row, = out.json("shared.process")["rows"]
     instructions = out.number("shared.ns") / CYCLES_AN_INSTRUCTION
