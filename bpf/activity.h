@@ -16,10 +16,10 @@ struct slice {
 	__u64 instructions; /* at its start */
 	__u64 cycles;
 	__u64 time;
-	__u64 previous_task; /* stays current for a moment after the next one's slice has begun */
+	/* Still current throughout a change of task, which a sample may interrupt. */
+	volatile __u64 previous_task;
 	__u32 weight; /* 0 if it is not being measured */
 	__u32 since_sample;
-	volatile __u32 busy; /* a sample may interrupt a change of task */
 };
 
 struct {
@@ -101,7 +101,7 @@ static __always_inline void activity_at_sample(bool in_scope)
 {
 	struct slice *slice = slice_get();
 
-	if (!slice || slice->busy)
+	if (!slice)
 		return;
 	slice->since_sample = 0;
 	if (slice->previous_task == bpf_get_current_task())
@@ -128,15 +128,12 @@ int on_task_change(struct bpf_raw_tracepoint_args *context)
 
 	if (!slice)
 		return 0;
-	slice->busy = true;
-	barrier();
 	slice->previous_task = bpf_get_current_task();
+	barrier();
 	weight = slice_draw_weight(slice);
 	if (weight && !BPF_CORE_READ(next, pid))
 		weight = 0;
 	if (weight || slice->weight)
 		activity_cut(weight);
-	barrier();
-	slice->busy = false;
 	return 0;
 }
