@@ -32,24 +32,22 @@ OPENINGS = {
 }
 # The demo is dear to emulate, so it is stopped while the daemon catches up.
 SCENARIO = r"""
-    each_has() { # EVENT SAMPLES SINCE SYMBOL...
+    run_until() { # EVENT SAMPLES SINCE SYMBOL...
         local event=$1 wanted=$2 since=$3
         shift 3
-        for symbol; do
-            query /tmp/seen --event $event --pid $demo --symbol $symbol --since @$since
-            seen=$(sed -n 's/.*"total":{[^}]*"samples":\([0-9]*\).*/\1/p' /tmp/seen)
-            [ "$seen" -ge $wanted ] || return 1
-        done
-    }
-    run_until() {
         for try in $(seq 30); do
             kill -CONT $demo
             sleep $burst
             kill -STOP $demo
             sleep 2
-            if "$@"; then return; fi
+            for symbol; do
+                query /tmp/seen --event $event --pid $demo --symbol $symbol --since @$since
+                seen=$(sed -n 's/.*"total":{[^}]*"samples":\([0-9]*\).*/\1/p' /tmp/seen)
+                [ "$seen" -ge $wanted ] || continue 2
+            done
+            return
         done
-        echo "$symbol has only $seen samples of $2"
+        echo "$symbol has only $seen samples of $event"
         return 1
     }
     export CACHEMON_BPF_LOG=1
@@ -61,9 +59,9 @@ SCENARIO = r"""
     demo=$!
     until [ -s /tmp/ready ]; do kill -0 $demo; sleep 0.1; done
     echo $demo >/sys/fs/cgroup/scenario/cgroup.procs
-    run_until each_has mem-wait 10 $cold cache_hostile
+    run_until mem-wait 10 $cold cache_hostile
     warm=$(date +%s)
-    run_until each_has cpu-clock 30 $warm cache_friendly cache_hostile
+    run_until cpu-clock 30 $warm cache_friendly cache_hostile
     settle
     query stacks --event cpu-clock --pid $demo --by stack --since @$warm
     query spent --event cpu-clock --pid $demo --since @$warm
