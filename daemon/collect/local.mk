@@ -29,5 +29,5 @@ libdaemon_a_SOURCES += \
 	daemon/collect/throttle.c daemon/collect/throttle.h \
 	daemon/model/event_state.h
 UNIT_TESTS += tests/unit/test_event_probe tests/unit/test_ledger tests/unit/test_slice_rules \
-	tests/unit/test_tuning
+	tests/unit/test_throttle tests/unit/test_tuning
 libdaemon_a_SOURCES += daemon/collect/unwind_pool.c daemon/collect/unwind_pool.h

@@ -11,6 +11,13 @@
 #define MAX_STOPS_MEASURED 64
 /* An idle CPU has no timer ticks, so now and then any rate is too many interrupts for one. */
 #define STOPS_OF_AN_IDLE_CPU 2
+/* The first stop of a burst follows a quiet run: one this many times as long as the median. */
+#define QUIET_RUN 4
+
+struct stop {
+	uint64_t run_before;
+	uint64_t length;
+};
 
 int throttle_log_open(struct throttle_log *log, int event_fd)
 {
@@ -36,18 +43,33 @@ static const void *word_at(const struct perf_event_mmap_page *ring, uint64_t pos
 	return (const char *)ring + ring->data_offset + position % ring->data_size;
 }
 
-static int compare_ratios(const void *left, const void *right)
+static int compare_runs(const void *left, const void *right)
 {
-	double a = *(const double *)left, b = *(const double *)right;
+	const struct stop *a = left, *b = right;
 
-	return (a > b) - (a < b);
+	return (a->run_before > b->run_before) - (a->run_before < b->run_before);
+}
+
+/* By sums: a run that ends near a tick is stopped for no time or for a whole tick, by turns. */
+static double stopped_over_running(struct stop *stops, size_t count)
+{
+	double stopped = 0, running = 0;
+	uint64_t longest_run;
+
+	qsort(stops, count, sizeof(*stops), compare_runs);
+	longest_run = QUIET_RUN * stops[count / 2].run_before;
+	for (size_t i = 0; i < count && stops[i].run_before <= longest_run; i++) {
+		stopped += stops[i].length;
+		running += stops[i].run_before;
+	}
+	return stopped / running;
 }
 
 struct throttling throttle_log_read(struct throttle_log *log, uint64_t missed, uint64_t tick)
 {
 	struct perf_event_mmap_page *ring = log->ring;
 	uint64_t head, stops = 0, unlogged = missed - log->missed;
-	double ratios[MAX_STOPS_MEASURED];
+	struct stop first_stops[MAX_STOPS_MEASURED];
 	size_t measured = 0;
 
 	if (!ring)
@@ -59,9 +81,9 @@ struct throttling throttle_log_read(struct throttle_log *log, uint64_t missed, u
 
 		/* A stop outlasts a tick only on an idle CPU, with nothing to count. */
 		if (header->type == PERF_RECORD_UNTHROTTLE && log->stopped_at > log->resumed_at &&
-		    time - log->stopped_at < tick * 5 / 4 && ++stops <= G_N_ELEMENTS(ratios))
-			ratios[measured++] = (double)(time - log->stopped_at) /
-					     (log->stopped_at - log->resumed_at);
+		    time - log->stopped_at < tick * 5 / 4 && ++stops <= G_N_ELEMENTS(first_stops))
+			first_stops[measured++] = (struct stop){ log->stopped_at - log->resumed_at,
+								 time - log->stopped_at };
 		if (header->type == PERF_RECORD_UNTHROTTLE)
 			log->resumed_at = time;
 		log->stopped_at = header->type == PERF_RECORD_THROTTLE ? time : 0;
@@ -71,8 +93,7 @@ struct throttling throttle_log_read(struct throttle_log *log, uint64_t missed, u
 	log->missed = missed;
 	if (stops <= STOPS_OF_AN_IDLE_CPU)
 		return (struct throttling){ 0 };
-	/* The median, because the first stop of a burst follows a long and quiet run. */
-	qsort(ratios, measured, sizeof(*ratios), compare_ratios);
 	/* Each stop that did not fit was two records, and is taken to be like those that did. */
-	return (struct throttling){ stops + unlogged / 2, ratios[measured / 2] };
+	return (struct throttling){ stops + unlogged / 2,
+				    stopped_over_running(first_stops, measured) };
 }

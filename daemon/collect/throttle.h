@@ -18,7 +18,7 @@ struct throttle_log {
 
 struct throttling {
 	uint64_t stops;
-	double ratio; /* of a typical stop's length to that of the run before it */
+	double ratio; /* of the stops' length to that of the runs before them */
 };
 
 int throttle_log_open(struct throttle_log *log, int event_fd);
