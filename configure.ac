@@ -1,6 +1,6 @@
 AC_INIT([cachemon], [0.1.0])
 AC_CONFIG_AUX_DIR([build-aux])
-AC_CONFIG_SRCDIR([daemon/base/error.h])
+AC_CONFIG_SRCDIR([common/error.h])
 AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([foreign serial-tests subdir-objects tar-pax -Wall -Wno-portability])
 AM_SILENT_RULES([yes])

@@ -10,7 +10,7 @@
 
 #include "bpf/count.h"
 #include "bpf/process.h"
-#include "bpf/slice_rules.h"
+#include "bpf/shared/run_rules.h"
 
 struct slice {
 	__u64 instructions; /* at its start */

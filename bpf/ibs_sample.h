@@ -3,7 +3,7 @@
 
 #include "bpf/state.h"
 
-#include "bpf/ibs.h" /* needs the kernel's types */
+#include "bpf/shared/ibs.h" /* needs the kernel's types */
 
 #if defined(__TARGET_ARCH_x86)
 #define PF_VCPU 1

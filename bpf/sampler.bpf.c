@@ -2,8 +2,8 @@
 #include "bpf/activity.h"
 #include "bpf/branches.h"
 #include "bpf/ibs_sample.h"
-#include "bpf/recording.h"
-#include "bpf/wait.h"
+#include "bpf/mem_wait.h"
+#include "bpf/shared/recording.h"
 #include "bpf/weight.h"
 
 /* The kernel lends its tracing helpers only to programs under a GPL-compatible licence. */

@@ -7,8 +7,8 @@
 #pragma once
 
 #include "bpf/kernel.h"
-#include "bpf/shared.h"
-#include "bpf/unwind.h"
+#include "bpf/shared/samples.h"
+#include "bpf/shared/unwind.h"
 
 #define MAPPING_CACHE_SIZE 8
 #define MAPLE_MAX_PIVOTS 15

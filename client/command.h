@@ -6,8 +6,8 @@
 
 #include <stdbool.h>
 
-#include "base/error.h"
-#include "base/json.h"
+#include "common/error.h"
+#include "common/json.h"
 
 #define EXIT_USAGE 2
 

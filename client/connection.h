@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "base/cleanup.h"
-#include "base/error.h"
-#include "base/json.h"
+#include "common/cleanup.h"
+#include "common/error.h"
+#include "common/json.h"
 
 struct connection;
 

@@ -4,10 +4,10 @@
 #include <poll.h>
 #include <sys/syscall.h>
 
-#include "base/clock.h"
 #include "client/program.h"
 #include "client/report.h"
 #include "client/terminal.h"
+#include "common/clock.h"
 
 static int check_target(const struct counting *counting, struct error *error)
 {

@@ -1,7 +1,7 @@
 #include "client/event_columns.h"
 
-#include "base/units.h"
 #include "client/report.h"
+#include "common/units.h"
 
 static json_object *event_at(const json_object *report, size_t index)
 {

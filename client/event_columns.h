@@ -1,8 +1,8 @@
 /* A column for each of a report's `events`, filled from the `counts` that run parallel to them. */
 #pragma once
 
-#include "base/json.h"
 #include "client/table.h"
+#include "common/json.h"
 
 void event_columns_add(const json_object *report, struct table *table);
 /* A value and its share of the same event's in `wholes`. NULL `counts` give empty cells. */

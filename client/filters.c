@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 
 const struct command_option filter_options[] = {
 	{ "event", OPTION_TEXT, "NAME", .letter = 'e',

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "base/containers.h"
-#include "base/moment.h"
+#include "common/containers.h"
+#include "common/moment.h"
 
 struct keys {
 	GPtrArray *columns; /* of struct key_column */

@@ -1,8 +1,8 @@
 /* The columns that name a report's rows, chosen by its `by` keys. */
 #pragma once
 
-#include "base/json.h"
 #include "client/table.h"
+#include "common/json.h"
 
 struct keys;
 

@@ -2,10 +2,10 @@
 #include <locale.h>
 #include <stdlib.h>
 
-#include "base/log.h"
-#include "base/paths.h"
-#include "base/spelling.h"
 #include "client/options.h"
+#include "common/log.h"
+#include "common/paths.h"
+#include "common/spelling.h"
 
 static const struct command *const commands[] = {
 #define COMMAND(name) &name##_command,

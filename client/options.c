@@ -2,11 +2,11 @@
 
 #include <errno.h>
 
-#include "base/containers.h"
-#include "base/paths.h"
-#include "base/spelling.h"
 #include "client/filters.h"
 #include "client/values.h"
+#include "common/containers.h"
+#include "common/paths.h"
+#include "common/spelling.h"
 
 static const struct command_option common_options[] = {
 	{ "json", OPTION_FLAG, NULL, "print the result as JSON", .local = true },

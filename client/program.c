@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "base/cleanup.h"
-#include "base/log.h"
+#include "common/cleanup.h"
+#include "common/log.h"
 
 enum {
 	EXIT_CANNOT_RUN = 126,

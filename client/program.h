@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "common/error.h"
 
 struct program {
 	const char *name;

@@ -1,8 +1,8 @@
 /* The columns that set a process's events against its instructions. */
 #pragma once
 
-#include "base/json.h"
 #include "client/table.h"
+#include "common/json.h"
 
 /* The room that they take. */
 int ratio_columns_width(const json_object *report);

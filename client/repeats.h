@@ -1,8 +1,8 @@
 /* The mean and the spread of several runs' counts. */
 #pragma once
 
-#include "base/cleanup.h"
-#include "base/json.h"
+#include "common/cleanup.h"
+#include "common/json.h"
 
 struct repeats;
 

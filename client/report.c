@@ -2,11 +2,11 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
-#include "base/moment.h"
 #include "client/connection.h"
 #include "client/keys.h"
 #include "client/ratio_columns.h"
+#include "common/clock.h"
+#include "common/moment.h"
 
 int report_run(struct invocation *invocation, const char *method,
 	       void (*print)(const json_object *report), struct error *error)

@@ -1,6 +1,6 @@
 #include "client/table.h"
 
-#include "base/text.h"
+#include "common/text.h"
 
 #define NARROWEST_CUT 8
 /* In a pipe, one huge name runs over its column rather than push every row out. */

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/cleanup.h"
 #include "client/terminal.h"
+#include "common/cleanup.h"
 
 #define TABLE_GAP 2
 

@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
-#include "base/moment.h"
 #include "client/keys.h"
 #include "client/report.h"
+#include "common/clock.h"
+#include "common/moment.h"
 
 #define BAR_WIDTH 36
 #define BAR_WIDTH_BESIDE_NAMES 12

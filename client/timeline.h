@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/json.h"
+#include "common/json.h"
 
 /* Prints a report that is grouped by time: oldest first, with bars, and with its gaps named. */
 void timeline_print(const json_object *report);

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "base/units.h"
 #include "client/report.h"
 #include "client/table.h"
+#include "common/units.h"
 
 /* Forks beyond this many add no more indentation, so that the names stay on the screen. */
 #define MAX_INDENT 40

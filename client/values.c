@@ -5,8 +5,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
-#include "base/moment.h"
+#include "common/clock.h"
+#include "common/moment.h"
 
 int value_resolve_time(const char *what, const char *text, char **resolved, struct error *error)
 {

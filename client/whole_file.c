@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "base/cleanup.h"
+#include "common/cleanup.h"
 
 static bool write_all(int fd, const GString *contents)
 {

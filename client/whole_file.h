@@ -2,7 +2,7 @@
 
 #include <glib.h>
 
-#include "base/error.h"
+#include "common/error.h"
 
 /* Replaces the file at `path` in one step, or leaves it as it was. A pipe or device is just
  * written. */

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/log.h"
-#include "collect/event_plan.h"
+#include "common/log.h"
 #include "config/config.h"
+#include "sampler/event_plan.h"
 #include "service/privileges.h"
 #include "service/service.h"
 

@@ -4,6 +4,10 @@ clickhousedir = $(pkgdatadir)/clickhouse
 dist_clickhouse_DATA = schema/clickhouse/tables.sql schema/clickhouse/top_functions.sql \
 	schema/clickhouse/odd_hosts.sql schema/clickhouse/build_change.sql
 
+prometheusdir = $(pkgdatadir)/prometheus
+dist_prometheus_DATA = schema/prometheus/rules.yml
+EXTRA_DIST += schema/prometheus/rules_test.yml
+
 MIGRATIONS = schema/001_history.sql
 
 # Each migration becomes one C string, followed by a comma.

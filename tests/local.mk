@@ -49,4 +49,4 @@ if SYSTEM_TESTS
 	$(MAKE) $(AM_MAKEFLAGS) check-hardware
 endif
 
-EXTRA_DIST += pytest.ini tests/hardware tests/system tests/unit/unit.h
+EXTRA_DIST += pytest.ini tests/hardware tests/system $(wildcard $(srcdir)/tests/unit/*.h)

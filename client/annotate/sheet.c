@@ -3,9 +3,9 @@
 #include <glib/gprintf.h>
 #include <inttypes.h>
 
-#include "base/units.h"
 #include "client/annotate/sources.h"
 #include "client/report.h"
+#include "common/units.h"
 
 /* A function up to this long is shown whole; of a longer one, this much around each sample. */
 #define SHORT_FUNCTION 120

@@ -1,7 +1,7 @@
 /* An annotated function as lines of text, for `annotate` to print and `top` to scroll through. */
 #pragma once
 
-#include "base/json.h"
+#include "common/json.h"
 
 enum sheet_style {
 	SHEET_PLAIN,

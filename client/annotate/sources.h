@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "base/cleanup.h"
+#include "common/cleanup.h"
 
 struct sources;
 

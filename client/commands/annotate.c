@@ -1,12 +1,12 @@
 #include <inttypes.h>
 
-#include "base/containers.h"
-#include "base/text.h"
-#include "base/units.h"
 #include "client/annotate/sheet.h"
 #include "client/connection.h"
 #include "client/report.h"
 #include "client/terminal.h"
+#include "common/containers.h"
+#include "common/text.h"
+#include "common/units.h"
 
 static void print_line(const struct sheet_line *line)
 {

@@ -2,11 +2,11 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "base/clock.h"
-#include "base/units.h"
 #include "client/connection.h"
 #include "client/keys.h"
 #include "client/report.h"
+#include "common/clock.h"
+#include "common/units.h"
 
 /* What is compared for one side, "base" or "target": its total, or its rate. */
 static double amount(const json_object *report, const json_object *row, const char *side)

@@ -1,9 +1,9 @@
 #include <unistd.h>
 
-#include "base/log.h"
 #include "client/connection.h"
 #include "client/report.h"
 #include "client/whole_file.h"
+#include "common/log.h"
 
 static int take_chunk(const char *method G_GNUC_UNUSED, json_object *chunk, void *file,
 		      struct error *error G_GNUC_UNUSED)

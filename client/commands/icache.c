@@ -1,8 +1,8 @@
 #include <inttypes.h>
 
-#include "base/units.h"
 #include "client/report.h"
 #include "client/table.h"
+#include "common/units.h"
 
 static void add_count(struct table *table, const json_object *from, const char *member)
 {

@@ -1,6 +1,6 @@
-#include "base/moment.h"
 #include "client/report.h"
 #include "client/table.h"
+#include "common/moment.h"
 
 static void print_mark(const json_object *mark)
 {

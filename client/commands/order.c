@@ -1,7 +1,7 @@
-#include "base/log.h"
 #include "client/connection.h"
 #include "client/report.h"
 #include "client/terminal.h"
+#include "common/log.h"
 
 static char *join_notes(const json_object *notes)
 {

@@ -1,7 +1,7 @@
-#include "base/clock.h"
-#include "base/moment.h"
 #include "client/report.h"
 #include "client/terminal.h"
+#include "common/clock.h"
+#include "common/moment.h"
 
 static void print(const json_object *result)
 {

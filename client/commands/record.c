@@ -1,13 +1,13 @@
 #include <inttypes.h>
 #include <poll.h>
 
-#include "base/clock.h"
-#include "base/moment.h"
 #include "client/connection.h"
 #include "client/filters.h"
 #include "client/program.h"
 #include "client/report.h"
 #include "client/table.h"
+#include "common/clock.h"
+#include "common/moment.h"
 
 #define DEFAULT_SECONDS 10
 

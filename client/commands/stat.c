@@ -1,11 +1,11 @@
 #include <inttypes.h>
 
-#include "base/clock.h"
-#include "base/units.h"
 #include "client/counting.h"
 #include "client/repeats.h"
 #include "client/report.h"
 #include "client/table.h"
+#include "common/clock.h"
+#include "common/units.h"
 
 #define SHORTEST_INTERVAL (10 * NS_PER_MS)
 #define VALUE_WIDTH 17

@@ -1,10 +1,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/moment.h"
 #include "client/report.h"
 #include "client/table.h"
+#include "common/clock.h"
+#include "common/moment.h"
 
 static struct short_text seconds_text(const json_object *object, const char *key)
 {

@@ -1,8 +1,8 @@
-#include "base/log.h"
 #include "client/connection.h"
 #include "client/report.h"
 #include "client/top/frame.h"
 #include "client/top/live.h"
+#include "common/log.h"
 
 static int print_frame(const struct invocation *invocation, struct error *error)
 {

@@ -1,8 +1,8 @@
-#include "base/clock.h"
-#include "base/units.h"
 #include "client/counting.h"
 #include "client/report.h"
 #include "client/table.h"
+#include "common/clock.h"
+#include "common/units.h"
 
 #define USUAL_DURATION (3 * NS_PER_S)
 #define BAR_WIDTH 20

@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-#include "base/containers.h"
-#include "base/moment.h"
 #include "client/ratio_columns.h"
 #include "client/report.h"
+#include "common/containers.h"
+#include "common/moment.h"
 
 #define LONGEST_HISTORY 30
 

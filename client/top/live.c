@@ -5,10 +5,10 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 
-#include "base/clock.h"
 #include "client/connection.h"
 #include "client/top/input.h"
 #include "client/top/screen.h"
+#include "common/clock.h"
 
 #define PATIENCE (3 * NS_PER_S)
 /* How long a key's redraw is held for the reply that it asked for, to spare a blank flash. */

@@ -2,11 +2,11 @@
 
 #include <curses.h>
 
-#include "base/containers.h"
-#include "base/text.h"
 #include "client/report.h"
 #include "client/top/frame.h"
 #include "client/top/input.h"
+#include "common/containers.h"
+#include "common/text.h"
 
 enum {
 	LINE_EVENTS,

@@ -1,9 +1,9 @@
 /* What the full-screen `top` is showing. It knows nothing of the terminal or the socket. */
 #pragma once
 
-#include "base/error.h"
 #include "client/keys.h"
 #include "client/top/pager.h"
+#include "common/error.h"
 
 enum view_sort {
 	SORT_RATE,

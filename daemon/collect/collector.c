@@ -6,10 +6,10 @@
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
 
-#include "base/cleanup.h"
-#include "base/clock.h"
-#include "collect/unwind_pool.h"
+#include "common/cleanup.h"
+#include "common/clock.h"
 #include "ipc/packet.h"
+#include "sampler/unwind_pool.h"
 
 /* A tick that is this close behind a whole second is dated to it. */
 #define ON_TIME (100 * NS_PER_MS)

@@ -1,9 +1,9 @@
 /* The collector's loop: drains BPF each second and obeys the server's few requests. */
 #pragma once
 
-#include "collect/counting.h"
 #include "collect/perf_events.h"
-#include "ipc/watchdog.h"
+#include "collect/watchdog.h"
+#include "count/counting.h"
 
 struct collector {
 	struct outbox outbox; /* its socket is the one to the server */

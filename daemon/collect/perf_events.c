@@ -4,14 +4,14 @@
 #include <inttypes.h>
 #include <sys/resource.h>
 
-#include "base/cleanup.h"
-#include "base/clock.h"
-#include "base/log.h"
-#include "base/procfs.h"
-#include "collect/cpu_list.h"
-#include "collect/event_probe.h"
-#include "collect/open_event.h"
-#include "collect/tuning.h"
+#include "collect/sampled_event.h"
+#include "common/cleanup.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/procfs.h"
+#include "perf/cpu_list.h"
+#include "perf/event_probe.h"
+#include "perf/tuning.h"
 
 /* An event and its link to BPF. */
 #define DESCRIPTORS_A_COUNTER 2

@@ -1,9 +1,9 @@
 /* The perf events of a plan, kept open on whichever CPUs are online, with BPF attached. */
 #pragma once
 
-#include "collect/event_plan.h"
-#include "collect/sampling.h"
 #include "ipc/messages.h"
+#include "sampler/event_plan.h"
+#include "sampler/sampling.h"
 
 struct perf_events;
 

@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 
-#include "base/cleanup.h"
-#include "base/spelling.h"
+#include "common/cleanup.h"
+#include "common/spelling.h"
 #include "config/setting.h"
 
 #define DEFAULT_FILE SYSCONFDIR "/cachemon.conf"

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "base/error.h"
+#include "common/error.h"
 
 struct config {
 	/* Where the rest came from. These are not its own, and outlive it. */

@@ -1,9 +1,9 @@
 /* Reads `key = value` lines, however an editor saved them. */
 #include <string.h>
 
-#include "base/cleanup.h"
-#include "base/log.h"
-#include "base/spelling.h"
+#include "common/cleanup.h"
+#include "common/log.h"
+#include "common/spelling.h"
 #include "config/setting.h"
 
 #define LARGEST_FILE (64 * 1024)

@@ -3,8 +3,8 @@
 #include <glib.h>
 #include <inttypes.h>
 
-#include "base/clock.h"
-#include "base/units.h"
+#include "common/clock.h"
+#include "common/units.h"
 #include "config/address.h"
 #include "config/setting.h"
 

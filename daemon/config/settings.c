@@ -1,8 +1,8 @@
 #include <glib.h>
 #include <sys/un.h>
 
-#include "base/clock.h"
-#include "base/paths.h"
+#include "common/clock.h"
+#include "common/paths.h"
 #include "config/setting.h"
 
 #define MEMBER(name) offsetof(struct config, name)

@@ -1,7 +1,7 @@
 /* Callgrind's format, for KCachegrind and callgrind_annotate. A call's count is its samples. */
 #include <inttypes.h>
 
-#include "base/containers.h"
+#include "common/containers.h"
 #include "export/export.h"
 #include "export/frames.h"
 #include "export/locations.h"

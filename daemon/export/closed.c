@@ -6,10 +6,10 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "base/containers.h"
+#include "common/containers.h"
 #include "export/export.h"
 #include "export/origin.h"
-#include "resolve/corrections.h"
+#include "names/corrections.h"
 #include "store/tiers.h"
 
 #define SHIPPED_TIER 2

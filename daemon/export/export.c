@@ -1,6 +1,6 @@
 #include "export/export.h"
 
-#include "base/spelling.h"
+#include "common/spelling.h"
 
 static const struct format {
 	const char *name;

@@ -1,7 +1,7 @@
 /* Profiles as files for other tools. A format is one file here, and a line in export.c. */
 #pragma once
 
-#include "query/grouping.h"
+#include "keys/grouping.h"
 
 /* Appends the file to `out`, and describes what it holds in the query's result. */
 typedef int export_writer(struct query *query, const struct selection *selection, GString *out);

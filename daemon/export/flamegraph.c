@@ -1,10 +1,10 @@
 /* One HTML file: flamegraph.html, with the tree of stacks as JSON where it says @DATA@. */
-#include "base/clock.h"
-#include "base/containers.h"
+#include "analysis/call_tree.h"
+#include "common/clock.h"
+#include "common/containers.h"
 #include "export/export.h"
 #include "export/frames.h"
-#include "query/call_tree.h"
-#include "query/comparison.h"
+#include "reports/comparison.h"
 
 #define PLACEHOLDER "@DATA@"
 

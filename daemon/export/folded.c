@@ -1,7 +1,7 @@
 /* One line for each stack, "process;outer;inner value", as flame graph tools read it. */
 #include <inttypes.h>
 
-#include "base/containers.h"
+#include "common/containers.h"
 #include "export/export.h"
 #include "export/frames.h"
 

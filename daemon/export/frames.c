@@ -1,7 +1,7 @@
 #include "export/frames.h"
 
-#include "base/containers.h"
-#include "base/text.h"
+#include "common/containers.h"
+#include "common/text.h"
 
 struct labels {
 	GStringChunk *texts;

@@ -1,15 +1,6 @@
 libdaemon_a_SOURCES += \
-	daemon/export/callgrind.c \
-	daemon/export/closed.c \
-	daemon/export/export.c daemon/export/export.h \
-	daemon/export/flamegraph.c \
-	daemon/export/folded.c \
-	daemon/export/frames.c daemon/export/frames.h \
-	daemon/export/locations.c daemon/export/locations.h \
-	daemon/export/origin.c daemon/export/origin.h \
-	daemon/export/perf_script.c \
-	daemon/export/pprof.c \
-	daemon/export/rows.c
+	%D%/callgrind.c %D%/closed.c %D%/export.c %D%/flamegraph.c %D%/folded.c %D%/frames.c \
+	%D%/locations.c %D%/origin.c %D%/perf_script.c %D%/pprof.c %D%/rows.c
 
 generated/flamegraph.inc: daemon/export/flamegraph.html
 	$(AM_V_GEN)$(MKDIR_P) generated && \

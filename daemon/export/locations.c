@@ -1,8 +1,8 @@
 #include "export/locations.h"
 
-#include "base/containers.h"
+#include "common/containers.h"
 #include "export/frames.h"
-#include "query/key_line.h"
+#include "keys/key_line.h"
 
 static guint hash_frame(const void *element)
 {

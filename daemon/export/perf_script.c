@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <sys/utsname.h>
 
-#include "base/clock.h"
-#include "base/containers.h"
+#include "common/clock.h"
+#include "common/containers.h"
 #include "export/export.h"
 #include "export/frames.h"
 

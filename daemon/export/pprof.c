@@ -3,8 +3,8 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "base/containers.h"
-#include "base/wire.h"
+#include "common/containers.h"
+#include "common/wire.h"
 #include "export/export.h"
 #include "export/frames.h"
 #include "export/locations.h"

@@ -1,7 +1,7 @@
 /* A report's rows as CSV and as JSON Lines. Each row says what event it holds. */
-#include "base/clock.h"
-#include "base/containers.h"
-#include "base/text.h"
+#include "common/clock.h"
+#include "common/containers.h"
+#include "common/text.h"
 #include "export/export.h"
 #include "export/origin.h"
 

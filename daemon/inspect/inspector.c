@@ -10,11 +10,11 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "base/cleanup.h"
-#include "base/clock.h"
-#include "base/containers.h"
-#include "base/log.h"
-#include "inspect/job.h"
+#include "common/cleanup.h"
+#include "common/clock.h"
+#include "common/containers.h"
+#include "common/log.h"
+#include "inspect/job/job.h"
 #include "inspect/sandbox.h"
 #include "ipc/inspection.h"
 #include "ipc/messages.h"

@@ -1,14 +1,14 @@
-#include "inspect/code_jobs.h"
-#include "inspect/copy_job.h"
-#include "inspect/identity.h"
-#include "inspect/jit.h"
-#include "inspect/jit_code.h"
-#include "inspect/job.h"
-#include "inspect/site_job.h"
-#include "inspect/symbols.h"
+#include "inspect/code/code_jobs.h"
+#include "inspect/jit/jit.h"
+#include "inspect/jit/jit_code.h"
+#include "inspect/job/copy_job.h"
+#include "inspect/job/identity.h"
+#include "inspect/job/job.h"
+#include "inspect/symbols/symbols.h"
 #include "inspect/types/jobs.h"
-#include "inspect/unwind.h"
+#include "inspect/unwind/unwind.h"
 #include "ipc/inspection.h"
+#include "mem_wait/decode/site_job.h"
 
 /* Function, seconds, megabytes, workers, streams. */
 static const struct job_kind kinds[] = {

@@ -11,8 +11,8 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-#include "base/cleanup.h"
-#include "base/sanitizer.h"
+#include "common/cleanup.h"
+#include "common/sanitizer.h"
 
 #define MAX_OPEN_FILES 64
 

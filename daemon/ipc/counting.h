@@ -8,8 +8,8 @@
 
 #include <stddef.h>
 
-#include "base/clock.h"
-#include "base/error.h"
+#include "common/clock.h"
+#include "common/error.h"
 #include "model/reading.h"
 #include "pmu/topdown.h"
 

@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "base/cleanup.h"
+#include "common/cleanup.h"
 #include "ipc/packet.h"
 
 int envelope_seal(int file)

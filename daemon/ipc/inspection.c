@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "base/cleanup.h"
-#include "base/clock.h"
+#include "common/cleanup.h"
+#include "common/clock.h"
 
 int inspection_start(int inspector, const struct packet_out *job)
 {

@@ -7,24 +7,24 @@
 
 #include <glib.h>
 
-#include "base/error.h"
+#include "common/error.h"
 #include "ipc/packet.h"
 
 /* The closed list of jobs. The header of each one's tables gives its arguments and reply. */
 enum inspect_job {
-	INSPECT_IDENTITY = 1, /* model/elf_identity.h */
-	INSPECT_SYMBOLS, /* model/symbol_table.h */
-	INSPECT_JIT, /* model/jit_table.h */
-	INSPECT_UNWIND, /* model/unwind_table.h */
-	INSPECT_LINES, /* model/line_table.h */
-	INSPECT_LISTING, /* model/listing.h */
-	INSPECT_COPY, /* model/file_copy.h */
-	INSPECT_SITES, /* model/site.h */
-	INSPECT_TYPES, /* model/site_types.h */
-	INSPECT_LAYOUT, /* model/type_layout.h */
-	INSPECT_SURVEY, /* model/elf_survey.h */
-	INSPECT_JIT_LINES, /* model/jit_code.h */
-	INSPECT_JIT_LISTING, /* model/jit_code.h */
+	INSPECT_IDENTITY = 1, /* tables/elf_identity.h */
+	INSPECT_SYMBOLS, /* tables/symbol_table.h */
+	INSPECT_JIT, /* tables/jit_table.h */
+	INSPECT_UNWIND, /* tables/unwind_table.h */
+	INSPECT_LINES, /* tables/line_table.h */
+	INSPECT_LISTING, /* tables/listing.h */
+	INSPECT_COPY, /* tables/file_copy.h */
+	INSPECT_SITES, /* mem_wait/recipe.h */
+	INSPECT_TYPES, /* tables/access_types.h */
+	INSPECT_LAYOUT, /* tables/type_layout.h */
+	INSPECT_SURVEY, /* tables/elf_survey.h */
+	INSPECT_JIT_LINES, /* tables/jit_code.h */
+	INSPECT_JIT_LISTING, /* tables/jit_code.h */
 };
 
 enum inspect_reply {

@@ -7,12 +7,12 @@
 
 #include <limits.h>
 
-#include "base/clock.h"
-#include "bpf/shared.h"
-#include "model/elf_identity.h"
+#include "bpf/shared/samples.h"
+#include "common/clock.h"
 #include "model/event_list.h"
 #include "model/event_state.h"
-#include "model/jit_table.h"
+#include "tables/elf_identity.h"
+#include "tables/jit_table.h"
 
 #define LONGEST_PAUSE (86400 * NS_PER_S)
 #define MAX_TOKEN_BYTES 1024
@@ -35,7 +35,7 @@ enum message_type {
 	MESSAGE_FORGET_FILE, /* a file's id: open it again when it is next sampled */
 	MESSAGE_UNWIND_STORE, /* struct unwind_store_message, with a memfd that holds the table */
 	MESSAGE_UNWIND_BIND, /* struct unwind_bind_message */
-	MESSAGE_ARM_SITE, /* struct site_arming (bpf/site_record.h) */
+	MESSAGE_ARM_SITE, /* struct site_arming (bpf/shared/site_record.h) */
 	MESSAGE_RECORD, /* ipc/recording.h */
 	MESSAGE_COUNT, /* struct counting_request, with two descriptors (ipc/counting.h) */
 

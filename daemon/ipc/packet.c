@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "base/cleanup.h"
+#include "common/cleanup.h"
 
 union fd_space {
 	struct cmsghdr header;

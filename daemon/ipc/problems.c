@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/log.h"
+#include "common/log.h"
 #include "ipc/messages.h"
 
 const char *problem_kind_name(enum problem_kind kind)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "common/error.h"
 #include "ipc/outbox.h"
 
 #define MAX_PROBLEMS 24

@@ -6,9 +6,9 @@
  */
 #pragma once
 
-#include "base/clock.h"
-#include "base/error.h"
-#include "bpf/recording.h"
+#include "bpf/shared/recording.h"
+#include "common/clock.h"
+#include "common/error.h"
 #include "model/event.h"
 
 #define RECORDING_MAX_RATE 10000

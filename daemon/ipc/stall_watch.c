@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/procfs.h"
+#include "common/procfs.h"
 
 #define STATE_LABEL "\nState:\t"
 

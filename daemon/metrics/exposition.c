@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/text.h"
+#include "common/text.h"
 
 #define MAX_LABEL_CHARACTERS 256
 

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/containers.h"
+#include "common/clock.h"
+#include "common/containers.h"
 
 #define HALF_LIFE (300 * NS_PER_S)
 #define IDLE_FOR (3600 * NS_PER_S)

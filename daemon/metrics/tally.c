@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/containers.h"
+#include "common/clock.h"
+#include "common/containers.h"
 #include "metrics/exposition.h"
 #include "metrics/series.h"
 #include "model/event_state.h"

@@ -1,9 +1,9 @@
 #include "metrics/vitals.h"
 
-#include "base/clock.h"
+#include "common/clock.h"
 #include "metrics/exposition.h"
 #include "model/event_state.h"
-#include "query/own_cost.h"
+#include "reports/own_cost.h"
 #include "store/store.h"
 
 static void write_labelled(struct metric *metric, const char *label, const char *text, double value)

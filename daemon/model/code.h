@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/cleanup.h"
+#include "common/cleanup.h"
 
 /* For code whose place in a file is not known. */
 #define NO_OFFSET UINT64_MAX
@@ -28,7 +28,7 @@ struct object {
 	enum object_kind kind;
 	const char *path; /* or "[kernel]" and the like */
 	const char *build_id; /* NULL if unknown */
-	const char *digest; /* model/elf_identity.h; "" if it could not be read */
+	const char *digest; /* tables/elf_identity.h; "" if it could not be read */
 	const char *advice; /* why some of its code may have no name, and what to do; or NULL */
 };
 

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "bpf/shared.h"
+#include "bpf/shared/samples.h"
+#include "common/error.h"
 #include "model/event.h"
 
 #define NO_EVENT (-1)

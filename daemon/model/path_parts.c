@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <string.h>
 
-#include "bpf/shared.h"
+#include "bpf/shared/samples.h"
 
 char *path_parts_join(const char *parts, size_t size)
 {

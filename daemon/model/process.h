@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/shared.h"
+#include "bpf/shared/samples.h"
 #include "model/code.h"
 
 #define INNER_PID_LEVELS (MAX_PID_LEVELS - 1)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 
 /* A shorter run may well see none of a rare event. */
 #define LONG_ENOUGH_TO_FIRE (10 * NS_PER_MS)

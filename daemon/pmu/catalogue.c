@@ -2,7 +2,7 @@
 
 #include <linux/perf_event.h>
 
-#include "bpf/ibs.h"
+#include "bpf/shared/ibs.h"
 #include "pmu/cpu.h"
 
 /* Periods are prime, so that they do not fall into step with a loop. */

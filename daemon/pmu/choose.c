@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/containers.h"
-#include "bpf/ibs.h"
+#include "bpf/shared/ibs.h"
+#include "common/containers.h"
 #include "pmu/names.h"
 
 #define SET_TEXT(field, ...) g_snprintf((field), sizeof(field), __VA_ARGS__)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/containers.h"
+#include "common/containers.h"
 
 #define DEFAULT_MAX_STACK 127
 

@@ -1,7 +1,7 @@
 #include "pmu/names.h"
 
-#include "base/containers.h"
-#include "base/spelling.h"
+#include "common/containers.h"
+#include "common/spelling.h"
 #include "pmu/spec.h"
 
 /* In the order of enum perf_hw_cache_id and enum perf_hw_cache_op_id. */

@@ -7,8 +7,8 @@
 #include <glib.h>
 #include <linux/perf_event.h>
 
-#include "base/cleanup.h"
-#include "base/error.h"
+#include "common/cleanup.h"
+#include "common/error.h"
 #include "model/event.h"
 
 #define PMU_MAX_VARIANTS 4
@@ -35,7 +35,8 @@ enum pmu_purpose {
 struct pmu_variant {
 	struct perf_event_attr attr; /* ready to sample but for `sample_period` and `disabled` */
 	char cpus[256]; /* a list such as "0-7,16"; "" for all */
-	uint32_t ibs_filter; /* enum ibs_filter (bpf/ibs.h): which of its samples are the event */
+	uint32_t ibs_filter; /* enum ibs_filter (bpf/shared/ibs.h): which of its samples are the
+				event */
 };
 
 struct pmu_event {

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/containers.h"
-#include "bpf/ibs.h"
-#include "bpf/shared.h"
+#include "bpf/shared/ibs.h"
+#include "bpf/shared/samples.h"
+#include "common/containers.h"
 #include "pmu/choose.h"
 #include "pmu/names.h"
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/spelling.h"
+#include "common/spelling.h"
 
 #define MAX_TEXT 200
 #define MAX_PERIOD UINT64_C(1000000000000)

@@ -1,6 +1,6 @@
 #include "query/bucket_plan.h"
 
-#include "base/containers.h"
+#include "common/containers.h"
 
 /* A folded bucket stands in for its children only in a range this many times as wide. */
 #define FOLDING_RATIO 24

@@ -1,9 +1,9 @@
 #include "query/event_health.h"
 
-#include "base/clock.h"
-#include "base/log.h"
-#include "base/moment.h"
-#include "base/units.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/moment.h"
+#include "common/units.h"
 
 #define LATELY (60 * NS_PER_S)
 #define COVERAGE_WORTH_A_NOTE 0.95

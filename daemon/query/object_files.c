@@ -2,15 +2,15 @@
 
 #include <glob.h>
 
-#include "base/clock.h"
-#include "base/paths.h"
+#include "common/clock.h"
+#include "common/paths.h"
 #include "ipc/envelope.h"
-#include "model/elf_survey.h"
-#include "model/jit_code.h"
-#include "query/stored_path.h"
-#include "resolve/fetcher.h"
-#include "resolve/own_code.h"
-#include "store/object_cache.h"
+#include "objects/fetcher.h"
+#include "objects/object_cache.h"
+#include "objects/own_code.h"
+#include "objects/stored_path.h"
+#include "tables/elf_survey.h"
+#include "tables/jit_code.h"
 
 #define TIME_TO_ANSWER (2 * NS_PER_S)
 #define NO_TIME "there was no time left to read it; narrow the report with --object"

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/containers.h"
-#include "base/moment.h"
+#include "common/clock.h"
+#include "common/containers.h"
+#include "common/moment.h"
 
 static void note_latest(GHashTable *latest, const struct query *query,
 			const struct selection *selection)

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/containers.h"
+#include "common/clock.h"
+#include "common/containers.h"
 #include "query/bucket_plan.h"
 #include "query/processes.h"
 #include "query/settle.h"

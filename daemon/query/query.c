@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 
 struct reader *query_reader(struct query *query)
 {

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <sys/types.h>
 
-#include "base/json.h"
+#include "common/json.h"
 #include "config/config.h"
 #include "ipc/problems.h"
 #include "model/event_list.h"

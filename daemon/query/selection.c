@@ -4,10 +4,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/clock.h"
-#include "base/moment.h"
+#include "common/clock.h"
+#include "common/moment.h"
 #include "model/source_name.h"
-#include "query/labels.h"
+#include "query/named_moments.h"
 
 #define DEFAULT_RANGE (3600 * NS_PER_S)
 /* A caller knows when its namespace began only to the second, and by another clock. */

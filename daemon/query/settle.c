@@ -1,6 +1,6 @@
 #include "query/settle.h"
 
-#include "base/containers.h"
+#include "common/containers.h"
 #include "model/batch.h"
 
 static guint hash_names(const void *element)

@@ -1,9 +1,9 @@
 /* The head of every report: what was measured, over what time, and why there may be nothing. */
 #include <math.h>
 
-#include "base/clock.h"
-#include "base/containers.h"
-#include "base/moment.h"
+#include "common/clock.h"
+#include "common/containers.h"
+#include "common/moment.h"
 #include "model/batch.h"
 #include "query/event_health.h"
 #include "query/problem_notes.h"

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/containers.h"
-#include "base/units.h"
+#include "common/containers.h"
+#include "common/units.h"
 #include "model/event_state.h"
 
 #define NOTED_SHARE 0.005

@@ -1,8 +1,8 @@
 /* A profile with the type and field of each entry, for the events whose samples can have one. */
 #pragma once
 
-#include "model/site_types.h"
-#include "query/sites.h"
+#include "query/offset_answers.h"
+#include "tables/access_types.h"
 
 /* Gives a selection that names no event the best one that can be typed, if there is any. */
 void typed_selection_default(const struct query *query, struct selection *selection);

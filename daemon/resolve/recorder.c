@@ -1,8 +1,8 @@
 #include "resolve/recorder.h"
 
-#include "base/clock.h"
-#include "bpf/recording.h"
-#include "resolve/wait_ledger.h"
+#include "bpf/shared/recording.h"
+#include "common/clock.h"
+#include "mem_wait/judge/pending_waits.h"
 
 /* How many ticks a name that is in doubt is looked for again. */
 #define TICKS_IN_DOUBT 3

@@ -1,8 +1,8 @@
 /* Gathers and names the samples of one recording. They never enter a batch. */
 #pragma once
 
-#include "bpf/site_record.h"
-#include "resolve/namer.h"
+#include "bpf/shared/site_record.h"
+#include "names/namer.h"
 
 #define RECORDER_MAX_SAMPLES 250000
 

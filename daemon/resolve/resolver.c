@@ -2,14 +2,14 @@
 
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/containers.h"
-#include "base/procfs.h"
-#include "bpf/recording.h"
+#include "bpf/shared/recording.h"
+#include "common/clock.h"
+#include "common/containers.h"
+#include "common/procfs.h"
+#include "mem_wait/judge/mem_wait.h"
 #include "model/path_parts.h"
-#include "resolve/corrections.h"
-#include "resolve/keeper.h"
-#include "resolve/mem_wait.h"
+#include "names/corrections.h"
+#include "objects/cache_policy.h"
 #include "resolve/unwind_cache.h"
 
 /* A tick's two clocks may differ by this much before the wall clock is taken to have stepped. */

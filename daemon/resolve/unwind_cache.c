@@ -3,11 +3,11 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "base/containers.h"
-#include "base/log.h"
-#include "model/unwind_table.h"
-#include "resolve/own_code.h"
+#include "common/containers.h"
+#include "common/log.h"
+#include "objects/own_code.h"
 #include "resolve/unwind_space.h"
+#include "tables/unwind_table.h"
 
 #define MAX_JOB_BACKLOG 512
 #define MAX_RETRY_DOUBLINGS 10

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "resolve/files.h"
+#include "names/files.h"
 
 struct unwind_cache;
 

@@ -1,7 +1,7 @@
 #include "resolve/unwind_space.h"
 
-#include "base/containers.h"
-#include "bpf/shared.h"
+#include "bpf/shared/samples.h"
+#include "common/containers.h"
 
 /* Tables move aside only while they are likely to find room again. */
 #define MOST_WORDS_FOR_MOVING (UNWIND_POOL_WORDS / 8 * 7)

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 
 /* A table that has been used this lately gives way only if it can go elsewhere. */
 #define UNWIND_LEAST_IDLE (10 * NS_PER_S)

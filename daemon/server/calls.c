@@ -3,10 +3,10 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 
-#include "base/clock.h"
-#include "base/pool.h"
+#include "common/clock.h"
+#include "common/pool.h"
+#include "ipc/loop.h"
 #include "server/clients.h"
-#include "server/loop.h"
 #include "server/state.h"
 
 #define THREADS 4

@@ -1,8 +1,8 @@
 #include "server/cgroup_watch.h"
 
-#include "base/clock.h"
-#include "base/procfs.h"
-#include "model/cgroup_v1.h"
+#include "common/clock.h"
+#include "common/procfs.h"
+#include "server/cgroup_v1.h"
 
 #define LOOKS_A_BATCH 3
 #define REST 60

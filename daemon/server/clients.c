@@ -3,10 +3,10 @@
 #include <poll.h>
 #include <sys/resource.h>
 
-#include "base/containers.h"
+#include "common/containers.h"
+#include "ipc/caller.h"
+#include "ipc/loop.h"
 #include "server/counts.h"
-#include "server/loop.h"
-#include "server/peer.h"
 #include "server/state.h"
 
 #define MAX_CLIENTS 4096

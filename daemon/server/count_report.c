@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "base/units.h"
+#include "common/units.h"
 
 #define FRONT_END_EVENTS "FRONTEND_RETIRED."
 

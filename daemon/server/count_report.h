@@ -1,7 +1,7 @@
 /* The collector's counts as results of the socket's methods. The caller puts each. Any thread. */
 #pragma once
 
-#include "base/json.h"
+#include "common/json.h"
 #include "ipc/counting.h"
 #include "model/event_list.h"
 

@@ -2,11 +2,11 @@
 
 #include <sys/socket.h>
 
+#include "ipc/link.h"
+#include "ipc/loop.h"
 #include "ipc/messages.h"
 #include "server/clients.h"
 #include "server/count_report.h"
-#include "server/link.h"
-#include "server/loop.h"
 #include "server/state.h"
 
 #define USUAL_TOPDOWN_DURATION (3 * NS_PER_S)

@@ -3,10 +3,10 @@
 #include <malloc.h>
 #include <pthread.h>
 
-#include "base/clock.h"
-#include "base/containers.h"
-#include "base/log.h"
-#include "base/pool.h"
+#include "common/clock.h"
+#include "common/containers.h"
+#include "common/log.h"
+#include "common/pool.h"
 
 #define TOP_RANGE (30 * NS_PER_S)
 #define SPARE_RANGE (2 * NS_PER_S)

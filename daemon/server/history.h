@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/pool.h"
+#include "common/pool.h"
 #include "query/query.h"
 #include "store/store.h"
 

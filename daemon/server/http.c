@@ -3,7 +3,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "common/text.h"
 
 #define MAX_CONNECTIONS 32
 #define MAX_HEADER_BYTES 8192

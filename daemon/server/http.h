@@ -4,7 +4,7 @@
 
 #include <glib.h>
 
-#include "server/loop.h"
+#include "ipc/loop.h"
 
 #define HTTP_UNAUTHORIZED 401
 #define HTTP_FORBIDDEN 403

@@ -1,8 +1,8 @@
 #include "server/marks.h"
 
-#include "base/clock.h"
-#include "base/containers.h"
-#include "query/labels.h"
+#include "common/clock.h"
+#include "common/containers.h"
+#include "query/named_moments.h"
 #include "server/clients.h"
 #include "server/state.h"
 

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "base/spelling.h"
+#include "common/spelling.h"
 #include "export/export.h"
-#include "query/code_reports.h"
-#include "query/comparison.h"
-#include "query/labels.h"
+#include "query/named_moments.h"
+#include "reports/code_reports.h"
+#include "reports/comparison.h"
 #include "server/counts.h"
 #include "server/marks.h"
 #include "server/pause.h"

@@ -1,8 +1,8 @@
 #include "server/pause.h"
 
-#include "base/clock.h"
-#include "base/log.h"
-#include "base/units.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/units.h"
 #include "query/event_health.h"
 #include "server/clients.h"
 #include "server/state.h"

@@ -1,12 +1,12 @@
 #include "server/recordings.h"
 
-#include "base/containers.h"
+#include "common/containers.h"
+#include "ipc/loop.h"
 #include "ipc/recording.h"
 #include "pmu/pmu.h"
 #include "query/event_choice.h"
-#include "query/labels.h"
+#include "query/named_moments.h"
 #include "server/clients.h"
-#include "server/loop.h"
 #include "server/state.h"
 
 #define DEFAULT_RATE 1997

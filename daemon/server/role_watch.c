@@ -2,8 +2,8 @@
 
 #include <signal.h>
 
+#include "ipc/loop.h"
 #include "ipc/stall_watch.h"
-#include "server/loop.h"
 
 /* Ticks also come on request, and in a rush after a delay. */
 #define SHORTEST_TURN (800 * NS_PER_MS)

@@ -1,7 +1,7 @@
 /* What --metrics serves: a page for Prometheus, and profiles. Event-loop thread only. */
 #pragma once
 
-#include "base/clock.h"
+#include "common/clock.h"
 #include "server/state.h"
 
 /* A profile this short comes from batches, not whole buckets, so scrapes in a row do not overlap.

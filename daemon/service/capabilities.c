@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/log.h"
-#include "base/procfs.h"
+#include "common/log.h"
+#include "common/procfs.h"
 
 /* The kernel's PROC_USER_INIT_INO. */
 #define HOST_USER_NAMESPACE 0xeffffffdU

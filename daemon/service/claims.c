@@ -10,9 +10,9 @@
 #include <sys/un.h>
 #include <systemd/sd-daemon.h>
 
-#include "base/cleanup.h"
-#include "base/log.h"
-#include "base/procfs.h"
+#include "common/cleanup.h"
+#include "common/log.h"
+#include "common/procfs.h"
 #include "store/state_files.h"
 
 #define LOCK_ATTEMPTS 40

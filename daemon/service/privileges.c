@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 
-#include "base/cleanup.h"
-#include "base/procfs.h"
+#include "common/cleanup.h"
+#include "common/procfs.h"
 
 #define OVERFLOW_ID 65534
 

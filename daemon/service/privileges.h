@@ -5,7 +5,7 @@
 #include <sys/capability.h>
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "common/error.h"
 
 struct account {
 	uid_t uid;

@@ -1,6 +1,6 @@
 #include "service/reload.h"
 
-#include "base/log.h"
+#include "common/log.h"
 #include "service/scrape_port.h"
 
 static int read_settings(const struct config *in_force, struct config *wanted, struct error *error)

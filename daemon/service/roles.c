@@ -6,8 +6,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "base/cleanup.h"
-#include "base/clock.h"
+#include "common/cleanup.h"
+#include "common/clock.h"
 
 static void close_all_but(const int *fds, size_t count)
 {

@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "base/cleanup.h"
+#include "common/cleanup.h"
 #include "config/address.h"
 #include "ipc/messages.h"
 

@@ -6,13 +6,13 @@
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
-#include "base/cleanup.h"
-#include "base/clock.h"
-#include "base/log.h"
 #include "collect/collector.h"
-#include "collect/opener.h"
+#include "common/cleanup.h"
+#include "common/clock.h"
+#include "common/log.h"
 #include "inspect/inspector.h"
 #include "ipc/packet.h"
+#include "opener/opener.h"
 #include "server/server.h"
 #include "service/capabilities.h"
 #include "service/claims.h"

@@ -6,8 +6,8 @@
 #include <sys/un.h>
 #include <systemd/sd-daemon.h>
 
-#include "base/cleanup.h"
-#include "base/log.h"
+#include "common/cleanup.h"
+#include "common/log.h"
 #include "service/claims.h"
 
 /* Each try connects to whichever daemon has the name now. */

@@ -1,8 +1,8 @@
 /* What the daemon can tell about where it has been put. */
 #pragma once
 
-#include "collect/sampling.h"
 #include "ipc/problems.h"
+#include "sampler/sampling.h"
 
 /* Raises a problem for each thing that it will have to do without. */
 void surroundings_check(int proc, const struct sampling *sampling, const struct config *config,

@@ -1,7 +1,7 @@
 /* A bucket's samples in terms of row ids, and their form in the `detail` table's blobs. */
 #pragma once
 
-#include "base/wire.h"
+#include "common/wire.h"
 
 #define CELL_NO_STACK 0
 #define CELL_FOLDED_STACK (-1)

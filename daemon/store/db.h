@@ -9,8 +9,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/error.h"
-#include "base/wire.h"
+#include "common/error.h"
+#include "common/wire.h"
 
 #define DB_PAGE_BYTES 4096
 

@@ -1,6 +1,6 @@
 #include "store/dictionary.h"
 
-#include "base/containers.h"
+#include "common/containers.h"
 
 #define FOLDED_SYMBOL_OFFSET (-1)
 #define OTHER "[other]"

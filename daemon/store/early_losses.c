@@ -3,8 +3,8 @@
 #include <glib.h>
 #include <inttypes.h>
 
-#include "base/clock.h"
-#include "base/log.h"
+#include "common/clock.h"
+#include "common/log.h"
 
 #define QUIET_TIME (3600 * NS_PER_S)
 

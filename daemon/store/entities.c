@@ -1,6 +1,6 @@
 #include "store/entities.h"
 
-#include "base/containers.h"
+#include "common/containers.h"
 
 typedef void *entity_maker(struct entities *entities, sqlite3_stmt *row);
 

@@ -1,6 +1,6 @@
 #include "store/reader.h"
 
-#include "base/containers.h"
+#include "common/containers.h"
 #include "store/buckets.h"
 #include "store/disk.h"
 #include "store/entities.h"

@@ -1,6 +1,6 @@
 #include "store/recordings.h"
 
-#include "base/containers.h"
+#include "common/containers.h"
 
 #define KEPT_FOR_EACH_OWNER 50
 

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/log.h"
+#include "common/clock.h"
+#include "common/log.h"
 #include "store/disk.h"
 
 /* "CMON" */

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "base/containers.h"
-#include "base/units.h"
+#include "common/containers.h"
+#include "common/units.h"
 #include "store/buckets.h"
 #include "store/recordings.h"
 #include "store/rollup.h"

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "base/cleanup.h"
-#include "base/log.h"
+#include "common/cleanup.h"
+#include "common/log.h"
 
 static const struct {
 	const char *name;

@@ -7,7 +7,7 @@
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 
-#include "base/cleanup.h"
+#include "common/cleanup.h"
 #include "store/state_files.h"
 
 void state_folder_init(struct state_folder *folder)

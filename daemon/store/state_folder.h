@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "base/error.h"
+#include "common/error.h"
 
 struct state_folder {
 	char *path; /* where it was at the start; NULL if that is unknown */

@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/containers.h"
-#include "base/log.h"
+#include "common/containers.h"
+#include "common/log.h"
 #include "store/buckets.h"
 #include "store/db_files.h"
 #include "store/disk.h"

@@ -1,7 +1,7 @@
 /* The one writer of the database, which is in the working directory. One thread at a time. */
 #pragma once
 
-#include "base/error.h"
+#include "common/error.h"
 #include "model/event_list.h"
 #include "model/recording.h"
 #include "store/state_files.h"

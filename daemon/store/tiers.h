@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 
 #define TIER_COUNT 4
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 #include "tests/unit/history_rig.h"
 
 #define HOUR (3600 * NS_PER_S)

@@ -1,7 +1,7 @@
 /* Config files. One is refused with a reason, or its settings can be printed. */
 #include "config/config.h"
 
-#include "base/cleanup.h"
+#include "common/cleanup.h"
 #include "fuzz.h"
 
 static void prepare(void)

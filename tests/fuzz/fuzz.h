@@ -1,7 +1,7 @@
 /* A target is a file here, a line in main.c and a word in local.mk. It aborts on a wrong result. */
 #pragma once
 
-#include "base/wire.h"
+#include "common/wire.h"
 
 struct fuzz_target {
 	const char *name;

@@ -1,15 +1,15 @@
 /* Perf maps and jitdumps, through the inspector's jobs. The server can read whatever they reply. */
-#include "inspect/jit.h"
+#include "inspect/jit/jit.h"
 
 #include <elf.h>
 
 #include "fuzz.h"
-#include "inspect/jit_code.h"
-#include "inspect/jit_formats.h"
+#include "inspect/jit/jit_code.h"
+#include "inspect/jit/jit_formats.h"
 #include "ipc/envelope.h"
 #include "ipc/inspection.h"
-#include "model/jit_code.h"
-#include "model/line_table.h"
+#include "tables/jit_code.h"
+#include "tables/line_table.h"
 
 #define ADDRESS 0x1000
 #define NAME "JS:*work /app.js:3:7"

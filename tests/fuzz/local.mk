@@ -5,15 +5,15 @@ FUZZ_FLAGS = -seed=1 -max_total_time=1
 
 # Only these are built again, by clang and with coverage. The rest comes from the libraries.
 FUZZED = \
-	$(addprefix daemon/base/, moment.c text.c units.c wire.c) \
-	$(addprefix daemon/collect/, count_plan.c counting.c open_debug.c) \
+	$(addprefix common/, moment.c text.c units.c wire.c) \
 	$(addprefix daemon/config/, file.c kinds.c) \
-	$(addprefix daemon/inspect/, cfi_program.c cfi_section.c jit.c jit_code.c jit_formats.c \
-		unwind_builder.c) \
-	$(addprefix daemon/model/, elf_identity.c jit_table.c line_table.c listing.c site.c \
-		site_types.c symbol_table.c type_layout.c unwind_table.c) \
+	$(addprefix daemon/count/, count_plan.c counting.c) \
+	$(addprefix daemon/inspect/unwind/, cfi_program.c cfi_section.c unwind_builder.c) \
+	$(patsubst $(srcdir)/%, %, $(wildcard $(srcdir)/daemon/inspect/jit/*.c)) \
+	$(patsubst $(srcdir)/%, %, $(wildcard $(srcdir)/daemon/tables/*.c)) \
+	daemon/keys/keys.c daemon/mem_wait/recipe.c daemon/opener/open_debug.c daemon/reports/sides.c \
 	$(addprefix daemon/pmu/, cpu.c resolve.c spec.c) \
-	$(addprefix daemon/query/, keys.c labels.c selection.c sides.c) \
+	$(addprefix daemon/query/, named_moments.c selection.c) \
 	$(addprefix daemon/server/, methods.c rpc.c) \
 	$(addprefix daemon/store/, cells.c entities.c recordings.c)
 FUZZ_OBJECTS = $(patsubst %.c, fuzz/%.o, $(FUZZED) tests/unit/history_rig.c) \
@@ -25,7 +25,7 @@ fuzz/%.o: %.c | $(BUILT_SOURCES)
 
 -include $(FUZZ_OBJECTS:.o=.d)
 
-fuzz/fuzzer: $(FUZZ_OBJECTS) libdaemon.a libbase.a
+fuzz/fuzzer: $(FUZZ_OBJECTS) libdaemon.a libcommon.a
 	$(AM_V_CCLD)$(FUZZ_CC) -o $@ $(FUZZ_OBJECTS) $(DAEMON_LIBS)
 
 # A failing input is kept as fuzz/NAME-crash-*; fuzz/fuzzer --target=NAME FILE runs it again.

@@ -1,12 +1,12 @@
 /* What the server sends to the privileged roles: the checks, and the planning that follows them. */
 #include "ipc/messages.h"
 
-#include "collect/count_plan.h"
-#include "collect/counting.h"
-#include "collect/open_debug.h"
+#include "count/count_plan.h"
+#include "count/counting.h"
 #include "fuzz.h"
 #include "ipc/recording.h"
-#include "model/site.h"
+#include "mem_wait/recipe.h"
+#include "opener/open_debug.h"
 
 static const struct {
 	uint32_t type;

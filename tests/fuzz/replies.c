@@ -1,10 +1,10 @@
 /* What the inspector sends to the server. A reply is refused, or every part of it can be used. */
+#include "analysis/field_order.h"
+#include "analysis/hot_loop.h"
 #include "fuzz.h"
-#include "model/field_order.h"
-#include "model/hot_loop.h"
-#include "model/jit_table.h"
-#include "model/site_types.h"
-#include "model/symbol_table.h"
+#include "tables/access_types.h"
+#include "tables/jit_table.h"
+#include "tables/symbol_table.h"
 
 #define CACHE_LINE_SIZE 64
 

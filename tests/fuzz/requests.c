@@ -2,11 +2,11 @@
 #include <stdlib.h>
 
 #include "../unit/history_rig.h"
-#include "base/clock.h"
+#include "common/clock.h"
 #include "fuzz.h"
-#include "query/stored_path.h"
+#include "objects/object_cache.h"
+#include "objects/stored_path.h"
 #include "server/rpc.h"
-#include "store/object_cache.h"
 
 #define MAX_DISK (16 << 20)
 

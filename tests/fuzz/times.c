@@ -1,9 +1,9 @@
 /* Moments, durations and sizes. What is printed exactly reads back the same. */
 #include <stdlib.h>
 
-#include "base/clock.h"
-#include "base/moment.h"
-#include "base/text.h"
+#include "common/clock.h"
+#include "common/moment.h"
+#include "common/text.h"
 #include "fuzz.h"
 
 #define NOW (INT64_C(1774746000) * NS_PER_S)

@@ -1,9 +1,9 @@
 /* An .eh_frame always gives a table that the collector accepts, and such a table is safe to search.
  */
-#include "inspect/unwind.h"
+#include "inspect/unwind/unwind.h"
 
 #include "fuzz.h"
-#include "model/unwind_table.h"
+#include "tables/unwind_table.h"
 
 #define CODE_START 0x1000
 #define CODE_SIZE 0x3000

@@ -12,14 +12,14 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 #include "inspect/inspector.h"
 #include "ipc/envelope.h"
 #include "ipc/inspection.h"
-#include "model/elf_identity.h"
-#include "model/offset_list.h"
-#include "model/site_types.h"
-#include "model/type_layout.h"
+#include "ipc/offset_list.h"
+#include "tables/access_types.h"
+#include "tables/elf_identity.h"
+#include "tables/type_layout.h"
 
 static GByteArray *begin_arguments(void)
 {

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <glib/gstdio.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 #include "store/db.h"
 
 #define MAX_FUNCTIONS 20000

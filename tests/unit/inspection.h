@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-#include "base/cleanup.h"
-#include "base/clock.h"
+#include "common/cleanup.h"
+#include "common/clock.h"
 #include "inspect/inspector.h"
 #include "ipc/envelope.h"
 #include "ipc/inspection.h"

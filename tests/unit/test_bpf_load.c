@@ -1,5 +1,5 @@
-#include "collect/bpf_load.h"
-#include "collect/kernel_version.h"
+#include "sampler/bpf_load.h"
+#include "sampler/kernel_version.h"
 #include "unit.h"
 
 static const char *verdict(const char *release, const char *build, struct error *error)

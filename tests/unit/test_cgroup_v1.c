@@ -1,10 +1,10 @@
-#include "model/cgroup_v1.h"
+#include "server/cgroup_v1.h"
 
 #include <fcntl.h>
 #include <glib/gstdio.h>
 
-#include "base/cleanup.h"
-#include "base/clock.h"
+#include "common/cleanup.h"
+#include "common/clock.h"
 #include "server/cgroup_watch.h"
 #include "unit.h"
 

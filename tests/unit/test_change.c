@@ -1,7 +1,7 @@
 #include <glib.h>
 #include <math.h>
 
-#include "query/change.h"
+#include "analysis/change.h"
 #include "unit.h"
 
 static struct measure measured(int64_t samples, double period, double seconds)

@@ -1,5 +1,5 @@
-#include "model/call_order.h"
-#include "model/footprint.h"
+#include "analysis/call_order.h"
+#include "analysis/footprint.h"
 #include "unit.h"
 
 static void assert_order(const struct order_function *functions, const struct order_call *calls,

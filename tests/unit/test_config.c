@@ -1,6 +1,6 @@
 #include <sys/mman.h>
 
-#include "base/cleanup.h"
+#include "common/cleanup.h"
 #include "config/config.h"
 #include "unit.h"
 

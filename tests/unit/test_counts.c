@@ -1,8 +1,8 @@
 /* What only hardware counters bring about: turns, dead events, rights and top-down reports. */
 #include <math.h>
 
-#include "collect/count_plan.h"
-#include "collect/count_quota.h"
+#include "count/count_plan.h"
+#include "count/count_quota.h"
 #include "fake_sysfs.h"
 #include "server/count_report.h"
 

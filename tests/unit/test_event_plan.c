@@ -1,9 +1,9 @@
 /* What the daemon samples on hosts whose hypervisor withholds some events. */
-#include "collect/counter_set.h"
-#include "collect/event_plan.h"
 #include "fake_sysfs.h"
 #include "model/event_state.h"
+#include "perf/counter_set.h"
 #include "query/event_choice.h"
+#include "sampler/event_plan.h"
 
 static int opens(const struct pmu_variant *variant G_GNUC_UNUSED, uint64_t period G_GNUC_UNUSED)
 {

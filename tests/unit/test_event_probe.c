@@ -1,4 +1,4 @@
-#include "collect/event_probe.h"
+#include "perf/event_probe.h"
 #include "unit.h"
 
 #include <errno.h>

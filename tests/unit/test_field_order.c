@@ -1,6 +1,6 @@
-#include "base/wire.h"
-#include "model/field_order.h"
-#include "model/site_types.h"
+#include "analysis/field_order.h"
+#include "common/wire.h"
+#include "tables/access_types.h"
 #include "unit.h"
 
 #define LINE 64

@@ -1,5 +1,5 @@
 /* Tiers, caps and corrections, through the real store and the real reports. */
-#include "base/clock.h"
+#include "common/clock.h"
 #include "history_rig.h"
 #include "unit.h"
 

@@ -1,5 +1,5 @@
 /* Registers are written by bit number, as AMD's manual gives them, not with the header's names. */
-#include "bpf/ibs.h"
+#include "bpf/shared/ibs.h"
 #include "unit.h"
 
 #define BIT(n) (1ULL << (n))

@@ -2,10 +2,10 @@
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 
-#include "base/sanitizer.h"
+#include "common/sanitizer.h"
 #include "inspect/sandbox.h"
 #include "inspection.h"
-#include "model/elf_identity.h"
+#include "tables/elf_identity.h"
 
 static int identify(void **state, const char *name, struct file_stamp stamp,
 		    struct elf_identity *identity, struct error *error)

@@ -1,9 +1,9 @@
 #include <poll.h>
 #include <sys/syscall.h>
 
-#include "base/wire.h"
+#include "common/wire.h"
 #include "inspection.h"
-#include "model/jit_table.h"
+#include "tables/jit_table.h"
 
 /* A file that the test writes and a real inspector follows. */
 struct jit {

@@ -1,9 +1,9 @@
 /* Lines, listings and loops of compiled programs, against llvm-symbolizer and llvm-mca. */
 #include <inttypes.h>
 
+#include "analysis/hot_loop.h"
 #include "inspection.h"
-#include "model/hot_loop.h"
-#include "model/offset_list.h"
+#include "ipc/offset_list.h"
 
 #define ARM64 "clang --target=aarch64-linux-gnu"
 

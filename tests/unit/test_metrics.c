@@ -1,5 +1,5 @@
-#include "base/clock.h"
-#include "base/containers.h"
+#include "common/clock.h"
+#include "common/containers.h"
 #include "config/address.h"
 #include "metrics/exposition.h"
 #include "metrics/series.h"

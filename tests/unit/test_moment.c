@@ -1,8 +1,8 @@
 #include <errno.h>
 #include <glib.h>
 
-#include "base/clock.h"
-#include "base/moment.h"
+#include "common/clock.h"
+#include "common/moment.h"
 #include "unit.h"
 
 #define NOW INT64_C(1772375400) /* 2026-03-01 14:30 UTC, and 15:30 in the zone below */

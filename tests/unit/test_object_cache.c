@@ -2,7 +2,7 @@
 #include <sys/mount.h>
 
 #include "inspection.h"
-#include "store/object_cache.h"
+#include "objects/object_cache.h"
 
 #define CAPACITY (1 << 20)
 #define LATER (OBJECT_CACHE_GRACE_SECONDS + 1)

@@ -1,5 +1,5 @@
 /* Which event a meaning becomes, and with what attributes. */
-#include "bpf/ibs.h"
+#include "bpf/shared/ibs.h"
 #include "fake_sysfs.h"
 
 static const char *const all_models[] = {

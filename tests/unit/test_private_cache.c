@@ -1,4 +1,4 @@
-#include "collect/private_cache.h"
+#include "mem_wait/private_cache.h"
 
 #include <glib.h>
 #include <glib/gstdio.h>

@@ -1,5 +1,5 @@
 /* What gives way when the database outgrows its room, and that a day's totals never do. */
-#include "base/clock.h"
+#include "common/clock.h"
 #include "history_rig.h"
 #include "unit.h"
 

@@ -1,8 +1,8 @@
 /* Machine code in, and the address that its recipe gives for chosen registers out. */
 #include <glib.h>
 
-#include "bpf/recipe_follow.h"
-#include "inspect/site_recipe.h"
+#include "bpf/shared/recipe_follow.h"
+#include "mem_wait/decode/site_recipe.h"
 #include "unit.h"
 
 enum {

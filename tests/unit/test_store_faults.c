@@ -4,7 +4,7 @@
 #include <glob.h>
 #include <sqlite3.h>
 
-#include "base/clock.h"
+#include "common/clock.h"
 #include "history_rig.h"
 #include "unit.h"
 

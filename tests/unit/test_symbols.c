@@ -1,8 +1,8 @@
 /* Real compilers and linkers make the files, and objdump says what is in them. */
-#include "inspect/demangle.h"
+#include "inspect/symbols/demangle.h"
 #include "inspection.h"
-#include "model/elf_identity.h"
-#include "model/symbol_table.h"
+#include "tables/elf_identity.h"
+#include "tables/symbol_table.h"
 
 #define PROGRAM                                             \
 	"#define KEEP __attribute__((noipa))\n"             \

@@ -1,5 +1,5 @@
-#include "base/json.h"
-#include "base/text.h"
+#include "common/json.h"
+#include "common/text.h"
 #include "unit.h"
 
 TEST(valid_text_keeps_controls_and_escapes_cut_utf8)

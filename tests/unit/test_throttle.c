@@ -1,4 +1,4 @@
-#include "collect/throttle.h"
+#include "perf/throttle.h"
 #include "unit.h"
 
 #include <glib.h>

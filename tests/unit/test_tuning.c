@@ -1,7 +1,7 @@
 #include <math.h>
 
-#include "base/clock.h"
-#include "collect/tuning.h"
+#include "common/clock.h"
+#include "perf/tuning.h"
 #include "unit.h"
 
 #define RATE 100

@@ -1,9 +1,9 @@
 #include <errno.h>
 #include <glib.h>
 
-#include "base/clock.h"
-#include "base/spelling.h"
-#include "base/units.h"
+#include "common/clock.h"
+#include "common/spelling.h"
+#include "common/units.h"
 #include "unit.h"
 
 static int64_t duration(const char *text)

@@ -7,10 +7,10 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
-#include "bpf/unwind.h"
-#include "inspect/unwind.h"
+#include "bpf/shared/unwind.h"
+#include "inspect/unwind/unwind.h"
 #include "inspection.h"
-#include "model/unwind_table.h"
+#include "tables/unwind_table.h"
 
 #define MAX_DEPTH 64
 

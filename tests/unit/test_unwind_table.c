@@ -4,9 +4,9 @@
 #include <link.h>
 #include <sys/auxv.h>
 
-#include "inspect/unwind.h"
+#include "inspect/unwind/unwind.h"
 #include "inspection.h"
-#include "model/unwind_table.h"
+#include "tables/unwind_table.h"
 
 #define PROGRAM                                                                      \
 	"int puts(const char *); void use(void *p) { __asm__(\"\" :: \"r\"(p)); }\n" \

@@ -1,7 +1,7 @@
 /* Made-up addresses through the real sketch, and the verdict that comes of them. */
 #include <glib.h>
 
-#include "resolve/wait_verdict.h"
+#include "mem_wait/judge/wait_verdict.h"
 #include "unit.h"
 
 #define KIB UINT64_C(1024)

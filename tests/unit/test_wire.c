@@ -1,4 +1,4 @@
-#include "base/wire.h"
+#include "common/wire.h"
 #include "unit.h"
 
 TEST(what_is_written_is_read_back)

@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "bpf/shared.h"
-#include "collect/unwind_pool.h"
+#include "bpf/shared/samples.h"
 #include "sampler.skel.h"
+#include "sampler/unwind_pool.h"
 
 int main(void)
 {

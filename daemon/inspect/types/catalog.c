@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "base/containers.h"
+#include "common/containers.h"
 
 #define MAX_NESTING 64
 

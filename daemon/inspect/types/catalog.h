@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/cleanup.h"
+#include "common/cleanup.h"
 
 #define DIE_FOR_EACH_CHILD(child, parent)                                                        \
 	for (Dwarf_Die child, *child##_more = dwarf_child((parent), &(child)) ? NULL : &(child); \

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/containers.h"
+#include "common/containers.h"
 
 #define MAX_CANDIDATES 16
 

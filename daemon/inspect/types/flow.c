@@ -1,6 +1,6 @@
 #include "inspect/types/flow.h"
 
-#include "base/containers.h"
+#include "common/containers.h"
 #include "inspect/types/bit_fields.h"
 #include "inspect/types/transfer.h"
 

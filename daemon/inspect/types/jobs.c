@@ -1,9 +1,9 @@
 #include "inspect/types/jobs.h"
 
-#include "inspect/debug_info.h"
+#include "inspect/job/debug_info.h"
+#include "inspect/types/accesses.h"
 #include "inspect/types/layout.h"
-#include "inspect/types/sites.h"
-#include "model/offset_list.h"
+#include "ipc/offset_list.h"
 
 int types_job(struct job *job)
 {

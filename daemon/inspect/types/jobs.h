@@ -1,9 +1,9 @@
 #pragma once
 
-#include "inspect/job.h"
+#include "inspect/job/job.h"
 
-/* INSPECT_TYPES: see model/site_types.h. */
+/* INSPECT_TYPES: see tables/access_types.h. */
 int types_job(struct job *job);
 
-/* INSPECT_LAYOUT: see model/type_layout.h. */
+/* INSPECT_LAYOUT: see tables/type_layout.h. */
 int layout_job(struct job *job);

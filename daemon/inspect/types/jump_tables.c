@@ -1,6 +1,6 @@
 #include "inspect/types/jump_tables.h"
 
-#include "base/containers.h"
+#include "common/containers.h"
 
 #define MAX_ENTRIES 8192
 #define LOOK_BACK 12

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 
 #include "inspect/types/spelling.h"
-#include "model/type_layout.h"
+#include "tables/type_layout.h"
 
 struct lister {
 	struct program *program;

@@ -1,4 +1,4 @@
-/* Finds a record by name, and lists its members: see model/type_layout.h. */
+/* Finds a record by name, and lists its members: see tables/type_layout.h. */
 #pragma once
 
 #include "inspect/types/program.h"

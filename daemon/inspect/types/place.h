@@ -2,7 +2,7 @@
 #pragma once
 
 #include "inspect/types/type.h"
-#include "model/site_types.h"
+#include "tables/access_types.h"
 
 /*
  * Past its end, a struct may be followed by another of its kind or by whatever a cast says. So an

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
-#include "base/containers.h"
+#include "common/containers.h"
 
 struct program *program_create(const struct elf_file *file, Dwarf *dwarf)
 {

@@ -1,7 +1,7 @@
 /* An object with its DWARF: all that the analysis of one function needs from outside it. */
 #pragma once
 
-#include "inspect/elf_file.h"
+#include "inspect/job/elf_file.h"
 #include "inspect/types/field_path.h"
 #include "inspect/types/op.h"
 

@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "base/containers.h"
+#include "common/containers.h"
 #include "inspect/types/jump_tables.h"
 
 #define MAX_OPS 200000

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <string.h>
 
-#include "base/containers.h"
+#include "common/containers.h"
 #include "inspect/types/spelling.h"
 
 #define MAX_SIZE (1LL << 40)

@@ -1,0 +1,81 @@
+/* Follows a recipe. Safe for any recipe, however wrong. Compiles for BPF and for the host. */
+#pragma once
+
+#include "bpf/shared/recipe.h"
+
+struct recipe_registers {
+	__u64 value[RECIPE_REGISTERS];
+	__u64 salt; /* differs from sample to sample */
+};
+
+/* Whoever follows recipes defines this. It gives 0 for an address that is not in the frames. */
+static inline __u64 recipe_read_stack(const struct recipe_registers *registers, __u64 address);
+
+static inline __u64 recipe_register(const struct recipe_registers *registers, __u64 reg)
+{
+	return reg < RECIPE_REGISTERS ? registers->value[reg] : 0;
+}
+
+static inline __u64 recipe_operand(const struct recipe_step *step,
+				   const struct recipe_registers *registers)
+{
+	return (recipe_register(registers, step->reg) << (step->shift & 63)) + step->constant;
+}
+
+static inline __u64 recipe_apply(const struct recipe_step *step,
+				 const struct recipe_registers *registers, __u64 value)
+{
+	__u64 operand = recipe_operand(step, registers);
+
+	switch (step->op) {
+	case RECIPE_ADD:
+		return value + operand;
+	case RECIPE_SUBTRACT:
+		return value - operand;
+	case RECIPE_AND:
+		return value & operand;
+	case RECIPE_OR:
+		return value | operand;
+	case RECIPE_XOR:
+		return value ^ operand;
+	case RECIPE_MULTIPLY:
+		return value * operand;
+	case RECIPE_SHIFT_LEFT:
+		return value << (operand & 63);
+	case RECIPE_SHIFT_RIGHT:
+		return value >> (operand & 63);
+	case RECIPE_REMAINDER:
+		return operand ? value % operand : 0;
+	case RECIPE_SIGN_EXTEND:
+		return (__s32)value;
+	case RECIPE_SCRAMBLE:
+		return scramble(value);
+	case RECIPE_GUESS:
+		return scramble(registers->salt);
+	case RECIPE_READ_STACK:
+		return recipe_read_stack(registers, operand);
+	default:
+		return value;
+	}
+}
+
+static inline __u64 recipe_address(const struct recipe *recipe,
+				   const struct recipe_registers *registers)
+{
+	__u64 value = 0;
+
+	for (int i = 0; i < RECIPE_STEPS && i < recipe->step_count; i++)
+		value = recipe_apply(&recipe->steps[i], registers, value);
+	return value;
+}
+
+/* Whether a counted loop has only a few cache lines left to go. */
+static inline int recipe_loop_is_ending(const struct recipe *recipe,
+					const struct recipe_registers *registers)
+{
+	/* Many counters are 32 bits wide. */
+	__s64 left = (__s32)(recipe_register(registers, recipe->counter) -
+			     recipe_operand(&recipe->limit, registers));
+
+	return recipe->shape.counted && (__u64)(left < 0 ? -left : left) < recipe->last_stretch;
+}

@@ -1,0 +1,215 @@
+/* All that the BPF programs and user space share: map keys and values, and ring-buffer records. */
+#pragma once
+
+#include <linux/types.h>
+
+#define MAX_EVENTS 16
+#define MAX_KERNEL_FRAMES 64
+#define MAX_FRAMES 1024
+/* When a PMU's interrupts are slow, the kernel lowers the whole host's limit on their rate. */
+#define MAX_HARDWARE_FRAMES 127
+#define MAX_PID_LEVELS 4
+#define COMM_SIZE 16
+#define PATH_PARTS_SIZE 1024
+#define KERNEL_NAME_SIZE 256
+#define CODE_SAMPLE_SIZE 512
+/* JIT code moves, so its samples keep their time to about 34 ms. */
+#define SLICE_SHIFT 25
+
+/*
+ * The pool of unwind tables (unwind_table.h) is 8 MB. Its first words stay zero, which reads as a
+ * rule for undescribed code and as a table that has no rules.
+ */
+#define UNWIND_POOL_WORDS (1U << 21)
+#define UNWIND_POOL_RESERVED 8
+#define UNWIND_POOL_EMPTY_TABLE 1
+
+/* What a `place` lies in. Any higher number is the id of a file, and `offset` is in that file. */
+enum place_file {
+	PLACE_UNKNOWN, /* no mapping was found */
+	PLACE_ANONYMOUS, /* `offset` is the address */
+	PLACE_VDSO,
+	PLACE_KERNEL, /* `offset` is the id of a kernel_name_record; 0 if addresses are hidden */
+	PLACE_FIRST_FILE = 16,
+};
+
+/* An instruction, in terms that outlast the process and its mappings. */
+struct place {
+	__u64 file;
+	__u64 offset;
+};
+
+struct count_key {
+	__u64 process; /* the id of a process_record */
+	struct place place;
+	__u64 stack; /* the id of a stack_record; 0 for none */
+	__u32 slice; /* monotonic time >> SLICE_SHIFT if any frame is anonymous, else 0 */
+	__u16 event;
+	__u16 cpu; /* with EVENT_OF_HARDWARE, else 0 */
+};
+
+struct count_value {
+	__u64 samples;
+	__u64 value; /* the sum of their periods */
+};
+
+/* Running totals for one event on one CPU. */
+struct event_totals {
+	__u64 interrupts; /* in scope or not */
+	__u64 filtered; /* IBS interrupts for some other event, which are not among those */
+	__u64 periods; /* of both */
+	__u64 samples; /* in scope, counted or lost */
+	__u64 lost; /* the counts map was full */
+	__u64 last_count;
+	__u64 last_period;
+	__u64 kernel_event; /* its struct perf_event, if it is hardware */
+	__u32 tuning;
+	__u32 since_tuning;
+};
+
+enum event_flag {
+	EVENT_TUNED = 1, /* wake the collector when samples come in a burst */
+	EVENT_WEIGHED_BY_COUNT = 2, /* weigh by the counter's advance, which survives a retune */
+	EVENT_OF_HARDWARE = 4, /* each CPU shares its counters out in its own way */
+	EVENT_VARIED = 8, /* a timer that is given new periods at random moments */
+};
+
+/* Written by the collector while the programs run. */
+struct control {
+	__u32 tick;
+	/* Whatever is sampled is announced again in each epoch, so the server may forget the rest.
+	 */
+	__u32 epoch;
+	__u32 names_epoch; /* the same for kernel names, which are slow to find and kept longer */
+	__u32 tuning; /* changes with each retune */
+	__u32 burst; /* this many interrupts on a CPU since a retune are a burst */
+	__u32 files_forgotten; /* rises after one leaves the `files` map */
+	__u32 unwind_stores; /* rises before any words of the pool are overwritten */
+	__u8 event_flags[MAX_EVENTS];
+	__u8 ibs_filters[MAX_EVENTS]; /* enum ibs_filter */
+};
+
+/* Fixed before the programs load. */
+struct settings {
+	__u64 seed; /* secret, so that nobody can choose two things with one id */
+	__u64 kernel_text; /* its address; 0 if kernel addresses are hidden */
+	__u64 wake_bytes; /* the collector is woken once its ring holds this much */
+	__u32 unwind_mask; /* the words in the pool, less 1 */
+	__u32 pid_namespace; /* the daemon's, by inode number */
+	__u8 page_shift;
+	__u8 only_cgroup;
+	__u8 stacks;
+	__u8 hardware_events; /* none that is sampled has this index or a higher one */
+	__u8 in_virtual_machine;
+	__u8 counts_activity;
+	__u8 cycles_event;
+	__u8 instructions_event;
+};
+
+/* The value of the `files` map. Being there means that the file has been announced. */
+struct file_state {
+	__u64 table; /* where its unwind table starts in the pool; 0 while it has none */
+};
+
+enum record_type {
+	/* To the collector, which passes them on. */
+	RECORD_PROCESS = 1,
+	RECORD_STACK,
+	RECORD_KERNEL_NAME,
+	RECORD_BURST,
+	RECORD_SITE, /* bpf/shared/site_record.h */
+	RECORD_EVIDENCE,
+	RECORD_SAMPLE, /* bpf/shared/recording.h */
+	/* To the opener. */
+	RECORD_FILE,
+	RECORD_CODE,
+};
+
+struct record {
+	__u16 type;
+	__u16 size; /* with this header; a record's last array may be cut short */
+	__u32 epoch;
+	__u64 id;
+};
+
+struct namespace_pid {
+	__u32 namespace; /* by inode number */
+	__u32 pid;
+};
+
+/* A process under one name, owner and cgroup: its id changes when any of them does. */
+struct process_record {
+	struct record head;
+	__u64 image; /* the id of the process alone, which changes only at exec */
+	__u64 started; /* on CLOCK_BOOTTIME */
+	__u64 execs;
+	__u64 named; /* when it had this name, on CLOCK_BOOTTIME; 0 if an exec may be changing it */
+	__u32 host_pid;
+	__u32 uid; /* 0 for a set-id process, which its user may not watch */
+	struct namespace_pid pids[MAX_PID_LEVELS]; /* from the daemon's namespace inwards */
+	char comm[COMM_SIZE];
+	char cgroup[PATH_PARTS_SIZE]; /* names that each end in NUL, the innermost first */
+};
+
+/*
+ * PEBS and IBS name an instruction, but the stack is that of the interrupt, which lands later.
+ * Where the two differ, these come before the callers, for the server to join them by.
+ */
+enum skid_place {
+	SKID_LEAF,
+	SKID_CALLEE, /* the target of the last call that returned to the landing's frame */
+	SKID_CALL, /* that call; both are PLACE_UNKNOWN if there is no sign of one */
+	SKID_LANDING,
+	SKID_PLACES,
+};
+
+struct stack_record {
+	struct record head;
+	__u32 truncated;
+	__u32 skidded;
+	struct place callers[MAX_FRAMES]; /* innermost first; each lies within its call */
+};
+
+struct kernel_name_record {
+	struct record head;
+	__u64 offset; /* from the start of the kernel's text */
+	char text[KERNEL_NAME_SIZE]; /* as %pS prints it: "name+0x1c/0x40 [module]" */
+};
+
+/* The thread that was sampled, in the daemon's PID namespace. */
+struct sighting {
+	__u64 started; /* its process's, on CLOCK_BOOTTIME */
+	__u32 pid;
+	__u32 tid;
+	__u32 own_pid; /* as the process itself sees it */
+	__u32 uid;
+	__u32 gid;
+	__u32 padding;
+};
+
+/* The first sight of a mapped file. */
+struct file_record {
+	struct record head;
+	struct sighting by;
+	__u64 content; /* the same for every path to this version of the inode */
+	__u64 start; /* the mapping; both 0 for the process's executable */
+	__u64 end;
+	__u64 inode;
+	__s64 size;
+	__s64 modified;
+	__s64 changed;
+	__u64 owner;
+	char path[PATH_PARTS_SIZE]; /* as `cgroup` above */
+};
+
+/* The first sight of anonymous code: a JIT's, or a file's text that was moved to huge pages. */
+struct code_record {
+	struct record head;
+	__u64 image;
+	__u64 start;
+	__u64 end;
+	__u64 address; /* of `code` */
+	__u8 code[CODE_SAMPLE_SIZE];
+	/* `by` is always set. The rest is the file that it may be a copy of, or has id 0. */
+	struct file_record source;
+};

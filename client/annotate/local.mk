@@ -1,0 +1,2 @@
+libclient_a_SOURCES += \
+	%D%/sheet.c %D%/sources.c

@@ -1,0 +1,41 @@
+#include "common/text.h"
+
+#include <glib.h>
+#include <stdbool.h>
+
+static bool acts_on_terminal(gunichar character)
+{
+	GUnicodeType type = g_unichar_type(character);
+
+	/* Format characters include the overrides that reorder a line. */
+	return type == G_UNICODE_CONTROL || type == G_UNICODE_FORMAT ||
+	       type == G_UNICODE_LINE_SEPARATOR || type == G_UNICODE_PARAGRAPH_SEPARATOR;
+}
+
+static char *escape(const char *bytes, bool for_terminal)
+{
+	GString *text = g_string_new(NULL);
+
+	while (*bytes) {
+		gunichar character = g_utf8_get_char_validated(bytes, -1);
+
+		if (!g_unichar_validate(character) ||
+		    (for_terminal && acts_on_terminal(character))) {
+			g_string_append_printf(text, "\\x%02x", (unsigned char)*bytes++);
+		} else {
+			g_string_append_unichar(text, character);
+			bytes = g_utf8_next_char(bytes);
+		}
+	}
+	return g_string_free(text, FALSE);
+}
+
+char *text_valid(const char *bytes)
+{
+	return g_utf8_validate(bytes, -1, NULL) ? g_strdup(bytes) : escape(bytes, false);
+}
+
+char *text_printable(const char *bytes)
+{
+	return escape(bytes, true);
+}

@@ -1,0 +1,91 @@
+#include "common/wire.h"
+
+#include <string.h>
+
+#define LONGEST_VARINT 10
+
+const void *wire_bytes(struct wire *wire, size_t size)
+{
+	const void *bytes = wire->at;
+
+	if (wire->failed || size > wire->left) {
+		wire->failed = true;
+		return NULL;
+	}
+	if (size) {
+		wire->at += size;
+		wire->left -= size;
+	}
+	return bytes;
+}
+
+bool wire_copy(struct wire *wire, void *out, size_t size)
+{
+	const void *bytes = wire_bytes(wire, size);
+
+	if (bytes)
+		memcpy(out, bytes, size);
+	else
+		memset(out, 0, size);
+	return !wire->failed;
+}
+
+uint64_t wire_varint(struct wire *wire)
+{
+	size_t most = wire->failed ? 0 : MIN(wire->left, LONGEST_VARINT);
+	const uint8_t *at = wire->at;
+	uint64_t value = 0;
+
+	for (size_t i = 0; i < most; i++) {
+		value |= (uint64_t)(at[i] & 0x7f) << 7 * i;
+		if (!(at[i] & 0x80)) {
+			wire->at += i + 1;
+			wire->left -= i + 1;
+			return value;
+		}
+	}
+	wire->failed = true;
+	return 0;
+}
+
+int64_t wire_signed(struct wire *wire)
+{
+	uint64_t zigzag = wire_varint(wire);
+
+	return (int64_t)(zigzag >> 1 ^ -(zigzag & 1));
+}
+
+const char *wire_string(struct wire *wire)
+{
+	size_t length = wire->left ? strnlen((const char *)wire->at, wire->left) : 0;
+	const char *text = wire_bytes(wire, length + 1);
+
+	return text ? text : "";
+}
+
+void wire_put_bytes(GByteArray *out, const void *data, size_t size)
+{
+	g_byte_array_append(out, data, size);
+}
+
+void wire_put_varint(GByteArray *out, uint64_t value)
+{
+	uint8_t bytes[10];
+	size_t size = 0;
+
+	for (; value >= 0x80; value >>= 7)
+		bytes[size++] = value | 0x80;
+	bytes[size++] = value;
+	wire_put_bytes(out, bytes, size);
+}
+
+void wire_put_signed(GByteArray *out, int64_t value)
+{
+	wire_put_varint(out, (uint64_t)value << 1 ^ -(uint64_t)(value < 0));
+}
+
+void wire_put_string(GByteArray *out, const char *text)
+{
+	text = text ? text : "";
+	wire_put_bytes(out, text, strlen(text) + 1);
+}

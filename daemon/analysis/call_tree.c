@@ -1,0 +1,153 @@
+#include "analysis/call_tree.h"
+
+#include "common/containers.h"
+
+struct call_tree {
+	enum call_tree_root root;
+	struct call_node top; /* above the roots */
+	GHashTable *index;
+	GPtrArray *nodes;
+};
+
+static guint node_hash(const void *key)
+{
+	const struct call_node *node = key;
+
+	return hash_mix((uintptr_t)node->parent, g_str_hash(node->frame.symbol ?: ""));
+}
+
+static gboolean node_equal(const void *left, const void *right)
+{
+	const struct call_node *a = left, *b = right;
+
+	return a->parent == b->parent && a->kind == b->kind &&
+	       !g_strcmp0(a->frame.symbol, b->frame.symbol) &&
+	       !g_strcmp0(a->frame.object, b->frame.object);
+}
+
+struct call_tree *call_tree_create(enum call_tree_root root)
+{
+	struct call_tree *tree = g_new0(struct call_tree, 1);
+
+	tree->root = root;
+	tree->index = g_hash_table_new(node_hash, node_equal);
+	tree->nodes = g_ptr_array_new_with_free_func(g_free);
+	return tree;
+}
+
+void call_tree_destroy(struct call_tree *tree)
+{
+	g_hash_table_unref(tree->index);
+	g_ptr_array_unref(tree->nodes);
+	g_free(tree);
+}
+
+static void count(struct call_node *node, const struct call_stack *stack)
+{
+	node->samples += stack->samples;
+	node->value += stack->value;
+	node->base_samples += stack->is_base ? stack->samples : 0;
+	node->base_value += stack->is_base ? stack->value : 0;
+}
+
+/* Counts `stack` in the child of `parent` that is like `wanted`, and returns that. */
+static struct call_node *descend(struct call_tree *tree, struct call_node *parent,
+				 struct call_node wanted, const struct call_stack *stack)
+{
+	struct call_node *node;
+
+	wanted.parent = parent;
+	wanted.depth = parent == &tree->top ? 0 : parent->depth + 1;
+	node = g_hash_table_lookup(tree->index, &wanted);
+	if (!node) {
+		wanted.number = tree->nodes->len + 1;
+		node = g_memdup2(&wanted, sizeof(wanted));
+		g_hash_table_add(tree->index, node);
+		g_ptr_array_add(tree->nodes, node);
+	}
+	count(node, stack);
+	return node;
+}
+
+void call_tree_add(struct call_tree *tree, const struct call_stack *stack)
+{
+	bool downwards = tree->root == CALL_TREE_FROM_OUTERMOST;
+	const struct call_node beyond = { .kind = stack->beyond };
+	struct call_node *node = &tree->top;
+
+	count(node, stack);
+	if (stack->beyond && downwards)
+		node = descend(tree, node, beyond, stack);
+	for (size_t i = 0; i < stack->depth; i++) {
+		struct call_frame frame = stack->frames[downwards ? i : stack->depth - 1 - i];
+
+		node = descend(tree, node, (struct call_node){ .frame = frame }, stack);
+	}
+	if (stack->beyond && !downwards)
+		node = descend(tree, node, beyond, stack);
+	node->self_samples += stack->samples;
+	node->self_value += stack->value;
+}
+
+const struct call_node *call_tree_top(const struct call_tree *tree)
+{
+	return &tree->top;
+}
+
+const GPtrArray *call_tree_nodes(const struct call_tree *tree)
+{
+	return tree->nodes;
+}
+
+/* A parent always comes before its children, so any number of the first nodes make a tree. */
+static int node_compare(const void *left, const void *right)
+{
+	const struct call_node *a = *(struct call_node *const *)left,
+			       *b = *(struct call_node *const *)right;
+
+	if (a->value != b->value)
+		return a->value > b->value ? -1 : 1;
+	if (a->depth != b->depth)
+		return a->depth < b->depth ? -1 : 1;
+	return g_strcmp0(a->frame.symbol, b->frame.symbol)
+		       ?: g_strcmp0(a->frame.object, b->frame.object);
+}
+
+static void write_node(const struct call_tree *tree, const struct call_node *node,
+		       json_object *rows)
+{
+	json_object *row = json_append_object(rows);
+
+	json_set_int(row, "depth", node->depth);
+	json_set_text(row, "object", node->frame.object);
+	json_set_text(row, "symbol", node->frame.symbol);
+	if (node->kind)
+		json_set_bool(row, node->kind == CALL_BEYOND_OTHER ? "other" : "truncated", true);
+	json_set_int(row, "samples", node->samples);
+	json_set_int(row, "value", node->value);
+	json_set_double(row, "share", tree->top.value ? (double)node->value / tree->top.value : 0);
+	if (tree->root == CALL_TREE_FROM_OUTERMOST) {
+		json_set_int(row, "self_samples", node->self_samples);
+		json_set_int(row, "self_value", node->self_value);
+	}
+	for (const struct call_node *child = node->first_child; child; child = child->next_sibling)
+		write_node(tree, child, rows);
+}
+
+size_t call_tree_write(struct call_tree *tree, size_t limit, double least_share, json_object *rows)
+{
+	struct call_node **nodes = (struct call_node **)tree->nodes->pdata;
+	size_t kept = MIN(limit, tree->nodes->len);
+
+	g_ptr_array_sort(tree->nodes, node_compare);
+	while (kept && (nodes[kept - 1]->samples <= 0 ||
+			nodes[kept - 1]->value < least_share * tree->top.value))
+		kept--;
+	for (size_t i = kept; i--;) {
+		nodes[i]->next_sibling = nodes[i]->parent->first_child;
+		nodes[i]->parent->first_child = nodes[i];
+	}
+	for (const struct call_node *root = tree->top.first_child; root; root = root->next_sibling)
+		write_node(tree, root, rows);
+	return tree->nodes->len - kept;
+}

@@ -1,0 +1,64 @@
+/* Stacks merged into a tree, for `query --callers`, `--calltree` and flame graphs. One thread at a
+ * time. */
+#pragma once
+
+#include "common/cleanup.h"
+#include "common/json.h"
+
+enum call_tree_root {
+	CALL_TREE_FROM_SAMPLED, /* a node's children are its callers */
+	CALL_TREE_FROM_OUTERMOST,
+};
+
+/* Either may be NULL, for unknown. The strings must outlast the tree. */
+struct call_frame {
+	const char *object;
+	const char *symbol;
+};
+
+/* What lies beyond a stack's outermost frame. */
+enum call_beyond {
+	CALL_BEYOND_NOTHING,
+	CALL_BEYOND_TRUNCATED,
+	CALL_BEYOND_OTHER, /* callers that were folded away past a cap */
+};
+
+struct call_stack {
+	const struct call_frame *frames; /* outermost first */
+	size_t depth;
+	enum call_beyond beyond;
+	int64_t samples;
+	int64_t value;
+	bool is_base;
+};
+
+struct call_node {
+	struct call_node *parent; /* NULL for the top, which is above the roots */
+	struct call_frame frame;
+	enum call_beyond kind; /* CALL_BEYOND_NOTHING for a function */
+	unsigned int depth;
+	unsigned int
+		number; /* the top is 0, and the others count on in the order of their making */
+	int64_t samples, value;
+	int64_t base_samples, base_value; /* the part of those that is the base of a comparison */
+	int64_t self_samples, self_value;
+	struct call_node *first_child, *next_sibling; /* only those kept, once it is written */
+};
+
+struct call_tree;
+
+struct call_tree *call_tree_create(enum call_tree_root root);
+void call_tree_destroy(struct call_tree *tree);
+DEFINE_AUTO(call_tree, call_tree_destroy)
+
+void call_tree_add(struct call_tree *tree, const struct call_stack *stack);
+
+const struct call_node *call_tree_top(const struct call_tree *tree);
+/* All the other nodes; by number, until the tree is written. */
+const GPtrArray *call_tree_nodes(const struct call_tree *tree);
+
+/*
+ * Appends a row for each node, a parent before its children and the largest child first. Keeps the
+ * `limit` largest of those with `least_share` or more; returns how many that left out.
+ */
+size_t call_tree_write(struct call_tree *tree, size_t limit, double least_share, json_object *rows);

@@ -1,0 +1,272 @@
+#include "count/count_session.h"
+
+#include <math.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/sysinfo.h>
+
+#include "count/count_plan.h"
+#include "ipc/packet.h"
+#include "perf/counter_set.h"
+#include "perf/liveness.h"
+#include "sampler/sampling.h"
+
+_Static_assert(sizeof(struct counting_reply) <= PACKET_MAX_SIZE, "a reply is one packet");
+
+struct session {
+	struct count_context *context;
+	const struct counting_request *request;
+	struct count_claim *claim;
+	int channel;
+	struct pmu_host *host;
+	struct count_target target;
+	int cgroup; /* with `all`, the daemon's only-cgroup; else -1 */
+	struct count_plan plan;
+	struct counter_set *counters;
+	int64_t started;
+	bool liveness_tested[COUNTING_MAX_EVENTS];
+	struct counting_reply reply;
+	struct packet packet;
+};
+
+int count_session_reply(int channel, struct counting_reply *reply, int result)
+{
+	reply->failure = -result;
+	if (result)
+		reply->entry_count = 0;
+	return packet_send(channel,
+			   &(struct packet_out){ .type = COUNTING_REPLY,
+						 .data = reply,
+						 .size = counting_reply_size(reply) },
+			   MSG_DONTWAIT);
+}
+
+/*
+ * A set-user-ID program sheds its counters part way through exec, and they would read as zeros.
+ * Any other takes a page fault at once, so one more counter tells the two apart.
+ */
+static int add_witness(struct session *session, const struct counter_places *places)
+{
+	struct error *error = &session->reply.error;
+	struct pmu_event faults;
+
+	return pmu_resolve_counter(session->host, "page-faults:u", &faults, error)
+		       ?: counter_set_add(session->counters, session->reply.entry_count, &faults,
+					  false, places, error);
+}
+
+static int open_counters(void *context, const GArray *threads)
+{
+	struct session *session = context;
+	const struct counter_places places = { threads, session->cgroup, session->request->on_exec,
+					       session->context->cpus };
+	struct counting_reply *reply = &session->reply;
+	struct count_plan *plan = &session->plan;
+	size_t needed = places.on_exec;
+	int result;
+
+	g_clear_pointer(&session->counters, counter_set_destroy);
+	for (unsigned int i = 0; i < reply->entry_count; i++)
+		needed += plan->events[i].variant_count;
+	needed *= threads ? threads->len : (guint)get_nprocs();
+	result =
+		count_quota_resize(&session->context->quota, session->claim, needed, &reply->error);
+	session->counters = counter_set_create();
+	for (unsigned int i = 0; !result && i < reply->entry_count; i++) {
+		result = counter_set_add(session->counters, i, &plan->events[i],
+					 i && i < plan->group_size, &places, &reply->error);
+		if (result && plan->optional && plan->events[i].kind == PMU_COUNTER) {
+			count_plan_leave_out(&reply->entries[i], &reply->error);
+			plan->events[i].variant_count = 0;
+			result = 0;
+		}
+	}
+	if (!result && places.on_exec)
+		result = add_witness(session, &places);
+	/* The request was sound, so the kernel's EINVAL must not pass for the caller's mistake. */
+	return result == -EINVAL ? -EOPNOTSUPP : result;
+}
+
+static int open_on_process(struct session *session)
+{
+	const struct count_caller *caller = &session->claim->caller;
+	struct counting_reply *reply = &session->reply;
+	struct count_target *target = &session->target;
+	int result = count_target_open(target, session->context->proc, caller,
+				       session->request->pid, &reply->error);
+
+	reply->pid = target->named;
+	result = result
+			 ?: count_target_attach(target, caller, open_counters, session,
+						&reply->error);
+	reply->may_miss_threads = target->may_miss_threads;
+	reply->had_children = !result && session->request->pid && count_target_has_children(target);
+	return result;
+}
+
+/* The kernel gives the same ENOENT for such a cgroup as for an unknown event, so try a known one.
+ */
+static int open_on_all(struct session *session)
+{
+	const char *only_cgroup = session->context->only_cgroup;
+	struct counter_places places = { .cpus = session->context->cpus };
+	struct error *error = &session->reply.error;
+	AUTO(counter_set) *trial = counter_set_create();
+	struct pmu_event known;
+
+	if (only_cgroup && (session->cgroup = sampling_open_cgroup(only_cgroup, error)) < 0)
+		return session->cgroup;
+	places.cgroup = session->cgroup;
+	if (only_cgroup && !pmu_resolve_counter(session->host, "major-faults", &known, error) &&
+	    counter_set_add(trial, 0, &known, false, &places, error) == -ENOENT)
+		return error_set(error, EOPNOTSUPP,
+				 "the daemon's only-cgroup has no perf_event controller (it is on "
+				 "cgroup v1, "
+				 "or no v2 controller is enabled yet); give a command or --pid");
+	return open_counters(session, NULL);
+}
+
+static int start(struct session *session)
+{
+	const struct counting_request *request = session->request;
+	struct counting_reply *reply = &session->reply;
+	int result = count_plan_make(
+		&session->plan, session->host, request,
+		count_rights_of(&session->claim->caller, session->context->proc), reply);
+
+	if (result)
+		return result;
+	if (request->all && !session->claim->caller.sees_all)
+		return error_set(&reply->error, EPERM,
+				 "only root and the group cachemon may count every process; give a "
+				 "command or --pid");
+	result = request->all ? open_on_all(session) : open_on_process(session);
+	session->started = clock_monotonic();
+	if (!result && !request->on_exec)
+		counter_set_enable(session->counters);
+	return result;
+}
+
+static void analyse(struct session *session)
+{
+	struct counting_topdown *topdown = &session->reply.topdown;
+	double counts[TOPDOWN_MAX_EVENTS];
+
+	for (unsigned int i = 0; i < session->reply.entry_count; i++) {
+		const struct counter_reading *total = &session->reply.entries[i].total;
+
+		counts[i] = total->running && !session->reply.never_started
+				    ? (double)reading_scaled(total)
+				    : NAN;
+	}
+	topdown_compute(&session->plan.topdown, counts, &topdown->result);
+	g_strlcpy(topdown->event_to_sample,
+		  topdown_event_to_sample(session->host, topdown_bottleneck(&topdown->result)),
+		  sizeof(topdown->event_to_sample));
+}
+
+static void vouch_for_zeros(struct session *session)
+{
+	for (unsigned int i = 0; i < session->reply.entry_count; i++) {
+		struct counting_entry *entry = &session->reply.entries[i];
+
+		if (session->liveness_tested[i] ||
+		    reading_state(&entry->event, &entry->total, &entry->total, false) !=
+			    READING_DEAD)
+			continue;
+		session->liveness_tested[i] = true;
+		entry->known_to_count = liveness_test(&session->plan.events[i]) == VITALITY_ALIVE;
+	}
+}
+
+static int send_counts(struct session *session)
+{
+	struct counter_reading readings[COUNTING_MAX_EVENTS + 1] = { 0 };
+	struct pollfd ended = { session->target.pidfd, POLLIN, 0 };
+	struct counting_reply *reply = &session->reply;
+	int64_t elapsed;
+
+	reply->ended = poll(&ended, 1, 0) > 0;
+	counter_set_read(session->counters, readings, reply->entry_count + 1);
+	reply->never_started = session->request->on_exec && !readings[reply->entry_count].value;
+	elapsed = clock_monotonic() - session->started;
+	reply->recent_elapsed = elapsed - reply->elapsed;
+	reply->elapsed = elapsed;
+	for (unsigned int i = 0; i < reply->entry_count; i++) {
+		struct counting_entry *entry = &reply->entries[i];
+
+		entry->recent = (struct counter_reading){
+			.value = readings[i].value - entry->total.value,
+			.enabled = readings[i].enabled - entry->total.enabled,
+			.running = readings[i].running - entry->total.running,
+		};
+		entry->total = readings[i];
+	}
+	if (session->request->job == COUNTING_TOPDOWN)
+		analyse(session);
+	else
+		vouch_for_zeros(session);
+	return count_session_reply(session->channel, reply, 0);
+}
+
+/* Waits out the duration, or the process. False if the session was ended first. */
+static bool count_for(const struct session *session, int64_t duration)
+{
+	const struct timespec wait = { duration / NS_PER_S, duration % NS_PER_S };
+	struct pollfd waits[] = {
+		{ session->context->stop, POLLIN, 0 },
+		{ session->channel, POLLIN, 0 },
+		{ session->target.pidfd, POLLIN, 0 },
+	};
+
+	return ppoll(waits, G_N_ELEMENTS(waits), &wait, NULL) >= 0 && !waits[0].revents &&
+	       !waits[1].revents;
+}
+
+static bool asked_to_read(struct session *session)
+{
+	struct pollfd waits[] = {
+		{ session->context->stop, POLLIN, 0 },
+		{ session->channel, POLLIN, 0 },
+	};
+
+	if (poll(waits, G_N_ELEMENTS(waits), -1) < 0 || waits[0].revents ||
+	    packet_receive(session->channel, &session->packet, MSG_DONTWAIT))
+		return false;
+	packet_close_fds(&session->packet);
+	return session->packet.type == COUNTING_READ;
+}
+
+static void serve(struct session *session)
+{
+	const struct counting_request *request = session->request;
+	bool survey = request->job == COUNTING_SURVEY;
+	int result = survey ? count_plan_survey(session->host, request, &session->reply)
+			    : start(session);
+
+	if (result || !request->duration)
+		result = count_session_reply(session->channel, &session->reply, result) ?: result;
+	else
+		result = count_for(session, request->duration) ? send_counts(session) : -EPIPE;
+	while (!result && !survey && asked_to_read(session))
+		result = send_counts(session);
+}
+
+void count_session_run(struct count_context *context, const struct counting_request *request,
+		       struct count_claim *claim, int channel)
+{
+	g_autofree struct session *session = g_new0(struct session, 1);
+	AUTO(pmu_host) *host = pmu_host_create("/");
+
+	session->context = context;
+	session->request = request;
+	session->claim = claim;
+	session->channel = channel;
+	session->host = host;
+	session->target.pidfd = session->target.folder = session->cgroup = -1;
+	session->reply.job = request->job;
+	serve(session);
+	g_clear_pointer(&session->counters, counter_set_destroy);
+	count_target_close(&session->target);
+	fd_close(&session->cgroup);
+}

@@ -1,0 +1,331 @@
+#include "inspect/jit/jit_code.h"
+
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "common/containers.h"
+#include "inspect/code/disassemble.h"
+#include "inspect/jit/jit_formats.h"
+#include "inspect/symbols/demangle.h"
+#include "ipc/offset_list.h"
+#include "tables/jit_code.h"
+
+/* V8 and LLVM add this to every line's address, to suit the files that `perf inject` writes. */
+#define INJECTED_HEADER_SIZE 0x40
+
+/* Node 20 writes file names from memory that it has freed, which spoils this many bytes. */
+#define SPOILED_BYTES 16
+
+/* A function, with the line record that came before it. Both point into the dump. */
+struct compiled {
+	struct jit_place place;
+	uint64_t first_address; /* before any move */
+	const char *name;
+	const uint8_t *code;
+	struct wire lines;
+	bool ambiguous; /* other code had the same address, size and name */
+	GArray *rows; /* read from `lines` when first needed */
+	char *script; /* likewise: the file in a name such as "JS:*f FILE:LINE:COLUMN" */
+};
+
+struct row {
+	uint64_t within;
+	const char *file;
+	uint32_t line;
+};
+
+struct dump {
+	void *image;
+	size_t size;
+	unsigned int machine;
+	GHashTable *functions; /* by place_key() */
+	GHashTable *latest; /* by address; not owned */
+	GHashTable *line_records; /* by the address of the code that is to follow */
+};
+
+static void compiled_destroy(void *element)
+{
+	struct compiled *function = element;
+
+	g_clear_pointer(&function->rows, g_array_unref);
+	g_free(function->script);
+	g_free(function);
+}
+
+static void dump_destroy(struct dump *dump)
+{
+	if (dump->image != MAP_FAILED)
+		munmap(dump->image, dump->size);
+	g_hash_table_unref(dump->functions);
+	g_hash_table_unref(dump->latest);
+	g_hash_table_unref(dump->line_records);
+	g_free(dump);
+}
+DEFINE_AUTO(dump, dump_destroy)
+
+static void *place_key(const struct jit_place *place)
+{
+	return ID_KEY(jit_place_hash(place));
+}
+
+static void add_function(struct dump *dump, const struct compiled *model)
+{
+	struct compiled *function = g_hash_table_lookup(dump->functions, place_key(&model->place));
+
+	if (function) {
+		function->ambiguous |= function->place.size != model->place.size ||
+				       memcmp(function->code, model->code, model->place.size) != 0;
+	} else {
+		function = g_memdup2(model, sizeof(*model));
+		g_hash_table_insert(dump->functions, place_key(&model->place), function);
+	}
+	g_hash_table_insert(dump->latest, ID_KEY(model->place.function), function);
+}
+
+static void take_load(struct dump *dump, struct wire body)
+{
+	struct compiled function = { 0 };
+	g_autofree char *cut = NULL, *demangled = NULL, *shown = NULL;
+	const struct wire *lines;
+	struct jitdump_load load;
+
+	wire_copy(&body, &load, sizeof(load));
+	function.name = wire_string(&body);
+	cut = g_strndup(function.name, JIT_MAX_NAME);
+	function.code = wire_bytes(&body, load.size);
+	if (body.failed)
+		return;
+	demangled = demangle(cut);
+	shown = g_strndup(demangled ?: cut, JIT_MAX_NAME - 1);
+	function.place = (struct jit_place){ load.address, load.size, g_str_hash(shown), 0 };
+	function.first_address = load.address;
+	lines = g_hash_table_lookup(dump->line_records, ID_KEY(load.address));
+	if (lines)
+		function.lines = *lines;
+	g_hash_table_remove(dump->line_records, ID_KEY(load.address));
+	add_function(dump, &function);
+}
+
+static void take_move(struct dump *dump, struct wire body)
+{
+	const struct compiled *before;
+	struct jitdump_move move;
+	struct compiled moved;
+
+	wire_copy(&body, &move, sizeof(move));
+	before = g_hash_table_lookup(dump->latest, ID_KEY(move.old_address));
+	if (body.failed || !before)
+		return;
+	moved = *before;
+	moved.place.function = move.address;
+	add_function(dump, &moved);
+}
+
+static void take_lines(struct dump *dump, struct wire body)
+{
+	uint64_t address;
+
+	if (wire_copy(&body, &address, sizeof(address)))
+		g_hash_table_insert(dump->line_records, ID_KEY(address),
+				    g_memdup2(&body, sizeof(body)));
+}
+
+/* A dump may end in the middle of a record. */
+static void take_records(struct dump *dump, struct wire wire)
+{
+	struct jitdump_record record;
+
+	while (wire_copy(&wire, &record, sizeof(record)) && record.size >= sizeof(record)) {
+		size_t size = record.size - sizeof(record);
+		struct wire body = wire_over(wire_bytes(&wire, size), size);
+
+		if (wire.failed)
+			break;
+		if (record.kind == JITDUMP_LOAD)
+			take_load(dump, body);
+		else if (record.kind == JITDUMP_MOVE)
+			take_move(dump, body);
+		else if (record.kind == JITDUMP_LINES)
+			take_lines(dump, body);
+	}
+}
+
+static struct dump *dump_read(struct job *job)
+{
+	AUTO(dump) *dump = g_new0(struct dump, 1);
+	AUTO_FD int file = job_open(job, 0);
+	struct jitdump_header header;
+	struct stat status = { 0 };
+	struct wire wire;
+
+	dump->functions = id_table_create(compiled_destroy);
+	dump->latest = id_table_create(NULL);
+	dump->line_records = id_table_create(g_free);
+	dump->size = fstat(file, &status) ? 0 : status.st_size;
+	dump->image = mmap(NULL, dump->size, PROT_READ, MAP_PRIVATE, file, 0);
+	wire = wire_over(dump->image, dump->image == MAP_FAILED ? 0 : dump->size);
+	if (!wire_copy(&wire, &header, sizeof(header)) || header.magic != JITDUMP_MAGIC ||
+	    header.size < sizeof(header)) {
+		error_format(&job->error, "it is not a jitdump file");
+		return NULL;
+	}
+	dump->machine = header.machine;
+	wire_bytes(&wire, header.size - sizeof(header));
+	take_records(dump, wire);
+	return g_steal_pointer(&dump);
+}
+
+static int by_position(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+
+	return (a->within > b->within) - (a->within < b->within);
+}
+
+static char *script_in_name(const char *name)
+{
+	const char *start = strchr(name, ' '), *end = name + strlen(name);
+
+	for (int numbers = 0; start && end && numbers < 2; numbers++)
+		end = memrchr(start, ':', end - start);
+	return start && end ? g_strndup(start + 1, end - start - 1) : NULL;
+}
+
+static bool could_start_entry(const struct compiled *function, struct wire wire)
+{
+	uint64_t address;
+
+	return wire_copy(&wire, &address, sizeof(address)) &&
+	       address - function->first_address <= function->place.size + INJECTED_HEADER_SIZE;
+}
+
+/* A spoiled name holds NULs, so a name ends only where the next entry starts. NULL if unknown. */
+static const char *read_file_name(const struct compiled *function, struct wire *wire, bool is_last)
+{
+	const char *name = (const char *)wire->at, *script = function->script;
+	size_t length;
+
+	do
+		wire_string(wire);
+	while (wire_more(wire) && (is_last || !could_start_entry(function, *wire)));
+	if (wire->failed)
+		return NULL;
+	length = (const char *)wire->at - name - 1;
+	while (is_last && length && !name[length - 1])
+		length--;
+	if (strlen(name) == length)
+		return name;
+	if (!script || strlen(script) != length)
+		return NULL;
+	return length <= SPOILED_BYTES || g_str_equal(name + SPOILED_BYTES, script + SPOILED_BYTES)
+		       ? script
+		       : NULL;
+}
+
+/* Empty if the record makes no sense. */
+static GArray *read_rows(const struct compiled *function)
+{
+	GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct row));
+	struct wire wire = function->lines;
+	struct row row = { .file = NULL };
+	uint64_t count, shift;
+
+	for (wire_copy(&wire, &count, sizeof(count)); count && !wire.failed; count--) {
+		struct jitdump_line entry;
+		const char *file;
+
+		wire.failed |= !could_start_entry(function, wire);
+		wire_copy(&wire, &entry, sizeof(entry));
+		file = read_file_name(function, &wire, count == 1);
+		row = (struct row){ entry.address - function->first_address,
+				    g_strcmp0(file, "\xff") == 0 ? row.file : file, entry.line };
+		g_array_append_val(rows, row);
+	}
+	if (wire.failed)
+		g_array_set_size(rows, 0);
+	g_array_sort(rows, by_position);
+	shift = rows->len && g_array_index(rows, struct row, 0).within >= INJECTED_HEADER_SIZE
+			? INJECTED_HEADER_SIZE
+			: 0;
+	for (size_t i = 0; i < rows->len; i++)
+		g_array_index(rows, struct row, i).within -= shift;
+	return rows;
+}
+
+static void write_line(struct line_writer *writer, struct compiled *function, uint64_t within)
+{
+	const struct row *row = NULL;
+
+	if (function && !function->rows) {
+		function->script = script_in_name(function->name);
+		function->rows = read_rows(function);
+	}
+	for (size_t low = 0, high = function ? function->rows->len : 0; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (g_array_index(function->rows, struct row, middle).within <= within) {
+			row = &g_array_index(function->rows, struct row, middle);
+			low = middle + 1;
+		} else {
+			high = middle;
+		}
+	}
+	if (row && row->file && *row->file && row->line)
+		line_writer_add(writer, line_writer_place(writer, row->file, row->line, NULL, 0));
+	else
+		line_writer_add(writer, 0);
+}
+
+static struct compiled *find_function(const struct dump *dump, const struct jit_place *place)
+{
+	struct compiled *function = g_hash_table_lookup(dump->functions, place_key(place));
+
+	return function && !function->ambiguous ? function : NULL;
+}
+
+int jit_lines_job(struct job *job)
+{
+	AUTO(line_writer) *writer = line_writer_create();
+	g_autoptr(GByteArray) reply = g_byte_array_new();
+	AUTO(dump) *dump = dump_read(job);
+	struct jit_place place;
+
+	if (!dump)
+		return -EINVAL;
+	while (wire_copy(&job->arguments, &place, sizeof(place)))
+		write_line(writer, find_function(dump, &place), place.within);
+	line_writer_finish(writer, reply);
+	return job_reply(job, reply->data, reply->len);
+}
+
+int jit_listing_job(struct job *job)
+{
+	AUTO(line_writer) *writer = line_writer_create();
+	g_autoptr(GByteArray) reply = g_byte_array_new();
+	AUTO(dump) *dump = dump_read(job);
+	g_autoptr(GArray) starts = NULL;
+	AUTO(listing) *listing = NULL;
+	struct compiled *function;
+	struct jit_place place;
+	int result;
+
+	if (!dump || job_read_arguments(job, &place, sizeof(place)) < 0)
+		return -EINVAL;
+	function = find_function(dump, &place);
+	if (!function)
+		return error_set(&job->error, ENOENT,
+				 "the last copy of its jitdump lacks this function, or holds two "
+				 "that are alike");
+	if (listing_machine_of(dump->machine) < 0)
+		return error_set(&job->error, ENOTSUP, "its code is neither x86-64 nor arm64");
+	starts = offset_list_read(&job->arguments);
+	listing = listing_create(listing_machine_of(dump->machine), place.function);
+	result = disassemble(listing, function->code, function->place.size, starts, &job->error);
+	if (result < 0)
+		return result;
+	for (size_t i = 0; i < listing->count; i++)
+		write_line(writer, function, listing->instructions[i].start);
+	listing_write(listing, reply);
+	line_writer_finish(writer, reply);
+	return job_reply(job, reply->data, reply->len);
+}

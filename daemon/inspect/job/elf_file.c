@@ -1,0 +1,223 @@
+#include "inspect/job/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+#define MAX_SEGMENTS 4096
+
+static struct elf_file *adopt(Elf *elf, int fd)
+{
+	AUTO(elf_file) *file = g_new0(struct elf_file, 1);
+
+	file->elf = elf;
+	file->fd = fd;
+	if (!elf || elf_kind(elf) != ELF_K_ELF || !gelf_getehdr(elf, &file->header) ||
+	    elf_getphdrnum(elf, &file->segment_count) || file->segment_count > MAX_SEGMENTS)
+		return NULL;
+	file->image = (const uint8_t *)elf_rawfile(elf, &file->size);
+	if (!file->image)
+		return NULL;
+	file->segments = g_new(GElf_Phdr, file->segment_count);
+	for (size_t i = 0; i < file->segment_count; i++)
+		if (!gelf_getphdr(elf, i, &file->segments[i]))
+			return NULL;
+	return g_steal_pointer(&file);
+}
+
+struct elf_file *elf_file_from_fd(int fd)
+{
+	struct elf_file *file;
+	struct stat status;
+
+	if (fstat(fd, &status) || !S_ISREG(status.st_mode)) {
+		close(fd);
+		return NULL;
+	}
+	file = adopt(elf_begin(fd, ELF_C_READ_MMAP, NULL), fd);
+	if (file)
+		file->owner = status.st_uid;
+	return file;
+}
+
+struct elf_file *elf_file_from_memory(void *image, size_t size)
+{
+	return adopt(elf_memory(image, size), -1);
+}
+
+void elf_file_destroy(struct elf_file *file)
+{
+	elf_end(file->elf);
+	fd_close(&file->fd);
+	g_free(file->segments);
+	g_free(file);
+}
+
+int elf_file_open(struct job *job, struct elf_file **file)
+{
+	struct file_stamp stamp;
+	int result = job_read_arguments(job, &stamp, sizeof(stamp));
+	AUTO_FD int fd = result < 0 ? result : job_open(job, 0);
+
+	result = fd < 0 ? fd : job_check_stamp(job, fd, &stamp);
+	if (result < 0)
+		return result;
+	*file = elf_file_from_fd(fd_steal(&fd));
+	if (!*file)
+		return error_set(&job->error, ENOEXEC, "it is not an ELF file");
+	(*file)->stamp = stamp;
+	return 0;
+}
+
+/* A build id can be set by hand, and so be the same for different builds. */
+static bool has_same_text(const struct elf_file *debug, const struct elf_file *file)
+{
+	Elf_Scn *section = NULL;
+	GElf_Shdr text, header;
+
+	if (!elf_file_section(file, ".text", &text))
+		return true;
+	while ((section = elf_nextscn(debug->elf, section)) && gelf_getshdr(section, &header))
+		if (header.sh_addr == text.sh_addr && header.sh_size == text.sh_size)
+			return true;
+	return false;
+}
+
+static bool is_debug_file_of(const struct elf_file *debug, const struct elf_file *file)
+{
+	struct wire wanted = elf_file_build_id(file);
+	struct wire found = elf_file_build_id(debug);
+	GElf_Word checksum;
+
+	/*
+	 * Everyone who runs `file` gets these names, so a third user may not supply them. What
+	 * belongs to the daemon's own user came from debuginfod.
+	 */
+	if (debug->owner != 0 && debug->owner != file->owner && debug->owner != geteuid())
+		return false;
+	if (wanted.left && found.left)
+		return wanted.left == found.left && !memcmp(wanted.at, found.at, wanted.left) &&
+		       has_same_text(debug, file);
+	return dwelf_elf_gnu_debuglink(file->elf, &checksum) &&
+	       crc32_z(0, debug->image, debug->size) == checksum;
+}
+
+struct elf_file *elf_file_open_debug(struct job *job, const struct elf_file *file)
+{
+	for (unsigned int i = 1; i < PACKET_MAX_FDS && job->request->fds[i] >= 0; i++) {
+		int fd = job_open(job, i);
+		AUTO(elf_file) *debug = fd < 0 ? NULL : elf_file_from_fd(fd);
+
+		if (debug && is_debug_file_of(debug, file))
+			return g_steal_pointer(&debug);
+	}
+	return NULL;
+}
+
+int elf_file_reply(struct job *job, const struct elf_file *file, const void *data, size_t size)
+{
+	int result = job_check_stamp(job, file->fd, &file->stamp);
+
+	return result < 0 ? result : job_reply(job, data, size);
+}
+
+static const GElf_Phdr *segment_at(const struct elf_file *file, uint64_t address)
+{
+	for (size_t i = 0; i < file->segment_count; i++) {
+		const GElf_Phdr *segment = &file->segments[i];
+
+		if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
+			return segment;
+	}
+	return NULL;
+}
+
+bool elf_file_offset(const struct elf_file *file, uint64_t address, uint64_t *offset)
+{
+	const GElf_Phdr *segment = segment_at(file, address);
+
+	if (segment)
+		*offset = address - segment->p_vaddr + segment->p_offset;
+	return segment;
+}
+
+bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *address)
+{
+	bool found = false;
+
+	/* Two segments may load the same bytes; samples are in the one that can run. */
+	for (size_t i = 0; i < file->segment_count; i++) {
+		const GElf_Phdr *segment = &file->segments[i];
+
+		if (segment->p_type != PT_LOAD || offset - segment->p_offset >= segment->p_filesz)
+			continue;
+		if (!found || segment->p_flags & PF_X)
+			*address = offset - segment->p_offset + segment->p_vaddr;
+		found = true;
+	}
+	return found;
+}
+
+static struct wire bytes_at(const struct elf_file *file, uint64_t offset, uint64_t size)
+{
+	if (offset > file->size)
+		return wire_over(NULL, 0);
+	return wire_over(file->image + offset, MIN(size, file->size - offset));
+}
+
+struct wire elf_file_bytes(const struct elf_file *file, uint64_t address)
+{
+	const GElf_Phdr *segment = segment_at(file, address);
+
+	if (!segment)
+		return wire_over(NULL, 0);
+	address -= segment->p_vaddr;
+	return bytes_at(file, segment->p_offset + address, segment->p_filesz - address);
+}
+
+const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type)
+{
+	for (size_t i = 0; i < file->segment_count; i++)
+		if (file->segments[i].p_type == type)
+			return &file->segments[i];
+	return NULL;
+}
+
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+	Elf_Scn *section = NULL;
+	size_t names;
+
+	if (elf_getshdrstrndx(file->elf, &names))
+		return NULL;
+	while ((section = elf_nextscn(file->elf, section)))
+		if (gelf_getshdr(section, header) && header->sh_type != SHT_NOBITS &&
+		    !g_strcmp0(elf_strptr(file->elf, names, header->sh_name), name))
+			break;
+	return section;
+}
+
+Elf_Scn *elf_file_section_of_type(const struct elf_file *file, uint32_t type, GElf_Shdr *header)
+{
+	Elf_Scn *section = NULL;
+
+	while ((section = elf_nextscn(file->elf, section)))
+		if (gelf_getshdr(section, header) && header->sh_type == type)
+			break;
+	return section;
+}
+
+struct wire elf_file_section_bytes(const struct elf_file *file, const GElf_Shdr *header)
+{
+	return bytes_at(file, header->sh_offset,
+			header->sh_type == SHT_NOBITS ? 0 : header->sh_size);
+}
+
+struct wire elf_file_build_id(const struct elf_file *file)
+{
+	const void *bytes = NULL;
+	ssize_t size = dwelf_elf_gnu_build_id(file->elf, &bytes);
+
+	return wire_over(bytes, MAX(size, 0));
+}

@@ -1,0 +1,53 @@
+/* An open ELF file of either class, and its layout. Pointers into it last as long as it does. */
+#pragma once
+
+#include <gelf.h>
+#include <stdbool.h>
+
+#include "common/cleanup.h"
+#include "inspect/job/job.h"
+
+struct elf_file {
+	Elf *elf;
+	GElf_Ehdr header;
+	GElf_Phdr *segments;
+	size_t segment_count;
+	const uint8_t *image; /* the whole file */
+	size_t size;
+	int fd; /* -1 for one in memory */
+	uid_t owner;
+	struct file_stamp stamp;
+};
+
+/* These give NULL for what is not ELF. The first takes `fd`; the second borrows `image`. */
+struct elf_file *elf_file_from_fd(int fd);
+struct elf_file *elf_file_from_memory(void *image, size_t size);
+void elf_file_destroy(struct elf_file *file);
+DEFINE_AUTO(elf_file, elf_file_destroy)
+
+/* Reads a `struct file_stamp` from the job's arguments and opens its first envelope. */
+int elf_file_open(struct job *job, struct elf_file **file);
+/* The first of the job's other envelopes that holds `file`'s debug file; NULL if none does. */
+struct elf_file *elf_file_open_debug(struct job *job, const struct elf_file *file);
+/* job_reply(), unless `file` changed while it was read. */
+int elf_file_reply(struct job *job, const struct elf_file *file, const void *data, size_t size);
+
+/*
+ * Between the addresses that the linker gave and offsets in the file; false outside what is loaded
+ * from it. Ask the file itself: its debug file has the same addresses, but not the same offsets.
+ */
+bool elf_file_offset(const struct elf_file *file, uint64_t address, uint64_t *offset);
+bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *address);
+/* The bytes at `address`, to the end of their segment; empty if there are none. */
+struct wire elf_file_bytes(const struct elf_file *file, uint64_t address);
+
+/* The first segment of a type, or NULL. */
+const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
+/* The first section with contents that has this name, or this type; NULL if there is none. */
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+Elf_Scn *elf_file_section_of_type(const struct elf_file *file, uint32_t type, GElf_Shdr *header);
+/* A section's bytes as stored; empty if they lie outside the file. */
+struct wire elf_file_section_bytes(const struct elf_file *file, const GElf_Shdr *header);
+
+/* Empty if it has none. */
+struct wire elf_file_build_id(const struct elf_file *file);

@@ -1,0 +1,82 @@
+#include "inspect/job/identity.h"
+
+#include <elfutils/libdwelf.h>
+#include <string.h>
+#include <zlib.h>
+
+#include "inspect/job/elf_file.h"
+
+static void hash_word(GChecksum *hash, uint64_t word)
+{
+	g_checksum_update(hash, (const uint8_t *)&word, sizeof(word));
+}
+
+/* A quick checksum will do: with the owner in the digest, only accidents have to be told apart. */
+static void hash_content(GChecksum *hash, struct wire bytes)
+{
+	const size_t piece = 1 << 16;
+
+	while (wire_more(&bytes)) {
+		size_t size = MIN(bytes.left, piece);
+
+		hash_word(hash, crc32_z(0, wire_bytes(&bytes, size), size));
+	}
+}
+
+/* A build id may be fixed by hand, and outlives objcopy's renaming of symbols. */
+static void hash_names(GChecksum *hash, const struct elf_file *file)
+{
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+
+	while ((section = elf_nextscn(file->elf, section)) && gelf_getshdr(section, &header))
+		if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM ||
+		    header.sh_type == SHT_STRTAB)
+			hash_content(hash, elf_file_section_bytes(file, &header));
+}
+
+static void hash_code(GChecksum *hash, const struct elf_file *file)
+{
+	for (size_t i = 0; i < file->segment_count; i++)
+		if (file->segments[i].p_type == PT_LOAD)
+			hash_content(hash, elf_file_bytes(file, file->segments[i].p_vaddr));
+}
+
+static void set_digest(struct elf_identity *identity, const struct elf_file *file)
+{
+	g_autoptr(GChecksum) hash = g_checksum_new(G_CHECKSUM_SHA256);
+
+	hash_word(hash, file->owner);
+	hash_word(hash, file->size);
+	g_checksum_update(hash, (const uint8_t *)identity->build_id, sizeof(identity->build_id));
+	hash_names(hash, file);
+	if (!identity->build_id[0] || !file->header.e_shnum)
+		hash_code(hash, file);
+	g_strlcpy(identity->digest, g_checksum_get_string(hash), sizeof(identity->digest));
+}
+
+int identity_job(struct job *job)
+{
+	AUTO(elf_file) *file = NULL;
+	struct elf_identity identity = { 0 };
+	int result = elf_file_open(job, &file);
+	struct wire build_id;
+	const char *link;
+	GElf_Word checksum;
+	GElf_Shdr header;
+
+	if (result < 0)
+		return result;
+	build_id = elf_file_build_id(file);
+	if (build_id.left * 2 < sizeof(identity.build_id))
+		for (size_t i = 0; i < build_id.left; i++)
+			g_snprintf(&identity.build_id[2 * i], 3, "%02x", build_id.at[i]);
+	link = dwelf_elf_gnu_debuglink(file->elf, &checksum);
+	if (link && !strchr(link, '/') && strlen(link) < sizeof(identity.debug_link))
+		g_strlcpy(identity.debug_link, link, sizeof(identity.debug_link));
+	identity.has_symtab = !!elf_file_section_of_type(file, SHT_SYMTAB, &header);
+	identity.has_dwarf = elf_file_section(file, ".debug_info", &header) ||
+			     elf_file_section(file, ".zdebug_info", &header);
+	set_digest(&identity, file);
+	return elf_file_reply(job, file, &identity, sizeof(identity));
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "inspect/job/job.h"
+
+/* INSPECT_IDENTITY: see tables/elf_identity.h. */
+int identity_job(struct job *job);

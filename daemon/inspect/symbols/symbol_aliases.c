@@ -1,0 +1,52 @@
+/* Of several names for the same code, picks the one that its callers would have written. */
+#include <string.h>
+
+#include "inspect/symbols/symbol_list.h"
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* Read as a number, most telling first; the lowest wins. */
+static uint64_t demerits(const struct symbol *symbol)
+{
+	uint64_t rank = symbol->type == STT_NOTYPE;
+
+	rank = rank << 1 | (symbol->binding == STB_LOCAL);
+	rank = rank << 1 | symbol->outdated;
+	/* The plain name is libc's, and would stand twice in a stack. */
+	rank = rank << 1 | !g_str_has_prefix(symbol->name, "__vdso_");
+	rank = rank << 8 | (uint8_t)strspn(symbol->name, "_");
+	rank = rank << 1 | (symbol->binding == STB_WEAK);
+	return rank << 32 | (uint32_t)strcspn(symbol->name, "@");
+}
+
+int symbol_compare_names(const struct symbol *a, const struct symbol *b)
+{
+	uint64_t first = demerits(a), second = demerits(b);
+
+	return first != second ? COMPARE(first, second) : strcmp(a->name, b->name);
+}
+
+static int compare_extents(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+
+	return a->address != b->address ? COMPARE(a->address, b->address)
+					: COMPARE(b->size, a->size);
+}
+
+void symbols_sort(GArray *list)
+{
+	guint kept = 0;
+
+	g_array_sort(list, compare_extents);
+	for (guint i = 0; i < list->len; i++) {
+		struct symbol *symbol = symbol_at(list, i);
+		struct symbol *last = kept ? symbol_at(list, kept - 1) : NULL;
+
+		if (!last || compare_extents(last, symbol))
+			*symbol_at(list, kept++) = *symbol;
+		else if (symbol_compare_names(symbol, last) < 0)
+			*last = *symbol;
+	}
+	g_array_set_size(list, kept);
+}

@@ -1,0 +1,261 @@
+/*
+ * Where a function ends, when its symbol does not say. The next symbol is no answer, since unnamed
+ * code may lie between. So the end comes from its unwind record, or else from its own branches.
+ */
+#include <capstone.h>
+#include <dwarf.h>
+#include <string.h>
+
+#include "inspect/symbols/symbol_list.h"
+
+#define MAX_WALK 65536
+#define MAX_TRAMPOLINE 32
+
+/* The sorted table of .eh_frame_hdr: for each function, its start and its record. */
+struct frames {
+	const struct elf_file *file;
+	uint64_t base;
+	const uint8_t *table;
+	uint32_t count;
+};
+
+struct walker {
+	csh decoder;
+	cs_insn *instruction;
+	bool arm64;
+};
+
+/* What walking through some code found. */
+struct walk {
+	uint64_t size; /* 0 if it has no clear end */
+	uint64_t tail_call; /* where its last instruction jumps to, if anywhere */
+};
+
+static struct frames frames_open(const struct elf_file *file)
+{
+	static const uint8_t usual[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+					 DW_EH_PE_datarel | DW_EH_PE_sdata4 };
+	const GElf_Phdr *segment = elf_file_segment(file, PT_GNU_EH_FRAME);
+	struct frames frames = { .file = file };
+	struct {
+		uint8_t encodings[4];
+		int32_t records;
+		uint32_t count;
+	} header;
+	struct wire wire;
+
+	if (!segment)
+		return frames;
+	frames.base = segment->p_vaddr;
+	wire = elf_file_bytes(file, frames.base);
+	wire_copy(&wire, &header, sizeof(header));
+	frames.table = wire_bytes(&wire, header.count * sizeof(int32_t[2]));
+	if (frames.table && !memcmp(header.encodings, usual, sizeof(usual)))
+		frames.count = header.count;
+	return frames;
+}
+
+static uint64_t frames_cell(const struct frames *frames, size_t row, size_t column)
+{
+	int32_t distance;
+
+	memcpy(&distance, frames->table + (2 * row + column) * sizeof(distance), sizeof(distance));
+	return frames->base + distance;
+}
+
+/* The first row that starts at or above `address`. */
+static size_t frames_search(const struct frames *frames, uint64_t address)
+{
+	size_t low = 0, high = frames->count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (frames_cell(frames, middle, 0) < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* The size of the function whose record starts exactly at `address`; 0 if none does. */
+static uint64_t frames_size(const struct frames *frames, uint64_t address)
+{
+	size_t row = frames_search(frames, address);
+	struct {
+		int32_t start; /* from this field */
+		uint32_t size;
+	} range;
+	struct wire wire;
+	uint64_t field;
+
+	if (row >= frames->count)
+		return 0;
+	field = frames_cell(frames, row, 1) + 2 * sizeof(uint32_t);
+	wire = elf_file_bytes(frames->file, field);
+	return wire_copy(&wire, &range, sizeof(range)) && field + range.start == address
+		       ? range.size
+		       : 0;
+}
+
+static void walker_close(struct walker *walker)
+{
+	if (!walker->instruction)
+		return;
+	cs_free(walker->instruction, 1);
+	cs_close(&walker->decoder);
+}
+
+/* Opened on first use: most files have no need of it. */
+static bool walker_open(struct walker *walker, const struct elf_file *file)
+{
+	int machine = file->header.e_machine;
+	cs_mode mode = machine == EM_X86_64 ? CS_MODE_64 : CS_MODE_32;
+
+	if (walker->instruction)
+		return true;
+	walker->arm64 = machine == EM_AARCH64;
+	if ((!walker->arm64 && machine != EM_X86_64 && machine != EM_386) ||
+	    cs_open(walker->arm64 ? CS_ARCH_ARM64 : CS_ARCH_X86, walker->arm64 ? CS_MODE_ARM : mode,
+		    &walker->decoder))
+		return false;
+	cs_option(walker->decoder, CS_OPT_DETAIL, CS_OPT_ON);
+	walker->instruction = cs_malloc(walker->decoder);
+	return walker->instruction;
+}
+
+/* Where the current instruction jumps to; 0 if it does not, or does so through a register. */
+static uint64_t jump_target(const struct walker *walker)
+{
+	const cs_insn *instruction = walker->instruction;
+	const cs_arm64 *arm64 = &instruction->detail->arm64;
+	const cs_x86 *x86 = &instruction->detail->x86;
+
+	if (!cs_insn_group(walker->decoder, instruction, CS_GRP_JUMP))
+		return 0;
+	if (!walker->arm64)
+		return x86->op_count && x86->operands[0].type == X86_OP_IMM ? x86->operands[0].imm
+									    : 0;
+	if (instruction->id == ARM64_INS_BL || !arm64->op_count ||
+	    arm64->operands[arm64->op_count - 1].type != ARM64_OP_IMM)
+		return 0;
+	return arm64->operands[arm64->op_count - 1].imm;
+}
+
+static bool falls_through(const struct walker *walker)
+{
+	unsigned int id = walker->instruction->id;
+
+	if (walker->arm64)
+		return id != ARM64_INS_RET && id != ARM64_INS_BR && id != ARM64_INS_BRK &&
+		       strcmp(walker->instruction->mnemonic, "b") != 0;
+	return id != X86_INS_RET && id != X86_INS_JMP && id != X86_INS_HLT && id != X86_INS_UD2 &&
+	       id != X86_INS_INT3;
+}
+
+/* Follows the code at `start`, short of `limit`, to the first exit that no branch leads past. */
+static struct walk walk_code(struct walker *walker, const struct elf_file *file, uint64_t start,
+			     uint64_t limit)
+{
+	struct wire code = elf_file_bytes(file, start);
+	size_t left = MIN(code.left, MIN(limit - start, MAX_WALK));
+	uint64_t next = start, reach = start;
+
+	if (!walker_open(walker, file))
+		return (struct walk){ 0 };
+	while (left &&
+	       cs_disasm_iter(walker->decoder, &code.at, &left, &next, walker->instruction)) {
+		uint64_t target = jump_target(walker);
+
+		if (target < limit)
+			reach = MAX(reach, target);
+		if (!falls_through(walker) && reach < next)
+			return (struct walk){ next - start, target };
+	}
+	return (struct walk){ .size = next == limit ? limit - start : 0 };
+}
+
+static bool is_mere_label(const struct symbol *symbol)
+{
+	return !symbol->size && symbol->type == STT_NOTYPE && symbol->binding == STB_LOCAL;
+}
+
+/* Where the next function is known to start. */
+static uint64_t next_start(const GArray *list, guint index, const struct frames *frames)
+{
+	size_t row = frames_search(frames, symbol_at(list, index)->address + 1);
+	uint64_t limit = row < frames->count ? frames_cell(frames, row, 0) : UINT64_MAX;
+
+	for (guint i = index + 1; i < list->len && symbol_at(list, i)->address < limit; i++)
+		if (!is_mere_label(symbol_at(list, i)))
+			return symbol_at(list, i)->address;
+	return limit;
+}
+
+void symbols_measure(GArray *list, const struct elf_file *file)
+{
+	struct frames frames = frames_open(file);
+	struct walker walker = { 0 };
+	uint64_t covered = 0;
+
+	for (guint i = 0; i < list->len; i++) {
+		struct symbol *symbol = symbol_at(list, i);
+
+		/* A label within a function is not a function. */
+		if (!symbol->size && symbol->address >= covered) {
+			uint64_t limit = next_start(list, i, &frames);
+
+			symbol->size = frames_size(&frames, symbol->address);
+			symbol->size = MIN(symbol->size, limit - symbol->address);
+			if (!symbol->size)
+				symbol->size =
+					walk_code(&walker, file, symbol->address, limit).size;
+		}
+		covered = MAX(covered, symbol->address + symbol->size);
+	}
+	walker_close(&walker);
+}
+
+static bool is_vdso(const struct elf_file *file)
+{
+	uint64_t name = elf_dynamic_value(file, DT_SONAME);
+	struct wire text = elf_file_bytes(file, elf_dynamic_value(file, DT_STRTAB) + name);
+
+	return name && !strcmp(wire_string(&text), "linux-vdso.so.1");
+}
+
+static guint count_at(const GArray *list, uint64_t address)
+{
+	guint count = 0;
+
+	for (guint i = 0; i < list->len; i++)
+		count += address - symbol_at(list, i)->address < symbol_at(list, i)->size;
+	return count;
+}
+
+void symbols_add_vdso_bodies(GArray *list, const struct elf_file *file)
+{
+	g_autoptr(GArray) bodies = g_array_new(false, false, sizeof(struct symbol));
+	struct frames frames = frames_open(file);
+	struct walker walker = { 0 };
+
+	if (!is_vdso(file))
+		return;
+	for (guint i = 0; i < list->len; i++) {
+		struct symbol body = *symbol_at(list, i);
+
+		if (body.size > MAX_TRAMPOLINE)
+			continue;
+		body.address =
+			walk_code(&walker, file, body.address, body.address + body.size).tail_call;
+		body.size = frames_size(&frames, body.address);
+		if (body.size && !count_at(list, body.address))
+			g_array_append_val(bodies, body);
+	}
+	/* Code that two entry points share belongs to neither. */
+	for (guint i = 0; i < bodies->len; i++)
+		if (count_at(bodies, symbol_at(bodies, i)->address) == 1)
+			g_array_append_vals(list, symbol_at(bodies, i), 1);
+	walker_close(&walker);
+}

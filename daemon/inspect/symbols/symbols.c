@@ -1,0 +1,152 @@
+#include "inspect/symbols/symbols.h"
+
+#include <lzma.h>
+#include <string.h>
+
+#include "inspect/symbols/demangle.h"
+#include "inspect/symbols/go_table.h"
+#include "inspect/symbols/overloads.h"
+#include "inspect/symbols/symbol_list.h"
+#include "tables/symbol_table.h"
+
+#define MINI_DEBUG_MAX_SIZE (128 << 20)
+#define MINI_DEBUG_STEP (256 << 10)
+
+/* MiniDebugInfo is an ELF file of the other functions' symbols, in xz. `image` holds the result. */
+static struct elf_file *open_mini_debug(const struct elf_file *file, GByteArray *image)
+{
+	lzma_stream stream = LZMA_STREAM_INIT;
+	struct wire packed;
+	GElf_Shdr header;
+	lzma_ret status;
+
+	if (!elf_file_section(file, ".gnu_debugdata", &header))
+		return NULL;
+	packed = elf_file_section_bytes(file, &header);
+	status = lzma_stream_decoder(&stream, MINI_DEBUG_MAX_SIZE, 0);
+	stream.next_in = packed.at;
+	stream.avail_in = packed.left;
+	while (status == LZMA_OK && stream.total_out < MINI_DEBUG_MAX_SIZE) {
+		g_byte_array_set_size(image, stream.total_out + MINI_DEBUG_STEP);
+		stream.next_out = image->data + stream.total_out;
+		stream.avail_out = MINI_DEBUG_STEP;
+		status = lzma_code(&stream, LZMA_FINISH);
+	}
+	g_byte_array_set_size(image, stream.total_out);
+	lzma_end(&stream);
+	return status == LZMA_STREAM_END ? elf_file_from_memory(image->data, image->len) : NULL;
+}
+
+static bool add_go_functions(GArray *list, const struct elf_file *file)
+{
+	struct go_function function;
+	struct go_table table;
+
+	if (!go_table_open(&table, file))
+		return false;
+	for (uint64_t i = 0; go_table_get(&table, i, &function); i++) {
+		struct symbol symbol = { function.start, function.end - function.start,
+					 function.name, .type = STT_FUNC, .binding = STB_GLOBAL };
+
+		if (function.end > function.start && wire_more(&function.depths) && *function.name)
+			g_array_append_val(list, symbol);
+	}
+	return true;
+}
+
+/* Changes addresses to offsets, and drops what has no size or is not in the file. */
+static void place_in_file(GArray *list, const struct elf_file *file)
+{
+	guint kept = 0;
+
+	for (guint i = 0; i < list->len; i++) {
+		struct symbol symbol = *symbol_at(list, i);
+
+		if (symbol.size && symbol.size <= elf_file_bytes(file, symbol.address).left &&
+		    elf_file_offset(file, symbol.address, &symbol.address))
+			*symbol_at(list, kept++) = symbol;
+	}
+	g_array_set_size(list, kept);
+	symbols_sort(list);
+}
+
+static void write_piece(struct symbol_writer *writer, const struct symbol *symbol, bool overloaded,
+			uint64_t start, uint64_t end)
+{
+	const char *tag = symbol->stub ? "@plt" : "";
+	g_autofree char *bare = g_strndup(symbol->name, strcspn(symbol->name, "@"));
+	g_autofree char *demangled = overloaded ? demangle_signature(bare) : demangle(bare);
+	g_autofree char *linkage_name = g_strconcat(bare, tag, NULL);
+	g_autofree char *name = demangled ? g_strconcat(demangled, tag, NULL) : NULL;
+
+	symbol_writer_add(writer,
+			  &(struct symbol_entry){ .offset = start,
+						  .size = end - start,
+						  .name = name ? name : linkage_name,
+						  .linkage_name = name ? linkage_name : NULL });
+}
+
+/* Where one function lies within another, the inner one has the bytes. */
+static GByteArray *write_table(const GArray *list, enum symbol_origin origin)
+{
+	struct symbol_writer *writer = symbol_writer_create();
+	g_autoptr(GPtrArray) open = g_ptr_array_new();
+	g_autoptr(GHashTable) overloads = overloads_find(list);
+	uint64_t written = 0;
+
+	for (guint i = 0; i <= list->len; i++) {
+		uint64_t next = i < list->len ? symbol_at(list, i)->address : UINT64_MAX;
+
+		while (open->len && written < next) {
+			const struct symbol *inner = open->pdata[open->len - 1];
+			uint64_t end = MIN(inner->address + inner->size, next);
+
+			if (end > written) {
+				write_piece(writer, inner,
+					    g_hash_table_contains(overloads, inner->name), written,
+					    end);
+				written = end;
+			} else {
+				g_ptr_array_set_size(open, (int)open->len - 1);
+			}
+		}
+		written = next;
+		if (i < list->len)
+			g_ptr_array_add(open, symbol_at(list, i));
+	}
+	return symbol_writer_finish(writer, origin);
+}
+
+int symbols_job(struct job *job)
+{
+	g_autoptr(GArray) list = g_array_new(false, false, sizeof(struct symbol));
+	g_autoptr(GByteArray) mini_image = g_byte_array_new();
+	g_autoptr(GByteArray) table = NULL;
+	AUTO(elf_file) *file = NULL;
+	AUTO(elf_file) *debug = NULL;
+	AUTO(elf_file) *mini = NULL;
+	enum symbol_origin origin = SYMBOLS_NONE;
+	int result = elf_file_open(job, &file);
+
+	if (result < 0)
+		return result;
+	debug = elf_file_open_debug(job, file);
+	mini = open_mini_debug(file, mini_image);
+	if (symbols_add_dynamic(list, file))
+		origin = SYMBOLS_DYNAMIC;
+	if (mini && symbols_add_symtab(list, mini))
+		origin = SYMBOLS_MINI_DEBUG;
+	if (symbols_add_symtab(list, file))
+		origin = SYMBOLS_SYMTAB;
+	if (debug && symbols_add_symtab(list, debug))
+		origin = SYMBOLS_DEBUG_FILE;
+	if (origin < SYMBOLS_SYMTAB && add_go_functions(list, file))
+		origin = SYMBOLS_SYMTAB;
+	symbols_add_plt(list, file);
+	symbols_sort(list);
+	symbols_measure(list, file);
+	symbols_add_vdso_bodies(list, file);
+	place_in_file(list, file);
+	table = write_table(list, origin);
+	return elf_file_reply(job, file, table->data, table->len);
+}

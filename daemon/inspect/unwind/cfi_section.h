@@ -1,0 +1,11 @@
+/* Reads the two sections that hold DWARF call frame information. Damage ends the reading quietly.
+ */
+#pragma once
+
+#include "inspect/unwind/unwind_builder.h"
+
+/* Finds it by its segment if the section headers are gone. */
+void cfi_read_eh_frame(struct unwind_builder *builder, const struct elf_file *file,
+		       enum unwind_machine machine);
+void cfi_read_debug_frame(struct unwind_builder *builder, const struct elf_file *file,
+			  enum unwind_machine machine);

@@ -1,0 +1,102 @@
+#include "inspect/unwind/unwind.h"
+
+#include <string.h>
+
+#include "inspect/unwind/cfi_section.h"
+#include "inspect/unwind/go_frames.h"
+
+#define X86_ENDBR "\xf3\x0f\x1e\xfa"
+#define X86_JUMP "\xff\x25"
+#define X86_PUSH "\xff\x35"
+#define ARM_BTI "\x5f\x24\x03\xd5"
+#define ARM_PUSH "\xf0\x7b\xbf\xa9"
+
+static bool has_code(struct wire bytes, size_t at, const char *code)
+{
+	return bytes.left >= at + strlen(code) && !memcmp(bytes.at + at, code, strlen(code));
+}
+
+/*
+ * Only GNU ld describes a PLT, and only on x86. A stub leaves the stack as the call did, except on
+ * the way to lazy binding: x86's stubs push a word, and so does the header on both machines.
+ */
+static void add_plt(struct unwind_builder *builder, const struct elf_file *file,
+		    enum unwind_machine machine, const char *name)
+{
+	struct unwind_rule stub = { .kind = UNWIND_STUB,
+				    .cfa_register = unwind_sp_number(machine) };
+	GElf_Shdr section;
+	size_t header_size = 0;
+
+	if (!elf_file_section(file, name, &section))
+		return;
+
+	struct wire bytes = elf_file_section_bytes(file, &section);
+
+	if (machine == UNWIND_ARM64) {
+		stub.return_place = UNWIND_IN_REGISTER;
+		stub.return_offset = UNWIND_ARM_LR;
+		if (has_code(bytes, has_code(bytes, 0, ARM_BTI) ? 4 : 0, ARM_PUSH))
+			header_size = 32;
+	} else {
+		stub.cfa_offset = 8;
+		stub.return_place = UNWIND_AT_CFA;
+		stub.return_offset = -8;
+		if (has_code(bytes, 0, X86_PUSH)) {
+			header_size = 16;
+			stub.extra = has_code(bytes, header_size, X86_ENDBR) ? 9 : 11;
+		} else if (!has_code(bytes, 0, X86_JUMP) && !has_code(bytes, 0, X86_ENDBR)) {
+			return;
+		} else if (has_code(bytes, 4, "\x41\x53")) { /* mold's header pushes r11 */
+			header_size = 32;
+		}
+	}
+	if (!unwind_builder_function(builder, section.sh_addr, section.sh_size))
+		return;
+	unwind_builder_rule(builder, section.sh_addr,
+			    &(struct unwind_rule){ .kind = UNWIND_OPAQUE });
+	unwind_builder_rule(builder, section.sh_addr + header_size, &stub);
+}
+
+int unwind_derive(const struct elf_file *file, GArray **table, struct error *error)
+{
+	static const char *const plts[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
+	const GElf_Ehdr *header = &file->header;
+
+	if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB ||
+	    (header->e_machine != EM_X86_64 && header->e_machine != EM_AARCH64))
+		return error_set(error, ENOEXEC, "it is code for neither x86-64 nor arm64");
+
+	enum unwind_machine machine = header->e_machine == EM_X86_64 ? UNWIND_X86_64 : UNWIND_ARM64;
+	AUTO(unwind_builder) *builder = unwind_builder_create(file);
+	bool is_go = go_frames_read(builder, file, machine);
+
+	cfi_read_eh_frame(builder, file, machine);
+	if (!is_go)
+		cfi_read_debug_frame(builder, file, machine);
+	for (size_t i = 0; i < G_N_ELEMENTS(plts); i++)
+		add_plt(builder, file, machine, plts[i]);
+	*table = unwind_builder_pack(builder);
+	if (!*table)
+		return error_set(error, E2BIG, "its unwind table would be over %zu MB",
+				 UNWIND_MAX_WORDS * sizeof(uint32_t) >> 20);
+	return 0;
+}
+
+int unwind_job(struct job *job)
+{
+	static const uint32_t empty[] = { 0, 0, UNWIND_WORDS(struct unwind_header) + 1 };
+	AUTO(elf_file) *file = NULL;
+	g_autoptr(GArray) table = NULL;
+	int result = elf_file_open(job, &file);
+
+	/* Code in a file of another format, as .NET's is, has only frame pointers to go by. */
+	if (result == -ENOEXEC)
+		return job_reply(job, empty, sizeof(empty));
+	if (result < 0)
+		return result;
+	result = unwind_derive(file, &table, &job->error);
+	if (result < 0)
+		return result;
+	return elf_file_reply(job, file, table->data, table->len * sizeof(uint32_t));
+}

@@ -1,0 +1,213 @@
+#include "inspect/unwind/unwind_builder.h"
+
+#include <string.h>
+
+#include "common/containers.h"
+
+#define HEADER_WORDS UNWIND_WORDS(struct unwind_header)
+#define RULE_WORDS UNWIND_WORDS(struct unwind_rule)
+#define NO_RULE 0 /* the number of UNWIND_NONE */
+
+struct span {
+	uint32_t offset;
+	uint32_t rule;
+};
+
+struct function {
+	uint32_t start;
+	uint32_t end;
+	uint32_t first_span;
+	uint32_t span_count;
+};
+
+struct unwind_builder {
+	const struct elf_file *file;
+	GArray *functions;
+	GArray *spans;
+	uint64_t address; /* of the last function */
+	GPtrArray *rules;
+	GHashTable *rule_numbers;
+};
+
+static guint rule_hash(const void *rule)
+{
+	uint64_t words[sizeof(struct unwind_rule) / sizeof(uint64_t)];
+	uint64_t hash = 0;
+
+	memcpy(words, rule, sizeof(words));
+	for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+		hash = hash_mix(hash, words[i]);
+	return hash;
+}
+
+static gboolean rule_equal(const void *a, const void *b)
+{
+	return !memcmp(a, b, sizeof(struct unwind_rule));
+}
+
+static uint32_t rule_number(struct unwind_builder *builder, const struct unwind_rule *rule)
+{
+	void *number;
+
+	if (!g_hash_table_lookup_extended(builder->rule_numbers, rule, NULL, &number)) {
+		void *copy = g_memdup2(rule, sizeof(*rule));
+
+		number = GUINT_TO_POINTER(builder->rules->len);
+		g_ptr_array_add(builder->rules, copy);
+		g_hash_table_insert(builder->rule_numbers, copy, number);
+	}
+	return GPOINTER_TO_UINT(number);
+}
+
+struct unwind_builder *unwind_builder_create(const struct elf_file *file)
+{
+	struct unwind_builder *builder = g_new0(struct unwind_builder, 1);
+
+	builder->file = file;
+	builder->functions = g_array_new(false, false, sizeof(struct function));
+	builder->spans = g_array_new(false, false, sizeof(struct span));
+	builder->rules = g_ptr_array_new_with_free_func(g_free);
+	builder->rule_numbers = g_hash_table_new(rule_hash, rule_equal);
+	rule_number(builder, &(struct unwind_rule){ .kind = UNWIND_NONE });
+	return builder;
+}
+
+void unwind_builder_destroy(struct unwind_builder *builder)
+{
+	g_array_unref(builder->functions);
+	g_array_unref(builder->spans);
+	g_hash_table_unref(builder->rule_numbers);
+	g_ptr_array_unref(builder->rules);
+	g_free(builder);
+}
+
+bool unwind_builder_function(struct unwind_builder *builder, uint64_t address, uint64_t size)
+{
+	/* Linkers leave the entry of a function that they dropped at address 0. */
+	if (!address || !size)
+		return false;
+	for (size_t i = 0; i < builder->file->segment_count; i++) {
+		const GElf_Phdr *segment = &builder->file->segments[i];
+		uint64_t room = MIN(segment->p_filesz, UINT32_MAX - segment->p_offset);
+		uint64_t into = address - segment->p_vaddr;
+
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
+		    segment->p_offset >= UINT32_MAX || into >= room || size > room - into)
+			continue;
+
+		struct function function = {
+			.start = segment->p_offset + into,
+			.end = segment->p_offset + into + size,
+			.first_span = builder->spans->len,
+		};
+
+		g_array_append_val(builder->functions, function);
+		builder->address = address;
+		return true;
+	}
+	return false;
+}
+
+void unwind_builder_rule(struct unwind_builder *builder, uint64_t address,
+			 const struct unwind_rule *rule)
+{
+	struct function *function =
+		&g_array_index(builder->functions, struct function, builder->functions->len - 1);
+	uint64_t into = address - builder->address;
+
+	if (into >= function->end - function->start)
+		return;
+
+	struct span span = { function->start + into, rule_number(builder, rule) };
+
+	g_array_append_val(builder->spans, span);
+	function->span_count++;
+}
+
+static int function_compare(const void *left, const void *right)
+{
+	const struct function *a = left;
+	const struct function *b = right;
+
+	return (a->start > b->start) - (a->start < b->start);
+}
+
+/* A span replaces one that starts at the same place, and merges with an equal one before it. */
+static void spans_add(GArray *spans, struct span span)
+{
+	while (spans->len &&
+	       g_array_index(spans, struct span, spans->len - 1).offset >= span.offset)
+		spans->len--;
+	if (!spans->len || g_array_index(spans, struct span, spans->len - 1).rule != span.rule)
+		g_array_append_val(spans, span);
+}
+
+/* All the spans in order, from the start of a page to one with no rule. */
+static GArray *spans_in_order(struct unwind_builder *builder)
+{
+	GArray *spans = g_array_sized_new(false, false, sizeof(struct span), builder->spans->len);
+	uint32_t end = 0;
+
+	g_array_sort(builder->functions, function_compare); /* stable */
+	for (guint i = 0; i < builder->functions->len; i++) {
+		const struct function *function =
+			&g_array_index(builder->functions, struct function, i);
+
+		if (function->start < end)
+			continue;
+		if (!end) {
+			uint32_t page_start = function->start >> UNWIND_PAGE_BITS
+									 << UNWIND_PAGE_BITS;
+
+			spans_add(spans, (struct span){ page_start, NO_RULE });
+		}
+		for (uint32_t j = 0; j < function->span_count; j++)
+			spans_add(spans, g_array_index(builder->spans, struct span,
+						       function->first_span + j));
+		end = function->end;
+		spans_add(spans, (struct span){ end, NO_RULE });
+	}
+	return spans;
+}
+
+GArray *unwind_builder_pack(struct unwind_builder *builder)
+{
+	g_autoptr(GArray) ordered = spans_in_order(builder);
+	const struct span *spans = (const void *)ordered->data;
+	struct unwind_header header = { 0 };
+
+	if (ordered->len) {
+		header.first_page = spans[0].offset >> UNWIND_PAGE_BITS;
+		header.page_count = (spans[ordered->len - 1].offset >> UNWIND_PAGE_BITS) -
+				    header.first_page + 1;
+	}
+
+	uint64_t rows = HEADER_WORDS + header.page_count + 1;
+	uint64_t rules = rows + ordered->len;
+	uint64_t count = rules + (uint64_t)builder->rules->len * RULE_WORDS;
+
+	if (count > UNWIND_MAX_WORDS)
+		return NULL;
+
+	GArray *table = g_array_sized_new(false, false, sizeof(uint32_t), count);
+
+	g_array_append_vals(table, &header, HEADER_WORDS);
+	for (uint32_t page = 0, i = 0; page <= header.page_count; page++) {
+		while (i < ordered->len &&
+		       spans[i].offset >> UNWIND_PAGE_BITS < header.first_page + page)
+			i++;
+
+		uint32_t first_row = rows + i;
+
+		g_array_append_val(table, first_row);
+	}
+	for (guint i = 0; i < ordered->len; i++) {
+		uint32_t row =
+			spans[i].offset << UNWIND_INDEX_BITS | (rules + spans[i].rule * RULE_WORDS);
+
+		g_array_append_val(table, row);
+	}
+	ARRAY_FOR_EACH(struct unwind_rule, rule, builder->rules)
+		g_array_append_vals(table, rule, RULE_WORDS);
+	return table;
+}

@@ -1,0 +1,149 @@
+#include "keys/grouping.h"
+
+#include "common/containers.h"
+#include "query/problem_notes.h"
+
+static void row_destroy(void *element)
+{
+	g_bytes_unref(((struct row *)element)->identity);
+	g_free(element);
+}
+
+static int compare_rows(const void *a, const void *b)
+{
+	const struct row *left = *(struct row *const *)a, *right = *(struct row *const *)b;
+
+	if (left->value != right->value)
+		return left->value < right->value ? 1 : -1;
+	if (left->samples != right->samples)
+		return left->samples < right->samples ? 1 : -1;
+	return g_bytes_compare(left->identity, right->identity);
+}
+
+void grouping_sort(struct grouping *grouping)
+{
+	g_ptr_array_sort(grouping->rows, compare_rows);
+}
+
+static void gather(struct grouping *grouping)
+{
+	g_autoptr(GHashTable) rows = g_hash_table_new(g_bytes_hash, g_bytes_equal);
+	g_autoptr(GByteArray) bytes = g_byte_array_new();
+	const struct keys *keys = &grouping->keys;
+
+	ARRAY_FOR_EACH(const struct sample, entry, grouping->profile->entries) {
+		bool other = entry->folded & keys->details;
+		g_autoptr(GBytes) identity = NULL;
+		struct row *row;
+
+		g_byte_array_set_size(bytes, 0);
+		for (size_t i = 0; i < keys->count && !other; i++)
+			keys->keys[i]->identify(grouping->states[i], entry, bytes);
+		identity = g_bytes_new(bytes->data, bytes->len);
+		row = g_hash_table_lookup(rows, identity);
+		if (!row) {
+			row = g_new0(struct row, 1);
+			row->identity = g_bytes_ref(identity);
+			row->example = other ? NULL : entry;
+			g_hash_table_insert(rows, row->identity, row);
+			g_ptr_array_add(grouping->rows, row);
+		}
+		row->samples += entry->samples;
+		row->value += entry->value;
+		g_ptr_array_add(grouping->row_of_entry, row);
+	}
+}
+
+/* The first key that is prepared in the same way as key `index`; they share one state. */
+static size_t state_owner(const struct keys *keys, size_t index)
+{
+	size_t owner = 0;
+
+	while (keys->keys[owner]->prepare != keys->keys[index]->prepare)
+		owner++;
+	return owner;
+}
+
+int grouping_create(struct query *query, const struct profile *profile, const struct keys *keys,
+		    struct grouping **created)
+{
+	AUTO(grouping) *grouping = g_new0(struct grouping, 1);
+
+	grouping->profile = profile;
+	grouping->keys = *keys;
+	grouping->rows = g_ptr_array_new_with_free_func(row_destroy);
+	grouping->row_of_entry = g_ptr_array_new();
+	for (; grouping->prepared < keys->count; grouping->prepared++) {
+		const struct key *key = keys->keys[grouping->prepared];
+		void **state = &grouping->states[grouping->prepared];
+		size_t owner = state_owner(keys, grouping->prepared);
+		int result;
+
+		*state = owner < grouping->prepared ? grouping->states[owner] : (void *)profile;
+		result = key->prepare && owner == grouping->prepared
+				 ? key->prepare(query, profile, state)
+				 : 0;
+		if (result < 0)
+			return result;
+	}
+	if (keys_have(keys, &cgroup_key))
+		problem_notes_add(query, SPOILS_CGROUPS);
+	gather(grouping);
+	grouping_sort(grouping);
+	*created = g_steal_pointer(&grouping);
+	return 0;
+}
+
+void grouping_destroy(struct grouping *grouping)
+{
+	for (size_t i = 0; i < grouping->prepared; i++)
+		if (grouping->keys.keys[i]->release && state_owner(&grouping->keys, i) == i)
+			grouping->keys.keys[i]->release(grouping->states[i]);
+	g_ptr_array_unref(grouping->rows);
+	g_ptr_array_unref(grouping->row_of_entry);
+	g_free(grouping);
+}
+
+void grouping_describe_row(const struct grouping *grouping, const struct row *row, json_object *out)
+{
+	for (size_t i = 0; i < grouping->keys.count; i++) {
+		const struct key *key = grouping->keys.keys[i];
+
+		if (row->example)
+			key->describe(grouping->states[i], row->example, out);
+		else if (key->describe_other)
+			key->describe_other(out);
+		else
+			for (const char *const *member = key->members; *member; member++)
+				json_set_null(out, *member);
+	}
+	if (!row->example)
+		json_set_bool(out, "other", true);
+}
+
+json_object *grouping_describe(const struct grouping *grouping, size_t limit, int64_t total,
+			       json_object *out)
+{
+
+	json_object *rows = json_add_array(out, "rows");
+	size_t more = 0;
+
+	keys_describe(&grouping->keys, out);
+	ARRAY_FOR_EACH(const struct row, row, grouping->rows) {
+		json_object *described;
+
+		if (!row->samples)
+			break;
+		if (json_length(rows) == limit) {
+			more++;
+			continue;
+		}
+		described = json_append_object(rows);
+		grouping_describe_row(grouping, row, described);
+		json_set_int(described, "samples", row->samples);
+		json_set_int(described, "value", row->value);
+		json_set_double(described, "share", total ? (double)row->value / total : 0);
+	}
+	json_set_int(out, "more_rows", more);
+	return rows;
+}

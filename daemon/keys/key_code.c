@@ -1,0 +1,95 @@
+/* The keys that say which code was sampled. */
+#include <string.h>
+
+#include "common/wire.h"
+#include "keys/key.h"
+#include "model/source_name.h"
+
+static void identify_object(void *state G_GNUC_UNUSED, const struct sample *sample,
+			    GByteArray *identity)
+{
+	const struct object *object = sample->leaf.symbol->object;
+
+	wire_put_string(identity, object->path);
+	wire_put_string(identity, object->build_id ?: object->digest);
+}
+
+static void identify_file_name(void *state G_GNUC_UNUSED, const struct sample *sample,
+			       GByteArray *identity)
+{
+	const char *path = sample->leaf.symbol->object->path;
+
+	wire_put_string(identity, strrchr(path, '/') ?: path);
+}
+
+static void describe_object(void *state G_GNUC_UNUSED, const struct sample *sample,
+			    json_object *row)
+{
+	json_set_text(row, "object", sample->leaf.symbol->object->path);
+	json_set_text(row, "build_id", sample->leaf.symbol->object->build_id);
+}
+
+const struct key object_key = {
+	.name = "object",
+	.members = (const char *const[]){ "object", "build_id", NULL },
+	.identify = identify_object,
+	.identify_loosely = identify_file_name,
+	.describe = describe_object,
+};
+
+/* By name, so that a function's row runs on across builds of its object. */
+static void identify_symbol(void *state G_GNUC_UNUSED, const struct sample *sample,
+			    GByteArray *identity)
+{
+	wire_put_string(identity, sample->leaf.symbol->object->path);
+	wire_put_string(identity, sample->leaf.symbol->name);
+}
+
+static void identify_name(void *state, const struct sample *sample, GByteArray *identity)
+{
+	g_autofree char *source_name = symbol_source_name(sample->leaf.symbol);
+
+	wire_put_string(identity, source_name ?: sample->leaf.symbol->name);
+	if (!sample->leaf.symbol->name)
+		identify_file_name(state, sample, identity);
+}
+
+static void describe_symbol(void *state G_GNUC_UNUSED, const struct sample *sample,
+			    json_object *row)
+{
+	json_set_text(row, "object", sample->leaf.symbol->object->path);
+	json_set_text(row, "symbol", sample->leaf.symbol->name);
+}
+
+const struct key symbol_key = {
+	.name = "symbol",
+	.details = DETAIL_SYMBOL,
+	.members = (const char *const[]){ "object", "symbol", NULL },
+	.identify = identify_symbol,
+	.identify_loosely = identify_name,
+	.describe = describe_symbol,
+};
+
+static void identify_address(void *state, const struct sample *sample, GByteArray *identity)
+{
+	identify_object(state, sample, identity);
+	wire_put_string(identity, sample->leaf.symbol->name);
+	wire_put_varint(identity, sample->leaf.offset);
+}
+
+static void describe_address(void *state, const struct sample *sample, json_object *row)
+{
+	describe_symbol(state, sample, row);
+	if (sample->leaf.offset == NO_OFFSET)
+		json_set_null(row, "offset");
+	else
+		json_set_int(row, "offset", sample->leaf.offset);
+}
+
+const struct key address_key = {
+	.name = "address",
+	.details = DETAIL_SYMBOL | DETAIL_OFFSET,
+	.members = (const char *const[]){ "object", "symbol", "offset", NULL },
+	.identify = identify_address,
+	.describe = describe_address,
+};

@@ -1,0 +1,74 @@
+/* The data that the sampled instruction touched. What has no type has a row for each reason. */
+#include "common/wire.h"
+#include "keys/key.h"
+#include "query/typed_profile.h"
+
+static int prepare(struct query *query, const struct profile *profile, void **state)
+{
+	return typed_sites_create(query, profile, (struct sites **)state);
+}
+
+static void identify_type(void *state, const struct sample *sample, GByteArray *identity)
+{
+	const struct site_type *site = typed_sites_find(state, sample);
+
+	wire_put_varint(identity, site->outcome);
+	wire_put_string(identity, site->holders ? site->holders->type : NULL);
+}
+
+static void describe_type(void *state, const struct sample *sample, json_object *row)
+{
+	const struct site_type *site = typed_sites_find(state, sample);
+
+	json_set_text(row, "type", site->holders ? site->holders->type : NULL);
+	json_set_text(row, "untyped", site->holders ? NULL : typing_name(site->outcome));
+}
+
+const struct key type_key = {
+	.name = "type",
+	.details = DETAIL_SYMBOL | DETAIL_OFFSET,
+	.members = (const char *const[]){ "type", "untyped", NULL },
+	.prepare = prepare,
+	.release = (void (*)(void *))sites_destroy,
+	.identify = identify_type,
+	.describe = describe_type,
+};
+
+/* NULL unless a field is known. */
+static const struct site_holder *field_of(const struct sites *sites, const struct sample *sample)
+{
+	const struct site_holder *holder = typed_sites_find(sites, sample)->holders;
+
+	return holder && *holder->field ? holder : NULL;
+}
+
+static void identify_field(void *state, const struct sample *sample, GByteArray *identity)
+{
+	const struct site_holder *holder = field_of(state, sample);
+
+	identify_type(state, sample, identity);
+	wire_put_string(identity, holder ? holder->field : NULL);
+	wire_put_varint(identity, holder ? holder->field_offset : 0);
+}
+
+static void describe_field(void *state, const struct sample *sample, json_object *row)
+{
+	const struct site_holder *holder = field_of(state, sample);
+
+	describe_type(state, sample, row);
+	json_set_text(row, "field", holder ? holder->field : NULL);
+	if (holder)
+		json_set_int(row, "field_offset", holder->field_offset);
+	else
+		json_set_null(row, "field_offset");
+}
+
+const struct key field_key = {
+	.name = "field",
+	.details = DETAIL_SYMBOL | DETAIL_OFFSET,
+	.members = (const char *const[]){ "type", "untyped", "field", "field_offset", NULL },
+	.prepare = prepare,
+	.release = (void (*)(void *))sites_destroy,
+	.identify = identify_field,
+	.describe = describe_field,
+};

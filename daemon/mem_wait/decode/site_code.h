@@ -1,0 +1,102 @@
+/*
+ * The instructions around a sampled address, in terms that x86-64 and arm64 share: just enough to
+ * find a memory access and to say where its address came from.
+ */
+#pragma once
+
+#include <capstone.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "bpf/shared/recipe.h"
+#include "mem_wait/recipe.h"
+
+enum site_flow {
+	FLOW_NEXT,
+	FLOW_PADDING,
+	FLOW_BRANCH, /* conditional */
+	FLOW_JUMP, /* never reaches the next instruction; a return too */
+	FLOW_CALL,
+};
+
+/* The address is base + (index << shift) + displacement, as the registers were beforehand. */
+struct site_access {
+	bool present; /* and able to roam: a global or a thread's variable is left out */
+	bool repeats; /* a string instruction, which an interrupt stops half-way */
+	bool signed_index; /* 32 bits, as are unsigned ones */
+	bool unsigned_index;
+	uint8_t base;
+	uint8_t index;
+	uint8_t shift;
+	uint8_t width;
+	int64_t displacement;
+	int64_t advance; /* what the instruction then adds to its base */
+};
+
+enum site_effect_kind {
+	EFFECT_UNKNOWN,
+	EFFECT_COMPUTE, /* result = source, changed by `step` */
+	EFFECT_LOAD, /* result = what the access read */
+	EFFECT_COMPARE, /* of source with the operand of `step` */
+};
+
+struct site_effect {
+	enum site_effect_kind kind;
+	uint8_t result;
+	uint8_t source;
+	bool narrow; /* the result is cut to 32 bits */
+	struct recipe_step step;
+};
+
+struct site_instruction {
+	int start; /* bytes from the sampled address, as is `target` */
+	int size;
+	enum site_flow flow;
+	bool has_target;
+	bool is_test; /* only sets flags, so a core may fuse it with a branch */
+	int64_t target;
+	uint32_t reads; /* masks of registers; this one is filled in for arm64 only */
+	uint32_t writes;
+	struct site_access access;
+	struct site_effect effect;
+};
+
+struct site_code {
+	enum site_machine machine;
+	uint8_t stack_pointer;
+	uint8_t frame_pointer;
+	int count;
+	int sampled; /* index of the instruction at the sampled address */
+	struct site_instruction at[SITE_WINDOW_SIZE];
+};
+
+static inline uint32_t register_bit(uint8_t reg)
+{
+	return reg < RECIPE_REGISTERS ? UINT32_C(1) << reg : 0;
+}
+
+static inline struct recipe_step step_by_constant(enum recipe_op op, int64_t constant)
+{
+	return (struct recipe_step){ .op = op, .reg = RECIPE_NO_REGISTER, .constant = constant };
+}
+
+static inline struct recipe_step step_by_register(enum recipe_op op, uint8_t reg, uint8_t shift)
+{
+	return (struct recipe_step){ .op = op, .reg = reg, .shift = shift };
+}
+
+/* For one thread at a time. NULL if Capstone was built without that machine. */
+struct site_decoder *site_decoder_create(enum site_machine machine);
+void site_decoder_destroy(struct site_decoder *decoder);
+/* False if no instruction can be shown to start at the sampled address. */
+bool site_decode(struct site_decoder *decoder, const struct site_window *window,
+		 struct site_code *code);
+
+/* Each machine's part. `out` arrives as an instruction that does nothing. */
+#define X86_FRAME_POINTER 4
+#define X86_STACK_POINTER 19
+#define ARM64_FRAME_POINTER 29
+#define ARM64_STACK_POINTER 31
+void site_describe_x86(csh capstone, const cs_insn *instruction, struct site_instruction *out);
+bool site_describe_evex(const uint8_t *bytes, size_t size, struct site_instruction *out);
+void site_describe_arm64(const cs_insn *instruction, struct site_instruction *out);

@@ -1,0 +1,325 @@
+#include <glib.h>
+
+#include "mem_wait/decode/site_code.h"
+
+/* In the order of struct pt_regs, each with its narrower names. */
+static const x86_reg register_names[][5] = {
+	{ X86_REG_R15, X86_REG_R15D, X86_REG_R15W, X86_REG_R15B },
+	{ X86_REG_R14, X86_REG_R14D, X86_REG_R14W, X86_REG_R14B },
+	{ X86_REG_R13, X86_REG_R13D, X86_REG_R13W, X86_REG_R13B },
+	{ X86_REG_R12, X86_REG_R12D, X86_REG_R12W, X86_REG_R12B },
+	{ X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL },
+	{ X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH },
+	{ X86_REG_R11, X86_REG_R11D, X86_REG_R11W, X86_REG_R11B },
+	{ X86_REG_R10, X86_REG_R10D, X86_REG_R10W, X86_REG_R10B },
+	{ X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B },
+	{ X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B },
+	{ X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH },
+	{ X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH },
+	{ X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH },
+	{ X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL },
+	{ X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL },
+	[X86_STACK_POINTER] = { X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL },
+};
+
+static uint8_t register_of(unsigned int name)
+{
+	for (size_t reg = 0; name != X86_REG_INVALID && reg < G_N_ELEMENTS(register_names); reg++)
+		for (size_t i = 0; i < G_N_ELEMENTS(register_names[0]); i++)
+			if (register_names[reg][i] == name)
+				return reg;
+	return RECIPE_NO_REGISTER;
+}
+
+static uint8_t operand_register(const cs_x86_op *operand)
+{
+	return operand->type == X86_OP_REG ? register_of(operand->reg) : RECIPE_NO_REGISTER;
+}
+
+static struct site_access access_of(const cs_x86_op *operand)
+{
+	const x86_op_mem *memory = &operand->mem;
+	struct site_access access = {
+		.base = register_of(memory->base),
+		.index = register_of(memory->index),
+		.shift = g_bit_nth_lsf(MAX(memory->scale, 1), -1),
+		.width = CLAMP(operand->size, 1, CACHE_LINE),
+		.displacement = memory->disp,
+	};
+	bool vector_index = memory->index != X86_REG_INVALID && !register_bit(access.index);
+
+	access.present = (register_bit(access.base) | register_bit(access.index)) &&
+			 !vector_index && memory->segment != X86_REG_FS;
+	return access;
+}
+
+static void describe_access(const cs_insn *instruction, struct site_instruction *out)
+{
+	const cs_x86 *x86 = &instruction->detail->x86;
+	uint8_t opcode = x86->opcode[0];
+	bool is_string = opcode >= 0xa4 && opcode <= 0xaf && opcode != 0xa8 && opcode != 0xa9;
+
+	for (int i = 0; i < x86->op_count; i++) {
+		struct site_access access;
+
+		if (x86->operands[i].type != X86_OP_MEM)
+			continue;
+		access = access_of(&x86->operands[i]);
+		/* The sum of a copy's two addresses is wide if either of them is. */
+		if (out->access.present)
+			out->access.index = access.base;
+		else
+			out->access = access;
+	}
+	out->access.repeats = is_string && (x86->prefix[0] == X86_PREFIX_REP ||
+					    x86->prefix[0] == X86_PREFIX_REPNE);
+}
+
+static enum site_flow flow_of(csh capstone, const cs_insn *instruction)
+{
+	switch (instruction->id) {
+	case X86_INS_NOP:
+		return FLOW_PADDING;
+	case X86_INS_CALL:
+	case X86_INS_SYSCALL:
+		return FLOW_CALL;
+	case X86_INS_JMP:
+	case X86_INS_RET:
+	case X86_INS_UD2:
+	case X86_INS_INT3:
+		return FLOW_JUMP;
+	default:
+		return cs_insn_group(capstone, instruction, CS_GRP_JUMP) ? FLOW_BRANCH : FLOW_NEXT;
+	}
+}
+
+static uint32_t writes_of(csh capstone, const cs_insn *instruction)
+{
+	const cs_x86 *x86 = &instruction->detail->x86;
+	uint8_t read_count, written_count;
+	cs_regs read, written;
+	uint32_t writes = 0;
+
+	if (cs_regs_access(capstone, instruction, read, &read_count, written, &written_count))
+		return UINT32_MAX;
+	for (int i = 0; i < written_count; i++)
+		writes |= register_bit(register_of(written[i]));
+	/* Capstone 4's tables leave these out. */
+	if (instruction->id == X86_INS_CMPXCHG)
+		writes |= register_bit(register_of(X86_REG_RAX));
+	if (x86->op_count > 1 && instruction->id != X86_INS_BT)
+		writes |= register_bit(operand_register(&x86->operands[0]));
+	return writes;
+}
+
+static int arithmetic_of(unsigned int id)
+{
+	switch (id) {
+	case X86_INS_ADD:
+		return RECIPE_ADD;
+	case X86_INS_SUB:
+		return RECIPE_SUBTRACT;
+	case X86_INS_AND:
+		return RECIPE_AND;
+	case X86_INS_OR:
+		return RECIPE_OR;
+	case X86_INS_XOR:
+		return RECIPE_XOR;
+	case X86_INS_IMUL:
+		return RECIPE_MULTIPLY;
+	case X86_INS_SHL:
+	case X86_INS_SAL:
+	case X86_INS_SHLX:
+		return RECIPE_SHIFT_LEFT;
+	case X86_INS_SHR:
+	case X86_INS_SAR: /* an index is seldom negative */
+	case X86_INS_SHRX:
+	case X86_INS_SARX:
+		return RECIPE_SHIFT_RIGHT;
+	default:
+		return -1;
+	}
+}
+
+static void compute(struct site_effect *effect, uint8_t source, struct recipe_step step)
+{
+	effect->kind = EFFECT_COMPUTE;
+	effect->source = source;
+	effect->step = step;
+}
+
+static bool step_of(enum recipe_op op, const cs_x86_op *operand, struct recipe_step *step)
+{
+	*step = operand->type == X86_OP_IMM ? step_by_constant(op, operand->imm)
+					    : step_by_register(op, operand_register(operand), 0);
+	return operand->type == X86_OP_IMM || register_bit(step->reg);
+}
+
+static void describe_move(unsigned int id, const cs_x86_op *from, struct site_effect *effect)
+{
+	uint8_t source = operand_register(from);
+
+	if (from->type == X86_OP_MEM)
+		effect->kind = EFFECT_LOAD;
+	else if (from->type == X86_OP_IMM)
+		compute(effect, RECIPE_NO_REGISTER, step_by_constant(RECIPE_ADD, from->imm));
+	else if (!register_bit(source))
+		return;
+	else if (id == X86_INS_MOVSXD)
+		compute(effect, source, step_by_constant(RECIPE_SIGN_EXTEND, 0));
+	else if (from->size < 4)
+		compute(effect, source, step_by_constant(RECIPE_AND, (1 << 8 * from->size) - 1));
+	else
+		compute(effect, source, step_by_constant(RECIPE_ADD, 0));
+}
+
+static void describe_lea(const struct site_access *sum, struct site_effect *effect)
+{
+	struct recipe_step step = step_by_register(RECIPE_ADD, sum->index, sum->shift);
+
+	step.constant = sum->displacement;
+	if (!sum->present)
+		return;
+	if (sum->base == sum->index && !sum->displacement)
+		compute(effect, sum->base,
+			step_by_constant(RECIPE_MULTIPLY, (1 << sum->shift) + 1));
+	else
+		compute(effect, sum->base, step);
+}
+
+static void describe_effect(const cs_insn *instruction, struct site_instruction *out)
+{
+	const cs_x86 *x86 = &instruction->detail->x86;
+	const cs_x86_op *first = &x86->operands[0], *last = first + MAX(x86->op_count, 1) - 1;
+	struct site_effect *effect = &out->effect;
+	unsigned int id = instruction->id;
+	struct recipe_step step;
+
+	if (id == X86_INS_CDQE) {
+		effect->result = register_of(X86_REG_RAX);
+		compute(effect, effect->result, step_by_constant(RECIPE_SIGN_EXTEND, 0));
+		return;
+	}
+	effect->result = x86->op_count ? operand_register(first) : RECIPE_NO_REGISTER;
+	effect->narrow = first->size == 4;
+	if (!register_bit(effect->result) || first->size < 4)
+		return;
+	if (id == X86_INS_MOV || id == X86_INS_MOVABS || id == X86_INS_MOVZX ||
+	    id == X86_INS_MOVSX || id == X86_INS_MOVSXD) {
+		describe_move(id, last, effect);
+	} else if (id == X86_INS_LEA) {
+		describe_lea(&out->access, effect);
+	} else if (id == X86_INS_INC || id == X86_INS_DEC) {
+		compute(effect, effect->result,
+			step_by_constant(RECIPE_ADD, id == X86_INS_INC ? 1 : -1));
+	} else if (id == X86_INS_DIV || id == X86_INS_IDIV) {
+		compute(effect, register_of(X86_REG_RAX),
+			step_by_register(RECIPE_REMAINDER, effect->result, 0));
+		effect->result = register_of(X86_REG_RDX);
+	} else if (id == X86_INS_CMP && step_of(RECIPE_ADD, last, &step)) {
+		compute(effect, effect->result, step);
+		effect->kind = EFFECT_COMPARE;
+	} else if (arithmetic_of(id) >= 0 && x86->op_count > 1 && last[-1].type == X86_OP_REG &&
+		   step_of(arithmetic_of(id), last, &step)) {
+		compute(effect, operand_register(last - 1), step);
+	}
+}
+
+void site_describe_x86(csh capstone, const cs_insn *instruction, struct site_instruction *out)
+{
+	const cs_x86 *x86 = &instruction->detail->x86;
+
+	out->flow = flow_of(capstone, instruction);
+	if (out->flow != FLOW_NEXT) {
+		out->has_target = out->flow != FLOW_CALL && x86->op_count == 1 &&
+				  x86->operands[0].type == X86_OP_IMM;
+		out->target = x86->operands[0].imm;
+		return;
+	}
+	out->is_test = instruction->id == X86_INS_CMP || instruction->id == X86_INS_TEST;
+	out->writes = out->is_test ? 0 : writes_of(capstone, instruction);
+	describe_access(instruction, out);
+	describe_effect(instruction, out);
+	if (instruction->id == X86_INS_LEA)
+		out->access.present = false;
+}
+
+/* By the number that an instruction's encoding gives. */
+static uint8_t encoded_register(unsigned int number)
+{
+	static const x86_reg names[] = {
+		X86_REG_RAX, X86_REG_RCX, X86_REG_RDX, X86_REG_RBX, X86_REG_RSP, X86_REG_RBP,
+		X86_REG_RSI, X86_REG_RDI, X86_REG_R8,  X86_REG_R9,  X86_REG_R10, X86_REG_R11,
+		X86_REG_R12, X86_REG_R13, X86_REG_R14, X86_REG_R15,
+	};
+
+	return register_of(names[number]);
+}
+
+/* Reads the operand that starts at a ModRM byte, and returns its length. */
+static int read_evex_operand(const uint8_t *modrm, uint8_t extensions, struct site_access *access)
+{
+	int mode = modrm[0] >> 6, base = modrm[0] & 7, length = 1;
+	int32_t displacement;
+
+	access->base = access->index = RECIPE_NO_REGISTER;
+	if (mode == 3)
+		return length;
+	if (base == 4) {
+		int index = (modrm[1] >> 3 & 7) | (extensions & 0x40 ? 0 : 8);
+
+		access->index = index == 4 ? RECIPE_NO_REGISTER : encoded_register(index);
+		access->shift = modrm[1] >> 6;
+		base = modrm[length++] & 7;
+	}
+	if (mode != 0 || base != 5)
+		access->base = encoded_register(base | (extensions & 0x20 ? 0 : 8));
+	access->present = register_bit(access->base) | register_bit(access->index);
+	if (mode == 1) {
+		/* Scaled by the operand's size, which is nearly always the vector's. */
+		access->displacement = (int8_t)modrm[length] * access->width;
+		return length + 1;
+	}
+	if (mode == 0 && base != 5)
+		return length;
+	memcpy(&displacement, modrm + length, sizeof(displacement));
+	access->displacement = displacement;
+	return length + 4;
+}
+
+/*
+ * Capstone 4 lacks much of AVX-512, which glibc's string functions are made of. Its encoding is
+ * regular enough to give a length and a memory operand with no table of instructions.
+ */
+bool site_describe_evex(const uint8_t *bytes, size_t size, struct site_instruction *out)
+{
+	uint8_t padded[16] = { 0 }, map, opcode;
+	bool is_mask_op, has_immediate;
+	int length;
+
+	memcpy(padded, bytes, MIN(size, sizeof(padded)));
+	/* Instructions on mask registers have a VEX prefix. */
+	length = padded[0] == 0xc5 ? 2 : padded[0] == 0xc4 ? 3 : 4;
+	map = padded[0] == 0xc5 ? 1 : padded[1] & 0x0f;
+	opcode = padded[length];
+	is_mask_op = length < 4 && map == 1 && padded[length + 1] >= 0xc0 &&
+		     ((opcode >= 0x41 && opcode <= 0x4b) || (opcode >= 0x90 && opcode <= 0x99));
+	if (is_mask_op && (size_t)length + 2 <= size) {
+		int result = (padded[length + 1] >> 3 & 7) | (padded[1] & 0x80 ? 0 : 8);
+
+		out->writes = opcode == 0x93 ? register_bit(encoded_register(result)) : 0;
+		out->size = length + 2;
+		return true;
+	}
+	if (padded[0] != 0x62 || map < 1 || map > 3 || !(padded[2] & 4))
+		return false;
+	has_immediate = map == 3 || (map == 1 && ((opcode >= 0x70 && opcode <= 0x73) ||
+						  (opcode >= 0xc2 && opcode <= 0xc6)));
+	out->access.width = MIN(16 << (padded[3] >> 5 & 3), CACHE_LINE);
+	length = 5 + read_evex_operand(&padded[5], padded[1], &out->access) + has_immediate;
+	/* Gathers and scatters take their indexes from a vector. */
+	if (map == 2 && ((opcode & 0xfc) == 0x90 || (opcode & 0xfc) == 0xa0))
+		out->access.present = false;
+	out->size = (size_t)length <= size ? length : -1;
+	return true;
+}

@@ -1,0 +1,211 @@
+#include "mem_wait/judge/pending_waits.h"
+
+#include <string.h>
+
+#include "common/containers.h"
+#include "mem_wait/judge/wait_verdict.h"
+
+#define MAX_VERDICTS 8192
+#define VERDICT_TICKS 300
+#define CROWDED_VERDICT_TICKS 5
+#define SWEEP_TICKS 10
+/* How long a likely verdict waits to become sure. */
+#define PATIENCE_TICKS 5
+/* After so many samples with no evidence, the code there has changed or is no longer probed. */
+#define MAX_UNPROBED 64
+
+/* Of one site: in one process, or pooled over a user's processes that have one name. */
+struct verdict {
+	struct wait_evidence history;
+	struct wait_evidence fresh;
+	struct access_shape shape;
+	enum wait_confidence confidence;
+	double share;
+	double owed; /* the fraction of a sample that rounding has left */
+	int64_t unprobed;
+	uint64_t first_tick;
+	uint64_t last_tick;
+};
+
+struct held_sample {
+	uint64_t own_key;
+	uint64_t pool_key;
+	uint64_t tick;
+	struct raw_sample sample;
+};
+
+struct wait_ledger {
+	uint64_t tick;
+	GHashTable *verdicts;
+	GPtrArray *stirred; /* the verdicts with fresh evidence */
+	GArray *held; /* oldest first */
+};
+
+static uint64_t own_key(const struct process *process, struct place place)
+{
+	return hash_mix(hash_mix(process->id, place.file), place.offset);
+}
+
+/* One address means nothing across processes, so anonymous code is not pooled. */
+static uint64_t pool_key(const struct process *process, struct place place)
+{
+	uint64_t comm[2], key;
+
+	if (place.file == PLACE_ANONYMOUS)
+		return 0;
+	memcpy(comm, process->comm, sizeof(comm));
+	key = hash_mix(hash_mix(hash_mix(1, process->uid), comm[0]), comm[1]);
+	return hash_mix(hash_mix(key, place.file), place.offset);
+}
+
+static void stir(struct wait_ledger *ledger, uint64_t key, const struct evidence_record *record)
+{
+	struct verdict *verdict = g_hash_table_lookup(ledger->verdicts, ID_KEY(key));
+
+	if (!verdict) {
+		if (!key || g_hash_table_size(ledger->verdicts) == MAX_VERDICTS)
+			return;
+		verdict = g_new0(struct verdict, 1);
+		verdict->owed = 0.5;
+		verdict->first_tick = ledger->tick;
+		g_hash_table_insert(ledger->verdicts, ID_KEY(key), verdict);
+	}
+	if (verdict->last_tick != ledger->tick)
+		g_ptr_array_add(ledger->stirred, verdict);
+	verdict->last_tick = ledger->tick;
+	verdict->shape = record->shape;
+	wait_evidence_add(&verdict->fresh, &record->evidence);
+}
+
+void wait_ledger_take_evidence(struct wait_ledger *ledger, const struct process *process,
+			       const struct evidence_record *record)
+{
+	stir(ledger, own_key(process, record->place), record);
+	stir(ledger, pool_key(process, record->place), record);
+}
+
+void wait_ledger_take_sample(struct wait_ledger *ledger, const struct raw_sample *sample)
+{
+	struct held_sample held = { own_key(sample->named.process, sample->place),
+				    pool_key(sample->named.process, sample->place), ledger->tick,
+				    *sample };
+	struct verdict *verdict = g_hash_table_lookup(ledger->verdicts, ID_KEY(held.own_key));
+
+	if (verdict)
+		verdict->unprobed += sample->named.samples;
+	g_array_append_val(ledger->held, held);
+}
+
+static struct verdict *find_usable(const struct wait_ledger *ledger, uint64_t key)
+{
+	struct verdict *verdict = g_hash_table_lookup(ledger->verdicts, ID_KEY(key));
+
+	return verdict && verdict->confidence != WAIT_UNKNOWN ? verdict : NULL;
+}
+
+/* NULL if the sample has to wait. */
+static struct verdict *verdict_for(const struct wait_ledger *ledger, const struct held_sample *held,
+				   bool hurry)
+{
+	struct verdict *verdict = find_usable(ledger, held->own_key);
+
+	/* A process gets one more tick to speak for itself. */
+	if (!verdict && (hurry || held->tick != ledger->tick))
+		verdict = find_usable(ledger, held->pool_key);
+	if (!verdict || verdict->unprobed > MAX_UNPROBED)
+		return NULL;
+	if (verdict->confidence == WAIT_SURE || hurry || verdict->last_tick != ledger->tick ||
+	    ledger->tick - verdict->first_tick >= PATIENCE_TICKS)
+		return verdict;
+	return NULL;
+}
+
+static void credit(struct verdict *verdict, struct raw_sample wait, wait_callback *emit,
+		   void *context)
+{
+	struct sample *named = &wait.named;
+	int64_t samples;
+
+	verdict->owed += verdict->share * named->samples;
+	samples = (int64_t)verdict->owed;
+	if (!samples)
+		return;
+	verdict->owed -= samples;
+	if (samples < named->samples)
+		named->value = named->value / named->samples * samples;
+	named->samples = samples;
+	/* A kernel place is an id, which only the name turns into an offset. */
+	if (wait.place.file != PLACE_KERNEL)
+		wait.place.offset += verdict->shape.start;
+	if (named->leaf.offset != NO_OFFSET)
+		named->leaf.offset += verdict->shape.start;
+	emit(context, &wait);
+}
+
+static void judge_samples(struct wait_ledger *ledger, bool hurry, wait_callback *emit,
+			  void *context)
+{
+	struct held_sample *held = (struct held_sample *)ledger->held->data;
+	guint count = ledger->held->len, kept = 0;
+
+	for (guint i = 0; i < count; i++) {
+		struct verdict *verdict = verdict_for(ledger, &held[i], hurry);
+		bool expired = ledger->tick - held[i].tick >= WAIT_LEDGER_SAMPLE_TICKS ||
+			       count - i > WAIT_LEDGER_MAX_SAMPLES;
+
+		if (verdict)
+			credit(verdict, held[i].sample, emit, context);
+		if (verdict || expired)
+			raw_sample_clear(&held[i].sample);
+		else
+			held[kept++] = held[i];
+	}
+	g_array_set_size(ledger->held, kept);
+}
+
+static void forget_idle_verdicts(struct wait_ledger *ledger)
+{
+	bool crowded = g_hash_table_size(ledger->verdicts) > MAX_VERDICTS * 3 / 4;
+
+	if (!crowded && ledger->tick % SWEEP_TICKS)
+		return;
+	HASH_FOR_EACH(const struct verdict, verdict, ledger->verdicts)
+		if (ledger->tick - verdict->last_tick >
+		    (crowded ? CROWDED_VERDICT_TICKS : VERDICT_TICKS))
+			g_hash_table_iter_remove(&verdict_iter);
+}
+
+void wait_ledger_tick(struct wait_ledger *ledger, bool hurry, wait_callback *emit, void *context)
+{
+	ARRAY_FOR_EACH(struct verdict, verdict, ledger->stirred) {
+		wait_evidence_merge(&verdict->history, &verdict->fresh);
+		verdict->confidence = wait_confidence(&verdict->history);
+		verdict->share = wait_share(&verdict->history, &verdict->shape);
+		verdict->unprobed = 0;
+	}
+	g_ptr_array_set_size(ledger->stirred, 0);
+	judge_samples(ledger, hurry, emit, context);
+	forget_idle_verdicts(ledger);
+	ledger->tick++;
+}
+
+struct wait_ledger *wait_ledger_create(void)
+{
+	struct wait_ledger *ledger = g_new0(struct wait_ledger, 1);
+
+	ledger->tick = 1;
+	ledger->verdicts = id_table_create(g_free);
+	ledger->stirred = g_ptr_array_new();
+	ledger->held = g_array_new(FALSE, FALSE, sizeof(struct held_sample));
+	return ledger;
+}
+
+void wait_ledger_destroy(struct wait_ledger *ledger)
+{
+	for (guint i = 0; i < ledger->held->len; i++)
+		raw_sample_clear(&g_array_index(ledger->held, struct held_sample, i).sample);
+	g_array_unref(ledger->held);
+	g_ptr_array_unref(ledger->stirred);
+	g_hash_table_unref(ledger->verdicts);
+	g_free(ledger);
+}

@@ -1,0 +1,56 @@
+/*
+ * One version of one inode, read once however many paths and processes lead to it: first its
+ * identity, then a search for its debug file, then its symbols. After that it is let go.
+ */
+#pragma once
+
+#include "names/naming.h"
+#include "tables/symbol_table.h"
+
+enum binary_state {
+	BINARY_UNREAD,
+	BINARY_IDENTIFYING,
+	BINARY_SEEKING_DEBUG,
+	BINARY_READING,
+	BINARY_DONE, /* with a table, a failure, or both if a second reading failed */
+};
+
+struct binary {
+	const struct peers *peers;
+	uint64_t *generation; /* raised when names change */
+	uint64_t content;
+	unsigned int users;
+
+	enum binary_state state;
+	int64_t state_since;
+	unsigned int version; /* rises with each change to what follows */
+	struct elf_identity identity;
+	struct symbol_table *table;
+	char *failure;
+	bool debug_installed; /* under its build id, when last checked */
+
+	/* While it is being read */
+	uint64_t file; /* the id by which the opener knows it; 0 for the vDSO */
+	struct file_stamp stamp;
+	int envelope;
+	struct running_job *job;
+
+	/* While its debug file is being fetched */
+	int64_t fetching_since; /* 0 if it is not */
+	int held; /* its envelope, for a little while, in case no process will lead to it again */
+};
+
+struct binary *binary_create(const struct peers *peers, uint64_t content, uint64_t *generation);
+void binary_destroy(struct binary *binary);
+
+/* Whether it has not been read, or enough time has passed that a debug file may have come. */
+bool binary_wants_reading(const struct binary *binary, int64_t now);
+/* Takes the envelope. */
+void binary_read(struct binary *binary, uint64_t file, struct file_stamp stamp, int envelope);
+void binary_take_debug_files(struct binary *binary, const int *envelopes, size_t count);
+void binary_tick(struct binary *binary, int64_t now);
+/* Whether debuginfod may yet give it more names. */
+bool binary_awaits_fetch(const struct binary *binary, int64_t now);
+
+/* For `struct object`; the caller frees it. */
+char *binary_advice(const struct binary *binary, const char *path);

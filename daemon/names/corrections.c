@@ -1,0 +1,112 @@
+#include "names/corrections.h"
+
+#include <string.h>
+
+#include "common/clock.h"
+
+#define MAX_WAITING 16384
+#define WAIT_FOR_THE_REST (10 * NS_PER_S)
+#define EXPIRE_EVERY (10 * NS_PER_S)
+
+struct waiting {
+	GList link;
+	struct raw_sample sample;
+	struct doubts doubts;
+	uint64_t generation;
+	int64_t since;
+};
+
+static void release(struct corrections *corrections, struct waiting *waiting)
+{
+	g_queue_unlink(&corrections->waiting, &waiting->link);
+	raw_sample_clear(&waiting->sample);
+	g_free(waiting);
+}
+
+void corrections_clear(struct corrections *corrections)
+{
+	while (corrections->waiting.length)
+		release(corrections, g_queue_peek_head(&corrections->waiting));
+}
+
+/* Changes only when a source that this sample waits for has news. */
+static uint64_t generation_of(const struct namer *namer, const struct waiting *waiting)
+{
+	unsigned int doubts = waiting->doubts.leaf | waiting->doubts.callers;
+
+	return (doubts & DOUBT_FILE ? files_generation(namer->files) : 0) +
+	       (doubts & ~DOUBT_FILE ? jits_generation(namer->jits, waiting->sample.image) : 0);
+}
+
+void corrections_emit(struct corrections *corrections, struct namer *namer,
+		      const struct raw_sample *sample, struct batch *batch)
+{
+	struct raw_sample copy = raw_sample_copy(sample);
+	struct doubts doubts = namer_name(namer, &copy);
+	struct waiting *waiting;
+
+	batch_add(batch, &copy.named);
+	if (!doubts.leaf && !doubts.callers) {
+		raw_sample_clear(&copy);
+		return;
+	}
+	if (corrections->waiting.length == MAX_WAITING)
+		release(corrections, g_queue_peek_head(&corrections->waiting));
+	waiting = g_new(struct waiting, 1);
+	*waiting = (struct waiting){
+		.link.data = waiting, .sample = copy, .doubts = doubts, .since = clock_monotonic()
+	};
+	waiting->generation = generation_of(namer, waiting);
+	g_queue_push_tail_link(&corrections->waiting, &waiting->link);
+}
+
+static bool same_stack(const struct stack *a, const struct stack *b)
+{
+	return a == b || (a->depth == b->depth && a->truncated == b->truncated &&
+			  memcmp(a->callers, b->callers, a->depth * sizeof(struct frame)) == 0);
+}
+
+static void rename_sample(struct waiting *waiting, struct namer *namer, struct batch *batch)
+{
+	const struct sample *after = &waiting->sample.named;
+	struct sample before = *after;
+
+	sample_hold(&before);
+	waiting->doubts = namer_name(namer, &waiting->sample);
+	waiting->generation = generation_of(namer, waiting);
+	if (after->leaf.symbol != before.leaf.symbol || !same_stack(after->stack, before.stack)) {
+		before.samples = -before.samples;
+		before.value = -before.value;
+		batch_add(batch, &before);
+		batch_add(batch, after);
+	}
+	sample_clear(&before);
+}
+
+static int64_t patience(struct doubts doubts)
+{
+	if (doubts.leaf & (DOUBT_FILE | DOUBT_JIT))
+		return CORRECTIONS_MAX_WAIT;
+	return doubts.leaf || doubts.callers ? WAIT_FOR_THE_REST : 0;
+}
+
+void corrections_apply(struct corrections *corrections, struct namer *namer, struct batch *batch)
+{
+	uint64_t generation = files_generation(namer->files) + jits_generation(namer->jits, 0);
+	int64_t now = clock_monotonic();
+
+	if (generation == corrections->generation && now - corrections->checked_at < EXPIRE_EVERY)
+		return;
+	corrections->generation = generation;
+	corrections->checked_at = now;
+	for (GList *link = corrections->waiting.head, *next; link; link = next) {
+		struct waiting *waiting = link->data;
+
+		next = link->next;
+		/* A JIT that has been let go has generation 0, and nothing more to say. */
+		if (generation_of(namer, waiting) > waiting->generation)
+			rename_sample(waiting, namer, batch);
+		if (now - waiting->since >= patience(waiting->doubts))
+			release(corrections, waiting);
+	}
+}

@@ -1,0 +1,25 @@
+/*
+ * A sample is reported at once, under the best name there is. If that may improve, it waits here,
+ * and a later batch takes it back and gives it again.
+ */
+#pragma once
+
+#include "common/clock.h"
+#include "names/namer.h"
+
+/* A JIT may buffer what it writes, and a debug file may have far to come. */
+#define CORRECTIONS_MAX_WAIT (300 * NS_PER_S)
+
+struct corrections {
+	GQueue waiting;
+	uint64_t generation;
+	int64_t checked_at;
+};
+
+void corrections_clear(struct corrections *corrections);
+
+/* Names a copy of `sample` and adds it to `batch`. */
+void corrections_emit(struct corrections *corrections, struct namer *namer,
+		      const struct raw_sample *sample, struct batch *batch);
+/* Adds to `batch` the corrections that new names call for. */
+void corrections_apply(struct corrections *corrections, struct namer *namer, struct batch *batch);

@@ -1,0 +1,336 @@
+#include "names/files.h"
+
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/containers.h"
+#include "names/binary.h"
+#include "objects/own_code.h"
+
+/* BPF's map of files holds 8,192. */
+#define MAX_FILES 4096
+#define MAX_TABLE_BYTES (12 << 20)
+#define IDLE_LIMIT (1800 * NS_PER_S)
+/* Files that only callers lie in are used once an epoch, which is a minute at most. */
+#define IDLE_LIMIT_WHEN_LARGE (70 * NS_PER_S)
+#define IDLE_LIMIT_WHEN_MANY (3 * NS_PER_S)
+#define LAST_COUNTS_WAIT (3 * NS_PER_S)
+#define QUICK_RETRIES 8
+#define MAX_RETRY_DOUBLINGS 10
+#define OPEN_PATIENCE (30 * NS_PER_S)
+/* A file on a stalled filesystem must not pass for one that is about to have its names. */
+#define OPEN_EXPECTED_WITHIN (10 * NS_PER_S)
+#define MAX_JOB_BACKLOG 512
+#define SWEEP_EVERY (2 * NS_PER_S)
+
+/* A binary under one path. */
+struct file {
+	uint64_t id;
+	char *path;
+	struct binary *binary;
+	bool opened; /* the opener has answered, so `path` is final */
+	int failure;
+	unsigned int attempts;
+	int64_t first_used;
+	int64_t used;
+	int64_t retry_at; /* 0 while BPF is free to announce it */
+	int64_t dropped_at;
+
+	unsigned int version; /* of the binary, when these were made */
+	struct symbol *unnamed;
+	GHashTable *symbols; /* by their index in the table */
+};
+
+struct files {
+	const struct peers *peers;
+	GHashTable *files;
+	GHashTable *binaries; /* by content */
+	uint64_t generation;
+	int64_t now;
+	int64_t swept_at;
+};
+
+static void drop_names(struct file *file)
+{
+	g_clear_pointer(&file->unnamed, symbol_unref);
+	g_hash_table_remove_all(file->symbols);
+}
+
+static void file_destroy(void *element)
+{
+	struct file *file = element;
+
+	if (file->binary)
+		file->binary->users--;
+	symbol_unref(file->unnamed);
+	g_hash_table_unref(file->symbols);
+	g_free(file->path);
+	g_free(file);
+}
+
+static struct file *get_file(struct files *files, uint64_t id)
+{
+	struct file *file = g_hash_table_lookup(files->files, ID_KEY(id));
+
+	if (!file) {
+		file = g_new0(struct file, 1);
+		file->id = id;
+		file->first_used = files->now;
+		file->symbols = id_table_create((GDestroyNotify)symbol_unref);
+		file->retry_at =
+			files->now + LAST_COUNTS_WAIT; /* in case its announcement was lost */
+		g_hash_table_insert(files->files, ID_KEY(id), file);
+	}
+	file->used = files->now;
+	return file;
+}
+
+static void set_path(struct files *files, struct file *file, const char *path, uint64_t content)
+{
+	if (!file->binary) {
+		file->binary = g_hash_table_lookup(files->binaries, ID_KEY(content));
+		if (!file->binary) {
+			file->binary = binary_create(files->peers, content, &files->generation);
+			g_hash_table_insert(files->binaries, ID_KEY(content), file->binary);
+		}
+		file->binary->users++;
+	}
+	g_free(file->path);
+	file->path = g_strdup(path);
+	drop_names(file);
+	files->generation++;
+}
+
+static void have_announced_again(struct files *files, struct file *file)
+{
+	link_send(files->peers->collector, MESSAGE_FORGET_FILE, &file->id, sizeof(file->id));
+	file->retry_at = 0;
+}
+
+static int64_t back_off(const struct file *file, int64_t first_wait)
+{
+	return first_wait << MIN(file->attempts, MAX_RETRY_DOUBLINGS);
+}
+
+static void take_seen(struct files *files, const struct file_message *message)
+{
+	struct file *file = get_file(files, message->id);
+
+	if (file->opened)
+		return;
+	file->retry_at = files->now + back_off(file, OPEN_PATIENCE);
+	file->attempts++;
+	set_path(files, file, message->path, message->content);
+}
+
+static void take_opened(struct files *files, const struct file_message *message, int *envelope)
+{
+	struct file *file = get_file(files, message->id);
+	struct find_debug_message release = { .id = file->id };
+	bool has_room = jobs_backlog(files->peers->jobs) < MAX_JOB_BACKLOG;
+
+	file->failure = *envelope >= 0 ? 0 : message->failure ?: EMFILE;
+	if (!file->failure || !file->opened)
+		set_path(files, file, message->path, message->content);
+	file->opened = true;
+	file->dropped_at = 0;
+	file->retry_at = files->now + back_off(file, NS_PER_S / 4);
+	file->attempts++;
+	if (*envelope >= 0 && has_room && binary_wants_reading(file->binary, files->now))
+		binary_read(file->binary, file->id, message->stamp, fd_steal(envelope));
+	else if (*envelope >= 0)
+		link_send(files->peers->opener, MESSAGE_FIND_DEBUG, &release, sizeof(release));
+	else if (file->binary->state == BINARY_UNREAD && file->attempts < QUICK_RETRIES)
+		have_announced_again(files, file); /* the next process to run it may last longer */
+}
+
+void files_take_message(struct files *files, struct packet *packet)
+{
+	const struct file_message *message = (const void *)packet->data;
+	const struct file *file;
+	size_t count = 0;
+
+	if (packet->type == MESSAGE_FILE_SEEN) {
+		take_seen(files, message);
+	} else if (packet->type == MESSAGE_FILE_OPENED) {
+		take_opened(files, message, &packet->fds[0]);
+	} else {
+		file = g_hash_table_lookup(files->files, ID_KEY(message->id));
+		while (count < PACKET_MAX_FDS && packet->fds[count] >= 0)
+			count++;
+		if (file && file->binary && file->binary->file == file->id)
+			binary_take_debug_files(file->binary, packet->fds, count);
+	}
+}
+
+static char *advise(const struct file *file, const char *opener_lacks)
+{
+	bool out_of_reach =
+		file->failure == ESRCH || file->failure == EACCES || file->failure == EPERM;
+
+	if (file->id == PLACE_VDSO)
+		return g_strdup("the kernel exports names for only part of it");
+	if (file->binary->version)
+		return binary_advice(file->binary, file->path);
+	/* A file that is closed to the opener can look the same as one that has gone. */
+	if (out_of_reach && opener_lacks)
+		return g_strdup_printf("the daemon could not reach it, and lacks %s", opener_lacks);
+	if (file->failure == ESRCH)
+		return g_strdup("it was gone before it could be read");
+	if (file->failure)
+		return g_strdup_printf("it could not be opened: %s", strerror(file->failure));
+	return g_strdup(ADVICE_BEING_READ);
+}
+
+static void make_object(const struct files *files, struct file *file)
+{
+	const struct elf_identity *identity = &file->binary->identity;
+	g_autofree char *advice = advise(file, files->peers->opener_lacks);
+	struct object object = { .kind = file->id == PLACE_VDSO ? OBJECT_VDSO : OBJECT_FILE,
+				 .path = file->path,
+				 .build_id = identity->build_id,
+				 .digest = identity->digest,
+				 .advice = advice };
+
+	drop_names(file);
+	file->unnamed = symbol_create_unnamed(&object);
+	file->version = file->binary->version;
+}
+
+static struct symbol *find_symbol(struct file *file, uint64_t offset)
+{
+	const struct symbol_table *table = file->binary->table;
+	int64_t index = table ? symbol_table_find(table, offset) : -1;
+	struct symbol *symbol = g_hash_table_lookup(file->symbols, ID_KEY(index));
+	struct symbol_entry entry;
+
+	if (symbol)
+		return symbol;
+	if (index < 0 || !symbol_table_get(table, index, &entry))
+		return file->unnamed;
+	symbol = symbol_create(&(struct symbol){ .object = file->unnamed->object,
+						 .name = entry.name,
+						 .linkage_name = entry.linkage_name,
+						 .offset = entry.offset,
+						 .size = entry.size });
+	g_free(entry.name);
+	g_free(entry.linkage_name);
+	g_hash_table_insert(file->symbols, ID_KEY(index), symbol);
+	return symbol;
+}
+
+struct symbol *files_name(struct files *files, struct place place, unsigned int *doubts)
+{
+	struct file *file = get_file(files, place.file);
+	struct symbol *symbol;
+
+	if (!file->opened || !file->binary->version)
+		*doubts |= DOUBT_FILE;
+	if (!file->binary)
+		return NULL;
+	if (!file->unnamed || file->version != file->binary->version)
+		make_object(files, file);
+	symbol = find_symbol(file, place.offset);
+	if (symbol == file->unnamed && binary_awaits_fetch(file->binary, files->now))
+		*doubts |= DOUBT_FILE;
+	return symbol;
+}
+
+static int64_t idle_limit(const struct files *files)
+{
+	size_t bytes = 0;
+
+	if (g_hash_table_size(files->files) > MAX_FILES)
+		return IDLE_LIMIT_WHEN_MANY;
+	HASH_FOR_EACH(const struct binary, binary, files->binaries)
+		bytes += binary->table ? symbol_table_bytes(binary->table) : 0;
+	return bytes > MAX_TABLE_BYTES ? IDLE_LIMIT_WHEN_LARGE : IDLE_LIMIT;
+}
+
+/* Returns whether the file can go. BPF forgets it first, while counts may still refer to it. */
+static bool tend(struct files *files, struct file *file, int64_t idle)
+{
+	int64_t now = files->now;
+
+	if (file->id == PLACE_VDSO)
+		return false;
+	if (file->dropped_at && file->used < file->dropped_at)
+		return now - file->dropped_at > LAST_COUNTS_WAIT;
+	file->dropped_at = 0;
+	if (now - file->used > idle) {
+		file->dropped_at = now;
+		have_announced_again(files, file);
+	} else if (file->retry_at && now > file->retry_at &&
+		   (!file->opened || binary_wants_reading(file->binary, now))) {
+		have_announced_again(files, file);
+	}
+	return false;
+}
+
+void files_tick(struct files *files)
+{
+	int64_t idle;
+
+	files->now = clock_monotonic();
+	if (files->now - files->swept_at < SWEEP_EVERY)
+		return;
+	files->swept_at = files->now;
+	idle = idle_limit(files);
+	HASH_FOR_EACH(struct file, file, files->files)
+		if (tend(files, file, idle))
+			g_hash_table_iter_remove(&file_iter);
+	HASH_FOR_EACH(struct binary, binary, files->binaries) {
+		if (binary->users)
+			binary_tick(binary, files->now);
+		else
+			g_hash_table_iter_remove(&binary_iter);
+	}
+}
+
+int64_t files_last_used(const struct files *files, uint64_t id)
+{
+	const struct file *file = g_hash_table_lookup(files->files, ID_KEY(id));
+
+	return file ? file->used : 0;
+}
+
+bool files_are_being_read(const struct files *files)
+{
+	HASH_FOR_EACH(const struct binary, binary, files->binaries)
+		if (binary->state != BINARY_UNREAD && binary->state != BINARY_DONE)
+			return true;
+	HASH_FOR_EACH(const struct file, file, files->files)
+		if (!file->opened && files->now - file->first_used < OPEN_EXPECTED_WITHIN)
+			return true;
+	return false;
+}
+
+uint64_t files_generation(const struct files *files)
+{
+	return files->generation;
+}
+
+struct files *files_create(const struct peers *peers)
+{
+	struct files *files = g_new0(struct files, 1);
+	int image = own_vdso_envelope();
+	struct file *vdso;
+
+	files->peers = peers;
+	files->files = id_table_create(file_destroy);
+	files->binaries = id_table_create((GDestroyNotify)binary_destroy);
+	files->now = clock_monotonic();
+	vdso = get_file(files, PLACE_VDSO);
+	vdso->opened = true;
+	set_path(files, vdso, "[vdso]", PLACE_VDSO);
+	if (image >= 0)
+		binary_read(vdso->binary, 0, (struct file_stamp){ 0 }, image);
+	return files;
+}
+
+void files_destroy(struct files *files)
+{
+	g_hash_table_unref(files->files);
+	g_hash_table_unref(files->binaries);
+	g_free(files);
+}

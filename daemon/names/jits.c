@@ -1,0 +1,286 @@
+#include "names/jits.h"
+
+#include "common/clock.h"
+#include "common/containers.h"
+#include "objects/cache_policy.h"
+#include "tables/jit_table.h"
+
+#define MAX_FOLLOWERS 64
+#define MAX_REMAPPED 64
+#define MAX_CACHED_SYMBOLS 4096
+#define MAX_TABLE_BYTES (16 << 20)
+#define FOLLOWED_WHILE_IDLE (30 * NS_PER_S)
+#define KEPT_WHILE_IDLE (300 * NS_PER_S)
+#define KEPT_AFTER_EXIT (10 * NS_PER_S)
+#define MAX_SEARCH_WAIT (30 * NS_PER_S)
+
+/* The anonymous code of one process. */
+struct jit {
+	struct jits *jits;
+	uint64_t image;
+	uint64_t generation;
+	int64_t used;
+	GArray *remapped; /* struct code_message */
+
+	int64_t first_search;
+	int64_t next_search; /* 0 if no JIT's code has been seen, or the process has gone */
+	bool gone;
+	struct running_job *follower;
+	uint64_t inode;
+	struct jit_job progress;
+	struct jit_table *table;
+	GHashTable *symbols; /* by address */
+};
+
+struct jits {
+	const struct peers *peers;
+	GHashTable *by_image;
+	struct symbol *unnamed;
+	uint64_t generation;
+	unsigned int followers;
+	int64_t now;
+};
+
+static void stop_following(struct jit *jit)
+{
+	jit->jits->followers -= jit->follower != NULL;
+	jobs_cancel(&jit->follower);
+	keeper_drop_jit(jit->jits->peers->keeper, jit->image);
+}
+
+static void jit_destroy(void *element)
+{
+	struct jit *jit = element;
+
+	stop_following(jit);
+	g_clear_pointer(&jit->table, jit_table_destroy);
+	g_hash_table_unref(jit->symbols);
+	g_array_unref(jit->remapped);
+	g_free(jit);
+}
+
+static struct jit *get_jit(struct jits *jits, uint64_t image)
+{
+	struct jit *jit = g_hash_table_lookup(jits->by_image, ID_KEY(image));
+
+	if (!jit) {
+		jit = g_new0(struct jit, 1);
+		jit->jits = jits;
+		jit->image = image;
+		jit->remapped = g_array_new(FALSE, FALSE, sizeof(struct code_message));
+		jit->symbols = id_table_create((GDestroyNotify)symbol_unref);
+		g_hash_table_insert(jits->by_image, ID_KEY(image), jit);
+	}
+	jit->used = jits->now;
+	return jit;
+}
+
+static void names_changed(struct jit *jit)
+{
+	jit->generation = ++jit->jits->generation;
+}
+
+/* A search reads the process's list of mappings, so searches thin out while they find nothing. */
+static void search_if_due(struct jit *jit, int64_t now)
+{
+	bool has_room =
+		jit->follower ? jit->progress.unlinked : jit->jits->followers < MAX_FOLLOWERS;
+
+	if (!has_room || !jit->next_search || now < jit->next_search)
+		return;
+	if (!jit->first_search)
+		jit->first_search = now;
+	jit->next_search =
+		now + CLAMP((now - jit->first_search) / 4, 50 * NS_PER_MS, MAX_SEARCH_WAIT);
+	link_send(jit->jits->peers->opener, MESSAGE_OPEN_JIT, &jit->image, sizeof(jit->image));
+}
+
+static void take_code(struct jit *jit, const struct code_message *message)
+{
+	for (guint i = jit->remapped->len; i--;) {
+		const struct code_message *known =
+			&g_array_index(jit->remapped, struct code_message, i);
+
+		if (known->start < message->end && message->start < known->end && message->file)
+			g_array_remove_index_fast(jit->remapped, i);
+	}
+	if (message->file && jit->remapped->len < MAX_REMAPPED) {
+		g_array_append_vals(jit->remapped, message, 1);
+		names_changed(jit);
+		return;
+	}
+	jit->gone = false;
+	jit->next_search = jit->next_search ?: 1;
+	search_if_due(jit, clock_monotonic());
+}
+
+static void on_reply(void *context, GByteArray *reply, const char *failure G_GNUC_UNUSED)
+{
+	struct jit *jit = context;
+	bool was_linked = !jit->progress.unlinked;
+
+	if (!reply) {
+		jit->follower = NULL;
+		jit->jits->followers--;
+		keeper_drop_jit(jit->jits->peers->keeper, jit->image);
+	} else if (!jit_table_add(jit->table, reply->data, reply->len, &jit->progress)) {
+		stop_following(jit);
+	} else {
+		keeper_jit_reached(jit->jits->peers->keeper, jit->image, jit->progress.position);
+	}
+	if (was_linked && jit->progress.unlinked && !jit->gone) {
+		jit->next_search = 1;
+		search_if_due(jit, clock_monotonic());
+	}
+	names_changed(jit);
+}
+
+static void take_opened(struct jit *jit, const struct jit_message *message, const int *envelopes)
+{
+	struct packet_out job = { INSPECT_JIT, &jit->progress, sizeof(jit->progress), envelopes,
+				  envelopes[1] >= 0 ? 2 : 1 };
+
+	if (message->failure == ESRCH || (envelopes[0] >= 0 && envelopes[1] < 0)) {
+		jit->gone = true;
+		jit->next_search = 0;
+	}
+	if (envelopes[0] < 0 || (jit->follower && jit->inode == message->inode))
+		return;
+	stop_following(jit);
+	if (!jit->table)
+		jit->table = jit_table_create();
+	/* What the last file said still holds for the samples of its time. */
+	if (jit->inode != message->inode || jit->progress.format != (uint64_t)message->format) {
+		jit->inode = message->inode;
+		jit->progress = (struct jit_job){ .format = message->format,
+						  .read_until = jit->progress.read_until };
+	}
+	jit->progress.clock = message->clock;
+	jit->follower = jobs_stream(jit->jits->peers->jobs, &job, on_reply, jit);
+	jit->jits->followers++;
+	if (message->format == JIT_DUMP)
+		keeper_follow_jit(jit->jits->peers->keeper, jit->image, envelopes[0]);
+}
+
+void jits_take_message(struct jits *jits, struct packet *packet)
+{
+	const struct code_message *code = (const void *)packet->data;
+	const struct jit_message *opened = (const void *)packet->data;
+	struct jit *jit = g_hash_table_lookup(jits->by_image, ID_KEY(opened->image));
+
+	if (packet->type == MESSAGE_CODE_SEEN)
+		take_code(get_jit(jits, code->image), code);
+	else if (jit)
+		take_opened(jit, opened, packet->fds);
+}
+
+void jits_tick(struct jits *jits)
+{
+	size_t bytes = 0;
+
+	jits->now = clock_monotonic();
+	HASH_FOR_EACH(struct jit, jit, jits->by_image) {
+		int64_t idle = jits->now - jit->used;
+		bool crowded = bytes > MAX_TABLE_BYTES && idle > FOLLOWED_WHILE_IDLE;
+
+		if (crowded || idle > (jit->gone ? KEPT_AFTER_EXIT : KEPT_WHILE_IDLE)) {
+			g_hash_table_iter_remove(&jit_iter);
+			continue;
+		}
+		if (idle > FOLLOWED_WHILE_IDLE)
+			stop_following(jit);
+		else
+			search_if_due(jit, jits->now);
+		if (g_hash_table_size(jit->symbols) > MAX_CACHED_SYMBOLS)
+			g_hash_table_remove_all(jit->symbols);
+		if (jit->table) {
+			jit_table_forget(jit->table, jits->now - KEPT_WHILE_IDLE);
+			bytes += jit_table_bytes(jit->table);
+		}
+	}
+}
+
+uint64_t jits_generation(const struct jits *jits, uint64_t image)
+{
+	const struct jit *jit = g_hash_table_lookup(jits->by_image, ID_KEY(image));
+
+	return !image ? jits->generation : jit ? jit->generation : 0;
+}
+
+struct place jits_original_place(const struct jits *jits, uint64_t image, struct place place)
+{
+	struct jit *jit = g_hash_table_lookup(jits->by_image, ID_KEY(image));
+
+	for (guint i = 0; jit && i < jit->remapped->len; i++) {
+		const struct code_message *region =
+			&g_array_index(jit->remapped, struct code_message, i);
+
+		if (place.offset >= region->start && place.offset < region->end) {
+			jit->used = jits->now;
+			return (struct place){ region->file, place.offset - region->bias };
+		}
+	}
+	return place;
+}
+
+static struct symbol *intern(struct jit *jit, const struct jit_function *function)
+{
+	uint64_t key =
+		hash_mix(hash_mix(function->address, function->size), g_str_hash(function->name));
+	struct symbol *symbol;
+
+	/* Callers may hold any symbol here, so a clash moves on rather than replace one. */
+	while ((symbol = g_hash_table_lookup(jit->symbols, ID_KEY(key))) &&
+	       (symbol->offset != function->address ||
+		g_strcmp0(symbol->name, function->name) != 0))
+		key++;
+	if (!symbol) {
+		symbol = symbol_create(&(struct symbol){ .object = jit->jits->unnamed->object,
+							 .name = function->name,
+							 .offset = function->address,
+							 .size = function->size });
+		g_hash_table_insert(jit->symbols, ID_KEY(key), symbol);
+	}
+	return symbol;
+}
+
+struct symbol *jits_name(struct jits *jits, uint64_t image, uint64_t address, uint32_t slice,
+			 unsigned int *doubts)
+{
+	const struct host_clock *clock = &jits->peers->clock;
+	/* A slice is the low bits of a time that is not far from now, on the host's clock. */
+	int64_t now = host_clock_from_own(clock, jits->now) >> SLICE_SHIFT;
+	int64_t first = host_clock_to_own(clock, (now + (int32_t)(slice - (uint32_t)now)) *
+							 (1 << SLICE_SHIFT));
+	struct jit *jit = image ? get_jit(jits, image) : NULL;
+	enum jit_answer answer = JIT_NOT_YET;
+	struct jit_function function;
+
+	if (jit && jit->table)
+		answer = jit_table_find(jit->table, address, first, first + (1 << SLICE_SHIFT) - 1,
+					&function);
+	*doubts |= answer == JIT_NOT_YET ? DOUBT_JIT : DOUBT_JIT_NAMED;
+	return answer == JIT_NAMED && *function.name ? intern(jit, &function) : jits->unnamed;
+}
+
+struct jits *jits_create(const struct peers *peers)
+{
+	struct jits *jits = g_new0(struct jits, 1);
+
+	jits->peers = peers;
+	jits->by_image = id_table_create(jit_destroy);
+	jits->now = clock_monotonic();
+	jits->unnamed = symbol_create_unnamed(&(struct object){
+		.kind = OBJECT_JIT,
+		.path = "[jit]",
+		.advice = "have the runtime write a perf map or a jitdump: node --perf-basic-prof, "
+			  "python -X perf, ENABLE_JITPROFILING=1 julia" });
+	return jits;
+}
+
+void jits_destroy(struct jits *jits)
+{
+	g_hash_table_unref(jits->by_image);
+	symbol_unref(jits->unnamed);
+	g_free(jits);
+}

@@ -1,0 +1,5 @@
+libdaemon_a_SOURCES += \
+	%D%/binary.c %D%/corrections.c %D%/files.c %D%/jits.c %D%/kernel_names.c %D%/namer.c \
+	%D%/skid.c
+
+UNIT_TESTS += tests/unit/test_skid

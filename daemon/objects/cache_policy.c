@@ -1,0 +1,238 @@
+#include "objects/cache_policy.h"
+
+#include "common/clock.h"
+#include "common/containers.h"
+#include "tables/jit_code.h"
+
+#define HOT_SAMPLES 5
+#define HEAT_LASTS (60 * NS_PER_S)
+/* Long enough for a whole second's samples to be counted. */
+#define HOLD_TIME (1050 * NS_PER_MS)
+#define MAX_HELD 64
+#define OFFER_AGAIN_AFTER (600 * NS_PER_S)
+#define JIT_COPY_BYTES_A_SECOND (4 << 20)
+
+struct heat {
+	int64_t samples;
+	int64_t since;
+	int64_t offered; /* 0 if it has not been */
+	bool missing; /* hot, and not in the cache */
+};
+
+struct held_file {
+	struct object_offer offer;
+	int64_t until;
+};
+
+struct held_jit {
+	struct held_file file; /* `until` is 0 while it is followed */
+	uint64_t size, copied_size;
+	uint64_t samples;
+	int64_t first_seen, next_copy;
+};
+
+struct keeper {
+	struct object_cache *cache;
+	GHashTable *heats; /* by digest */
+	GPtrArray *files;
+	GHashTable *jits; /* by image */
+};
+
+static void release_file(void *element)
+{
+	object_offer_release(&((struct held_file *)element)->offer);
+	g_free(element);
+}
+
+struct keeper *keeper_create(struct object_cache *cache)
+{
+	struct keeper *keeper = g_new(struct keeper, 1);
+
+	keeper->cache = cache;
+	keeper->heats = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	keeper->files = g_ptr_array_new_with_free_func(release_file);
+	keeper->jits = id_table_create(release_file);
+	return keeper;
+}
+
+void keeper_destroy(struct keeper *keeper)
+{
+	g_hash_table_unref(keeper->heats);
+	g_ptr_array_unref(keeper->files);
+	g_hash_table_unref(keeper->jits);
+	g_free(keeper);
+}
+
+static int64_t wall_seconds(void)
+{
+	return clock_wall() / NS_PER_S;
+}
+
+/* Returns whether it was hot. */
+static bool offer_if_hot(struct keeper *keeper, const struct object_offer *file)
+{
+	struct heat *heat = g_hash_table_lookup(keeper->heats, file->digest);
+
+	if (!heat || (heat->samples < HOT_SAMPLES && !heat->missing))
+		return false;
+	if (object_cache_offer(keeper->cache, file, wall_seconds()))
+		heat->offered = clock_monotonic();
+	return true;
+}
+
+void keeper_hold(struct keeper *keeper, const struct object_offer *file)
+{
+	struct held_file held = { *file, clock_monotonic() + HOLD_TIME };
+
+	if (offer_if_hot(keeper, file))
+		return;
+	/* Even a cold twin of a cached file has a say in who may read the copy. */
+	if (object_cache_touch(keeper->cache, file->digest, wall_seconds())) {
+		object_cache_offer(keeper->cache, file, wall_seconds());
+		return;
+	}
+	if (keeper->files->len >= MAX_HELD)
+		g_ptr_array_remove_index(keeper->files, 0);
+	object_offer_hold(&held.offer);
+	g_ptr_array_add(keeper->files, g_memdup2(&held, sizeof(held)));
+}
+
+bool keeper_misses(const struct keeper *keeper, const char *digest, uint64_t size)
+{
+	const struct heat *heat = g_hash_table_lookup(keeper->heats, digest);
+
+	return heat && heat->missing && size <= object_cache_max_file_size(keeper->cache) &&
+	       (!heat->offered || clock_monotonic() - heat->offered > OFFER_AGAIN_AFTER);
+}
+
+static struct held_jit *get_jit(struct keeper *keeper, uint64_t image)
+{
+	struct held_jit *jit = g_hash_table_lookup(keeper->jits, ID_KEY(image));
+
+	if (!jit) {
+		jit = g_new0(struct held_jit, 1);
+		jit->first_seen = clock_monotonic();
+		jit->file.offer.grows = true;
+		jit->file.until = jit->first_seen + HEAT_LASTS;
+		g_hash_table_insert(keeper->jits, ID_KEY(image), jit);
+	}
+	return jit;
+}
+
+void keeper_follow_jit(struct keeper *keeper, uint64_t image, int envelope)
+{
+	struct held_file *file = &get_jit(keeper, image)->file;
+
+	object_offer_release(&file->offer);
+	file->offer.envelopes[file->offer.count++] = envelope;
+	object_offer_hold(&file->offer);
+	file->until = 0;
+}
+
+void keeper_jit_reached(struct keeper *keeper, uint64_t image, uint64_t size)
+{
+	get_jit(keeper, image)->size = size;
+}
+
+void keeper_drop_jit(struct keeper *keeper, uint64_t image)
+{
+	struct held_jit *jit = g_hash_table_lookup(keeper->jits, ID_KEY(image));
+
+	if (jit && !jit->file.until) {
+		jit->file.until = clock_monotonic() + HOLD_TIME;
+		jit->next_copy = 0;
+	}
+}
+
+void keeper_count_jit(struct keeper *keeper, uint64_t image, const struct process *process,
+		      uint64_t samples)
+{
+	struct held_jit *jit = get_jit(keeper, image);
+
+	if (!jit->samples)
+		jit_code_digest(process->id, jit->file.offer.digest);
+	jit->samples += samples;
+}
+
+/* Copies thin out as the process ages, which bounds what a JIT that never settles can write. */
+static void tend_jit(struct keeper *keeper, struct held_jit *jit, int64_t now)
+{
+	const struct object_offer *offer = &jit->file.offer;
+	bool cached;
+
+	if (jit->samples < HOT_SAMPLES || !offer->count)
+		return;
+	cached = object_cache_touch(keeper->cache, offer->digest, wall_seconds());
+	if ((cached && jit->size == jit->copied_size) || now < jit->next_copy ||
+	    jit->size > object_cache_max_file_size(keeper->cache) ||
+	    !object_cache_offer(keeper->cache, offer, wall_seconds()))
+		return;
+	jit->copied_size = jit->size;
+	jit->next_copy = now + MIN((now - jit->first_seen) / 4, OFFER_AGAIN_AFTER) +
+			 jit->size / JIT_COPY_BYTES_A_SECOND * NS_PER_S;
+}
+
+static void count_samples(struct keeper *keeper, const struct batch *batch, int64_t now)
+{
+	const struct object *last = NULL;
+	struct heat *heat = NULL;
+
+	for (guint i = 0; i < batch->samples->len; i++) {
+		const struct sample *sample = &g_array_index(batch->samples, struct sample, i);
+		const struct object *object = sample->leaf.symbol->object;
+
+		if (object->kind != OBJECT_FILE || !*object->digest)
+			continue;
+		if (object != last)
+			heat = g_hash_table_lookup(keeper->heats, object->digest);
+		if (!heat) {
+			heat = g_new0(struct heat, 1);
+			heat->since = now;
+			g_hash_table_insert(keeper->heats, g_strdup(object->digest), heat);
+		}
+		heat->samples += sample->samples;
+		last = object;
+	}
+}
+
+/* Returns whether there is nothing left to remember. */
+static bool tend_heat(struct keeper *keeper, const char *digest, struct heat *heat, int64_t now)
+{
+	bool hot = heat->samples >= HOT_SAMPLES;
+
+	if (hot)
+		heat->missing = !object_cache_touch(keeper->cache, digest, wall_seconds());
+	if (now - heat->since < HEAT_LASTS)
+		return false;
+	heat->samples = 0;
+	heat->since = now;
+	return !hot;
+}
+
+void keeper_tick(struct keeper *keeper, const struct batch *batch)
+{
+	int64_t now = clock_monotonic();
+	GHashTableIter heats;
+	void *digest, *heat;
+
+	/* Or a file that was offered lately would not be offered again for a long time. */
+	if (object_cache_review(keeper->cache))
+		HASH_FOR_EACH(struct heat, each, keeper->heats)
+			each->offered = 0;
+	count_samples(keeper, batch, now);
+	for (guint i = keeper->files->len; i-- > 0;) {
+		const struct held_file *held = keeper->files->pdata[i];
+
+		if (offer_if_hot(keeper, &held->offer) || now > held->until)
+			g_ptr_array_remove_index(keeper->files, i);
+	}
+	for (g_hash_table_iter_init(&heats, keeper->heats);
+	     g_hash_table_iter_next(&heats, &digest, &heat);)
+		if (tend_heat(keeper, digest, heat, now))
+			g_hash_table_iter_remove(&heats);
+	HASH_FOR_EACH(struct held_jit, jit, keeper->jits) {
+		tend_jit(keeper, jit, now);
+		if (jit->file.until && now > jit->file.until)
+			g_hash_table_iter_remove(&jit_iter);
+	}
+}

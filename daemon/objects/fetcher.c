@@ -1,0 +1,258 @@
+#include "objects/fetcher.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "common/cleanup.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/pool.h"
+#include "ipc/envelope.h"
+#include "store/state_files.h"
+
+#define CLIENT "debuginfod-find"
+#define FOLDER DEBUGINFOD_FOLDER
+/* The client's own cache, which lasts for one fetch. */
+#define SCRATCH FOLDER "/fetching"
+#define FETCH_TIMEOUT_MS 300000
+#define ASK_AGAIN_AFTER (3600 * NS_PER_S)
+#define MAX_QUEUED 256
+#define MAX_REMEMBERED 4096
+#define IN_PROGRESS INT64_MAX
+
+struct fetcher {
+	char *client;
+	char **environment;
+	uint64_t capacity;
+	int stop; /* an eventfd */
+	struct pool *pool;
+	pthread_mutex_t lock;
+	GHashTable *asked; /* for each build id, when it may be asked for again */
+};
+
+struct cached {
+	char *path;
+	int64_t used;
+	uint64_t bytes;
+};
+
+static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSED,
+			int kind G_GNUC_UNUSED, struct FTW *position G_GNUC_UNUSED)
+{
+	remove(path);
+	return 0;
+}
+
+static void remove_tree(const char *path)
+{
+	nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+static int newest_first(const void *left, const void *right)
+{
+	const struct cached *a = left, *b = right;
+
+	return (a->used < b->used) - (a->used > b->used);
+}
+
+/* Keeps the files last used, up to this many bytes. */
+static void trim(uint64_t most)
+{
+	g_autoptr(GArray) files = g_array_new(false, false, sizeof(struct cached));
+	g_autoptr(GDir) folder = g_dir_open(FOLDER, 0, NULL);
+	uint64_t total = 0;
+	const char *name;
+
+	while (folder && (name = g_dir_read_name(folder))) {
+		struct cached file = { .path = g_build_filename(FOLDER, name, NULL) };
+		struct stat status = { 0 };
+
+		lstat(file.path, &status);
+		file.used = clock_ns(status.st_mtim);
+		file.bytes = MAX(status.st_size, status.st_blocks * 512);
+		g_array_append_val(files, file);
+	}
+	g_array_sort(files, newest_first);
+	for (guint i = 0; i < files->len; i++) {
+		struct cached *file = &g_array_index(files, struct cached, i);
+
+		total += file->bytes;
+		if (total > most)
+			remove_tree(file->path);
+		g_free(file->path);
+	}
+}
+
+/* In the child. The limit holds even against a server that does not say how much it will send. */
+static void confine_client(void *context)
+{
+	rlim_t most = ((const struct fetcher *)context)->capacity / 2;
+
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	signal(SIGXFSZ, SIG_DFL);
+	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ most, most });
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+}
+
+static bool is_stopping(const struct fetcher *fetcher)
+{
+	return poll(&(struct pollfd){ .fd = fetcher->stop, .events = POLLIN }, 1, 0) > 0;
+}
+
+/* Returns the client's status, as waitpid() gives it. */
+static int run_client(struct fetcher *fetcher, char *build_id)
+{
+	char *words[] = { fetcher->client, "debuginfo", build_id, NULL };
+	struct pollfd ends[2] = { { .fd = fetcher->stop, .events = POLLIN } };
+	AUTO_FD int process = -1;
+	int status = -1;
+	GPid child;
+
+	if (!g_spawn_async(NULL, words, fetcher->environment,
+			   G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL |
+				   G_SPAWN_STDERR_TO_DEV_NULL,
+			   confine_client, fetcher, &child, NULL))
+		return status;
+	process = (int)syscall(SYS_pidfd_open, child, 0);
+	ends[1] = (struct pollfd){ .fd = process, .events = POLLIN };
+	if (process >= 0)
+		TEMP_FAILURE_RETRY(poll(ends, G_N_ELEMENTS(ends), FETCH_TIMEOUT_MS));
+	if (!ends[1].revents)
+		kill(child, SIGKILL);
+	TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+	return status;
+}
+
+static void note_asked(struct fetcher *fetcher, const char *build_id, int64_t again)
+{
+	g_hash_table_insert(fetcher->asked, g_strdup(build_id), g_memdup2(&again, sizeof(again)));
+}
+
+static void fetch(void *task, void *context)
+{
+	struct fetcher *fetcher = context;
+	g_autofree char *build_id = task;
+	g_autofree char *fetched = g_build_filename(SCRATCH, build_id, "debuginfo", NULL);
+	g_autofree char *kept = g_build_filename(FOLDER, build_id, NULL);
+	bool found;
+	int status;
+
+	if (is_stopping(fetcher))
+		return;
+	state_files_make_cache(FOLDER);
+	trim(fetcher->capacity / 2);
+	status = run_client(fetcher, build_id);
+	found = status == 0 && !utimensat(AT_FDCWD, fetched, NULL, 0) && !rename(fetched, kept);
+	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGXFSZ)
+		log_line("the debug file for build id %s is over an eighth of max-disk; raise that "
+			 "to fetch it",
+			 build_id);
+	remove_tree(SCRATCH);
+	pthread_mutex_lock(&fetcher->lock);
+	if (found)
+		g_hash_table_remove(fetcher->asked, build_id);
+	else
+		note_asked(fetcher, build_id, clock_monotonic() + ASK_AGAIN_AFTER);
+	pthread_mutex_unlock(&fetcher->lock);
+}
+
+static gboolean is_settled(void *build_id G_GNUC_UNUSED, void *again, void *unused G_GNUC_UNUSED)
+{
+	return *(const int64_t *)again != IN_PROGRESS;
+}
+
+static int find_locked(struct fetcher *fetcher, const char *build_id)
+{
+	g_autofree char *path = g_build_filename(FOLDER, build_id, NULL);
+	const int64_t *again = g_hash_table_lookup(fetcher->asked, build_id);
+	AUTO_FD int file = -1;
+
+	if (again && *again > clock_monotonic())
+		return *again == IN_PROGRESS ? -EINPROGRESS : -ENOENT;
+	file = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+	if (file >= 0) {
+		futimens(file, NULL);
+		return envelope_seal(file);
+	}
+	if (pool_backlog(fetcher->pool) >= MAX_QUEUED)
+		return -ENOENT;
+	if (g_hash_table_size(fetcher->asked) >= MAX_REMEMBERED)
+		g_hash_table_foreach_remove(fetcher->asked, is_settled, NULL);
+	note_asked(fetcher, build_id, IN_PROGRESS);
+	pool_push(fetcher->pool, g_strdup(build_id));
+	return -EINPROGRESS;
+}
+
+int fetcher_find(struct fetcher *fetcher, const char *build_id)
+{
+	int result;
+
+	if (!fetcher || !*build_id)
+		return -ENOENT;
+	pthread_mutex_lock(&fetcher->lock);
+	result = find_locked(fetcher, build_id);
+	pthread_mutex_unlock(&fetcher->lock);
+	return result;
+}
+
+int fetcher_create(const struct config *config, struct fetcher **fetcher, struct error *error)
+{
+	g_autofree char *client = g_find_program_in_path(CLIENT);
+	struct fetcher *made;
+	int stop;
+
+	*fetcher = NULL;
+	if (!config->debuginfod) {
+		remove_tree(FOLDER);
+		return 0;
+	}
+	if (!client)
+		return error_set(error, ENOENT,
+				 "debuginfod is set, but " CLIENT
+				 " is not installed: install Debian's debuginfod package, or "
+				 "elfutils' client");
+	/* Each fetch tries again, and `status` tells of a file that is in the way. */
+	state_files_make_cache(FOLDER);
+	stop = eventfd(0, EFD_CLOEXEC);
+	if (stop < 0)
+		return error_from_errno(error, "cannot start fetching debug files");
+	*fetcher = made = g_new(struct fetcher, 1);
+	*made = (struct fetcher){
+		.capacity = fetcher_capacity(config),
+		.stop = stop,
+		.pool = pool_create(1, fetch, made),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.asked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+	};
+	made->client = g_steal_pointer(&client);
+	made->environment =
+		g_environ_setenv(g_get_environ(), "DEBUGINFOD_URLS", config->debuginfod, true);
+	made->environment =
+		g_environ_setenv(made->environment, "DEBUGINFOD_CACHE_PATH", SCRATCH, true);
+	remove_tree(SCRATCH);
+	trim(made->capacity);
+	return 0;
+}
+
+void fetcher_destroy(struct fetcher *fetcher)
+{
+	if (!fetcher)
+		return;
+	eventfd_write(fetcher->stop, 1);
+	pool_destroy(fetcher->pool);
+	close(fetcher->stop);
+	g_hash_table_unref(fetcher->asked);
+	g_strfreev(fetcher->environment);
+	g_free(fetcher->client);
+	g_free(fetcher);
+}

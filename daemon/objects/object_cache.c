@@ -1,0 +1,236 @@
+#include "objects/object_cache.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdatomic.h>
+
+#include "common/cleanup.h"
+#include "common/clock.h"
+#include "common/pool.h"
+#include "ipc/inspection.h"
+#include "objects/object_folder.h"
+#include "store/state_files.h"
+#include "tables/elf_survey.h"
+
+#define MAX_WAITING 64
+/* From the offer. A file that is held keeps its filesystem from being unmounted. */
+#define COPY_TIME (10 * NS_PER_S)
+#define CLOSING_PATIENCE_MS 500
+
+struct object_cache {
+	struct object_folder *folder;
+	uint64_t capacity;
+	int inspector;
+	struct pool *thread;
+	atomic_bool closing;
+	atomic_bool has_lost_copies;
+};
+
+struct task {
+	struct object_offer offer; /* with no envelopes, only the time of any digest is saved */
+	enum cached_part part; /* that is being copied */
+	int64_t now;
+	int64_t deadline;
+};
+
+static bool next_reply(struct object_cache *cache, const struct task *task, int conversation,
+		       GByteArray *reply)
+{
+	struct error error;
+	int result = -EAGAIN;
+
+	g_byte_array_set_size(reply, 0);
+	while (!cache->closing && clock_monotonic() < task->deadline &&
+	       (result = inspection_read(conversation, reply, &error)) == -EAGAIN)
+		poll(&(struct pollfd){ .fd = conversation, .events = POLLIN }, 1, 100);
+	return result == 0;
+}
+
+static bool receive_contents(struct object_cache *cache, const struct task *task, int conversation,
+			     int file, uint64_t size)
+{
+	g_autoptr(GByteArray) piece = g_byte_array_new();
+
+	while (next_reply(cache, task, conversation, piece)) {
+		if (!piece->len)
+			return !size && !fdatasync(file);
+		if (piece->len > size || write(file, piece->data, piece->len) != piece->len)
+			break;
+		size -= piece->len;
+	}
+	return false;
+}
+
+static void add_copy(struct object_cache *cache, const struct task *task, int conversation,
+		     const struct file_facts *facts)
+{
+	AUTO_FD int file = object_folder_begin(cache->folder, facts->size, task->now);
+
+	if (file >= 0 && receive_contents(cache, task, conversation, file, facts->size))
+		object_folder_commit(cache->folder, task->offer.digest, task->part, facts,
+				     task->now);
+	else
+		object_folder_abandon(cache->folder);
+}
+
+static void copy_part(struct object_cache *cache, const struct task *task, int envelope)
+{
+	bool wanted = !object_folder_has(cache->folder, task->offer.digest, task->part) ||
+		      task->offer.grows;
+	struct copy_job job = { .max_size = wanted ? object_cache_max_file_size(cache) : 0,
+				.grows = task->offer.grows };
+	g_autoptr(GByteArray) reply = g_byte_array_new();
+	AUTO_FD int conversation = -1;
+	struct file_facts facts;
+
+	if (task->part == CACHED_CODE)
+		job.stamp = task->offer.stamp;
+	conversation = inspection_start(
+		cache->inspector,
+		&(struct packet_out){ INSPECT_COPY, &job, sizeof(job), &envelope, 1 });
+	if (conversation < 0 || !next_reply(cache, task, conversation, reply) ||
+	    reply->len != sizeof(facts))
+		return;
+	memcpy(&facts, reply->data, sizeof(facts));
+	object_folder_narrow(cache->folder, task->offer.digest, task->part, facts.access);
+	if (wanted && facts.size <= job.max_size)
+		add_copy(cache, task, conversation, &facts);
+}
+
+/* The envelope of the candidate that is the file's debug file, or -1. */
+static int choose_debug_file(struct object_cache *cache, const struct task *task)
+{
+	const struct object_offer *offer = &task->offer;
+	AUTO_FD int conversation = inspection_start(
+		cache->inspector,
+		&(struct packet_out){ INSPECT_SURVEY, &offer->stamp, sizeof(offer->stamp),
+				      offer->envelopes, offer->count });
+	g_autoptr(GByteArray) reply = g_byte_array_new();
+	struct elf_survey survey;
+
+	if (conversation < 0 || !next_reply(cache, task, conversation, reply) ||
+	    reply->len != sizeof(survey))
+		return -1;
+	memcpy(&survey, reply->data, sizeof(survey));
+	return survey.debug_envelope && survey.debug_envelope < offer->count
+		       ? offer->envelopes[survey.debug_envelope]
+		       : -1;
+}
+
+static void take_offer(struct object_cache *cache, struct task *task)
+{
+	int debug;
+
+	task->part = CACHED_CODE;
+	copy_part(cache, task, task->offer.envelopes[0]);
+	debug = task->offer.count > 1 ? choose_debug_file(cache, task) : -1;
+	task->part = CACHED_DEBUG;
+	if (debug >= 0)
+		copy_part(cache, task, debug);
+}
+
+static void run_task(void *data, void *context)
+{
+	g_autofree struct task *task = data;
+	struct object_cache *cache = context;
+
+	if (object_folder_review(cache->folder))
+		cache->has_lost_copies = true;
+	if (!task->offer.count && *task->offer.digest)
+		object_folder_save_time(cache->folder, task->offer.digest);
+	else if (task->offer.count && !cache->closing && clock_monotonic() < task->deadline)
+		take_offer(cache, task);
+	object_offer_release(&task->offer);
+}
+
+void object_offer_hold(struct object_offer *offer)
+{
+	for (size_t i = 0; i < offer->count; i++)
+		offer->envelopes[i] = fcntl(offer->envelopes[i], F_DUPFD_CLOEXEC, 0);
+}
+
+void object_offer_release(struct object_offer *offer)
+{
+	while (offer->count)
+		fd_close(&offer->envelopes[--offer->count]);
+}
+
+static bool push_task(struct object_cache *cache, const struct object_offer *offer, int64_t now)
+{
+	struct task task = { .offer = *offer,
+			     .now = now,
+			     .deadline = clock_monotonic() + COPY_TIME };
+
+	if (pool_backlog(cache->thread) >= MAX_WAITING)
+		return false;
+	object_offer_hold(&task.offer);
+	pool_push(cache->thread, g_memdup2(&task, sizeof(task)));
+	return true;
+}
+
+struct object_cache *object_cache_create(const char *state_dir, uint64_t capacity, int inspector)
+{
+	struct object_cache *cache = g_new0(struct object_cache, 1);
+	g_autofree char *path = g_build_filename(state_dir, OBJECTS_FOLDER, NULL);
+
+	cache->folder = object_folder_create(path, capacity);
+	cache->capacity = capacity;
+	cache->inspector = inspector;
+	cache->thread = pool_create(1, run_task, cache);
+	return cache;
+}
+
+void object_cache_destroy(struct object_cache *cache)
+{
+	for (int waited = 0; waited < CLOSING_PATIENCE_MS && !object_cache_idle(cache); waited++)
+		g_usleep(1000);
+	cache->closing = true;
+	pool_destroy(cache->thread);
+	object_folder_destroy(cache->folder);
+	g_free(cache);
+}
+
+bool object_cache_offer(struct object_cache *cache, const struct object_offer *offer, int64_t now)
+{
+	object_cache_touch(cache, offer->digest, now);
+	return push_task(cache, offer, now);
+}
+
+bool object_cache_touch(struct object_cache *cache, const char *digest, int64_t now)
+{
+	if (object_folder_touch(cache->folder, digest, now)) {
+		struct object_offer time_only = { 0 };
+
+		g_strlcpy(time_only.digest, digest, sizeof(time_only.digest));
+		push_task(cache, &time_only, now);
+	}
+	return object_folder_has(cache->folder, digest, CACHED_CODE);
+}
+
+bool object_cache_review(struct object_cache *cache)
+{
+	if (object_cache_idle(cache))
+		push_task(cache, &(struct object_offer){ 0 }, 0);
+	return atomic_exchange(&cache->has_lost_copies, false);
+}
+
+int object_cache_open(struct object_cache *cache, const char *digest, enum cached_part part,
+		      struct file_facts *facts)
+{
+	return object_folder_open(cache->folder, digest, part, facts);
+}
+
+uint64_t object_cache_max_file_size(const struct object_cache *cache)
+{
+	return cache->capacity / 2;
+}
+
+uint64_t object_cache_bytes(struct object_cache *cache)
+{
+	return object_folder_bytes(cache->folder);
+}
+
+bool object_cache_idle(struct object_cache *cache)
+{
+	return pool_backlog(cache->thread) == 0;
+}

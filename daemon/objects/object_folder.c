@@ -1,0 +1,395 @@
+/*
+ * The folder is its own index. A file is named DIGEST-OWNER-GROUP-MODE-TIME.PART, after its
+ * original, and its own modification time is when it was last hot.
+ */
+#include "objects/object_folder.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/statvfs.h>
+
+#include "common/cleanup.h"
+#include "common/clock.h"
+#include "common/containers.h"
+#include "common/log.h"
+#include "store/state_files.h"
+
+#define INCOMING "incoming"
+#define BLOCK_SIZE 4096
+#define SAVE_TIME_EVERY_SECONDS 600
+
+static const char *const part_names[CACHED_PARTS] = { "code", "debug" };
+
+struct cached_object {
+	char digest[DIGEST_TEXT_SIZE];
+	int64_t hot, hot_on_disk;
+	uint64_t bytes[CACHED_PARTS]; /* 0 if that part is missing */
+	struct file_access access[CACHED_PARTS];
+	uint32_t modified[CACHED_PARTS];
+};
+
+struct object_folder {
+	char *path;
+	_Atomic int fd; /* -1 until the disk lets it be made */
+	uint64_t capacity;
+	struct stat known; /* the folder as we last left it; all 0 if there was none */
+	atomic_bool in_doubt; /* a copy was not where the index has it */
+
+	pthread_mutex_t lock;
+	GHashTable *objects; /* by digest */
+	uint64_t bytes;
+};
+
+static struct stat look_at_path(const struct object_folder *folder)
+{
+	struct stat status;
+
+	return stat(folder->path, &status) ? (struct stat){ 0 } : status;
+}
+
+static void note_own_change(struct object_folder *folder)
+{
+	fstat(folder->fd, &folder->known);
+}
+
+static uint64_t in_blocks(uint64_t size)
+{
+	return (size / BLOCK_SIZE + 1) * BLOCK_SIZE;
+}
+
+static char *name_of(const struct cached_object *object, enum cached_part part)
+{
+	const struct file_access *access = &object->access[part];
+
+	return g_strdup_printf("%s-%u-%u-%03o-%u.%s", object->digest, access->owner, access->group,
+			       access->mode, object->modified[part], part_names[part]);
+}
+
+/* A copy of the entry; an empty one if there is none. */
+static struct cached_object look_up(struct object_folder *folder, const char *digest)
+{
+	struct cached_object copy = { 0 };
+	const struct cached_object *object;
+
+	g_strlcpy(copy.digest, digest, sizeof(copy.digest));
+	pthread_mutex_lock(&folder->lock);
+	object = g_hash_table_lookup(folder->objects, digest);
+	if (object)
+		copy = *object;
+	pthread_mutex_unlock(&folder->lock);
+	return copy;
+}
+
+/* Enters one part of `from` in the index. */
+static void record(struct object_folder *folder, const struct cached_object *from,
+		   enum cached_part part)
+{
+	struct cached_object *object;
+
+	pthread_mutex_lock(&folder->lock);
+	object = g_hash_table_lookup(folder->objects, from->digest);
+	if (!object) {
+		object = g_new0(struct cached_object, 1);
+		g_strlcpy(object->digest, from->digest, sizeof(object->digest));
+		g_hash_table_insert(folder->objects, object->digest, object);
+	}
+	folder->bytes += from->bytes[part] - object->bytes[part];
+	object->bytes[part] = from->bytes[part];
+	object->access[part] = from->access[part];
+	object->modified[part] = from->modified[part];
+	object->hot = object->hot_on_disk = MAX(object->hot, from->hot);
+	pthread_mutex_unlock(&folder->lock);
+}
+
+static bool may_evict(const struct cached_object *object, int64_t now)
+{
+	/* A time in the future means that the clock was set back. */
+	return ABS(now - object->hot) > OBJECT_CACHE_GRACE_SECONDS;
+}
+
+/* Takes the least recently hot object out of the index, if `needed` bytes can be freed at all. */
+static struct cached_object *take_coldest(struct object_folder *folder, uint64_t needed,
+					  int64_t now)
+{
+	struct cached_object *coldest = NULL;
+	uint64_t freeable = 0;
+
+	pthread_mutex_lock(&folder->lock);
+	HASH_FOR_EACH(struct cached_object, object, folder->objects) {
+		if (!may_evict(object, now))
+			continue;
+		freeable += object->bytes[CACHED_CODE] + object->bytes[CACHED_DEBUG];
+		if (!coldest || object->hot < coldest->hot)
+			coldest = object;
+	}
+	if (coldest && freeable >= needed) {
+		g_hash_table_steal(folder->objects, coldest->digest);
+		folder->bytes -= coldest->bytes[CACHED_CODE] + coldest->bytes[CACHED_DEBUG];
+	} else {
+		coldest = NULL;
+	}
+	pthread_mutex_unlock(&folder->lock);
+	return coldest;
+}
+
+static bool make_room(struct object_folder *folder, uint64_t bytes, int64_t now)
+{
+	uint64_t wanted;
+
+	while ((wanted = object_folder_bytes(folder) + bytes) > folder->capacity) {
+		g_autofree struct cached_object *object =
+			take_coldest(folder, wanted - folder->capacity, now);
+
+		if (!object)
+			return false;
+		for (int part = 0; part < CACHED_PARTS; part++) {
+			g_autofree char *name = name_of(object, part);
+
+			unlinkat(folder->fd, name, 0);
+		}
+	}
+	return true;
+}
+
+/* The history matters more, so the cache leaves it as much free space as it may take itself. */
+static bool disk_has_room(const struct object_folder *folder, uint64_t bytes)
+{
+	struct statvfs disk;
+
+	return fstatvfs(folder->fd, &disk) == 0 &&
+	       (!disk.f_blocks || disk.f_bavail * disk.f_frsize >= bytes + folder->capacity);
+}
+
+int object_folder_begin(struct object_folder *folder, uint64_t size, int64_t now)
+{
+	int file;
+
+	if (!disk_has_room(folder, size) || !make_room(folder, in_blocks(size), now))
+		return -ENOSPC;
+	file = openat(folder->fd, INCOMING, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	return file < 0 ? -errno : file;
+}
+
+static void set_time(const struct object_folder *folder, const char *name, int64_t time)
+{
+	utimensat(folder->fd, name, (struct timespec[2]){ { time, 0 }, { time, 0 } }, 0);
+}
+
+void object_folder_commit(struct object_folder *folder, const char *digest, enum cached_part part,
+			  const struct file_facts *facts, int64_t now)
+{
+	struct cached_object object = look_up(folder, digest);
+	g_autofree char *name = NULL;
+
+	if (!object.bytes[part]) {
+		object.access[part] = facts->access;
+		object.modified[part] = facts->modified;
+	}
+	object.bytes[part] = in_blocks(facts->size);
+	object.hot = now;
+	name = name_of(&object, part);
+	set_time(folder, INCOMING, now);
+	if (renameat(folder->fd, INCOMING, folder->fd, name) == 0)
+		record(folder, &object, part);
+	else
+		object_folder_abandon(folder);
+	note_own_change(folder);
+}
+
+void object_folder_abandon(struct object_folder *folder)
+{
+	unlinkat(folder->fd, INCOMING, 0);
+	note_own_change(folder);
+}
+
+void object_folder_narrow(struct object_folder *folder, const char *digest, enum cached_part part,
+			  struct file_access access)
+{
+	struct cached_object object = look_up(folder, digest);
+	g_autofree char *before = name_of(&object, part);
+	g_autofree char *after = NULL;
+
+	object.access[part] = file_access_narrow(object.access[part], access);
+	after = name_of(&object, part);
+	if (!object.bytes[part] || strcmp(before, after) == 0)
+		return;
+	/* If the name cannot change, the index still does, and the copy is not found. */
+	renameat(folder->fd, before, folder->fd, after);
+	note_own_change(folder);
+	record(folder, &object, part);
+}
+
+void object_folder_save_time(struct object_folder *folder, const char *digest)
+{
+	struct cached_object object = look_up(folder, digest);
+
+	for (int part = 0; part < CACHED_PARTS; part++) {
+		g_autofree char *name = name_of(&object, part);
+
+		set_time(folder, name, object.hot);
+	}
+}
+
+/* False unless the file is a copy that we can read, and the index has no other in its place. */
+static bool adopt(struct object_folder *folder, const char *name)
+{
+	g_auto(GStrv) words = g_strsplit_set(name, "-.", 0);
+	struct cached_object object;
+	g_autofree char *expected = NULL;
+	enum cached_part part;
+	struct stat status;
+
+	if (g_strv_length(words) != 6 || fstatat(folder->fd, name, &status, AT_SYMLINK_NOFOLLOW) ||
+	    !S_ISREG(status.st_mode) || faccessat(folder->fd, name, R_OK, 0))
+		return false;
+	object = look_up(folder, words[0]);
+	part = strcmp(words[5], part_names[CACHED_CODE]) == 0 ? CACHED_CODE : CACHED_DEBUG;
+	if (object.bytes[part]) {
+		expected = name_of(&object, part);
+		return strcmp(name, expected) == 0;
+	}
+	object.access[part] =
+		(struct file_access){ strtoul(words[1], NULL, 10), strtoul(words[2], NULL, 10),
+				      strtoul(words[3], NULL, 8) };
+	object.modified[part] = strtoul(words[4], NULL, 10);
+	expected = name_of(&object, part);
+	if (strcmp(name, expected) != 0)
+		return false;
+	object.bytes[part] = in_blocks(status.st_size);
+	object.hot = status.st_mtime;
+	record(folder, &object, part);
+	return true;
+}
+
+/* The descriptor keeps its number, since other threads open copies through it. */
+static void open_folder(struct object_folder *folder)
+{
+	AUTO_FD int opened = -1;
+
+	state_files_make_cache(folder->path);
+	opened = open(folder->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (folder->fd < 0)
+		folder->fd = fd_steal(&opened);
+	else if (opened >= 0)
+		dup3(opened, folder->fd, O_CLOEXEC);
+}
+
+/* Returns how many copies the index had that are not among these names. */
+static unsigned int forget_all_but(struct object_folder *folder, char **names)
+{
+	g_autoptr(GHashTable) present = g_hash_table_new(g_str_hash, g_str_equal);
+	unsigned int forgotten = 0;
+
+	for (; names && *names; names++)
+		g_hash_table_add(present, *names);
+	pthread_mutex_lock(&folder->lock);
+	HASH_FOR_EACH(struct cached_object, object, folder->objects) {
+		for (int part = 0; part < CACHED_PARTS; part++) {
+			g_autofree char *name = name_of(object, part);
+
+			if (!object->bytes[part] || g_hash_table_contains(present, name))
+				continue;
+			folder->bytes -= object->bytes[part];
+			object->bytes[part] = 0;
+			forgotten++;
+		}
+		if (!object->bytes[CACHED_CODE] && !object->bytes[CACHED_DEBUG])
+			g_hash_table_iter_remove(&object_iter);
+	}
+	pthread_mutex_unlock(&folder->lock);
+	return forgotten;
+}
+
+bool object_folder_review(struct object_folder *folder)
+{
+	struct stat found = look_at_path(folder);
+	g_auto(GStrv) names = NULL;
+	unsigned int forgotten;
+
+	if (!atomic_exchange(&folder->in_doubt, false) && found.st_ino &&
+	    found.st_ino == folder->known.st_ino &&
+	    clock_ns(found.st_ctim) == clock_ns(folder->known.st_ctim))
+		return false;
+	open_folder(folder);
+	folder->known = look_at_path(folder);
+	names = state_files_list(folder->fd);
+	forgotten = forget_all_but(folder, names);
+	if (forgotten)
+		log_line("the object cache has lost %u of its copies: each is made again if its "
+			 "program is still at work, or runs again",
+			 forgotten);
+	for (char **name = names; name && *name; name++)
+		if (!adopt(folder, *name))
+			unlinkat(folder->fd, *name, 0);
+	make_room(folder, 0, INT64_MAX / 2);
+	return forgotten;
+}
+
+struct object_folder *object_folder_create(const char *path, uint64_t capacity)
+{
+	struct object_folder *folder = g_new0(struct object_folder, 1);
+
+	folder->path = g_strdup(path);
+	folder->fd = -1;
+	folder->capacity = capacity;
+	folder->objects = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+	pthread_mutex_init(&folder->lock, NULL);
+	object_folder_review(folder);
+	return folder;
+}
+
+void object_folder_destroy(struct object_folder *folder)
+{
+	g_hash_table_unref(folder->objects);
+	pthread_mutex_destroy(&folder->lock);
+	if (folder->fd >= 0)
+		close(folder->fd);
+	g_free(folder->path);
+	g_free(folder);
+}
+
+bool object_folder_has(struct object_folder *folder, const char *digest, enum cached_part part)
+{
+	return look_up(folder, digest).bytes[part];
+}
+
+bool object_folder_touch(struct object_folder *folder, const char *digest, int64_t now)
+{
+	struct cached_object *object;
+	bool is_due;
+
+	pthread_mutex_lock(&folder->lock);
+	object = g_hash_table_lookup(folder->objects, digest);
+	is_due = object && ABS(now - object->hot_on_disk) >= SAVE_TIME_EVERY_SECONDS;
+	if (object)
+		object->hot = now;
+	if (is_due)
+		object->hot_on_disk = now;
+	pthread_mutex_unlock(&folder->lock);
+	return is_due;
+}
+
+int object_folder_open(struct object_folder *folder, const char *digest, enum cached_part part,
+		       struct file_facts *facts)
+{
+	struct cached_object object = look_up(folder, digest);
+	g_autofree char *name = name_of(&object, part);
+	int file = object.bytes[part] ? openat(folder->fd, name, O_RDONLY | O_CLOEXEC) : -1;
+
+	if (file < 0 && object.bytes[part])
+		folder->in_doubt = true;
+	*facts = (struct file_facts){ .access = object.access[part],
+				      .modified = object.modified[part] };
+	return file < 0 ? -ENOENT : file;
+}
+
+uint64_t object_folder_bytes(struct object_folder *folder)
+{
+	uint64_t bytes;
+
+	pthread_mutex_lock(&folder->lock);
+	bytes = folder->bytes;
+	pthread_mutex_unlock(&folder->lock);
+	return bytes;
+}

@@ -1,0 +1,39 @@
+/*
+ * The object cache's files, and an index of them in memory. Any thread may look and touch; only one
+ * may call the functions that change the folder, and they never hold the index's lock over I/O.
+ */
+#pragma once
+
+#include "objects/object_cache.h"
+
+struct object_folder;
+
+/* Indexes the copies in `path`, and removes whatever else is there. */
+struct object_folder *object_folder_create(const char *path, uint64_t capacity);
+void object_folder_destroy(struct object_folder *folder);
+
+uint64_t object_folder_bytes(struct object_folder *folder);
+bool object_folder_has(struct object_folder *folder, const char *digest, enum cached_part part);
+int object_folder_open(struct object_folder *folder, const char *digest, enum cached_part part,
+		       struct file_facts *facts);
+/* Returns whether it is time for object_folder_save_time(). */
+bool object_folder_touch(struct object_folder *folder, const char *digest, int64_t now);
+
+/* The rest change the folder. */
+
+/*
+ * If others have changed the folder, makes it again if need be and indexes what it now holds.
+ * Returns whether copies have gone.
+ */
+bool object_folder_review(struct object_folder *folder);
+
+/* Makes room for a copy, and returns a new file to write it to; or a negative errno. */
+int object_folder_begin(struct object_folder *folder, uint64_t size, int64_t now);
+/* These end that. A copy that replaces another stays as private as that was. */
+void object_folder_commit(struct object_folder *folder, const char *digest, enum cached_part part,
+			  const struct file_facts *facts, int64_t now);
+void object_folder_abandon(struct object_folder *folder);
+
+void object_folder_narrow(struct object_folder *folder, const char *digest, enum cached_part part,
+			  struct file_access access);
+void object_folder_save_time(struct object_folder *folder, const char *digest);

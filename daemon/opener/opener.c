@@ -1,0 +1,288 @@
+#include "opener/opener.h"
+
+#include <bpf/libbpf.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/socket.h>
+
+#include "common/cleanup.h"
+#include "common/clock.h"
+#include "common/containers.h"
+#include "common/log.h"
+#include "common/pool.h"
+#include "ipc/envelope.h"
+#include "ipc/packet.h"
+#include "model/path_parts.h"
+#include "opener/jit_processes.h"
+#include "opener/open_debug.h"
+#include "opener/open_jit.h"
+#include "opener/open_mapped.h"
+#include "opener/remapped.h"
+
+#define THREADS 64
+#define MAX_BACKLOG 1024
+#define MAX_REMEMBERED 4096
+#define ROOT_KEPT (20 * NS_PER_S)
+#define SWEEP_EVERY (4 * NS_PER_S)
+/* The server's pings come sooner, so this adds no wake-up of its own. */
+#define LONGEST_SLEEP_MS 10000
+
+/* What BPF said about a file, kept so that the server can ask by id alone. */
+struct remembered {
+	int64_t until;
+	struct sighting by;
+	struct debug_search search;
+};
+
+struct opener {
+	int socket;
+	int proc;
+	struct pool *pool;
+	uint64_t finished_at_last_ping;
+	pthread_mutex_t lock; /* guards `files` */
+	GHashTable *files;
+	struct jit_sightings *jits;
+};
+
+struct task {
+	void (*run)(struct opener *opener, const struct task *task);
+	union {
+		struct file_record file;
+		struct code_record code;
+		struct find_debug_message debug;
+		uint64_t image;
+	};
+};
+
+static void remembered_destroy(void *element)
+{
+	struct remembered *remembered = element;
+
+	fd_close(&remembered->search.root);
+	g_free(remembered->search.path);
+	g_free(remembered);
+}
+
+static void remember(struct opener *opener, uint64_t id, const struct remembered *remembered)
+{
+	GHashTable *table = opener->files;
+	struct remembered *copy = g_memdup2(remembered, sizeof(*remembered));
+
+	pthread_mutex_lock(&opener->lock);
+	if (g_hash_table_size(table) < MAX_REMEMBERED || g_hash_table_contains(table, ID_KEY(id)))
+		g_hash_table_insert(table, ID_KEY(id), copy);
+	else
+		remembered_destroy(copy);
+	pthread_mutex_unlock(&opener->lock);
+}
+
+/* Sends each file in an envelope, and closes it. */
+static void reply(struct opener *opener, uint32_t type, const void *data, size_t size, int *files,
+		  size_t file_count)
+{
+	int envelopes[PACKET_MAX_FDS];
+	struct packet_out out = { type, data, size, envelopes, 0 };
+
+	for (size_t i = 0; i < file_count; i++) {
+		int envelope = files[i] >= 0 ? envelope_seal(files[i]) : -1;
+
+		if (envelope >= 0)
+			envelopes[out.fd_count++] = envelope;
+		fd_close(&files[i]);
+	}
+	packet_send(opener->socket, &out, 0);
+	for (size_t i = 0; i < out.fd_count; i++)
+		close(envelopes[i]);
+}
+
+static void reply_about_file(struct opener *opener, uint32_t type, const struct file_record *record,
+			     const char *path, int file)
+{
+	struct file_message message = { .id = record->head.id,
+					.content = record->content,
+					.stamp = { record->size, record->modified },
+					.failure = MAX(-file, 0) };
+
+	g_strlcpy(message.path, path, sizeof(message.path));
+	reply(opener, type, &message,
+	      offsetof(struct file_message, path) + strlen(message.path) + 1, &file, 1);
+}
+
+static void open_file(struct opener *opener, const struct task *task)
+{
+	const struct file_record *record = &task->file;
+	struct remembered remembered = { .until = clock_monotonic() + ROOT_KEPT, .by = record->by };
+	g_autofree char *path = NULL;
+	int file = open_mapped(opener->proc, record, &path, &remembered.search.root);
+
+	if (file >= 0) {
+		remembered.search.path = g_strdup(path);
+		remembered.search.owner = record->owner;
+		remember(opener, record->head.id, &remembered);
+	}
+	reply_about_file(opener, MESSAGE_FILE_OPENED, record, path, file);
+}
+
+static void find_debug(struct opener *opener, const struct task *task)
+{
+	struct remembered *remembered = NULL;
+	int files[PACKET_MAX_FDS];
+	size_t count = 0;
+
+	pthread_mutex_lock(&opener->lock);
+	g_hash_table_steal_extended(opener->files, ID_KEY(task->debug.id), NULL,
+				    (void **)&remembered);
+	pthread_mutex_unlock(&opener->lock);
+	if (remembered) {
+		count = open_debug(opener->proc, &remembered->by, &remembered->search, &task->debug,
+				   files);
+		remembered_destroy(remembered);
+	}
+	reply(opener, MESSAGE_DEBUG_FILES, &task->debug.id, sizeof(task->debug.id), files, count);
+}
+
+static void examine_code(struct opener *opener, const struct task *task)
+{
+	const struct code_record *record = &task->code;
+	struct code_message message = { record->image, record->start, record->end, 0, 0 };
+
+	jit_sightings_note(opener->jits, record->image, &record->source.by);
+	if (record->source.head.id && jit_sightings_claim_search(opener->jits, record->image) &&
+	    remapped_find_bias(opener->proc, record, &message.bias)) {
+		message.file = record->source.head.id;
+		jit_sightings_return_search(opener->jits, record->image);
+	}
+	reply(opener, MESSAGE_CODE_SEEN, &message, sizeof(message), NULL, 0);
+}
+
+static void find_jit(struct opener *opener, const struct task *task)
+{
+	struct jit_message message = { .image = task->image };
+	struct jit_search search = { .process = -1, .tmp = -1 };
+	int files[2] = { -ESRCH, -1 };
+
+	if (jit_sightings_take(opener->jits, task->image, &search))
+		files[0] = open_jit(opener->proc, &search, &message);
+	message.failure = MAX(-files[0], 0);
+	if (files[0] >= 0)
+		files[1] = fd_steal(&search.process);
+	if (search.tmp >= 0)
+		jit_sightings_keep(opener->jits, task->image, &search);
+	jit_search_clear(&search);
+	reply(opener, MESSAGE_JIT_OPENED, &message, sizeof(message), files, G_N_ELEMENTS(files));
+}
+
+static void run_task(void *element, void *context)
+{
+	g_autofree struct task *task = element;
+
+	task->run(context, task);
+}
+
+/* A task that is turned away is asked for again: the server times out, or BPF's epoch ends. */
+static void start_task(struct opener *opener, void (*run)(struct opener *, const struct task *),
+		       const void *data, size_t size)
+{
+	struct task *task;
+
+	if (pool_backlog(opener->pool) >= MAX_BACKLOG)
+		return;
+	task = g_new0(struct task, 1);
+	task->run = run;
+	memcpy(&task->code, data, MIN(size, sizeof(task->code)));
+	pool_push(opener->pool, task);
+}
+
+static int take_record(void *context, void *data, size_t size)
+{
+	struct opener *opener = context;
+	const struct file_record *file = data;
+
+	if (file->head.type == RECORD_FILE) {
+		g_autofree char *path =
+			path_parts_join(file->path, size - offsetof(struct file_record, path));
+
+		start_task(opener, open_file, data, size);
+		reply_about_file(opener, MESSAGE_FILE_SEEN, file, path, -EINPROGRESS);
+	} else {
+		start_task(opener, examine_code, data, size);
+	}
+	return 0;
+}
+
+static void answer_ping(struct opener *opener)
+{
+	struct pool_progress now = pool_progress(opener->pool);
+	bool can_open = now.backlog < THREADS || now.finished != opener->finished_at_last_ping;
+
+	opener->finished_at_last_ping = now.finished;
+	reply(opener, MESSAGE_ALIVE, &can_open, sizeof(can_open), NULL, 0);
+}
+
+static int take_request(struct opener *opener)
+{
+	g_autofree struct packet *request = g_new(struct packet, 1);
+	int result = packet_receive(opener->socket, request, MSG_DONTWAIT);
+
+	if (result < 0)
+		return result == -EAGAIN ? 0 : result;
+	packet_close_fds(request);
+	if (request->type == MESSAGE_PING)
+		answer_ping(opener);
+	else if (request->type == MESSAGE_OPEN_JIT && request->size == sizeof(uint64_t))
+		start_task(opener, find_jit, request->data, request->size);
+	else if (request->type == MESSAGE_FIND_DEBUG &&
+		 request->size == sizeof(struct find_debug_message) &&
+		 open_debug_request_is_valid((const void *)request->data))
+		start_task(opener, find_debug, request->data, request->size);
+	else
+		return -EBADMSG;
+	return 0;
+}
+
+static gboolean has_expired(void *key G_GNUC_UNUSED, void *value, void *now)
+{
+	return ((const struct remembered *)value)->until < *(const int64_t *)now;
+}
+
+int opener_main(int socket, int ring_fd, int proc)
+{
+	struct opener *opener = g_new(struct opener, 1);
+	struct ring_buffer *ring = ring_buffer__new(ring_fd, take_record, opener, NULL);
+	int64_t swept_at = 0;
+	struct jit_sightings *jits = ring ? jit_sightings_create() : NULL;
+	int result = jits ? 0 : -errno;
+
+	*opener = (struct opener){ .socket = socket,
+				   .proc = proc,
+				   .pool = pool_create(THREADS, run_task, opener),
+				   .lock = PTHREAD_MUTEX_INITIALIZER,
+				   .files = id_table_create(remembered_destroy),
+				   .jits = jits };
+	while (result == 0) {
+		struct pollfd waits[] = { { ring_fd, POLLIN, 0 },
+					  { socket, POLLIN, 0 },
+					  { jit_sightings_exits(jits), POLLIN, 0 } };
+		uint64_t exited;
+		int64_t now;
+
+		poll(waits, G_N_ELEMENTS(waits), LONGEST_SLEEP_MS);
+		ring_buffer__consume(ring);
+		if (waits[1].revents)
+			result = take_request(opener);
+		while (waits[2].revents && (exited = jit_sightings_next_exit(jits)))
+			start_task(opener, find_jit, &exited, sizeof(exited));
+		now = clock_monotonic();
+		if (now - swept_at < SWEEP_EVERY)
+			continue;
+		swept_at = now;
+		pthread_mutex_lock(&opener->lock);
+		g_hash_table_foreach_remove(opener->files, has_expired, &now);
+		pthread_mutex_unlock(&opener->lock);
+		jit_sightings_sweep(jits, now);
+	}
+	/* Threads may be stalled, so nothing is joined or freed: the process ends here. */
+	if (result != -EPIPE)
+		log_line("the opener has failed: %s", strerror(-result));
+	return result != -EPIPE;
+}

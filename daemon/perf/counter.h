@@ -1,0 +1,50 @@
+/* One event on one CPU, which outlasts the descriptors that hotplug and pauses take from it. */
+#pragma once
+
+#include "perf/loss_accounting.h"
+#include "perf/throttle.h"
+#include "pmu/pmu.h"
+
+struct counter_values {
+	uint64_t count, enabled, running, missed_records;
+};
+
+struct counter {
+	int cpu;
+	int fd; /* -1 while it is closed */
+	int link; /* to the sampling program; -1 if there is none */
+	bool detached;
+	uint64_t period; /* 0 if it is only counted */
+	struct throttle_log throttles;
+	struct reading reading; /* the latest */
+	struct counter_values values; /* as last read from the kernel, which may be earlier */
+	int64_t read_at;
+	int64_t timed_until; /* of a timer's `reading` */
+	struct ledger ledger;
+	struct usage usage; /* since the last tick */
+	double scale; /* for the samples of the last tick */
+};
+
+#define COUNTER_CLOSED(number) \
+	((struct counter){ .cpu = (number), .fd = -1, .link = -1, .scale = 1 })
+
+/* A `period` of 0 counts without sampling. `leader` is its group's descriptor, or -1. */
+int counter_open(struct counter *counter, const struct pmu_variant *variant, uint64_t period,
+		 int leader);
+void counter_close(struct counter *counter);
+
+void counter_enable(struct counter *counter);
+void counter_set_period(struct counter *counter, uint64_t period);
+
+/*
+ * Brings `reading` up to date, but for `sampled`, and sets `detached`: the kernel detaches the
+ * events of a CPU that goes offline, and when it is back they count nothing, with no error.
+ * `rate_limit` is kernel.perf_event_max_sample_rate.
+ */
+void counter_read(struct counter *counter, uint64_t rate_limit);
+
+/* A read interrupts the counter's CPU and waits for it. These two do without where they can. */
+/* A timer is never multiplexed, so it is read only if it has `fired` too few times since. */
+void counter_read_timer(struct counter *counter, uint64_t fired, uint64_t rate_limit);
+/* A group takes its turns as one. The count is the leader's too, and good only as a weight. */
+void counter_follow(struct counter *counter, const struct counter *leader);

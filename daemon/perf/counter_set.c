@@ -1,0 +1,151 @@
+#include "perf/counter_set.h"
+
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "perf/cpu_list.h"
+
+struct counter {
+	int fd;
+	int place; /* a thread or a CPU */
+	unsigned int index;
+	bool leads;
+	/* A thread has a counter for each kind of core, and each is enabled all of its time. */
+	bool repeats_time;
+};
+
+struct counter_set {
+	GArray *counters;
+};
+
+static void counter_clear(void *counter)
+{
+	close(((struct counter *)counter)->fd);
+}
+
+struct counter_set *counter_set_create(void)
+{
+	struct counter_set *set = g_new(struct counter_set, 1);
+
+	set->counters = g_array_new(FALSE, FALSE, sizeof(struct counter));
+	g_array_set_clear_func(set->counters, counter_clear);
+	return set;
+}
+
+void counter_set_destroy(struct counter_set *set)
+{
+	g_array_unref(set->counters);
+	g_free(set);
+}
+
+static int leader_at(const struct counter_set *set, int place)
+{
+	for (guint i = 0; i < set->counters->len; i++) {
+		const struct counter *counter = &g_array_index(set->counters, struct counter, i);
+
+		if (counter->index == 0 && counter->place == place)
+			return counter->fd;
+	}
+	return -1;
+}
+
+static int open_counter(const struct counter_set *set, const struct pmu_variant *variant,
+			const struct counter_places *places, struct counter *counter)
+{
+	struct perf_event_attr attr = variant->attr;
+	int leader = counter->leads ? -1 : leader_at(set, counter->place);
+	unsigned long flags = PERF_FLAG_FD_CLOEXEC;
+	int pid = counter->place, cpu = -1;
+
+	if (!counter->leads && leader < 0)
+		return -ESRCH;
+	attr.disabled = counter->leads;
+	if (places->threads) {
+		attr.inherit = 1;
+		attr.enable_on_exec = places->on_exec && counter->leads;
+	} else {
+		pid = places->cgroup;
+		cpu = counter->place;
+		flags |= places->cgroup >= 0 ? PERF_FLAG_PID_CGROUP : 0;
+	}
+	counter->fd = syscall(SYS_perf_event_open, &attr, pid, cpu, leader, flags);
+	return counter->fd < 0 ? -errno : 0;
+}
+
+static int add_variant(struct counter_set *set, const struct pmu_variant *variant,
+		       const struct counter_places *places, struct counter counter)
+{
+	g_autoptr(GArray) cpus = places->threads ? NULL : cpu_list_online(variant->cpus);
+	const GArray *each = places->threads ? places->threads : cpus;
+
+	for (guint i = 0; i < each->len; i++) {
+		int result;
+
+		counter.place = g_array_index(each, int, i);
+		if (cpus && !cpu_list_has(places->cpus ?: "", counter.place))
+			continue;
+		result = open_counter(set, variant, places, &counter);
+		if (!result)
+			g_array_append_val(set->counters, counter);
+		else if (result != -ESRCH)
+			return result;
+	}
+	return 0;
+}
+
+int counter_set_add(struct counter_set *set, unsigned int index, const struct pmu_event *event,
+		    bool grouped, const struct counter_places *places, struct error *error)
+{
+	guint before = set->counters->len;
+
+	for (unsigned int i = 0; i < event->variant_count; i++) {
+		struct counter counter = {
+			.index = index,
+			.leads = !grouped,
+			.repeats_time = i && places->threads,
+		};
+		int result = add_variant(set, &event->variants[i], places, counter);
+
+		if (result) {
+			g_array_set_size(set->counters, before);
+			return pmu_explain_refusal(event->event.name, -result, error);
+		}
+	}
+	return 0;
+}
+
+int counter_set_add_on_self(struct counter_set *set, unsigned int index,
+			    const struct pmu_event *event, bool grouped, struct error *error)
+{
+	g_autoptr(GArray) self = g_array_new(FALSE, TRUE, sizeof(pid_t));
+
+	g_array_set_size(self, 1);
+	return counter_set_add(set, index, event, grouped,
+			       &(struct counter_places){ .threads = self }, error);
+}
+
+void counter_set_enable(struct counter_set *set)
+{
+	for (guint i = 0; i < set->counters->len; i++) {
+		const struct counter *counter = &g_array_index(set->counters, struct counter, i);
+
+		if (counter->leads)
+			ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
+	}
+}
+
+void counter_set_read(const struct counter_set *set, struct counter_reading *readings,
+		      unsigned int count)
+{
+	for (guint i = 0; i < set->counters->len; i++) {
+		const struct counter *counter = &g_array_index(set->counters, struct counter, i);
+		struct counter_reading one;
+
+		if (counter->index >= count || read(counter->fd, &one, sizeof(one)) != sizeof(one))
+			continue;
+		readings[counter->index].value += one.value;
+		readings[counter->index].running += one.running;
+		if (!counter->repeats_time)
+			readings[counter->index].enabled += one.enabled;
+	}
+}

@@ -1,0 +1,246 @@
+#include "query/offset_answers.h"
+
+#include "common/containers.h"
+#include "ipc/offset_list.h"
+#include "tables/jit_code.h"
+
+#define MAX_NOTES 5
+#define NOTED_SHARE 0.01
+
+/* The entries that one file answers for: an object's, or a process's JIT code. */
+struct unit {
+	const struct object *object;
+	uint64_t jit_process;
+	GPtrArray *entries;
+	int64_t value;
+};
+
+struct sites {
+	const struct site_job *job;
+	GHashTable *by_entry;
+	GPtrArray *tables;
+};
+
+static void unit_destroy(void *element)
+{
+	g_ptr_array_unref(((struct unit *)element)->entries);
+	g_free(element);
+}
+
+static void set_site(struct sites *sites, const struct sample *entry, struct site site)
+{
+	g_hash_table_insert(sites->by_entry, (void *)entry, g_memdup2(&site, sizeof(site)));
+}
+
+static void *jit_key(const struct symbol *symbol)
+{
+	struct jit_place place = jit_place_of(symbol, symbol->offset);
+
+	return ID_KEY(jit_place_hash(&place));
+}
+
+/* The id of a process that ran each JIT function, for a profile that does not tell them apart. */
+static int find_jit_processes(struct query *query, const struct profile *profile,
+			      GHashTable *processes)
+{
+	struct selection selection = profile->selection;
+	AUTO(profile) *by_process = NULL;
+	int result;
+
+	selection.object = "[jit]";
+	result = profile_load(query, &selection, DETAIL_PROCESS | DETAIL_SYMBOL, &by_process);
+	if (result < 0)
+		return result;
+	ARRAY_FOR_EACH(const struct sample, entry, by_process->entries)
+		if (entry->process && entry->process->pid && entry->leaf.symbol->name)
+			g_hash_table_insert(processes, jit_key(entry->leaf.symbol),
+					    ID_KEY(entry->process->id));
+	return 0;
+}
+
+static bool is_named_jit_code(const struct sample *entry)
+{
+	return entry->leaf.symbol->object->kind == OBJECT_JIT && entry->leaf.symbol->name;
+}
+
+static int heaviest_first(const void *a, const void *b)
+{
+	const struct unit *left = *(struct unit *const *)a, *right = *(struct unit *const *)b;
+
+	return (left->value < right->value) - (left->value > right->value);
+}
+
+static int gather_units(struct query *query, const struct profile *profile, bool with_jits,
+			GPtrArray *units)
+{
+	g_autoptr(GHashTable) by_name =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) jit_processes = NULL;
+
+	ARRAY_FOR_EACH(const struct sample, entry, profile->entries) {
+		const struct object *object = entry->leaf.symbol->object;
+		g_autofree char *name = NULL;
+		uint64_t process = 0;
+		struct unit *unit;
+
+		if (entry->leaf.offset == NO_OFFSET)
+			continue;
+		if (with_jits && is_named_jit_code(entry) && !entry->process && !jit_processes) {
+			int result = find_jit_processes(query, profile,
+							jit_processes = id_table_create(NULL));
+
+			if (result < 0)
+				return result;
+		}
+		if (with_jits && is_named_jit_code(entry))
+			process = entry->process
+					  ? entry->process->id
+					  : (uintptr_t)g_hash_table_lookup(
+						    jit_processes, jit_key(entry->leaf.symbol));
+		name = g_strdup_printf("%" PRIx64 " %s %s", process, object->digest, object->path);
+		unit = g_hash_table_lookup(by_name, name);
+		if (!unit) {
+			unit = g_new(struct unit, 1);
+			*unit = (struct unit){ object, process, g_ptr_array_new(), 0 };
+			g_hash_table_insert(by_name, g_steal_pointer(&name), unit);
+			g_ptr_array_add(units, unit);
+		}
+		g_ptr_array_add(unit->entries, (void *)entry);
+		unit->value += entry->value;
+	}
+	g_ptr_array_sort(units, heaviest_first);
+	return 0;
+}
+
+static void *run_for_table(struct sites *sites, const struct object_files *files,
+			   enum inspect_job job, const GByteArray *arguments, size_t count,
+			   struct error *why)
+{
+	g_autoptr(GByteArray) reply = g_byte_array_new();
+	void *table;
+
+	if (object_files_run(files, job, arguments, reply, why) < 0)
+		return NULL;
+	table = sites->job->parse(reply->data, reply->len, count);
+	if (table)
+		g_ptr_array_add(sites->tables, table);
+	else
+		error_format(why, "its debug information is malformed");
+	return table;
+}
+
+static bool answer_object(struct sites *sites, const struct unit *unit,
+			  const struct object_files *files, struct error *why)
+{
+	g_autoptr(GArray) offsets = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	g_autofree struct site *answers = g_new(struct site, unit->entries->len);
+
+	ARRAY_FOR_EACH(const struct sample, entry, unit->entries)
+		g_array_append_vals(offsets, &(uint64_t){ entry->leaf.offset + files->bias }, 1);
+	offset_list_sort(offsets);
+	for (size_t done = 0; done < offsets->len;) {
+		g_autoptr(GByteArray) arguments = object_job_arguments();
+		size_t count = offset_list_write(arguments, &g_array_index(offsets, uint64_t, done),
+						 offsets->len - done);
+		void *table = run_for_table(sites, files, sites->job->job, arguments, count, why);
+
+		if (!table)
+			return false;
+		for (size_t i = 0; i < count; i++)
+			answers[done++] = (struct site){ SITE_ANSWERED, table, i };
+	}
+	ARRAY_FOR_EACH(const struct sample, entry, unit->entries)
+		set_site(sites, entry,
+			 answers[offset_list_search(offsets, entry->leaf.offset + files->bias)]);
+	return true;
+}
+
+static bool answer_jit(struct sites *sites, const struct unit *unit,
+		       const struct object_files *files, struct error *why)
+{
+	const struct sample *const *entries = (const void *)unit->entries->pdata;
+
+	for (size_t done = 0; done < unit->entries->len;) {
+		size_t count =
+			MIN(unit->entries->len - done, PACKET_MAX_SIZE / sizeof(struct jit_place));
+		g_autoptr(GByteArray) arguments = g_byte_array_new();
+		void *table;
+
+		for (size_t i = done; i < done + count; i++) {
+			struct jit_place place =
+				jit_place_of(entries[i]->leaf.symbol, entries[i]->leaf.offset);
+
+			wire_put_bytes(arguments, &place, sizeof(place));
+		}
+		table = run_for_table(sites, files, sites->job->jit_job, arguments, count, why);
+		if (!table)
+			return false;
+		for (size_t i = 0; i < count; i++)
+			set_site(sites, entries[done++], (struct site){ SITE_ANSWERED, table, i });
+	}
+	return true;
+}
+
+static enum site_outcome answer_unit(struct sites *sites, struct query *query,
+				     const struct unit *unit, struct error *why)
+{
+	AUTO(object_files) *files = NULL;
+	int result = unit->jit_process
+			     ? object_files_open_jit(query, unit->jit_process, &files, why)
+			     : object_files_open(query, unit->object, &files, why);
+
+	if (result < 0)
+		return SITE_NO_FILE;
+	if (!files->has_dwarf) {
+		g_autofree char *advice = object_files_advice(files, unit->object);
+
+		error_format(why, "%s", advice);
+		return SITE_NO_DEBUG_INFO;
+	}
+	return (unit->jit_process ? answer_jit : answer_object)(sites, unit, files, why)
+		       ? SITE_ANSWERED
+		       : SITE_NO_FILE;
+}
+
+int sites_create(struct query *query, const struct profile *profile, const struct site_job *job,
+		 struct sites **created)
+{
+	g_autoptr(GPtrArray) units = g_ptr_array_new_with_free_func(unit_destroy);
+	AUTO(sites) *sites = g_new(struct sites, 1);
+	int result = gather_units(query, profile, job->jit_job, units);
+	int notes = 0;
+
+	*sites = (struct sites){ job, id_table_create(g_free),
+				 g_ptr_array_new_with_free_func(job->destroy) };
+	for (guint i = 0; i < units->len && result == 0; i++) {
+		const struct unit *unit = units->pdata[i];
+		struct error why;
+		enum site_outcome outcome = answer_unit(sites, query, unit, &why);
+
+		result = query_check(query);
+		if (outcome == SITE_ANSWERED)
+			continue;
+		ARRAY_FOR_EACH(const struct sample, entry, unit->entries)
+			set_site(sites, entry, (struct site){ .outcome = outcome });
+		if (unit->value >= NOTED_SHARE * profile->value && notes++ < MAX_NOTES)
+			query_note(query, "No %s for %s: %s.", job->answers, unit->object->path,
+				   why.text);
+	}
+	if (result == 0)
+		*created = g_steal_pointer(&sites);
+	return result;
+}
+
+void sites_destroy(struct sites *sites)
+{
+	g_hash_table_unref(sites->by_entry);
+	g_ptr_array_unref(sites->tables);
+	g_free(sites);
+}
+
+struct site sites_find(const struct sites *sites, const struct sample *entry)
+{
+	const struct site *site = g_hash_table_lookup(sites->by_entry, entry);
+
+	return site ? *site : (struct site){ .outcome = SITE_NO_OFFSET };
+}

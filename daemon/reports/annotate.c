@@ -1,0 +1,288 @@
+#include <inttypes.h>
+
+#include "analysis/hot_loop.h"
+#include "common/containers.h"
+#include "reports/annotation.h"
+#include "reports/code_cache.h"
+#include "reports/code_reports.h"
+
+/* With less of the function than this, no one access stands out. */
+#define HOT_ACCESS_SHARE 0.1
+
+struct describing {
+	const struct annotation *annotation;
+	json_object *places;
+	GHashTable *place_numbers; /* one more than the index in `places` */
+};
+
+static int64_t place_index(struct describing *describing, const struct source_place *place)
+{
+	int64_t number = (intptr_t)g_hash_table_lookup(describing->place_numbers, place);
+	int64_t caller;
+	json_object *out;
+
+	if (number)
+		return number - 1;
+	caller = place->caller ? place_index(describing, place->caller) : -1;
+	out = json_append_object(describing->places);
+	json_set_text(out, "file", place->line ? place->file : NULL);
+	json_set_null(out, "line");
+	if (place->file && place->line)
+		json_set_int(out, "line", place->line);
+	json_set_text(out, "function", place->function);
+	if (caller >= 0)
+		json_set_int(out, "caller", caller);
+	number = json_length(describing->places);
+	g_hash_table_insert(describing->place_numbers, (void *)place, ID_KEY(number));
+	return number - 1;
+}
+
+static bool has_samples(const struct annotation *annotation, size_t index)
+{
+	ARRAY_FOR_EACH(const struct annotation_column, column, annotation->columns)
+		if (column->samples_at[index])
+			return true;
+	return false;
+}
+
+static void describe_counts(const struct annotation *annotation, size_t index, json_object *out)
+{
+	json_object *samples = json_add_array(out, "samples"),
+		    *values = json_add_array(out, "values");
+
+	ARRAY_FOR_EACH(const struct annotation_column, column, annotation->columns) {
+		json_object_array_add(samples, json_object_new_int64(column->samples_at[index]));
+		json_object_array_add(values, json_object_new_int64(column->value_at[index]));
+	}
+}
+
+static void describe_target(const struct annotation *annotation,
+			    const struct instruction *instruction, json_object *out)
+{
+	uint64_t offset = annotation->function->offset + instruction->target;
+	bool is_branch = instruction->flags & (INSTRUCTION_JUMPS | INSTRUCTION_CALLS);
+	int64_t index = annotation->symbols && is_branch &&
+					listing_jump(annotation->listing, instruction) < 0
+				? symbol_table_find(annotation->symbols, offset + annotation->bias)
+				: -1;
+	struct symbol_entry entry;
+
+	json_set_int(out, "target", offset);
+	if (index < 0 || !symbol_table_get(annotation->symbols, index, &entry))
+		return;
+	/* Another segment may lie at another distance from its address, so only a start is sure. */
+	if (entry.offset == offset + annotation->bias)
+		json_set_text(out, "target_symbol", entry.name);
+	g_free(entry.name);
+	g_free(entry.linkage_name);
+}
+
+static void describe_instruction(struct describing *describing, size_t index, json_object *out)
+{
+	const struct annotation *annotation = describing->annotation;
+	const struct instruction *instruction = &annotation->listing->instructions[index];
+	const struct source_place *place;
+
+	json_set_int(out, "offset", annotation->function->offset + instruction->start);
+	json_set_text(out, "text", annotation->has_code ? instruction->text : NULL);
+	if (has_samples(annotation, index))
+		describe_counts(annotation, index, out);
+	if (!annotation->has_code)
+		return;
+	json_set_int(out, "size", instruction->size);
+	if (instruction->flags & INSTRUCTION_HAS_TARGET)
+		describe_target(annotation, instruction, out);
+	if (*instruction->memory && instruction->flags & (INSTRUCTION_LOADS | INSTRUCTION_STORES))
+		json_set_text(out, "memory", instruction->memory);
+	place = line_table_get(annotation->listing->lines, index);
+	if (place)
+		json_set_int(out, "place", place_index(describing, place));
+}
+
+static json_object *describe_instructions(const struct annotation *annotation, json_object *out)
+{
+	g_autoptr(GHashTable) numbers = id_table_create(NULL);
+	struct describing describing = { annotation, json_add_array(out, "places"), numbers };
+	json_object *instructions = json_add_array(out, "instructions");
+
+	for (size_t i = 0; annotation->listing && i < annotation->listing->count; i++)
+		if (annotation->has_code || has_samples(annotation, i))
+			describe_instruction(&describing, i, json_append_object(instructions));
+	return instructions;
+}
+
+static bool is_of_no_access(const struct event *event)
+{
+	static const char *const of_no_access[] = { "cpu-clock", "cycles",    "instructions",
+						    "l1i-miss",	 "itlb-miss", NULL };
+
+	return event_name_means_any(event->name, of_no_access);
+}
+
+static bool is_on_the_access(const struct event *event)
+{
+	return event->source == EVENT_ESTIMATE || (event->precise && !is_of_no_access(event));
+}
+
+static bool is_jumped_to(const struct listing *listing, size_t index)
+{
+	for (size_t i = 0; i < listing->count; i++)
+		if (listing_jump(listing, &listing->instructions[i]) == (int64_t)index)
+			return true;
+	return false;
+}
+
+/* The access that this column points to, or NULL. */
+static const struct instruction *hot_access(const struct listing *listing,
+					    const struct annotation_column *column)
+{
+	size_t hottest = 0;
+
+	for (size_t i = 0; i < listing->count; i++)
+		if (column->value_at[i] > column->value_at[hottest])
+			hottest = i;
+	if (!column->value_at[hottest] ||
+	    column->value_at[hottest] < HOT_ACCESS_SHARE * column->value)
+		return NULL;
+	if (is_on_the_access(&column->profile->event))
+		return listing->instructions[hottest].flags &
+				       (INSTRUCTION_LOADS | INSTRUCTION_STORES)
+			       ? &listing->instructions[hottest]
+			       : NULL;
+	/* A timer waits for the oldest instruction, and so lands just behind a load that stalls. */
+	if (!g_str_equal(column->profile->event.name, "cpu-clock") || !hottest ||
+	    is_jumped_to(listing, hottest))
+		return NULL;
+	return (listing->instructions[hottest - 1].flags &
+		(INSTRUCTION_LOADS | INSTRUCTION_CALLS | INSTRUCTION_ENDS_FLOW)) ==
+			       INSTRUCTION_LOADS
+		       ? &listing->instructions[hottest - 1]
+		       : NULL;
+}
+
+static void describe_hot_access(const struct annotation *annotation, json_object *out)
+{
+	for (int exact = 1; exact >= 0; exact--) {
+		ARRAY_FOR_EACH(const struct annotation_column, column, annotation->columns) {
+			const struct instruction *access = hot_access(annotation->listing, column);
+			json_object *hot;
+
+			if (!access || is_on_the_access(&column->profile->event) != exact)
+				continue;
+			hot = json_add_object(out, "hot_access");
+			json_set_int(hot, "offset", annotation->function->offset + access->start);
+			json_set_text(hot, "kind",
+				      access->flags & INSTRUCTION_LOADS ? "load" : "store");
+			json_set_text(hot, "event", column->profile->event.name);
+			json_set_bool(hot, "exact", exact);
+			return;
+		}
+	}
+}
+
+/* The first event decides. Where it has no samples, the others show which way the code went. */
+static uint64_t *weigh_instructions(const struct annotation *annotation)
+{
+	uint64_t *weights = g_new0(uint64_t, annotation->listing->count + 1);
+	double scale = 0x1p50;
+
+	ARRAY_FOR_EACH(const struct annotation_column, column, annotation->columns) {
+		for (size_t i = 0; column->value > 0 && i < annotation->listing->count; i++)
+			weights[i] += (uint64_t)(scale * column->value_at[i] / column->value);
+		scale = 0x1p24;
+	}
+	return weights;
+}
+
+static void describe_loop(const struct annotation *annotation, json_object *instructions,
+			  json_object *out)
+{
+	const struct annotation_column *column = annotation->columns->pdata[0];
+	g_autofree uint64_t *weights = weigh_instructions(annotation);
+	AUTO(hot_loop) *loop = hot_loop_find(annotation->listing, weights);
+	g_autofree char *assembly = NULL;
+	json_object *described;
+	uint64_t value = 0;
+
+	for (guint i = 0; loop && i < loop->path->len; i++)
+		value += column->value_at[g_array_index(loop->path, uint32_t, i)];
+	if (!value)
+		return;
+	for (guint i = 0; i < loop->path->len; i++)
+		json_set_bool(json_object_array_get_idx(instructions,
+							g_array_index(loop->path, uint32_t, i)),
+			      "in_loop", true);
+	assembly = hot_loop_assembly(loop, annotation->listing);
+	described = json_add_object(out, "loop");
+	json_set_double(described, "share", (double)value / column->value);
+	json_set_int(described, "left_out", loop->left_out);
+	json_set_text(described, "assembly", assembly);
+}
+
+static void describe_function(const struct annotation *annotation, json_object *out)
+{
+	const struct symbol *function = annotation->function;
+	g_autofree char *address = g_strdup_printf("0x%" PRIx64, annotation->listing->address);
+
+	json_set_text(out, "symbol", function->name);
+	json_set_text(out, "object", function->object->path);
+	json_set_text(out, "build_id", function->object->build_id);
+	json_set_int(out, "offset", function->offset);
+	json_set_int(out, "size", function->size);
+	json_set_int(out, "cache_line_size", code_cache_describe().line_size);
+	if (!annotation->has_code)
+		return;
+	json_set_text(out, "address", address);
+	json_set_text(out, "machine",
+		      annotation->listing->machine == LISTING_X86_64 ? "x86-64" : "arm64");
+	if (annotation->built)
+		json_set_int(out, "built", annotation->built);
+}
+
+static void describe_columns(const struct annotation *annotation, json_object *out)
+{
+	json_object *columns = json_add_array(out, "columns");
+
+	ARRAY_FOR_EACH(const struct annotation_column, column, annotation->columns) {
+		json_object *described = json_append_object(columns);
+
+		event_describe(&column->profile->event, json_add_object(described, "event"));
+		json_set_int(described, "samples", column->samples);
+		json_set_int(described, "value", column->value);
+	}
+}
+
+int annotate_report(struct query *query)
+{
+	AUTO(annotation) *annotation = NULL;
+	json_object *out = query->result, *instructions;
+	struct selection selection;
+	int result = selection_parse(query, &selection);
+
+	if (result < 0)
+		return result;
+	if (!selection.symbol)
+		return error_set(&query->error, EINVAL, "symbol: name the function to annotate");
+	result = annotation_create(query, &selection, &annotation);
+	if (result < 0)
+		return result;
+	profile_describe(query,
+			 ((struct annotation_column *)annotation->columns->pdata[0])->profile, out);
+	json_set_null(out, "symbol");
+	describe_columns(annotation, out);
+	ARRAY_FOR_EACH(const struct annotation_column, column, annotation->columns)
+		if (!is_of_no_access(&column->profile->event))
+			event_note_skid(query, &column->profile->event);
+	if (!annotation->function) {
+		json_add_array(out, "places");
+		json_add_array(out, "instructions");
+		return query_check(query);
+	}
+	describe_function(annotation, out);
+	instructions = describe_instructions(annotation, out);
+	if (annotation->has_code) {
+		describe_hot_access(annotation, out);
+		describe_loop(annotation, instructions, out);
+	}
+	return query_check(query);
+}

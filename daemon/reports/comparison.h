@@ -1,0 +1,42 @@
+/* The rows of two profiles, matched by name. */
+#pragma once
+
+#include "analysis/change.h"
+#include "keys/grouping.h"
+
+enum side {
+	BASE,
+	TARGET,
+	SIDES,
+};
+
+struct pair {
+	const struct row *rows[SIDES]; /* one may be NULL */
+	int64_t samples[SIDES];
+	int64_t values[SIDES];
+	struct change change;
+};
+
+struct comparison {
+	struct profile *profiles[SIDES];
+	struct grouping *groupings[SIDES];
+	bool per_run; /* each side counts as one second, so that changes are of totals */
+	struct pair total; /* with no rows */
+	GArray *pairs; /* real changes first, then noise; each from the largest */
+};
+
+/* Reads the filters, and the parameters `base` and `target`. */
+int comparison_parse(struct query *query, struct selection selections[SIDES]);
+/* Reads `per_run`. Fails if nothing was being sampled on one side, since that is not a rate of
+ * zero. */
+int comparison_create(struct query *query, const struct selection selections[SIDES],
+		      const struct keys *keys, struct comparison **comparison);
+void comparison_destroy(struct comparison *comparison);
+DEFINE_AUTO(comparison, comparison_destroy)
+
+/* The change between any two sums of the sides' samples. */
+struct change comparison_measure(const struct comparison *comparison, const int64_t samples[SIDES],
+				 const int64_t values[SIDES]);
+
+/* The `diff` method. */
+int diff_report(struct query *query);

@@ -1,0 +1,187 @@
+/* The `diff` method: what changed from one side to the other. */
+#include "common/clock.h"
+#include "common/moment.h"
+#include "reports/comparison.h"
+
+/* A row fails the gate only if it has surely grown by this part of the whole. */
+#define GATE_LEAST_SHARE 0.01
+
+static const char *const cpu_members[SIDES] = { "base_cpu", "target_cpu" };
+
+/* Faster code can miss more in a second, so CPU time stands beside the event. */
+struct cpu_side {
+	struct profile *profile;
+	struct grouping *grouping;
+	GHashTable *rows; /* by identity */
+};
+
+static void load_cpu(struct query *query, const struct comparison *comparison, int side,
+		     struct cpu_side *cpu)
+{
+	struct selection selection = comparison->profiles[side]->selection;
+	const struct keys *keys = &comparison->groupings[side]->keys;
+
+	/* The timer lands behind a stalled load, so its time is on another instruction's row. */
+	if (keys->details & DETAIL_OFFSET &&
+	    !g_str_equal(comparison->profiles[side]->event.name, "cpu-clock"))
+		return;
+	selection.event = "cpu-clock";
+	if (profile_load(query, &selection, keys->details, &cpu->profile) != 0 ||
+	    !cpu->profile->coverage.covered ||
+	    grouping_create(query, cpu->profile, keys, &cpu->grouping) != 0)
+		return;
+	cpu->rows = g_hash_table_new(g_bytes_hash, g_bytes_equal);
+	for (guint i = 0; i < cpu->grouping->rows->len; i++) {
+		struct row *row = g_ptr_array_index(cpu->grouping->rows, i);
+
+		g_hash_table_insert(cpu->rows, row->identity, row);
+	}
+}
+
+static void cpu_clear(struct cpu_side *cpu)
+{
+	g_clear_pointer(&cpu->rows, g_hash_table_unref);
+	g_clear_pointer(&cpu->grouping, grouping_destroy);
+	g_clear_pointer(&cpu->profile, profile_destroy);
+}
+
+static void describe_cpu(const struct cpu_side cpus[SIDES], const struct pair *pair,
+			 json_object *out)
+{
+	for (int side = 0; side < SIDES; side++) {
+		const struct cpu_side *cpu = &cpus[side];
+		const struct row *named = pair->rows[side] ?: pair->rows[!side]; /* not the total */
+		const struct row *row;
+		int64_t value;
+
+		if (!cpu->rows) {
+			json_set_null(out, cpu_members[side]);
+			continue;
+		}
+		row = named ? g_hash_table_lookup(cpu->rows, named->identity) : NULL;
+		value = row ? row->value : named ? 0 : cpu->profile->value;
+		json_set_double(out, cpu_members[side],
+				(double)value / cpu->profile->coverage.covered);
+	}
+}
+
+static void describe_change(const struct comparison *comparison, const struct pair *pair,
+			    json_object *out)
+{
+	static const char *const members[SIDES][3] = {
+		{ "base_rate", "base_samples", "base_value" },
+		{ "target_rate", "target_samples", "target_value" },
+	};
+	const struct change *change = &pair->change;
+
+	for (int side = 0; side < SIDES; side++) {
+		json_set_double(out, members[side][0],
+				(double)pair->values[side] * NS_PER_S /
+					comparison->profiles[side]->coverage.covered);
+		json_set_int(out, members[side][1], pair->samples[side]);
+		json_set_int(out, members[side][2], pair->values[side]);
+	}
+	json_set_double(out, "change", change->target_rate - change->base_rate);
+	json_set_double(out, "margin", change->margin);
+	json_set_double(out, "ratio_low", change->ratio_low);
+	json_set_double(out, "ratio_high", change->ratio_high);
+	json_set_bool(out, "significant", change->significant);
+}
+
+static void describe_pair(const struct comparison *comparison, const struct pair *pair,
+			  json_object *out)
+{
+	int shown = pair->rows[TARGET] ? TARGET : BASE;
+
+	grouping_describe_row(comparison->groupings[shown], pair->rows[shown], out);
+	describe_change(comparison, pair, out);
+}
+
+static bool has_risen(const struct change *change, double percent, double least)
+{
+	double rise = change->target_rate - change->base_rate;
+
+	return change->significant && rise > change->base_rate * percent / 100 &&
+	       rise - change->margin > least;
+}
+
+/* Work that only moved to another function is no regression if the whole has fallen. */
+static bool fails_gate(const struct comparison *comparison, double percent)
+{
+	const struct change *total = &comparison->total.change;
+
+	if (has_risen(total, percent, 0))
+		return true;
+	if (total->significant && total->target_rate < total->base_rate)
+		return false;
+	for (guint i = 0; i < comparison->pairs->len; i++)
+		if (has_risen(&g_array_index(comparison->pairs, struct pair, i).change, percent,
+			      total->base_rate * GATE_LEAST_SHARE))
+			return true;
+	return false;
+}
+
+static void note_overlap(struct query *query, const struct comparison *comparison)
+{
+	const struct profile *base = comparison->profiles[BASE],
+			     *target = comparison->profiles[TARGET];
+	int64_t shared = MIN(base->to, target->to) - MAX(base->from, target->from);
+
+	if (base->selection.has_range && target->selection.has_range && shared > 0)
+		query_note(query,
+			   "The two sides share %s, since a range takes in whole buckets. A mark "
+			   "ends a bucket exactly.",
+			   units_duration(shared).text);
+}
+
+static void describe(struct query *query, const struct comparison *comparison, size_t limit)
+{
+	const struct keys *keys = &comparison->groupings[BASE]->keys;
+	struct cpu_side cpus[SIDES] = { 0 };
+	json_object *result = query->result, *list, *total;
+
+	event_describe(&comparison->profiles[BASE]->event, json_add_object(result, "event"));
+	keys_describe(keys, result);
+	json_set_bool(result, "per_run", comparison->per_run);
+	profile_describe(query, comparison->profiles[BASE], json_add_object(result, "base"));
+	profile_describe(query, comparison->profiles[TARGET], json_add_object(result, "target"));
+	for (int side = 0; side < SIDES; side++)
+		load_cpu(query, comparison, side, &cpus[side]);
+	total = json_add_object(result, "total");
+	describe_change(comparison, &comparison->total, total);
+	describe_cpu(cpus, &comparison->total, total);
+	list = json_add_array(result, "rows");
+	for (guint i = 0; i < MIN(comparison->pairs->len, limit); i++) {
+		const struct pair *pair = &g_array_index(comparison->pairs, struct pair, i);
+		json_object *row = json_append_object(list);
+
+		describe_pair(comparison, pair, row);
+		describe_cpu(cpus, pair, row);
+	}
+	json_set_int(result, "more_rows", comparison->pairs->len - json_length(list));
+	note_overlap(query, comparison);
+	for (int side = 0; side < SIDES; side++)
+		cpu_clear(&cpus[side]);
+}
+
+int diff_report(struct query *query)
+{
+	AUTO(comparison) *comparison = NULL;
+	struct selection selections[SIDES];
+	struct keys keys;
+	int result =
+		keys_parse(json_get_text(query->params, "by") ?: "symbol", &keys, &query->error);
+
+	if (result == 0 && keys.details & DETAIL_TIME)
+		return error_set(&query->error, EINVAL,
+				 "by: the two sides have no times in common, so leave out time");
+	result = result ?: comparison_parse(query, selections);
+	result = result ?: comparison_create(query, selections, &keys, &comparison);
+	if (result != 0)
+		return result;
+	describe(query, comparison, selections[BASE].limit);
+	if (json_get(query->params, "fail_above"))
+		json_set_bool(query->result, "failed",
+			      fails_gate(comparison, json_get_double(query->params, "fail_above")));
+	return query_check(query);
+}

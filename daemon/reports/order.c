@@ -1,0 +1,177 @@
+/* The functions of one file that ran, in an order for its linker. */
+#include "analysis/call_order.h"
+#include "common/containers.h"
+#include "common/units.h"
+#include "reports/code_cache.h"
+#include "reports/code_reports.h"
+
+struct function {
+	const struct symbol *symbol;
+	const char *name; /* as the linker knows it */
+	uint32_t index;
+	int64_t samples, value;
+};
+
+struct call_graph {
+	const char *path;
+	GPtrArray *functions;
+	GHashTable *by_name;
+	GHashTable *calls; /* struct order_call, by the pair */
+	int64_t unnamed;
+};
+
+static bool has_a_file(const struct profile *profile)
+{
+	ARRAY_FOR_EACH(const struct sample, entry, profile->entries)
+		if (entry->leaf.symbol->object->kind == OBJECT_FILE)
+			return true;
+	return false;
+}
+
+/* By path, so that the samples of several builds add up. Few people link their own kernel. */
+static const char *heaviest_file(struct query *query, const struct profile *profile)
+{
+	g_autoptr(GHashTable) values = g_hash_table_new(g_str_hash, g_str_equal);
+	enum object_kind wanted = has_a_file(profile) ? OBJECT_FILE : OBJECT_KERNEL;
+	const char *heaviest = NULL;
+	int64_t most = -1;
+
+	ARRAY_FOR_EACH(const struct sample, entry, profile->entries) {
+		const struct object *object = entry->leaf.symbol->object;
+		int64_t value = (intptr_t)g_hash_table_lookup(values, object->path) + entry->value;
+
+		if (object->kind != wanted)
+			continue;
+		g_hash_table_insert(values, (void *)object->path, ID_KEY(value));
+		if (value > most) {
+			most = value;
+			heaviest = object->path;
+		}
+	}
+	if (heaviest && most < profile->value)
+		query_note(query,
+			   "An order is for one file. This is for %s, which has %s of the samples; "
+			   "--object chooses another.",
+			   heaviest, units_percent((double)most / MAX(profile->value, 1)).text);
+	if (!heaviest && profile->samples)
+		query_note(query, "None of these samples is in code that a linker laid out.");
+	return heaviest;
+}
+
+/* NULL unless it is a function of this file that its linker can place. */
+static struct function *function_of(struct call_graph *graph, const struct symbol *symbol)
+{
+	const char *name = symbol->linkage_name ?: symbol->name;
+	struct function *function;
+
+	if (!name || symbol->folded || !g_str_equal(symbol->object->path, graph->path) ||
+	    g_str_has_suffix(symbol->name, "@plt"))
+		return NULL;
+	function = g_hash_table_lookup(graph->by_name, name);
+	if (!function) {
+		function = g_new(struct function, 1);
+		*function = (struct function){ symbol, name, graph->functions->len, 0, 0 };
+		g_ptr_array_add(graph->functions, function);
+		g_hash_table_insert(graph->by_name, (void *)name, function);
+	}
+	return function;
+}
+
+static void add_call(struct call_graph *graph, const struct function *caller,
+		     const struct function *callee, int64_t value)
+{
+	void *pair = ID_KEY((uint64_t)caller->index << 32 | callee->index);
+	struct order_call *call = g_hash_table_lookup(graph->calls, pair);
+
+	if (!call) {
+		call = g_new(struct order_call, 1);
+		*call = (struct order_call){ caller->index, callee->index, 0 };
+		g_hash_table_insert(graph->calls, pair, call);
+	}
+	call->weight += value;
+}
+
+static void add_entry(struct call_graph *graph, const struct sample *entry)
+{
+	const struct symbol *leaf = entry->leaf.symbol;
+	struct function *callee = function_of(graph, leaf);
+
+	if (callee) {
+		callee->samples += entry->samples;
+		callee->value += entry->value;
+	} else if (!leaf->name && g_str_equal(leaf->object->path, graph->path)) {
+		graph->unnamed += entry->value;
+	}
+	for (uint32_t i = 0; entry->stack && i < entry->stack->depth; i++) {
+		struct function *caller = function_of(graph, entry->stack->callers[i].symbol);
+
+		if (caller && callee)
+			add_call(graph, caller, callee, entry->value);
+		callee = caller;
+	}
+}
+
+static uint32_t *arrange(const struct call_graph *graph)
+{
+	g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(struct order_function));
+	g_autoptr(GArray) calls = g_array_new(FALSE, FALSE, sizeof(struct order_call));
+
+	ARRAY_FOR_EACH(const struct function, function, graph->functions)
+		g_array_append_vals(
+			functions,
+			&(struct order_function){ function->symbol->size, function->value }, 1);
+	HASH_FOR_EACH(const struct order_call, call, graph->calls)
+		g_array_append_vals(calls, call, 1);
+	return call_order((const void *)functions->data, functions->len, (const void *)calls->data,
+			  calls->len);
+}
+
+static void describe_order(const struct call_graph *graph, const struct profile *profile,
+			   size_t limit, json_object *out)
+{
+	g_autofree uint32_t *order = arrange(graph);
+	json_object *rows = json_add_array(out, "rows");
+	size_t count = MIN(graph->functions->len, limit);
+
+	for (size_t i = 0; i < count; i++) {
+		const struct function *function = graph->functions->pdata[order[i]];
+		json_object *row = json_append_object(rows);
+
+		json_set_text(row, "linkage_name", function->name);
+		json_set_text(row, "symbol", function->symbol->name);
+		json_set_int(row, "size", function->symbol->size);
+		json_set_int(row, "samples", function->samples);
+		json_set_int(row, "value", function->value);
+		json_set_double(row, "share", (double)function->value / MAX(profile->value, 1));
+	}
+	json_set_int(out, "more_rows", graph->functions->len - count);
+}
+
+int order_report(struct query *query)
+{
+	g_autoptr(GPtrArray) functions = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) calls = id_table_create(g_free);
+	struct call_graph graph = { .functions = functions, .by_name = by_name, .calls = calls };
+	AUTO(profile) *profile = NULL;
+	int result = code_cache_load(query, DETAIL_SYMBOL | DETAIL_STACK, &profile);
+
+	if (result < 0)
+		return result;
+	graph.path = heaviest_file(query, profile);
+	for (guint i = 0; graph.path && i < profile->entries->len; i++)
+		add_entry(&graph, profile->entries->pdata[i]);
+	json_set_text(query->result, "object", graph.path);
+	json_set_int(query->result, "calls", g_hash_table_size(calls));
+	describe_order(&graph, profile,
+		       json_get(query->params, "limit") ? profile->selection.limit : SIZE_MAX,
+		       query->result);
+	if (graph.unnamed > 0)
+		query_note(query,
+			   "Left out: %s of the samples, which are in this file but have no name.",
+			   units_percent((double)graph.unnamed / MAX(profile->value, 1)).text);
+	if (functions->len > 1 && !g_hash_table_size(calls))
+		query_note(query, "No stack shows a call within this file, so the order goes by "
+				  "samples a byte alone.");
+	return 0;
+}

@@ -1,0 +1,125 @@
+#include "reports/ratios.h"
+
+#include <math.h>
+
+#include "common/containers.h"
+
+/* With these, a ratio's standard error is under a fifth of it. */
+#define MIN_SAMPLES 30
+#define MIN_CYCLES 100000000
+/* Two events can be compared only if they cover nearly the same time. */
+#define MAX_COVERAGE_MISMATCH 0.1
+/* A slice that found no room lasted a sample's period at most, and might be any process's. */
+#define FAST_CYCLES_A_SECOND 5e9
+#define MAX_LOST_SHARE 0.05
+
+struct activity {
+	GHashTable *instructions; /* by process id */
+	GHashTable *cycles;
+	double most_lost; /* cycles */
+};
+
+static bool rows_are_processes(const struct keys *keys)
+{
+	for (size_t i = 0; i < keys->count; i++)
+		if (keys->keys[i] != &process_key && keys->keys[i] != &comm_key)
+			return false;
+	return keys_have(keys, &process_key);
+}
+
+/* Instructions are not counted by place, so only all of a process's events may be set by them. */
+static bool takes_all_code(const struct selection *selection)
+{
+	return selection->caller->sees_all && !selection->object && !selection->symbol &&
+	       !selection->only_kernel && !selection->only_user;
+}
+
+/* Its coverage is nothing if the event was never counted. */
+static struct coverage sum_by_process(struct query *query, const struct profile *like,
+				      const char *event, GHashTable *sums)
+{
+	struct selection selection = like->selection;
+	AUTO(profile) *profile = NULL;
+
+	selection.event = event;
+	selection.object = selection.symbol = NULL;
+	selection.only_kernel = selection.only_user = false;
+	selection.has_range = true;
+	selection.since = like->from;
+	selection.until = like->to;
+	if (profile_load(query, &selection, process_key.details, &profile) < 0)
+		return (struct coverage){ 0 };
+	ARRAY_FOR_EACH(const struct sample, entry, profile->entries) {
+		void *id = ID_KEY(entry->process->id);
+
+		if (!(entry->folded & process_key.details))
+			g_hash_table_insert(
+				sums, id,
+				ID_KEY((intptr_t)g_hash_table_lookup(sums, id) + entry->value));
+	}
+	return profile->coverage;
+}
+
+static void set_count(json_object *row, const char *key, int64_t count)
+{
+	if (count)
+		json_set_int(row, key, count);
+	else
+		json_set_null(row, key);
+}
+
+static void describe(const struct activity *activity, const struct row *row, bool comparable,
+		     json_object *out)
+{
+	void *id = row->example ? ID_KEY(row->example->process->id) : NULL;
+	int64_t instructions = (intptr_t)g_hash_table_lookup(activity->instructions, id);
+	int64_t cycles = (intptr_t)g_hash_table_lookup(activity->cycles, id);
+	bool enough = instructions && cycles >= MIN_CYCLES;
+	bool whole = activity->most_lost <= MAX_LOST_SHARE * cycles;
+
+	set_count(out, "instructions", instructions);
+	set_count(out, "cycles", cycles);
+	json_set_double(out, "ipc", enough ? (double)instructions / cycles : NAN);
+	json_set_double(out, "per_kilo_instruction",
+			enough && whole && comparable && row->samples >= MIN_SAMPLES
+				? 1000.0 * row->value / instructions
+				: NAN);
+}
+
+static void note_absence(struct query *query)
+{
+	const struct error *reason =
+		event_list_why_absent(query->context->events, COUNTED_INSTRUCTIONS);
+
+	if (reason)
+		query_note(query, "IPC and counts per instruction are missing. Left out: %s.",
+			   reason->text);
+}
+
+void ratios_add(struct query *query, const struct profile *profile, const struct grouping *grouping,
+		json_object *rows)
+{
+	g_autoptr(GHashTable) instructions = id_table_create(NULL);
+	g_autoptr(GHashTable) cycles = id_table_create(NULL);
+	struct activity activity = { instructions, cycles, 0 };
+	struct coverage counted;
+	bool comparable;
+
+	if (!json_length(rows) || !rows_are_processes(&grouping->keys) ||
+	    profile->selection.recording || event_is_counted(&profile->event))
+		return;
+	counted = sum_by_process(query, profile, COUNTED_INSTRUCTIONS, instructions);
+	if (counted.covered <= (1 - MAX_COVERAGE_MISMATCH) * profile->coverage.covered)
+		note_absence(query);
+	if (!counted.covered)
+		return;
+	sum_by_process(query, profile, COUNTED_CYCLES, cycles);
+	activity.most_lost = counted.lost * FAST_CYCLES_A_SECOND / query->health.rate;
+	comparable = takes_all_code(&profile->selection) &&
+		     !g_str_equal(profile->event.unit, "ns") &&
+		     ABS(counted.covered - profile->coverage.covered) <
+			     MAX_COVERAGE_MISMATCH * counted.covered;
+	for (size_t i = 0; i < json_length(rows); i++)
+		describe(&activity, g_ptr_array_index(grouping->rows, i), comparable,
+			 json_object_array_get_idx(rows, i));
+}

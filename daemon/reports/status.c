@@ -1,0 +1,176 @@
+/* The `status` method: what is sampled, what was lost, what has no name, and what it all costs. */
+#include "common/clock.h"
+#include "common/containers.h"
+#include "keys/grouping.h"
+#include "query/event_health.h"
+#include "query/problem_notes.h"
+#include "reports/own_cost.h"
+#include "store/disk.h"
+
+#define NAMES_RANGE (900 * NS_PER_S)
+#define MAX_UNNAMED_OBJECTS 10
+
+/* Counts for the whole host tell of other users' work. */
+static void set_private(const struct query *query, json_object *out, const char *key, int64_t value)
+{
+	if (query->caller.sees_all)
+		json_set_int(out, key, value);
+	else
+		json_set_null(out, key);
+}
+
+static void describe_events(struct query *query)
+{
+	const struct event_list *list = query->context->events;
+	const struct health *health = &query->health;
+	json_object *events = json_add_array(query->result, "events");
+	json_object *left_out = json_add_array(query->result, "left_out");
+
+	for (unsigned int i = 0; i < list->count; i++) {
+		json_object *event;
+
+		if (!event_list_shows(list, i))
+			continue;
+		event = json_append_object(events);
+		event_describe(&list->events[i], event);
+		json_set_int(event, "period",
+			     health->periods[(int)i == list->mem_wait ? list->clock : (int)i]);
+		set_private(query, event, "samples", health->samples[i]);
+		set_private(query, event, "lost", health->coverage[i].lost);
+		event_health_describe(query, i, event);
+	}
+	for (unsigned int i = 0; i < list->left_out_count; i++) {
+		json_object *event = json_append_object(left_out);
+
+		json_set_text(event, "name", list->left_out[i].name);
+		json_set_text(event, "reason", list->left_out[i].reason.text);
+	}
+}
+
+static void describe_losses(struct query *query)
+{
+	json_object *losses;
+
+	if (!query->caller.sees_all) {
+		json_set_null(query->result, "losses");
+		return;
+	}
+	losses = json_add_object(query->result, "losses");
+	json_set_int(losses, "map_full", query->health.lost_to_full_map);
+	json_set_int(losses, "skipped", query->health.lost_skipped);
+	json_set_int(losses, "unannounced", query->health.lost_unannounced);
+	json_set_int(losses, "backlog", query->health.lost_to_backlog);
+}
+
+/* Leaves only what has no name, weighed by samples, and returns how many those are. */
+static int64_t keep_unnamed(struct profile *profile)
+{
+	int64_t unnamed = 0;
+
+	for (guint i = profile->entries->len; i--;) {
+		struct sample *entry = g_ptr_array_index(profile->entries, i);
+
+		if (entry->leaf.symbol->name || entry->leaf.symbol->folded) {
+			g_ptr_array_remove_index_fast(profile->entries, i);
+			continue;
+		}
+		entry->value = entry->samples;
+		unnamed += entry->samples;
+	}
+	return unnamed;
+}
+
+static void describe_names(struct query *query)
+{
+	const struct event_list *list = query->context->events;
+	bool has_clock = list->clock != NO_EVENT && !list->clock_is_hidden;
+	struct selection recent = { .caller = &query->caller,
+				    .event = has_clock ? list->events[list->clock].name : NULL,
+				    .since = query->now - NAMES_RANGE,
+				    .until = INT64_MAX };
+	json_object *names = json_add_object(query->result, "names");
+	json_object *objects = json_add_array(names, "objects");
+	AUTO(profile) *profile = NULL;
+	AUTO(grouping) *grouping = NULL;
+	int64_t unnamed = 0, total = 0;
+
+	/* Status matters most when something is wrong, so a failure here is only noted. */
+	if (profile_load(query, &recent, 0, &profile) == 0) {
+		total = profile->samples;
+		unnamed = keep_unnamed(profile);
+		grouping_create(query, profile, &(struct keys){ 1, { &symbol_key }, 0 }, &grouping);
+	} else {
+		query_note(query, "The unnamed share is not known: %s.", query->error.text);
+	}
+	json_set_int(names, "samples", total);
+	json_set_double(names, "unnamed_share", (double)unnamed / total);
+	if (query->caller.sees_all)
+		json_set_bool(names, "being_read", query->health.reading_names);
+	else
+		json_set_null(names, "being_read");
+	for (guint i = 0; grouping && i < MIN(grouping->rows->len, MAX_UNNAMED_OBJECTS); i++) {
+		const struct row *row = g_ptr_array_index(grouping->rows, i);
+		const struct object *object = row->example->leaf.symbol->object;
+		json_object *described = json_append_object(objects);
+
+		json_set_text(described, "object", object->path);
+		json_set_int(described, "samples", row->samples);
+		json_set_double(described, "share", (double)row->samples / total);
+		json_set_text(
+			described, "advice",
+			object->advice
+				?: "this code lies outside every function in its symbol table");
+	}
+}
+
+static void describe_store(struct query *query)
+{
+	g_autofree char *path = g_build_filename(query->context->state_path, STORE_FILE, NULL);
+	json_object *store = json_add_object(query->result, "store");
+	const char *failure = query->health.store_failure.text;
+	int64_t oldest = reader_oldest(query_reader(query));
+
+	json_set_text(store, "path", path);
+	json_set_int(store, "bytes", disk_used_bytes());
+	json_set_int(store, "max_bytes", query->context->config->max_disk);
+	if (oldest)
+		json_set_int(store, "oldest", oldest / NS_PER_S);
+	else
+		json_set_null(store, "oldest");
+	json_set_text(store, "error", *failure ? failure : NULL);
+}
+
+static void describe_cost(struct query *query, int64_t uptime)
+{
+	json_object *out = json_add_object(query->result, "cost");
+	struct own_cost cost = own_cost_measure(query->context->proc, &query->health);
+
+	json_set_double(out, "cpu_seconds", cost.cpu_seconds);
+	json_set_double(out, "cpu_share", cost.cpu_seconds * NS_PER_S / MAX(uptime, NS_PER_S));
+	json_set_int(out, "memory_bytes", cost.memory_bytes);
+}
+
+int status_report(struct query *query)
+{
+	const struct config *config = query->context->config;
+	int64_t uptime = clock_monotonic() - query->health.started_monotonic;
+	json_object *result = query->result;
+
+	json_set_text(result, "version", PACKAGE_VERSION);
+	json_set_int(result, "started", query->health.started / NS_PER_S);
+	json_set_int(result, "uptime", uptime / NS_PER_S);
+	json_set_int(result, "rate", query->health.rate);
+	json_set_int(result, "interval", config->interval / NS_PER_S);
+	json_set_bool(result, "stacks", query->context->has_stacks);
+	json_set_text(result, "only_cgroup", config->only_cgroup);
+	json_set_text(result, "cpus", config->cpus);
+	json_set_text(result, "sees", query->caller.sees_all ? "all" : "own");
+	event_health_describe_pause(&query->health, result);
+	problem_notes_describe(query);
+	describe_events(query);
+	describe_losses(query);
+	describe_names(query);
+	describe_store(query);
+	describe_cost(query, uptime);
+	return 0;
+}

@@ -1,0 +1,75 @@
+/* The `types` method: data types, ranked by one event, with a column for each of the others. */
+#include "common/containers.h"
+#include "query/typed_profile.h"
+
+struct type_row {
+	const char *type;
+	struct tally tallies[MAX_EVENTS];
+};
+
+static int compare_rows(const void *a, const void *b)
+{
+	const struct type_row *left = *(struct type_row *const *)a,
+			      *right = *(struct type_row *const *)b;
+
+	for (int i = 0; i < MAX_EVENTS; i++)
+		if (left->tallies[i].value != right->tallies[i].value)
+			return left->tallies[i].value < right->tallies[i].value ? 1 : -1;
+	return g_strcmp0(left->type, right->type);
+}
+
+static void gather(const GPtrArray *profiles, GPtrArray *rows)
+{
+	g_autoptr(GHashTable) by_type = g_hash_table_new(g_str_hash, g_str_equal);
+
+	ARRAY_FOR_EACH(const struct typed_profile, typed, profiles) {
+		ARRAY_FOR_EACH(const struct sample, entry, typed->profile->entries) {
+			const struct site_holder *holder =
+				typed_sites_find(typed->sites, entry)->holders;
+			const char *type = holder ? holder->type : "";
+			struct type_row *row = g_hash_table_lookup(by_type, type);
+
+			if (!entry->samples)
+				continue;
+			if (!row) {
+				row = g_new0(struct type_row, 1);
+				row->type = holder ? type : NULL;
+				g_hash_table_insert(by_type, (void *)type, row);
+				g_ptr_array_add(rows, row);
+			}
+			tally_add(&row->tallies[typed_at], entry);
+		}
+	}
+	g_ptr_array_sort(rows, compare_rows);
+}
+
+int types_report(struct query *query)
+{
+	g_autoptr(GPtrArray) profiles = NULL;
+	g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(g_free);
+	struct selection selection;
+	json_object *described;
+	int64_t total;
+	int result = selection_parse(query, &selection)
+			     ?: typed_profiles_load(query, &selection, &profiles);
+
+	if (result != 0)
+		return result;
+	gather(profiles, rows);
+	total = ((struct typed_profile *)profiles->pdata[0])->profile->value;
+	typed_profiles_describe(query, profiles, query->result);
+	json_object_array_add(json_add_array(query->result, "by"), json_text("type"));
+	described = json_add_array(query->result, "rows");
+	for (size_t i = 0; i < MIN(rows->len, selection.limit); i++) {
+		const struct type_row *row = rows->pdata[i];
+		json_object *out = json_append_object(described);
+
+		json_set_text(out, "type", row->type);
+		json_set_int(out, "samples", row->tallies->samples);
+		json_set_int(out, "value", row->tallies->value);
+		json_set_double(out, "share", total ? (double)row->tallies->value / total : 0);
+		tallies_describe(row->tallies, profiles->len, "counts", out);
+	}
+	json_set_int(query->result, "more_rows", rows->len - json_length(described));
+	return 0;
+}

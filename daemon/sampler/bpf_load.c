@@ -1,0 +1,240 @@
+#include "sampler/bpf_load.h"
+
+#include <bpf/libbpf.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include "common/cleanup.h"
+#include "common/procfs.h"
+#include "mem_wait/recipe_map.h"
+#include "sampler.skel.h"
+#include "sampler/activity.h"
+#include "sampler/kernel_version.h"
+#include "sampler/unwind_pool.h"
+
+#define MIN_COUNTS 8192
+#define MAX_COUNTS (1 << 20)
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+/* Before 6.4 a log that does not fit loses its end. Only the pages that are written cost memory. */
+#define VERIFIER_LOG_SIZE (64 << 20)
+#define HOW_TO_REPORT "Please report it, with `uname -a` and the log under CACHEMON_BPF_LOG=1."
+
+enum part {
+	PART_STACKS = 1 << 0,
+	PART_MEM_WAIT = 1 << 1,
+	PART_ACTIVITY = 1 << 2,
+	PART_RECORDING = 1 << 3,
+};
+
+static const char *const part_names[] = { "call stacks", "mem-wait", "counting instructions",
+					  "`cachectl record`" };
+
+struct request {
+	const struct config *config;
+	const struct event_list *events;
+	struct settings settings; /* those that are the same whatever the parts */
+};
+
+/* libbpf explains a failure in many lines; they are wanted only by someone who is debugging. */
+static int print_from_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	return level != LIBBPF_DEBUG && getenv("CACHEMON_BPF_LOG")
+		       ? vfprintf(stderr, format, arguments)
+		       : 0;
+}
+
+/* 0 if the kernel hides its addresses. */
+static uint64_t find_kernel_text(int proc)
+{
+	g_autoptr(FILE) kallsyms = procfs_open(proc, "kallsyms");
+	char line[1024];
+
+	while (kallsyms && fgets(line, sizeof(line), kallsyms))
+		if (g_str_has_suffix(line, " _stext\n"))
+			return strtoull(line, NULL, 16);
+	return 0;
+}
+
+static int size_maps(struct sampler *bpf, uint64_t samples_a_second)
+{
+	uint32_t counts = CLAMP(samples_a_second * 3 / 2, MIN_COUNTS, MAX_COUNTS);
+	uint32_t ring_bytes = 1 << g_bit_storage(counts * 64 - 1);
+
+	bpf->rodata->settings.wake_bytes = ring_bytes / 4;
+	return bpf_map__set_max_entries(bpf->maps.counts_even, counts) ?:
+	       bpf_map__set_max_entries(bpf->maps.counts_odd, counts) ?:
+	       bpf_map__set_max_entries(bpf->maps.announced, 2 * counts) ?:
+	       bpf_map__set_max_entries(bpf->maps.kernel_names, counts) ?:
+	       bpf_map__set_max_entries(bpf->maps.collector_ring, ring_bytes);
+}
+
+static int fill_settings(struct settings *settings, const struct config *config, int proc,
+			 struct error *error)
+{
+	struct stat namespace;
+
+	if (fstatat(proc, "self/ns/pid", &namespace, 0))
+		return error_from_errno(error, "cannot read /proc/self/ns/pid");
+	if (getrandom(&settings->seed, sizeof(settings->seed), GRND_INSECURE) < 0)
+		return error_from_errno(error, "cannot get random bytes");
+	settings->pid_namespace = namespace.st_ino;
+	settings->kernel_text = find_kernel_text(proc);
+	settings->page_shift = g_bit_storage(sysconf(_SC_PAGESIZE)) - 1;
+	settings->only_cgroup = config->only_cgroup != NULL;
+	return 0;
+}
+
+static int prepare(struct sampler *bpf, const struct request *request, unsigned int parts)
+{
+	struct settings *settings = (struct settings *)&bpf->rodata->settings;
+	const struct event_list *events = request->events;
+	int cpus = libbpf_num_possible_cpus();
+
+	*settings = request->settings;
+	settings->stacks = parts & PART_STACKS;
+	for (unsigned int i = 0; i < events->count; i++)
+		if (events->events[i].source == EVENT_HARDWARE && event_list_shows(events, i))
+			settings->hardware_events = i + 1;
+	if (parts & PART_MEM_WAIT)
+		armed_sites_prepare(bpf, events->clock);
+	bpf_program__set_autoload(bpf->progs.on_task_change, parts & PART_ACTIVITY);
+	bpf_program__set_autoload(bpf->progs.on_recorded_sample, parts & PART_RECORDING);
+	return cpus < 0 || size_maps(bpf, (uint64_t)cpus * request->config->rate * events->count) ||
+	       (parts & PART_ACTIVITY && activity_prepare(bpf, events, cpus)) ||
+	       unwind_pool_size(bpf, settings->stacks);
+}
+
+char *bpf_load_find_reason(const char *log)
+{
+	static const char *const statistics[] = { "processed ", "verification time ",
+						  "stack depth " };
+
+	for (const char *end = log + strlen(log), *line; end > log; end = line - (line > log)) {
+		bool is_reason;
+
+		line = memrchr(log, '\n', end - log);
+		line = line ? line + 1 : log;
+		is_reason = line < end;
+		for (size_t i = 0; i < G_N_ELEMENTS(statistics); i++)
+			is_reason = is_reason &&
+				    strncmp(line, statistics[i], strlen(statistics[i])) != 0;
+		if (is_reason)
+			return g_strndup(line, end - line);
+	}
+	return NULL;
+}
+
+/* On failure `why` is part of a sentence. */
+static int load_parts(struct sampler **loaded, const struct request *request, unsigned int parts,
+		      struct error *why)
+{
+	g_autofree char *log = g_malloc0(VERIFIER_LOG_SIZE), *reason = NULL;
+	LIBBPF_OPTS(bpf_object_open_opts, options, .kernel_log_buf = log,
+		    .kernel_log_size = VERIFIER_LOG_SIZE);
+	struct sampler *bpf = sampler__open_opts(&options);
+	int result = !bpf || prepare(bpf, request, parts) ? -errno : sampler__load(bpf);
+
+	if (result == 0) {
+		*loaded = bpf;
+		return 0;
+	}
+	sampler__destroy(bpf);
+	if (getenv("CACHEMON_BPF_LOG"))
+		fputs(log, stderr);
+	reason = bpf_load_find_reason(log);
+	if (reason)
+		error_format(why, "its verifier says \"%.200s\"", reason);
+	else
+		error_format(why, "%s", strerror(-result));
+	return result;
+}
+
+static int try_parts(const struct request *request, unsigned int parts, struct error *why)
+{
+	struct sampler *bpf = NULL;
+	int result = load_parts(&bpf, request, parts, why);
+
+	sampler__destroy(bpf);
+	return result;
+}
+
+/* Adds the parts one by one to a program that has none. Returns those that stayed, or a failure. */
+static int find_acceptable_parts(const struct request *request, unsigned int wanted,
+				 struct error *why)
+{
+	int result = try_parts(request, 0, why);
+	unsigned int kept = 0;
+	struct error ignored;
+
+	for (unsigned int part = 1; result == 0 && part <= wanted; part <<= 1)
+		if (wanted & part && try_parts(request, kept | part, &ignored) == 0)
+			kept |= part;
+	return result ?: (int)kept;
+}
+
+static void leave_out(struct event_plan *plan, unsigned int parts, const struct error *why,
+		      struct error *shortfall)
+{
+	g_autoptr(GString) names = g_string_new(NULL);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(part_names); i++)
+		if (parts & 1U << i)
+			g_string_append_printf(names, "%s%s", names->len ? " and " : "",
+					       part_names[i]);
+	error_format(shortfall,
+		     "The daemon runs without %s, because the kernel refused that BPF code: "
+		     "%s. " HOW_TO_REPORT,
+		     names->str, why->text);
+	if (parts & PART_ACTIVITY)
+		event_plan_drop_activity(plan, why);
+	if (parts & PART_MEM_WAIT)
+		event_plan_drop_mem_wait(plan, why);
+}
+
+static int load_what_is_accepted(struct sampler **bpf, const struct request *request,
+				 struct event_plan *plan, struct error *shortfall,
+				 struct error *why)
+{
+	unsigned int wanted = PART_RECORDING | (request->config->stacks ? PART_STACKS : 0) |
+			      (plan->list.mem_wait != NO_EVENT ? PART_MEM_WAIT : 0) |
+			      (plan->list.counts_activity ? PART_ACTIVITY : 0);
+	int result = load_parts(bpf, request, wanted, why), kept;
+
+	if (result == 0 || result == -EPERM)
+		return result;
+	kept = find_acceptable_parts(request, wanted, why);
+	if (kept < 0)
+		return kept;
+	if ((unsigned int)kept != wanted)
+		leave_out(plan, wanted & ~kept, why, shortfall);
+	return load_parts(bpf, request, kept, why);
+}
+
+int bpf_load(struct sampler **bpf, const struct config *config, struct event_plan *plan, int proc,
+	     struct error *shortfall, struct error *error)
+{
+	struct request request = { .config = config, .events = &plan->list };
+	struct error why;
+	int result = config->ignore_kernel_version ? 0 : kernel_version_check_own(proc, error);
+
+	if (result == 0 && access(KERNEL_BTF, R_OK))
+		return error_set(
+			error, ENOENT,
+			"this kernel has no BTF (" KERNEL_BTF
+			"): boot one built with CONFIG_DEBUG_INFO_BTF=y, as distributions' are");
+	result = result ?: fill_settings(&request.settings, config, proc, error);
+	if (result < 0)
+		return result;
+	libbpf_set_print(print_from_libbpf);
+	result = load_what_is_accepted(bpf, &request, plan, shortfall, &why);
+	if (result == -EPERM)
+		return error_set(
+			error, EPERM,
+			"not permitted to load BPF programs, though it has the capabilities: "
+			"a seccomp filter, a security module or kernel lockdown forbids it");
+	if (result < 0)
+		return error_set(error, -result,
+				 "the kernel refused the BPF programs: %s. " HOW_TO_REPORT,
+				 why.text);
+	return 0;
+}

@@ -1,0 +1,17 @@
+/* Loads the BPF programs: all that the settings ask for, or as much of it as the kernel accepts. */
+#pragma once
+
+#include "sampler/event_plan.h"
+
+struct sampler; /* the generated skeleton */
+
+/*
+ * An optional part that is refused is left out, its events leave `plan`, and `shortfall` says so;
+ * otherwise that is left empty. The caller destroys the skeleton.
+ */
+int bpf_load(struct sampler **bpf, const struct config *config, struct event_plan *plan, int proc,
+	     struct error *shortfall, struct error *error);
+
+/* The line of a verifier's log that gives its reason, which the caller frees; NULL if it is empty.
+ */
+char *bpf_load_find_reason(const char *log);

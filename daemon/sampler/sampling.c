@@ -1,0 +1,359 @@
+#include "sampler/sampling.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <math.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "bpf/shared/recording.h"
+#include "common/cleanup.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/procfs.h"
+#include "ipc/messages.h"
+#include "mem_wait/recipe_map.h"
+#include "sampler.skel.h"
+#include "sampler/activity.h"
+#include "sampler/bpf_load.h"
+
+#define BATCH 512
+#define EPOCH_LENGTH (60 * NS_PER_S)
+
+struct sampling {
+	struct sampler *bpf;
+	struct bpf_link *module_links[2];
+	struct ring_buffer *ring;
+	struct armed_sites *armed_sites; /* NULL without mem-wait */
+	struct outbox *outbox;
+	struct event_totals *totals;
+	ino_t cgroup; /* the one that is sampled, with only-cgroup */
+	int cpu_count;
+	unsigned int fastest_rate;
+	struct error shortfall; /* empty if there is none */
+	int64_t epoch_began;
+	uint32_t drained_epoch;
+	bool saw_burst;
+	uint64_t samples[MAX_EVENTS]; /* as last read */
+	bool has_counts; /* those have risen since the last swap */
+};
+
+int sampling_open_cgroup(const char *path, struct error *error)
+{
+	AUTO_FD int cgroup = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct statfs filesystem;
+
+	if (cgroup < 0 || fstatfs(cgroup, &filesystem))
+		return error_from_errno(error, "only-cgroup: cannot open %s", path);
+	if (filesystem.f_type != CGROUP2_SUPER_MAGIC)
+		return error_set(error, EINVAL,
+				 "only-cgroup: %s is not a cgroup v2 directory; `mount -t cgroup2` "
+				 "shows where they are",
+				 path);
+	return fd_steal(&cgroup);
+}
+
+int sampling_follow_cgroup(struct sampling *sampling, const char *path, struct error *error)
+{
+	AUTO_FD int cgroup = sampling_open_cgroup(path, error);
+	struct stat status;
+	int zero = 0;
+
+	if (cgroup < 0)
+		return cgroup;
+	if (fstat(cgroup, &status) ||
+	    (status.st_ino != sampling->cgroup &&
+	     bpf_map_update_elem(bpf_map__fd(sampling->bpf->maps.only_cgroup), &zero, &cgroup, 0)))
+		return error_from_errno(error, "only-cgroup: cannot use %s", path);
+	sampling->cgroup = status.st_ino;
+	return 0;
+}
+
+static int take_record(void *context, void *data, size_t size)
+{
+	struct sampling *sampling = context;
+	const struct record *record = data;
+
+	if (record->type == RECORD_BURST)
+		sampling->saw_burst = true;
+	else
+		outbox_append(sampling->outbox, MESSAGE_RECORDS, record, size);
+	return 0;
+}
+
+static int load(struct sampling *sampling, const struct config *config, struct event_plan *plan,
+		int proc, struct error *error)
+{
+	static const char *const module_tracepoints[] = { "module_load", "module_free" };
+	int cpus = libbpf_num_possible_cpus();
+	struct sampler *bpf;
+	int result;
+
+	result = bpf_load(&sampling->bpf, config, plan, proc, &sampling->shortfall, error);
+	if (result == 0 && config->only_cgroup)
+		result = sampling_follow_cgroup(sampling, config->only_cgroup, error);
+	if (result < 0)
+		return result;
+	bpf = sampling->bpf;
+	if (plan->list.mem_wait != NO_EVENT)
+		sampling->armed_sites = armed_sites_create(bpf);
+	/* A kernel with no modules has neither tracepoint. */
+	for (size_t i = 0; i < G_N_ELEMENTS(module_tracepoints); i++)
+		sampling->module_links[i] = bpf_program__attach_raw_tracepoint(
+			bpf->progs.on_module_change, module_tracepoints[i]);
+	if (activity_start(bpf) < 0)
+		return error_from_errno(error, "cannot attach BPF to the scheduler");
+	sampling->cpu_count = cpus;
+	sampling->fastest_rate = MAX(config->rate, bpf_map__max_entries(bpf->maps.counts_even) * 2 /
+							   3 / cpus / plan->list.count);
+	sampling->totals = g_new0(struct event_totals, cpus);
+	sampling->ring =
+		ring_buffer__new(sampling_collector_ring(sampling), take_record, sampling, NULL);
+	return sampling->ring ? 0 : error_from_errno(error, "cannot map BPF's ring buffer");
+}
+
+int sampling_create(struct sampling **created, const struct config *config, struct event_plan *plan,
+		    int proc, struct outbox *outbox, struct error *error)
+{
+	struct sampling *sampling = g_new0(struct sampling, 1);
+	int result = load(sampling, config, plan, proc, error);
+
+	if (result < 0) {
+		sampling_destroy(sampling);
+		return result;
+	}
+	sampling->outbox = outbox;
+	sampling->epoch_began = clock_monotonic();
+	*created = sampling;
+	return 0;
+}
+
+void sampling_destroy(struct sampling *sampling)
+{
+	ring_buffer__free(sampling->ring);
+	for (size_t i = 0; i < G_N_ELEMENTS(sampling->module_links); i++)
+		bpf_link__destroy(sampling->module_links[i]);
+	armed_sites_destroy(sampling->armed_sites);
+	sampler__destroy(sampling->bpf);
+	g_free(sampling->totals);
+	g_free(sampling);
+}
+
+struct sampler *sampling_skeleton(const struct sampling *sampling)
+{
+	return sampling->bpf;
+}
+
+struct control *sampling_control(const struct sampling *sampling)
+{
+	return (struct control *)&sampling->bpf->bss->control;
+}
+
+int sampling_collector_ring(const struct sampling *sampling)
+{
+	return bpf_map__fd(sampling->bpf->maps.collector_ring);
+}
+
+int sampling_opener_ring(const struct sampling *sampling)
+{
+	return bpf_map__fd(sampling->bpf->maps.opener_ring);
+}
+
+int sampling_cpu_count(const struct sampling *sampling)
+{
+	return sampling->cpu_count;
+}
+
+bool sampling_kernel_is_hidden(const struct sampling *sampling)
+{
+	return !sampling->bpf->rodata->settings.kernel_text;
+}
+
+bool sampling_has_stacks(const struct sampling *sampling)
+{
+	return sampling->bpf->rodata->settings.stacks;
+}
+
+bool sampling_can_record(const struct sampling *sampling)
+{
+	return bpf_program__autoload(sampling->bpf->progs.on_recorded_sample);
+}
+
+const char *sampling_shortfall(const struct sampling *sampling)
+{
+	return sampling->shortfall.text[0] ? sampling->shortfall.text : NULL;
+}
+
+unsigned int sampling_fastest_rate(const struct sampling *sampling)
+{
+	return sampling->fastest_rate;
+}
+
+static uint64_t locked_bytes(int proc, int fd)
+{
+	g_autofree char *info = procfs_read(proc, "self/fdinfo/%d", fd);
+
+	return procfs_field(info, "memlock");
+}
+
+uint64_t sampling_bytes(const struct sampling *sampling, int proc)
+{
+	struct bpf_program *program;
+	struct bpf_map *map;
+	uint64_t bytes = 0;
+
+	bpf_object__for_each_map(map, sampling->bpf->obj) bytes +=
+		locked_bytes(proc, bpf_map__fd(map));
+	bpf_object__for_each_program(program, sampling->bpf->obj) bytes +=
+		locked_bytes(proc, bpf_program__fd(program));
+	return bytes;
+}
+
+static int attach(const struct bpf_program *program, int perf_event, uint64_t cookie)
+{
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
+
+	return bpf_link_create(bpf_program__fd(program), perf_event, BPF_PERF_EVENT, &options);
+}
+
+int sampling_attach(struct sampling *sampling, int perf_event, unsigned int event)
+{
+	return attach(sampling->bpf->progs.on_sample, perf_event, event);
+}
+
+int sampling_attach_recording(struct sampling *sampling, int perf_event, uint64_t cookie)
+{
+	return attach(sampling->bpf->progs.on_recorded_sample, perf_event, cookie);
+}
+
+const volatile __u64 *sampling_recording_losses(const struct sampling *sampling, uint32_t id)
+{
+	return sampling->bpf->bss->recording_losses[id % RECORDING_SLOTS];
+}
+
+const struct event_totals *sampling_totals(struct sampling *sampling, unsigned int event)
+{
+	uint64_t samples = 0;
+
+	bpf_map_lookup_elem(bpf_map__fd(sampling->bpf->maps.totals), &event, sampling->totals);
+	for (int cpu = 0; cpu < sampling->cpu_count; cpu++)
+		samples += sampling->totals[cpu].samples;
+	sampling->has_counts |= samples != sampling->samples[event];
+	sampling->samples[event] = samples;
+	return sampling->totals;
+}
+
+bool sampling_drain_records(struct sampling *sampling)
+{
+	sampling->saw_burst = false;
+	ring_buffer__consume(sampling->ring);
+	return sampling->saw_burst;
+}
+
+struct drain {
+	struct outbox *outbox;
+	count_scaler scaler;
+	const void *context;
+};
+
+/* Empties a hash map whose entries are no larger than a count's; down `drain` if there is one. */
+static void empty_map(const struct bpf_map *map, const struct drain *drain)
+{
+	struct count_key keys[BATCH];
+	struct count_value values[BATCH];
+	uint32_t position = 0;
+	int result;
+
+	do {
+		uint32_t count = BATCH;
+
+		result = bpf_map_lookup_and_delete_batch(bpf_map__fd(map), &position, &position,
+							 keys, values, &count, NULL);
+		if (result < 0 && result != -ENOENT) {
+			log_line("cannot read a BPF map: %s", strerror(-result));
+			return;
+		}
+		for (uint32_t i = 0; i < count && drain; i++) {
+			struct count_entry entry = { keys[i], values[i] };
+
+			entry.value.value = llround(
+				entry.value.value *
+				drain->scaler(drain->context, entry.key.event, entry.key.cpu));
+			outbox_append(drain->outbox, MESSAGE_COUNTS, &entry, sizeof(entry));
+		}
+	} while (result == 0);
+}
+
+static void begin_epoch_if_due(struct sampling *sampling)
+{
+	struct sampler *bpf = sampling->bpf;
+	struct control *control = sampling_control(sampling);
+	int64_t now = clock_monotonic();
+	bool names_are_many = bpf->bss->kernel_names_found >=
+			      bpf_map__max_entries(bpf->maps.kernel_names) * 3 / 4;
+
+	if (bpf->bss->announcements < bpf_map__max_entries(bpf->maps.announced) / 2 &&
+	    now - sampling->epoch_began < EPOCH_LENGTH && !names_are_many)
+		return;
+	sampling->epoch_began = now;
+	control->epoch++;
+	bpf->bss->announcements = 0;
+	empty_map(bpf->maps.announced, NULL);
+	if (!names_are_many)
+		return;
+	__atomic_store_n(&control->names_epoch, control->epoch, __ATOMIC_RELEASE);
+	bpf->bss->kernel_names_found = 0;
+	empty_map(bpf->maps.kernel_names, NULL);
+}
+
+static void swap_and_drain(struct sampling *sampling, count_scaler scaler, const void *context)
+{
+	const struct drain drain = { sampling->outbox, scaler, context };
+	struct sampler *bpf = sampling->bpf;
+	struct bpf_map *turns[] = { bpf->maps.counts_even, bpf->maps.counts_odd };
+	struct control *control = sampling_control(sampling);
+	uint32_t ending = control->tick++;
+	int next = bpf_map__fd(turns[control->tick % 2]);
+	int zero = 0;
+
+	/* This returns only when no program still runs on the old map. */
+	if (bpf_map_update_elem(bpf_map__fd(bpf->maps.live_counts), &zero, &next, BPF_ANY))
+		log_line("cannot swap the BPF maps: %s", strerror(errno));
+	sampling_drain_records(sampling);
+	empty_map(turns[ending % 2], &drain);
+	if (bpf->rodata->settings.counts_activity)
+		empty_map(ending % 2 ? bpf->maps.activity_odd : bpf->maps.activity_even, &drain);
+}
+
+void sampling_drain_counts(struct sampling *sampling, count_scaler scaler, const void *context,
+			   struct tick_message *tick)
+{
+	struct control *control = sampling_control(sampling);
+
+	begin_epoch_if_due(sampling);
+	if (sampling->has_counts || sampling->bpf->rodata->settings.counts_activity ||
+	    control->epoch != sampling->drained_epoch) {
+		swap_and_drain(sampling, scaler, context);
+	} else {
+		/* A swap interrupts every CPU, which an idle host is spared. The same map stays
+		 * live. */
+		control->tick += 2;
+		sampling_drain_records(sampling);
+	}
+	sampling->has_counts = false;
+	tick->epoch = sampling->drained_epoch = control->epoch;
+	tick->names_epoch = control->names_epoch;
+}
+
+void sampling_forget_file(struct sampling *sampling, uint64_t id)
+{
+	bpf_map_delete_elem(bpf_map__fd(sampling->bpf->maps.files), &id);
+	sampling_control(sampling)->files_forgotten++;
+}
+
+bool sampling_arm_site(struct sampling *sampling, const struct site_arming *arming)
+{
+	return sampling->armed_sites && armed_sites_add(sampling->armed_sites, arming);
+}

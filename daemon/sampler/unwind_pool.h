@@ -1,0 +1,15 @@
+/*
+ * The collector's side of the unwind tables that BPF reads. The server decides what lies where
+ * (resolve/unwind_cache.h); this checks each request and carries it out.
+ */
+#pragma once
+
+#include "ipc/packet.h"
+#include "sampler/sampling.h"
+
+/* Before the programs load. With stacks off, the pool takes no room. */
+int unwind_pool_size(struct sampler *bpf, bool stacks);
+
+/* MESSAGE_UNWIND_STORE and MESSAGE_UNWIND_BIND. They return whether the request was well formed. */
+bool unwind_pool_store(struct sampling *sampling, const struct packet *request);
+bool unwind_pool_bind(struct sampling *sampling, const struct packet *request);

@@ -1,0 +1,180 @@
+/*
+ * Three lists, each behind its length: strings, places, entries. Strings and places are numbered
+ * from 1, and a place's caller comes before it.
+ */
+#include "tables/line_table.h"
+
+#include "common/containers.h"
+
+struct line_table {
+	GPtrArray *strings;
+	struct source_place *places;
+	size_t place_count;
+	uint32_t *entries;
+	size_t count;
+};
+
+struct numbered_list {
+	GHashTable *numbers; /* GBytes to its number */
+	GByteArray *bytes;
+};
+
+struct line_writer {
+	struct numbered_list strings;
+	struct numbered_list places;
+	GByteArray *entries;
+	size_t count;
+};
+
+/* Reads a number that may be at most `limit`; 0 on failure. */
+static uint64_t read_up_to(struct wire *wire, uint64_t limit)
+{
+	uint64_t number = wire_varint(wire);
+
+	wire->failed |= number > limit;
+	return wire->failed ? 0 : number;
+}
+
+static int depth_of(const struct source_place *place)
+{
+	int depth = 0;
+
+	while ((place = place->caller))
+		depth++;
+	return depth;
+}
+
+static void read_places(struct line_table *table, struct wire *wire)
+{
+	table->place_count = read_up_to(wire, wire->left / 4);
+	table->places = g_new0(struct source_place, table->place_count + 1);
+	for (size_t i = 1; i <= table->place_count && !wire->failed; i++) {
+		struct source_place *place = &table->places[i];
+		size_t caller;
+
+		place->file = table->strings->pdata[read_up_to(wire, table->strings->len - 1)];
+		place->function = table->strings->pdata[read_up_to(wire, table->strings->len - 1)];
+		place->line = read_up_to(wire, INT32_MAX);
+		caller = read_up_to(wire, i - 1);
+		place->caller = caller ? &table->places[caller] : NULL;
+		wire->failed |= depth_of(place) > LINE_MAX_INLINE_DEPTH;
+	}
+}
+
+struct line_table *line_table_read(struct wire *wire)
+{
+	AUTO(line_table) *table = g_new0(struct line_table, 1);
+
+	table->strings = g_ptr_array_new_with_free_func(g_free);
+	g_ptr_array_add(table->strings, NULL);
+	for (size_t left = read_up_to(wire, wire->left / 2); left && !wire->failed; left--)
+		g_ptr_array_add(table->strings, g_strdup(wire_string(wire)));
+	read_places(table, wire);
+	table->count = read_up_to(wire, wire->left);
+	table->entries = g_new(uint32_t, table->count);
+	for (size_t i = 0; i < table->count; i++)
+		table->entries[i] = read_up_to(wire, table->place_count);
+	return wire->failed ? NULL : g_steal_pointer(&table);
+}
+
+void line_table_destroy(struct line_table *table)
+{
+	g_ptr_array_unref(table->strings);
+	g_free(table->places);
+	g_free(table->entries);
+	g_free(table);
+}
+
+size_t line_table_count(const struct line_table *table)
+{
+	return table->count;
+}
+
+const struct source_place *line_table_get(const struct line_table *table, size_t index)
+{
+	return index < table->count && table->entries[index] ? &table->places[table->entries[index]]
+							     : NULL;
+}
+
+static struct numbered_list list_create(void)
+{
+	return (struct numbered_list){
+		.numbers = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
+						 (GDestroyNotify)g_bytes_unref, NULL),
+		.bytes = g_byte_array_new(),
+	};
+}
+
+static void list_clear(struct numbered_list *list)
+{
+	g_hash_table_unref(list->numbers);
+	g_byte_array_unref(list->bytes);
+}
+
+static uint32_t list_number(struct numbered_list *list, const void *data, size_t size)
+{
+	g_autoptr(GBytes) key = g_bytes_new(data, size);
+	uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(list->numbers, key));
+
+	if (!number) {
+		number = g_hash_table_size(list->numbers) + 1;
+		g_hash_table_insert(list->numbers, g_steal_pointer(&key), ID_KEY(number));
+		wire_put_bytes(list->bytes, data, size);
+	}
+	return number;
+}
+
+static void list_write(const struct numbered_list *list, GByteArray *out)
+{
+	wire_put_varint(out, g_hash_table_size(list->numbers));
+	wire_put_bytes(out, list->bytes->data, list->bytes->len);
+}
+
+struct line_writer *line_writer_create(void)
+{
+	struct line_writer *writer = g_new0(struct line_writer, 1);
+
+	writer->strings = list_create();
+	writer->places = list_create();
+	writer->entries = g_byte_array_new();
+	return writer;
+}
+
+void line_writer_destroy(struct line_writer *writer)
+{
+	list_clear(&writer->strings);
+	list_clear(&writer->places);
+	g_byte_array_unref(writer->entries);
+	g_free(writer);
+}
+
+static uint32_t string_number(struct line_writer *writer, const char *text)
+{
+	return text && *text ? list_number(&writer->strings, text, strlen(text) + 1) : 0;
+}
+
+uint32_t line_writer_place(struct line_writer *writer, const char *file, uint32_t line,
+			   const char *function, uint32_t caller)
+{
+	g_autoptr(GByteArray) place = g_byte_array_new();
+
+	wire_put_varint(place, string_number(writer, file));
+	wire_put_varint(place, string_number(writer, function));
+	wire_put_varint(place, line > INT32_MAX ? 0 : line);
+	wire_put_varint(place, caller);
+	return list_number(&writer->places, place->data, place->len);
+}
+
+void line_writer_add(struct line_writer *writer, uint32_t place)
+{
+	wire_put_varint(writer->entries, place);
+	writer->count++;
+}
+
+void line_writer_finish(const struct line_writer *writer, GByteArray *out)
+{
+	list_write(&writer->strings, out);
+	list_write(&writer->places, out);
+	wire_put_varint(out, writer->count);
+	wire_put_bytes(out, writer->entries->data, writer->entries->len);
+}

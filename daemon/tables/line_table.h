@@ -1,0 +1,45 @@
+/*
+ * Where each of a list of instructions came from in the source.
+ * INSPECT_LINES takes a `struct file_stamp`, a list of file offsets (ipc/offset_list.h), the
+ * file's envelope and those of any debug files. It replies with an entry for each offset.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/cleanup.h"
+#include "common/wire.h"
+
+#define LINE_MAX_INLINE_DEPTH 64
+
+struct source_place {
+	const char *file; /* NULL if unknown */
+	const char *function; /* the one whose text this line is; NULL if unknown */
+	const struct source_place *caller; /* the call that `function` was inlined at, or NULL */
+	uint32_t line; /* 0 if unknown */
+};
+
+struct line_table;
+
+/* Reads a table and copies what it needs. NULL if it is malformed. */
+struct line_table *line_table_read(struct wire *wire);
+void line_table_destroy(struct line_table *table);
+DEFINE_AUTO(line_table, line_table_destroy)
+
+size_t line_table_count(const struct line_table *table);
+/* NULL if nothing is known of that entry. Equal places are the same pointer. */
+const struct source_place *line_table_get(const struct line_table *table, size_t index);
+
+struct line_writer;
+
+struct line_writer *line_writer_create(void);
+void line_writer_destroy(struct line_writer *writer);
+DEFINE_AUTO(line_writer, line_writer_destroy)
+
+/* A number for this place, never 0. `caller` is such a number, or 0. */
+uint32_t line_writer_place(struct line_writer *writer, const char *file, uint32_t line,
+			   const char *function, uint32_t caller);
+/* Adds the next entry: a place's number, or 0. */
+void line_writer_add(struct line_writer *writer, uint32_t place);
+void line_writer_finish(const struct line_writer *writer, GByteArray *out);
