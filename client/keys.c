@@ -169,7 +169,7 @@ void keys_destroy(struct keys *keys)
 
 void keys_add_columns(const struct keys *keys, struct table *table)
 {
-	ARRAY_FOR_EACH(const struct key_column, column, keys->columns)
+	ARRAY_FOR_EACH(const struct key_column, column, i, keys->columns)
 		table_add_column(table, column->style);
 }
 
@@ -187,7 +187,7 @@ static char *cell_text(const struct keys *keys, const struct key_column *column,
 
 void keys_add_cells(const struct keys *keys, struct table *table, const json_object *row)
 {
-	ARRAY_FOR_EACH(const struct key_column, column, keys->columns) {
+	ARRAY_FOR_EACH(const struct key_column, column, i, keys->columns) {
 		g_autofree char *text = cell_text(keys, column, row);
 
 		table_add(table, text);
@@ -198,7 +198,7 @@ char *keys_text(const struct keys *keys, const json_object *row)
 {
 	GString *text = g_string_new(NULL);
 
-	ARRAY_FOR_EACH(const struct key_column, column, keys->columns) {
+	ARRAY_FOR_EACH(const struct key_column, column, i, keys->columns) {
 		g_autofree char *cell = cell_text(keys, column, row);
 
 		g_string_append_printf(text, "%s\t", cell);

@@ -27,7 +27,7 @@ struct parser {
 
 static const struct command_option *find_name(const GPtrArray *options, const char *name)
 {
-	ARRAY_FOR_EACH(const struct command_option, option, options)
+	ARRAY_FOR_EACH(const struct command_option, option, i, options)
 		if (g_str_equal(option->name, name))
 			return option;
 	return NULL;
@@ -35,7 +35,7 @@ static const struct command_option *find_name(const GPtrArray *options, const ch
 
 static const struct command_option *find_letter(const GPtrArray *options, char letter)
 {
-	ARRAY_FOR_EACH(const struct command_option, option, options)
+	ARRAY_FOR_EACH(const struct command_option, option, i, options)
 		if (option->letter == letter)
 			return option;
 	return NULL;
@@ -69,7 +69,7 @@ static int refuse_option(const struct parser *parser, const char *word)
 	g_autofree char *see = g_strdup_printf("see cachectl %s --help", parser->command->name);
 	struct spelling guess = { .typed = typed + strspn(typed, "-") };
 
-	ARRAY_FOR_EACH(const struct command_option, option, parser->options)
+	ARRAY_FOR_EACH(const struct command_option, option, i, parser->options)
 		spelling_consider(&guess, option->name);
 	return error_set(parser->error, EINVAL, "%s has no option '%.80s'; %s",
 			 parser->command->name, typed, spelling_advice(&guess, "--", see));

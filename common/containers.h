@@ -1,21 +1,52 @@
-/* Loops over GLib's containers, and tables keyed by a 64-bit id. */
+/* Loops over GLib's containers, a search, and tables keyed by a 64-bit id. */
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
 
-/* Declares `item` and runs the body for each element of a GPtrArray. */
-#define ARRAY_FOR_EACH(type, item, array)                                                 \
-	for (guint item##_at = 0, item##_go = 1; item##_go && item##_at < (array)->len;   \
-	     item##_at++)                                                                 \
-		for (type *item = (item##_go = 0, g_ptr_array_index((array), item##_at)); \
-		     !item##_go; item##_go = 1)
+/*
+ * Runs the body for each element of a GPtrArray, with `item` at `index`. It declares those two and
+ * nothing else: the outer loop runs once, only to give `item` a scope.
+ */
+#define ARRAY_FOR_EACH(type, item, index, array)        \
+	for (type *item = (void *)1; item; item = NULL) \
+		for (guint index = 0;                   \
+		     index < (array)->len && (item = (array)->pdata[index], TRUE); index++)
 
-/* The same for each value of a GHashTable. `item##_iter` may be used to remove the element. */
-#define HASH_FOR_EACH(type, item, table)                                                   \
-	for (GHashTableIter item##_iter,                                                   \
-	     *item##_once = (g_hash_table_iter_init(&item##_iter, (table)), &item##_iter); \
-	     item##_once; item##_once = NULL)                                              \
-		for (type * item; g_hash_table_iter_next(&item##_iter, NULL, (void **)&item);)
+static inline GHashTableIter hash_table_start(GHashTable *table)
+{
+	GHashTableIter iter;
+
+	g_hash_table_iter_init(&iter, table);
+	return iter;
+}
+
+/* The same for each value of a GHashTable. The body may remove `item` through `iter`. */
+#define HASH_FOR_EACH(type, item, iter, table)                      \
+	for (type *item = (void *)1; item; item = NULL)             \
+		for (GHashTableIter iter = hash_table_start(table); \
+		     g_hash_table_iter_next(&iter, NULL, (void **)&item);)
+
+/*
+ * The one binary search. `is_before` holds for the first of `count` items and then for no more;
+ * this returns how many it holds for, which is the index at which `key` belongs.
+ */
+static inline size_t search_sorted(const void *items, size_t count, uint64_t key,
+				   bool (*is_before)(const void *items, size_t index, uint64_t key))
+{
+	size_t low = 0, high = count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (is_before(items, middle, key))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
 
 /* A pointer holds 64 bits on every target, so an id is its own key. */
 #define ID_KEY(id) ((void *)(guintptr)(id))

@@ -33,7 +33,7 @@ static void print_sheet(const json_object *report, const json_object *local)
 		putchar('\n');
 		terminal_say("%s", sheet->columns);
 	}
-	ARRAY_FOR_EACH(struct sheet_line, line, sheet->lines)
+	ARRAY_FOR_EACH(struct sheet_line, line, i, sheet->lines)
 		print_line(line);
 	sheet_destroy(sheet);
 }

@@ -63,12 +63,12 @@ struct frame_table frame_tabulate(const json_object *report, const struct keys *
 	add_columns(table, report, seconds);
 	keys_add_columns(keys, table);
 	ratio_columns_add(report, table);
-	ARRAY_FOR_EACH(json_object, row, rows) {
+	ARRAY_FOR_EACH(json_object, row, i, rows) {
 		double largest = read_history(row, values, seconds);
 
 		peak = MAX(peak, largest);
 	}
-	ARRAY_FOR_EACH(json_object, row, rows) {
+	ARRAY_FOR_EACH(json_object, row, i, rows) {
 		g_autofree char *sparkline = NULL;
 
 		table_add(table, units_percent(json_get_double(row, "share")).text);

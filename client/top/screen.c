@@ -147,7 +147,7 @@ static void draw_events(const struct screen *screen, const struct view *view)
 {
 	start_line(screen, LINE_EVENTS, PLAIN);
 	put(screen, STRONG, "cachemon ");
-	ARRAY_FOR_EACH(const char, name, view->events) {
+	ARRAY_FOR_EACH(const char, name, i, view->events) {
 		bool shown = !g_strcmp0(name, view->event);
 		g_autofree char *tab =
 			g_strconcat(shown ? "[" : " ", name, shown ? "]" : " ", NULL);
@@ -170,7 +170,7 @@ static void draw_place(const struct screen *screen, const struct view *view)
 	if (view->paused)
 		put(screen, ALARM, "PAUSED  ");
 	put(screen, STRONG, "All");
-	ARRAY_FOR_EACH(const struct level, level, view->levels) {
+	ARRAY_FOR_EACH(const struct level, level, i, view->levels) {
 		g_autofree char *title = level->title ? text_printable(level->title) : NULL;
 		g_autofree char *fitted = title ? terminal_fit(title, COLS / 3, CUT_SYMBOL) : NULL;
 

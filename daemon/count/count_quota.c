@@ -30,7 +30,7 @@ static size_t room(const struct count_quota *quota, const struct count_claim *cl
 {
 	size_t supply = counters ? quota->counters : COUNT_MAX_SESSIONS, all = 0, own = 0;
 
-	ARRAY_FOR_EACH(const struct count_claim, other, quota->claims) {
+	ARRAY_FOR_EACH(const struct count_claim, other, i, quota->claims) {
 		size_t held = other == claim ? 0 : counters ? other->counters : 1;
 
 		all += held;

@@ -157,9 +157,9 @@ int export_callgrind(struct query *query, const struct selection *selection, GSt
 		return result;
 	writer.locations = locations;
 	functions = g_new(struct function, locations->all->len);
-	ARRAY_FOR_EACH(const struct location, location, locations->all)
-		functions[location_at] = function_at(&writer, location);
-	ARRAY_FOR_EACH(const struct sample, sample, profile->entries)
+	ARRAY_FOR_EACH(const struct location, location, i, locations->all)
+		functions[i] = function_at(&writer, location);
+	ARRAY_FOR_EACH(const struct sample, sample, i, profile->entries)
 		add_sample(&writer, functions, sample);
 	for (int kind = 0; kind < NAME_KINDS; kind++)
 		writer.numbers[kind] = id_table_create(NULL);

@@ -19,7 +19,7 @@ static void add_profile(struct call_tree *tree, struct labels *labels,
 	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct call_frame));
 	g_autoptr(GPtrArray) path = g_ptr_array_new();
 
-	ARRAY_FOR_EACH(const struct sample, sample, profile->entries) {
+	ARRAY_FOR_EACH(const struct sample, sample, j, profile->entries) {
 		labels_path(labels, sample, path);
 		g_array_set_size(frames, 0);
 		for (guint i = !by_process; i < path->len; i++) {
@@ -80,7 +80,7 @@ static void describe_nodes(const struct call_tree *tree, const struct comparison
 		return;
 	json_object_array_add(nodes, describe_node(call_tree_top(tree),
 						   number_name(numbers, names, "all"), comparison));
-	ARRAY_FOR_EACH(const struct call_node, node, call_tree_nodes(tree))
+	ARRAY_FOR_EACH(const struct call_node, node, i, call_tree_nodes(tree))
 		json_object_array_add(
 			nodes, describe_node(node, number_name(numbers, names, node->frame.symbol),
 					     comparison));
@@ -102,9 +102,9 @@ static bool shares_a_name(const struct comparison *comparison)
 {
 	g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
 
-	ARRAY_FOR_EACH(struct sample, sample, comparison->profiles[BASE]->entries)
+	ARRAY_FOR_EACH(struct sample, sample, i, comparison->profiles[BASE]->entries)
 		g_hash_table_add(names, sample->process->comm);
-	ARRAY_FOR_EACH(const struct sample, sample, comparison->profiles[TARGET]->entries)
+	ARRAY_FOR_EACH(const struct sample, sample, i, comparison->profiles[TARGET]->entries)
 		if (g_hash_table_contains(names, sample->process->comm))
 			return true;
 	return false;

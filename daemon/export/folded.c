@@ -21,8 +21,8 @@ static char *join(const GPtrArray *path)
 {
 	GString *line = g_string_new(NULL);
 
-	ARRAY_FOR_EACH(const char, label, path) {
-		size_t start = g_string_append(line, label_at ? ";" : "")->len;
+	ARRAY_FOR_EACH(const char, label, i, path) {
+		size_t start = g_string_append(line, i ? ";" : "")->len;
 
 		g_strdelimit(g_string_append(line, label)->str + start, ";", ':');
 	}
@@ -39,7 +39,7 @@ int export_folded(struct query *query, const struct selection *selection, GStrin
 
 	if (result != 0)
 		return result;
-	ARRAY_FOR_EACH(const struct sample, sample, profile->entries) {
+	ARRAY_FOR_EACH(const struct sample, sample, i, profile->entries) {
 		char *line;
 
 		labels_path(labels, sample, path);

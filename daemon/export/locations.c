@@ -44,13 +44,13 @@ int locations_create(struct query *query, const struct profile *profile, struct 
 
 	locations->all = g_ptr_array_new_with_free_func(g_free);
 	locations->by_frame = g_hash_table_new(hash_frame, is_same_frame);
-	ARRAY_FOR_EACH(const struct sample, sample, profile->entries)
+	ARRAY_FOR_EACH(const struct sample, sample, i, profile->entries)
 		add_frames(locations, sample);
 	frames.entries = locations->all; /* each starts with its entry */
 	result = sites_create(query, &frames, &line_sites_job, &locations->sites);
 	if (result != 0)
 		return result;
-	ARRAY_FOR_EACH(struct location, location, locations->all) {
+	ARRAY_FOR_EACH(struct location, location, i, locations->all) {
 		const struct source_place *place = line_of(locations->sites, &location->entry);
 
 		while (place && place->caller)

@@ -90,7 +90,7 @@ int export_perf_script(struct query *query, const struct selection *asked, GStri
 		return result;
 	g_ptr_array_sort(profile->entries, compare_times);
 	put_heading(out, labels, profile);
-	ARRAY_FOR_EACH(const struct sample, sample, profile->entries)
+	ARRAY_FOR_EACH(const struct sample, sample, i, profile->entries)
 		put_sample(out, labels, profile, sample);
 	return 0;
 }

@@ -232,7 +232,7 @@ static void put_heaviest_mapping(struct writer *writer, const struct locations *
 {
 	const struct sample *heaviest = NULL;
 
-	ARRAY_FOR_EACH(const struct location, location, locations->all)
+	ARRAY_FOR_EACH(const struct location, location, i, locations->all)
 		if (location->entry.leaf.symbol->object->kind == OBJECT_FILE &&
 		    (!heaviest || location->entry.value > heaviest->value))
 			heaviest = &location->entry;
@@ -275,9 +275,9 @@ int export_pprof(struct query *query, const struct selection *selection, GString
 	writer.last_location = locations->all->len;
 	put_heading(&writer, profile);
 	put_heaviest_mapping(&writer, locations);
-	ARRAY_FOR_EACH(const struct location, location, locations->all)
+	ARRAY_FOR_EACH(const struct location, location, i, locations->all)
 		put_location(&writer, location);
-	ARRAY_FOR_EACH(const struct sample, sample, profile->entries)
+	ARRAY_FOR_EACH(const struct sample, sample, i, profile->entries)
 		put_sample(&writer, profile, locations, sample);
 	return gzip(plain, out, &query->error);
 }

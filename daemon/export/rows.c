@@ -100,12 +100,12 @@ static void put_csv_cell(GString *out, json_object *cell)
 
 static void write_csv(const struct sheet *sheet, json_object *row)
 {
-	ARRAY_FOR_EACH(const char, column, sheet->columns) {
+	ARRAY_FOR_EACH(const char, column, i, sheet->columns) {
 		if (row)
 			put_csv_cell(sheet->out, json_get(row, column));
 		else
 			g_string_append(sheet->out, column);
-		g_string_append_c(sheet->out, column_at + 1 < sheet->columns->len ? ',' : '\n');
+		g_string_append_c(sheet->out, i + 1 < sheet->columns->len ? ',' : '\n');
 	}
 }
 

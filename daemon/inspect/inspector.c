@@ -67,7 +67,7 @@ static _Noreturn void work(const struct inspector *inspector, const struct conve
 
 	close(inspector->socket);
 	close(inspector->exits);
-	ARRAY_FOR_EACH(struct conversation, other, inspector->conversations)
+	ARRAY_FOR_EACH(struct conversation, other, i, inspector->conversations)
 		if (other != own)
 			close(other->socket);
 	signal(SIGALRM, SIG_DFL);
@@ -86,7 +86,7 @@ static bool has_room(const struct inspector *inspector, const struct job_kind *k
 {
 	unsigned int running = 0;
 
-	ARRAY_FOR_EACH(struct conversation, conversation, inspector->conversations)
+	ARRAY_FOR_EACH(struct conversation, conversation, i, inspector->conversations)
 		running += conversation->worker && conversation->kind == kind;
 	return running < kind->workers;
 }
@@ -155,7 +155,7 @@ static void reap(struct inspector *inspector)
 	if (read(inspector->exits, &pending, sizeof(pending)) < 0)
 		return;
 	while ((worker = waitpid(-1, &status, WNOHANG)) > 0) {
-		ARRAY_FOR_EACH(struct conversation, conversation, inspector->conversations) {
+		ARRAY_FOR_EACH(struct conversation, conversation, i, inspector->conversations) {
 			if (conversation->worker == worker) {
 				end_worker(inspector, conversation, status);
 				break;

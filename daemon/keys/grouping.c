@@ -31,7 +31,7 @@ static void gather(struct grouping *grouping)
 	g_autoptr(GByteArray) bytes = g_byte_array_new();
 	const struct keys *keys = &grouping->keys;
 
-	ARRAY_FOR_EACH(const struct sample, entry, grouping->profile->entries) {
+	ARRAY_FOR_EACH(const struct sample, entry, j, grouping->profile->entries) {
 		bool other = entry->folded & keys->details;
 		g_autoptr(GBytes) identity = NULL;
 		struct row *row;
@@ -129,7 +129,7 @@ json_object *grouping_describe(const struct grouping *grouping, size_t limit, in
 	size_t more = 0;
 
 	keys_describe(&grouping->keys, out);
-	ARRAY_FOR_EACH(const struct row, row, grouping->rows) {
+	ARRAY_FOR_EACH(const struct row, row, i, grouping->rows) {
 		json_object *described;
 
 		if (!row->samples)

@@ -66,7 +66,7 @@ static GPtrArray *rank(const struct series_table *table, int64_t now)
 {
 	GPtrArray *ranked = g_ptr_array_new();
 
-	HASH_FOR_EACH(struct series, series, table->by_labels)
+	HASH_FOR_EACH(struct series, series, iter, table->by_labels)
 		g_ptr_array_add(ranked, series);
 	g_ptr_array_sort_with_data(ranked, hottest_first, &now);
 	return ranked;
@@ -118,7 +118,7 @@ GPtrArray *series_table_hottest(struct series_table *table, int64_t now)
 	g_autoptr(GPtrArray) ranked = rank(table, now);
 	GPtrArray *listed = g_ptr_array_new();
 
-	ARRAY_FOR_EACH(struct series, series, ranked) {
+	ARRAY_FOR_EACH(struct series, series, i, ranked) {
 		series->is_listed = listed->len < table->max_shown && series->heat > 0 &&
 				    now - series->heated < IDLE_FOR;
 		if (!series->is_listed)

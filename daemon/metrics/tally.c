@@ -186,7 +186,7 @@ void tally_add(struct tally *tally, const struct batch *batch)
 		if (tally->tables[sample->event][SCOPE_SYMBOL])
 			add_to(sums, sample, sample->leaf.symbol);
 	}
-	HASH_FOR_EACH(const struct sum, sum, sums) {
+	HASH_FOR_EACH(const struct sum, sum, iter, sums) {
 		char *service = g_hash_table_lookup(services, sum->process->cgroup);
 
 		if (!service) {
@@ -231,7 +231,7 @@ static void write_metric(struct tally *tally, const struct health *health, enum 
 		if (!tally->tables[i][scope])
 			continue;
 		hottest = series_table_hottest(tally->tables[i][scope], clock_monotonic());
-		ARRAY_FOR_EACH(const struct series, series, hottest)
+		ARRAY_FOR_EACH(const struct series, series, j, hottest)
 			write_series(&metric, event, series->labels, series->shown);
 	}
 }

@@ -242,7 +242,7 @@ static int64_t idle_limit(const struct files *files)
 
 	if (g_hash_table_size(files->files) > MAX_FILES)
 		return IDLE_LIMIT_WHEN_MANY;
-	HASH_FOR_EACH(const struct binary, binary, files->binaries)
+	HASH_FOR_EACH(const struct binary, binary, iter, files->binaries)
 		bytes += binary->table ? symbol_table_bytes(binary->table) : 0;
 	return bytes > MAX_TABLE_BYTES ? IDLE_LIMIT_WHEN_LARGE : IDLE_LIMIT;
 }
@@ -276,14 +276,14 @@ void files_tick(struct files *files)
 		return;
 	files->swept_at = files->now;
 	idle = idle_limit(files);
-	HASH_FOR_EACH(struct file, file, files->files)
+	HASH_FOR_EACH(struct file, file, iter, files->files)
 		if (tend(files, file, idle))
-			g_hash_table_iter_remove(&file_iter);
-	HASH_FOR_EACH(struct binary, binary, files->binaries) {
+			g_hash_table_iter_remove(&iter);
+	HASH_FOR_EACH(struct binary, binary, iter, files->binaries) {
 		if (binary->users)
 			binary_tick(binary, files->now);
 		else
-			g_hash_table_iter_remove(&binary_iter);
+			g_hash_table_iter_remove(&iter);
 	}
 }
 
@@ -296,10 +296,10 @@ int64_t files_last_used(const struct files *files, uint64_t id)
 
 bool files_are_being_read(const struct files *files)
 {
-	HASH_FOR_EACH(const struct binary, binary, files->binaries)
+	HASH_FOR_EACH(const struct binary, binary, iter, files->binaries)
 		if (binary->state != BINARY_UNREAD && binary->state != BINARY_DONE)
 			return true;
-	HASH_FOR_EACH(const struct file, file, files->files)
+	HASH_FOR_EACH(const struct file, file, iter, files->files)
 		if (!file->opened && files->now - file->first_used < OPEN_EXPECTED_WITHIN)
 			return true;
 	return false;

@@ -179,12 +179,12 @@ void jits_tick(struct jits *jits)
 	size_t bytes = 0;
 
 	jits->now = clock_monotonic();
-	HASH_FOR_EACH(struct jit, jit, jits->by_image) {
+	HASH_FOR_EACH(struct jit, jit, iter, jits->by_image) {
 		int64_t idle = jits->now - jit->used;
 		bool crowded = bytes > MAX_TABLE_BYTES && idle > FOLLOWED_WHILE_IDLE;
 
 		if (crowded || idle > (jit->gone ? KEPT_AFTER_EXIT : KEPT_WHILE_IDLE)) {
-			g_hash_table_iter_remove(&jit_iter);
+			g_hash_table_iter_remove(&iter);
 			continue;
 		}
 		if (idle > FOLLOWED_WHILE_IDLE)

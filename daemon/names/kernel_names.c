@@ -104,9 +104,9 @@ void kernel_names_expire(struct kernel_names *names, uint32_t epoch)
 	if (epoch <= names->expired_before)
 		return;
 	names->expired_before = epoch;
-	HASH_FOR_EACH(const struct named_address, named, names->addresses)
+	HASH_FOR_EACH(const struct named_address, named, iter, names->addresses)
 		if (named->epoch < epoch)
-			g_hash_table_iter_remove(&named_iter);
+			g_hash_table_iter_remove(&iter);
 	g_hash_table_remove_all(names->symbols);
 }
 

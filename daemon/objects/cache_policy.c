@@ -217,7 +217,7 @@ void keeper_tick(struct keeper *keeper, const struct batch *batch)
 
 	/* Or a file that was offered lately would not be offered again for a long time. */
 	if (object_cache_review(keeper->cache))
-		HASH_FOR_EACH(struct heat, each, keeper->heats)
+		HASH_FOR_EACH(struct heat, each, iter, keeper->heats)
 			each->offered = 0;
 	count_samples(keeper, batch, now);
 	for (guint i = keeper->files->len; i-- > 0;) {
@@ -230,9 +230,9 @@ void keeper_tick(struct keeper *keeper, const struct batch *batch)
 	     g_hash_table_iter_next(&heats, &digest, &heat);)
 		if (tend_heat(keeper, digest, heat, now))
 			g_hash_table_iter_remove(&heats);
-	HASH_FOR_EACH(struct held_jit, jit, keeper->jits) {
+	HASH_FOR_EACH(struct held_jit, jit, iter, keeper->jits) {
 		tend_jit(keeper, jit, now);
 		if (jit->file.until && now > jit->file.until)
-			g_hash_table_iter_remove(&jit_iter);
+			g_hash_table_iter_remove(&iter);
 	}
 }

@@ -116,7 +116,7 @@ static struct cached_object *take_coldest(struct object_folder *folder, uint64_t
 	uint64_t freeable = 0;
 
 	pthread_mutex_lock(&folder->lock);
-	HASH_FOR_EACH(struct cached_object, object, folder->objects) {
+	HASH_FOR_EACH(struct cached_object, object, iter, folder->objects) {
 		if (!may_evict(object, now))
 			continue;
 		freeable += object->bytes[CACHED_CODE] + object->bytes[CACHED_DEBUG];
@@ -284,7 +284,7 @@ static unsigned int forget_all_but(struct object_folder *folder, char **names)
 	for (; names && *names; names++)
 		g_hash_table_add(present, *names);
 	pthread_mutex_lock(&folder->lock);
-	HASH_FOR_EACH(struct cached_object, object, folder->objects) {
+	HASH_FOR_EACH(struct cached_object, object, iter, folder->objects) {
 		for (int part = 0; part < CACHED_PARTS; part++) {
 			g_autofree char *name = name_of(object, part);
 
@@ -295,7 +295,7 @@ static unsigned int forget_all_but(struct object_folder *folder, char **names)
 			forgotten++;
 		}
 		if (!object->bytes[CACHED_CODE] && !object->bytes[CACHED_DEBUG])
-			g_hash_table_iter_remove(&object_iter);
+			g_hash_table_iter_remove(&iter);
 	}
 	pthread_mutex_unlock(&folder->lock);
 	return forgotten;

@@ -44,9 +44,9 @@ struct jit_sightings *jit_sightings_create(void)
 void jit_sightings_sweep(struct jit_sightings *sightings, int64_t now)
 {
 	pthread_mutex_lock(&sightings->lock);
-	HASH_FOR_EACH(const struct jit_sighting, sighting, sightings->by_image)
+	HASH_FOR_EACH(const struct jit_sighting, sighting, iter, sightings->by_image)
 		if (sighting->until < now)
-			g_hash_table_iter_remove(&sighting_iter);
+			g_hash_table_iter_remove(&iter);
 	pthread_mutex_unlock(&sightings->lock);
 }
 

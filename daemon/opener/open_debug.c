@@ -62,7 +62,7 @@ size_t open_debug(int proc, const struct sighting *by, const struct debug_search
 	size_t count = 0;
 
 	for (size_t i = search->root < 0; i < G_N_ELEMENTS(roots); i++) {
-		ARRAY_FOR_EACH(const char, path, paths) {
+		ARRAY_FOR_EACH(const char, path, j, paths) {
 			struct stat status;
 			AUTO_FD int file =
 				target_open_as_user(proc, by, roots[i], path, 0, &status);

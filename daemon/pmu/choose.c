@@ -166,7 +166,7 @@ static int finish_cores(const struct choice *choice, GPtrArray *left_out)
 {
 	if (!choice->event->variant_count)
 		return not_on_this_cpu(choice);
-	ARRAY_FOR_EACH(const struct pmu_device, core, left_out)
+	ARRAY_FOR_EACH(const struct pmu_device, core, i, left_out)
 		note_left_out(choice, core);
 	return 0;
 }
@@ -176,7 +176,7 @@ int choose_meaning(const struct choice *choice, const struct meaning *meaning)
 	g_autoptr(GPtrArray) left_out = g_ptr_array_new();
 	const struct encoding *first = NULL;
 
-	ARRAY_FOR_EACH(struct pmu_device, core, choice->host->cores) {
+	ARRAY_FOR_EACH(struct pmu_device, core, i, choice->host->cores) {
 		const struct encoding *row = find_row(choice, core, meaning);
 
 		if (!first)
@@ -214,7 +214,7 @@ int choose_native(const struct choice *choice)
 	const char *name = choice->spec->name;
 	int result = 0;
 
-	ARRAY_FOR_EACH(struct pmu_device, core, choice->host->cores) {
+	ARRAY_FOR_EACH(struct pmu_device, core, i, choice->host->cores) {
 		const struct encoding *row = find_row(choice, core, NULL);
 
 		if (row)
@@ -261,7 +261,7 @@ int choose_kernel_event(const struct choice *choice, const struct kernel_event *
 		choose_software(choice->event, row->config);
 		return 0;
 	}
-	ARRAY_FOR_EACH(struct pmu_device, core, choice->host->cores)
+	ARRAY_FOR_EACH(struct pmu_device, core, i, choice->host->cores)
 		add_generic(choice, core, row);
 	return choice->event->variant_count ? 0 : not_on_this_cpu(choice);
 }
@@ -279,7 +279,7 @@ int choose_raw(const struct choice *choice, uint64_t config)
 				 "%s: a number means different things on this CPU's kinds of core; "
 				 "name one, as in cpu_core/config=0x%s/",
 				 choice->spec->name, choice->spec->name + 1);
-	ARRAY_FOR_EACH(struct pmu_device, core, cores)
+	ARRAY_FOR_EACH(struct pmu_device, core, i, cores)
 		add_variant(choice, core, config);
 	SET_TEXT(event->native, "%s", choice->spec->name);
 	SET_TEXT(event->description, "a raw event, taken literally");

@@ -231,7 +231,7 @@ bool pmu_host_has_counters(const struct pmu_host *host)
 
 const struct pmu_device *pmu_host_device(const struct pmu_host *host, const char *name)
 {
-	ARRAY_FOR_EACH(struct pmu_device, device, host->devices)
+	ARRAY_FOR_EACH(struct pmu_device, device, i, host->devices)
 		if (g_str_equal(device->name, name))
 			return device;
 	return NULL;

@@ -130,7 +130,7 @@ int names_unknown(const struct pmu_host *host, const char *name, struct error *e
 	g_autoptr(GPtrArray) names = all_names(host);
 	struct spelling guess = { .typed = name };
 
-	ARRAY_FOR_EACH(const char, known, names)
+	ARRAY_FOR_EACH(const char, known, i, names)
 		spelling_consider(&guess, known);
 	return error_set(error, EINVAL, "unknown event '%s'; %s", name,
 			 spelling_advice(&guess, "", "'cachectl events' lists them"));

@@ -97,7 +97,7 @@ static unsigned int least_max_precise(const struct pmu_host *host)
 {
 	unsigned int least = MAX_PRECISE;
 
-	ARRAY_FOR_EACH(const struct pmu_device, core, host->cores)
+	ARRAY_FOR_EACH(const struct pmu_device, core, i, host->cores)
 		least = MIN(least, core->max_precise);
 	return least;
 }

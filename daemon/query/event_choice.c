@@ -204,7 +204,7 @@ static char *known_name(struct query *query, const struct selection *selection)
 		return g_strdup(default_with_note(query));
 	names = events_names(query, !selection->only_recent);
 	if (!g_ptr_array_find_with_equal_func(names, selection->event, g_str_equal, NULL))
-		ARRAY_FOR_EACH(const char, name, names)
+		ARRAY_FOR_EACH(const char, name, i, names)
 			if (pmu_spells(selection->event, name))
 				return g_strdup(name);
 	return g_strdup(selection->event);

@@ -33,7 +33,7 @@ static GHashTable *load_marks(struct query *query, uid_t owner)
 {
 	GHashTable *marks = reader_marks(query_reader(query), owner);
 
-	ARRAY_FOR_EACH(const struct batch, batch, query->batches)
+	ARRAY_FOR_EACH(const struct batch, batch, i, query->batches)
 		if (batch->mark && batch->mark_owner == owner &&
 		    batch->sequence > reader_sequence(query->reader))
 			g_hash_table_insert(marks, g_strdup(batch->mark), ID_KEY(batch->end));
@@ -87,7 +87,7 @@ const struct stored_recording *label_find_recording(struct query *query, const c
 	const GPtrArray *const lists[] = { own, reader_recordings(query->reader, SHARED_OWNER) };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
-		ARRAY_FOR_EACH(const struct stored_recording, stored, lists[i])
+		ARRAY_FOR_EACH(const struct stored_recording, stored, j, lists[i])
 			if (g_str_equal(stored->recording.name, name))
 				return stored;
 		if (g_str_equal(name, "last") && own->len)
@@ -111,7 +111,7 @@ int recordings_report(struct query *query)
 		reader_recordings(query_reader(query), label_owner(&query->caller));
 	json_object *list = json_add_array(query->result, "recordings");
 
-	ARRAY_FOR_EACH(const struct stored_recording, stored, recordings)
+	ARRAY_FOR_EACH(const struct stored_recording, stored, i, recordings)
 		label_describe_recording(&stored->recording, json_append_object(list));
 	return query_check(query);
 }

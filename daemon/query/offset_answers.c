@@ -51,7 +51,7 @@ static int find_jit_processes(struct query *query, const struct profile *profile
 	result = profile_load(query, &selection, DETAIL_PROCESS | DETAIL_SYMBOL, &by_process);
 	if (result < 0)
 		return result;
-	ARRAY_FOR_EACH(const struct sample, entry, by_process->entries)
+	ARRAY_FOR_EACH(const struct sample, entry, i, by_process->entries)
 		if (entry->process && entry->process->pid && entry->leaf.symbol->name)
 			g_hash_table_insert(processes, jit_key(entry->leaf.symbol),
 					    ID_KEY(entry->process->id));
@@ -77,7 +77,7 @@ static int gather_units(struct query *query, const struct profile *profile, bool
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GHashTable) jit_processes = NULL;
 
-	ARRAY_FOR_EACH(const struct sample, entry, profile->entries) {
+	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries) {
 		const struct object *object = entry->leaf.symbol->object;
 		g_autofree char *name = NULL;
 		uint64_t process = 0;
@@ -135,7 +135,7 @@ static bool answer_object(struct sites *sites, const struct unit *unit,
 	g_autoptr(GArray) offsets = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	g_autofree struct site *answers = g_new(struct site, unit->entries->len);
 
-	ARRAY_FOR_EACH(const struct sample, entry, unit->entries)
+	ARRAY_FOR_EACH(const struct sample, entry, j, unit->entries)
 		g_array_append_vals(offsets, &(uint64_t){ entry->leaf.offset + files->bias }, 1);
 	offset_list_sort(offsets);
 	for (size_t done = 0; done < offsets->len;) {
@@ -149,7 +149,7 @@ static bool answer_object(struct sites *sites, const struct unit *unit,
 		for (size_t i = 0; i < count; i++)
 			answers[done++] = (struct site){ SITE_ANSWERED, table, i };
 	}
-	ARRAY_FOR_EACH(const struct sample, entry, unit->entries)
+	ARRAY_FOR_EACH(const struct sample, entry, j, unit->entries)
 		set_site(sites, entry,
 			 answers[offset_list_search(offsets, entry->leaf.offset + files->bias)]);
 	return true;
@@ -220,7 +220,7 @@ int sites_create(struct query *query, const struct profile *profile, const struc
 		result = query_check(query);
 		if (outcome == SITE_ANSWERED)
 			continue;
-		ARRAY_FOR_EACH(const struct sample, entry, unit->entries)
+		ARRAY_FOR_EACH(const struct sample, entry, j, unit->entries)
 			set_site(sites, entry, (struct site){ .outcome = outcome });
 		if (unit->value >= NOTED_SHARE * profile->value && notes++ < MAX_NOTES)
 			query_note(query, "No %s for %s: %s.", job->answers, unit->object->path,

@@ -9,7 +9,7 @@
 static void note_latest(GHashTable *latest, const struct query *query,
 			const struct selection *selection)
 {
-	ARRAY_FOR_EACH(const struct batch, batch, query->batches) {
+	ARRAY_FOR_EACH(const struct batch, batch, j, query->batches) {
 		for (guint i = 0; i < batch->samples->len; i++) {
 			struct process *process =
 				g_array_index(batch->samples, struct sample, i).process;
@@ -68,7 +68,7 @@ static GPtrArray *find_candidates(struct query *query, const struct selection *s
 
 	by_number.comm = by_number.cgroup = NULL;
 	note_latest(latest, query, selection);
-	HASH_FOR_EACH(struct process, process, latest)
+	HASH_FOR_EACH(struct process, process, iter, latest)
 		if (selection_has_process(&by_number, process))
 			g_ptr_array_add(candidates, process);
 	for (guint i = 0; i < stored->len; i++) {
@@ -85,14 +85,14 @@ static void choose_life(struct query *query, struct selection *selection,
 {
 	const struct process *last = NULL;
 
-	ARRAY_FOR_EACH(const struct process, process, candidates)
+	ARRAY_FOR_EACH(const struct process, process, i, candidates)
 		if (!last || process->started > last->started)
 			last = process;
 	if (!last)
 		return;
 	selection->life = last->life;
 	selection->since = 0; /* the clock may have been set since it started */
-	ARRAY_FOR_EACH(const struct process, process, candidates)
+	ARRAY_FOR_EACH(const struct process, process, i, candidates)
 		if (process->life != last->life)
 			query_note(query,
 				   "Pid %u has been reused. This is the process that started at "

@@ -164,7 +164,7 @@ static void add_batches(struct loading *loading)
 {
 	int index = loading->chosen.index;
 
-	ARRAY_FOR_EACH(const struct batch, batch, loading->query->batches) {
+	ARRAY_FOR_EACH(const struct batch, batch, j, loading->query->batches) {
 		if (index == NO_EVENT || batch->sequence <= loading->stored_sequence)
 			continue;
 		if (is_in_range(loading, batch))

@@ -51,12 +51,12 @@ void settle_corrections(GPtrArray *entries)
 {
 	g_autoptr(GHashTable) owing = g_hash_table_new(hash_names, has_same_names);
 
-	ARRAY_FOR_EACH(struct sample, entry, entries)
+	ARRAY_FOR_EACH(struct sample, entry, i, entries)
 		if (entry->samples < 0)
 			g_hash_table_add(owing, entry);
 	if (!g_hash_table_size(owing))
 		return;
-	ARRAY_FOR_EACH(struct sample, entry, entries) {
+	ARRAY_FOR_EACH(struct sample, entry, i, entries) {
 		struct sample *sum = g_hash_table_lookup(owing, entry);
 
 		if (!sum || sum == entry)

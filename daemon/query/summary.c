@@ -105,7 +105,7 @@ static void explain_missing_names(struct query *query, const struct profile *pro
 
 	if (!(profile->details & DETAIL_SYMBOL))
 		return;
-	ARRAY_FOR_EACH(const struct sample, entry, profile->entries) {
+	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries) {
 		const struct symbol *symbol = entry->leaf.symbol;
 
 		if (symbol->name || symbol->folded)

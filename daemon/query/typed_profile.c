@@ -107,7 +107,7 @@ const struct site_type *typed_sites_find(const struct sites *sites, const struct
 static void tally_outcomes(const struct profile *profile, const struct sites *sites,
 			   struct tally *tallies)
 {
-	ARRAY_FOR_EACH(const struct sample, entry, profile->entries)
+	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries)
 		tally_add(&tallies[typed_sites_find(sites, entry)->outcome], entry);
 }
 
@@ -210,7 +210,7 @@ int typed_profiles_load(struct query *query, const struct selection *selection, 
 			event_note_skid(query, &chosen.event);
 	}
 	/* The names are about to go. */
-	ARRAY_FOR_EACH(struct typed_profile, typed, profiles)
+	ARRAY_FOR_EACH(struct typed_profile, typed, j, profiles)
 		typed->profile->selection.event = typed->profile->event.name;
 	if (result == 0)
 		*loaded = g_steal_pointer(&profiles);
@@ -237,7 +237,7 @@ void typed_profiles_describe(struct query *query, const GPtrArray *profiles, jso
 
 	profile_describe(query, ((struct typed_profile *)profiles->pdata[0])->profile, out);
 	events = json_add_array(out, "events");
-	ARRAY_FOR_EACH(const struct typed_profile, typed, profiles) {
+	ARRAY_FOR_EACH(const struct typed_profile, typed, i, profiles) {
 		const struct profile *profile = typed->profile;
 		struct tally tallies[TYPING_COUNT] = { 0 };
 		json_object *column = json_append_object(events), *untyped;

@@ -39,7 +39,7 @@ static int64_t place_index(struct describing *describing, const struct source_pl
 
 static bool has_samples(const struct annotation *annotation, size_t index)
 {
-	ARRAY_FOR_EACH(const struct annotation_column, column, annotation->columns)
+	ARRAY_FOR_EACH(const struct annotation_column, column, i, annotation->columns)
 		if (column->samples_at[index])
 			return true;
 	return false;
@@ -50,7 +50,7 @@ static void describe_counts(const struct annotation *annotation, size_t index, j
 	json_object *samples = json_add_array(out, "samples"),
 		    *values = json_add_array(out, "values");
 
-	ARRAY_FOR_EACH(const struct annotation_column, column, annotation->columns) {
+	ARRAY_FOR_EACH(const struct annotation_column, column, i, annotation->columns) {
 		json_object_array_add(samples, json_object_new_int64(column->samples_at[index]));
 		json_object_array_add(values, json_object_new_int64(column->value_at[index]));
 	}
@@ -163,7 +163,7 @@ static const struct instruction *hot_access(const struct listing *listing,
 static void describe_hot_access(const struct annotation *annotation, json_object *out)
 {
 	for (int exact = 1; exact >= 0; exact--) {
-		ARRAY_FOR_EACH(const struct annotation_column, column, annotation->columns) {
+		ARRAY_FOR_EACH(const struct annotation_column, column, i, annotation->columns) {
 			const struct instruction *access = hot_access(annotation->listing, column);
 			json_object *hot;
 
@@ -186,7 +186,7 @@ static uint64_t *weigh_instructions(const struct annotation *annotation)
 	uint64_t *weights = g_new0(uint64_t, annotation->listing->count + 1);
 	double scale = 0x1p50;
 
-	ARRAY_FOR_EACH(const struct annotation_column, column, annotation->columns) {
+	ARRAY_FOR_EACH(const struct annotation_column, column, j, annotation->columns) {
 		for (size_t i = 0; column->value > 0 && i < annotation->listing->count; i++)
 			weights[i] += (uint64_t)(scale * column->value_at[i] / column->value);
 		scale = 0x1p24;
@@ -243,7 +243,7 @@ static void describe_columns(const struct annotation *annotation, json_object *o
 {
 	json_object *columns = json_add_array(out, "columns");
 
-	ARRAY_FOR_EACH(const struct annotation_column, column, annotation->columns) {
+	ARRAY_FOR_EACH(const struct annotation_column, column, i, annotation->columns) {
 		json_object *described = json_append_object(columns);
 
 		event_describe(&column->profile->event, json_add_object(described, "event"));
@@ -270,7 +270,7 @@ int annotate_report(struct query *query)
 			 ((struct annotation_column *)annotation->columns->pdata[0])->profile, out);
 	json_set_null(out, "symbol");
 	describe_columns(annotation, out);
-	ARRAY_FOR_EACH(const struct annotation_column, column, annotation->columns)
+	ARRAY_FOR_EACH(const struct annotation_column, column, i, annotation->columns)
 		if (!is_of_no_access(&column->profile->event))
 			event_note_skid(query, &column->profile->event);
 	if (!annotation->function) {

@@ -100,7 +100,7 @@ static void choose_function(struct query *query, struct annotation *annotation)
 	g_autoptr(GHashTable) values = g_hash_table_new(hash_function, is_same_function);
 	int64_t most = -1;
 
-	ARRAY_FOR_EACH(const struct sample, entry, profile->entries) {
+	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries) {
 		int64_t value =
 			(intptr_t)g_hash_table_lookup(values, entry->leaf.symbol) + entry->value;
 
@@ -133,8 +133,8 @@ static GArray *sampled_places(const struct annotation *annotation, uint64_t *pro
 {
 	GArray *places = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 
-	ARRAY_FOR_EACH(const struct annotation_column, column, annotation->columns) {
-		ARRAY_FOR_EACH(const struct sample, entry, column->profile->entries) {
+	ARRAY_FOR_EACH(const struct annotation_column, column, i, annotation->columns) {
+		ARRAY_FOR_EACH(const struct sample, entry, j, column->profile->entries) {
 			int64_t within = place_within(annotation->function, entry);
 
 			if (!is_same_function(entry->leaf.symbol, annotation->function))
@@ -246,7 +246,7 @@ static void fill_column(struct query *query, const struct annotation *annotation
 
 	column->samples_at = g_new0(uint64_t, annotation->listing->count + 1);
 	column->value_at = g_new0(uint64_t, annotation->listing->count + 1);
-	ARRAY_FOR_EACH(const struct sample, entry, column->profile->entries) {
+	ARRAY_FOR_EACH(const struct sample, entry, i, column->profile->entries) {
 		int64_t index = listing_find(annotation->listing,
 					     place_within(annotation->function, entry));
 
@@ -290,7 +290,7 @@ int annotation_create(struct query *query, const struct selection *selection,
 				   why.text);
 			annotation->listing = list_places(annotation->function, places);
 		}
-		ARRAY_FOR_EACH(struct annotation_column, column, annotation->columns)
+		ARRAY_FOR_EACH(struct annotation_column, column, i, annotation->columns)
 			fill_column(query, annotation, column);
 	}
 	*created = g_steal_pointer(&annotation);

@@ -64,7 +64,7 @@ static GHashTable *index_rows(const struct grouping *grouping, GHashTable *partn
 	GHashTable *index = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
 						  (GDestroyNotify)g_bytes_unref, NULL);
 
-	ARRAY_FOR_EACH(struct row, row, grouping->rows) {
+	ARRAY_FOR_EACH(struct row, row, i, grouping->rows) {
 		GBytes *identity;
 
 		if (g_hash_table_contains(partners, row))
@@ -127,9 +127,9 @@ static void pair_rows(struct comparison *comparison)
 	/* A new build may lie at another path, and a new run has another pid. */
 	match(comparison, partners, false);
 	match(comparison, partners, true);
-	ARRAY_FOR_EACH(const struct row, base, comparison->groupings[BASE]->rows)
+	ARRAY_FOR_EACH(const struct row, base, i, comparison->groupings[BASE]->rows)
 		add_pair(comparison, base, g_hash_table_lookup(partners, base));
-	ARRAY_FOR_EACH(const struct row, target, comparison->groupings[TARGET]->rows)
+	ARRAY_FOR_EACH(const struct row, target, i, comparison->groupings[TARGET]->rows)
 		if (!g_hash_table_contains(partners, target))
 			add_pair(comparison, NULL, target);
 	g_array_sort(comparison->pairs, compare_pairs);

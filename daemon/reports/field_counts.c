@@ -92,7 +92,7 @@ static void count_event(struct field_counts *counts, size_t event,
 	g_autofree int64_t *touched = g_new0(int64_t, layout->count);
 	const char *name = typed->profile->event.name;
 
-	ARRAY_FOR_EACH(const struct sample, entry, typed->profile->entries) {
+	ARRAY_FOR_EACH(const struct sample, entry, j, typed->profile->entries) {
 		const struct site_type *site = typed_sites_find(typed->sites, entry);
 
 		for (uint32_t i = 0; i < site->holder_count; i++) {
@@ -127,8 +127,8 @@ struct field_counts *field_counts_create(const struct type_layout *layout,
 	counts->members = g_new0(struct field_count, layout->count);
 	counts->uses = g_new0(struct field_use, layout->count);
 	name_members(counts);
-	ARRAY_FOR_EACH(const struct typed_profile, typed, profiles)
-		count_event(counts, typed_at, typed);
+	ARRAY_FOR_EACH(const struct typed_profile, typed, i, profiles)
+		count_event(counts, i, typed);
 	return counts;
 }
 

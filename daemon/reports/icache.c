@@ -46,7 +46,7 @@ static const char *choose_program(struct query *query, const struct profile *pro
 	if (selection->pid || selection->process_id || selection->comm || selection->cgroup ||
 	    selection->object || selection->symbol || selection->only_kernel)
 		return NULL;
-	ARRAY_FOR_EACH(const struct sample, entry, profile->entries) {
+	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries) {
 		const char *comm = entry->process ? entry->process->comm : "";
 		int64_t value = (intptr_t)g_hash_table_lookup(values, comm) + entry->value;
 
@@ -213,7 +213,7 @@ static void describe_functions(const struct layout *layout, size_t limit, json_o
 		    *splits = json_add_array(out, "split_candidates");
 
 	g_ptr_array_sort(layout->functions, heaviest_first);
-	ARRAY_FOR_EACH(struct function, function, layout->functions) {
+	ARRAY_FOR_EACH(struct function, function, i, layout->functions) {
 		judge_function(function, layout->cache.line_size);
 		if (json_length(rows) < limit)
 			describe_function(function, layout->value, json_append_object(rows));
@@ -243,7 +243,7 @@ int icache_report(struct query *query)
 	if (result < 0)
 		return result;
 	layout.comm = choose_program(query, profile);
-	ARRAY_FOR_EACH(const struct sample, entry, profile->entries)
+	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries)
 		if (!layout.comm ||
 		    (entry->process && g_str_equal(entry->process->comm, layout.comm)))
 			add_entry(&layout, entry);

@@ -61,14 +61,14 @@ static int heaviest_first(const void *a, const void *b)
 static void find_sampled(const GPtrArray *profiles, const char *name, GArray *candidates,
 			 struct spelling *guess)
 {
-	ARRAY_FOR_EACH(const struct typed_profile, typed, profiles) {
-		ARRAY_FOR_EACH(const struct sample, entry, typed->profile->entries) {
+	ARRAY_FOR_EACH(const struct typed_profile, typed, j, profiles) {
+		ARRAY_FOR_EACH(const struct sample, entry, k, typed->profile->entries) {
 			const struct site_type *site = typed_sites_find(typed->sites, entry);
 
 			for (uint32_t i = 0; entry->samples && i < site->holder_count; i++) {
 				const struct site_holder *holder = &site->holders[i];
 				/* The other events only settle what the first leaves open. */
-				double weight = typed_at ? 1e-9 : entry->value;
+				double weight = j ? 1e-9 : entry->value;
 
 				if (!holder->is_record)
 					continue;
@@ -86,7 +86,7 @@ static void find_sampled(const GPtrArray *profiles, const char *name, GArray *ca
 
 static void add_objects(const struct profile *profile, GArray *candidates)
 {
-	ARRAY_FOR_EACH(const struct sample, entry, profile->entries)
+	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries)
 		if (entry->samples && entry->leaf.symbol->object->kind != OBJECT_JIT)
 			add_weight(candidates,
 				   (struct candidate){ entry, 0,
@@ -144,7 +144,7 @@ int layout_search(struct query *query, const GPtrArray *profiles, const char *na
 		result = load_cpu_time(query, profiles, &cpu_time);
 		if (result < 0)
 			return result;
-		ARRAY_FOR_EACH(const struct typed_profile, typed, profiles)
+		ARRAY_FOR_EACH(const struct typed_profile, typed, j, profiles)
 			add_objects(typed->profile, candidates);
 		if (cpu_time)
 			add_objects(cpu_time, candidates);

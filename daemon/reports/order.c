@@ -22,7 +22,7 @@ struct call_graph {
 
 static bool has_a_file(const struct profile *profile)
 {
-	ARRAY_FOR_EACH(const struct sample, entry, profile->entries)
+	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries)
 		if (entry->leaf.symbol->object->kind == OBJECT_FILE)
 			return true;
 	return false;
@@ -36,7 +36,7 @@ static const char *heaviest_file(struct query *query, const struct profile *prof
 	const char *heaviest = NULL;
 	int64_t most = -1;
 
-	ARRAY_FOR_EACH(const struct sample, entry, profile->entries) {
+	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries) {
 		const struct object *object = entry->leaf.symbol->object;
 		int64_t value = (intptr_t)g_hash_table_lookup(values, object->path) + entry->value;
 
@@ -116,11 +116,11 @@ static uint32_t *arrange(const struct call_graph *graph)
 	g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(struct order_function));
 	g_autoptr(GArray) calls = g_array_new(FALSE, FALSE, sizeof(struct order_call));
 
-	ARRAY_FOR_EACH(const struct function, function, graph->functions)
+	ARRAY_FOR_EACH(const struct function, function, i, graph->functions)
 		g_array_append_vals(
 			functions,
 			&(struct order_function){ function->symbol->size, function->value }, 1);
-	HASH_FOR_EACH(const struct order_call, call, graph->calls)
+	HASH_FOR_EACH(const struct order_call, call, iter, graph->calls)
 		g_array_append_vals(calls, call, 1);
 	return call_order((const void *)functions->data, functions->len, (const void *)calls->data,
 			  calls->len);

@@ -49,7 +49,7 @@ static struct coverage sum_by_process(struct query *query, const struct profile 
 	selection.until = like->to;
 	if (profile_load(query, &selection, process_key.details, &profile) < 0)
 		return (struct coverage){ 0 };
-	ARRAY_FOR_EACH(const struct sample, entry, profile->entries) {
+	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries) {
 		void *id = ID_KEY(entry->process->id);
 
 		if (!(entry->folded & process_key.details))

@@ -16,8 +16,8 @@ static GHashTable *split_by_second(struct grouping *grouping, int64_t window_sta
 	const struct profile *profile = grouping->profile;
 	GHashTable *histories = id_table_create(g_free);
 
-	ARRAY_FOR_EACH(const struct sample, entry, profile->entries) {
-		struct row *row = g_ptr_array_index(grouping->row_of_entry, entry_at);
+	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries) {
+		struct row *row = g_ptr_array_index(grouping->row_of_entry, i);
 		struct history *history = g_hash_table_lookup(histories, row);
 		int64_t second = (entry->time - profile->selection.since) / NS_PER_S;
 
@@ -100,7 +100,7 @@ int top_report(struct query *query)
 	describe_rows(query, grouping, window);
 	ratios_add(query, window, grouping, json_get(query->result, "rows"));
 	events = json_add_array(query->result, "events");
-	ARRAY_FOR_EACH(const char, name, names)
+	ARRAY_FOR_EACH(const char, name, i, names)
 		json_object_array_add(events, json_text(name));
 	return 0;
 }

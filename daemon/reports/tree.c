@@ -42,8 +42,8 @@ static int describe_tree(struct query *query, const struct profile *profile, boo
 	bool limited = json_get(query->params, "limit");
 	json_object *out = query->result;
 
-	ARRAY_FOR_EACH(const struct sample, entry, profile->entries) {
-		int result = entry_at % ENTRIES_BETWEEN_CHECKS ? 0 : query_check(query);
+	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries) {
+		int result = i % ENTRIES_BETWEEN_CHECKS ? 0 : query_check(query);
 
 		if (result < 0)
 			return result;

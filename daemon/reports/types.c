@@ -22,8 +22,8 @@ static void gather(const GPtrArray *profiles, GPtrArray *rows)
 {
 	g_autoptr(GHashTable) by_type = g_hash_table_new(g_str_hash, g_str_equal);
 
-	ARRAY_FOR_EACH(const struct typed_profile, typed, profiles) {
-		ARRAY_FOR_EACH(const struct sample, entry, typed->profile->entries) {
+	ARRAY_FOR_EACH(const struct typed_profile, typed, i, profiles) {
+		ARRAY_FOR_EACH(const struct sample, entry, j, typed->profile->entries) {
 			const struct site_holder *holder =
 				typed_sites_find(typed->sites, entry)->holders;
 			const char *type = holder ? holder->type : "";
@@ -37,7 +37,7 @@ static void gather(const GPtrArray *profiles, GPtrArray *rows)
 				g_hash_table_insert(by_type, (void *)type, row);
 				g_ptr_array_add(rows, row);
 			}
-			tally_add(&row->tallies[typed_at], entry);
+			tally_add(&row->tallies[i], entry);
 		}
 	}
 	g_ptr_array_sort(rows, compare_rows);

@@ -76,7 +76,7 @@ static void take_evidence(struct resolver *resolver, const struct evidence_recor
 	if (!announced)
 		return;
 	mem_wait_take_evidence(resolver->mem_wait, announced->process, record);
-	HASH_FOR_EACH(struct recorder, recorder, resolver->recorders)
+	HASH_FOR_EACH(struct recorder, recorder, iter, resolver->recorders)
 		recorder_take_evidence(recorder, announced->process, record);
 }
 
@@ -219,12 +219,12 @@ static void begin_epoch(struct resolver *resolver, uint32_t epoch)
 	uint32_t grace = resolver->events->counts_activity;
 
 	resolver->epoch = epoch;
-	HASH_FOR_EACH(const struct announced_process, announced, resolver->processes)
+	HASH_FOR_EACH(const struct announced_process, announced, iter, resolver->processes)
 		if (announced->epoch + grace < epoch)
-			g_hash_table_iter_remove(&announced_iter);
-	HASH_FOR_EACH(const struct raw_stack, stack, resolver->stacks)
+			g_hash_table_iter_remove(&iter);
+	HASH_FOR_EACH(const struct raw_stack, stack, iter, resolver->stacks)
 		if (stack->epoch < epoch)
-			g_hash_table_iter_remove(&stack_iter);
+			g_hash_table_iter_remove(&iter);
 }
 
 static struct batch *begin_batch(struct resolver *resolver, const struct tick_message *tick)
@@ -255,7 +255,7 @@ struct batch *resolver_tick(struct resolver *resolver, const struct tick_message
 	g_array_set_size(resolver->counts, 0);
 	if (resolver->mem_wait)
 		mem_wait_tick(resolver->mem_wait, tick, batch);
-	HASH_FOR_EACH(struct recorder, recorder, resolver->recorders)
+	HASH_FOR_EACH(struct recorder, recorder, iter, resolver->recorders)
 		recorder_tick(recorder);
 	unwind_cache_tick(resolver->unwind);
 	jits_tick(resolver->namer.jits);

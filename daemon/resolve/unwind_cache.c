@@ -96,7 +96,7 @@ static void bind_file(const struct source *source, uint64_t file)
 
 static void have_announced_again(const struct source *source)
 {
-	HASH_FOR_EACH(void, key, source->file_ids) {
+	HASH_FOR_EACH(void, key, iter, source->file_ids) {
 		uint64_t file = (uintptr_t)key;
 
 		link_send(source->cache->peers->collector, MESSAGE_FORGET_FILE, &file,
@@ -106,7 +106,7 @@ static void have_announced_again(const struct source *source)
 
 static void evict(struct unwind_cache *cache, uint32_t start, uint32_t words)
 {
-	HASH_FOR_EACH(struct source, source, cache->sources) {
+	HASH_FOR_EACH(struct source, source, iter, cache->sources) {
 		const struct unwind_extent *extent = source->table ? &source->table->extent : NULL;
 
 		if (extent && extent->start < start + words &&
@@ -155,7 +155,7 @@ static struct table *find_or_store(struct unwind_cache *cache, const GByteArray 
 	g_autofree char *checksum =
 		g_compute_checksum_for_data(G_CHECKSUM_SHA256, reply->data, reply->len);
 
-	ARRAY_FOR_EACH(struct table, table, cache->tables)
+	ARRAY_FOR_EACH(struct table, table, i, cache->tables)
 		if (g_str_equal(table->checksum, checksum))
 			return table;
 	return store(cache, reply, checksum);
@@ -181,7 +181,7 @@ static void on_table(void *context, GByteArray *reply, const char *failure G_GNU
 			g_hash_table_contains(source->file_ids, ID_KEY(PLACE_VDSO));
 		source->attempts = 0;
 	}
-	HASH_FOR_EACH(void, file, source->file_ids)
+	HASH_FOR_EACH(void, file, iter, source->file_ids)
 		bind_file(source, (uintptr_t)file);
 }
 
@@ -218,11 +218,11 @@ void unwind_cache_take_message(struct unwind_cache *cache, const struct packet *
 /* Returns whether any of its files is still known. */
 static bool note_use(struct source *source)
 {
-	HASH_FOR_EACH(void, file, source->file_ids) {
+	HASH_FOR_EACH(void, file, iter, source->file_ids) {
 		int64_t used = files_last_used(source->cache->files, (uintptr_t)file);
 
 		if (!used)
-			g_hash_table_iter_remove(&file_iter);
+			g_hash_table_iter_remove(&iter);
 		source->used = MAX(source->used, used);
 	}
 	if (source->table)
@@ -238,10 +238,10 @@ void unwind_cache_tick(struct unwind_cache *cache)
 	if (now - last_sweep < SWEEP_EVERY)
 		return;
 	cache->swept_at = now;
-	HASH_FOR_EACH(struct source, source, cache->sources)
+	HASH_FOR_EACH(struct source, source, iter, cache->sources)
 		if (!note_use(source))
-			g_hash_table_iter_remove(&source_iter);
-	HASH_FOR_EACH(struct source, source, cache->sources) {
+			g_hash_table_iter_remove(&iter);
+	HASH_FOR_EACH(struct source, source, iter, cache->sources) {
 		if (now - source->used > 2 * SWEEP_EVERY || now < source->retry_at ||
 		    !wants_deriving(source))
 			continue;

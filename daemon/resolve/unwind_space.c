@@ -14,7 +14,7 @@ static uint32_t first_fit(const GPtrArray *extents, uint32_t words, int64_t stal
 {
 	uint32_t start = UNWIND_POOL_RESERVED;
 
-	ARRAY_FOR_EACH(const struct unwind_extent, extent, extents) {
+	ARRAY_FOR_EACH(const struct unwind_extent, extent, i, extents) {
 		if (extent->start - start >= words)
 			break;
 		if (extent->pinned || (extent->used > stale && extent->words > movable))
@@ -29,7 +29,7 @@ static uint32_t fit_by_moving(const GPtrArray *extents, uint32_t words, int64_t 
 	uint64_t needed = words;
 	uint32_t start = 0;
 
-	ARRAY_FOR_EACH(const struct unwind_extent, extent, extents)
+	ARRAY_FOR_EACH(const struct unwind_extent, extent, i, extents)
 		needed += extent->used > stale ? extent->words : 0;
 	for (uint32_t part = 64; !start && part >= 4 && needed <= MOST_WORDS_FOR_MOVING; part /= 4)
 		start = first_fit(extents, words, stale, words / part);

@@ -144,7 +144,7 @@ static void store(struct running_recording *running)
 
 void recordings_tick(struct server *server, const struct batch *batch)
 {
-	ARRAY_FOR_EACH(struct running_recording, running, server->recordings) {
+	ARRAY_FOR_EACH(struct running_recording, running, i, server->recordings) {
 		int64_t since_end = batch->end - running->news.time;
 
 		if (!running->recorder || !running->recording.start)
@@ -231,7 +231,7 @@ static int find_room(struct server *server, const struct caller *caller, uint32_
 {
 	unsigned int taken = 0;
 
-	ARRAY_FOR_EACH(const struct running_recording, running, server->recordings) {
+	ARRAY_FOR_EACH(const struct running_recording, running, i, server->recordings) {
 		if (!caller->sees_all && running->uid == caller->uid)
 			return error_set(error, EBUSY,
 					 "you have a recording under way: wait for it to end");
@@ -312,7 +312,7 @@ void record_stop_start(struct server *server, struct call *call)
 	g_autoptr(json_object) reply = json_object_new_object();
 	bool found = false;
 
-	ARRAY_FOR_EACH(struct running_recording, running, server->recordings) {
+	ARRAY_FOR_EACH(struct running_recording, running, i, server->recordings) {
 		if (running->recording.owner != label_owner(client_caller(call->client)) ||
 		    g_strcmp0(running->recording.name, name) != 0)
 			continue;

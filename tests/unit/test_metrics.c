@@ -11,7 +11,7 @@ static int64_t shown(struct series_table *table, const char *labels, int64_t now
 {
 	g_autoptr(GPtrArray) hottest = series_table_hottest(table, now);
 
-	ARRAY_FOR_EACH(const struct series, series, hottest)
+	ARRAY_FOR_EACH(const struct series, series, i, hottest)
 		if (g_str_equal(series->labels, labels))
 			return series->shown;
 	return -1;
@@ -67,7 +67,7 @@ TEST(no_series_runs_backwards_under_churn)
 		}
 		hottest = series_table_hottest(table, now);
 		assert_in_range(hottest->len, 1, 5);
-		ARRAY_FOR_EACH(const struct series, series, hottest) {
+		ARRAY_FOR_EACH(const struct series, series, j, hottest) {
 			int64_t *before = &last[g_ascii_strtoll(series->labels, NULL, 10)];
 
 			assert_true(series->shown >= *before);

@@ -141,7 +141,7 @@ void evidence_apply(const struct evidence *evidence)
 	uint32_t claimed = 0;
 	struct place place;
 
-	ARRAY_FOR_EACH(struct binding, binding, evidence->bindings) {
+	ARRAY_FOR_EACH(struct binding, binding, i, evidence->bindings) {
 		struct value *value = &state->registers[MAX(binding->reg, 0)];
 
 		/* Once n - 1 is a variable, it is the index, whatever n was. */
@@ -245,7 +245,7 @@ enum typing evidence_find_field(const struct evidence *evidence, const struct su
 		outcome = TYPING_UNNAMED_DATA;
 	count += outcome == TYPING_TYPED;
 
-	ARRAY_FOR_EACH(struct binding, binding, evidence->bindings)
+	ARRAY_FOR_EACH(struct binding, binding, i, evidence->bindings)
 		if (count < MAX_CANDIDATES && place_by_binding(evidence, binding, sum, &place))
 			count += place_find_field(place, access, &found[count]) == TYPING_TYPED;
 	return count ? reconcile(found, count, path) : outcome;
@@ -278,7 +278,7 @@ static struct value load_from_frame(const struct evidence *evidence, const struc
 		address->stride ? value_unknown() : state_slot(evidence->state, address->offset);
 	struct claim claim = { 0 };
 
-	ARRAY_FOR_EACH(struct binding, binding, evidence->bindings) {
+	ARRAY_FOR_EACH(struct binding, binding, i, evidence->bindings) {
 		struct value declared = value_of_type(evidence->program,
 						      frame_word_type(evidence, binding, address));
 

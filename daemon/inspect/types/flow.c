@@ -65,7 +65,7 @@ static struct evidence evidence_at(struct flow *flow, int at, struct state *stat
 /* A variable that is in its register on one path into a block, and is used after, is on all. */
 static void trust_homes(struct flow *flow, const struct block *block, struct state *state)
 {
-	ARRAY_FOR_EACH(struct binding, home, variables_at(flow->variables, block->first)) {
+	ARRAY_FOR_EACH(struct binding, home, j, variables_at(flow->variables, block->first)) {
 		struct place place = { .type = home->type, .reach = REACH_PLAIN };
 
 		for (guint i = 0; home->kind == BINDING_HOME && i < block->from->len; i++) {

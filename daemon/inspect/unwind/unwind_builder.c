@@ -207,7 +207,7 @@ GArray *unwind_builder_pack(struct unwind_builder *builder)
 
 		g_array_append_val(table, row);
 	}
-	ARRAY_FOR_EACH(struct unwind_rule, rule, builder->rules)
+	ARRAY_FOR_EACH(struct unwind_rule, rule, j, builder->rules)
 		g_array_append_vals(table, rule, RULE_WORDS);
 	return table;
 }

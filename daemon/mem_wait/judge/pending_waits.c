@@ -169,15 +169,15 @@ static void forget_idle_verdicts(struct wait_ledger *ledger)
 
 	if (!crowded && ledger->tick % SWEEP_TICKS)
 		return;
-	HASH_FOR_EACH(const struct verdict, verdict, ledger->verdicts)
+	HASH_FOR_EACH(const struct verdict, verdict, iter, ledger->verdicts)
 		if (ledger->tick - verdict->last_tick >
 		    (crowded ? CROWDED_VERDICT_TICKS : VERDICT_TICKS))
-			g_hash_table_iter_remove(&verdict_iter);
+			g_hash_table_iter_remove(&iter);
 }
 
 void wait_ledger_tick(struct wait_ledger *ledger, bool hurry, wait_callback *emit, void *context)
 {
-	ARRAY_FOR_EACH(struct verdict, verdict, ledger->stirred) {
+	ARRAY_FOR_EACH(struct verdict, verdict, i, ledger->stirred) {
 		wait_evidence_merge(&verdict->history, &verdict->fresh);
 		verdict->confidence = wait_confidence(&verdict->history);
 		verdict->share = wait_share(&verdict->history, &verdict->shape);
