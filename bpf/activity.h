@@ -1,10 +1,10 @@
 /*
  * Each process's instructions and cycles, from two counters that never interrupt. They are read
- * when a CPU changes task and at samples that come anyway, and each slice between two readings is
+ * when a CPU changes task and at samples that come anyway, and each run between two readings is
  * charged to the task that ran it.
  *
  * A reading can cost microseconds in a virtual machine. So when a CPU changes task many times
- * between two samples, a slice is measured with a chance of 1 in N, and stands for N.
+ * between two samples, a run is measured with a chance of 1 in N, and stands for N.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 #include "bpf/process.h"
 #include "bpf/shared/run_rules.h"
 
-struct slice {
+struct run {
 	__u64 instructions; /* at its start */
 	__u64 cycles;
 	__u64 time;
@@ -26,8 +26,8 @@ struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
-	__type(value, struct slice);
-} slices SEC(".maps");
+	__type(value, struct run);
+} runs SEC(".maps");
 
 struct counters_map {
 	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
@@ -38,11 +38,11 @@ struct counters_map {
 /* Apart from the samples, so that a storm of short processes cannot crowd those out. */
 struct counts_map activity_even SEC(".maps"), activity_odd SEC(".maps");
 
-static __always_inline struct slice *slice_get(void)
+static __always_inline struct run *run_get(void)
 {
 	__u32 zero = 0;
 
-	return bpf_map_lookup_elem(&slices, &zero);
+	return bpf_map_lookup_elem(&runs, &zero);
 }
 
 static __always_inline void activity_charge(void *counts, __u64 process, __u32 event, __u64 value)
@@ -60,61 +60,60 @@ static __always_inline void activity_charge(void *counts, __u64 process, __u32 e
 		total->lost++;
 }
 
-/* Ends the current task's slice and begins one that stands for `weight`. */
+/* Ends the current task's run and begins one that stands for `weight`. */
 __noinline int activity_cut(__u32 weight)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct slice *slice = slice_get();
+	struct run *run = run_get();
 	__s64 instructions, cycles;
 	__u64 now;
 
-	if (!settings.counts_activity || !slice)
+	if (!settings.counts_activity || !run)
 		return 0;
 	/* Some releases of 6.12 do not offer bpf_perf_event_read_value(). */
 	instructions = bpf_perf_event_read(&instruction_counters, BPF_F_CURRENT_CPU);
 	cycles = bpf_perf_event_read(&cycle_counters, BPF_F_CURRENT_CPU);
 	if (instructions < 0 || cycles < 0) {
-		slice->weight = 0;
+		run->weight = 0;
 		return 0;
 	}
 	now = bpf_ktime_get_ns();
-	if (slice->weight &&
-	    slice_is_sound(instructions - slice->instructions, cycles - slice->cycles,
-			   now - slice->time) &&
+	if (run->weight &&
+	    run_is_sound(instructions - run->instructions, cycles - run->cycles, now - run->time) &&
 	    process_is_in_scope(task)) {
 		void *counts = control.tick % 2 ? (void *)&activity_odd : (void *)&activity_even;
-		__u64 process = process_id(task, process_image(task));
+		__u64 process = process_id(task, process_exec_id(task));
 
 		activity_charge(counts, process, settings.instructions_event,
-				(instructions - slice->instructions) * slice->weight);
+				(instructions - run->instructions) * run->weight);
 		activity_charge(counts, process, settings.cycles_event,
-				(cycles - slice->cycles) * slice->weight);
+				(cycles - run->cycles) * run->weight);
 	}
-	slice->instructions = instructions;
-	slice->cycles = cycles;
-	slice->time = now;
-	slice->weight = weight;
+	run->instructions = instructions;
+	run->cycles = cycles;
+	run->time = now;
+	run->weight = weight;
 	return 0;
 }
 
 static __always_inline void activity_at_sample(bool in_scope)
 {
-	struct slice *slice = slice_get();
+	struct run *run = run_get();
 
-	if (!slice)
+	if (!run)
 		return;
-	slice->since_sample = 0;
-	if (slice->previous_task == bpf_get_current_task())
+	run->since_sample = 0;
+	if (run->previous_task == bpf_get_current_task())
 		return;
 	if (in_scope)
 		activity_cut(1);
 	else /* idle, for one */
-		slice->weight = 0;
+		run->weight = 0;
 }
 
-static __always_inline __u32 slice_draw_weight(struct slice *slice)
+static __always_inline __u32 run_draw_weight(struct run *run)
 {
-	__u32 odds = slice_odds(++slice->since_sample, settings.in_virtual_machine);
+	__u32 odds = run_odds(++run->since_sample, settings.in_virtual_machine);
 
 	return bpf_get_prandom_u32() % odds ? 0 : odds;
 }
@@ -123,17 +122,17 @@ SEC("raw_tp/sched_switch")
 int on_task_change(struct bpf_raw_tracepoint_args *context)
 {
 	struct task_struct *next = (void *)context->args[2];
-	struct slice *slice = slice_get();
+	struct run *run = run_get();
 	__u32 weight;
 
-	if (!slice)
+	if (!run)
 		return 0;
-	slice->previous_task = bpf_get_current_task();
+	run->previous_task = bpf_get_current_task();
 	barrier();
-	weight = slice_draw_weight(slice);
+	weight = run_draw_weight(run);
 	if (weight && !BPF_CORE_READ(next, pid))
 		weight = 0;
-	if (weight || slice->weight)
+	if (weight || run->weight)
 		activity_cut(weight);
 	return 0;
 }

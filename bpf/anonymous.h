@@ -61,8 +61,8 @@ __noinline int anonymous_announce(__u64 address, __u64 start, __u64 end)
 		anonymous_set_source(BPF_CORE_READ(mm, exe_file), 0, 0);
 	else
 		anonymous_try_neighbours(start, end);
-	file_describe_sighting();
-	record->image = scratch->image;
+	file_describe_mapping();
+	record->exec_id = scratch->exec_id;
 	record->start = start;
 	record->end = end;
 	record->address = address & ~(CODE_SAMPLE_SIZE - 1UL);

@@ -40,12 +40,12 @@ __noinline __u64 file_id(__u64 kernel_file)
 	       PLACE_FIRST_FILE;
 }
 
-__noinline int file_describe_sighting(void)
+__noinline int file_describe_mapping(void)
 {
 	struct scratch *scratch = scratch_get();
 
 	if (scratch)
-		process_sighting(&scratch->code.source.by);
+		describe_thread(&scratch->code.source.by);
 	return 0;
 }
 
@@ -90,7 +90,7 @@ __noinline __u32 file_describe_path(__u64 id, __u64 kernel_file)
  */
 static __always_inline __u32 file_describe(__u64 id, __u64 kernel_file, __u64 start, __u64 end)
 {
-	file_describe_sighting();
+	file_describe_mapping();
 	file_describe_inode(kernel_file, start, end);
 	return file_describe_path(id, kernel_file);
 }

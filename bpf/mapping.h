@@ -16,7 +16,7 @@ static __always_inline void mapping_begin_sample(struct scratch *scratch, struct
 		changes = (__u32)mm->mm_lock_seq;
 	else /* Nothing tells of changes, so the cache serves the frames of one sample. */
 		changes = scratch->cache_owner;
-	owner = id_mix(scratch->image + control.tick,
+	owner = id_mix(scratch->exec_id + control.tick,
 		       changes ^ (__u64)control.files_forgotten << 32);
 	if (owner != scratch->cache_owner)
 		scratch->cache_used = 0;

@@ -286,7 +286,7 @@ static __always_inline __u64 site_id(struct scratch *scratch, struct task_struct
 		return id_mix(id, process_owner(task));
 	if (ip - scratch->mapping.start >= sizeof(code))
 		bpf_probe_read_user(&code, sizeof(code), (void *)(ip - sizeof(code)));
-	return id_mix(id_mix(id, scratch->image), code);
+	return id_mix(id_mix(id, scratch->exec_id), code);
 }
 
 /* Call while the scratch area's `mapping` is still that of the sampled address. */

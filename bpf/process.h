@@ -63,18 +63,18 @@ static __always_inline __u32 process_owner(struct task_struct *task)
 	return set_id ? 0 : uid;
 }
 
-static __always_inline void process_sighting(struct sighting *sighting)
+static __always_inline void describe_thread(struct sampled_thread *thread)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
 	struct pid *leader = BPF_CORE_READ(task, group_leader, thread_pid);
 	__u32 level = process_daemon_level();
 
-	sighting->started = BPF_CORE_READ(task, group_leader, start_boottime);
-	sighting->pid = pid_at(leader, level);
-	sighting->tid = pid_at(BPF_CORE_READ(task, thread_pid), level);
-	sighting->own_pid = pid_at(leader, BPF_CORE_READ(leader, level));
-	sighting->uid = BPF_CORE_READ(task, real_cred, euid.val);
-	sighting->gid = BPF_CORE_READ(task, real_cred, egid.val);
+	thread->started = BPF_CORE_READ(task, group_leader, start_boottime);
+	thread->pid = pid_at(leader, level);
+	thread->tid = pid_at(BPF_CORE_READ(task, thread_pid), level);
+	thread->own_pid = pid_at(leader, BPF_CORE_READ(leader, level));
+	thread->uid = BPF_CORE_READ(task, real_cred, euid.val);
+	thread->gid = BPF_CORE_READ(task, real_cred, egid.val);
 }
 
 __noinline int process_announce(__u32 uid)
@@ -91,7 +91,7 @@ __noinline int process_announce(__u32 uid)
 	if (!scratch)
 		return 0;
 	record = &scratch->process_record;
-	record->image = scratch->image;
+	record->exec_id = scratch->exec_id;
 	record->started = BPF_CORE_READ(leader, start_boottime);
 	record->execs = BPF_CORE_READ(task, self_exec_id);
 	record->named =
@@ -114,7 +114,7 @@ __noinline int process_announce(__u32 uid)
 			offsetof(struct process_record, cgroup) + path_size);
 }
 
-static __always_inline __u64 process_image(struct task_struct *task)
+static __always_inline __u64 process_exec_id(struct task_struct *task)
 {
 	struct task_struct *leader = task->group_leader;
 	__u64 id = id_mix(settings.seed, leader ? leader->start_boottime : 0);
@@ -123,10 +123,10 @@ static __always_inline __u64 process_image(struct task_struct *task)
 }
 
 /* Of the current task. */
-static __always_inline __u64 process_id(struct task_struct *task, __u64 image)
+static __always_inline __u64 process_id(struct task_struct *task, __u64 exec_id)
 {
 	struct task_struct *leader = task->group_leader;
-	__u64 id = id_mix(image, bpf_get_current_cgroup_id());
+	__u64 id = id_mix(exec_id, bpf_get_current_cgroup_id());
 	const __u64 *comm;
 
 	if (!leader)
@@ -135,13 +135,13 @@ static __always_inline __u64 process_id(struct task_struct *task, __u64 image)
 	return id_mix(id_mix(id_mix(id, comm[0]), comm[1]), process_owner(task));
 }
 
-/* Sets the scratch area's `image` and `process`. */
+/* Sets the scratch area's `exec_id` and `process`. */
 static __always_inline void process_identify(struct scratch *scratch, struct task_struct *task)
 {
 	__u32 epoch = control.epoch;
 
-	scratch->image = process_image(task);
-	scratch->process = process_id(task, scratch->image);
+	scratch->exec_id = process_exec_id(task);
+	scratch->process = process_id(task, scratch->exec_id);
 	/* Between interrupts the map leaves the cache, so looking there is slow. */
 	if (scratch->announced_process == scratch->process + epoch)
 		return;

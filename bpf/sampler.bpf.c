@@ -70,7 +70,7 @@ static __always_inline void fill_key(struct bpf_perf_event_data *context, struct
 	else if (settings.stacks)
 		key->stack = stack_identify(context, scratch, task, &key->place, ip);
 	if (scratch->saw_anonymous)
-		key->slice = bpf_ktime_get_ns() >> SLICE_SHIFT;
+		key->time_slot = bpf_ktime_get_ns() >> TIME_SLOT_SHIFT;
 	if (may_be_interrupted)
 		own_overflows_note(true);
 }

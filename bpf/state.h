@@ -50,7 +50,7 @@ struct branch {
 
 /* What one sample has worked out so far, and room to build records in. */
 struct scratch {
-	__u64 image;
+	__u64 exec_id;
 	__u64 process;
 	__u64 announced_process; /* the last found in `announced`, by its key there */
 	bool is_32_bit;

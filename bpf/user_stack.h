@@ -77,21 +77,21 @@ __noinline int user_stack_guess(struct unwind_state *state)
 {
 	if (!settings.stacks || !state)
 		return UNWIND_CUT;
-	return unwind_guess(state, UNWIND_THIS_MACHINE);
+	return unwind_guess(state, THIS_MACHINE);
 }
 
 __noinline __u64 user_stack_call_before(struct unwind_state *state, __u64 pc)
 {
 	if (!settings.stacks || !state)
 		return UNWIND_NO_CALL;
-	return unwind_call_before(state, UNWIND_THIS_MACHINE, pc);
+	return unwind_call_before(state, THIS_MACHINE, pc);
 }
 
 __noinline int user_stack_follow(struct user_walk *walk)
 {
 	if (!settings.stacks || !walk)
 		return UNWIND_CUT;
-	return unwind_step(&walk->state, UNWIND_THIS_MACHINE, &walk->rule);
+	return unwind_step(&walk->state, THIS_MACHINE, &walk->rule);
 }
 
 /* Takes the registers that the thread left user mode with. */
@@ -117,7 +117,7 @@ __noinline int user_stack_start(struct user_walk *walk)
 
 	__builtin_memcpy(walk->state.registers, ordered, sizeof(ordered));
 #endif
-	unwind_start(&walk->state, UNWIND_THIS_MACHINE, mm->start_stack);
+	unwind_start(&walk->state, THIS_MACHINE, mm->start_stack);
 	walk->mapping.end = 0;
 	walk->ruled_address = 0;
 	walk->ordinary_end = 0;

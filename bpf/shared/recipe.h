@@ -75,3 +75,15 @@ static inline __u64 scramble(__u64 value)
 	value = (value ^ value >> 29) * 0xbf58476d1ce4e5b9;
 	return value ^ value >> 32;
 }
+
+/* A site is an address on which timer samples land. What BPF says about sites. */
+
+#define SITE_WINDOW_REACH 128
+#define SITE_WINDOW_SIZE (2 * SITE_WINDOW_REACH)
+
+/* The code around a site, which is at bytes[SITE_WINDOW_REACH]. */
+struct site_window {
+	__u16 before; /* bytes that could be read on each side */
+	__u16 after;
+	__u8 bytes[SITE_WINDOW_SIZE];
+};

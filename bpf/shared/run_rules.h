@@ -1,4 +1,4 @@
-/* Which slices of activity.h to measure, and which to believe. Compiles for BPF and for the host.
+/* Which runs of activity.h to measure, and which to believe. Compiles for BPF and for the host.
  */
 #pragma once
 
@@ -8,8 +8,8 @@
 #define MAX_CYCLES_A_NS 10
 #define MAX_INSTRUCTIONS_A_NS 100
 
-/* The `nth` slice since a sample is measured with a chance of 1 in this, and stands for as many. */
-static inline __u32 slice_odds(__u32 nth, bool in_virtual_machine)
+/* The `nth` run since a sample is measured with a chance of 1 in this, and stands for as many. */
+static inline __u32 run_odds(__u32 nth, bool in_virtual_machine)
 {
 	/* There, each reading of a counter is an exit to the hypervisor. */
 	if (in_virtual_machine)
@@ -21,7 +21,7 @@ static inline __u32 slice_odds(__u32 nth, bool in_virtual_machine)
  * Counters stand still while others have their turn, and start again when reopened. And an NMI that
  * reads one as it is being given its turn adds whatever the last owner left there.
  */
-static inline bool slice_is_sound(__u64 instructions, __u64 cycles, __u64 ns)
+static inline bool run_is_sound(__u64 instructions, __u64 cycles, __u64 ns)
 {
 	return cycles && (__s64)ns > 0 && cycles / MAX_CYCLES_A_NS <= ns &&
 	       instructions / MAX_INSTRUCTIONS_A_NS <= ns;

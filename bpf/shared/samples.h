@@ -14,7 +14,7 @@
 #define KERNEL_NAME_SIZE 256
 #define CODE_SAMPLE_SIZE 512
 /* JIT code moves, so its samples keep their time to about 34 ms. */
-#define SLICE_SHIFT 25
+#define TIME_SLOT_SHIFT 25
 
 /*
  * The pool of unwind tables (unwind_table.h) is 8 MB. Its first words stay zero, which reads as a
@@ -43,7 +43,7 @@ struct count_key {
 	__u64 process; /* the id of a process_record */
 	struct place place;
 	__u64 stack; /* the id of a stack_record; 0 for none */
-	__u32 slice; /* monotonic time >> SLICE_SHIFT if any frame is anonymous, else 0 */
+	__u32 time_slot; /* monotonic time >> TIME_SLOT_SHIFT if any frame is anonymous, else 0 */
 	__u16 event;
 	__u16 cpu; /* with EVENT_OF_HARDWARE, else 0 */
 };
@@ -140,7 +140,7 @@ struct namespace_pid {
 /* A process under one name, owner and cgroup: its id changes when any of them does. */
 struct process_record {
 	struct record head;
-	__u64 image; /* the id of the process alone, which changes only at exec */
+	__u64 exec_id; /* the id of the process alone, which changes only at exec */
 	__u64 started; /* on CLOCK_BOOTTIME */
 	__u64 execs;
 	__u64 named; /* when it had this name, on CLOCK_BOOTTIME; 0 if an exec may be changing it */
@@ -177,7 +177,7 @@ struct kernel_name_record {
 };
 
 /* The thread that was sampled, in the daemon's PID namespace. */
-struct sighting {
+struct sampled_thread {
 	__u64 started; /* its process's, on CLOCK_BOOTTIME */
 	__u32 pid;
 	__u32 tid;
@@ -190,7 +190,7 @@ struct sighting {
 /* The first sight of a mapped file. */
 struct file_record {
 	struct record head;
-	struct sighting by;
+	struct sampled_thread by;
 	__u64 content; /* the same for every path to this version of the inode */
 	__u64 start; /* the mapping; both 0 for the process's executable */
 	__u64 end;
@@ -205,7 +205,7 @@ struct file_record {
 /* The first sight of anonymous code: a JIT's, or a file's text that was moved to huge pages. */
 struct code_record {
 	struct record head;
-	__u64 image;
+	__u64 exec_id;
 	__u64 start;
 	__u64 end;
 	__u64 address; /* of `code` */

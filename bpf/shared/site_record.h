@@ -1,8 +1,8 @@
 /* What BPF, the collector and the server say to each other about sites. */
 #pragma once
 
+#include "bpf/shared/recipe.h"
 #include "bpf/shared/samples.h"
-#include "bpf/shared/site.h"
 #include "bpf/shared/sketch.h"
 
 #define SITE_HIT_SLOTS 16384
@@ -17,7 +17,7 @@ struct site_record {
 };
 
 /* The server's answer to it. */
-struct site_arming {
+struct site_recipe_message {
 	__u64 site;
 	struct recipe recipe;
 };

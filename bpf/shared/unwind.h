@@ -46,9 +46,9 @@ static enum unwind_code unwind_classify(struct unwind_state *state, __u64 addres
 /* False for a device's memory, where a read has effects. Only guesses ask. */
 static bool unwind_is_ordinary(struct unwind_state *state, __u64 address);
 
-UNWIND_INLINE void unwind_from_registers(struct unwind_state *state, enum unwind_machine machine)
+UNWIND_INLINE void unwind_from_registers(struct unwind_state *state, enum machine machine)
 {
-	state->pc = state->registers[machine == UNWIND_ARM64 ? UNWIND_ARM_PC : UNWIND_X86_PC];
+	state->pc = state->registers[machine == MACHINE_ARM64 ? UNWIND_ARM_PC : UNWIND_X86_PC];
 	state->sp = state->registers[unwind_sp_number(machine)];
 	for (int i = 0; i < UNWIND_KEPT_COUNT; i++) {
 		state->kept[i] = (struct unwind_kept){
@@ -60,15 +60,14 @@ UNWIND_INLINE void unwind_from_registers(struct unwind_state *state, enum unwind
 }
 
 /* Starts a walk, once `registers` is filled. */
-UNWIND_INLINE void unwind_start(struct unwind_state *state, enum unwind_machine machine,
-				__u64 stack_start)
+UNWIND_INLINE void unwind_start(struct unwind_state *state, enum machine machine, __u64 stack_start)
 {
 	/* The first stack lies at the top of the address space, so it shows how wide that is. */
 	__u64 mask = stack_start | 0xffffffff;
 
 	for (int shift = 1; shift < 32; shift *= 2)
 		mask |= mask >> shift;
-	state->address_mask = machine == UNWIND_ARM64 ? mask : ~0ULL;
+	state->address_mask = machine == MACHINE_ARM64 ? mask : ~0ULL;
 	state->stack_start = stack_start;
 	unwind_from_registers(state, machine);
 }
@@ -89,8 +88,8 @@ UNWIND_INLINE bool unwind_kept_value(struct unwind_state *state, int kept, __u64
 	return true;
 }
 
-UNWIND_INLINE bool unwind_register(struct unwind_state *state, enum unwind_machine machine,
-				   __u64 number, __u64 *value)
+UNWIND_INLINE bool unwind_register(struct unwind_state *state, enum machine machine, __u64 number,
+				   __u64 *value)
 {
 	if (number == unwind_sp_number(machine)) {
 		*value = state->sp;
@@ -107,12 +106,11 @@ UNWIND_INLINE bool unwind_register(struct unwind_state *state, enum unwind_machi
 	return true;
 }
 
-UNWIND_INLINE enum unwind_result unwind_signal(struct unwind_state *state,
-					       enum unwind_machine machine)
+UNWIND_INLINE enum unwind_result unwind_signal(struct unwind_state *state, enum machine machine)
 {
 	/* From the start of struct rt_sigframe, less x86's return address, to the registers. */
-	__u64 context = state->sp + (machine == UNWIND_ARM64 ? 312 : 40);
-	__u32 count = machine == UNWIND_ARM64 ? UNWIND_ARM_PC + 1 : UNWIND_X86_PC + 1;
+	__u64 context = state->sp + (machine == MACHINE_ARM64 ? 312 : 40);
+	__u32 count = machine == MACHINE_ARM64 ? UNWIND_ARM_PC + 1 : UNWIND_X86_PC + 1;
 
 	if (state->sp_vague ||
 	    !unwind_read(state, context, state->registers, count * sizeof(__u64)))
@@ -137,16 +135,16 @@ UNWIND_INLINE bool unwind_cfa_by_record(struct unwind_state *state, const struct
 	    rule->return_offset != rule->kept_offset[UNWIND_KEPT_FP] + 8 ||
 	    !unwind_kept_value(state, UNWIND_KEPT_FP, cfa) || *cfa < state->sp ||
 	    !unwind_read_record(state, *cfa, &caller) ||
-	    !unwind_call_before(state, UNWIND_ARM64, caller & state->address_mask))
+	    !unwind_call_before(state, MACHINE_ARM64, caller & state->address_mask))
 		return false;
 	*cfa -= rule->kept_offset[UNWIND_KEPT_FP];
 	return true;
 }
 
-UNWIND_INLINE bool unwind_cfa(struct unwind_state *state, enum unwind_machine machine,
+UNWIND_INLINE bool unwind_cfa(struct unwind_state *state, enum machine machine,
 			      const struct unwind_rule *rule, __u64 *cfa)
 {
-	if (machine == UNWIND_ARM64 && state->sp_vague && rule->cfa_register == UNWIND_ARM_SP)
+	if (machine == MACHINE_ARM64 && state->sp_vague && rule->cfa_register == UNWIND_ARM_SP)
 		return unwind_cfa_by_record(state, rule, cfa);
 	if (!unwind_register(state, machine, rule->cfa_register, cfa))
 		return false;
@@ -180,8 +178,8 @@ UNWIND_INLINE void unwind_restore(struct unwind_state *state, const struct unwin
 }
 
 /* Follows any rule but UNWIND_NONE, for which there is unwind_guess(). */
-UNWIND_INLINE enum unwind_result
-unwind_step(struct unwind_state *state, enum unwind_machine machine, const struct unwind_rule *rule)
+UNWIND_INLINE enum unwind_result unwind_step(struct unwind_state *state, enum machine machine,
+					     const struct unwind_rule *rule)
 {
 	__u64 cfa = 0;
 	__u64 caller = 0;

@@ -38,8 +38,7 @@ UNWIND_INLINE __u64 unwind_arm_call(__u32 instruction, __u64 pc)
 }
 
 /* The target of the call that returns to `pc`, which is in code, or one of the two values above. */
-UNWIND_INLINE __u64 unwind_call_in_code(struct unwind_state *state, enum unwind_machine machine,
-					__u64 pc)
+UNWIND_INLINE __u64 unwind_call_in_code(struct unwind_state *state, enum machine machine, __u64 pc)
 {
 	__u64 code = 0;
 
@@ -47,13 +46,12 @@ UNWIND_INLINE __u64 unwind_call_in_code(struct unwind_state *state, enum unwind_
 	     !unwind_is_ordinary(state, pc - sizeof(code))) ||
 	    !unwind_read(state, pc - sizeof(code), &code, sizeof(code)))
 		return UNWIND_NO_CALL;
-	return machine == UNWIND_ARM64 ? unwind_arm_call(code >> 32, pc)
-				       : unwind_x86_call(code, pc);
+	return machine == MACHINE_ARM64 ? unwind_arm_call(code >> 32, pc)
+					: unwind_x86_call(code, pc);
 }
 
 /* The same for any word, which might point at a device. */
-UNWIND_INLINE __u64 unwind_call_before(struct unwind_state *state, enum unwind_machine machine,
-				       __u64 pc)
+UNWIND_INLINE __u64 unwind_call_before(struct unwind_state *state, enum machine machine, __u64 pc)
 {
 	if (unwind_classify(state, pc) == UNWIND_NOT_CODE)
 		return UNWIND_NO_CALL;
@@ -68,13 +66,13 @@ UNWIND_INLINE bool unwind_read_record(struct unwind_state *state, __u64 fp, __u6
 }
 
 /* musl's and Go's signal trampolines have no rule, nor has the one in arm64's vDSO. */
-UNWIND_INLINE bool unwind_at_sigreturn(struct unwind_state *state, enum unwind_machine machine)
+UNWIND_INLINE bool unwind_at_sigreturn(struct unwind_state *state, enum machine machine)
 {
 	__u64 code = 0;
 
 	if (!unwind_read(state, state->pc, &code, sizeof(code)))
 		return false;
-	if (machine == UNWIND_ARM64)
+	if (machine == MACHINE_ARM64)
 		return code == 0xd4000001d2801168; /* mov x8, #139; svc #0 */
 	/* mov $15, %rax (or %eax); syscall */
 	return code == 0x0f0000000fc0c748 || code << 8 == 0x050f0000000fb800;
@@ -90,8 +88,7 @@ struct unwind_lead {
  * Whether described code called undescribed code from below the record at `fp`. The record is then
  * that caller's own. A stale word can make this true, which only costs the frames further out.
  */
-UNWIND_INLINE bool unwind_skips_a_caller(struct unwind_state *state, enum unwind_machine machine,
-					 __u64 fp)
+UNWIND_INLINE bool unwind_skips_a_caller(struct unwind_state *state, enum machine machine, __u64 fp)
 {
 	for (__u64 i = 0; i < UNWIND_MAX_SEARCHED_WORDS && state->sp + i * 8 < fp; i++) {
 		__u64 word = 0;
@@ -110,8 +107,8 @@ UNWIND_INLINE bool unwind_skips_a_caller(struct unwind_state *state, enum unwind
 }
 
 /* What the frame pointer leads to, if that can be the frame of undescribed code. */
-UNWIND_INLINE struct unwind_lead unwind_record(struct unwind_state *state,
-					       enum unwind_machine machine, __u64 fp)
+UNWIND_INLINE struct unwind_lead unwind_record(struct unwind_state *state, enum machine machine,
+					       __u64 fp)
 {
 	struct unwind_lead none = { 0, UNWIND_NO_CALL };
 	struct unwind_lead lead = none;
@@ -136,13 +133,13 @@ UNWIND_INLINE struct unwind_lead unwind_record(struct unwind_state *state,
 }
 
 /* Where an interrupted function would return to if it had made no frame. */
-UNWIND_INLINE struct unwind_lead unwind_rival(struct unwind_state *state,
-					      enum unwind_machine machine, __u64 fp, __u64 *sp)
+UNWIND_INLINE struct unwind_lead unwind_rival(struct unwind_state *state, enum machine machine,
+					      __u64 fp, __u64 *sp)
 {
 	struct unwind_lead lead = { 0, UNWIND_NO_CALL };
 
 	*sp = state->sp;
-	if (machine == UNWIND_ARM64) {
+	if (machine == MACHINE_ARM64) {
 		lead.pc = state->registers[UNWIND_ARM_LR] & state->address_mask;
 	} else {
 		unwind_read(state, *sp, &lead.pc, sizeof(lead.pc));
@@ -167,20 +164,20 @@ UNWIND_INLINE bool unwind_is_nearer(struct unwind_lead lead, struct unwind_lead 
 	       lead.call <= pc && pc - lead.call < pc - other.call;
 }
 
-UNWIND_INLINE enum unwind_result unwind_guessed(struct unwind_state *state,
-						enum unwind_machine machine, __u64 pc, __u64 sp)
+UNWIND_INLINE enum unwind_result unwind_guessed(struct unwind_state *state, enum machine machine,
+						__u64 pc, __u64 sp)
 {
 	state->pc = pc;
 	state->sp = sp;
 	state->interrupted = false;
-	state->sp_vague = machine == UNWIND_ARM64;
+	state->sp_vague = machine == MACHINE_ARM64;
 	state->kept[UNWIND_KEPT_BASE].lost = true;
 	return UNWIND_STEPPED;
 }
 
 /* Moves to the caller that the record at `fp` names. */
-UNWIND_INLINE enum unwind_result unwind_by_record(struct unwind_state *state,
-						  enum unwind_machine machine, __u64 fp, __u64 pc)
+UNWIND_INLINE enum unwind_result unwind_by_record(struct unwind_state *state, enum machine machine,
+						  __u64 fp, __u64 pc)
 {
 	state->kept[UNWIND_KEPT_FP] = (struct unwind_kept){ .word = fp, .in_memory = true };
 	return unwind_guessed(state, machine, pc, fp + 16);
@@ -196,12 +193,11 @@ UNWIND_INLINE enum unwind_result unwind_by_link(struct unwind_state *state, __u6
 
 	unwind_read_record(state, fp, &saved);
 	if ((saved & state->address_mask) == link)
-		return unwind_by_record(state, UNWIND_ARM64, fp, link);
-	return unwind_guessed(state, UNWIND_ARM64, link, state->sp);
+		return unwind_by_record(state, MACHINE_ARM64, fp, link);
+	return unwind_guessed(state, MACHINE_ARM64, link, state->sp);
 }
 
-UNWIND_INLINE enum unwind_result unwind_guess(struct unwind_state *state,
-					      enum unwind_machine machine)
+UNWIND_INLINE enum unwind_result unwind_guess(struct unwind_state *state, enum machine machine)
 {
 	struct unwind_lead rival = { 0, UNWIND_NO_CALL };
 	__u64 rival_sp = 0;
@@ -216,14 +212,14 @@ UNWIND_INLINE enum unwind_result unwind_guess(struct unwind_state *state,
 		return UNWIND_CUT;
 	if (state->interrupted)
 		rival = unwind_rival(state, machine, fp, &rival_sp);
-	if (machine == UNWIND_ARM64 && rival.call &&
+	if (machine == MACHINE_ARM64 && rival.call &&
 	    unwind_classify(state, rival.pc) == UNWIND_DESCRIBED_CODE)
 		return unwind_by_link(state, fp, rival.pc);
 
 	struct unwind_lead record = unwind_record(state, machine, fp);
 
 	/* On arm64 the two agree from the end of the prologue to the first call. */
-	if (rival.call && !(machine == UNWIND_ARM64 && rival.pc == record.pc)) {
+	if (rival.call && !(machine == MACHINE_ARM64 && rival.pc == record.pc)) {
 		if (unwind_is_nearer(rival, record, state->pc) &&
 		    state->pc - rival.call < UNWIND_MAX_FRAMELESS &&
 		    /* A link register that the function's own call left points into it. */

@@ -14,23 +14,14 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
+#include "bpf/shared/machine.h"
+
 #define UNWIND_INLINE static inline __attribute__((always_inline, unused))
 
 #define UNWIND_PAGE_BITS 10
 #define UNWIND_INDEX_BITS (32 - UNWIND_PAGE_BITS)
 #define UNWIND_INDEX_MASK ((1U << UNWIND_INDEX_BITS) - 1)
 #define UNWIND_WORDS(type) ((__u32)(sizeof(type) / sizeof(__u32)))
-
-enum unwind_machine {
-	UNWIND_X86_64,
-	UNWIND_ARM64,
-};
-
-#if defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
-#define UNWIND_THIS_MACHINE UNWIND_ARM64
-#else
-#define UNWIND_THIS_MACHINE UNWIND_X86_64
-#endif
 
 /* Registers are numbered as they lie in the kernel's signal context, so one read restores them. */
 enum {
@@ -55,14 +46,14 @@ enum {
 	UNWIND_KEPT_COUNT,
 };
 
-UNWIND_INLINE __u32 unwind_sp_number(enum unwind_machine machine)
+UNWIND_INLINE __u32 unwind_sp_number(enum machine machine)
 {
-	return machine == UNWIND_ARM64 ? UNWIND_ARM_SP : UNWIND_X86_SP;
+	return machine == MACHINE_ARM64 ? UNWIND_ARM_SP : UNWIND_X86_SP;
 }
 
-UNWIND_INLINE __u32 unwind_kept_number(enum unwind_machine machine, int kept)
+UNWIND_INLINE __u32 unwind_kept_number(enum machine machine, int kept)
 {
-	if (machine == UNWIND_ARM64)
+	if (machine == MACHINE_ARM64)
 		return kept == UNWIND_KEPT_FP ? UNWIND_ARM_FP : UNWIND_ARM_X19;
 	return kept == UNWIND_KEPT_FP ? UNWIND_X86_BP : UNWIND_X86_BX;
 }

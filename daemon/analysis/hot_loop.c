@@ -246,7 +246,7 @@ void hot_loop_destroy(struct hot_loop *loop)
 /* llvm-mca runs the instructions in the order given, so other labels need no definition. */
 char *hot_loop_assembly(const struct hot_loop *loop, const struct listing *listing)
 {
-	const char *comment = listing->machine == LISTING_X86_64 ? "#" : "//";
+	const char *comment = listing->machine == MACHINE_X86_64 ? "#" : "//";
 	uint32_t head = g_array_index(loop->path, uint32_t, 0);
 	GString *text = g_string_new(".Lloop:\n");
 

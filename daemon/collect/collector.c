@@ -68,9 +68,9 @@ static bool obey(struct collector *collector, struct packet *request)
 			return false;
 		sampling_forget_file(collector->sampling, *(const uint64_t *)request->data);
 		return true;
-	case MESSAGE_ARM_SITE:
-		return request->size == sizeof(struct site_arming) &&
-		       sampling_arm_site(collector->sampling, (const void *)request->data);
+	case MESSAGE_LOAD_RECIPE:
+		return request->size == sizeof(struct site_recipe_message) &&
+		       sampling_load_recipe(collector->sampling, (const void *)request->data);
 	default:
 		return false;
 	}

@@ -33,11 +33,11 @@ struct perf_events {
 	uint64_t busy; /* the sampled CPUs' time at the last tick */
 	int64_t vary_at; /* when the timers get new periods; 0 while they sample nothing */
 	unsigned int count;
-	struct open_event events[MAX_EVENTS];
+	struct sampled_event events[MAX_EVENTS];
 };
 
-#define FOR_EACH_EVENT(event, all)                                                           \
-	for (struct open_event *event = (all)->events; event < (all)->events + (all)->count; \
+#define FOR_EACH_EVENT(event, all)                                                              \
+	for (struct sampled_event *event = (all)->events; event < (all)->events + (all)->count; \
 	     event++)
 
 /* The kernel's own message does not say whose interrupts were slow. It lowers in small steps. */
@@ -104,14 +104,14 @@ static uint64_t busy_since_last_tick(struct perf_events *events)
 	bool wanted = false;
 
 	FOR_EACH_EVENT(event, events)
-		wanted |= open_event_is_unproven(event);
+		wanted |= sampled_event_is_unproven(event);
 	if (wanted)
 		events->busy = read_busy_time(events);
 	/* A CPU takes its time with it when it goes offline. */
 	return MAX(events->busy, before) - before;
 }
 
-static int explain_failure(const struct perf_events *events, const struct open_event *event,
+static int explain_failure(const struct perf_events *events, const struct sampled_event *event,
 			   int failure, struct error *error)
 {
 	if (failure != -EMFILE)
@@ -135,7 +135,7 @@ static int open_missing(struct perf_events *events, uint64_t span, struct error 
 
 		FOR_EACH_EVENT(event, events) {
 			bool known = cpu < events->cpu_count && events->online_at_start[cpu];
-			int result = open_event_open(event, cpu, known, span);
+			int result = sampled_event_open(event, cpu, known, span);
 
 			/* ENODEV: the CPU has just gone offline. */
 			if (result < 0 && result != -ENODEV && !failure)
@@ -168,14 +168,14 @@ static void reopen(struct perf_events *events, uint64_t span)
 static void close_cpu(struct perf_events *events, int cpu)
 {
 	FOR_EACH_EVENT(event, events)
-		open_event_close(event, cpu);
+		sampled_event_close(event, cpu);
 }
 
 /* Closes the counters that are no longer wanted, or that their CPU has dropped. */
 static void read_and_close(struct perf_events *events)
 {
 	FOR_EACH_EVENT(event, events)
-		open_event_read(event);
+		sampled_event_read(event);
 	FOR_EACH_EVENT(event, events)
 		for (int cpu = 0; cpu < event->cpu_count; cpu++)
 			if (events->paused || event->counters[cpu].detached)
@@ -230,7 +230,7 @@ int perf_events_create(struct perf_events **created, const struct event_plan *pl
 	follow_rate_limit(events);
 	events->count = list->count;
 	for (unsigned int i = 0; i < list->count; i++)
-		open_event_init(&events->events[i], &plan->events[i], i, sampling, events->rate);
+		sampled_event_init(&events->events[i], &plan->events[i], i, sampling, events->rate);
 	/* As one group they take their turns together, so their ratio needs no scaling. */
 	if (list->counts_activity)
 		events->events[event_list_instructions(list)].leader =
@@ -248,7 +248,7 @@ int perf_events_create(struct perf_events **created, const struct event_plan *pl
 void perf_events_destroy(struct perf_events *events)
 {
 	FOR_EACH_EVENT(event, events)
-		open_event_clear(event);
+		sampled_event_clear(event);
 	fd_close(&events->rate_limit_file);
 	g_free(events->online_at_start);
 	g_free(events->cpus);
@@ -257,7 +257,7 @@ void perf_events_destroy(struct perf_events *events)
 
 uint64_t perf_events_period(const struct perf_events *events, unsigned int index)
 {
-	return open_event_period(&events->events[index]);
+	return sampled_event_period(&events->events[index]);
 }
 
 void perf_events_set_rate(struct perf_events *events, unsigned int rate)
@@ -273,14 +273,14 @@ void perf_events_pause(struct perf_events *events, int64_t duration)
 void perf_events_retune(struct perf_events *events)
 {
 	FOR_EACH_EVENT(event, events)
-		open_event_retune(event, events->rate);
+		sampled_event_retune(event, events->rate);
 	sampling_control(events->sampling)->tuning++;
 }
 
 static void plan_to_vary(struct perf_events *events)
 {
 	FOR_EACH_EVENT(event, events)
-		if (!events->vary_at && open_event_wants_varying(event))
+		if (!events->vary_at && sampled_event_wants_varying(event))
 			events->vary_at = clock_monotonic() +
 					  tuning_timer_span(events->rate, g_random_double());
 }
@@ -292,7 +292,7 @@ int64_t perf_events_vary(struct perf_events *events)
 	if (left > 0)
 		return left;
 	FOR_EACH_EVENT(event, events)
-		open_event_vary(event);
+		sampled_event_vary(event);
 	events->vary_at = 0;
 	return INT64_MAX;
 }
@@ -309,16 +309,16 @@ void perf_events_tick(struct perf_events *events, struct tick_message *tick)
 	if (!events->paused)
 		reopen(events, was_paused ? 0 : tick->duration);
 	FOR_EACH_EVENT(event, events)
-		open_event_tick(event, tick->duration, busy, &tick->events[event->index]);
+		sampled_event_tick(event, tick->duration, busy, &tick->events[event->index]);
 	perf_events_retune(events);
 	plan_to_vary(events);
 	FOR_EACH_EVENT(event, events)
-		tick->events[event->index].period = open_event_period(event);
+		tick->events[event->index].period = sampled_event_period(event);
 }
 
 double perf_events_scale(const void *context, unsigned int event, unsigned int cpu)
 {
 	const struct perf_events *events = context;
 
-	return event < events->count ? open_event_scale(&events->events[event], cpu) : 1;
+	return event < events->count ? sampled_event_scale(&events->events[event], cpu) : 1;
 }

@@ -25,7 +25,7 @@ static bool is_varied(const struct pmu_event *event)
 	return !event->fixed_period && event->kind == PMU_CLOCK;
 }
 
-static uint64_t first_period(const struct open_event *event)
+static uint64_t first_period(const struct sampled_event *event)
 {
 	const struct pmu_event *planned = event->planned;
 
@@ -45,13 +45,13 @@ static uint8_t flags_of(const struct pmu_event *event)
 	return flags | (is_varied(event) ? EVENT_VARIED : 0);
 }
 
-void open_event_init(struct open_event *event, const struct pmu_event *planned, unsigned int index,
-		     struct sampling *sampling, unsigned int rate)
+void sampled_event_init(struct sampled_event *event, const struct pmu_event *planned,
+			unsigned int index, struct sampling *sampling, unsigned int rate)
 {
 	int cpus = planned->kind == PMU_MEM_WAIT ? 0 : sampling_cpu_count(sampling);
 	uint64_t period;
 
-	*event = (struct open_event){
+	*event = (struct sampled_event){
 		.planned = planned,
 		.index = index,
 		.sampling = sampling,
@@ -70,7 +70,7 @@ void open_event_init(struct open_event *event, const struct pmu_event *planned, 
 	sampling_control(sampling)->ibs_filters[index] = planned->variants[0].ibs_filter;
 }
 
-void open_event_clear(struct open_event *event)
+void sampled_event_clear(struct sampled_event *event)
 {
 	FOR_EACH_COUNTER(counter, event)
 		counter_close(counter);
@@ -79,7 +79,7 @@ void open_event_clear(struct open_event *event)
 }
 
 /* 1 if this kind of core does not have the event. */
-static int open_variant(struct open_event *event, struct counter *counter, bool kind_is_known)
+static int open_variant(struct sampled_event *event, struct counter *counter, bool kind_is_known)
 {
 	int leader = event->leader ? event->leader->counters[counter->cpu].fd : -1;
 
@@ -95,7 +95,7 @@ static int open_variant(struct open_event *event, struct counter *counter, bool 
 	return 1;
 }
 
-static int connect_to_bpf(struct open_event *event, struct counter *counter)
+static int connect_to_bpf(struct sampled_event *event, struct counter *counter)
 {
 	if (!counter->period)
 		return activity_lend_counter(sampling_skeleton(event->sampling), event->index,
@@ -104,7 +104,7 @@ static int connect_to_bpf(struct open_event *event, struct counter *counter)
 	return counter->link < 0 ? -errno : 0;
 }
 
-int open_event_open(struct open_event *event, int cpu, bool kind_is_known, uint64_t span)
+int sampled_event_open(struct sampled_event *event, int cpu, bool kind_is_known, uint64_t span)
 {
 	struct counter *counter;
 	int result;
@@ -126,7 +126,7 @@ int open_event_open(struct open_event *event, int cpu, bool kind_is_known, uint6
 	return result;
 }
 
-void open_event_close(struct open_event *event, int cpu)
+void sampled_event_close(struct sampled_event *event, int cpu)
 {
 	if (cpu >= event->cpu_count || event->counters[cpu].fd < 0)
 		return;
@@ -139,15 +139,15 @@ void open_event_close(struct open_event *event, int cpu)
  * Only a hardware count is reconciled. The clock's goes on while a hypervisor has the CPU, and the
  * kernel's other events do not happen in the places where it skips BPF.
  */
-static void account(const struct open_event *event, struct counter *counter,
+static void account(const struct sampled_event *event, struct counter *counter,
 		    const struct event_totals *totals, uint64_t period)
 {
 	counter->reading.sampled = totals[counter->cpu].periods;
-	ledger_advance(&counter->ledger, &counter->reading,
-		       event->planned->kind == PMU_COUNTER ? period : 0, &counter->usage);
+	loss_account_advance(&counter->account, &counter->reading,
+			     event->planned->kind == PMU_COUNTER ? period : 0, &counter->usage);
 }
 
-static void read_counter(const struct open_event *event, struct counter *counter, uint64_t fired)
+static void read_counter(const struct sampled_event *event, struct counter *counter, uint64_t fired)
 {
 	const struct counter *leader =
 		event->leader ? &event->leader->counters[counter->cpu] : NULL;
@@ -160,7 +160,7 @@ static void read_counter(const struct open_event *event, struct counter *counter
 		counter_read(counter, event->rate_limit);
 }
 
-void open_event_read(struct open_event *event)
+void sampled_event_read(struct sampled_event *event)
 {
 	const struct event_totals *totals;
 
@@ -174,7 +174,7 @@ void open_event_read(struct open_event *event)
 			read_counter(event, counter, totals[counter->cpu].interrupts - *before);
 		*before = totals[counter->cpu].interrupts;
 	}
-	if (event->planned->kind == PMU_COUNTER) /* the ledger wants them later than the counts */
+	if (event->planned->kind == PMU_COUNTER) /* the account wants them later than the counts */
 		totals = sampling_totals(event->sampling, event->index);
 	FOR_EACH_COUNTER(counter, event)
 		account(event, counter, totals, counter->period);
@@ -188,7 +188,7 @@ static double share_in_scope(const struct event_totals *now, const struct event_
 	return seen ? (double)(now->samples - before->samples) / seen : 1;
 }
 
-static enum event_state judge(struct open_event *event, const struct usage *usage,
+static enum event_state judge(struct sampled_event *event, const struct usage *usage,
 			      uint64_t duration, uint64_t busy)
 {
 	enum vitality vitality = vital_signs_update(&event->signs, usage, busy);
@@ -201,8 +201,8 @@ static enum event_state judge(struct open_event *event, const struct usage *usag
 	return vitality == VITALITY_DEAD ? EVENT_DEAD : EVENT_WAITING;
 }
 
-void open_event_tick(struct open_event *event, uint64_t duration, uint64_t busy,
-		     struct event_tick *tick)
+void sampled_event_tick(struct sampled_event *event, uint64_t duration, uint64_t busy,
+			struct event_tick *tick)
 {
 	const struct event_totals *totals = sampling_totals(event->sampling, event->index);
 	struct usage sum = { 0 };
@@ -230,22 +230,22 @@ void open_event_tick(struct open_event *event, uint64_t duration, uint64_t busy,
 	tick->state = judge(event, &sum, duration, busy);
 	/* Silence from an event that has never counted is no data, rather than zero. */
 	tick->covered = event->signs.counted ? duration * usage_watched(&sum) : 0;
-	tick->made_up = tick->covered * (1 - 1 / event->scale);
+	tick->extrapolated = tick->covered * (1 - 1 / event->scale);
 }
 
-double open_event_scale(const struct open_event *event, unsigned int cpu)
+double sampled_event_scale(const struct sampled_event *event, unsigned int cpu)
 {
 	if (flags_of(event->planned) & EVENT_OF_HARDWARE && cpu < (unsigned int)event->cpu_count)
 		return event->counters[cpu].scale;
 	return event->scale;
 }
 
-bool open_event_is_unproven(const struct open_event *event)
+bool sampled_event_is_unproven(const struct sampled_event *event)
 {
 	return !event->signs.counted;
 }
 
-uint64_t open_event_period(const struct open_event *event)
+uint64_t sampled_event_period(const struct sampled_event *event)
 {
 	uint64_t open = 0, any = 0;
 
@@ -259,7 +259,8 @@ uint64_t open_event_period(const struct open_event *event)
 }
 
 /* Leaves the period that it replaces in `ended_period`. */
-static bool retune_counter(struct open_event *event, struct counter *counter, uint64_t interrupts)
+static bool retune_counter(struct sampled_event *event, struct counter *counter,
+			   uint64_t interrupts)
 {
 	struct cpu_history *history = &event->histories[counter->cpu];
 	uint64_t seen = interrupts - history->interrupts_at_tuning, period;
@@ -282,7 +283,7 @@ static bool retune_counter(struct open_event *event, struct counter *counter, ui
 }
 
 /* With one period for all, a retune would often come before a quiet CPU's next sample. */
-static void retune_counters(struct open_event *event)
+static void retune_counters(struct sampled_event *event)
 {
 	const struct event_totals *totals = sampling_totals(event->sampling, event->index);
 	bool changed = false;
@@ -298,12 +299,12 @@ static void retune_counters(struct open_event *event)
 		if (!ended)
 			continue;
 		account(event, counter, totals, ended);
-		ledger_restart_period(&counter->ledger);
+		loss_account_restart_period(&counter->account);
 	}
 }
 
 /* One period for all: a sample costs less when other CPUs have just run the same code. */
-void open_event_vary(struct open_event *event)
+void sampled_event_vary(struct sampled_event *event)
 {
 	uint64_t period = first_period(event);
 
@@ -318,12 +319,12 @@ void open_event_vary(struct open_event *event)
 	event->has_sampled = false;
 }
 
-bool open_event_wants_varying(const struct open_event *event)
+bool sampled_event_wants_varying(const struct sampled_event *event)
 {
 	return is_varied(event->planned) && event->has_sampled;
 }
 
-void open_event_retune(struct open_event *event, unsigned int rate)
+void sampled_event_retune(struct sampled_event *event, unsigned int rate)
 {
 	bool is_new = rate != event->rate;
 
@@ -331,5 +332,5 @@ void open_event_retune(struct open_event *event, unsigned int rate)
 	if (is_tuned(event->planned))
 		retune_counters(event);
 	else if (is_new)
-		open_event_vary(event);
+		sampled_event_vary(event);
 }

@@ -60,7 +60,7 @@ int counting_create(struct counting **created, struct sampling *sampling, int pr
 	counting->context.stop = stop;
 	getrlimit(RLIMIT_NOFILE, &descriptors);
 	count_quota_init(&counting->context.quota, MIN(descriptors.rlim_cur / 2, MOST_COUNTERS));
-	counting->trusted_group = peer_trusted_group();
+	counting->trusted_group = caller_trusted_group();
 	counting->pool = pool_create(COUNT_MAX_SESSIONS, run_task, counting);
 	return 0;
 }
@@ -94,7 +94,7 @@ static int admit(struct counting *counting, int connection, struct count_claim *
 {
 	struct caller caller;
 
-	if (peer_identify(connection, counting->trusted_group, &caller))
+	if (caller_identify(connection, counting->trusted_group, &caller))
 		return error_set(
 			error, EIO,
 			"the daemon cannot tell who is asking; see its limit on open files");

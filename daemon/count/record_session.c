@@ -12,7 +12,7 @@
 #include "pmu/pmu.h"
 #include "sampler/sampling.h"
 
-struct sampled_thread {
+struct recorded_thread {
 	int event; /* enum recorded_event */
 	int fd;
 	int link;
@@ -128,7 +128,7 @@ static int open_on_thread(struct session *session, int index, const struct pmu_v
 			  pid_t tid)
 {
 	struct perf_event_attr attr = attributes(session, index, variant);
-	struct sampled_thread thread = {
+	struct recorded_thread thread = {
 		index, syscall(SYS_perf_event_open, &attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC), -1
 	};
 	struct error *error = &session->news.error;
@@ -161,7 +161,7 @@ static int open_on_thread(struct session *session, int index, const struct pmu_v
 	return thread.link < 0 ? error_from_errno(error, "cannot attach BPF") : 0;
 }
 
-static int open_events(void *context, const GArray *tids)
+static int sampled_events(void *context, const GArray *tids)
 {
 	struct session *session = context;
 	unsigned int variants = 0;
@@ -184,7 +184,7 @@ static int open_events(void *context, const GArray *tids)
 static void tell_threads(const struct session *session, unsigned long request)
 {
 	for (guint i = 0; i < session->threads->len; i++)
-		ioctl(g_array_index(session->threads, struct sampled_thread, i).fd, request, 0);
+		ioctl(g_array_index(session->threads, struct recorded_thread, i).fd, request, 0);
 }
 
 static enum recording_stage await_end(const struct session *session, int channel)
@@ -204,8 +204,8 @@ static struct counter_reading reading_of(const struct session *session, int even
 	struct counter_reading sum = { 0 }, one;
 
 	for (guint i = 0; i < session->threads->len; i++) {
-		const struct sampled_thread *thread =
-			&g_array_index(session->threads, struct sampled_thread, i);
+		const struct recorded_thread *thread =
+			&g_array_index(session->threads, struct recorded_thread, i);
 
 		if (thread->event == event && read(thread->fd, &one, sizeof(one)) == sizeof(one)) {
 			sum.value += one.value;
@@ -272,9 +272,9 @@ static void sample(struct session *session, int channel)
 	tell(channel, news);
 }
 
-static void sampled_thread_clear(void *element)
+static void recorded_thread_clear(void *element)
 {
-	struct sampled_thread *thread = element;
+	struct recorded_thread *thread = element;
 
 	fd_close(&thread->link);
 	fd_close(&thread->fd);
@@ -284,11 +284,11 @@ void record_session_run(struct count_context *context, const struct recording_re
 			struct count_claim *claim, int channel)
 {
 	g_autofree struct session *session = g_new0(struct session, 1);
-	g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(struct sampled_thread));
+	g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(struct recorded_thread));
 	struct error *error = &session->news.error;
 	int result;
 
-	g_array_set_clear_func(threads, sampled_thread_clear);
+	g_array_set_clear_func(threads, recorded_thread_clear);
 	session->context = context;
 	session->request = request;
 	session->claim = claim;
@@ -302,7 +302,7 @@ void record_session_run(struct count_context *context, const struct recording_re
 			 ?: count_target_open(&session->target, context->proc, &claim->caller,
 					      request->pid, error);
 	result = result
-			 ?: count_target_attach(&session->target, &claim->caller, open_events,
+			 ?: count_target_attach(&session->target, &claim->caller, sampled_events,
 						session, error);
 	session->news.may_miss_threads = session->target.may_miss_threads;
 	if (result < 0)

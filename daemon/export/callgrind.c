@@ -8,7 +8,7 @@
 
 #define UNKNOWN_FILE "???"
 
-/* Its members are labels, so equal ones are the same pointer. */
+/* Its members are interned, so equal ones are the same pointer. */
 struct function {
 	const char *object;
 	const char *file;
@@ -34,7 +34,7 @@ enum name_kind {
 
 struct writer {
 	GString *out;
-	struct labels *labels;
+	struct frame_names *names;
 	const struct locations *locations;
 	GTree *costs;
 	GHashTable *numbers[NAME_KINDS];
@@ -56,9 +56,9 @@ static struct function function_at(struct writer *writer, const struct location 
 {
 	const struct symbol *symbol = location->entry.leaf.symbol;
 
-	return (struct function){ labels_text(writer->labels, symbol->object->path),
-				  labels_text(writer->labels, location->file ?: UNKNOWN_FILE),
-				  labels_symbol(writer->labels, symbol) };
+	return (struct function){ frame_names_text(writer->names, symbol->object->path),
+				  frame_names_text(writer->names, location->file ?: UNKNOWN_FILE),
+				  frame_names_symbol(writer->names, symbol) };
 }
 
 static void add_sample(struct writer *writer, const struct function *functions,
@@ -139,17 +139,17 @@ static void put_heading(struct writer *writer, const struct profile *profile)
 			       "\ndesc: Event: %s\n"
 			       "desc: Calls: a call's count is its samples\npositions: "
 			       "line\nevents: %s\nsummary: %" PRId64 "\n",
-			       labels_text(writer->labels, description), name, profile->value);
+			       frame_names_text(writer->names, description), name, profile->value);
 }
 
 int export_callgrind(struct query *query, const struct selection *selection, GString *out)
 {
 	g_autoptr(GTree) costs = g_tree_new_full(compare_costs, NULL, g_free, NULL);
 	g_autofree struct function *functions = NULL;
-	AUTO(labels) *labels = labels_create();
+	AUTO(frame_names) *names = frame_names_create();
 	AUTO(profile) *profile = NULL;
 	AUTO(locations) *locations = NULL;
-	struct writer writer = { .out = out, .labels = labels, .costs = costs };
+	struct writer writer = { .out = out, .names = names, .costs = costs };
 	int result = export_load(query, selection, DETAIL_OFFSET | DETAIL_STACK, &profile);
 
 	result = result ?: locations_create(query, profile, &locations);

@@ -9,7 +9,6 @@
 #include "common/containers.h"
 #include "export/export.h"
 #include "export/origin.h"
-#include "names/corrections.h"
 #include "store/tiers.h"
 
 #define SHIPPED_TIER 2

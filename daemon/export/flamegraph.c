@@ -13,14 +13,14 @@ static const char page[] =
 	;
 
 /* A frame's `symbol` is its label, and only the kernel's have an `object`. */
-static void add_profile(struct call_tree *tree, struct labels *labels,
+static void add_profile(struct call_tree *tree, struct frame_names *names,
 			const struct profile *profile, enum side side, bool by_process)
 {
 	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct call_frame));
 	g_autoptr(GPtrArray) path = g_ptr_array_new();
 
 	ARRAY_FOR_EACH(const struct sample, sample, j, profile->entries) {
-		labels_path(labels, sample, path);
+		frame_names_path(names, sample, path);
 		g_array_set_size(frames, 0);
 		for (guint i = !by_process; i < path->len; i++) {
 			guint index = path->len - 1 - i;
@@ -114,13 +114,13 @@ static void draw(const struct profile *profile, const struct comparison *compari
 {
 	g_autoptr(json_object) data = json_object_new_object();
 	g_autofree char *description = export_describe_event(&profile->event);
-	AUTO(labels) *labels = labels_create();
+	AUTO(frame_names) *names = frame_names_create();
 	AUTO(call_tree) *tree = call_tree_create(CALL_TREE_FROM_OUTERMOST);
 	bool by_process = !comparison || shares_a_name(comparison);
 
-	add_profile(tree, labels, profile, TARGET, by_process);
+	add_profile(tree, names, profile, TARGET, by_process);
 	if (comparison)
-		add_profile(tree, labels, comparison->profiles[BASE], BASE, by_process);
+		add_profile(tree, names, comparison->profiles[BASE], BASE, by_process);
 	json_set_text(data, "title", description);
 	json_set_text(data, "unit", profile->event.unit);
 	json_set_int(data, "from", profile->from / NS_PER_S);

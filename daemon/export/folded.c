@@ -33,7 +33,7 @@ int export_folded(struct query *query, const struct selection *selection, GStrin
 {
 	g_autoptr(GTree) lines = g_tree_new_full(compare_lines, NULL, g_free, NULL);
 	g_autoptr(GPtrArray) path = g_ptr_array_new();
-	AUTO(labels) *labels = labels_create();
+	AUTO(frame_names) *names = frame_names_create();
 	AUTO(profile) *profile = NULL;
 	int result = export_load(query, selection, DETAIL_PROCESS | DETAIL_STACK, &profile);
 
@@ -42,7 +42,7 @@ int export_folded(struct query *query, const struct selection *selection, GStrin
 	ARRAY_FOR_EACH(const struct sample, sample, i, profile->entries) {
 		char *line;
 
-		labels_path(labels, sample, path);
+		frame_names_path(names, sample, path);
 		line = join(path);
 		g_tree_insert(lines, line,
 			      ID_KEY((intptr_t)g_tree_lookup(lines, line) + sample->value));

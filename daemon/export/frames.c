@@ -3,7 +3,7 @@
 #include "common/containers.h"
 #include "common/text.h"
 
-struct labels {
+struct frame_names {
 	GStringChunk *texts;
 	GHashTable *by_symbol;
 };
@@ -15,32 +15,32 @@ const char *frames_gap(const struct sample *sample)
 	return !sample->stack || sample->stack->truncated ? TRUNCATED_LABEL : NULL;
 }
 
-struct labels *labels_create(void)
+struct frame_names *frame_names_create(void)
 {
-	struct labels *labels = g_new(struct labels, 1);
+	struct frame_names *names = g_new(struct frame_names, 1);
 
-	labels->texts = g_string_chunk_new(1 << 16);
-	labels->by_symbol = id_table_create(NULL);
-	return labels;
+	names->texts = g_string_chunk_new(1 << 16);
+	names->by_symbol = id_table_create(NULL);
+	return names;
 }
 
-void labels_destroy(struct labels *labels)
+void frame_names_destroy(struct frame_names *names)
 {
-	g_string_chunk_free(labels->texts);
-	g_hash_table_unref(labels->by_symbol);
-	g_free(labels);
+	g_string_chunk_free(names->texts);
+	g_hash_table_unref(names->by_symbol);
+	g_free(names);
 }
 
-const char *labels_text(struct labels *labels, const char *text)
+const char *frame_names_text(struct frame_names *names, const char *text)
 {
 	g_autofree char *printable = text_printable(text);
 
-	return g_string_chunk_insert_const(labels->texts, printable);
+	return g_string_chunk_insert_const(names->texts, printable);
 }
 
-const char *labels_symbol(struct labels *labels, const struct symbol *symbol)
+const char *frame_names_symbol(struct frame_names *names, const struct symbol *symbol)
 {
-	const char *label = g_hash_table_lookup(labels->by_symbol, symbol);
+	const char *label = g_hash_table_lookup(names->by_symbol, symbol);
 	g_autofree char *file = NULL, *bracketed = NULL;
 
 	if (label)
@@ -48,19 +48,20 @@ const char *labels_symbol(struct labels *labels, const struct symbol *symbol)
 	file = g_path_get_basename(symbol->object->path);
 	bracketed = symbol->object->kind == OBJECT_FILE ? g_strdup_printf("[%s]", file)
 							: g_strdup(file);
-	label = labels_text(labels, symbol->folded ? OTHER_LABEL : symbol->name ?: bracketed);
-	g_hash_table_insert(labels->by_symbol, (void *)symbol, (void *)label);
+	label = frame_names_text(names, symbol->folded ? OTHER_LABEL : symbol->name ?: bracketed);
+	g_hash_table_insert(names->by_symbol, (void *)symbol, (void *)label);
 	return label;
 }
 
-void labels_path(struct labels *labels, const struct sample *sample, GPtrArray *path)
+void frame_names_path(struct frame_names *names, const struct sample *sample, GPtrArray *path)
 {
 	g_ptr_array_set_size(path, 0);
-	g_ptr_array_add(path,
-			(void *)labels_text(labels, *sample->process->comm ? sample->process->comm
-									   : "[unnamed]"));
+	g_ptr_array_add(path, (void *)frame_names_text(names, *sample->process->comm
+								      ? sample->process->comm
+								      : "[unnamed]"));
 	if (frames_gap(sample) && !sample->leaf.symbol->folded)
-		g_ptr_array_add(path, (void *)labels_text(labels, frames_gap(sample)));
+		g_ptr_array_add(path, (void *)frame_names_text(names, frames_gap(sample)));
 	for (uint32_t i = frames_count(sample); i--;)
-		g_ptr_array_add(path, (void *)labels_symbol(labels, frames_at(sample, i)->symbol));
+		g_ptr_array_add(path,
+				(void *)frame_names_symbol(names, frames_at(sample, i)->symbol));
 }

@@ -21,15 +21,15 @@ static inline const struct frame *frames_at(const struct sample *sample, uint32_
 const char *frames_gap(const struct sample *sample);
 
 /* Labels, each made once. Equal ones are the same pointer, and last as long as this does. */
-struct labels;
+struct frame_names;
 
-struct labels *labels_create(void);
-void labels_destroy(struct labels *labels);
-DEFINE_AUTO(labels, labels_destroy)
+struct frame_names *frame_names_create(void);
+void frame_names_destroy(struct frame_names *names);
+DEFINE_AUTO(frame_names, frame_names_destroy)
 
 /* With control bytes escaped. */
-const char *labels_text(struct labels *labels, const char *text);
+const char *frame_names_text(struct frame_names *names, const char *text);
 /* Its name; for code that has none, its object's file name in brackets. */
-const char *labels_symbol(struct labels *labels, const struct symbol *symbol);
+const char *frame_names_symbol(struct frame_names *names, const struct symbol *symbol);
 /* Fills `path` with the process's name, then the frames from the outermost. */
-void labels_path(struct labels *labels, const struct sample *sample, GPtrArray *path);
+void frame_names_path(struct frame_names *names, const struct sample *sample, GPtrArray *path);

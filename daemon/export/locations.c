@@ -47,11 +47,11 @@ int locations_create(struct query *query, const struct profile *profile, struct 
 	ARRAY_FOR_EACH(const struct sample, sample, i, profile->entries)
 		add_frames(locations, sample);
 	frames.entries = locations->all; /* each starts with its entry */
-	result = sites_create(query, &frames, &line_sites_job, &locations->sites);
+	result = offset_answers_create(query, &frames, &line_answers_job, &locations->answers);
 	if (result != 0)
 		return result;
 	ARRAY_FOR_EACH(struct location, location, i, locations->all) {
-		const struct source_place *place = line_of(locations->sites, &location->entry);
+		const struct source_place *place = line_of(locations->answers, &location->entry);
 
 		while (place && place->caller)
 			place = place->caller;
@@ -64,7 +64,7 @@ int locations_create(struct query *query, const struct profile *profile, struct 
 
 void locations_destroy(struct locations *locations)
 {
-	g_clear_pointer(&locations->sites, sites_destroy);
+	g_clear_pointer(&locations->answers, offset_answers_destroy);
 	g_hash_table_unref(locations->by_frame);
 	g_ptr_array_unref(locations->all);
 	g_free(locations);

@@ -14,7 +14,7 @@ struct location {
 struct locations {
 	GPtrArray *all; /* in order of number */
 	GHashTable *by_frame;
-	struct sites *sites;
+	struct offset_answers *answers;
 };
 
 /* The profile must have offsets and stacks, and outlive the result. */

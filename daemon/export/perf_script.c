@@ -14,7 +14,7 @@ static int compare_times(const void *a, const void *b)
 	return (left->time > right->time) - (left->time < right->time);
 }
 
-static void put_heading(GString *out, struct labels *labels, const struct profile *profile)
+static void put_heading(GString *out, struct frame_names *names, const struct profile *profile)
 {
 	g_autoptr(GDateTime) start = g_date_time_new_from_unix_local(profile->from / NS_PER_S);
 	g_autofree char *captured = g_date_time_format(start, "%a %b %e %H:%M:%S %Y");
@@ -24,37 +24,37 @@ static void put_heading(GString *out, struct labels *labels, const struct profil
 	uname(&system);
 	g_string_append_printf(out, "# ========\n# captured on    : %s\n# header version : 1\n",
 			       captured);
-	g_string_append_printf(out, "# hostname : %s\n", labels_text(labels, system.nodename));
+	g_string_append_printf(out, "# hostname : %s\n", frame_names_text(names, system.nodename));
 	g_string_append_printf(out, "# arch : %s\n", system.machine);
 	g_string_append_printf(out, "# cmdline : cachectl record --name %s\n",
 			       profile->selection.recording->recording.name);
 	g_string_append_printf(out, "# event : name = %s, sample_freq = %u\n",
-			       labels_text(labels, profile->event.name),
+			       frame_names_text(names, profile->event.name),
 			       profile->selection.recording->recording.rate);
 	g_string_append_printf(out, "# meaning : %s\n# ========\n#\n",
-			       labels_text(labels, description));
+			       frame_names_text(names, description));
 }
 
-static void put_frame(GString *out, struct labels *labels, const struct frame *frame)
+static void put_frame(GString *out, struct frame_names *names, const struct frame *frame)
 {
 	const struct symbol *symbol = frame->symbol;
 	bool placed = frame->offset != NO_OFFSET;
 
 	g_string_append_printf(out, "\t%16" PRIx64 " %s", placed ? frame->offset : 0,
-			       symbol->name ? labels_symbol(labels, symbol) : "[unknown]");
+			       symbol->name ? frame_names_symbol(names, symbol) : "[unknown]");
 	if (symbol->name && placed)
 		g_string_append_printf(out, "+0x%" PRIx64, frame->offset - symbol->offset);
 	/* Readers know the kernel's frames by perf's name for it. */
 	g_string_append_printf(out, " (%s)\n",
 			       symbol_is_kernel(symbol)
 				       ? "[kernel.kallsyms]"
-				       : labels_text(labels, symbol->object->path));
+				       : frame_names_text(names, symbol->object->path));
 }
 
-static void put_sample(GString *out, struct labels *labels, const struct profile *profile,
+static void put_sample(GString *out, struct frame_names *names, const struct profile *profile,
 		       const struct sample *sample)
 {
-	const char *comm = labels_text(labels, sample->process->comm);
+	const char *comm = frame_names_text(names, sample->process->comm);
 
 	/* A reader takes a line that starts with # for a comment, and with a space for a frame. */
 	if (!g_ascii_isgraph(*comm) && !(*comm & 0x80))
@@ -64,9 +64,9 @@ static void put_sample(GString *out, struct labels *labels, const struct profile
 	g_string_append_printf(out, "%s %5u [%03u] %" PRId64 ".%06" PRId64 ": %10" PRId64 " %s: \n",
 			       comm, sample->tid, sample->cpu, sample->time / NS_PER_S,
 			       sample->time % NS_PER_S / 1000, sample->value,
-			       labels_text(labels, profile->event.name));
+			       frame_names_text(names, profile->event.name));
 	for (uint32_t i = 0; i < frames_count(sample); i++)
-		put_frame(out, labels, frames_at(sample, i));
+		put_frame(out, names, frames_at(sample, i));
 	if (frames_gap(sample))
 		g_string_append_printf(out, "\t%16x %s ([unknown])\n", 0, frames_gap(sample));
 	g_string_append_c(out, '\n');
@@ -75,7 +75,7 @@ static void put_sample(GString *out, struct labels *labels, const struct profile
 int export_perf_script(struct query *query, const struct selection *asked, GString *out)
 {
 	struct selection selection = *asked;
-	AUTO(labels) *labels = labels_create();
+	AUTO(frame_names) *names = frame_names_create();
 	AUTO(profile) *profile = NULL;
 	int result;
 
@@ -89,8 +89,8 @@ int export_perf_script(struct query *query, const struct selection *asked, GStri
 	if (result != 0)
 		return result;
 	g_ptr_array_sort(profile->entries, compare_times);
-	put_heading(out, labels, profile);
+	put_heading(out, names, profile);
 	ARRAY_FOR_EACH(const struct sample, sample, i, profile->entries)
-		put_sample(out, labels, profile, sample);
+		put_sample(out, names, profile, sample);
 	return 0;
 }

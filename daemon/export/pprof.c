@@ -55,7 +55,7 @@ enum field {
 
 struct writer {
 	GByteArray *out;
-	struct labels *labels;
+	struct frame_names *names;
 	GHashTable *strings; /* each of these numbers what it is given, in order */
 	GHashTable *mappings;
 	GHashTable *functions;
@@ -95,7 +95,7 @@ static bool number_for(GHashTable *table, uint64_t key, uint64_t *number)
 
 static uint64_t string(struct writer *writer, const char *text)
 {
-	const char *label = labels_text(writer->labels, text ?: "");
+	const char *label = frame_names_text(writer->names, text ?: "");
 	uint64_t number;
 
 	if (number_for(writer->strings, (uintptr_t)label, &number))
@@ -167,7 +167,7 @@ static void put_location(struct writer *writer, const struct location *location)
 	put_number(message, LOCATION_ADDRESS,
 		   in << MAPPING_SHIFT | (frame->offset >> MAPPING_SHIFT ? 0 : frame->offset));
 	put_message(message, LOCATION_LINE,
-		    line(writer, labels_symbol(writer->labels, frame->symbol),
+		    line(writer, frame_names_symbol(writer->names, frame->symbol),
 			 frame->symbol->linkage_name, location->file, location->line));
 	put_message(writer->out, PROFILE_LOCATION, message);
 }
@@ -262,10 +262,10 @@ int export_pprof(struct query *query, const struct selection *selection, GString
 	g_autoptr(GByteArray) plain = g_byte_array_new();
 	g_autoptr(GHashTable) strings = id_table_create(NULL), mappings = id_table_create(NULL);
 	g_autoptr(GHashTable) functions = id_table_create(NULL), gaps = id_table_create(NULL);
-	AUTO(labels) *labels = labels_create();
+	AUTO(frame_names) *names = frame_names_create();
 	AUTO(profile) *profile = NULL;
 	AUTO(locations) *locations = NULL;
-	struct writer writer = { plain, labels, strings, mappings, functions, gaps, 0 };
+	struct writer writer = { plain, names, strings, mappings, functions, gaps, 0 };
 	int result = export_load(query, selection, DETAIL_PROCESS | DETAIL_OFFSET | DETAIL_STACK,
 				 &profile);
 

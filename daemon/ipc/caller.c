@@ -4,14 +4,14 @@
 #include <grp.h>
 #include <sys/socket.h>
 
-gid_t peer_trusted_group(void)
+gid_t caller_trusted_group(void)
 {
 	const struct group *group = getgrnam("cachemon");
 
 	return group ? group->gr_gid : NO_GROUP;
 }
 
-int peer_identify(int socket, gid_t trusted_group, struct caller *caller)
+int caller_identify(int socket, gid_t trusted_group, struct caller *caller)
 {
 	struct ucred peer;
 	socklen_t size = sizeof(peer);

@@ -1,12 +1,22 @@
 /* Who is at the other end of a connection. */
 #pragma once
 
-#include "query/query.h"
+#include <glib.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* As the kernel vouches for it. */
+struct caller {
+	uid_t uid;
+	pid_t pid;
+	GArray *groups; /* gid_t, the primary one first */
+	bool sees_all; /* otherwise only its own processes' user-mode samples */
+};
 
 #define NO_GROUP ((gid_t)-1)
 
 /* The group whose members see everything, or NO_GROUP. It may ask the network, so ask once. */
-gid_t peer_trusted_group(void);
+gid_t caller_trusted_group(void);
 
 /* The caller frees `groups`. */
-int peer_identify(int socket, gid_t trusted_group, struct caller *caller);
+int caller_identify(int socket, gid_t trusted_group, struct caller *caller);

@@ -9,8 +9,8 @@
 
 #include "bpf/shared/samples.h"
 #include "common/clock.h"
+#include "model/event.h"
 #include "model/event_list.h"
-#include "model/event_state.h"
 #include "tables/elf_identity.h"
 #include "tables/jit_table.h"
 
@@ -35,7 +35,7 @@ enum message_type {
 	MESSAGE_FORGET_FILE, /* a file's id: open it again when it is next sampled */
 	MESSAGE_UNWIND_STORE, /* struct unwind_store_message, with a memfd that holds the table */
 	MESSAGE_UNWIND_BIND, /* struct unwind_bind_message */
-	MESSAGE_ARM_SITE, /* struct site_arming (bpf/shared/site_record.h) */
+	MESSAGE_LOAD_RECIPE, /* struct site_recipe_message (bpf/shared/site_record.h) */
 	MESSAGE_RECORD, /* ipc/recording.h */
 	MESSAGE_COUNT, /* struct counting_request, with two descriptors (ipc/counting.h) */
 
@@ -48,7 +48,7 @@ enum message_type {
 
 	/* Server to opener */
 	MESSAGE_FIND_DEBUG, /* struct find_debug_message: the answer to each file opened */
-	MESSAGE_OPEN_JIT, /* the `image` of a code_message */
+	MESSAGE_OPEN_JIT, /* the `exec_id` of a code_message */
 
 	/* Collector to server, and server to opener and inspector */
 	MESSAGE_PING,
@@ -91,7 +91,7 @@ struct event_tick {
 	uint64_t lost; /* samples that found the counts map full */
 	uint64_t skipped; /* samples that the kernel counted but kept from BPF */
 	int64_t covered; /* as in struct coverage */
-	int64_t made_up;
+	int64_t extrapolated;
 	uint32_t state; /* enum event_state */
 	bool multiplexed;
 	bool throttled;
@@ -133,7 +133,7 @@ struct find_debug_message {
 };
 
 struct code_message {
-	uint64_t image;
+	uint64_t exec_id;
 	uint64_t start;
 	uint64_t end;
 	uint64_t file; /* the file that the region is a copy of; 0 if none */
@@ -141,7 +141,7 @@ struct code_message {
 };
 
 struct jit_message {
-	uint64_t image;
+	uint64_t exec_id;
 	uint64_t inode;
 	struct jit_clock clock;
 	int32_t format; /* enum jit_format */

@@ -3,7 +3,7 @@
 
 #include "common/wire.h"
 #include "keys/key.h"
-#include "model/source_name.h"
+#include "model/code.h"
 
 static void identify_object(void *state G_GNUC_UNUSED, const struct sample *sample,
 			    GByteArray *identity)

@@ -11,7 +11,7 @@ static void *parse_lines(const void *reply, size_t size, size_t count)
 	return table && line_table_count(table) == count ? g_steal_pointer(&table) : NULL;
 }
 
-const struct site_job line_sites_job = {
+const struct offset_job line_answers_job = {
 	.job = INSPECT_LINES,
 	.jit_job = INSPECT_JIT_LINES,
 	.parse = parse_lines,
@@ -21,14 +21,16 @@ const struct site_job line_sites_job = {
 
 static int prepare(struct query *query, const struct profile *profile, void **state)
 {
-	return sites_create(query, profile, &line_sites_job, (struct sites **)state);
+	return offset_answers_create(query, profile, &line_answers_job,
+				     (struct offset_answers **)state);
 }
 
-const struct source_place *line_of(const struct sites *sites, const struct sample *sample)
+const struct source_place *line_of(const struct offset_answers *answers,
+				   const struct sample *sample)
 {
-	struct site site = sites_find(sites, sample);
+	struct offset_answer answer = offset_answers_find(answers, sample);
 	const struct source_place *place =
-		site.table ? line_table_get(site.table, site.index) : NULL;
+		answer.table ? line_table_get(answer.table, answer.index) : NULL;
 
 	return place && place->file && place->line ? place : NULL;
 }
@@ -57,7 +59,7 @@ const struct key line_key = {
 	.details = DETAIL_SYMBOL | DETAIL_OFFSET,
 	.members = (const char *const[]){ "file", "line", NULL },
 	.prepare = prepare,
-	.release = (void (*)(void *))sites_destroy,
+	.release = (void (*)(void *))offset_answers_destroy,
 	.identify = identify,
 	.describe = describe,
 };

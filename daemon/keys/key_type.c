@@ -5,23 +5,23 @@
 
 static int prepare(struct query *query, const struct profile *profile, void **state)
 {
-	return typed_sites_create(query, profile, (struct sites **)state);
+	return typed_answers_create(query, profile, (struct offset_answers **)state);
 }
 
 static void identify_type(void *state, const struct sample *sample, GByteArray *identity)
 {
-	const struct site_type *site = typed_sites_find(state, sample);
+	const struct access_type *access = typed_answers_find(state, sample);
 
-	wire_put_varint(identity, site->outcome);
-	wire_put_string(identity, site->holders ? site->holders->type : NULL);
+	wire_put_varint(identity, access->outcome);
+	wire_put_string(identity, access->holders ? access->holders->type : NULL);
 }
 
 static void describe_type(void *state, const struct sample *sample, json_object *row)
 {
-	const struct site_type *site = typed_sites_find(state, sample);
+	const struct access_type *access = typed_answers_find(state, sample);
 
-	json_set_text(row, "type", site->holders ? site->holders->type : NULL);
-	json_set_text(row, "untyped", site->holders ? NULL : typing_name(site->outcome));
+	json_set_text(row, "type", access->holders ? access->holders->type : NULL);
+	json_set_text(row, "untyped", access->holders ? NULL : typing_name(access->outcome));
 }
 
 const struct key type_key = {
@@ -29,22 +29,23 @@ const struct key type_key = {
 	.details = DETAIL_SYMBOL | DETAIL_OFFSET,
 	.members = (const char *const[]){ "type", "untyped", NULL },
 	.prepare = prepare,
-	.release = (void (*)(void *))sites_destroy,
+	.release = (void (*)(void *))offset_answers_destroy,
 	.identify = identify_type,
 	.describe = describe_type,
 };
 
 /* NULL unless a field is known. */
-static const struct site_holder *field_of(const struct sites *sites, const struct sample *sample)
+static const struct access_holder *field_of(const struct offset_answers *answers,
+					    const struct sample *sample)
 {
-	const struct site_holder *holder = typed_sites_find(sites, sample)->holders;
+	const struct access_holder *holder = typed_answers_find(answers, sample)->holders;
 
 	return holder && *holder->field ? holder : NULL;
 }
 
 static void identify_field(void *state, const struct sample *sample, GByteArray *identity)
 {
-	const struct site_holder *holder = field_of(state, sample);
+	const struct access_holder *holder = field_of(state, sample);
 
 	identify_type(state, sample, identity);
 	wire_put_string(identity, holder ? holder->field : NULL);
@@ -53,7 +54,7 @@ static void identify_field(void *state, const struct sample *sample, GByteArray 
 
 static void describe_field(void *state, const struct sample *sample, json_object *row)
 {
-	const struct site_holder *holder = field_of(state, sample);
+	const struct access_holder *holder = field_of(state, sample);
 
 	describe_type(state, sample, row);
 	json_set_text(row, "field", holder ? holder->field : NULL);
@@ -68,7 +69,7 @@ const struct key field_key = {
 	.details = DETAIL_SYMBOL | DETAIL_OFFSET,
 	.members = (const char *const[]){ "type", "untyped", "field", "field_offset", NULL },
 	.prepare = prepare,
-	.release = (void (*)(void *))sites_destroy,
+	.release = (void (*)(void *))offset_answers_destroy,
 	.identify = identify_field,
 	.describe = describe_field,
 };

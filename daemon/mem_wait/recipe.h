@@ -6,18 +6,8 @@
 
 #include <stdbool.h>
 
-#include "bpf/shared/site.h"
-
-enum site_machine {
-	SITE_X86_64,
-	SITE_ARM64,
-};
-
-#ifdef __aarch64__
-#define SITE_THIS_MACHINE SITE_ARM64
-#else
-#define SITE_THIS_MACHINE SITE_X86_64
-#endif
+#include "bpf/shared/machine.h"
+#include "bpf/shared/recipe.h"
 
 /* For a recipe from a less trusted role. */
 bool recipe_is_valid(const struct recipe *recipe);

@@ -8,13 +8,13 @@
 #include "mem_wait/recipe.h"
 #include "sampler.skel.h"
 
-struct armed_sites {
+struct recipe_map {
 	struct bpf_map *recipes;
 	uint64_t count;
 	uint64_t order[MAX_ARMED_SITES]; /* a ring of ids */
 };
 
-void armed_sites_prepare(struct sampler *bpf, unsigned int timer_event)
+void recipe_map_prepare(struct sampler *bpf, unsigned int timer_event)
 {
 	bpf->rodata->probed_event = timer_event;
 	bpf->rodata->private_cache_lines =
@@ -24,31 +24,31 @@ void armed_sites_prepare(struct sampler *bpf, unsigned int timer_event)
 	bpf_map__set_max_entries(bpf->maps.sketches, SKETCH_SETS);
 }
 
-struct armed_sites *armed_sites_create(struct sampler *bpf)
+struct recipe_map *recipe_map_create(struct sampler *bpf)
 {
-	struct armed_sites *armed = g_new0(struct armed_sites, 1);
+	struct recipe_map *armed = g_new0(struct recipe_map, 1);
 
 	armed->recipes = bpf->maps.recipes;
 	return armed;
 }
 
-void armed_sites_destroy(struct armed_sites *armed)
+void recipe_map_destroy(struct recipe_map *armed)
 {
 	g_free(armed);
 }
 
-bool armed_sites_add(struct armed_sites *armed, const struct site_arming *arming)
+bool recipe_map_add(struct recipe_map *armed, const struct site_recipe_message *message)
 {
 	uint64_t *slot = &armed->order[armed->count % MAX_ARMED_SITES];
 	int recipes = bpf_map__fd(armed->recipes);
 
-	if (!recipe_is_valid(&arming->recipe))
+	if (!recipe_is_valid(&message->recipe))
 		return false;
 	/* A site that is still hot is announced again, as is one that could not be added. */
 	if (armed->count >= MAX_ARMED_SITES)
 		bpf_map_delete_elem(recipes, slot);
-	if (bpf_map_update_elem(recipes, &arming->site, &arming->recipe, BPF_NOEXIST) == 0) {
-		*slot = arming->site;
+	if (bpf_map_update_elem(recipes, &message->site, &message->recipe, BPF_NOEXIST) == 0) {
+		*slot = message->site;
 		armed->count++;
 	}
 	return true;

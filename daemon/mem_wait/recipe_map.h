@@ -5,15 +5,15 @@
 
 #include "bpf/shared/site_record.h"
 
-struct armed_sites;
+struct recipe_map;
 struct sampler;
 
 /* Before the programs load, if they are to judge mem-wait. */
-void armed_sites_prepare(struct sampler *bpf, unsigned int timer_event);
+void recipe_map_prepare(struct sampler *bpf, unsigned int timer_event);
 
 /* `bpf` must outlive the result. */
-struct armed_sites *armed_sites_create(struct sampler *bpf);
-void armed_sites_destroy(struct armed_sites *armed);
+struct recipe_map *recipe_map_create(struct sampler *bpf);
+void recipe_map_destroy(struct recipe_map *armed);
 
 /* False if the recipe is malformed. Past the cap, the site armed longest ago makes room. */
-bool armed_sites_add(struct armed_sites *armed, const struct site_arming *arming);
+bool recipe_map_add(struct recipe_map *armed, const struct site_recipe_message *message);

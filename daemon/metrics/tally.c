@@ -6,7 +6,7 @@
 #include "common/containers.h"
 #include "metrics/exposition.h"
 #include "metrics/series.h"
-#include "model/event_state.h"
+#include "model/event.h"
 
 enum scope {
 	SCOPE_HOST,

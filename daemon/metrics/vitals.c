@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "metrics/exposition.h"
-#include "model/event_state.h"
+#include "model/event.h"
 #include "reports/own_cost.h"
 #include "store/store.h"
 
@@ -31,7 +31,7 @@ static double covered(const struct health *health, unsigned int event)
 
 static double scaled(const struct health *health, unsigned int event)
 {
-	return (double)health->coverage[event].made_up / NS_PER_S;
+	return (double)health->coverage[event].extrapolated / NS_PER_S;
 }
 
 static double works(const struct health *health, unsigned int event)

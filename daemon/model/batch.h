@@ -2,7 +2,14 @@
  */
 #pragma once
 
+#include "common/clock.h"
 #include "model/process.h"
+
+/*
+ * How late a batch may correct the name of an earlier sample. A JIT may buffer what it writes, and
+ * a debug file may take long to download.
+ */
+#define CORRECTIONS_MAX_WAIT (300 * NS_PER_S)
 
 /* What a report needs to know about a sample, or what was folded away from one. */
 enum detail {
@@ -36,7 +43,8 @@ struct sample {
 struct coverage {
 	int64_t covered; /* nanoseconds in which the event was being sampled */
 	int64_t lost; /* samples */
-	int64_t made_up; /* the part of `covered` that it was not counting in, and is scaled for */
+	int64_t extrapolated; /* the part of `covered` that it was not counting in, and is scaled
+				 for */
 };
 
 struct batch {

@@ -1,2 +1,2 @@
 libdaemon_a_SOURCES += \
-	%D%/batch.c %D%/code.c %D%/path_parts.c %D%/process.c %D%/reading.c %D%/source_name.c
+	%D%/batch.c %D%/code.c %D%/path_parts.c %D%/process.c %D%/reading.c

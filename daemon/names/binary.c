@@ -41,7 +41,7 @@ static void on_symbols(void *context, GByteArray *reply, const char *failure)
 	finish(binary, table ? NULL : failure ?: "its symbols are malformed");
 }
 
-static void show_to_keeper(const struct binary *binary, const int *debug_files, size_t count)
+static void offer_to_cache(const struct binary *binary, const int *debug_files, size_t count)
 {
 	struct object_offer offer = { .envelopes = { binary->envelope },
 				      .count = 1,
@@ -50,7 +50,7 @@ static void show_to_keeper(const struct binary *binary, const int *debug_files, 
 	memcpy(offer.digest, binary->identity.digest, sizeof(offer.digest));
 	for (size_t i = 0; i < count && offer.count < PACKET_MAX_FDS; i++)
 		offer.envelopes[offer.count++] = debug_files[i];
-	keeper_hold(binary->peers->keeper, &offer);
+	cache_policy_hold(binary->shared->cache_policy, &offer);
 }
 
 static void read_symbols(struct binary *binary, const int *envelopes, size_t count)
@@ -59,7 +59,7 @@ static void read_symbols(struct binary *binary, const int *envelopes, size_t cou
 	struct packet_out job = { INSPECT_SYMBOLS, &binary->stamp, sizeof(binary->stamp), fds, 1 };
 
 	if (binary->file)
-		show_to_keeper(binary, envelopes, count);
+		offer_to_cache(binary, envelopes, count);
 	if (binary->table && !count) { /* a second look, and nothing has come */
 		fd_close(&binary->envelope);
 		enter(binary, BINARY_DONE);
@@ -68,14 +68,14 @@ static void read_symbols(struct binary *binary, const int *envelopes, size_t cou
 	for (size_t i = 0; i < count && job.fd_count < PACKET_MAX_FDS; i++)
 		fds[job.fd_count++] = envelopes[i];
 	enter(binary, BINARY_READING);
-	binary->job = jobs_start(binary->peers->jobs, &job, on_symbols, binary);
+	binary->job = jobs_start(binary->shared->jobs, &job, on_symbols, binary);
 	fd_close(&binary->envelope);
 }
 
 /* The envelope of a debug file that has been fetched. One that has not is asked for. */
 static int ask_fetcher(struct binary *binary)
 {
-	int fetched = fetcher_find(binary->peers->fetcher, binary->identity.build_id);
+	int fetched = fetcher_find(binary->shared->fetcher, binary->identity.build_id);
 
 	if (fetched == -EINPROGRESS && !binary->fetching_since) {
 		binary->fetching_since = clock_monotonic();
@@ -112,7 +112,7 @@ static void on_identity(void *context, GByteArray *reply, const char *failure)
 		memcpy(request.debug_link, identity.debug_link, sizeof(request.debug_link));
 	}
 	if (binary->file)
-		link_send(binary->peers->opener, MESSAGE_FIND_DEBUG, &request, sizeof(request));
+		link_send(binary->shared->opener, MESSAGE_FIND_DEBUG, &request, sizeof(request));
 	if (!known) {
 		finish(binary, failure ?: "its headers are malformed");
 		return;
@@ -131,14 +131,15 @@ void binary_read(struct binary *binary, uint64_t file, struct file_stamp stamp, 
 	binary->stamp = stamp;
 	binary->envelope = envelope;
 	enter(binary, BINARY_IDENTIFYING);
-	binary->job = jobs_start(binary->peers->jobs, &job, on_identity, binary);
+	binary->job = jobs_start(binary->shared->jobs, &job, on_identity, binary);
 }
 
-struct binary *binary_create(const struct peers *peers, uint64_t content, uint64_t *generation)
+struct binary *binary_create(const struct resolver_context *shared, uint64_t content,
+			     uint64_t *generation)
 {
 	struct binary *binary = g_new0(struct binary, 1);
 
-	binary->peers = peers;
+	binary->shared = shared;
 	binary->content = content;
 	binary->generation = generation;
 	binary->envelope = -1;
@@ -166,14 +167,15 @@ bool binary_wants_reading(const struct binary *binary, int64_t now)
 	if (binary->state != BINARY_DONE)
 		return binary->state == BINARY_UNREAD;
 	if (binary->table && !binary->failure &&
-	    keeper_misses(binary->peers->keeper, binary->identity.digest, binary->stamp.size))
+	    cache_policy_misses(binary->shared->cache_policy, binary->identity.digest,
+				binary->stamp.size))
 		return true;
 	return !has_every_name(binary) && now - binary->state_since > READ_AGAIN_AFTER;
 }
 
 static void check_fetch(struct binary *binary, int64_t now)
 {
-	AUTO_FD int fetched = fetcher_find(binary->peers->fetcher, binary->identity.build_id);
+	AUTO_FD int fetched = fetcher_find(binary->shared->fetcher, binary->identity.build_id);
 
 	if (fetched == -EINPROGRESS)
 		return;
@@ -219,7 +221,7 @@ void binary_tick(struct binary *binary, int64_t now)
 
 bool binary_awaits_fetch(const struct binary *binary, int64_t now)
 {
-	return binary->peers->fetcher && !has_every_name(binary) &&
+	return binary->shared->fetcher && !has_every_name(binary) &&
 	       (binary->fetching_since || binary->state != BINARY_DONE ||
 		binary_wants_reading(binary, now));
 }

@@ -16,7 +16,7 @@ enum binary_state {
 };
 
 struct binary {
-	const struct peers *peers;
+	const struct resolver_context *shared;
 	uint64_t *generation; /* raised when names change */
 	uint64_t content;
 	unsigned int users;
@@ -40,7 +40,8 @@ struct binary {
 	int held; /* its envelope, for a little while, in case no process will lead to it again */
 };
 
-struct binary *binary_create(const struct peers *peers, uint64_t content, uint64_t *generation);
+struct binary *binary_create(const struct resolver_context *shared, uint64_t content,
+			     uint64_t *generation);
 void binary_destroy(struct binary *binary);
 
 /* Whether it has not been read, or enough time has passed that a debug file may have come. */

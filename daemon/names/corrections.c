@@ -35,7 +35,7 @@ static uint64_t generation_of(const struct namer *namer, const struct waiting *w
 	unsigned int doubts = waiting->doubts.leaf | waiting->doubts.callers;
 
 	return (doubts & DOUBT_FILE ? files_generation(namer->files) : 0) +
-	       (doubts & ~DOUBT_FILE ? jits_generation(namer->jits, waiting->sample.image) : 0);
+	       (doubts & ~DOUBT_FILE ? jits_generation(namer->jits, waiting->sample.exec_id) : 0);
 }
 
 void corrections_emit(struct corrections *corrections, struct namer *namer,

@@ -4,11 +4,7 @@
  */
 #pragma once
 
-#include "common/clock.h"
 #include "names/namer.h"
-
-/* A JIT may buffer what it writes, and a debug file may have far to come. */
-#define CORRECTIONS_MAX_WAIT (300 * NS_PER_S)
 
 struct corrections {
 	GQueue waiting;

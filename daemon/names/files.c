@@ -42,7 +42,7 @@ struct file {
 };
 
 struct files {
-	const struct peers *peers;
+	const struct resolver_context *shared;
 	GHashTable *files;
 	GHashTable *binaries; /* by content */
 	uint64_t generation;
@@ -90,7 +90,7 @@ static void set_path(struct files *files, struct file *file, const char *path, u
 	if (!file->binary) {
 		file->binary = g_hash_table_lookup(files->binaries, ID_KEY(content));
 		if (!file->binary) {
-			file->binary = binary_create(files->peers, content, &files->generation);
+			file->binary = binary_create(files->shared, content, &files->generation);
 			g_hash_table_insert(files->binaries, ID_KEY(content), file->binary);
 		}
 		file->binary->users++;
@@ -103,7 +103,7 @@ static void set_path(struct files *files, struct file *file, const char *path, u
 
 static void have_announced_again(struct files *files, struct file *file)
 {
-	link_send(files->peers->collector, MESSAGE_FORGET_FILE, &file->id, sizeof(file->id));
+	link_send(files->shared->collector, MESSAGE_FORGET_FILE, &file->id, sizeof(file->id));
 	file->retry_at = 0;
 }
 
@@ -127,7 +127,7 @@ static void take_opened(struct files *files, const struct file_message *message,
 {
 	struct file *file = get_file(files, message->id);
 	struct find_debug_message release = { .id = file->id };
-	bool has_room = jobs_backlog(files->peers->jobs) < MAX_JOB_BACKLOG;
+	bool has_room = jobs_backlog(files->shared->jobs) < MAX_JOB_BACKLOG;
 
 	file->failure = *envelope >= 0 ? 0 : message->failure ?: EMFILE;
 	if (!file->failure || !file->opened)
@@ -139,7 +139,7 @@ static void take_opened(struct files *files, const struct file_message *message,
 	if (*envelope >= 0 && has_room && binary_wants_reading(file->binary, files->now))
 		binary_read(file->binary, file->id, message->stamp, fd_steal(envelope));
 	else if (*envelope >= 0)
-		link_send(files->peers->opener, MESSAGE_FIND_DEBUG, &release, sizeof(release));
+		link_send(files->shared->opener, MESSAGE_FIND_DEBUG, &release, sizeof(release));
 	else if (file->binary->state == BINARY_UNREAD && file->attempts < QUICK_RETRIES)
 		have_announced_again(files, file); /* the next process to run it may last longer */
 }
@@ -185,7 +185,7 @@ static char *advise(const struct file *file, const char *opener_lacks)
 static void make_object(const struct files *files, struct file *file)
 {
 	const struct elf_identity *identity = &file->binary->identity;
-	g_autofree char *advice = advise(file, files->peers->opener_lacks);
+	g_autofree char *advice = advise(file, files->shared->opener_lacks);
 	struct object object = { .kind = file->id == PLACE_VDSO ? OBJECT_VDSO : OBJECT_FILE,
 				 .path = file->path,
 				 .build_id = identity->build_id,
@@ -310,13 +310,13 @@ uint64_t files_generation(const struct files *files)
 	return files->generation;
 }
 
-struct files *files_create(const struct peers *peers)
+struct files *files_create(const struct resolver_context *shared)
 {
 	struct files *files = g_new0(struct files, 1);
 	int image = own_vdso_envelope();
 	struct file *vdso;
 
-	files->peers = peers;
+	files->shared = shared;
 	files->files = id_table_create(file_destroy);
 	files->binaries = id_table_create((GDestroyNotify)binary_destroy);
 	files->now = clock_monotonic();

@@ -5,7 +5,7 @@
 
 struct files;
 
-struct files *files_create(const struct peers *peers);
+struct files *files_create(const struct resolver_context *shared);
 void files_destroy(struct files *files);
 
 /* MESSAGE_FILE_SEEN, MESSAGE_FILE_OPENED and MESSAGE_DEBUG_FILES. */

@@ -17,7 +17,7 @@
 /* The anonymous code of one process. */
 struct jit {
 	struct jits *jits;
-	uint64_t image;
+	uint64_t exec_id;
 	uint64_t generation;
 	int64_t used;
 	GArray *remapped; /* struct code_message */
@@ -33,8 +33,8 @@ struct jit {
 };
 
 struct jits {
-	const struct peers *peers;
-	GHashTable *by_image;
+	const struct resolver_context *shared;
+	GHashTable *by_exec_id;
 	struct symbol *unnamed;
 	uint64_t generation;
 	unsigned int followers;
@@ -45,7 +45,7 @@ static void stop_following(struct jit *jit)
 {
 	jit->jits->followers -= jit->follower != NULL;
 	jobs_cancel(&jit->follower);
-	keeper_drop_jit(jit->jits->peers->keeper, jit->image);
+	cache_policy_drop_jit(jit->jits->shared->cache_policy, jit->exec_id);
 }
 
 static void jit_destroy(void *element)
@@ -59,17 +59,17 @@ static void jit_destroy(void *element)
 	g_free(jit);
 }
 
-static struct jit *get_jit(struct jits *jits, uint64_t image)
+static struct jit *get_jit(struct jits *jits, uint64_t exec_id)
 {
-	struct jit *jit = g_hash_table_lookup(jits->by_image, ID_KEY(image));
+	struct jit *jit = g_hash_table_lookup(jits->by_exec_id, ID_KEY(exec_id));
 
 	if (!jit) {
 		jit = g_new0(struct jit, 1);
 		jit->jits = jits;
-		jit->image = image;
+		jit->exec_id = exec_id;
 		jit->remapped = g_array_new(FALSE, FALSE, sizeof(struct code_message));
 		jit->symbols = id_table_create((GDestroyNotify)symbol_unref);
-		g_hash_table_insert(jits->by_image, ID_KEY(image), jit);
+		g_hash_table_insert(jits->by_exec_id, ID_KEY(exec_id), jit);
 	}
 	jit->used = jits->now;
 	return jit;
@@ -92,7 +92,7 @@ static void search_if_due(struct jit *jit, int64_t now)
 		jit->first_search = now;
 	jit->next_search =
 		now + CLAMP((now - jit->first_search) / 4, 50 * NS_PER_MS, MAX_SEARCH_WAIT);
-	link_send(jit->jits->peers->opener, MESSAGE_OPEN_JIT, &jit->image, sizeof(jit->image));
+	link_send(jit->jits->shared->opener, MESSAGE_OPEN_JIT, &jit->exec_id, sizeof(jit->exec_id));
 }
 
 static void take_code(struct jit *jit, const struct code_message *message)
@@ -122,11 +122,12 @@ static void on_reply(void *context, GByteArray *reply, const char *failure G_GNU
 	if (!reply) {
 		jit->follower = NULL;
 		jit->jits->followers--;
-		keeper_drop_jit(jit->jits->peers->keeper, jit->image);
+		cache_policy_drop_jit(jit->jits->shared->cache_policy, jit->exec_id);
 	} else if (!jit_table_add(jit->table, reply->data, reply->len, &jit->progress)) {
 		stop_following(jit);
 	} else {
-		keeper_jit_reached(jit->jits->peers->keeper, jit->image, jit->progress.position);
+		cache_policy_jit_reached(jit->jits->shared->cache_policy, jit->exec_id,
+					 jit->progress.position);
 	}
 	if (was_linked && jit->progress.unlinked && !jit->gone) {
 		jit->next_search = 1;
@@ -156,20 +157,21 @@ static void take_opened(struct jit *jit, const struct jit_message *message, cons
 						  .read_until = jit->progress.read_until };
 	}
 	jit->progress.clock = message->clock;
-	jit->follower = jobs_stream(jit->jits->peers->jobs, &job, on_reply, jit);
+	jit->follower = jobs_stream(jit->jits->shared->jobs, &job, on_reply, jit);
 	jit->jits->followers++;
 	if (message->format == JIT_DUMP)
-		keeper_follow_jit(jit->jits->peers->keeper, jit->image, envelopes[0]);
+		cache_policy_follow_jit(jit->jits->shared->cache_policy, jit->exec_id,
+					envelopes[0]);
 }
 
 void jits_take_message(struct jits *jits, struct packet *packet)
 {
 	const struct code_message *code = (const void *)packet->data;
 	const struct jit_message *opened = (const void *)packet->data;
-	struct jit *jit = g_hash_table_lookup(jits->by_image, ID_KEY(opened->image));
+	struct jit *jit = g_hash_table_lookup(jits->by_exec_id, ID_KEY(opened->exec_id));
 
 	if (packet->type == MESSAGE_CODE_SEEN)
-		take_code(get_jit(jits, code->image), code);
+		take_code(get_jit(jits, code->exec_id), code);
 	else if (jit)
 		take_opened(jit, opened, packet->fds);
 }
@@ -179,7 +181,7 @@ void jits_tick(struct jits *jits)
 	size_t bytes = 0;
 
 	jits->now = clock_monotonic();
-	HASH_FOR_EACH(struct jit, jit, iter, jits->by_image) {
+	HASH_FOR_EACH(struct jit, jit, iter, jits->by_exec_id) {
 		int64_t idle = jits->now - jit->used;
 		bool crowded = bytes > MAX_TABLE_BYTES && idle > FOLLOWED_WHILE_IDLE;
 
@@ -200,16 +202,16 @@ void jits_tick(struct jits *jits)
 	}
 }
 
-uint64_t jits_generation(const struct jits *jits, uint64_t image)
+uint64_t jits_generation(const struct jits *jits, uint64_t exec_id)
 {
-	const struct jit *jit = g_hash_table_lookup(jits->by_image, ID_KEY(image));
+	const struct jit *jit = g_hash_table_lookup(jits->by_exec_id, ID_KEY(exec_id));
 
-	return !image ? jits->generation : jit ? jit->generation : 0;
+	return !exec_id ? jits->generation : jit ? jit->generation : 0;
 }
 
-struct place jits_original_place(const struct jits *jits, uint64_t image, struct place place)
+struct place jits_original_place(const struct jits *jits, uint64_t exec_id, struct place place)
 {
-	struct jit *jit = g_hash_table_lookup(jits->by_image, ID_KEY(image));
+	struct jit *jit = g_hash_table_lookup(jits->by_exec_id, ID_KEY(exec_id));
 
 	for (guint i = 0; jit && i < jit->remapped->len; i++) {
 		const struct code_message *region =
@@ -244,31 +246,31 @@ static struct symbol *intern(struct jit *jit, const struct jit_function *functio
 	return symbol;
 }
 
-struct symbol *jits_name(struct jits *jits, uint64_t image, uint64_t address, uint32_t slice,
+struct symbol *jits_name(struct jits *jits, uint64_t exec_id, uint64_t address, uint32_t time_slot,
 			 unsigned int *doubts)
 {
-	const struct host_clock *clock = &jits->peers->clock;
-	/* A slice is the low bits of a time that is not far from now, on the host's clock. */
-	int64_t now = host_clock_from_own(clock, jits->now) >> SLICE_SHIFT;
-	int64_t first = host_clock_to_own(clock, (now + (int32_t)(slice - (uint32_t)now)) *
-							 (1 << SLICE_SHIFT));
-	struct jit *jit = image ? get_jit(jits, image) : NULL;
+	const struct host_clock *clock = &jits->shared->clock;
+	/* A time slot is the low bits of a time that is not far from now, on the host's clock. */
+	int64_t now = host_clock_from_own(clock, jits->now) >> TIME_SLOT_SHIFT;
+	int64_t first = host_clock_to_own(clock, (now + (int32_t)(time_slot - (uint32_t)now)) *
+							 (1 << TIME_SLOT_SHIFT));
+	struct jit *jit = exec_id ? get_jit(jits, exec_id) : NULL;
 	enum jit_answer answer = JIT_NOT_YET;
 	struct jit_function function;
 
 	if (jit && jit->table)
-		answer = jit_table_find(jit->table, address, first, first + (1 << SLICE_SHIFT) - 1,
-					&function);
+		answer = jit_table_find(jit->table, address, first,
+					first + (1 << TIME_SLOT_SHIFT) - 1, &function);
 	*doubts |= answer == JIT_NOT_YET ? DOUBT_JIT : DOUBT_JIT_NAMED;
 	return answer == JIT_NAMED && *function.name ? intern(jit, &function) : jits->unnamed;
 }
 
-struct jits *jits_create(const struct peers *peers)
+struct jits *jits_create(const struct resolver_context *shared)
 {
 	struct jits *jits = g_new0(struct jits, 1);
 
-	jits->peers = peers;
-	jits->by_image = id_table_create(jit_destroy);
+	jits->shared = shared;
+	jits->by_exec_id = id_table_create(jit_destroy);
 	jits->now = clock_monotonic();
 	jits->unnamed = symbol_create_unnamed(&(struct object){
 		.kind = OBJECT_JIT,
@@ -280,7 +282,7 @@ struct jits *jits_create(const struct peers *peers)
 
 void jits_destroy(struct jits *jits)
 {
-	g_hash_table_unref(jits->by_image);
+	g_hash_table_unref(jits->by_exec_id);
 	symbol_unref(jits->unnamed);
 	g_free(jits);
 }

@@ -4,10 +4,10 @@
 
 #include "names/skid.h"
 
-void namer_init(struct namer *namer, const struct peers *peers)
+void namer_init(struct namer *namer, const struct resolver_context *shared)
 {
-	namer->files = files_create(peers);
-	namer->jits = jits_create(peers);
+	namer->files = files_create(shared);
+	namer->jits = jits_create(shared);
 	namer->kernel = kernel_names_create();
 	namer->unknown = symbol_create_unnamed(
 		&(struct object){ .kind = OBJECT_UNKNOWN,
@@ -34,11 +34,12 @@ static struct frame name_place(struct namer *namer, struct place place, struct f
 	if (place.file == PLACE_ANONYMOUS) {
 		/* Another process may have other code at this address, so it is never final. */
 		*doubts |= DOUBT_JIT_NAMED;
-		place = jits_original_place(namer->jits, sample->image, place);
+		place = jits_original_place(namer->jits, sample->exec_id, place);
 		known.symbol = NULL;
 	}
 	if (place.file == PLACE_ANONYMOUS)
-		symbol = jits_name(namer->jits, sample->image, place.offset, sample->slice, doubts);
+		symbol = jits_name(namer->jits, sample->exec_id, place.offset, sample->time_slot,
+				   doubts);
 	else if (place.file != PLACE_UNKNOWN)
 		symbol = files_name(namer->files, place, doubts);
 	if (symbol)

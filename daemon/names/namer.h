@@ -25,13 +25,13 @@ struct raw_stack {
 /* A sample with what is needed to name it again. It holds references to all that it points to. */
 struct raw_sample {
 	struct sample named;
-	uint64_t image; /* BPF's id for the process */
+	uint64_t exec_id; /* BPF's id for the process */
 	struct place place;
 	struct raw_stack *stack;
-	uint32_t slice;
+	uint32_t time_slot;
 };
 
-void namer_init(struct namer *namer, const struct peers *peers);
+void namer_init(struct namer *namer, const struct resolver_context *shared);
 void namer_clear(struct namer *namer);
 
 struct raw_stack *raw_stack_create(struct namer *namer, const struct stack_record *record);

@@ -8,14 +8,14 @@
 #include "model/code.h"
 
 /* How the resolver reaches the other roles. */
-struct peers {
+struct resolver_context {
 	bool has_stacks;
 	const char *opener_lacks; /* capabilities that it needs to reach every file, or NULL */
 	struct host_clock clock;
 	struct link *collector;
 	struct link *opener;
 	struct jobs *jobs;
-	struct keeper *keeper;
+	struct cache_policy *cache_policy;
 	struct fetcher *fetcher;
 };
 

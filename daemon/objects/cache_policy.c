@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "common/containers.h"
-#include "tables/jit_code.h"
+#include "tables/jit_table.h"
 
 #define HOT_SAMPLES 5
 #define HEAT_LASTS (60 * NS_PER_S)
@@ -31,11 +31,11 @@ struct held_jit {
 	int64_t first_seen, next_copy;
 };
 
-struct keeper {
+struct cache_policy {
 	struct object_cache *cache;
 	GHashTable *heats; /* by digest */
 	GPtrArray *files;
-	GHashTable *jits; /* by image */
+	GHashTable *jits; /* by exec_id */
 };
 
 static void release_file(void *element)
@@ -44,23 +44,23 @@ static void release_file(void *element)
 	g_free(element);
 }
 
-struct keeper *keeper_create(struct object_cache *cache)
+struct cache_policy *cache_policy_create(struct object_cache *cache)
 {
-	struct keeper *keeper = g_new(struct keeper, 1);
+	struct cache_policy *policy = g_new(struct cache_policy, 1);
 
-	keeper->cache = cache;
-	keeper->heats = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-	keeper->files = g_ptr_array_new_with_free_func(release_file);
-	keeper->jits = id_table_create(release_file);
-	return keeper;
+	policy->cache = cache;
+	policy->heats = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	policy->files = g_ptr_array_new_with_free_func(release_file);
+	policy->jits = id_table_create(release_file);
+	return policy;
 }
 
-void keeper_destroy(struct keeper *keeper)
+void cache_policy_destroy(struct cache_policy *policy)
 {
-	g_hash_table_unref(keeper->heats);
-	g_ptr_array_unref(keeper->files);
-	g_hash_table_unref(keeper->jits);
-	g_free(keeper);
+	g_hash_table_unref(policy->heats);
+	g_ptr_array_unref(policy->files);
+	g_hash_table_unref(policy->jits);
+	g_free(policy);
 }
 
 static int64_t wall_seconds(void)
@@ -69,59 +69,59 @@ static int64_t wall_seconds(void)
 }
 
 /* Returns whether it was hot. */
-static bool offer_if_hot(struct keeper *keeper, const struct object_offer *file)
+static bool offer_if_hot(struct cache_policy *policy, const struct object_offer *file)
 {
-	struct heat *heat = g_hash_table_lookup(keeper->heats, file->digest);
+	struct heat *heat = g_hash_table_lookup(policy->heats, file->digest);
 
 	if (!heat || (heat->samples < HOT_SAMPLES && !heat->missing))
 		return false;
-	if (object_cache_offer(keeper->cache, file, wall_seconds()))
+	if (object_cache_offer(policy->cache, file, wall_seconds()))
 		heat->offered = clock_monotonic();
 	return true;
 }
 
-void keeper_hold(struct keeper *keeper, const struct object_offer *file)
+void cache_policy_hold(struct cache_policy *policy, const struct object_offer *file)
 {
 	struct held_file held = { *file, clock_monotonic() + HOLD_TIME };
 
-	if (offer_if_hot(keeper, file))
+	if (offer_if_hot(policy, file))
 		return;
 	/* Even a cold twin of a cached file has a say in who may read the copy. */
-	if (object_cache_touch(keeper->cache, file->digest, wall_seconds())) {
-		object_cache_offer(keeper->cache, file, wall_seconds());
+	if (object_cache_touch(policy->cache, file->digest, wall_seconds())) {
+		object_cache_offer(policy->cache, file, wall_seconds());
 		return;
 	}
-	if (keeper->files->len >= MAX_HELD)
-		g_ptr_array_remove_index(keeper->files, 0);
+	if (policy->files->len >= MAX_HELD)
+		g_ptr_array_remove_index(policy->files, 0);
 	object_offer_hold(&held.offer);
-	g_ptr_array_add(keeper->files, g_memdup2(&held, sizeof(held)));
+	g_ptr_array_add(policy->files, g_memdup2(&held, sizeof(held)));
 }
 
-bool keeper_misses(const struct keeper *keeper, const char *digest, uint64_t size)
+bool cache_policy_misses(const struct cache_policy *policy, const char *digest, uint64_t size)
 {
-	const struct heat *heat = g_hash_table_lookup(keeper->heats, digest);
+	const struct heat *heat = g_hash_table_lookup(policy->heats, digest);
 
-	return heat && heat->missing && size <= object_cache_max_file_size(keeper->cache) &&
+	return heat && heat->missing && size <= object_cache_max_file_size(policy->cache) &&
 	       (!heat->offered || clock_monotonic() - heat->offered > OFFER_AGAIN_AFTER);
 }
 
-static struct held_jit *get_jit(struct keeper *keeper, uint64_t image)
+static struct held_jit *get_jit(struct cache_policy *policy, uint64_t exec_id)
 {
-	struct held_jit *jit = g_hash_table_lookup(keeper->jits, ID_KEY(image));
+	struct held_jit *jit = g_hash_table_lookup(policy->jits, ID_KEY(exec_id));
 
 	if (!jit) {
 		jit = g_new0(struct held_jit, 1);
 		jit->first_seen = clock_monotonic();
 		jit->file.offer.grows = true;
 		jit->file.until = jit->first_seen + HEAT_LASTS;
-		g_hash_table_insert(keeper->jits, ID_KEY(image), jit);
+		g_hash_table_insert(policy->jits, ID_KEY(exec_id), jit);
 	}
 	return jit;
 }
 
-void keeper_follow_jit(struct keeper *keeper, uint64_t image, int envelope)
+void cache_policy_follow_jit(struct cache_policy *policy, uint64_t exec_id, int envelope)
 {
-	struct held_file *file = &get_jit(keeper, image)->file;
+	struct held_file *file = &get_jit(policy, exec_id)->file;
 
 	object_offer_release(&file->offer);
 	file->offer.envelopes[file->offer.count++] = envelope;
@@ -129,14 +129,14 @@ void keeper_follow_jit(struct keeper *keeper, uint64_t image, int envelope)
 	file->until = 0;
 }
 
-void keeper_jit_reached(struct keeper *keeper, uint64_t image, uint64_t size)
+void cache_policy_jit_reached(struct cache_policy *policy, uint64_t exec_id, uint64_t size)
 {
-	get_jit(keeper, image)->size = size;
+	get_jit(policy, exec_id)->size = size;
 }
 
-void keeper_drop_jit(struct keeper *keeper, uint64_t image)
+void cache_policy_drop_jit(struct cache_policy *policy, uint64_t exec_id)
 {
-	struct held_jit *jit = g_hash_table_lookup(keeper->jits, ID_KEY(image));
+	struct held_jit *jit = g_hash_table_lookup(policy->jits, ID_KEY(exec_id));
 
 	if (jit && !jit->file.until) {
 		jit->file.until = clock_monotonic() + HOLD_TIME;
@@ -144,10 +144,10 @@ void keeper_drop_jit(struct keeper *keeper, uint64_t image)
 	}
 }
 
-void keeper_count_jit(struct keeper *keeper, uint64_t image, const struct process *process,
-		      uint64_t samples)
+void cache_policy_count_jit(struct cache_policy *policy, uint64_t exec_id,
+			    const struct process *process, uint64_t samples)
 {
-	struct held_jit *jit = get_jit(keeper, image);
+	struct held_jit *jit = get_jit(policy, exec_id);
 
 	if (!jit->samples)
 		jit_code_digest(process->id, jit->file.offer.digest);
@@ -155,24 +155,24 @@ void keeper_count_jit(struct keeper *keeper, uint64_t image, const struct proces
 }
 
 /* Copies thin out as the process ages, which bounds what a JIT that never settles can write. */
-static void tend_jit(struct keeper *keeper, struct held_jit *jit, int64_t now)
+static void tend_jit(struct cache_policy *policy, struct held_jit *jit, int64_t now)
 {
 	const struct object_offer *offer = &jit->file.offer;
 	bool cached;
 
 	if (jit->samples < HOT_SAMPLES || !offer->count)
 		return;
-	cached = object_cache_touch(keeper->cache, offer->digest, wall_seconds());
+	cached = object_cache_touch(policy->cache, offer->digest, wall_seconds());
 	if ((cached && jit->size == jit->copied_size) || now < jit->next_copy ||
-	    jit->size > object_cache_max_file_size(keeper->cache) ||
-	    !object_cache_offer(keeper->cache, offer, wall_seconds()))
+	    jit->size > object_cache_max_file_size(policy->cache) ||
+	    !object_cache_offer(policy->cache, offer, wall_seconds()))
 		return;
 	jit->copied_size = jit->size;
 	jit->next_copy = now + MIN((now - jit->first_seen) / 4, OFFER_AGAIN_AFTER) +
 			 jit->size / JIT_COPY_BYTES_A_SECOND * NS_PER_S;
 }
 
-static void count_samples(struct keeper *keeper, const struct batch *batch, int64_t now)
+static void count_samples(struct cache_policy *policy, const struct batch *batch, int64_t now)
 {
 	const struct object *last = NULL;
 	struct heat *heat = NULL;
@@ -184,11 +184,11 @@ static void count_samples(struct keeper *keeper, const struct batch *batch, int6
 		if (object->kind != OBJECT_FILE || !*object->digest)
 			continue;
 		if (object != last)
-			heat = g_hash_table_lookup(keeper->heats, object->digest);
+			heat = g_hash_table_lookup(policy->heats, object->digest);
 		if (!heat) {
 			heat = g_new0(struct heat, 1);
 			heat->since = now;
-			g_hash_table_insert(keeper->heats, g_strdup(object->digest), heat);
+			g_hash_table_insert(policy->heats, g_strdup(object->digest), heat);
 		}
 		heat->samples += sample->samples;
 		last = object;
@@ -196,12 +196,13 @@ static void count_samples(struct keeper *keeper, const struct batch *batch, int6
 }
 
 /* Returns whether there is nothing left to remember. */
-static bool tend_heat(struct keeper *keeper, const char *digest, struct heat *heat, int64_t now)
+static bool tend_heat(struct cache_policy *policy, const char *digest, struct heat *heat,
+		      int64_t now)
 {
 	bool hot = heat->samples >= HOT_SAMPLES;
 
 	if (hot)
-		heat->missing = !object_cache_touch(keeper->cache, digest, wall_seconds());
+		heat->missing = !object_cache_touch(policy->cache, digest, wall_seconds());
 	if (now - heat->since < HEAT_LASTS)
 		return false;
 	heat->samples = 0;
@@ -209,29 +210,29 @@ static bool tend_heat(struct keeper *keeper, const char *digest, struct heat *he
 	return !hot;
 }
 
-void keeper_tick(struct keeper *keeper, const struct batch *batch)
+void cache_policy_tick(struct cache_policy *policy, const struct batch *batch)
 {
 	int64_t now = clock_monotonic();
 	GHashTableIter heats;
 	void *digest, *heat;
 
 	/* Or a file that was offered lately would not be offered again for a long time. */
-	if (object_cache_review(keeper->cache))
-		HASH_FOR_EACH(struct heat, each, iter, keeper->heats)
+	if (object_cache_review(policy->cache))
+		HASH_FOR_EACH(struct heat, each, iter, policy->heats)
 			each->offered = 0;
-	count_samples(keeper, batch, now);
-	for (guint i = keeper->files->len; i-- > 0;) {
-		const struct held_file *held = keeper->files->pdata[i];
+	count_samples(policy, batch, now);
+	for (guint i = policy->files->len; i-- > 0;) {
+		const struct held_file *held = policy->files->pdata[i];
 
-		if (offer_if_hot(keeper, &held->offer) || now > held->until)
-			g_ptr_array_remove_index(keeper->files, i);
+		if (offer_if_hot(policy, &held->offer) || now > held->until)
+			g_ptr_array_remove_index(policy->files, i);
 	}
-	for (g_hash_table_iter_init(&heats, keeper->heats);
+	for (g_hash_table_iter_init(&heats, policy->heats);
 	     g_hash_table_iter_next(&heats, &digest, &heat);)
-		if (tend_heat(keeper, digest, heat, now))
+		if (tend_heat(policy, digest, heat, now))
 			g_hash_table_iter_remove(&heats);
-	HASH_FOR_EACH(struct held_jit, jit, iter, keeper->jits) {
-		tend_jit(keeper, jit, now);
+	HASH_FOR_EACH(struct held_jit, jit, iter, policy->jits) {
+		tend_jit(policy, jit, now);
 		if (jit->file.until && now > jit->file.until)
 			g_hash_table_iter_remove(&iter);
 	}

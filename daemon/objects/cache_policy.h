@@ -7,23 +7,23 @@
 #include "model/batch.h"
 #include "objects/object_cache.h"
 
-struct keeper;
+struct cache_policy;
 
 /* `cache` must outlive it. */
-struct keeper *keeper_create(struct object_cache *cache);
-void keeper_destroy(struct keeper *keeper);
+struct cache_policy *cache_policy_create(struct object_cache *cache);
+void cache_policy_destroy(struct cache_policy *policy);
 
 /* A file that has just been opened. The envelopes stay the caller's, here and below. */
-void keeper_hold(struct keeper *keeper, const struct object_offer *file);
+void cache_policy_hold(struct cache_policy *policy, const struct object_offer *file);
 /* Whether a file that was let go has since become hot, so that it is worth opening again. */
-bool keeper_misses(const struct keeper *keeper, const char *digest, uint64_t size);
+bool cache_policy_misses(const struct cache_policy *policy, const char *digest, uint64_t size);
 
 /* A process's jitdump is held for as long as it is followed, and copied again as it grows. */
-void keeper_follow_jit(struct keeper *keeper, uint64_t image, int envelope);
-void keeper_jit_reached(struct keeper *keeper, uint64_t image, uint64_t size);
-void keeper_drop_jit(struct keeper *keeper, uint64_t image);
-void keeper_count_jit(struct keeper *keeper, uint64_t image, const struct process *process,
-		      uint64_t samples);
+void cache_policy_follow_jit(struct cache_policy *policy, uint64_t exec_id, int envelope);
+void cache_policy_jit_reached(struct cache_policy *policy, uint64_t exec_id, uint64_t size);
+void cache_policy_drop_jit(struct cache_policy *policy, uint64_t exec_id);
+void cache_policy_count_jit(struct cache_policy *policy, uint64_t exec_id,
+			    const struct process *process, uint64_t samples);
 
 /* Counts a finished batch, copies what is hot and lets go of what is not. */
-void keeper_tick(struct keeper *keeper, const struct batch *batch);
+void cache_policy_tick(struct cache_policy *policy, const struct batch *batch);

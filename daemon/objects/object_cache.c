@@ -10,7 +10,7 @@
 #include "ipc/inspection.h"
 #include "objects/object_folder.h"
 #include "store/state_files.h"
-#include "tables/elf_survey.h"
+#include "tables/elf_identity.h"
 
 #define MAX_WAITING 64
 /* From the offer. A file that is held keeps its filesystem from being unmounted. */

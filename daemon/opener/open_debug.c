@@ -53,7 +53,7 @@ static bool is_among(const struct stat *status, const struct stat *found, size_t
 	return false;
 }
 
-size_t open_debug(int proc, const struct sighting *by, const struct debug_search *search,
+size_t open_debug(int proc, const struct sampled_thread *by, const struct debug_search *search,
 		  const struct find_debug_message *request, int files[MAX_DEBUG_CANDIDATES])
 {
 	g_autoptr(GPtrArray) paths = candidate_paths(search->path, request);

@@ -15,7 +15,7 @@
 #define STAMP_LAG (20 * NS_PER_MS)
 
 /* A JIT maps its dump so that profilers can find it. */
-static int open_dump(int proc, int thread, const struct sighting *by, struct stat *status)
+static int open_dump(int proc, int thread, const struct sampled_thread *by, struct stat *status)
 {
 	g_autofree char *name = g_strdup_printf("/jit-%u.dump", by->own_pid);
 	g_autoptr(FILE) maps = procfs_open(thread, "maps");
@@ -34,7 +34,7 @@ static int open_dump(int proc, int thread, const struct sighting *by, struct sta
 }
 
 /* Anyone can write to /tmp, and an earlier process may have had this pid. */
-static bool is_own_map(int proc, const struct stat *status, const struct sighting *by)
+static bool is_own_map(int proc, const struct stat *status, const struct sampled_thread *by)
 {
 	struct host_clock clock = host_clock_read(proc);
 	int64_t started = host_clock_start_on_wall(&clock, by->started);
@@ -54,7 +54,7 @@ static int open_tmp(int proc, int thread)
 	return syscall(SYS_openat2, root, "/tmp", &how, sizeof(how));
 }
 
-static int open_map(int proc, int tmp, const struct sighting *by, struct stat *status)
+static int open_map(int proc, int tmp, const struct sampled_thread *by, struct stat *status)
 {
 	g_autofree char *name = g_strdup_printf("perf-%u.map", by->own_pid);
 	AUTO_FD int file =
@@ -71,7 +71,7 @@ void jit_search_clear(struct jit_search *search)
 
 int open_jit(int proc, struct jit_search *search, struct jit_message *message)
 {
-	const struct sighting *by = &search->by;
+	const struct sampled_thread *by = &search->by;
 	/* In this order, a process that is found is the one that the pidfd holds. */
 	AUTO_FD int process = syscall(SYS_pidfd_open, by->pid, 0);
 	AUTO_FD int thread = target_open(proc, by);

@@ -4,7 +4,7 @@
 #include "ipc/messages.h"
 
 struct jit_search {
-	struct sighting by;
+	struct sampled_thread by;
 	int process; /* a pidfd; -1 once it has gone */
 	/* A container's /tmp, in which a map written at exit can still be found; or -1. */
 	int tmp;

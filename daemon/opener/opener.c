@@ -30,7 +30,7 @@
 /* What BPF said about a file, kept so that the server can ask by id alone. */
 struct remembered {
 	int64_t until;
-	struct sighting by;
+	struct sampled_thread by;
 	struct debug_search search;
 };
 
@@ -41,7 +41,7 @@ struct opener {
 	uint64_t finished_at_last_ping;
 	pthread_mutex_t lock; /* guards `files` */
 	GHashTable *files;
-	struct jit_sightings *jits;
+	struct jit_processes *jits;
 };
 
 struct task {
@@ -50,7 +50,7 @@ struct task {
 		struct file_record file;
 		struct code_record code;
 		struct find_debug_message debug;
-		uint64_t image;
+		uint64_t exec_id;
 	};
 };
 
@@ -144,30 +144,30 @@ static void find_debug(struct opener *opener, const struct task *task)
 static void examine_code(struct opener *opener, const struct task *task)
 {
 	const struct code_record *record = &task->code;
-	struct code_message message = { record->image, record->start, record->end, 0, 0 };
+	struct code_message message = { record->exec_id, record->start, record->end, 0, 0 };
 
-	jit_sightings_note(opener->jits, record->image, &record->source.by);
-	if (record->source.head.id && jit_sightings_claim_search(opener->jits, record->image) &&
+	jit_processes_note(opener->jits, record->exec_id, &record->source.by);
+	if (record->source.head.id && jit_processes_claim_search(opener->jits, record->exec_id) &&
 	    remapped_find_bias(opener->proc, record, &message.bias)) {
 		message.file = record->source.head.id;
-		jit_sightings_return_search(opener->jits, record->image);
+		jit_processes_return_search(opener->jits, record->exec_id);
 	}
 	reply(opener, MESSAGE_CODE_SEEN, &message, sizeof(message), NULL, 0);
 }
 
 static void find_jit(struct opener *opener, const struct task *task)
 {
-	struct jit_message message = { .image = task->image };
+	struct jit_message message = { .exec_id = task->exec_id };
 	struct jit_search search = { .process = -1, .tmp = -1 };
 	int files[2] = { -ESRCH, -1 };
 
-	if (jit_sightings_take(opener->jits, task->image, &search))
+	if (jit_processes_take(opener->jits, task->exec_id, &search))
 		files[0] = open_jit(opener->proc, &search, &message);
 	message.failure = MAX(-files[0], 0);
 	if (files[0] >= 0)
 		files[1] = fd_steal(&search.process);
 	if (search.tmp >= 0)
-		jit_sightings_keep(opener->jits, task->image, &search);
+		jit_processes_keep(opener->jits, task->exec_id, &search);
 	jit_search_clear(&search);
 	reply(opener, MESSAGE_JIT_OPENED, &message, sizeof(message), files, G_N_ELEMENTS(files));
 }
@@ -250,7 +250,7 @@ int opener_main(int socket, int ring_fd, int proc)
 	struct opener *opener = g_new(struct opener, 1);
 	struct ring_buffer *ring = ring_buffer__new(ring_fd, take_record, opener, NULL);
 	int64_t swept_at = 0;
-	struct jit_sightings *jits = ring ? jit_sightings_create() : NULL;
+	struct jit_processes *jits = ring ? jit_processes_create() : NULL;
 	int result = jits ? 0 : -errno;
 
 	*opener = (struct opener){ .socket = socket,
@@ -262,7 +262,7 @@ int opener_main(int socket, int ring_fd, int proc)
 	while (result == 0) {
 		struct pollfd waits[] = { { ring_fd, POLLIN, 0 },
 					  { socket, POLLIN, 0 },
-					  { jit_sightings_exits(jits), POLLIN, 0 } };
+					  { jit_processes_exits(jits), POLLIN, 0 } };
 		uint64_t exited;
 		int64_t now;
 
@@ -270,7 +270,7 @@ int opener_main(int socket, int ring_fd, int proc)
 		ring_buffer__consume(ring);
 		if (waits[1].revents)
 			result = take_request(opener);
-		while (waits[2].revents && (exited = jit_sightings_next_exit(jits)))
+		while (waits[2].revents && (exited = jit_processes_next_exit(jits)))
 			start_task(opener, find_jit, &exited, sizeof(exited));
 		now = clock_monotonic();
 		if (now - swept_at < SWEEP_EVERY)
@@ -279,7 +279,7 @@ int opener_main(int socket, int ring_fd, int proc)
 		pthread_mutex_lock(&opener->lock);
 		g_hash_table_foreach_remove(opener->files, has_expired, &now);
 		pthread_mutex_unlock(&opener->lock);
-		jit_sightings_sweep(jits, now);
+		jit_processes_sweep(jits, now);
 	}
 	/* Threads may be stalled, so nothing is joined or freed: the process ends here. */
 	if (result != -EPIPE)

@@ -28,7 +28,7 @@ static int open_live_thread(int proc, int process, unsigned int tid)
 	return readlinkat(process, link, &(char){ 0 }, 1) < 0 ? -1 : open_directory(proc, tid);
 }
 
-int target_open(int proc, const struct sighting *by)
+int target_open(int proc, const struct sampled_thread *by)
 {
 	AUTO_FD int process = open_directory(proc, by->pid);
 	g_autofree char *stat = process >= 0 ? procfs_read(process, "stat") : NULL;
@@ -99,8 +99,8 @@ static int open_regular(int proc, int root, const char *path, int flags, struct 
 	return S_ISREG(status->st_mode) ? target_reopen(proc, handle) : -ENOENT;
 }
 
-int target_open_as_user(int proc, const struct sighting *by, int root, const char *path, int flags,
-			struct stat *status)
+int target_open_as_user(int proc, const struct sampled_thread *by, int root, const char *path,
+			int flags, struct stat *status)
 {
 	int file;
 

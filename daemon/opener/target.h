@@ -7,7 +7,7 @@
 #include "bpf/shared/samples.h"
 
 /* The /proc directory of a live thread of that very process; -ESRCH once there is none. */
-int target_open(int proc, const struct sighting *by);
+int target_open(int proc, const struct sampled_thread *by);
 
 /*
  * The root directory of target_open()'s thread. If that has gone, process 1's stands in, since
@@ -19,9 +19,9 @@ int target_open_root(int proc, int thread);
 int target_reopen(int proc, int handle);
 
 /*
- * Opens a regular file below `root` (-1 for the daemon's own) with the rights of the sighted user,
+ * Opens a regular file below `root` (-1 for the daemon's own) with the rights of the thread's user,
  * so that a link reveals nothing, and a FIFO or a device is never opened. `flags` is 0 or
  * O_NOFOLLOW.
  */
-int target_open_as_user(int proc, const struct sighting *by, int root, const char *path, int flags,
-			struct stat *status);
+int target_open_as_user(int proc, const struct sampled_thread *by, int root, const char *path,
+			int flags, struct stat *status);

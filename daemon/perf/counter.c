@@ -33,7 +33,7 @@ int counter_open(struct counter *counter, const struct pmu_variant *variant, uin
 	counter->period = period;
 	counter->values = (struct counter_values){ 0 };
 	counter->reading = (struct reading){ .sampled = counter->reading.sampled };
-	counter->ledger = (struct ledger){ .last = counter->reading };
+	counter->account = (struct loss_account){ .last = counter->reading };
 	return 0;
 }
 

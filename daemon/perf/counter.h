@@ -20,7 +20,7 @@ struct counter {
 	struct counter_values values; /* as last read from the kernel, which may be earlier */
 	int64_t read_at;
 	int64_t timed_until; /* of a timer's `reading` */
-	struct ledger ledger;
+	struct loss_account account;
 	struct usage usage; /* since the last tick */
 	double scale; /* for the samples of the last tick */
 };

@@ -15,20 +15,21 @@ static uint64_t growth(uint64_t from, uint64_t to)
 	return to > from ? to - from : 0;
 }
 
-static uint64_t write_off(struct ledger *ledger, uint64_t counted, uint64_t sampled, int64_t period)
+static uint64_t write_off(struct loss_account *account, uint64_t counted, uint64_t sampled,
+			  int64_t period)
 {
 	int64_t lost;
 
-	ledger->owed += (int64_t)(counted - sampled);
-	lost = MAX(ledger->owed / period - (PERIODS_IN_FLIGHT - 1), 0);
-	ledger->owed -= lost * period;
+	account->owed += (int64_t)(counted - sampled);
+	lost = MAX(account->owed / period - (PERIODS_IN_FLIGHT - 1), 0);
+	account->owed -= lost * period;
 	return lost;
 }
 
-void ledger_advance(struct ledger *ledger, const struct reading *now, uint64_t period,
-		    struct usage *usage)
+void loss_account_advance(struct loss_account *account, const struct reading *now, uint64_t period,
+			  struct usage *usage)
 {
-	const struct reading *last = &ledger->last;
+	const struct reading *last = &account->last;
 	uint64_t count = growth(last->count, now->count);
 	uint64_t enabled = growth(last->enabled, now->enabled);
 	uint64_t running = MIN(growth(last->running, now->running), enabled);
@@ -47,13 +48,13 @@ void ledger_advance(struct ledger *ledger, const struct reading *now, uint64_t p
 	if (!running)
 		usage->starved += enabled;
 	if (period)
-		usage->lost += write_off(ledger, count, sampled, period);
-	ledger->last = *now;
+		usage->lost += write_off(account, count, sampled, period);
+	account->last = *now;
 }
 
-void ledger_restart_period(struct ledger *ledger)
+void loss_account_restart_period(struct loss_account *account)
 {
-	ledger->owed = MIN(ledger->owed, 0);
+	account->owed = MIN(account->owed, 0);
 }
 
 void usage_add(struct usage *sum, const struct usage *part)

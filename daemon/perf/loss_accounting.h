@@ -21,7 +21,7 @@ struct reading {
 };
 
 /* One event on one CPU. Starts as zeros. */
-struct ledger {
+struct loss_account {
 	struct reading last;
 	int64_t owed; /* counted, but neither sampled nor yet written off as lost */
 };
@@ -40,10 +40,10 @@ struct usage {
  * Adds to `usage` what happened since the last reading. With a `period` of 0 the count is not
  * reconciled with the samples; otherwise `sampled` must have been read after `count`.
  */
-void ledger_advance(struct ledger *ledger, const struct reading *now, uint64_t period,
-		    struct usage *usage);
+void loss_account_advance(struct loss_account *account, const struct reading *now, uint64_t period,
+			  struct usage *usage);
 /* The kernel has begun a period afresh, so what was counted towards the last is not lost. */
-void ledger_restart_period(struct ledger *ledger);
+void loss_account_restart_period(struct loss_account *account);
 
 void usage_add(struct usage *sum, const struct usage *part);
 /* One CPU should have been watched for `span`; whatever it was not lowers the coverage. */

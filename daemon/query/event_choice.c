@@ -4,7 +4,7 @@
 
 #include "common/clock.h"
 #include "common/containers.h"
-#include "model/event_state.h"
+#include "model/event.h"
 #include "pmu/pmu.h"
 
 static int find_sampled(const struct event_list *events, const char *name)

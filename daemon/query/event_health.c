@@ -75,9 +75,9 @@ void event_health_describe(struct query *query, unsigned int index, json_object 
 
 	json_set_text(out, "state", health->paused_until ? "paused" : states[event->state]);
 	json_set_double(out, "coverage",
-			health->ticked
-				? (double)(coverage->covered - coverage->made_up) / health->ticked
-				: 1);
+			health->ticked ? (double)(coverage->covered - coverage->extrapolated) /
+						 health->ticked
+				       : 1);
 	json_set_bool(out, "multiplexed", multiplexed);
 	json_set_bool(out, "throttled", throttled);
 	note_state(query, index);
@@ -98,7 +98,7 @@ void event_health_qualify(struct query *query, const struct profile *profile, js
 {
 	const struct event_list *events = query->context->events;
 	const struct coverage *coverage = &profile->coverage;
-	double share = 1 - (double)coverage->made_up / coverage->covered;
+	double share = 1 - (double)coverage->extrapolated / coverage->covered;
 
 	json_set_double(total, "coverage", share); /* null if nothing is covered */
 	if (share < COVERAGE_WORTH_A_NOTE)

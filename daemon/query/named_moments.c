@@ -9,7 +9,7 @@
 
 #define MAX_LABEL 100
 
-int label_check(const char *name, struct error *error)
+int named_moment_check_name(const char *name, struct error *error)
 {
 	g_autofree char *printable = text_printable(name ?: "");
 	int64_t time;
@@ -48,13 +48,13 @@ static bool find_mark(struct query *query, uid_t owner, const char *name, int64_
 	return *time;
 }
 
-bool label_find_mark(struct query *query, const char *name, int64_t *time)
+bool mark_find(struct query *query, const char *name, int64_t *time)
 {
-	return find_mark(query, label_owner(&query->caller), name, time) ||
+	return find_mark(query, named_moment_owner(&query->caller), name, time) ||
 	       find_mark(query, SHARED_OWNER, name, time);
 }
 
-void label_describe_mark(const char *name, int64_t time, json_object *out)
+void mark_describe(const char *name, int64_t time, json_object *out)
 {
 	json_set_text(out, "name", name);
 	json_set_double(out, "time", (double)time / NS_PER_S);
@@ -70,20 +70,21 @@ static int compare_times(const void *a, const void *b)
 
 int marks_report(struct query *query)
 {
-	g_autoptr(GHashTable) marks = load_marks(query, label_owner(&query->caller));
+	g_autoptr(GHashTable) marks = load_marks(query, named_moment_owner(&query->caller));
 	json_object *list = json_add_array(query->result, "marks");
 	GHashTableIter each;
 	void *name, *time;
 
 	for (g_hash_table_iter_init(&each, marks); g_hash_table_iter_next(&each, &name, &time);)
-		label_describe_mark(name, (intptr_t)time, json_append_object(list));
+		mark_describe(name, (intptr_t)time, json_append_object(list));
 	json_object_array_sort(list, compare_times);
 	return query_check(query);
 }
 
-const struct stored_recording *label_find_recording(struct query *query, const char *name)
+const struct stored_recording *recording_find(struct query *query, const char *name)
 {
-	const GPtrArray *own = reader_recordings(query_reader(query), label_owner(&query->caller));
+	const GPtrArray *own =
+		reader_recordings(query_reader(query), named_moment_owner(&query->caller));
 	const GPtrArray *const lists[] = { own, reader_recordings(query->reader, SHARED_OWNER) };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
@@ -96,7 +97,7 @@ const struct stored_recording *label_find_recording(struct query *query, const c
 	return NULL;
 }
 
-void label_describe_recording(const struct recording *recording, json_object *out)
+void recording_describe(const struct recording *recording, json_object *out)
 {
 	json_set_text(out, "name", recording->name);
 	json_set_text(out, "event", recording->events[recording->event_count - 1].name);
@@ -108,10 +109,10 @@ void label_describe_recording(const struct recording *recording, json_object *ou
 int recordings_report(struct query *query)
 {
 	const GPtrArray *recordings =
-		reader_recordings(query_reader(query), label_owner(&query->caller));
+		reader_recordings(query_reader(query), named_moment_owner(&query->caller));
 	json_object *list = json_add_array(query->result, "recordings");
 
 	ARRAY_FOR_EACH(const struct stored_recording, stored, i, recordings)
-		label_describe_recording(&stored->recording, json_append_object(list));
+		recording_describe(&stored->recording, json_append_object(list));
 	return query_check(query);
 }

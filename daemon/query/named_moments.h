@@ -8,20 +8,20 @@
 
 #define SHARED_OWNER 0
 
-static inline uid_t label_owner(const struct caller *caller)
+static inline uid_t named_moment_owner(const struct caller *caller)
 {
 	return caller->sees_all ? SHARED_OWNER : caller->uid;
 }
 
 /* Refuses a name that could be taken for something else. */
-int label_check(const char *name, struct error *error);
+int named_moment_check_name(const char *name, struct error *error);
 
-bool label_find_mark(struct query *query, const char *name, int64_t *time);
-void label_describe_mark(const char *name, int64_t time, json_object *out);
+bool mark_find(struct query *query, const char *name, int64_t *time);
+void mark_describe(const char *name, int64_t time, json_object *out);
 
 /* NULL if there is none. "last", if no recording has that name, is the caller's latest. */
-const struct stored_recording *label_find_recording(struct query *query, const char *name);
-void label_describe_recording(const struct recording *recording, json_object *out);
+const struct stored_recording *recording_find(struct query *query, const char *name);
+void recording_describe(const struct recording *recording, json_object *out);
 
 /* The `marks` and `recordings` methods. */
 int marks_report(struct query *query);

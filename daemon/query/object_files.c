@@ -9,8 +9,8 @@
 #include "objects/object_cache.h"
 #include "objects/own_code.h"
 #include "objects/stored_path.h"
-#include "tables/elf_survey.h"
-#include "tables/jit_code.h"
+#include "tables/elf_identity.h"
+#include "tables/jit_table.h"
 
 #define TIME_TO_ANSWER (2 * NS_PER_S)
 #define NO_TIME "there was no time left to read it; narrow the report with --object"

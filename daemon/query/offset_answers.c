@@ -2,7 +2,7 @@
 
 #include "common/containers.h"
 #include "ipc/offset_list.h"
-#include "tables/jit_code.h"
+#include "tables/jit_table.h"
 
 #define MAX_NOTES 5
 #define NOTED_SHARE 0.01
@@ -15,8 +15,8 @@ struct unit {
 	int64_t value;
 };
 
-struct sites {
-	const struct site_job *job;
+struct offset_answers {
+	const struct offset_job *job;
 	GHashTable *by_entry;
 	GPtrArray *tables;
 };
@@ -27,9 +27,10 @@ static void unit_destroy(void *element)
 	g_free(element);
 }
 
-static void set_site(struct sites *sites, const struct sample *entry, struct site site)
+static void set_answer(struct offset_answers *answers, const struct sample *entry,
+		       struct offset_answer answer)
 {
-	g_hash_table_insert(sites->by_entry, (void *)entry, g_memdup2(&site, sizeof(site)));
+	g_hash_table_insert(answers->by_entry, (void *)entry, g_memdup2(&answer, sizeof(answer)));
 }
 
 static void *jit_key(const struct symbol *symbol)
@@ -112,7 +113,7 @@ static int gather_units(struct query *query, const struct profile *profile, bool
 	return 0;
 }
 
-static void *run_for_table(struct sites *sites, const struct object_files *files,
+static void *run_for_table(struct offset_answers *answers, const struct object_files *files,
 			   enum inspect_job job, const GByteArray *arguments, size_t count,
 			   struct error *why)
 {
@@ -121,19 +122,19 @@ static void *run_for_table(struct sites *sites, const struct object_files *files
 
 	if (object_files_run(files, job, arguments, reply, why) < 0)
 		return NULL;
-	table = sites->job->parse(reply->data, reply->len, count);
+	table = answers->job->parse(reply->data, reply->len, count);
 	if (table)
-		g_ptr_array_add(sites->tables, table);
+		g_ptr_array_add(answers->tables, table);
 	else
 		error_format(why, "its debug information is malformed");
 	return table;
 }
 
-static bool answer_object(struct sites *sites, const struct unit *unit,
+static bool answer_object(struct offset_answers *answers, const struct unit *unit,
 			  const struct object_files *files, struct error *why)
 {
 	g_autoptr(GArray) offsets = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-	g_autofree struct site *answers = g_new(struct site, unit->entries->len);
+	g_autofree struct offset_answer *found = g_new(struct offset_answer, unit->entries->len);
 
 	ARRAY_FOR_EACH(const struct sample, entry, j, unit->entries)
 		g_array_append_vals(offsets, &(uint64_t){ entry->leaf.offset + files->bias }, 1);
@@ -142,20 +143,21 @@ static bool answer_object(struct sites *sites, const struct unit *unit,
 		g_autoptr(GByteArray) arguments = object_job_arguments();
 		size_t count = offset_list_write(arguments, &g_array_index(offsets, uint64_t, done),
 						 offsets->len - done);
-		void *table = run_for_table(sites, files, sites->job->job, arguments, count, why);
+		void *table =
+			run_for_table(answers, files, answers->job->job, arguments, count, why);
 
 		if (!table)
 			return false;
 		for (size_t i = 0; i < count; i++)
-			answers[done++] = (struct site){ SITE_ANSWERED, table, i };
+			found[done++] = (struct offset_answer){ ANSWER_FOUND, table, i };
 	}
 	ARRAY_FOR_EACH(const struct sample, entry, j, unit->entries)
-		set_site(sites, entry,
-			 answers[offset_list_search(offsets, entry->leaf.offset + files->bias)]);
+		set_answer(answers, entry,
+			   found[offset_list_search(offsets, entry->leaf.offset + files->bias)]);
 	return true;
 }
 
-static bool answer_jit(struct sites *sites, const struct unit *unit,
+static bool answer_jit(struct offset_answers *answers, const struct unit *unit,
 		       const struct object_files *files, struct error *why)
 {
 	const struct sample *const *entries = (const void *)unit->entries->pdata;
@@ -172,17 +174,18 @@ static bool answer_jit(struct sites *sites, const struct unit *unit,
 
 			wire_put_bytes(arguments, &place, sizeof(place));
 		}
-		table = run_for_table(sites, files, sites->job->jit_job, arguments, count, why);
+		table = run_for_table(answers, files, answers->job->jit_job, arguments, count, why);
 		if (!table)
 			return false;
 		for (size_t i = 0; i < count; i++)
-			set_site(sites, entries[done++], (struct site){ SITE_ANSWERED, table, i });
+			set_answer(answers, entries[done++],
+				   (struct offset_answer){ ANSWER_FOUND, table, i });
 	}
 	return true;
 }
 
-static enum site_outcome answer_unit(struct sites *sites, struct query *query,
-				     const struct unit *unit, struct error *why)
+static enum answer_outcome answer_unit(struct offset_answers *answers, struct query *query,
+				       const struct unit *unit, struct error *why)
 {
 	AUTO(object_files) *files = NULL;
 	int result = unit->jit_process
@@ -190,57 +193,58 @@ static enum site_outcome answer_unit(struct sites *sites, struct query *query,
 			     : object_files_open(query, unit->object, &files, why);
 
 	if (result < 0)
-		return SITE_NO_FILE;
+		return ANSWER_NO_FILE;
 	if (!files->has_dwarf) {
 		g_autofree char *advice = object_files_advice(files, unit->object);
 
 		error_format(why, "%s", advice);
-		return SITE_NO_DEBUG_INFO;
+		return ANSWER_NO_DEBUG_INFO;
 	}
-	return (unit->jit_process ? answer_jit : answer_object)(sites, unit, files, why)
-		       ? SITE_ANSWERED
-		       : SITE_NO_FILE;
+	return (unit->jit_process ? answer_jit : answer_object)(answers, unit, files, why)
+		       ? ANSWER_FOUND
+		       : ANSWER_NO_FILE;
 }
 
-int sites_create(struct query *query, const struct profile *profile, const struct site_job *job,
-		 struct sites **created)
+int offset_answers_create(struct query *query, const struct profile *profile,
+			  const struct offset_job *job, struct offset_answers **created)
 {
 	g_autoptr(GPtrArray) units = g_ptr_array_new_with_free_func(unit_destroy);
-	AUTO(sites) *sites = g_new(struct sites, 1);
+	AUTO(offset_answers) *answers = g_new(struct offset_answers, 1);
 	int result = gather_units(query, profile, job->jit_job, units);
 	int notes = 0;
 
-	*sites = (struct sites){ job, id_table_create(g_free),
-				 g_ptr_array_new_with_free_func(job->destroy) };
+	*answers = (struct offset_answers){ job, id_table_create(g_free),
+					    g_ptr_array_new_with_free_func(job->destroy) };
 	for (guint i = 0; i < units->len && result == 0; i++) {
 		const struct unit *unit = units->pdata[i];
 		struct error why;
-		enum site_outcome outcome = answer_unit(sites, query, unit, &why);
+		enum answer_outcome outcome = answer_unit(answers, query, unit, &why);
 
 		result = query_check(query);
-		if (outcome == SITE_ANSWERED)
+		if (outcome == ANSWER_FOUND)
 			continue;
 		ARRAY_FOR_EACH(const struct sample, entry, j, unit->entries)
-			set_site(sites, entry, (struct site){ .outcome = outcome });
+			set_answer(answers, entry, (struct offset_answer){ .outcome = outcome });
 		if (unit->value >= NOTED_SHARE * profile->value && notes++ < MAX_NOTES)
 			query_note(query, "No %s for %s: %s.", job->answers, unit->object->path,
 				   why.text);
 	}
 	if (result == 0)
-		*created = g_steal_pointer(&sites);
+		*created = g_steal_pointer(&answers);
 	return result;
 }
 
-void sites_destroy(struct sites *sites)
+void offset_answers_destroy(struct offset_answers *answers)
 {
-	g_hash_table_unref(sites->by_entry);
-	g_ptr_array_unref(sites->tables);
-	g_free(sites);
+	g_hash_table_unref(answers->by_entry);
+	g_ptr_array_unref(answers->tables);
+	g_free(answers);
 }
 
-struct site sites_find(const struct sites *sites, const struct sample *entry)
+struct offset_answer offset_answers_find(const struct offset_answers *answers,
+					 const struct sample *entry)
 {
-	const struct site *site = g_hash_table_lookup(sites->by_entry, entry);
+	const struct offset_answer *answer = g_hash_table_lookup(answers->by_entry, entry);
 
-	return site ? *site : (struct site){ .outcome = SITE_NO_OFFSET };
+	return answer ? *answer : (struct offset_answer){ .outcome = ANSWER_NO_OFFSET };
 }

@@ -7,7 +7,7 @@
 #include "query/object_files.h"
 #include "query/profile.h"
 
-struct site_job {
+struct offset_job {
 	/* It takes a `struct file_stamp` and a list of offsets, and needs debug information. */
 	enum inspect_job job;
 	/* Takes a list of `struct jit_place` and replies likewise; 0 if JIT code has no answers. */
@@ -18,29 +18,30 @@ struct site_job {
 	const char *answers; /* for notes, such as "No lines for /usr/bin/app: ..." */
 };
 
-enum site_outcome {
-	SITE_ANSWERED,
-	SITE_NO_OFFSET, /* it was folded away, or never known */
-	SITE_NO_FILE, /* gone, forbidden or unreadable */
-	SITE_NO_DEBUG_INFO,
+enum answer_outcome {
+	ANSWER_FOUND,
+	ANSWER_NO_OFFSET, /* it was folded away, or never known */
+	ANSWER_NO_FILE, /* gone, forbidden or unreadable */
+	ANSWER_NO_DEBUG_INFO,
 };
 
-struct site {
-	enum site_outcome outcome;
+struct offset_answer {
+	enum answer_outcome outcome;
 	const void *table; /* if answered */
 	size_t index; /* of the answer in it */
 };
 
-struct sites;
+struct offset_answers;
 
 /*
  * The profile must have DETAIL_OFFSET, and outlive the result. The heaviest objects go first, and
  * notes say why the heaviest of those with no answers have none.
  */
-int sites_create(struct query *query, const struct profile *profile, const struct site_job *job,
-		 struct sites **sites);
-void sites_destroy(struct sites *sites);
-DEFINE_AUTO(sites, sites_destroy)
+int offset_answers_create(struct query *query, const struct profile *profile,
+			  const struct offset_job *job, struct offset_answers **answers);
+void offset_answers_destroy(struct offset_answers *answers);
+DEFINE_AUTO(offset_answers, offset_answers_destroy)
 
 /* `entry` is one of the profile's. */
-struct site sites_find(const struct sites *sites, const struct sample *entry);
+struct offset_answer offset_answers_find(const struct offset_answers *answers,
+					 const struct sample *entry);

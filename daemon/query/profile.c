@@ -342,7 +342,7 @@ static void sum_spans(struct loading *loading)
 		profile->to = MAX(profile->to, spans[i].end);
 		profile->coverage.covered += spans[i].coverage.covered;
 		profile->coverage.lost += spans[i].coverage.lost;
-		profile->coverage.made_up += spans[i].coverage.made_up;
+		profile->coverage.extrapolated += spans[i].coverage.extrapolated;
 	}
 }
 

@@ -6,17 +6,10 @@
 
 #include "common/json.h"
 #include "config/config.h"
+#include "ipc/caller.h"
 #include "ipc/problems.h"
 #include "model/event_list.h"
 #include "store/reader.h"
-
-/* As the kernel vouches for it. */
-struct caller {
-	uid_t uid;
-	pid_t pid;
-	GArray *groups; /* gid_t, the primary one first */
-	bool sees_all; /* otherwise only its own processes' user-mode samples */
-};
 
 /* What lasts as long as the server. */
 struct query_context {
@@ -88,11 +81,3 @@ void query_note(struct query *query, const char *format, ...) __attribute__((for
 
 /* Runs `report` and closes the view. */
 int query_run(struct query *query, int (*report)(struct query *query));
-
-/* The reports that have no header of their own. */
-int query_report(struct query *query);
-int tree_report(struct query *query);
-int top_report(struct query *query);
-int status_report(struct query *query);
-int types_report(struct query *query);
-int layout_report(struct query *query);

@@ -6,7 +6,7 @@
 
 #include "common/clock.h"
 #include "common/moment.h"
-#include "model/source_name.h"
+#include "model/code.h"
 #include "query/named_moments.h"
 
 #define DEFAULT_RANGE (3600 * NS_PER_S)
@@ -15,7 +15,7 @@
 
 static int parse_time(struct query *query, const char *what, const char *text, int64_t *time)
 {
-	if (moment_parse(text, query->now, time) == 0 || label_find_mark(query, text, time))
+	if (moment_parse(text, query->now, time) == 0 || mark_find(query, text, time))
 		return 0;
 	return query_check(query)
 		       ?: error_set(&query->error, EINVAL,
@@ -47,7 +47,7 @@ int selection_parse_range(struct query *query, struct selection *selection, cons
 
 int selection_use_recording(struct query *query, struct selection *selection, const char *name)
 {
-	selection->recording = label_find_recording(query, name);
+	selection->recording = recording_find(query, name);
 	if (!selection->recording)
 		return query_check(query)
 			       ?: error_set(&query->error, EINVAL,

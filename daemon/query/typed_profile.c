@@ -4,7 +4,7 @@
 
 #include "common/containers.h"
 #include "common/units.h"
-#include "model/event_state.h"
+#include "model/event.h"
 
 #define NOTED_SHARE 0.005
 
@@ -83,32 +83,33 @@ int typed_event_check(struct query *query, const struct event *event)
 
 static void *parse_types(const void *reply, size_t size, size_t count)
 {
-	return site_types_parse(g_byte_array_append(g_byte_array_new(), reply, size), count);
+	return access_types_parse(g_byte_array_append(g_byte_array_new(), reply, size), count);
 }
 
-static const struct site_job types_job = {
+static const struct offset_job types_job = {
 	.job = INSPECT_TYPES,
 	.parse = parse_types,
-	.destroy = (GDestroyNotify)site_types_destroy,
+	.destroy = (GDestroyNotify)access_types_destroy,
 	.answers = "types",
 };
 
-const struct site_type *typed_sites_find(const struct sites *sites, const struct sample *entry)
+const struct access_type *typed_answers_find(const struct offset_answers *answers,
+					     const struct sample *entry)
 {
-	static const struct site_type no_debug_info = { .outcome = TYPING_NO_DEBUG_INFO };
-	static const struct site_type no_object = { .outcome = TYPING_NO_OBJECT };
-	struct site site = sites_find(sites, entry);
+	static const struct access_type no_debug_info = { .outcome = TYPING_NO_DEBUG_INFO };
+	static const struct access_type no_object = { .outcome = TYPING_NO_OBJECT };
+	struct offset_answer answer = offset_answers_find(answers, entry);
 
-	if (site.table)
-		return site_types_get(site.table, site.index);
-	return site.outcome == SITE_NO_DEBUG_INFO ? &no_debug_info : &no_object;
+	if (answer.table)
+		return access_types_get(answer.table, answer.index);
+	return answer.outcome == ANSWER_NO_DEBUG_INFO ? &no_debug_info : &no_object;
 }
 
-static void tally_outcomes(const struct profile *profile, const struct sites *sites,
+static void tally_outcomes(const struct profile *profile, const struct offset_answers *answers,
 			   struct tally *tallies)
 {
 	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries)
-		tally_add(&tallies[typed_sites_find(sites, entry)->outcome], entry);
+		tally_add(&tallies[typed_answers_find(answers, entry)->outcome], entry);
 }
 
 static double share_of(int64_t part, int64_t whole)
@@ -117,13 +118,13 @@ static double share_of(int64_t part, int64_t whole)
 }
 
 static void note_outcomes(struct query *query, const struct profile *profile,
-			  const struct sites *sites)
+			  const struct offset_answers *answers)
 {
 	struct tally tallies[TYPING_COUNT] = { 0 };
 	g_autoptr(GString) text = g_string_new(NULL);
 	const char *separator = " The rest: ";
 
-	tally_outcomes(profile, sites, tallies);
+	tally_outcomes(profile, answers, tallies);
 	g_string_printf(text, "Typed: %s of %s.",
 			units_percent(share_of(tallies[TYPING_TYPED].value, profile->value)).text,
 			profile->event.name);
@@ -146,13 +147,14 @@ static void note_outcomes(struct query *query, const struct profile *profile,
 	query_note(query, "%s%s", text->str, *separator == ';' ? "." : "");
 }
 
-int typed_sites_create(struct query *query, const struct profile *profile, struct sites **sites)
+int typed_answers_create(struct query *query, const struct profile *profile,
+			 struct offset_answers **answers)
 {
 	int result = typed_event_check(query, &profile->event)
-			     ?: sites_create(query, profile, &types_job, sites);
+			     ?: offset_answers_create(query, profile, &types_job, answers);
 
 	if (result == 0 && profile->samples)
-		note_outcomes(query, profile, *sites);
+		note_outcomes(query, profile, *answers);
 	return result;
 }
 
@@ -160,7 +162,7 @@ static void typed_profile_destroy(void *element)
 {
 	struct typed_profile *typed = element;
 
-	g_clear_pointer(&typed->sites, sites_destroy);
+	g_clear_pointer(&typed->answers, offset_answers_destroy);
 	profile_destroy(typed->profile);
 	g_free(typed);
 }
@@ -181,7 +183,7 @@ static int add_profile(struct query *query, const struct selection *selection, G
 	typed = g_new0(struct typed_profile, 1);
 	typed->profile = profile;
 	g_ptr_array_add(profiles, typed);
-	return typed_sites_create(query, profile, &typed->sites);
+	return typed_answers_create(query, profile, &typed->answers);
 }
 
 int typed_profiles_load(struct query *query, const struct selection *selection, GPtrArray **loaded)
@@ -242,7 +244,7 @@ void typed_profiles_describe(struct query *query, const GPtrArray *profiles, jso
 		struct tally tallies[TYPING_COUNT] = { 0 };
 		json_object *column = json_append_object(events), *untyped;
 
-		tally_outcomes(profile, typed->sites, tallies);
+		tally_outcomes(profile, typed->answers, tallies);
 		event_describe(&profile->event, json_add_object(column, "event"));
 		describe_tally(&(struct tally){ profile->samples, profile->value },
 			       json_add_object(column, "total"));

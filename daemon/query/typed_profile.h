@@ -10,13 +10,15 @@ void typed_selection_default(const struct query *query, struct selection *select
 int typed_event_check(struct query *query, const struct event *event);
 
 /* Runs the inspector, and notes how much is typed. The profile must have DETAIL_OFFSET. */
-int typed_sites_create(struct query *query, const struct profile *profile, struct sites **sites);
+int typed_answers_create(struct query *query, const struct profile *profile,
+			 struct offset_answers **answers);
 /* Never NULL. */
-const struct site_type *typed_sites_find(const struct sites *sites, const struct sample *entry);
+const struct access_type *typed_answers_find(const struct offset_answers *answers,
+					     const struct sample *entry);
 
 struct typed_profile {
 	struct profile *profile;
-	struct sites *sites;
+	struct offset_answers *answers;
 };
 
 /* One for each event that can be typed, the selection's own first. */

@@ -4,7 +4,7 @@
 #include "common/containers.h"
 #include "reports/annotation.h"
 #include "reports/code_cache.h"
-#include "reports/code_reports.h"
+#include "reports/reports.h"
 
 /* With less of the function than this, no one access stands out. */
 #define HOT_ACCESS_SHARE 0.1
@@ -234,7 +234,7 @@ static void describe_function(const struct annotation *annotation, json_object *
 		return;
 	json_set_text(out, "address", address);
 	json_set_text(out, "machine",
-		      annotation->listing->machine == LISTING_X86_64 ? "x86-64" : "arm64");
+		      annotation->listing->machine == MACHINE_X86_64 ? "x86-64" : "arm64");
 	if (annotation->built)
 		json_set_int(out, "built", annotation->built);
 }

@@ -4,7 +4,7 @@
 #include "common/units.h"
 #include "ipc/offset_list.h"
 #include "query/object_files.h"
-#include "tables/jit_code.h"
+#include "tables/jit_table.h"
 
 static void column_destroy(void *element)
 {
@@ -225,7 +225,7 @@ static int read_code(struct query *query, struct annotation *annotation, const G
 /* Stands in for the code: an entry from each place that was sampled to the next. */
 static struct listing *list_places(const struct symbol *function, const GArray *places)
 {
-	struct listing *listing = listing_create(LISTING_X86_64, function->offset);
+	struct listing *listing = listing_create(MACHINE_X86_64, function->offset);
 
 	for (guint i = 0; places->len && i <= places->len; i++) {
 		uint64_t end = i < places->len ? g_array_index(places, uint64_t, i)

@@ -37,6 +37,3 @@ DEFINE_AUTO(comparison, comparison_destroy)
 /* The change between any two sums of the sides' samples. */
 struct change comparison_measure(const struct comparison *comparison, const int64_t samples[SIDES],
 				 const int64_t values[SIDES]);
-
-/* The `diff` method. */
-int diff_report(struct query *query);

@@ -2,6 +2,7 @@
 #include "common/clock.h"
 #include "common/moment.h"
 #include "reports/comparison.h"
+#include "reports/reports.h"
 
 /* A row fails the gate only if it has surely grown by this part of the whole. */
 #define GATE_LEAST_SHARE 0.01

@@ -35,8 +35,9 @@ static bool overlaps(const struct layout_member *member, uint64_t offset, uint64
 	return member->offset < offset + size && offset < end;
 }
 
-/* The member that a site names; if that leaves a choice, the nameless union or base that has it. */
-static size_t member_named(const struct field_counts *counts, const struct site_holder *holder)
+/* The member that an access names; if that leaves a choice, the nameless union or base that has it.
+ */
+static size_t member_named(const struct field_counts *counts, const struct access_holder *holder)
 {
 	const struct type_layout *layout = counts->layout;
 	size_t found = 0;
@@ -61,20 +62,20 @@ static size_t member_named(const struct field_counts *counts, const struct site_
 }
 
 /* Heat goes by bytes, since one instruction may touch several fields and names only the first. */
-static void add_touches(const struct type_layout *layout, const struct site_type *site,
-			const struct site_holder *holder, int64_t value, int64_t *touched)
+static void add_touches(const struct type_layout *layout, const struct access_type *access,
+			const struct access_holder *holder, int64_t value, int64_t *touched)
 {
 	for (size_t i = 1; i < layout->count; i++) {
 		const struct layout_member *member = &layout->members[i];
 		bool has_members = i + 1 < layout->count && member[1].depth > member->depth;
 
-		if (!has_members && overlaps(member, holder->access_offset, MAX(site->size, 1)))
+		if (!has_members && overlaps(member, holder->access_offset, MAX(access->size, 1)))
 			touched[i] += value;
 	}
 }
 
 static void count_entry(struct field_counts *counts, size_t event, const struct sample *entry,
-			const struct site_holder *holder)
+			const struct access_holder *holder)
 {
 	size_t member = member_named(counts, holder);
 
@@ -93,13 +94,14 @@ static void count_event(struct field_counts *counts, size_t event,
 	const char *name = typed->profile->event.name;
 
 	ARRAY_FOR_EACH(const struct sample, entry, j, typed->profile->entries) {
-		const struct site_type *site = typed_sites_find(typed->sites, entry);
+		const struct access_type *access = typed_answers_find(typed->answers, entry);
 
-		for (uint32_t i = 0; i < site->holder_count; i++) {
-			if (site->holders[i].is_record &&
-			    site->holders[i].fingerprint == layout->fingerprint) {
-				count_entry(counts, event, entry, &site->holders[i]);
-				add_touches(layout, site, &site->holders[i], entry->value, touched);
+		for (uint32_t i = 0; i < access->holder_count; i++) {
+			if (access->holders[i].is_record &&
+			    access->holders[i].fingerprint == layout->fingerprint) {
+				count_entry(counts, event, entry, &access->holders[i]);
+				add_touches(layout, access, &access->holders[i], entry->value,
+					    touched);
 			}
 		}
 	}

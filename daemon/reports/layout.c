@@ -3,6 +3,7 @@
 
 #include "reports/field_counts.h"
 #include "reports/layout_search.h"
+#include "reports/reports.h"
 
 static uint64_t cache_line_size(void)
 {

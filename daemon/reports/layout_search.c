@@ -63,10 +63,11 @@ static void find_sampled(const GPtrArray *profiles, const char *name, GArray *ca
 {
 	ARRAY_FOR_EACH(const struct typed_profile, typed, j, profiles) {
 		ARRAY_FOR_EACH(const struct sample, entry, k, typed->profile->entries) {
-			const struct site_type *site = typed_sites_find(typed->sites, entry);
+			const struct access_type *access =
+				typed_answers_find(typed->answers, entry);
 
-			for (uint32_t i = 0; entry->samples && i < site->holder_count; i++) {
-				const struct site_holder *holder = &site->holders[i];
+			for (uint32_t i = 0; entry->samples && i < access->holder_count; i++) {
+				const struct access_holder *holder = &access->holders[i];
 				/* The other events only settle what the first leaves open. */
 				double weight = j ? 1e-9 : entry->value;
 

@@ -3,7 +3,7 @@
 #include "common/containers.h"
 #include "common/units.h"
 #include "reports/code_cache.h"
-#include "reports/code_reports.h"
+#include "reports/reports.h"
 
 struct function {
 	const struct symbol *symbol;

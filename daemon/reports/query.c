@@ -1,6 +1,7 @@
 /* The `query` method: rows over a range of time. */
 #include "query/typed_profile.h"
 #include "reports/ratios.h"
+#include "reports/reports.h"
 
 static int rows_report(struct query *query)
 {

@@ -9,7 +9,7 @@
 #define MIN_CYCLES 100000000
 /* Two events can be compared only if they cover nearly the same time. */
 #define MAX_COVERAGE_MISMATCH 0.1
-/* A slice that found no room lasted a sample's period at most, and might be any process's. */
+/* A run that found no room lasted a sample's period at most, and might be any process's. */
 #define FAST_CYCLES_A_SECOND 5e9
 #define MAX_LOST_SHARE 0.05
 

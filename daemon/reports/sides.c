@@ -115,6 +115,6 @@ bool side_is_run(struct query *query, const char *what)
 
 	if (!strstr(text, ".."))
 		return !after(text, "boot:") && !after(text, "build:");
-	return label_find_mark(query, g_strstrip(ends[0]), &time) &&
-	       label_find_mark(query, g_strstrip(ends[1]), &time);
+	return mark_find(query, g_strstrip(ends[0]), &time) &&
+	       mark_find(query, g_strstrip(ends[1]), &time);
 }

@@ -1,10 +1,13 @@
 /* The `status` method: what is sampled, what was lost, what has no name, and what it all costs. */
+#include <math.h>
+
 #include "common/clock.h"
 #include "common/containers.h"
 #include "keys/grouping.h"
 #include "query/event_health.h"
 #include "query/problem_notes.h"
 #include "reports/own_cost.h"
+#include "reports/reports.h"
 #include "store/disk.h"
 
 #define NAMES_RANGE (900 * NS_PER_S)
@@ -154,11 +157,13 @@ int status_report(struct query *query)
 {
 	const struct config *config = query->context->config;
 	int64_t uptime = clock_monotonic() - query->health.started_monotonic;
+	const struct batch *newest = query_newest_batch(query);
 	json_object *result = query->result;
 
 	json_set_text(result, "version", PACKAGE_VERSION);
 	json_set_int(result, "started", query->health.started / NS_PER_S);
 	json_set_int(result, "uptime", uptime / NS_PER_S);
+	json_set_double(result, "sampled_until", newest ? (double)newest->end / NS_PER_S : NAN);
 	json_set_int(result, "rate", query->health.rate);
 	json_set_int(result, "interval", config->interval / NS_PER_S);
 	json_set_bool(result, "stacks", query->context->has_stacks);

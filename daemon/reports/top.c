@@ -2,6 +2,7 @@
 #include "common/clock.h"
 #include "common/containers.h"
 #include "reports/ratios.h"
+#include "reports/reports.h"
 
 #define WINDOW_SECONDS 5
 #define HISTORY_SECONDS 30

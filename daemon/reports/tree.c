@@ -2,6 +2,7 @@
 #include "analysis/call_tree.h"
 #include "common/containers.h"
 #include "query/profile.h"
+#include "reports/reports.h"
 
 /* With no limit given, a tree is pruned by size, since its trunk alone may be dozens of rows. */
 #define DEFAULT_LEAST_SHARE 0.01

@@ -1,6 +1,7 @@
 /* The `types` method: data types, ranked by one event, with a column for each of the others. */
 #include "common/containers.h"
 #include "query/typed_profile.h"
+#include "reports/reports.h"
 
 struct type_row {
 	const char *type;
@@ -24,8 +25,8 @@ static void gather(const GPtrArray *profiles, GPtrArray *rows)
 
 	ARRAY_FOR_EACH(const struct typed_profile, typed, i, profiles) {
 		ARRAY_FOR_EACH(const struct sample, entry, j, typed->profile->entries) {
-			const struct site_holder *holder =
-				typed_sites_find(typed->sites, entry)->holders;
+			const struct access_holder *holder =
+				typed_answers_find(typed->answers, entry)->holders;
 			const char *type = holder ? holder->type : "";
 			struct type_row *row = g_hash_table_lookup(by_type, type);
 

@@ -11,7 +11,7 @@ struct recorder {
 	struct namer *namer;
 	int64_t wall_offset; /* from the monotonic clock, as it was at the start */
 	uint32_t id;
-	struct wait_ledger *ledger;
+	struct pending_waits *pending;
 	GArray *samples; /* struct raw_sample */
 	GArray *doubted; /* their indexes, in order */
 	guint doubted_before[TICKS_IN_DOUBT]; /* how many of those there were at each recent tick */
@@ -26,7 +26,7 @@ struct recorder *recorder_create(struct namer *namer, uint32_t id, bool mem_wait
 	recorder->namer = namer;
 	recorder->id = id;
 	recorder->wall_offset = clock_wall() - clock_monotonic();
-	recorder->ledger = mem_wait ? wait_ledger_create() : NULL;
+	recorder->pending = mem_wait ? pending_waits_create() : NULL;
 	recorder->samples = g_array_new(FALSE, FALSE, sizeof(struct raw_sample));
 	recorder->doubted = g_array_new(FALSE, FALSE, sizeof(guint));
 	g_array_set_clear_func(recorder->samples, (GDestroyNotify)raw_sample_clear);
@@ -35,7 +35,7 @@ struct recorder *recorder_create(struct namer *namer, uint32_t id, bool mem_wait
 
 void recorder_destroy(struct recorder *recorder)
 {
-	g_clear_pointer(&recorder->ledger, wait_ledger_destroy);
+	g_clear_pointer(&recorder->pending, pending_waits_destroy);
 	g_array_unref(recorder->samples);
 	g_array_unref(recorder->doubted);
 	g_free(recorder);
@@ -88,18 +88,18 @@ void recorder_take_sample(struct recorder *recorder, const struct raw_sample *sa
 		return;
 	}
 	keep(recorder, sample);
-	if (!recorder->ledger)
+	if (!recorder->pending)
 		return;
 	wait = raw_sample_copy(sample_at(recorder, recorder->samples->len - 1));
 	wait.named.event = RECORDED_CHOSEN;
-	wait_ledger_take_sample(recorder->ledger, &wait);
+	pending_waits_take_sample(recorder->pending, &wait);
 }
 
 void recorder_take_evidence(struct recorder *recorder, const struct process *process,
 			    const struct evidence_record *record)
 {
-	if (recorder->ledger)
-		wait_ledger_take_evidence(recorder->ledger, process, record);
+	if (recorder->pending)
+		pending_waits_take_evidence(recorder->pending, process, record);
 }
 
 static void name_again(struct recorder *recorder, guint first_doubted)
@@ -111,8 +111,8 @@ static void name_again(struct recorder *recorder, guint first_doubted)
 
 void recorder_tick(struct recorder *recorder)
 {
-	if (recorder->ledger)
-		wait_ledger_tick(recorder->ledger, false, keep, recorder);
+	if (recorder->pending)
+		pending_waits_tick(recorder->pending, false, keep, recorder);
 	name_again(recorder, recorder->doubted_before[0]);
 	for (int i = 1; i < TICKS_IN_DOUBT; i++)
 		recorder->doubted_before[i - 1] = recorder->doubted_before[i];
@@ -130,8 +130,8 @@ GArray *recorder_finish(struct recorder *recorder, const double *scales)
 {
 	GArray *samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
 
-	if (recorder->ledger)
-		wait_ledger_tick(recorder->ledger, true, keep, recorder);
+	if (recorder->pending)
+		pending_waits_tick(recorder->pending, true, keep, recorder);
 	/* A JIT may write its names only as it exits. One that has been let go must not undo a
 	 * name. */
 	for (guint i = 0; i < recorder->doubted->len; i++) {

@@ -17,14 +17,14 @@
 
 struct announced_process {
 	uint32_t epoch;
-	uint64_t image;
+	uint64_t exec_id;
 	struct process *process;
 };
 
 struct resolver {
 	const struct event_list *events;
 	struct host_clock clock;
-	struct keeper *keeper;
+	struct cache_policy *cache_policy;
 	struct namer namer;
 	struct unwind_cache *unwind;
 	struct corrections corrections;
@@ -59,7 +59,7 @@ static void take_process(struct resolver *resolver, const struct process_record 
 				   .pid = record->pids[0].pid,
 				   .uid = record->uid,
 				   .cgroup = cgroup };
-	struct announced_process announced = { record->head.epoch, record->image, NULL };
+	struct announced_process announced = { record->head.epoch, record->exec_id, NULL };
 
 	memcpy(process.inner, &record->pids[1], sizeof(process.inner));
 	memcpy(process.comm, record->comm, sizeof(process.comm));
@@ -88,17 +88,17 @@ static struct raw_sample look_up(struct resolver *resolver, const struct count_k
 		g_hash_table_lookup(resolver->processes, ID_KEY(key->process));
 
 	if (announced && key->place.file == PLACE_ANONYMOUS)
-		keeper_count_jit(resolver->keeper, announced->image, announced->process,
-				 count.samples);
+		cache_policy_count_jit(resolver->cache_policy, announced->exec_id,
+				       announced->process, count.samples);
 	return (struct raw_sample){
 		.named = { .process = announced ? announced->process : NULL,
 			   .samples = count.samples,
 			   .value = count.value,
 			   .event = key->event },
-		.image = announced ? announced->image : 0,
+		.exec_id = announced ? announced->exec_id : 0,
 		.place = key->place,
 		.stack = g_hash_table_lookup(resolver->stacks, ID_KEY(key->stack)),
-		.slice = key->slice,
+		.time_slot = key->time_slot,
 	};
 }
 
@@ -239,7 +239,7 @@ static struct batch *begin_batch(struct resolver *resolver, const struct tick_me
 		batch->coverage[i] =
 			(struct coverage){ tick->events[i].covered,
 					   tick->events[i].lost + tick->events[i].skipped,
-					   tick->events[i].made_up };
+					   tick->events[i].extrapolated };
 	return batch;
 }
 
@@ -259,7 +259,7 @@ struct batch *resolver_tick(struct resolver *resolver, const struct tick_message
 		recorder_tick(recorder);
 	unwind_cache_tick(resolver->unwind);
 	jits_tick(resolver->namer.jits);
-	keeper_tick(resolver->keeper, batch);
+	cache_policy_tick(resolver->cache_policy, batch);
 	if (events->mem_wait != NO_EVENT)
 		batch->coverage[events->mem_wait] = batch->coverage[events->clock];
 	if (tick->epoch != resolver->epoch)
@@ -298,22 +298,22 @@ uint64_t resolver_unannounced(const struct resolver *resolver)
 	return resolver->unannounced;
 }
 
-struct resolver *resolver_create(const struct peers *peers, const struct event_list *events,
-				 uint64_t sequence, int proc)
+struct resolver *resolver_create(const struct resolver_context *shared,
+				 const struct event_list *events, uint64_t sequence, int proc)
 {
 	struct resolver *resolver = g_new0(struct resolver, 1);
 	g_autofree char *boot_id = procfs_read(proc, "sys/kernel/random/boot_id");
 
 	resolver->events = events;
-	resolver->clock = peers->clock;
-	resolver->keeper = peers->keeper;
+	resolver->clock = shared->clock;
+	resolver->cache_policy = shared->cache_policy;
 	resolver->sequence = sequence;
 	for (const char *at = boot_id ?: ""; *at; at++)
 		resolver->boot = hash_mix(resolver->boot, *at);
-	namer_init(&resolver->namer, peers);
-	resolver->unwind = unwind_cache_create(peers, resolver->namer.files);
+	namer_init(&resolver->namer, shared);
+	resolver->unwind = unwind_cache_create(shared, resolver->namer.files);
 	if (events->mem_wait != NO_EVENT)
-		resolver->mem_wait = mem_wait_create(peers, &resolver->namer,
+		resolver->mem_wait = mem_wait_create(shared, &resolver->namer,
 						     &resolver->corrections, events->mem_wait);
 	resolver->processes = id_table_create(announced_process_destroy);
 	resolver->stacks = id_table_create((GDestroyNotify)raw_stack_unref);

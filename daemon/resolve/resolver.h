@@ -7,9 +7,9 @@
 
 struct resolver;
 
-/* Its first batch follows `sequence`. `peers` and `events` must outlive it. */
-struct resolver *resolver_create(const struct peers *peers, const struct event_list *events,
-				 uint64_t sequence, int proc);
+/* Its first batch follows `sequence`. `shared` and `events` must outlive it. */
+struct resolver *resolver_create(const struct resolver_context *shared,
+				 const struct event_list *events, uint64_t sequence, int proc);
 void resolver_destroy(struct resolver *resolver);
 
 /* Any message of the opener's, MESSAGE_RECORDS or MESSAGE_COUNTS. */

@@ -34,7 +34,7 @@ struct source {
 };
 
 struct unwind_cache {
-	const struct peers *peers;
+	const struct resolver_context *shared;
 	const struct files *files;
 	GHashTable *sources; /* by content */
 	GPtrArray *tables; /* by their place in the pool */
@@ -90,7 +90,7 @@ static void bind_file(const struct source *source, uint64_t file)
 	};
 
 	if (source->table || source->keeps_frame_pointers)
-		link_send(source->cache->peers->collector, MESSAGE_UNWIND_BIND, &message,
+		link_send(source->cache->shared->collector, MESSAGE_UNWIND_BIND, &message,
 			  sizeof(message));
 }
 
@@ -99,7 +99,7 @@ static void have_announced_again(const struct source *source)
 	HASH_FOR_EACH(void, key, iter, source->file_ids) {
 		uint64_t file = (uintptr_t)key;
 
-		link_send(source->cache->peers->collector, MESSAGE_FORGET_FILE, &file,
+		link_send(source->cache->shared->collector, MESSAGE_FORGET_FILE, &file,
 			  sizeof(file));
 	}
 }
@@ -136,7 +136,7 @@ static struct table *store(struct unwind_cache *cache, const GByteArray *reply,
 	if (memory < 0 || write(memory, reply->data, reply->len) != reply->len)
 		return NULL;
 	evict(cache, message.table, words);
-	link_send_packet(cache->peers->collector,
+	link_send_packet(cache->shared->collector,
 			 &(struct packet_out){ MESSAGE_UNWIND_STORE, &message, sizeof(message),
 					       &memory, 1 });
 
@@ -190,7 +190,7 @@ static bool wants_deriving(const struct source *source)
 	const struct unwind_cache *cache = source->cache;
 
 	return !source->table && !source->job &&
-	       jobs_backlog(cache->peers->jobs) < MAX_JOB_BACKLOG &&
+	       jobs_backlog(cache->shared->jobs) < MAX_JOB_BACKLOG &&
 	       unwind_space_find(cache->tables, source->words, clock_monotonic());
 }
 
@@ -198,7 +198,7 @@ static void derive(struct source *source, struct file_stamp stamp, int envelope)
 {
 	struct packet_out job = { INSPECT_UNWIND, &stamp, sizeof(stamp), &envelope, 1 };
 
-	source->job = jobs_start(source->cache->peers->jobs, &job, on_table, source);
+	source->job = jobs_start(source->cache->shared->jobs, &job, on_table, source);
 }
 
 void unwind_cache_take_message(struct unwind_cache *cache, const struct packet *packet)
@@ -206,7 +206,7 @@ void unwind_cache_take_message(struct unwind_cache *cache, const struct packet *
 	const struct file_message *message = (const void *)packet->data;
 	struct source *source;
 
-	if (!cache->peers->has_stacks)
+	if (!cache->shared->has_stacks)
 		return;
 	source = get_source(cache, message->content, message->id);
 	if (packet->type == MESSAGE_FILE_SEEN)
@@ -252,12 +252,13 @@ void unwind_cache_tick(struct unwind_cache *cache)
 	}
 }
 
-struct unwind_cache *unwind_cache_create(const struct peers *peers, const struct files *files)
+struct unwind_cache *unwind_cache_create(const struct resolver_context *shared,
+					 const struct files *files)
 {
 	struct unwind_cache *cache = g_new0(struct unwind_cache, 1);
-	AUTO_FD int vdso = peers->has_stacks ? own_vdso_envelope() : -1;
+	AUTO_FD int vdso = shared->has_stacks ? own_vdso_envelope() : -1;
 
-	cache->peers = peers;
+	cache->shared = shared;
 	cache->files = files;
 	cache->sources = id_table_create(source_destroy);
 	cache->tables = g_ptr_array_new_with_free_func(table_destroy);

@@ -10,7 +10,8 @@
 struct unwind_cache;
 
 /* `files` tells when each file was last sampled, and must outlive the result. */
-struct unwind_cache *unwind_cache_create(const struct peers *peers, const struct files *files);
+struct unwind_cache *unwind_cache_create(const struct resolver_context *shared,
+					 const struct files *files);
 void unwind_cache_destroy(struct unwind_cache *cache);
 
 /* MESSAGE_FILE_SEEN and MESSAGE_FILE_OPENED. The envelope stays in the packet. */

@@ -96,7 +96,7 @@ static int prepare(struct sampler *bpf, const struct request *request, unsigned 
 		if (events->events[i].source == EVENT_HARDWARE && event_list_shows(events, i))
 			settings->hardware_events = i + 1;
 	if (parts & PART_MEM_WAIT)
-		armed_sites_prepare(bpf, events->clock);
+		recipe_map_prepare(bpf, events->clock);
 	bpf_program__set_autoload(bpf->progs.on_task_change, parts & PART_ACTIVITY);
 	bpf_program__set_autoload(bpf->progs.on_recorded_sample, parts & PART_RECORDING);
 	return cpus < 0 || size_maps(bpf, (uint64_t)cpus * request->config->rate * events->count) ||

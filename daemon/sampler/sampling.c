@@ -26,7 +26,7 @@ struct sampling {
 	struct sampler *bpf;
 	struct bpf_link *module_links[2];
 	struct ring_buffer *ring;
-	struct armed_sites *armed_sites; /* NULL without mem-wait */
+	struct recipe_map *recipe_map; /* NULL without mem-wait */
 	struct outbox *outbox;
 	struct event_totals *totals;
 	ino_t cgroup; /* the one that is sampled, with only-cgroup */
@@ -98,7 +98,7 @@ static int load(struct sampling *sampling, const struct config *config, struct e
 		return result;
 	bpf = sampling->bpf;
 	if (plan->list.mem_wait != NO_EVENT)
-		sampling->armed_sites = armed_sites_create(bpf);
+		sampling->recipe_map = recipe_map_create(bpf);
 	/* A kernel with no modules has neither tracepoint. */
 	for (size_t i = 0; i < G_N_ELEMENTS(module_tracepoints); i++)
 		sampling->module_links[i] = bpf_program__attach_raw_tracepoint(
@@ -135,7 +135,7 @@ void sampling_destroy(struct sampling *sampling)
 	ring_buffer__free(sampling->ring);
 	for (size_t i = 0; i < G_N_ELEMENTS(sampling->module_links); i++)
 		bpf_link__destroy(sampling->module_links[i]);
-	armed_sites_destroy(sampling->armed_sites);
+	recipe_map_destroy(sampling->recipe_map);
 	sampler__destroy(sampling->bpf);
 	g_free(sampling->totals);
 	g_free(sampling);
@@ -353,7 +353,7 @@ void sampling_forget_file(struct sampling *sampling, uint64_t id)
 	sampling_control(sampling)->files_forgotten++;
 }
 
-bool sampling_arm_site(struct sampling *sampling, const struct site_arming *arming)
+bool sampling_load_recipe(struct sampling *sampling, const struct site_recipe_message *message)
 {
-	return sampling->armed_sites && armed_sites_add(sampling->armed_sites, arming);
+	return sampling->recipe_map && recipe_map_add(sampling->recipe_map, message);
 }

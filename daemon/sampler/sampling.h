@@ -58,4 +58,4 @@ void sampling_drain_counts(struct sampling *sampling, count_scaler scaler, const
 
 void sampling_forget_file(struct sampling *sampling, uint64_t id);
 /* False if the request is not one that the server would make. */
-bool sampling_arm_site(struct sampling *sampling, const struct site_arming *arming);
+bool sampling_load_recipe(struct sampling *sampling, const struct site_recipe_message *message);

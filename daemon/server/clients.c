@@ -242,7 +242,7 @@ static void on_connection(struct evconnlistener *listener G_GNUC_UNUSED, int soc
 	g_autoptr(GString) refusal = NULL;
 	struct caller caller = { 0 };
 
-	if (peer_identify(socket, clients->trusted_group, &caller) == 0 &&
+	if (caller_identify(socket, clients->trusted_group, &caller) == 0 &&
 	    has_room(clients, &caller)) {
 		client_create(clients, socket, &caller);
 		return;
@@ -285,7 +285,7 @@ struct clients *clients_create(struct server *server, int listener)
 	getrlimit(RLIMIT_NOFILE, &descriptors);
 	clients->server = server;
 	clients->limit = MIN(MAX_CLIENTS, descriptors.rlim_cur / 2);
-	clients->trusted_group = peer_trusted_group();
+	clients->trusted_group = caller_trusted_group();
 	clients->users = id_table_create(g_free);
 	clients->resume_accepting = event_new(server->base, -1, 0, on_resume_accepting, clients);
 	clients_listen(clients, listener);

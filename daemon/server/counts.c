@@ -102,7 +102,7 @@ static int ask_collector(struct server *server, struct call *call,
 	if (packet_socketpair(ends) < 0)
 		return error_from_errno(error, "cannot start counting");
 	link_send_packet(
-		server->peers.collector,
+		server->resolving.collector,
 		&(struct packet_out){ .type = MESSAGE_COUNT,
 				      .data = request,
 				      .size = sizeof(*request),

@@ -61,9 +61,9 @@ static int spend(struct marks *marks, const struct caller *caller, struct error 
 void mark_start(struct server *server, struct call *call)
 {
 	const struct caller *caller = client_caller(call->client);
-	struct pending_mark pending = { call, label_owner(caller) };
+	struct pending_mark pending = { call, named_moment_owner(caller) };
 	struct error error;
-	int result = label_check(json_get_text(call->request.params, "name"), &error);
+	int result = named_moment_check_name(json_get_text(call->request.params, "name"), &error);
 
 	result = result ?: spend(server->marks, caller, &error);
 	if (result < 0) {
@@ -71,7 +71,7 @@ void mark_start(struct server *server, struct call *call)
 		return;
 	}
 	g_queue_push_tail(&server->marks->pending, g_memdup2(&pending, sizeof(pending)));
-	link_send(server->peers.collector, MESSAGE_TICK_NOW, NULL, 0);
+	link_send(server->resolving.collector, MESSAGE_TICK_NOW, NULL, 0);
 }
 
 void marks_take_batch(struct marks *marks, struct batch *batch)
@@ -84,6 +84,6 @@ void marks_take_batch(struct marks *marks, struct batch *batch)
 	batch->mark = g_strdup(json_get_text(pending->call->request.params, "name"));
 	batch->mark_owner = pending->owner;
 	batch->ends_bucket = true;
-	label_describe_mark(batch->mark, batch->end, result);
+	mark_describe(batch->mark, batch->end, result);
 	call_reply(pending->call, result);
 }

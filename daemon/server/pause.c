@@ -10,7 +10,7 @@
 static void ask(struct server *server, struct call *call, int64_t duration)
 {
 	g_queue_push_tail(&server->pauses, call);
-	link_send(server->peers.collector, MESSAGE_PAUSE, &duration, sizeof(duration));
+	link_send(server->resolving.collector, MESSAGE_PAUSE, &duration, sizeof(duration));
 }
 
 void pause_start(struct server *server, struct call *call)

@@ -112,7 +112,7 @@ static void on_write_timer(int unused G_GNUC_UNUSED, short what G_GNUC_UNUSED, v
 		     &error);
 		return;
 	}
-	label_describe_recording(&running->recording, reply);
+	recording_describe(&running->recording, reply);
 	json_set_text(reply, "ended", why_it_ended(running));
 	json_set_bool(reply, "may_miss_threads", running->news.may_miss_threads);
 	call_reply(running->call, reply);
@@ -270,7 +270,7 @@ void record_start(struct server *server, struct call *call)
 	bool mem_wait = false;
 	struct error error;
 	int ends[2] = { -1, -1 };
-	int result = name ? label_check(name, &error) : 0;
+	int result = name ? named_moment_check_name(name, &error) : 0;
 
 	result = result ?: parse_bounds(params, &request, &error);
 	result = result ?: parse_event(server, params, &request, &mem_wait, &error);
@@ -281,7 +281,7 @@ void record_start(struct server *server, struct call *call)
 		call_fail(call, result, &error);
 		return;
 	}
-	link_send_packet(server->peers.collector,
+	link_send_packet(server->resolving.collector,
 			 &(struct packet_out){ MESSAGE_RECORD, &request, sizeof(request),
 					       (int[]){ ends[1], client_socket(call->client) },
 					       2 });
@@ -297,7 +297,7 @@ void record_start(struct server *server, struct call *call)
 		.recorder = resolver_begin_recording(server->resolver, request.id, mem_wait),
 		.mem_wait = mem_wait,
 		.recording = { .name = name ? g_strdup(name) : make_up_name(request.id),
-			       .owner = label_owner(caller),
+			       .owner = named_moment_owner(caller),
 			       .rate = request.rate },
 	};
 	event_add(running->readable, NULL);
@@ -313,7 +313,7 @@ void record_stop_start(struct server *server, struct call *call)
 	bool found = false;
 
 	ARRAY_FOR_EACH(struct running_recording, running, i, server->recordings) {
-		if (running->recording.owner != label_owner(client_caller(call->client)) ||
+		if (running->recording.owner != named_moment_owner(client_caller(call->client)) ||
 		    g_strcmp0(running->recording.name, name) != 0)
 			continue;
 		stop(running);

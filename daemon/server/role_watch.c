@@ -99,7 +99,8 @@ static void answer_collector(struct role_watch *watch)
 	bool all_is_well = !watch->opener.stall.has_stalled &&
 			   !watch->inspector.stall.has_stalled && !watch->writer.has_stalled;
 
-	link_send(watch->server->peers.collector, MESSAGE_ALIVE, &all_is_well, sizeof(all_is_well));
+	link_send(watch->server->resolving.collector, MESSAGE_ALIVE, &all_is_well,
+		  sizeof(all_is_well));
 	ping(&watch->opener);
 	ping(&watch->inspector);
 }
@@ -166,7 +167,7 @@ struct role_watch *role_watch_create(struct server *server, const struct started
 		.server = server,
 		.no_tick = event_new(server->base, -1, 0, on_no_tick, watch),
 		.collector = watch_for(server, WATCHED_COLLECTOR, setup->collector_pid, patience),
-		.opener.link = server->peers.opener,
+		.opener.link = server->resolving.opener,
 		.opener.stall = watch_for(server, WATCHED_OPENER, started->opener_pid, patience),
 		.inspector.link = link_create(server->base, setup->inspector, on_inspector,
 					      &watch->inspector),

@@ -60,7 +60,7 @@ static void add_to_health(struct server *server, const struct tick_message *tick
 		health->periods[i] = tick->events[i].period;
 		health->coverage[i].covered += batch->coverage[i].covered;
 		health->coverage[i].lost += batch->coverage[i].lost;
-		health->coverage[i].made_up += batch->coverage[i].made_up;
+		health->coverage[i].extrapolated += batch->coverage[i].extrapolated;
 		if (!event_is_counted(&server->setup->events->events[i]))
 			health->lost_to_full_map += tick->events[i].lost;
 	}
@@ -143,26 +143,26 @@ static void on_opener(void *context, struct packet *packet)
 static void serve(struct server *server, uint64_t sequence)
 {
 	const struct server_setup *setup = server->setup;
-	struct peers *peers = &server->peers;
+	struct resolver_context *resolving = &server->resolving;
 
 	server->base = event_base_new();
 	server->stop_timer = event_new(server->base, -1, EV_PERSIST, on_stop_timer, server);
-	server->context.has_stacks = peers->has_stacks = setup->has_stacks;
-	peers->opener_lacks = setup->opener_lacks;
-	peers->clock = host_clock_read(setup->proc);
-	peers->collector = link_create(server->base, setup->collector, on_collector, server);
-	peers->opener = link_create(server->base, setup->opener, on_opener, server);
-	peers->jobs = jobs_create(server->base, setup->inspector);
+	server->context.has_stacks = resolving->has_stacks = setup->has_stacks;
+	resolving->opener_lacks = setup->opener_lacks;
+	resolving->clock = host_clock_read(setup->proc);
+	resolving->collector = link_create(server->base, setup->collector, on_collector, server);
+	resolving->opener = link_create(server->base, setup->opener, on_opener, server);
+	resolving->jobs = jobs_create(server->base, setup->inspector);
 	server->context.objects = object_cache_create(
 		".", OBJECT_CACHE_BYTES(setup->config->max_disk), setup->inspector);
-	server->context.fetcher = peers->fetcher;
+	server->context.fetcher = resolving->fetcher;
 	server->context.paths = path_opener_create();
-	peers->keeper = keeper_create(server->context.objects);
-	server->resolver = resolver_create(peers, setup->events, sequence, setup->proc);
+	resolving->cache_policy = cache_policy_create(server->context.objects);
+	server->resolver = resolver_create(resolving, setup->events, sequence, setup->proc);
 	server->calls = calls_create(server);
 	server->marks = marks_create();
 	server->recordings = g_ptr_array_new();
-	link_send(peers->collector, MESSAGE_READY, NULL, 0);
+	link_send(resolving->collector, MESSAGE_READY, NULL, 0);
 
 	event_base_dispatch(server->base);
 
@@ -174,12 +174,12 @@ static void serve(struct server *server, uint64_t sequence)
 	calls_destroy(server->calls);
 	g_clear_pointer(&server->scrapes, scrapes_destroy);
 	resolver_destroy(server->resolver);
-	keeper_destroy(peers->keeper);
+	cache_policy_destroy(resolving->cache_policy);
 	path_opener_destroy(server->context.paths);
 	object_cache_destroy(server->context.objects);
-	jobs_destroy(peers->jobs);
-	link_destroy(peers->opener);
-	link_destroy(peers->collector);
+	jobs_destroy(resolving->jobs);
+	link_destroy(resolving->opener);
+	link_destroy(resolving->collector);
 	event_free(server->stop_timer);
 	event_base_free(server->base);
 }
@@ -204,12 +204,12 @@ int server_run(const struct server_setup *setup, struct error *error)
 	if (result < 0)
 		return error_set(error, -result, "cannot use %s/" STORE_FILE ": %s",
 				 setup->state_path, error->text);
-	result = fetcher_create(config, &server.peers.fetcher, error);
+	result = fetcher_create(config, &server.resolving.fetcher, error);
 	if (result < 0)
 		return result;
 	server.history = history_create(store, config->interval,
 					config->metrics_detail ? SCRAPES_EXACT_RANGE : 0);
 	serve(&server, store_sequence(store));
-	fetcher_destroy(server.peers.fetcher);
+	fetcher_destroy(server.resolving.fetcher);
 	return history_finish(server.history, error);
 }

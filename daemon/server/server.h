@@ -12,7 +12,7 @@ struct server_setup {
 	const struct event_list *events;
 	bool has_stacks;
 	const char *state_path; /* for messages; it is also the working directory */
-	const char *opener_lacks; /* as in struct peers */
+	const char *opener_lacks; /* as in struct resolver_context */
 	int listener;
 	int http_listener; /* -1 without --metrics */
 	char *http_token; /* the first; may be NULL */

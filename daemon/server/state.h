@@ -10,7 +10,7 @@
 struct server {
 	const struct server_setup *setup;
 	struct event_base *base;
-	struct peers peers;
+	struct resolver_context resolving;
 	struct query_context context;
 	struct health health;
 	struct cgroup_watch cgroup_watch;

@@ -127,11 +127,11 @@ static void write_coverage(struct store *store, struct dictionary *dictionary, i
 		for (size_t i = 0; i < count; i++) {
 			sum.covered += batches[i]->coverage[event].covered;
 			sum.lost += batches[i]->coverage[event].lost;
-			sum.made_up += batches[i]->coverage[event].made_up;
+			sum.extrapolated += batches[i]->coverage[event].extrapolated;
 		}
 		db_value(&store->db, "INSERT INTO coverage VALUES (?, ?, ?, ?, ?)", "iiiii", bucket,
 			 dictionary_event(dictionary, &store->events->events[event]), sum.covered,
-			 sum.lost, sum.made_up);
+			 sum.lost, sum.extrapolated);
 	}
 }
 

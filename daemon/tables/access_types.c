@@ -7,10 +7,10 @@
 #define MAX_ACCESS 4096
 #define MAX_OFFSET (1ULL << 41)
 
-struct site_types {
+struct access_types {
 	GByteArray *reply;
 	GArray *holders;
-	struct site_type *sites;
+	struct access_type *accesses;
 };
 
 static const struct {
@@ -49,14 +49,14 @@ static void put_name(GByteArray *reply, const char *name)
 	wire_put_string(reply, "");
 }
 
-void site_types_put(GByteArray *reply, const struct site_type *site)
+void access_types_put(GByteArray *reply, const struct access_type *access)
 {
-	wire_put_varint(reply, site->outcome);
-	wire_put_varint(reply, site->size);
-	wire_put_varint(reply, site->writes);
-	wire_put_varint(reply, site->holder_count);
-	for (uint32_t i = 0; i < site->holder_count; i++) {
-		const struct site_holder *holder = &site->holders[i];
+	wire_put_varint(reply, access->outcome);
+	wire_put_varint(reply, access->size);
+	wire_put_varint(reply, access->writes);
+	wire_put_varint(reply, access->holder_count);
+	for (uint32_t i = 0; i < access->holder_count; i++) {
+		const struct access_holder *holder = &access->holders[i];
 
 		put_name(reply, holder->type);
 		put_name(reply, holder->field);
@@ -69,7 +69,7 @@ void site_types_put(GByteArray *reply, const struct site_type *site)
 
 static bool read_holder(struct wire *wire, GArray *holders)
 {
-	struct site_holder holder;
+	struct access_holder holder;
 
 	holder.type = wire_string(wire);
 	holder.field = wire_string(wire);
@@ -83,52 +83,52 @@ static bool read_holder(struct wire *wire, GArray *holders)
 	       holder.access_offset < MAX_OFFSET;
 }
 
-static bool read_site(struct wire *wire, struct site_type *site, GArray *holders)
+static bool read_access(struct wire *wire, struct access_type *access, GArray *holders)
 {
 	uint64_t outcome = wire_varint(wire);
 	uint64_t size = wire_varint(wire);
 	bool writes = wire_varint(wire);
 	uint64_t count = wire_varint(wire);
 
-	if (outcome >= TYPING_COUNT || size > MAX_ACCESS || count > SITE_MAX_HOLDERS ||
+	if (outcome >= TYPING_COUNT || size > MAX_ACCESS || count > ACCESS_MAX_HOLDERS ||
 	    (outcome == TYPING_TYPED) != (count > 0))
 		return false;
-	*site = (struct site_type){ outcome, size, writes, count, NULL };
+	*access = (struct access_type){ outcome, size, writes, count, NULL };
 	while (count--)
 		if (!read_holder(wire, holders))
 			return false;
 	return !wire->failed;
 }
 
-struct site_types *site_types_parse(GByteArray *reply, size_t count)
+struct access_types *access_types_parse(GByteArray *reply, size_t count)
 {
-	AUTO(site_types) *sites = g_new0(struct site_types, 1);
+	AUTO(access_types) *accesses = g_new0(struct access_types, 1);
 	struct wire wire = wire_over(reply->data, reply->len);
 
-	sites->reply = reply;
-	sites->holders = g_array_new(false, false, sizeof(struct site_holder));
-	sites->sites = g_new0(struct site_type, count);
+	accesses->reply = reply;
+	accesses->holders = g_array_new(false, false, sizeof(struct access_holder));
+	accesses->accesses = g_new0(struct access_type, count);
 	for (size_t i = 0; i < count; i++)
-		if (!read_site(&wire, &sites->sites[i], sites->holders))
+		if (!read_access(&wire, &accesses->accesses[i], accesses->holders))
 			return NULL;
 	if (wire.left)
 		return NULL;
-	for (size_t i = 0, first = 0; i < count; first += sites->sites[i++].holder_count)
-		if (sites->sites[i].holder_count)
-			sites->sites[i].holders =
-				&g_array_index(sites->holders, struct site_holder, first);
-	return g_steal_pointer(&sites);
+	for (size_t i = 0, first = 0; i < count; first += accesses->accesses[i++].holder_count)
+		if (accesses->accesses[i].holder_count)
+			accesses->accesses[i].holders =
+				&g_array_index(accesses->holders, struct access_holder, first);
+	return g_steal_pointer(&accesses);
 }
 
-void site_types_destroy(struct site_types *sites)
+void access_types_destroy(struct access_types *accesses)
 {
-	g_byte_array_unref(sites->reply);
-	g_array_unref(sites->holders);
-	g_free(sites->sites);
-	g_free(sites);
+	g_byte_array_unref(accesses->reply);
+	g_array_unref(accesses->holders);
+	g_free(accesses->accesses);
+	g_free(accesses);
 }
 
-const struct site_type *site_types_get(const struct site_types *sites, size_t index)
+const struct access_type *access_types_get(const struct access_types *accesses, size_t index)
 {
-	return &sites->sites[index];
+	return &accesses->accesses[index];
 }

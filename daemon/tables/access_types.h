@@ -11,7 +11,7 @@
 
 #include "common/cleanup.h"
 
-#define SITE_MAX_HOLDERS 16
+#define ACCESS_MAX_HOLDERS 16
 #define TYPE_MAX_NAME 4096
 
 enum typing {
@@ -36,7 +36,7 @@ const char *typing_name(enum typing outcome);
 const char *typing_text(enum typing outcome);
 
 /* One of the types that hold the accessed bytes. */
-struct site_holder {
+struct access_holder {
 	const char *type;
 	const char *field; /* "hdr.len", as far down as is certain; "" if none is */
 	uint64_t fingerprint; /* tells apart definitions that share a name */
@@ -45,22 +45,22 @@ struct site_holder {
 	bool is_record;
 };
 
-struct site_type {
+struct access_type {
 	enum typing outcome;
 	uint32_t size; /* bytes touched */
 	bool writes;
 	uint32_t holder_count; /* at least 1 if it is typed, else 0 */
-	const struct site_holder *holders; /* outermost first */
+	const struct access_holder *holders; /* outermost first */
 };
 
-struct site_types;
+struct access_types;
 
-void site_types_put(GByteArray *reply, const struct site_type *site);
+void access_types_put(GByteArray *reply, const struct access_type *access);
 
 /* Takes the reply. NULL unless it holds exactly `count` sound answers. */
-struct site_types *site_types_parse(GByteArray *reply, size_t count);
-void site_types_destroy(struct site_types *sites);
-DEFINE_AUTO(site_types, site_types_destroy)
+struct access_types *access_types_parse(GByteArray *reply, size_t count);
+void access_types_destroy(struct access_types *accesses);
+DEFINE_AUTO(access_types, access_types_destroy)
 
-/* Lasts as long as `sites`. */
-const struct site_type *site_types_get(const struct site_types *sites, size_t index);
+/* Lasts as long as `accesses`. */
+const struct access_type *access_types_get(const struct access_types *accesses, size_t index);

@@ -2,7 +2,7 @@
 
 #define MAX_TEXT 200
 
-struct listing *listing_create(enum listing_machine machine, uint64_t address)
+struct listing *listing_create(enum machine machine, uint64_t address)
 {
 	struct listing *listing = g_new0(struct listing, 1);
 
@@ -120,7 +120,7 @@ struct listing *listing_parse(const void *reply, size_t size)
 		if (!read_instruction(listing, &wire))
 			return NULL;
 	listing->lines = line_table_read(&wire);
-	if (machine > LISTING_ARM64 || !listing->lines || wire.left ||
+	if (machine > MACHINE_ARM64 || !listing->lines || wire.left ||
 	    line_table_count(listing->lines) != listing->count)
 		return NULL;
 	return g_steal_pointer(&listing);

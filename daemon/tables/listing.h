@@ -8,6 +8,7 @@
 
 #include <stdbool.h>
 
+#include "bpf/shared/machine.h"
 #include "tables/elf_identity.h"
 #include "tables/line_table.h"
 
@@ -17,11 +18,6 @@ struct listing_job {
 	struct file_stamp stamp;
 	uint64_t offset;
 	uint64_t size;
-};
-
-enum listing_machine {
-	LISTING_X86_64,
-	LISTING_ARM64,
 };
 
 enum instruction_flag {
@@ -46,7 +42,7 @@ struct instruction {
 };
 
 struct listing {
-	enum listing_machine machine;
+	enum machine machine;
 	uint64_t address; /* of the function, as linked */
 	struct instruction *instructions; /* in order, with no gaps */
 	size_t count;
@@ -55,7 +51,7 @@ struct listing {
 };
 
 /* An empty listing with no `lines`. */
-struct listing *listing_create(enum listing_machine machine, uint64_t address);
+struct listing *listing_create(enum machine machine, uint64_t address);
 void listing_destroy(struct listing *listing);
 DEFINE_AUTO(listing, listing_destroy)
 

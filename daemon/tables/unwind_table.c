@@ -60,9 +60,9 @@ struct unwind_rule unwind_table_rule(const uint32_t *words, uint64_t offset)
 /* x86 bases such a frame on the pointer; arm64 only saves it, next to the return address. */
 static bool has_frame_record(const struct unwind_rule *rule)
 {
-	const enum unwind_machine machine = UNWIND_THIS_MACHINE;
+	const enum machine machine = THIS_MACHINE;
 
-	if (machine == UNWIND_X86_64)
+	if (machine == MACHINE_X86_64)
 		return rule->cfa_register == UNWIND_X86_BP;
 	return rule->kept_place[UNWIND_KEPT_FP] == UNWIND_AT_CFA &&
 	       rule->return_offset == rule->kept_offset[UNWIND_KEPT_FP] + 8;

@@ -8,7 +8,7 @@
 #include "inspect/jit/jit_formats.h"
 #include "ipc/envelope.h"
 #include "ipc/inspection.h"
-#include "tables/jit_code.h"
+#include "tables/jit_table.h"
 #include "tables/line_table.h"
 
 #define ADDRESS 0x1000

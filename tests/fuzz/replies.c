@@ -69,7 +69,7 @@ static GByteArray *make_listing(void)
 		{ 0, 2, INSTRUCTION_JUMPS | INSTRUCTION_HAS_TARGET, 0, "jne ", "" },
 		{ 0, 1, INSTRUCTION_ENDS_FLOW, 0, "ret", "" },
 	};
-	AUTO(listing) *listing = listing_create(LISTING_X86_64, 4096);
+	AUTO(listing) *listing = listing_create(MACHINE_X86_64, 4096);
 	AUTO(line_writer) *lines = line_writer_create();
 	GByteArray *reply = g_byte_array_new();
 
@@ -103,17 +103,17 @@ static void use_listing(GByteArray *reply)
 
 static GByteArray *make_types(void)
 {
-	const struct site_holder holder = { "struct node", "next", 7, 8, 8, true };
+	const struct access_holder holder = { "struct node", "next", 7, 8, 8, true };
 	GByteArray *reply = g_byte_array_new();
 
-	site_types_put(reply, &(struct site_type){ TYPING_TYPED, 8, false, 1, &holder });
+	access_types_put(reply, &(struct access_type){ TYPING_TYPED, 8, false, 1, &holder });
 	return reply;
 }
 
 static void use_types(GByteArray *reply)
 {
-	AUTO(site_types) *sites = site_types_parse(reply, 1);
-	const struct site_type *site = sites ? site_types_get(sites, 0) : NULL;
+	AUTO(access_types) *sites = access_types_parse(reply, 1);
+	const struct access_type *site = sites ? access_types_get(sites, 0) : NULL;
 
 	for (uint32_t i = 0; site && i < site->holder_count; i++)
 		g_assert(*site->holders[i].type && typing_name(site->outcome));

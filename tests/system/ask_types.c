@@ -53,7 +53,7 @@ static GByteArray *ask(int inspector, enum inspect_job type, const GByteArray *a
 	return reply;
 }
 
-static void print_site(uint64_t offset, const struct site_type *site)
+static void print_site(uint64_t offset, const struct access_type *site)
 {
 	printf("%" PRIx64 "\t%s", offset, typing_name(site->outcome));
 	if (site->holder_count)
@@ -72,14 +72,14 @@ static void print_sites(int inspector, char **paths)
 	for (size_t done = 0, count; done < offsets->len; done += count) {
 		const uint64_t *batch = &g_array_index(offsets, uint64_t, done);
 		g_autoptr(GByteArray) arguments = begin_arguments();
-		AUTO(site_types) *sites = NULL;
+		AUTO(access_types) *sites = NULL;
 
 		count = offset_list_write(arguments, batch, offsets->len - done);
-		sites = site_types_parse(ask(inspector, INSPECT_TYPES, arguments, paths), count);
+		sites = access_types_parse(ask(inspector, INSPECT_TYPES, arguments, paths), count);
 		if (!sites)
 			errx(1, "the reply is malformed");
 		for (size_t i = 0; i < count; i++)
-			print_site(batch[i], site_types_get(sites, i));
+			print_site(batch[i], access_types_get(sites, i));
 	}
 }
 

@@ -1,6 +1,6 @@
 /* What the daemon samples on hosts whose hypervisor withholds some events. */
 #include "fake_sysfs.h"
-#include "model/event_state.h"
+#include "model/event.h"
 #include "perf/counter_set.h"
 #include "query/event_choice.h"
 #include "sampler/event_plan.h"

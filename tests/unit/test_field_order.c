@@ -115,17 +115,17 @@ static GByteArray *first_bytes(const GByteArray *whole, guint count)
 
 TEST(a_cut_reply_about_sites_is_refused)
 {
-	const struct site_holder holder = { "struct node", "next", 7, 8, 8, true };
+	const struct access_holder holder = { "struct node", "next", 7, 8, 8, true };
 	g_autoptr(GByteArray) whole = g_byte_array_new();
-	AUTO(site_types) *sites = NULL;
+	AUTO(access_types) *sites = NULL;
 
-	site_types_put(whole, &(struct site_type){ .outcome = TYPING_STACK });
-	site_types_put(whole, &(struct site_type){ TYPING_TYPED, 8, false, 1, &holder });
+	access_types_put(whole, &(struct access_type){ .outcome = TYPING_STACK });
+	access_types_put(whole, &(struct access_type){ TYPING_TYPED, 8, false, 1, &holder });
 	for (guint count = 0; count < whole->len; count++)
-		assert_null(site_types_parse(first_bytes(whole, count), 2));
-	assert_null(site_types_parse(first_bytes(whole, whole->len), 1));
-	sites = site_types_parse(first_bytes(whole, whole->len), 2);
-	assert_string_equal(site_types_get(sites, 1)->holders->field, "next");
+		assert_null(access_types_parse(first_bytes(whole, count), 2));
+	assert_null(access_types_parse(first_bytes(whole, whole->len), 1));
+	sites = access_types_parse(first_bytes(whole, whole->len), 2);
+	assert_string_equal(access_types_get(sites, 1)->holders->field, "next");
 }
 
 TEST(a_layout_that_makes_no_sense_is_refused)

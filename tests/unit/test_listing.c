@@ -346,7 +346,7 @@ TEST(random_branches_always_give_a_closed_loop)
 	int found = 0;
 
 	for (int round = 0; round < 5000; round++) {
-		AUTO(listing) *listing = listing_create(LISTING_X86_64, 0);
+		AUTO(listing) *listing = listing_create(MACHINE_X86_64, 0);
 		AUTO(hot_loop) *loop = NULL;
 		uint64_t weights[24], sum = 0;
 

@@ -9,10 +9,10 @@
 
 static struct usage first_second(struct reading reading)
 {
-	struct ledger ledger = { 0 };
+	struct loss_account account = { 0 };
 	struct usage usage = { 0 };
 
-	ledger_advance(&ledger, &reading, 0, &usage);
+	loss_account_advance(&account, &reading, 0, &usage);
 	return usage;
 }
 
@@ -53,11 +53,11 @@ TEST(a_closed_event_covers_nothing)
 
 TEST(the_scale_is_that_of_the_last_interval_alone)
 {
-	struct ledger ledger = { .last = { 1000000, 100 * SECOND, 100 * SECOND, 0, 0, 0 } };
+	struct loss_account account = { .last = { 1000000, 100 * SECOND, 100 * SECOND, 0, 0, 0 } };
 	struct reading now = { 1000100, 102 * SECOND, 101 * SECOND, 0, 0, 0 };
 	struct usage usage = { 0 };
 
-	ledger_advance(&ledger, &now, 0, &usage);
+	loss_account_advance(&account, &now, 0, &usage);
 	assert_scaled(usage, 2, 0.5);
 	assert_int_equal(usage.count, 100);
 }
@@ -68,8 +68,8 @@ TEST(idle_cpus_do_not_hide_a_throttled_one)
 		first_second((struct reading){ 1000, SECOND, SECOND, 1000, 1000, 1000 });
 
 	for (int cpu = 1; cpu < 256; cpu++)
-		ledger_advance(&(struct ledger){ 0 },
-			       &(struct reading){ 0, SECOND, SECOND, 0, 0, 0 }, 0, &usage);
+		loss_account_advance(&(struct loss_account){ 0 },
+				     &(struct reading){ 0, SECOND, SECOND, 0, 0, 0 }, 0, &usage);
 	assert_scaled(usage, 2, 0.5);
 }
 
@@ -77,8 +77,8 @@ TEST(a_starved_cpu_lowers_coverage_but_not_the_scale)
 {
 	struct usage usage = first_second((struct reading){ 1000, SECOND, SECOND, 0, 0, 0 });
 
-	ledger_advance(&(struct ledger){ 0 }, &(struct reading){ 0, SECOND, 0, 0, 0, 0 }, 0,
-		       &usage);
+	loss_account_advance(&(struct loss_account){ 0 },
+			     &(struct reading){ 0, SECOND, 0, 0, 0, 0 }, 0, &usage);
 	assert_scaled(usage, 1, 0.5);
 }
 
@@ -96,7 +96,7 @@ TEST(a_cpu_that_came_online_unwatched_lowers_coverage)
 static void reconcile(uint32_t seed, double drop_chance)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-	struct ledger ledger = { 0 };
+	struct loss_account account = { 0 };
 	struct usage usage = { 0 };
 	struct reading now = { 0 };
 	uint64_t overflows = 0, dropped = 0;
@@ -110,7 +110,7 @@ static void reconcile(uint32_t seed, double drop_chance)
 			dropped += drop;
 			now.sampled += drop ? 0 : PERIOD;
 		}
-		ledger_advance(&ledger, &now, PERIOD, &usage);
+		loss_account_advance(&account, &now, PERIOD, &usage);
 		assert_true(usage.lost <= dropped);
 	}
 	assert_true(usage.lost + 2 >= dropped);
@@ -127,14 +127,14 @@ TEST(silent_drops_are_found_and_none_is_invented)
 
 TEST(periods_cut_short_by_a_retune_are_not_lost)
 {
-	struct ledger ledger = { 0 };
+	struct loss_account account = { 0 };
 	struct usage usage = { 0 };
 	struct reading now = { 0 };
 
 	for (int retune = 0; retune < 10; retune++) {
 		now.count += PERIOD - 1;
-		ledger_advance(&ledger, &now, PERIOD, &usage);
-		ledger_restart_period(&ledger);
+		loss_account_advance(&account, &now, PERIOD, &usage);
+		loss_account_restart_period(&account);
 	}
 	assert_int_equal(usage.lost, 0);
 }

@@ -4,7 +4,7 @@
 #include "metrics/exposition.h"
 #include "metrics/series.h"
 #include "metrics/tally.h"
-#include "model/event_state.h"
+#include "model/event.h"
 #include "unit.h"
 
 static int64_t shown(struct series_table *table, const char *labels, int64_t now)

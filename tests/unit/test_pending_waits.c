@@ -15,7 +15,7 @@ static const struct evidence half_far = {
 static const struct evidence a_few_far = { .probes = 4, .far = 4, .forward = 2, .comparisons = 10 };
 
 struct bench {
-	struct wait_ledger *ledger;
+	struct pending_waits *pending;
 	struct process *first, *second, *other_user;
 	int64_t now;
 	struct sample last; /* of those emitted; its pointers are not held */
@@ -26,7 +26,7 @@ struct bench {
 static struct bench bench_start(void)
 {
 	return (struct bench){
-		.ledger = wait_ledger_create(),
+		.pending = pending_waits_create(),
 		.first = process_create(&(struct process){ .id = 1, .comm = "a", .cgroup = "/" }),
 		.second = process_create(&(struct process){ .id = 2, .comm = "a", .cgroup = "/" }),
 		.other_user = process_create(
@@ -36,7 +36,7 @@ static struct bench bench_start(void)
 
 static void bench_end(struct bench *bench)
 {
-	wait_ledger_destroy(bench->ledger);
+	pending_waits_destroy(bench->pending);
 	process_unref(bench->first);
 	process_unref(bench->second);
 	process_unref(bench->other_user);
@@ -52,14 +52,14 @@ static void sample(struct bench *bench, struct process *process, int64_t samples
 					       .value = samples * PERIOD },
 				    .place = SITE };
 
-	wait_ledger_take_sample(bench->ledger, &taken);
+	pending_waits_take_sample(bench->pending, &taken);
 }
 
 static void show(struct bench *bench, const struct process *process, struct evidence evidence)
 {
 	struct evidence_record record = { .place = SITE, .shape.start = -3, .evidence = evidence };
 
-	wait_ledger_take_evidence(bench->ledger, process, &record);
+	pending_waits_take_evidence(bench->pending, process, &record);
 }
 
 static void note(void *context, const struct raw_sample *wait)
@@ -77,7 +77,7 @@ static int64_t tick(struct bench *bench, int count)
 {
 	bench->samples = 0;
 	for (; count--; bench->now++)
-		wait_ledger_tick(bench->ledger, false, note, bench);
+		pending_waits_tick(bench->pending, false, note, bench);
 	return bench->samples;
 }
 
@@ -164,14 +164,14 @@ TEST(samples_are_kept_only_so_long_and_only_so_many)
 	BENCH(bench);
 
 	sample(&bench, bench.other_user, 1);
-	tick(&bench, WAIT_LEDGER_SAMPLE_TICKS + 1);
+	tick(&bench, PENDING_WAITS_SAMPLE_TICKS + 1);
 	show(&bench, bench.other_user, all_far);
 	assert_int_equal(tick(&bench, 1), 0);
-	for (int i = 0; i < 2 * WAIT_LEDGER_MAX_SAMPLES; i++)
+	for (int i = 0; i < 2 * PENDING_WAITS_MAX_SAMPLES; i++)
 		sample(&bench, bench.first, 1);
 	tick(&bench, 1);
 	show(&bench, bench.first, all_far);
-	assert_int_equal(tick(&bench, 1), WAIT_LEDGER_MAX_SAMPLES);
+	assert_int_equal(tick(&bench, 1), PENDING_WAITS_MAX_SAMPLES);
 }
 
 int main(void)

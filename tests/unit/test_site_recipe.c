@@ -39,7 +39,7 @@ static struct recipe recipe_of_window(struct site_decoder *decoder,
 }
 
 /* `hex` has a '>' where the sample landed. */
-static struct recipe recipe_for(enum site_machine machine, const char *hex)
+static struct recipe recipe_for(enum machine machine, const char *hex)
 {
 	struct site_window window = { .before = strcspn(hex, ">") / 2 };
 	struct site_decoder *decoder = site_decoder_create(machine);
@@ -58,11 +58,11 @@ static struct recipe recipe_for(enum site_machine machine, const char *hex)
 
 TEST(the_load_before_the_sample_is_found)
 {
-	struct recipe recipe =
-		recipe_for(SITE_X86_64, "48ba488b07488b07488b" /* movabs $0x8b48078b48078b48,%rdx */
-					"4c0344cf10" /* add 16(%rdi,%rcx,8),%r8 */
-					">c3" /* ret */
-		);
+	struct recipe recipe = recipe_for(
+		MACHINE_X86_64, "48ba488b07488b07488b" /* movabs $0x8b48078b48078b48,%rdx */
+				"4c0344cf10" /* add 16(%rdi,%rcx,8),%r8 */
+				">c3" /* ret */
+	);
 
 	assert_int_equal(recipe.shape.start, -5);
 	assert_int_equal(recipe_address(&recipe, REGISTERS([RDI] = 1000, [RCX] = 3)), 1040);
@@ -71,26 +71,27 @@ TEST(the_load_before_the_sample_is_found)
 TEST(what_cannot_roam_gets_no_recipe)
 {
 	const struct recipe recipes[] = {
-		recipe_for(SITE_X86_64, "48ba8b07488b07488b07" /* movabs $0x078b48078b48078b,%rdx */
-					">c3" /* ret */
+		recipe_for(MACHINE_X86_64,
+			   "48ba8b07488b07488b07" /* movabs $0x078b48078b48078b,%rdx */
+			   ">c3" /* ret */
 			   ),
-		recipe_for(SITE_X86_64, "488d4708" /* lea 8(%rdi),%rax */
-					">c3" /* ret */
+		recipe_for(MACHINE_X86_64, "488d4708" /* lea 8(%rdi),%rax */
+					   ">c3" /* ret */
 			   ),
-		recipe_for(SITE_X86_64, "0f1f440008" /* nopl 8(%rax,%rax) */
-					">c3" /* ret */
+		recipe_for(MACHINE_X86_64, "0f1f440008" /* nopl 8(%rax,%rax) */
+					   ">c3" /* ret */
 			   ),
-		recipe_for(SITE_X86_64, "488b442408" /* mov 8(%rsp),%rax */
-					">c3" /* ret */
+		recipe_for(MACHINE_X86_64, "488b442408" /* mov 8(%rsp),%rax */
+					   ">c3" /* ret */
 			   ),
-		recipe_for(SITE_X86_64, "488b0508000000" /* mov 8(%rip),%rax */
-					">c3" /* ret */
+		recipe_for(MACHINE_X86_64, "488b0508000000" /* mov 8(%rip),%rax */
+					   ">c3" /* ret */
 			   ),
-		recipe_for(SITE_X86_64, "64488b10" /* mov %fs:(%rax),%rdx */
-					">c3" /* ret */
+		recipe_for(MACHINE_X86_64, "64488b10" /* mov %fs:(%rax),%rdx */
+					   ">c3" /* ret */
 			   ),
-		recipe_for(SITE_X86_64, "ff5008" /* call *8(%rax) */
-					">c3" /* ret */
+		recipe_for(MACHINE_X86_64, "ff5008" /* call *8(%rax) */
+					   ">c3" /* ret */
 			   ),
 	};
 
@@ -100,10 +101,10 @@ TEST(what_cannot_roam_gets_no_recipe)
 
 TEST(a_chase_uses_the_pointer_loaded_and_not_the_loops_first)
 {
-	struct recipe recipe = recipe_for(SITE_X86_64, "4889f8" /* mov %rdi,%rax */
-						       "488b4008" /* 1: mov 8(%rax),%rax */
-						       ">4885c0" /* test %rax,%rax */
-						       "75f7" /* jne 1b */
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "4889f8" /* mov %rdi,%rax */
+							  "488b4008" /* 1: mov 8(%rax),%rax */
+							  ">4885c0" /* test %rax,%rax */
+							  "75f7" /* jne 1b */
 	);
 
 	assert_int_equal(recipe_address(&recipe, REGISTERS([RAX] = 5000, [RDI] = 1)), 5008);
@@ -112,11 +113,11 @@ TEST(a_chase_uses_the_pointer_loaded_and_not_the_loops_first)
 
 TEST(an_overwritten_index_is_computed_again)
 {
-	struct recipe recipe = recipe_for(SITE_X86_64, "4889d0" /* mov %rdx,%rax */
-						       "48c1e804" /* shr $4,%rax */
-						       "4821f0" /* and %rsi,%rax */
-						       "488b04c7" /* mov (%rdi,%rax,8),%rax */
-						       ">c3" /* ret */
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "4889d0" /* mov %rdx,%rax */
+							  "48c1e804" /* shr $4,%rax */
+							  "4821f0" /* and %rsi,%rax */
+							  "488b04c7" /* mov (%rdi,%rax,8),%rax */
+							  ">c3" /* ret */
 	);
 
 	assert_int_equal(
@@ -127,12 +128,12 @@ TEST(an_overwritten_index_is_computed_again)
 
 TEST(an_index_from_the_last_iteration_is_computed_again)
 {
-	struct recipe recipe = recipe_for(SITE_X86_64, "8b0487" /* 1: mov (%rdi,%rax,4),%eax */
-						       ">01c2" /* add %eax,%edx */
-						       "4889d0" /* mov %rdx,%rax */
-						       "25ff000000" /* and $255,%eax */
-						       "ffc9" /* dec %ecx */
-						       "75ef" /* jne 1b */
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "8b0487" /* 1: mov (%rdi,%rax,4),%eax */
+							  ">01c2" /* add %eax,%edx */
+							  "4889d0" /* mov %rdx,%rax */
+							  "25ff000000" /* and $255,%eax */
+							  "ffc9" /* dec %ecx */
+							  "75ef" /* jne 1b */
 	);
 
 	assert_int_equal(recipe_address(&recipe, REGISTERS([RDX] = 0x102, [RDI] = 100)), 108);
@@ -140,11 +141,11 @@ TEST(an_index_from_the_last_iteration_is_computed_again)
 
 TEST(a_source_that_has_moved_on_still_serves)
 {
-	struct recipe recipe = recipe_for(SITE_X86_64, "4889d0" /* mov %rdx,%rax */
-						       "4883c201" /* add $1,%rdx */
-						       "4821f0" /* and %rsi,%rax */
-						       "0fb60407" /* movzbl (%rdi,%rax),%eax */
-						       ">c3" /* ret */
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "4889d0" /* mov %rdx,%rax */
+							  "4883c201" /* add $1,%rdx */
+							  "4821f0" /* and %rsi,%rax */
+							  "0fb60407" /* movzbl (%rdi,%rax),%eax */
+							  ">c3" /* ret */
 	);
 
 	assert_int_equal(recipe_address(&recipe, REGISTERS([RDX] = 0x112, [RSI] = 0xff)), 0x12);
@@ -152,9 +153,9 @@ TEST(a_source_that_has_moved_on_still_serves)
 
 TEST(an_unknown_index_falls_anywhere_in_its_table)
 {
-	struct recipe recipe = recipe_for(SITE_X86_64, "48f7f6" /* div %rsi */
-						       "488b14d7" /* mov (%rdi,%rdx,8),%rdx */
-						       ">c3" /* ret */
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "48f7f6" /* div %rsi */
+							  "488b14d7" /* mov (%rdi,%rdx,8),%rdx */
+							  ">c3" /* ret */
 	);
 	struct recipe_registers *registers = REGISTERS([RDX] = 1, [RSI] = 10);
 	uint64_t slots = 0;
@@ -166,10 +167,10 @@ TEST(an_unknown_index_falls_anywhere_in_its_table)
 
 TEST(a_chase_through_indexes_is_not_guessed_at)
 {
-	struct recipe recipe = recipe_for(SITE_X86_64, "4821f0" /* 1: and %rsi,%rax */
-						       "488b04c7" /* mov (%rdi,%rax,8),%rax */
-						       ">ffc9" /* dec %ecx */
-						       "75f5" /* jne 1b */
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "4821f0" /* 1: and %rsi,%rax */
+							  "488b04c7" /* mov (%rdi,%rax,8),%rax */
+							  ">ffc9" /* dec %ecx */
+							  "75f5" /* jne 1b */
 	);
 
 	assert_int_equal(recipe_address(&recipe, REGISTERS([RAX] = 0x105, [RSI] = 0xff)), 5 * 8);
@@ -177,9 +178,9 @@ TEST(a_chase_through_indexes_is_not_guessed_at)
 
 TEST(an_overwritten_base_is_read_back_from_the_stack)
 {
-	struct recipe recipe = recipe_for(SITE_X86_64, "488b45f8" /* mov -8(%rbp),%rax */
-						       "488b4004" /* mov 4(%rax),%rax */
-						       ">c3" /* ret */
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "488b45f8" /* mov -8(%rbp),%rax */
+							  "488b4004" /* mov 4(%rax),%rax */
+							  ">c3" /* ret */
 	);
 
 	assert_int_equal(recipe_address(&recipe, REGISTERS([RBP] = 50)), STACK_WORD(42) + 4);
@@ -187,9 +188,9 @@ TEST(an_overwritten_base_is_read_back_from_the_stack)
 
 TEST(equal_values_spread_as_the_pointers_to_them_do)
 {
-	struct recipe recipe = recipe_for(SITE_X86_64, "488b04cb" /* mov (%rbx,%rcx,8),%rax */
-						       "488b4008" /* mov 8(%rax),%rax */
-						       ">c3" /* ret */
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "488b04cb" /* mov (%rbx,%rcx,8),%rax */
+							  "488b4008" /* mov 8(%rax),%rax */
+							  ">c3" /* ret */
 	);
 
 	assert_int_equal(recipe.shape.pattern, PATTERN_INDIRECT);
@@ -200,20 +201,20 @@ TEST(equal_values_spread_as_the_pointers_to_them_do)
 
 TEST(a_fused_compare_is_found_from_either_side_of_its_branch)
 {
-	struct recipe taken = recipe_for(SITE_X86_64, "488b3e" /* mov (%rsi),%rdi */
-						      ">4801d7" /* 1: add %rdx,%rdi */
-						      "48394708" /* cmp %rax,8(%rdi) */
-						      "75f7" /* jne 1b */
+	struct recipe taken = recipe_for(MACHINE_X86_64, "488b3e" /* mov (%rsi),%rdi */
+							 ">4801d7" /* 1: add %rdx,%rdi */
+							 "48394708" /* cmp %rax,8(%rdi) */
+							 "75f7" /* jne 1b */
 	);
-	struct recipe fallen = recipe_for(SITE_X86_64, "854708" /* test %eax,8(%rdi) */
-						       "7502" /* jne 1f */
-						       ">ffc0" /* inc %eax */
-						       "c3" /* 1: ret */
+	struct recipe fallen = recipe_for(MACHINE_X86_64, "854708" /* test %eax,8(%rdi) */
+							  "7502" /* jne 1f */
+							  ">ffc0" /* inc %eax */
+							  "c3" /* 1: ret */
 	);
-	struct recipe skipped = recipe_for(SITE_X86_64, "394708" /* cmp %eax,8(%rdi) */
-							"7502" /* jne 1f */
-							"ffc0" /* inc %eax */
-							">c3" /* 1: ret */
+	struct recipe skipped = recipe_for(MACHINE_X86_64, "394708" /* cmp %eax,8(%rdi) */
+							   "7502" /* jne 1f */
+							   "ffc0" /* inc %eax */
+							   ">c3" /* 1: ret */
 	);
 
 	assert_int_equal(taken.shape.start, 3);
@@ -225,9 +226,9 @@ TEST(a_fused_compare_is_found_from_either_side_of_its_branch)
 
 TEST(a_string_copy_is_charged_where_it_stands)
 {
-	struct recipe recipe = recipe_for(SITE_X86_64, "488b0a" /* mov (%rdx),%rcx */
-						       ">f3a4" /* rep movsb */
-						       "c3" /* ret */
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "488b0a" /* mov (%rdx),%rcx */
+							  ">f3a4" /* rep movsb */
+							  "c3" /* ret */
 	);
 
 	assert_int_equal(recipe.shape.start, 0);
@@ -237,13 +238,13 @@ TEST(a_string_copy_is_charged_where_it_stands)
 
 TEST(avx_512_is_understood)
 {
-	struct recipe recipe =
-		recipe_for(SITE_X86_64, "c5fb93c0" /* 1: kmovd %k0,%eax */
-					"62937d203e44080204" /* vpcmpub $4,64(%r8,%r9),%ymm16,%k0 */
-					">4983e880" /* sub $-128,%r8 */
-					"c4e1f998c8" /* kortestd %k0,%k1 */
-					"74e8" /* je 1b */
-		);
+	struct recipe recipe = recipe_for(
+		MACHINE_X86_64, "c5fb93c0" /* 1: kmovd %k0,%eax */
+				"62937d203e44080204" /* vpcmpub $4,64(%r8,%r9),%ymm16,%k0 */
+				">4983e880" /* sub $-128,%r8 */
+				"c4e1f998c8" /* kortestd %k0,%k1 */
+				"74e8" /* je 1b */
+	);
 
 	assert_int_equal(recipe_address(&recipe, REGISTERS([R8] = 1000, [R9] = 1)), 1065);
 	assert_int_equal(recipe.shape.pattern, PATTERN_BULK);
@@ -251,10 +252,10 @@ TEST(avx_512_is_understood)
 
 TEST(a_counted_scan_gives_its_stride_and_its_end)
 {
-	struct recipe recipe = recipe_for(SITE_X86_64, "03048f" /* 1: add (%rdi,%rcx,4),%eax */
-						       ">48ffc1" /* inc %rcx */
-						       "4839ce" /* cmp %rcx,%rsi */
-						       "75f5" /* jne 1b */
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "03048f" /* 1: add (%rdi,%rcx,4),%eax */
+							  ">48ffc1" /* inc %rcx */
+							  "4839ce" /* cmp %rcx,%rsi */
+							  "75f5" /* jne 1b */
 	);
 
 	assert_int_equal(recipe.shape.pattern, PATTERN_STRIDED);
@@ -265,10 +266,10 @@ TEST(a_counted_scan_gives_its_stride_and_its_end)
 
 TEST(a_scan_for_a_sentinel_is_not_counted)
 {
-	struct recipe recipe = recipe_for(SITE_X86_64, "0fb607" /* 1: movzbl (%rdi),%eax */
-						       ">4883ef01" /* sub $1,%rdi */
-						       "84c0" /* test %al,%al */
-						       "75f5" /* jne 1b */
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "0fb607" /* 1: movzbl (%rdi),%eax */
+							  ">4883ef01" /* sub $1,%rdi */
+							  "84c0" /* test %al,%al */
+							  "75f5" /* jne 1b */
 	);
 
 	assert_int_equal(recipe.shape.stride, -1);
@@ -277,15 +278,15 @@ TEST(a_scan_for_a_sentinel_is_not_counted)
 
 TEST(arm64_finds_a_load_behind_at_or_feeding_the_sample)
 {
-	struct recipe behind = recipe_for(SITE_ARM64, "03d861f8" /* ldr x3,[x0,w1,sxtw 3] */
-						      ">c0035fd6" /* ret */
+	struct recipe behind = recipe_for(MACHINE_ARM64, "03d861f8" /* ldr x3,[x0,w1,sxtw 3] */
+							 ">c0035fd6" /* ret */
 	);
-	struct recipe at = recipe_for(SITE_ARM64, "84040091" /* add x4,x4,1 */
-						  ">000840f9" /* ldr x0,[x0,16] */
+	struct recipe at = recipe_for(MACHINE_ARM64, "84040091" /* add x4,x4,1 */
+						     ">000840f9" /* ldr x0,[x0,16] */
 	);
-	struct recipe feeding = recipe_for(SITE_ARM64, "020c42a9" /* ldp x2,x3,[x0,32] */
-						       "84040091" /* add x4,x4,1 */
-						       ">030000b4" /* cbz x3,. */
+	struct recipe feeding = recipe_for(MACHINE_ARM64, "020c42a9" /* ldp x2,x3,[x0,32] */
+							  "84040091" /* add x4,x4,1 */
+							  ">030000b4" /* cbz x3,. */
 	);
 
 	assert_int_equal(recipe_address(&behind, REGISTERS(1000, UINT32_MAX)), 992);
@@ -298,10 +299,10 @@ TEST(arm64_finds_a_load_behind_at_or_feeding_the_sample)
 
 TEST(arm64_computes_an_overwritten_index_again)
 {
-	struct recipe recipe = recipe_for(SITE_ARM64, "62fc44d3" /* lsr x2,x3,4 */
-						      "4200018a" /* and x2,x2,x1 */
-						      "027862f8" /* ldr x2,[x0,x2,lsl 3] */
-						      ">c0035fd6" /* ret */
+	struct recipe recipe = recipe_for(MACHINE_ARM64, "62fc44d3" /* lsr x2,x3,4 */
+							 "4200018a" /* and x2,x2,x1 */
+							 "027862f8" /* ldr x2,[x0,x2,lsl 3] */
+							 ">c0035fd6" /* ret */
 	);
 
 	assert_int_equal(recipe_address(&recipe, REGISTERS(0x1000, 0xff, 1, 0x1230)),
@@ -310,13 +311,13 @@ TEST(arm64_computes_an_overwritten_index_again)
 
 TEST(arm64_undoes_a_write_back)
 {
-	struct recipe after = recipe_for(SITE_ARM64, "028440f8" /* 1: ldr x2,[x0],8 */
-						     ">6300028b" /* add x3,x3,x2 */
-						     "1f0001eb" /* cmp x0,x1 */
-						     "a1ffff54" /* b.ne 1b */
+	struct recipe after = recipe_for(MACHINE_ARM64, "028440f8" /* 1: ldr x2,[x0],8 */
+							">6300028b" /* add x3,x3,x2 */
+							"1f0001eb" /* cmp x0,x1 */
+							"a1ffff54" /* b.ne 1b */
 	);
-	struct recipe before = recipe_for(SITE_ARM64, "02fc5f38" /* 1: ldrb w2,[x0,-1]! */
-						      ">e2ffff35" /* cbnz w2,1b */
+	struct recipe before = recipe_for(MACHINE_ARM64, "02fc5f38" /* 1: ldrb w2,[x0,-1]! */
+							 ">e2ffff35" /* cbnz w2,1b */
 	);
 
 	assert_int_equal(recipe_address(&after, REGISTERS(1008)), 1000);
@@ -330,7 +331,7 @@ TEST(any_bytes_give_a_valid_recipe)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 
-	for (enum site_machine machine = SITE_X86_64; machine <= SITE_ARM64; machine++) {
+	for (enum machine machine = MACHINE_X86_64; machine <= MACHINE_ARM64; machine++) {
 		struct site_decoder *decoder = site_decoder_create(machine);
 		int found = 0;
 

@@ -112,7 +112,7 @@ static int free_table(Dwfl_Module *module G_GNUC_UNUSED, void **table,
 	return DWARF_CB_OK;
 }
 
-#define MACHINE UNWIND_THIS_MACHINE
+#define MACHINE THIS_MACHINE
 #define REGISTERS(r)                                                                           \
 	{                                                                                      \
 		(r).r8, (r).r9, (r).r10, (r).r11, (r).r12, (r).r13, (r).r14, (r).r15, (r).rdi, \
@@ -149,7 +149,7 @@ static bool compare_stack(struct process *process, Dwfl *dwfl, unsigned int *kin
 		struct unwind_rule rule = rule_for(dwfl, unwind_address(&process->state));
 
 		/* libdw is no judge of code that has no DWARF. */
-		if (MACHINE == UNWIND_ARM64 &&
+		if (MACHINE == MACHINE_ARM64 &&
 		    (rule.kind == UNWIND_NONE || rule.kind == UNWIND_STUB))
 			return true;
 		/* libdw forgets rbx unless a frame saved it, and goes astray in the lazy binder. */
@@ -207,7 +207,7 @@ static void every_instruction_unwinds_as_in_libdw(void **state)
 	dwfl_end(dwfl);
 	assert_true(stacks > 1000);
 	assert_int_equal(whole, stacks);
-	if (MACHINE != UNWIND_ARM64)
+	if (MACHINE != MACHINE_ARM64)
 		assert_int_equal(kinds, 1 << UNWIND_FRAME | 1 << UNWIND_INDIRECT |
 						1 << UNWIND_STUB | 1 << UNWIND_SIGNAL |
 						1 << UNWIND_OUTERMOST);
@@ -221,12 +221,12 @@ static void every_instruction_unwinds_as_in_libdw(void **state)
 #define INDIRECT 0
 
 /* Writes a call that ends at `end`, and returns that. */
-static uint64_t put_call(struct process *process, enum unwind_machine machine, uint64_t end,
+static uint64_t put_call(struct process *process, enum machine machine, uint64_t end,
 			 uint64_t target)
 {
 	uint32_t word = target ? target - end : 0xd0ff9090;
 
-	if (machine == UNWIND_ARM64)
+	if (machine == MACHINE_ARM64)
 		word = target ? 0x94000000 | ((word + 4) >> 2 & 0x3ffffff) : 0xd63f0020;
 	else
 		process->memory.bytes[end - 5] = target ? 0xe8 : 0x90;
@@ -235,15 +235,15 @@ static uint64_t put_call(struct process *process, enum unwind_machine machine, u
 }
 
 /* JIT code is interrupted. `top` is in the link register or on top of the stack. */
-static void interrupt(struct process *process, enum unwind_machine machine, uint64_t top,
+static void interrupt(struct process *process, enum machine machine, uint64_t top,
 		      uint64_t in_record)
 {
 	__u64 *registers = process->state.registers;
 
-	registers[machine == UNWIND_ARM64 ? UNWIND_ARM_PC : UNWIND_X86_PC] = PC;
+	registers[machine == MACHINE_ARM64 ? UNWIND_ARM_PC : UNWIND_X86_PC] = PC;
 	registers[unwind_sp_number(machine)] = SP;
 	registers[unwind_kept_number(machine, UNWIND_KEPT_FP)] = FP;
-	if (machine == UNWIND_ARM64)
+	if (machine == MACHINE_ARM64)
 		registers[UNWIND_ARM_LR] = top;
 	else
 		process->memory.words[SP / 8] = top;
@@ -277,7 +277,7 @@ TEST(a_guess_gives_the_true_caller_or_none)
 
 	for (size_t i = 0; i < 2 * G_N_ELEMENTS(cases); i++) {
 		g_autofree struct process *process = g_new0(struct process, 1);
-		enum unwind_machine machine = i % 2;
+		enum machine machine = i % 2;
 
 		if (cases[i / 2].top_calls != NO_CALL)
 			put_call(process, machine, TOP, cases[i / 2].top_calls);
@@ -294,7 +294,7 @@ TEST(a_guess_gives_the_true_caller_or_none)
 
 TEST(a_guess_does_not_skip_a_caller_that_was_called_indirectly)
 {
-	for (enum unwind_machine machine = UNWIND_X86_64; machine <= UNWIND_ARM64; machine++) {
+	for (enum machine machine = MACHINE_X86_64; machine <= MACHINE_ARM64; machine++) {
 		g_autofree struct process *process = g_new0(struct process, 1);
 
 		interrupt(process, machine, 0,
@@ -307,7 +307,7 @@ TEST(a_guess_does_not_skip_a_caller_that_was_called_indirectly)
 
 TEST(a_guess_never_reads_a_device)
 {
-	for (enum unwind_machine machine = UNWIND_X86_64; machine <= UNWIND_ARM64; machine++) {
+	for (enum machine machine = MACHINE_X86_64; machine <= MACHINE_ARM64; machine++) {
 		g_autofree struct process *process = g_new0(struct process, 1);
 
 		/* Words on the stack point at it. */
@@ -328,21 +328,21 @@ TEST(arm64_takes_a_leafs_caller_from_a_signed_link_register)
 					  .return_place = UNWIND_IN_REGISTER,
 					  .return_offset = UNWIND_ARM_LR };
 
-	interrupt(process, UNWIND_ARM64, 0x005b000000000000 | DESCRIBED, 0);
-	assert_int_equal(unwind_step(&process->state, UNWIND_ARM64, &leaf), UNWIND_STEPPED);
+	interrupt(process, MACHINE_ARM64, 0x005b000000000000 | DESCRIBED, 0);
+	assert_int_equal(unwind_step(&process->state, MACHINE_ARM64, &leaf), UNWIND_STEPPED);
 	assert_int_equal(process->state.pc, DESCRIBED);
 	/* Further out, the register no longer says anything. */
-	assert_int_equal(unwind_step(&process->state, UNWIND_ARM64, &leaf), UNWIND_CUT);
+	assert_int_equal(unwind_step(&process->state, MACHINE_ARM64, &leaf), UNWIND_CUT);
 }
 
 TEST(arm64_believes_a_link_register_that_points_at_described_code)
 {
 	g_autofree struct process *process = g_new0(struct process, 1);
-	uint64_t caller = put_call(process, UNWIND_ARM64, DESCRIBED + 0x100, INDIRECT);
+	uint64_t caller = put_call(process, MACHINE_ARM64, DESCRIBED + 0x100, INDIRECT);
 
-	interrupt(process, UNWIND_ARM64, caller,
-		  put_call(process, UNWIND_ARM64, DESCRIBED + 0x200, INDIRECT));
-	assert_int_equal(unwind_guess(&process->state, UNWIND_ARM64), UNWIND_STEPPED);
+	interrupt(process, MACHINE_ARM64, caller,
+		  put_call(process, MACHINE_ARM64, DESCRIBED + 0x200, INDIRECT));
+	assert_int_equal(unwind_guess(&process->state, MACHINE_ARM64), UNWIND_STEPPED);
 	assert_int_equal(process->state.pc, caller);
 	assert_false(process->state.kept[UNWIND_KEPT_FP].in_memory);
 }
@@ -350,7 +350,7 @@ TEST(arm64_believes_a_link_register_that_points_at_described_code)
 TEST(arm64_finds_the_stack_pointer_again_after_a_guess)
 {
 	g_autofree struct process *process = g_new0(struct process, 1);
-	uint64_t caller = put_call(process, UNWIND_ARM64, DESCRIBED + 0x100, INDIRECT);
+	uint64_t caller = put_call(process, MACHINE_ARM64, DESCRIBED + 0x100, INDIRECT);
 	const struct unwind_rule rule = { .kind = UNWIND_FRAME,
 					  .cfa_register = UNWIND_ARM_SP,
 					  .cfa_offset = 64,
@@ -360,10 +360,10 @@ TEST(arm64_finds_the_stack_pointer_again_after_a_guess)
 					  .kept_offset = { -48 } };
 
 	process->memory.words[CALLER_FP / 8 + 1] =
-		put_call(process, UNWIND_ARM64, DESCRIBED + 0x200, DESCRIBED);
-	interrupt(process, UNWIND_ARM64, caller, caller);
-	assert_int_equal(unwind_guess(&process->state, UNWIND_ARM64), UNWIND_STEPPED);
-	assert_int_equal(unwind_step(&process->state, UNWIND_ARM64, &rule), UNWIND_STEPPED);
+		put_call(process, MACHINE_ARM64, DESCRIBED + 0x200, DESCRIBED);
+	interrupt(process, MACHINE_ARM64, caller, caller);
+	assert_int_equal(unwind_guess(&process->state, MACHINE_ARM64), UNWIND_STEPPED);
+	assert_int_equal(unwind_step(&process->state, MACHINE_ARM64, &rule), UNWIND_STEPPED);
 	assert_int_equal(process->state.pc, DESCRIBED + 0x200);
 	assert_int_equal(process->state.sp, CALLER_FP + 48);
 }
@@ -371,13 +371,13 @@ TEST(arm64_finds_the_stack_pointer_again_after_a_guess)
 TEST(a_signal_trampoline_is_known_by_its_code)
 {
 	static const struct {
-		enum unwind_machine machine;
+		enum machine machine;
 		char code[10];
 		size_t pc_offset;
 	} cases[] = {
-		{ UNWIND_X86_64, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 168 },
-		{ UNWIND_X86_64, "\xb8\x0f\0\0\0\x0f\x05\xf4", 168 },
-		{ UNWIND_ARM64, "\x68\x11\x80\xd2\x01\0\0\xd4", 568 },
+		{ MACHINE_X86_64, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 168 },
+		{ MACHINE_X86_64, "\xb8\x0f\0\0\0\x0f\x05\xf4", 168 },
+		{ MACHINE_ARM64, "\x68\x11\x80\xd2\x01\0\0\xd4", 568 },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {

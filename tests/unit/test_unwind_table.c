@@ -84,7 +84,7 @@ static void compare_cfa(const struct comparison *at, Dwarf_Frame *frame,
 static void compare_frame(const struct comparison *at, Dwarf_Frame *frame,
 			  const struct unwind_rule *rule)
 {
-	enum unwind_machine machine = at->arm ? UNWIND_ARM64 : UNWIND_X86_64;
+	enum machine machine = at->arm ? MACHINE_ARM64 : MACHINE_X86_64;
 	bool signal;
 	int back = dwarf_frame_info(frame, NULL, NULL, &signal);
 

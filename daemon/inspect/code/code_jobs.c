@@ -6,7 +6,7 @@
 #include "inspect/code/source_lines.h"
 #include "inspect/job/debug_info.h"
 #include "ipc/offset_list.h"
-#include "tables/elf_survey.h"
+#include "tables/elf_identity.h"
 
 /* elf_file_open_debug() does not say which candidate it took. */
 static unsigned int envelope_holding(struct job *job, const struct elf_file *debug)

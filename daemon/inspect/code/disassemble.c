@@ -145,7 +145,7 @@ static void add_decoded(struct decoder *decoder)
 		instruction.flags = INSTRUCTION_CALLS;
 	else if (cs_insn_group(decoder->handle, decoded, CS_GRP_JUMP))
 		instruction.flags = INSTRUCTION_JUMPS;
-	memory = decoder->listing->machine == LISTING_X86_64
+	memory = decoder->listing->machine == MACHINE_X86_64
 			 ? describe_x86(decoder, &instruction)
 			 : describe_arm64(decoder, &instruction);
 	if (instruction.flags & INSTRUCTION_HAS_TARGET) {
@@ -201,7 +201,7 @@ static void decode_next(struct decoder *decoder, size_t at)
 	const uint8_t *code = decoder->code + at;
 	size_t left = decoder->size - at;
 	uint64_t address = decoder->listing->address + at;
-	size_t length = decoder->listing->machine == LISTING_X86_64 ? x86_vector_length(code, left)
+	size_t length = decoder->listing->machine == MACHINE_X86_64 ? x86_vector_length(code, left)
 								    : MIN(4, left);
 	bool decoded = cs_disasm_iter(decoder->handle, &code, &left, &address, decoder->decoded) &&
 		       (!length || length == decoder->decoded->size);
@@ -237,8 +237,8 @@ static void decode_all(struct decoder *decoder)
 
 int listing_machine_of(unsigned int elf_machine)
 {
-	return elf_machine == EM_X86_64	   ? LISTING_X86_64
-	       : elf_machine == EM_AARCH64 ? LISTING_ARM64
+	return elf_machine == EM_X86_64	   ? MACHINE_X86_64
+	       : elf_machine == EM_AARCH64 ? MACHINE_ARM64
 					   : -1;
 }
 
@@ -246,7 +246,7 @@ int disassemble(struct listing *listing, const uint8_t *code, size_t size, const
 		struct error *error)
 {
 	struct decoder decoder = { .listing = listing, .code = code, .size = size };
-	bool is_x86 = listing->machine == LISTING_X86_64;
+	bool is_x86 = listing->machine == MACHINE_X86_64;
 	cs_err failure;
 
 	if (size > LISTING_MAX_BYTES)

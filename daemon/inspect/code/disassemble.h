@@ -4,7 +4,7 @@
 #include "common/error.h"
 #include "tables/listing.h"
 
-/* The `enum listing_machine` for an ELF e_machine, or -1. */
+/* The `enum machine` for an ELF e_machine, or -1. */
 int listing_machine_of(unsigned int elf_machine);
 
 /*

@@ -8,7 +8,7 @@
 #include "inspect/jit/jit_formats.h"
 #include "inspect/symbols/demangle.h"
 #include "ipc/offset_list.h"
-#include "tables/jit_code.h"
+#include "tables/jit_table.h"
 
 /* V8 and LLVM add this to every line's address, to suit the files that `perf inject` writes. */
 #define INJECTED_HEADER_SIZE 0x40

@@ -39,13 +39,13 @@ enum typing site_finder_find(struct site_finder *finder, uint64_t address, struc
 }
 
 /* Bases and nameless members add nothing to a path, just as in the source. */
-static struct site_holder holder_from(const struct field_path *path, int first, GString *field)
+static struct access_holder holder_from(const struct field_path *path, int first, GString *field)
 {
 	const struct step *top = &path->steps[first];
-	struct site_holder holder = { .type = top->record->name,
-				      .fingerprint = top->record->fingerprint,
-				      .access_offset = top->offset,
-				      .is_record = true };
+	struct access_holder holder = { .type = top->record->name,
+					.fingerprint = top->record->fingerprint,
+					.access_offset = top->offset,
+					.is_record = true };
 	uint64_t offset = 0;
 
 	for (const struct step *step = top; step < path->steps + path->depth && step->member;
@@ -68,8 +68,8 @@ static void free_string(void *string)
 void site_finder_answer(struct site_finder *finder, uint64_t address, GByteArray *reply)
 {
 	g_autoptr(GPtrArray) fields = g_ptr_array_new_with_free_func(free_string);
-	struct site_holder holders[SITE_MAX_HOLDERS];
-	struct site_type site = { .holders = holders };
+	struct access_holder holders[ACCESS_MAX_HOLDERS];
+	struct access_type site = { .holders = holders };
 	struct field_path path = { 0 };
 	struct op op;
 
@@ -84,6 +84,6 @@ void site_finder_answer(struct site_finder *finder, uint64_t address, GByteArray
 	}
 	if (site.outcome == TYPING_TYPED && path.leaf && !path.depth)
 		holders[site.holder_count++] =
-			(struct site_holder){ .type = path.leaf->name, .field = "" };
-	site_types_put(reply, &site);
+			(struct access_holder){ .type = path.leaf->name, .field = "" };
+	access_types_put(reply, &site);
 }

@@ -14,14 +14,14 @@ static bool binding_place(const struct evidence *evidence, const struct binding 
 				 .offset = binding->offset,
 				 .reach = REACH_PLAIN };
 	if (binding->reg < 0 || binding->kind == BINDING_INTEGER || binding->kind == BINDING_HOME ||
-	    binding->reg == evidence->program->machine->stack_pointer)
+	    binding->reg == evidence->program->lifter->stack_pointer)
 		return false;
 	if (binding->kind == BINDING_MEMORY) {
 		/* Only a record is passed by address; a scalar may just have been copied from it.
 		 */
 		place->offset = -binding->offset;
 		return type_is_record(binding->type) && !binding->offset &&
-		       binding->reg != evidence->program->machine->frame_pointer;
+		       binding->reg != evidence->program->lifter->frame_pointer;
 	}
 	if (binding->derived && !type_is_record(binding->type))
 		place->reach = REACH_INSIDE;
@@ -237,7 +237,7 @@ enum typing evidence_find_field(const struct evidence *evidence, const struct su
 	struct place place;
 	int count = 0;
 
-	if (address.kind == VALUE_FRAME || sum->base == evidence->program->machine->stack_pointer)
+	if (address.kind == VALUE_FRAME || sum->base == evidence->program->lifter->stack_pointer)
 		return TYPING_STACK;
 	if (value_place(evidence->program, &address, &place))
 		outcome = place_find_field(place, access, &found[count]);

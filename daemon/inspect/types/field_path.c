@@ -117,7 +117,7 @@ static enum typing descend_record(struct place place, const struct access *acces
 	const struct member *member = record_member_at(place.type, place.offset);
 	struct step *step;
 
-	if (path->depth == SITE_MAX_HOLDERS)
+	if (path->depth == ACCESS_MAX_HOLDERS)
 		return TYPING_AMBIGUOUS;
 	step = &path->steps[path->depth++];
 	*step = (struct step){ place.type, place.offset, NULL };

@@ -16,7 +16,7 @@ struct step {
 };
 
 struct field_path {
-	struct step steps[SITE_MAX_HOLDERS]; /* outermost first */
+	struct step steps[ACCESS_MAX_HOLDERS]; /* outermost first */
 	int depth;
 	struct type *leaf; /* the scalar or pointer touched, if that is certain */
 	bool whole; /* the access is of exactly the leaf */

@@ -49,12 +49,12 @@ static bool heads_loop(const struct routine *routine, const struct block *block)
 
 static void start_state(struct flow *flow, const struct block *block, struct state *state)
 {
-	const struct machine *machine = flow->program->machine;
+	const struct lifter *lifter = flow->program->lifter;
 
 	state_init(state);
 	if (flow->routine->ops[block->first].address == flow->routine->entry)
-		state->registers[machine->stack_pointer] =
-			value_exact(VALUE_FRAME, -machine->entry_depth);
+		state->registers[lifter->stack_pointer] =
+			value_exact(VALUE_FRAME, -lifter->entry_depth);
 }
 
 static struct evidence evidence_at(struct flow *flow, int at, struct state *state)
@@ -98,14 +98,14 @@ static bool says_type(const struct value *value)
  */
 static void trust_dispatch(struct flow *flow, int index, struct state *state)
 {
-	const struct machine *machine = flow->program->machine;
+	const struct lifter *lifter = flow->program->lifter;
 	const GArray *from = flow->routine->blocks[index].from;
 	const struct state *before = flow->blocks[index].out;
 
-	for (int reg = 0; reg < machine->register_count; reg++) {
+	for (int reg = 0; reg < lifter->register_count; reg++) {
 		struct value *value = &state->registers[reg];
 
-		if (machine->call_clobbers & register_bit(reg) || !value_is_unknown(value))
+		if (lifter->call_clobbers & register_bit(reg) || !value_is_unknown(value))
 			continue;
 		*value = before ? before->registers[reg] : value_unknown();
 		for (guint i = 0; i < from->len && !value->disputed; i++) {

@@ -7,7 +7,7 @@ static bool overwrites(const struct program *program, const struct op *op, int r
 	uint32_t written = op->clobbers | (op->step ? register_bit(op->sum.base) : 0);
 
 	if (op->control == CONTROL_CALL)
-		written |= program->machine->call_clobbers;
+		written |= program->lifter->call_clobbers;
 	return written & register_bit(reg);
 }
 
@@ -62,10 +62,10 @@ int home_on_entry(struct program *program, const struct routine *routine, Dwarf_
 		/* One with no location may have been dropped, moving the rest up. */
 		if (!type_is_leaf(type) || type->size > 8 ||
 		    !dwarf_hasattr(&child, DW_AT_location) ||
-		    used == G_N_ELEMENTS(program->machine->arguments))
+		    used == G_N_ELEMENTS(program->lifter->arguments))
 			break;
 		if (child.addr == parameter->addr)
-			return is_floating(type) ? NO_REGISTER : program->machine->arguments[used];
+			return is_floating(type) ? NO_REGISTER : program->lifter->arguments[used];
 		used += !is_floating(type);
 	}
 	return NO_REGISTER;

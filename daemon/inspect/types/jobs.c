@@ -21,15 +21,15 @@ int types_job(struct job *job)
 	debug = debug_info_open(job, file);
 	finder.program = program = debug ? program_create(file, debug->dwarf) : NULL;
 	for (guint i = 0; i < offsets->len; i++) {
-		struct site_type unknown = { .outcome = debug ? TYPING_UNDECODED
-							      : TYPING_NO_DEBUG_INFO };
+		struct access_type unknown = { .outcome = debug ? TYPING_UNDECODED
+								: TYPING_NO_DEBUG_INFO };
 		uint64_t address;
 
 		if (program &&
 		    elf_file_address(file, g_array_index(offsets, uint64_t, i), &address))
 			site_finder_answer(&finder, address, reply);
 		else
-			site_types_put(reply, &unknown);
+			access_types_put(reply, &unknown);
 	}
 	site_finder_clear(&finder);
 	return elf_file_reply(job, file, reply->data, reply->len);

@@ -42,7 +42,7 @@ static uint64_t address_named(const struct reader *reader, int at)
 
 	if (sum->absolute || program_is_fixed_address(reader->program, sum->offset))
 		return sum->offset;
-	if (!reader->program->machine->fixed_length || routine->ops[at].kind != OP_SUM ||
+	if (!reader->program->lifter->fixed_length || routine->ops[at].kind != OP_SUM ||
 	    sum->index != NO_REGISTER)
 		return 0;
 	page = last_write(routine, at, sum->base, routine->op_count);
@@ -127,7 +127,7 @@ static bool find_relative_table(struct reader *reader, int jump, struct table *t
 	table->origin = address_named(reader, origin);
 	/* An address set far away may have been set on some other path. */
 	if (base != NO_INDEX && table->origin && table->width && table->width <= 4 &&
-	    (reader->program->machine->fixed_length || jump - base < LOOK_BACK))
+	    (reader->program->lifter->fixed_length || jump - base < LOOK_BACK))
 		table->address = address_named(reader, base);
 	return true;
 }
@@ -177,7 +177,7 @@ bool jump_tables_read(struct program *program, const struct routine *routine, GA
 			unexplained = true;
 		} else if (!table.address || !read_table(&reader, &table, at)) {
 			/* On x86 a table is its own origin, so trying every address finds it. */
-			if (program->machine->fixed_length)
+			if (program->lifter->fixed_length)
 				return false;
 			unexplained = true;
 		}

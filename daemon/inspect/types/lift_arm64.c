@@ -287,7 +287,7 @@ static void lift(csh decoder, const cs_insn *instruction, struct op *op)
 	lift_arithmetic(instruction, op);
 }
 
-const struct machine machine_arm64 = {
+const struct lifter lifter_arm64 = {
 	.arch = CS_ARCH_ARM64,
 	.mode = CS_MODE_LITTLE_ENDIAN,
 	.stack_pointer = STACK_POINTER,

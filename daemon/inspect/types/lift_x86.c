@@ -330,7 +330,7 @@ static void lift(csh decoder, const cs_insn *instruction, struct op *op)
 		lift_arithmetic(decoder, instruction, op);
 }
 
-const struct machine machine_x86_64 = {
+const struct lifter lifter_x86_64 = {
 	.arch = CS_ARCH_X86,
 	.mode = CS_MODE_64,
 	.stack_pointer = RSP,

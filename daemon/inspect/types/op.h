@@ -80,7 +80,7 @@ struct op {
 	bool pair; /* the access is of two registers */
 };
 
-struct machine {
+struct lifter {
 	cs_arch arch;
 	cs_mode mode;
 	int8_t stack_pointer;
@@ -94,8 +94,8 @@ struct machine {
 	void (*lift)(csh decoder, const cs_insn *instruction, struct op *op);
 };
 
-extern const struct machine machine_x86_64;
-extern const struct machine machine_arm64;
+extern const struct lifter lifter_x86_64;
+extern const struct lifter lifter_arm64;
 
 static inline struct sum sum_of(int base, int index, int64_t scale, int64_t offset)
 {

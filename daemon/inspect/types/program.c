@@ -7,19 +7,19 @@
 
 struct program *program_create(const struct elf_file *file, Dwarf *dwarf)
 {
-	const struct machine *machine = file->header.e_machine == EM_X86_64    ? &machine_x86_64
-					: file->header.e_machine == EM_AARCH64 ? &machine_arm64
-									       : NULL;
+	const struct lifter *lifter = file->header.e_machine == EM_X86_64    ? &lifter_x86_64
+				      : file->header.e_machine == EM_AARCH64 ? &lifter_arm64
+									     : NULL;
 	struct program *program;
 	csh decoder;
 
-	if (!machine || file->header.e_ident[EI_CLASS] != ELFCLASS64 ||
-	    cs_open(machine->arch, machine->mode, &decoder))
+	if (!lifter || file->header.e_ident[EI_CLASS] != ELFCLASS64 ||
+	    cs_open(lifter->arch, lifter->mode, &decoder))
 		return NULL;
 	cs_option(decoder, CS_OPT_DETAIL, CS_OPT_ON);
 	program = g_new0(struct program, 1);
 	program->file = file;
-	program->machine = machine;
+	program->lifter = lifter;
 	program->dwarf = dwarf;
 	program->catalog = catalog_create(dwarf);
 	program->types = type_pool_create(program->catalog);
@@ -42,17 +42,17 @@ void program_destroy(struct program *program)
 
 struct op program_decode(struct program *program, uint64_t address)
 {
-	const struct machine *machine = program->machine;
+	const struct lifter *lifter = program->lifter;
 	struct wire code = elf_file_bytes(program->file, address);
-	struct op op = op_blank(address, code.left ? machine->fixed_length : 0);
+	struct op op = op_blank(address, code.left ? lifter->fixed_length : 0);
 
 	if (code.left && cs_disasm_iter(program->decoder, &code.at, &code.left, &address,
 					program->instruction)) {
 		op.length = program->instruction->size;
-		machine->lift(program->decoder, program->instruction, &op);
+		lifter->lift(program->decoder, program->instruction, &op);
 	} else {
 		op.memory = MEMORY_UNDECODED;
-		op.clobbers = ~register_bit(machine->stack_pointer);
+		op.clobbers = ~register_bit(lifter->stack_pointer);
 	}
 	return op;
 }
@@ -153,7 +153,7 @@ bool program_find_frame(struct program *program, uint64_t address, struct sum *f
 	    dwarf_cfi_addrframe(dwarf_getcfi(program->dwarf), address, &rules))
 		return false;
 	if (dwarf_frame_cfa(rules, &ops, &count) || count != 1 || ops->atom != DW_OP_bregx ||
-	    ops->number >= (Dwarf_Word)program->machine->register_count)
+	    ops->number >= (Dwarf_Word)program->lifter->register_count)
 		return false;
 	*frame = sum_of((int)ops->number, NO_REGISTER, 0, (int64_t)ops->number2);
 	return true;

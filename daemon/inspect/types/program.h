@@ -7,7 +7,7 @@
 
 struct program {
 	const struct elf_file *file;
-	const struct machine *machine;
+	const struct lifter *lifter;
 	Dwarf *dwarf;
 	struct catalog *catalog;
 	struct type_pool *types;

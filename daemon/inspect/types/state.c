@@ -56,7 +56,7 @@ void state_join(struct program *program, struct state *state, const struct state
 	int kept = 0;
 
 	state->exposed = MIN(state->exposed, other->exposed);
-	for (int reg = 0; reg < program->machine->register_count; reg++)
+	for (int reg = 0; reg < program->lifter->register_count; reg++)
 		state->registers[reg] =
 			value_join(program, state->registers[reg], other->registers[reg], around);
 	for (int i = 0; i < state->slot_count; i++) {

@@ -43,7 +43,7 @@ static struct value compute(const struct evidence *evidence, const struct op *op
 
 	switch (op->kind) {
 	case OP_SUM:
-		if (op->data[0] == program->machine->stack_pointer && op->bits == BITS_AND)
+		if (op->data[0] == program->lifter->stack_pointer && op->bits == BITS_AND)
 			return value_exact(VALUE_FRAME, REALIGNED_FRAME);
 		value = state_sum(program, state, &op->sum);
 		/* A cursor may be advanced in another register and copied back. */
@@ -106,16 +106,16 @@ static struct value call_result(const struct evidence *evidence, const struct ro
 static void set_register(const struct evidence *evidence, int reg, struct value value,
 			 uint32_t identity)
 {
-	const struct machine *machine = evidence->program->machine;
+	const struct lifter *lifter = evidence->program->lifter;
 	struct state *state = evidence->state;
 
 	if (reg < 0)
 		return;
 	if (value.kind == VALUE_NUMBER && !value.identity)
 		value.identity = identity;
-	if (value.kind == VALUE_FRAME && reg != machine->stack_pointer &&
-	    !(reg == machine->frame_pointer &&
-	      value.place.offset == state->registers[machine->stack_pointer].place.offset))
+	if (value.kind == VALUE_FRAME && reg != lifter->stack_pointer &&
+	    !(reg == lifter->frame_pointer &&
+	      value.place.offset == state->registers[lifter->stack_pointer].place.offset))
 		state->exposed = MIN(state->exposed, value.place.offset);
 	state->registers[reg] = value;
 }
@@ -131,7 +131,7 @@ static struct value truncate_value(struct value value, const struct op *op)
 
 void transfer_apply(const struct evidence *evidence, const struct routine *routine, int at)
 {
-	const struct machine *machine = evidence->program->machine;
+	const struct lifter *lifter = evidence->program->lifter;
 	const struct op *op = &routine->ops[at];
 	struct state *state = evidence->state;
 	struct value results[2] = { value_unknown(), value_unknown() };
@@ -143,7 +143,7 @@ void transfer_apply(const struct evidence *evidence, const struct routine *routi
 	if (op->control == CONTROL_CALL) {
 		targets[0] = 0;
 		results[0] = call_result(evidence, routine, op);
-		clobbers = machine->call_clobbers;
+		clobbers = lifter->call_clobbers;
 		state_forget(state, state->exposed, INT64_MAX);
 	} else if (op->kind != OP_STORE && op->kind != OP_OTHER && op->kind != OP_NOTHING) {
 		targets[0] = (int)op->data[0];
@@ -159,7 +159,7 @@ void transfer_apply(const struct evidence *evidence, const struct routine *routi
 		*base = value_add(*base, value_exact(VALUE_NUMBER, op->step));
 		base->stepped = true;
 	}
-	for (int reg = 0; reg < machine->register_count; reg++)
+	for (int reg = 0; reg < lifter->register_count; reg++)
 		if (clobbers & register_bit(reg) && reg != targets[0])
 			set_register(evidence, reg, value_unknown(), identity + reg);
 	for (int word = 0; word < 2; word++)

@@ -55,7 +55,7 @@ static void add_binding(struct variables *variables, const struct lifetime *life
 {
 	struct home home = { NULL, *lifetime->scope, lifetime->is_parameter };
 
-	if (binding.reg >= variables->program->machine->register_count ||
+	if (binding.reg >= variables->program->lifter->register_count ||
 	    binding.offset < -MAX_DISTANCE || binding.offset > MAX_DISTANCE)
 		return;
 	home.binding = g_memdup2(&binding, sizeof(binding));

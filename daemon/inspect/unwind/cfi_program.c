@@ -32,7 +32,7 @@ struct row {
 
 struct program {
 	struct unwind_builder *builder;
-	enum unwind_machine machine;
+	enum machine machine;
 	const Dwarf_CIE *cie;
 	struct wire wire;
 	uint64_t address;
@@ -61,11 +61,11 @@ uint64_t cfi_fixed(struct wire *wire, size_t size)
 	return value;
 }
 
-static uint8_t register_number(enum unwind_machine machine, uint64_t dwarf)
+static uint8_t register_number(enum machine machine, uint64_t dwarf)
 {
 	static const uint8_t x86[] = { 13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7 };
 
-	if (machine == UNWIND_ARM64)
+	if (machine == MACHINE_ARM64)
 		return dwarf <= UNWIND_ARM_SP ? dwarf : NO_REGISTER;
 	return dwarf < sizeof(x86) ? x86[dwarf] : NO_REGISTER;
 }
@@ -110,7 +110,7 @@ static struct unwind_rule rule_of(const struct program *program)
 
 	/* A signal frame that is not the usual one is left to be known by its instructions. */
 	if (strchr(program->cie->augmentation, 'S')) {
-		bool usual = program->machine == UNWIND_X86_64 && row->kind == UNWIND_INDIRECT &&
+		bool usual = program->machine == MACHINE_X86_64 && row->kind == UNWIND_INDIRECT &&
 			     row->cfa_offset == X86_SIGNAL_SP_OFFSET;
 
 		return (struct unwind_rule){ .kind = usual ? UNWIND_SIGNAL : UNWIND_NONE };
@@ -352,8 +352,8 @@ static bool run_all(struct program *program, struct wire instructions)
 	return !program->wire.failed;
 }
 
-void cfi_program_run(struct unwind_builder *builder, enum unwind_machine machine,
-		     const Dwarf_CIE *cie, uint64_t address, struct wire instructions)
+void cfi_program_run(struct unwind_builder *builder, enum machine machine, const Dwarf_CIE *cie,
+		     uint64_t address, struct wire instructions)
 {
 	struct row remembered[MAX_REMEMBERED];
 	struct program program = {

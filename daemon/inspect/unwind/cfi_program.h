@@ -10,8 +10,8 @@
 #include "inspect/unwind/unwind_builder.h"
 
 /* Runs the CIE's instructions, then `instructions`, for the function just begun in `builder`. */
-void cfi_program_run(struct unwind_builder *builder, enum unwind_machine machine,
-		     const Dwarf_CIE *cie, uint64_t address, struct wire instructions);
+void cfi_program_run(struct unwind_builder *builder, enum machine machine, const Dwarf_CIE *cie,
+		     uint64_t address, struct wire instructions);
 
 /* DWARF's unsigned LEB128 is wire_varint(); this is the signed one. */
 int64_t cfi_signed(struct wire *wire);

@@ -101,7 +101,7 @@ static const struct common *find_common(struct section *section, GHashTable *kno
 }
 
 static void read_section(struct unwind_builder *builder, struct section *section,
-			 enum unwind_machine machine)
+			 enum machine machine)
 {
 	g_autoptr(GHashTable) known = id_table_create(g_free);
 	const uint8_t *first = section->data.d_buf;
@@ -144,7 +144,7 @@ static uint64_t eh_frame_by_segment(const struct elf_file *file)
 }
 
 void cfi_read_eh_frame(struct unwind_builder *builder, const struct elf_file *file,
-		       enum unwind_machine machine)
+		       enum machine machine)
 {
 	struct section section = { .file = file, .is_eh_frame = true };
 	GElf_Shdr header;
@@ -163,7 +163,7 @@ void cfi_read_eh_frame(struct unwind_builder *builder, const struct elf_file *fi
 }
 
 void cfi_read_debug_frame(struct unwind_builder *builder, const struct elf_file *file,
-			  enum unwind_machine machine)
+			  enum machine machine)
 {
 	GElf_Shdr header;
 	Elf_Scn *found = elf_file_section(file, ".debug_frame", &header);

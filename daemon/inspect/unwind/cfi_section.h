@@ -6,6 +6,6 @@
 
 /* Finds it by its segment if the section headers are gone. */
 void cfi_read_eh_frame(struct unwind_builder *builder, const struct elf_file *file,
-		       enum unwind_machine machine);
+		       enum machine machine);
 void cfi_read_debug_frame(struct unwind_builder *builder, const struct elf_file *file,
-			  enum unwind_machine machine);
+			  enum machine machine);

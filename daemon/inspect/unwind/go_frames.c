@@ -3,7 +3,7 @@
 #include "inspect/symbols/go_table.h"
 
 /* `depth` is how far the stack pointer has moved since the function was entered. */
-static struct unwind_rule rule_at_depth(enum unwind_machine machine, int32_t depth)
+static struct unwind_rule rule_at_depth(enum machine machine, int32_t depth)
 {
 	struct unwind_rule rule = {
 		.kind = UNWIND_FRAME,
@@ -14,8 +14,8 @@ static struct unwind_rule rule_at_depth(enum unwind_machine machine, int32_t dep
 
 	if (depth < 0 || depth > INT32_MAX - 8)
 		return (struct unwind_rule){ .kind = UNWIND_OPAQUE };
-	rule.cfa_offset = machine == UNWIND_X86_64 ? depth + 8 : depth;
-	rule.return_offset = machine == UNWIND_X86_64 ? -8 : -depth;
+	rule.cfa_offset = machine == MACHINE_X86_64 ? depth + 8 : depth;
+	rule.return_offset = machine == MACHINE_X86_64 ? -8 : -depth;
 	if (!rule.cfa_offset) {
 		rule.return_place = UNWIND_IN_REGISTER;
 		rule.return_offset = UNWIND_ARM_LR;
@@ -24,8 +24,8 @@ static struct unwind_rule rule_at_depth(enum unwind_machine machine, int32_t dep
 }
 
 /* Pairs of a change in depth and the length of code that it holds for. */
-static void add_depths(struct unwind_builder *builder, enum unwind_machine machine,
-		       struct wire pairs, uint64_t address, uint64_t end)
+static void add_depths(struct unwind_builder *builder, enum machine machine, struct wire pairs,
+		       uint64_t address, uint64_t end)
 {
 	uint32_t depth = -1;
 
@@ -40,13 +40,13 @@ static void add_depths(struct unwind_builder *builder, enum unwind_machine machi
 		struct unwind_rule rule = rule_at_depth(machine, depth);
 
 		unwind_builder_rule(builder, address, &rule);
-		address += (uint64_t)length * (machine == UNWIND_ARM64 ? 4 : 1);
+		address += (uint64_t)length * (machine == MACHINE_ARM64 ? 4 : 1);
 	}
 	unwind_builder_rule(builder, address, &(struct unwind_rule){ .kind = UNWIND_NONE });
 }
 
 bool go_frames_read(struct unwind_builder *builder, const struct elf_file *file,
-		    enum unwind_machine machine)
+		    enum machine machine)
 {
 	struct go_function function;
 	struct go_table table;

@@ -8,4 +8,4 @@
 
 /* Returns whether the file has such a table. */
 bool go_frames_read(struct unwind_builder *builder, const struct elf_file *file,
-		    enum unwind_machine machine);
+		    enum machine machine);

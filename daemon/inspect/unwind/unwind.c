@@ -21,7 +21,7 @@ static bool has_code(struct wire bytes, size_t at, const char *code)
  * the way to lazy binding: x86's stubs push a word, and so does the header on both machines.
  */
 static void add_plt(struct unwind_builder *builder, const struct elf_file *file,
-		    enum unwind_machine machine, const char *name)
+		    enum machine machine, const char *name)
 {
 	struct unwind_rule stub = { .kind = UNWIND_STUB,
 				    .cfa_register = unwind_sp_number(machine) };
@@ -33,7 +33,7 @@ static void add_plt(struct unwind_builder *builder, const struct elf_file *file,
 
 	struct wire bytes = elf_file_section_bytes(file, &section);
 
-	if (machine == UNWIND_ARM64) {
+	if (machine == MACHINE_ARM64) {
 		stub.return_place = UNWIND_IN_REGISTER;
 		stub.return_offset = UNWIND_ARM_LR;
 		if (has_code(bytes, has_code(bytes, 0, ARM_BTI) ? 4 : 0, ARM_PUSH))
@@ -67,7 +67,7 @@ int unwind_derive(const struct elf_file *file, GArray **table, struct error *err
 	    (header->e_machine != EM_X86_64 && header->e_machine != EM_AARCH64))
 		return error_set(error, ENOEXEC, "it is code for neither x86-64 nor arm64");
 
-	enum unwind_machine machine = header->e_machine == EM_X86_64 ? UNWIND_X86_64 : UNWIND_ARM64;
+	enum machine machine = header->e_machine == EM_X86_64 ? MACHINE_X86_64 : MACHINE_ARM64;
 	AUTO(unwind_builder) *builder = unwind_builder_create(file);
 	bool is_go = go_frames_read(builder, file, machine);
 

@@ -7,7 +7,7 @@
 #define SETTLING_BYTES 16
 
 struct site_decoder {
-	enum site_machine machine;
+	enum machine machine;
 	csh capstone;
 	cs_insn *scratch;
 	/* By position in the window, each decoded at most once. A size of 0 is not yet, -1 never.
@@ -15,10 +15,10 @@ struct site_decoder {
 	struct site_instruction decoded[SITE_WINDOW_SIZE];
 };
 
-struct site_decoder *site_decoder_create(enum site_machine machine)
+struct site_decoder *site_decoder_create(enum machine machine)
 {
 	struct site_decoder *decoder = g_new0(struct site_decoder, 1);
-	bool x86 = machine == SITE_X86_64;
+	bool x86 = machine == MACHINE_X86_64;
 
 	if (cs_open(x86 ? CS_ARCH_X86 : CS_ARCH_ARM64, x86 ? CS_MODE_64 : CS_MODE_ARM,
 		    &decoder->capstone) != CS_ERR_OK) {
@@ -44,7 +44,7 @@ static void describe(struct site_decoder *decoder, const uint8_t *bytes, size_t 
 	/* Targets come out relative to the site; the origin keeps them positive meanwhile. */
 	const uint64_t origin = UINT64_C(1) << 40;
 	uint64_t address = origin + out->start;
-	bool x86 = decoder->machine == SITE_X86_64;
+	bool x86 = decoder->machine == MACHINE_X86_64;
 
 	if (x86 && site_describe_evex(bytes, size, out))
 		return;
@@ -117,7 +117,7 @@ static int find_x86_start(struct site_decoder *decoder, const struct site_window
 bool site_decode(struct site_decoder *decoder, const struct site_window *window,
 		 struct site_code *code)
 {
-	bool x86 = decoder->machine == SITE_X86_64;
+	bool x86 = decoder->machine == MACHINE_X86_64;
 	const struct site_instruction *instruction;
 	int start;
 

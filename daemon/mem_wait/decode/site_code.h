@@ -62,7 +62,7 @@ struct site_instruction {
 };
 
 struct site_code {
-	enum site_machine machine;
+	enum machine machine;
 	uint8_t stack_pointer;
 	uint8_t frame_pointer;
 	int count;
@@ -86,7 +86,7 @@ static inline struct recipe_step step_by_register(enum recipe_op op, uint8_t reg
 }
 
 /* For one thread at a time. NULL if Capstone was built without that machine. */
-struct site_decoder *site_decoder_create(enum site_machine machine);
+struct site_decoder *site_decoder_create(enum machine machine);
 void site_decoder_destroy(struct site_decoder *decoder);
 /* False if no instruction can be shown to start at the sampled address. */
 bool site_decode(struct site_decoder *decoder, const struct site_window *window,

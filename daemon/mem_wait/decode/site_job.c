@@ -7,7 +7,7 @@ DEFINE_AUTO(site_decoder, site_decoder_destroy)
 
 int site_job(struct job *job)
 {
-	AUTO(site_decoder) *decoder = site_decoder_create(SITE_THIS_MACHINE);
+	AUTO(site_decoder) *decoder = site_decoder_create(THIS_MACHINE);
 	g_autofree struct site_code *code = g_new(struct site_code, 1);
 	int result = 0;
 

@@ -64,8 +64,8 @@ static int find_arm64_access(const struct site_code *code, uint32_t *changed)
 void site_recipe(const struct site_code *code, struct recipe *recipe)
 {
 	uint32_t changed = 0;
-	int index = code->machine == SITE_X86_64 ? find_x86_access(code)
-						 : find_arm64_access(code, &changed);
+	int index = code->machine == MACHINE_X86_64 ? find_x86_access(code)
+						    : find_arm64_access(code, &changed);
 	const struct site_instruction *instruction;
 
 	*recipe = (struct recipe){ 0 };

@@ -121,7 +121,7 @@ static bool undo(struct trace *trace, const struct site_effect *effect)
 static bool is_stack_slot(const struct trace *trace, const struct site_access *access)
 {
 	bool framed = access->base == trace->code->frame_pointer &&
-		      (access->displacement < 0 || trace->code->machine == SITE_ARM64);
+		      (access->displacement < 0 || trace->code->machine == MACHINE_ARM64);
 
 	return access->present && !register_bit(access->index) && access->width >= 4 &&
 	       survives(trace, access->base) &&

@@ -7,39 +7,39 @@ struct mem_wait {
 	struct namer *namer;
 	struct corrections *corrections;
 	uint32_t event;
-	struct site_armer *armer;
-	struct wait_ledger *ledger;
+	struct recipe_loader *loader;
+	struct pending_waits *pending;
 	struct batch *batch; /* during a tick */
 };
 
-struct mem_wait *mem_wait_create(const struct peers *peers, struct namer *namer,
+struct mem_wait *mem_wait_create(const struct resolver_context *shared, struct namer *namer,
 				 struct corrections *corrections, uint32_t event)
 {
 	struct mem_wait mem_wait = { .namer = namer,
 				     .corrections = corrections,
 				     .event = event,
-				     .armer = site_armer_create(peers),
-				     .ledger = wait_ledger_create() };
+				     .loader = recipe_loader_create(shared),
+				     .pending = pending_waits_create() };
 
 	return g_memdup2(&mem_wait, sizeof(mem_wait));
 }
 
 void mem_wait_destroy(struct mem_wait *mem_wait)
 {
-	site_armer_destroy(mem_wait->armer);
-	wait_ledger_destroy(mem_wait->ledger);
+	recipe_loader_destroy(mem_wait->loader);
+	pending_waits_destroy(mem_wait->pending);
 	g_free(mem_wait);
 }
 
 void mem_wait_take_site(struct mem_wait *mem_wait, const struct site_record *record)
 {
-	site_armer_submit(mem_wait->armer, record);
+	recipe_loader_submit(mem_wait->loader, record);
 }
 
 void mem_wait_take_evidence(struct mem_wait *mem_wait, const struct process *process,
 			    const struct evidence_record *record)
 {
-	wait_ledger_take_evidence(mem_wait->ledger, process, record);
+	pending_waits_take_evidence(mem_wait->pending, process, record);
 }
 
 void mem_wait_take_sample(struct mem_wait *mem_wait, const struct raw_sample *timer_sample)
@@ -49,7 +49,7 @@ void mem_wait_take_sample(struct mem_wait *mem_wait, const struct raw_sample *ti
 	/* By the time of the verdict, the source of its name may have been let go. */
 	namer_name(mem_wait->namer, &sample);
 	sample.named.event = mem_wait->event;
-	wait_ledger_take_sample(mem_wait->ledger, &sample);
+	pending_waits_take_sample(mem_wait->pending, &sample);
 }
 
 static void emit(void *context, const struct raw_sample *wait)
@@ -62,8 +62,8 @@ static void emit(void *context, const struct raw_sample *wait)
 void mem_wait_tick(struct mem_wait *mem_wait, const struct tick_message *tick, struct batch *batch)
 {
 	mem_wait->batch = batch;
-	wait_ledger_tick(mem_wait->ledger, tick->flags & (TICK_IS_LAST | TICK_WAS_ASKED_FOR), emit,
-			 mem_wait);
+	pending_waits_tick(mem_wait->pending, tick->flags & (TICK_IS_LAST | TICK_WAS_ASKED_FOR),
+			   emit, mem_wait);
 	mem_wait->batch = NULL;
-	site_armer_tick(mem_wait->armer);
+	recipe_loader_tick(mem_wait->loader);
 }

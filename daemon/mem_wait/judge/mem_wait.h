@@ -7,7 +7,7 @@
 struct mem_wait;
 
 /* `event` is mem-wait's index. The rest must outlive the result. */
-struct mem_wait *mem_wait_create(const struct peers *peers, struct namer *namer,
+struct mem_wait *mem_wait_create(const struct resolver_context *shared, struct namer *namer,
 				 struct corrections *corrections, uint32_t event);
 void mem_wait_destroy(struct mem_wait *mem_wait);
 

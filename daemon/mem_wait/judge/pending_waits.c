@@ -34,7 +34,7 @@ struct held_sample {
 	struct raw_sample sample;
 };
 
-struct wait_ledger {
+struct pending_waits {
 	uint64_t tick;
 	GHashTable *verdicts;
 	GPtrArray *stirred; /* the verdicts with fresh evidence */
@@ -58,64 +58,64 @@ static uint64_t pool_key(const struct process *process, struct place place)
 	return hash_mix(hash_mix(key, place.file), place.offset);
 }
 
-static void stir(struct wait_ledger *ledger, uint64_t key, const struct evidence_record *record)
+static void stir(struct pending_waits *pending, uint64_t key, const struct evidence_record *record)
 {
-	struct verdict *verdict = g_hash_table_lookup(ledger->verdicts, ID_KEY(key));
+	struct verdict *verdict = g_hash_table_lookup(pending->verdicts, ID_KEY(key));
 
 	if (!verdict) {
-		if (!key || g_hash_table_size(ledger->verdicts) == MAX_VERDICTS)
+		if (!key || g_hash_table_size(pending->verdicts) == MAX_VERDICTS)
 			return;
 		verdict = g_new0(struct verdict, 1);
 		verdict->owed = 0.5;
-		verdict->first_tick = ledger->tick;
-		g_hash_table_insert(ledger->verdicts, ID_KEY(key), verdict);
+		verdict->first_tick = pending->tick;
+		g_hash_table_insert(pending->verdicts, ID_KEY(key), verdict);
 	}
-	if (verdict->last_tick != ledger->tick)
-		g_ptr_array_add(ledger->stirred, verdict);
-	verdict->last_tick = ledger->tick;
+	if (verdict->last_tick != pending->tick)
+		g_ptr_array_add(pending->stirred, verdict);
+	verdict->last_tick = pending->tick;
 	verdict->shape = record->shape;
 	wait_evidence_add(&verdict->fresh, &record->evidence);
 }
 
-void wait_ledger_take_evidence(struct wait_ledger *ledger, const struct process *process,
-			       const struct evidence_record *record)
+void pending_waits_take_evidence(struct pending_waits *pending, const struct process *process,
+				 const struct evidence_record *record)
 {
-	stir(ledger, own_key(process, record->place), record);
-	stir(ledger, pool_key(process, record->place), record);
+	stir(pending, own_key(process, record->place), record);
+	stir(pending, pool_key(process, record->place), record);
 }
 
-void wait_ledger_take_sample(struct wait_ledger *ledger, const struct raw_sample *sample)
+void pending_waits_take_sample(struct pending_waits *pending, const struct raw_sample *sample)
 {
 	struct held_sample held = { own_key(sample->named.process, sample->place),
-				    pool_key(sample->named.process, sample->place), ledger->tick,
+				    pool_key(sample->named.process, sample->place), pending->tick,
 				    *sample };
-	struct verdict *verdict = g_hash_table_lookup(ledger->verdicts, ID_KEY(held.own_key));
+	struct verdict *verdict = g_hash_table_lookup(pending->verdicts, ID_KEY(held.own_key));
 
 	if (verdict)
 		verdict->unprobed += sample->named.samples;
-	g_array_append_val(ledger->held, held);
+	g_array_append_val(pending->held, held);
 }
 
-static struct verdict *find_usable(const struct wait_ledger *ledger, uint64_t key)
+static struct verdict *find_usable(const struct pending_waits *pending, uint64_t key)
 {
-	struct verdict *verdict = g_hash_table_lookup(ledger->verdicts, ID_KEY(key));
+	struct verdict *verdict = g_hash_table_lookup(pending->verdicts, ID_KEY(key));
 
 	return verdict && verdict->confidence != WAIT_UNKNOWN ? verdict : NULL;
 }
 
 /* NULL if the sample has to wait. */
-static struct verdict *verdict_for(const struct wait_ledger *ledger, const struct held_sample *held,
-				   bool hurry)
+static struct verdict *verdict_for(const struct pending_waits *pending,
+				   const struct held_sample *held, bool hurry)
 {
-	struct verdict *verdict = find_usable(ledger, held->own_key);
+	struct verdict *verdict = find_usable(pending, held->own_key);
 
 	/* A process gets one more tick to speak for itself. */
-	if (!verdict && (hurry || held->tick != ledger->tick))
-		verdict = find_usable(ledger, held->pool_key);
+	if (!verdict && (hurry || held->tick != pending->tick))
+		verdict = find_usable(pending, held->pool_key);
 	if (!verdict || verdict->unprobed > MAX_UNPROBED)
 		return NULL;
-	if (verdict->confidence == WAIT_SURE || hurry || verdict->last_tick != ledger->tick ||
-	    ledger->tick - verdict->first_tick >= PATIENCE_TICKS)
+	if (verdict->confidence == WAIT_SURE || hurry || verdict->last_tick != pending->tick ||
+	    pending->tick - verdict->first_tick >= PATIENCE_TICKS)
 		return verdict;
 	return NULL;
 }
@@ -142,16 +142,16 @@ static void credit(struct verdict *verdict, struct raw_sample wait, wait_callbac
 	emit(context, &wait);
 }
 
-static void judge_samples(struct wait_ledger *ledger, bool hurry, wait_callback *emit,
+static void judge_samples(struct pending_waits *pending, bool hurry, wait_callback *emit,
 			  void *context)
 {
-	struct held_sample *held = (struct held_sample *)ledger->held->data;
-	guint count = ledger->held->len, kept = 0;
+	struct held_sample *held = (struct held_sample *)pending->held->data;
+	guint count = pending->held->len, kept = 0;
 
 	for (guint i = 0; i < count; i++) {
-		struct verdict *verdict = verdict_for(ledger, &held[i], hurry);
-		bool expired = ledger->tick - held[i].tick >= WAIT_LEDGER_SAMPLE_TICKS ||
-			       count - i > WAIT_LEDGER_MAX_SAMPLES;
+		struct verdict *verdict = verdict_for(pending, &held[i], hurry);
+		bool expired = pending->tick - held[i].tick >= PENDING_WAITS_SAMPLE_TICKS ||
+			       count - i > PENDING_WAITS_MAX_SAMPLES;
 
 		if (verdict)
 			credit(verdict, held[i].sample, emit, context);
@@ -160,52 +160,53 @@ static void judge_samples(struct wait_ledger *ledger, bool hurry, wait_callback 
 		else
 			held[kept++] = held[i];
 	}
-	g_array_set_size(ledger->held, kept);
+	g_array_set_size(pending->held, kept);
 }
 
-static void forget_idle_verdicts(struct wait_ledger *ledger)
+static void forget_idle_verdicts(struct pending_waits *pending)
 {
-	bool crowded = g_hash_table_size(ledger->verdicts) > MAX_VERDICTS * 3 / 4;
+	bool crowded = g_hash_table_size(pending->verdicts) > MAX_VERDICTS * 3 / 4;
 
-	if (!crowded && ledger->tick % SWEEP_TICKS)
+	if (!crowded && pending->tick % SWEEP_TICKS)
 		return;
-	HASH_FOR_EACH(const struct verdict, verdict, iter, ledger->verdicts)
-		if (ledger->tick - verdict->last_tick >
+	HASH_FOR_EACH(const struct verdict, verdict, iter, pending->verdicts)
+		if (pending->tick - verdict->last_tick >
 		    (crowded ? CROWDED_VERDICT_TICKS : VERDICT_TICKS))
 			g_hash_table_iter_remove(&iter);
 }
 
-void wait_ledger_tick(struct wait_ledger *ledger, bool hurry, wait_callback *emit, void *context)
+void pending_waits_tick(struct pending_waits *pending, bool hurry, wait_callback *emit,
+			void *context)
 {
-	ARRAY_FOR_EACH(struct verdict, verdict, i, ledger->stirred) {
+	ARRAY_FOR_EACH(struct verdict, verdict, i, pending->stirred) {
 		wait_evidence_merge(&verdict->history, &verdict->fresh);
 		verdict->confidence = wait_confidence(&verdict->history);
 		verdict->share = wait_share(&verdict->history, &verdict->shape);
 		verdict->unprobed = 0;
 	}
-	g_ptr_array_set_size(ledger->stirred, 0);
-	judge_samples(ledger, hurry, emit, context);
-	forget_idle_verdicts(ledger);
-	ledger->tick++;
+	g_ptr_array_set_size(pending->stirred, 0);
+	judge_samples(pending, hurry, emit, context);
+	forget_idle_verdicts(pending);
+	pending->tick++;
 }
 
-struct wait_ledger *wait_ledger_create(void)
+struct pending_waits *pending_waits_create(void)
 {
-	struct wait_ledger *ledger = g_new0(struct wait_ledger, 1);
+	struct pending_waits *pending = g_new0(struct pending_waits, 1);
 
-	ledger->tick = 1;
-	ledger->verdicts = id_table_create(g_free);
-	ledger->stirred = g_ptr_array_new();
-	ledger->held = g_array_new(FALSE, FALSE, sizeof(struct held_sample));
-	return ledger;
+	pending->tick = 1;
+	pending->verdicts = id_table_create(g_free);
+	pending->stirred = g_ptr_array_new();
+	pending->held = g_array_new(FALSE, FALSE, sizeof(struct held_sample));
+	return pending;
 }
 
-void wait_ledger_destroy(struct wait_ledger *ledger)
+void pending_waits_destroy(struct pending_waits *pending)
 {
-	for (guint i = 0; i < ledger->held->len; i++)
-		raw_sample_clear(&g_array_index(ledger->held, struct held_sample, i).sample);
-	g_array_unref(ledger->held);
-	g_ptr_array_unref(ledger->stirred);
-	g_hash_table_unref(ledger->verdicts);
-	g_free(ledger);
+	for (guint i = 0; i < pending->held->len; i++)
+		raw_sample_clear(&g_array_index(pending->held, struct held_sample, i).sample);
+	g_array_unref(pending->held);
+	g_ptr_array_unref(pending->stirred);
+	g_hash_table_unref(pending->verdicts);
+	g_free(pending);
 }

@@ -11,8 +11,8 @@
 #define KEPT_WHILE_IDLE (60 * NS_PER_S)
 #define PAUSE_AFTER_FAILURE NS_PER_S
 
-struct site_armer {
-	const struct peers *peers;
+struct recipe_loader {
+	const struct resolver_context *shared;
 	struct running_job *job;
 	GQueue awaited; /* the ids of the sites sent, whose replies come in order */
 	int64_t used;
@@ -20,76 +20,76 @@ struct site_armer {
 	bool has_complained;
 };
 
-static void end_job(struct site_armer *armer)
+static void end_job(struct recipe_loader *loader)
 {
-	jobs_cancel(&armer->job);
-	g_queue_clear(&armer->awaited);
+	jobs_cancel(&loader->job);
+	g_queue_clear(&loader->awaited);
 }
 
-static void fail(struct site_armer *armer, const char *reason)
+static void fail(struct recipe_loader *loader, const char *reason)
 {
-	end_job(armer);
-	armer->paused_until = clock_monotonic() + PAUSE_AFTER_FAILURE;
-	if (!armer->has_complained)
+	end_job(loader);
+	loader->paused_until = clock_monotonic() + PAUSE_AFTER_FAILURE;
+	if (!loader->has_complained)
 		log_line("mem-wait: cannot decode sampled code, and will try again: %s", reason);
-	armer->has_complained = true;
+	loader->has_complained = true;
 }
 
 static void on_reply(void *context, GByteArray *reply, const char *failure)
 {
-	struct site_armer *armer = context;
-	struct site_arming arming;
+	struct recipe_loader *loader = context;
+	struct site_recipe_message message;
 	bool expected;
 
 	if (!reply) {
-		armer->job = NULL;
-		fail(armer, failure);
+		loader->job = NULL;
+		fail(loader, failure);
 		return;
 	}
-	expected = armer->awaited.length && reply->len == sizeof(arming.recipe);
+	expected = loader->awaited.length && reply->len == sizeof(message.recipe);
 	if (expected)
-		memcpy(&arming.recipe, reply->data, sizeof(arming.recipe));
-	if (!expected || !recipe_is_valid(&arming.recipe)) {
-		fail(armer, "the inspector's reply is malformed");
+		memcpy(&message.recipe, reply->data, sizeof(message.recipe));
+	if (!expected || !recipe_is_valid(&message.recipe)) {
+		fail(loader, "the inspector's reply is malformed");
 		return;
 	}
-	arming.site = (uintptr_t)g_queue_pop_head(&armer->awaited);
-	link_send(armer->peers->collector, MESSAGE_ARM_SITE, &arming, sizeof(arming));
+	message.site = (uintptr_t)g_queue_pop_head(&loader->awaited);
+	link_send(loader->shared->collector, MESSAGE_LOAD_RECIPE, &message, sizeof(message));
 }
 
-void site_armer_submit(struct site_armer *armer, const struct site_record *record)
+void recipe_loader_submit(struct recipe_loader *loader, const struct site_record *record)
 {
 	struct packet_out request = { .data = &record->window, .size = sizeof(record->window) };
 	int64_t now = clock_monotonic();
 
-	if (now < armer->paused_until || armer->awaited.length == MAX_AWAITED ||
-	    g_queue_find(&armer->awaited, ID_KEY(record->head.id)))
+	if (now < loader->paused_until || loader->awaited.length == MAX_AWAITED ||
+	    g_queue_find(&loader->awaited, ID_KEY(record->head.id)))
 		return;
-	armer->used = now;
-	if (!armer->job)
-		armer->job =
-			jobs_stream(armer->peers->jobs,
-				    &(struct packet_out){ .type = INSPECT_SITES }, on_reply, armer);
-	if (jobs_send(armer->job, &request) == 0)
-		g_queue_push_tail(&armer->awaited, ID_KEY(record->head.id));
+	loader->used = now;
+	if (!loader->job)
+		loader->job = jobs_stream(loader->shared->jobs,
+					  &(struct packet_out){ .type = INSPECT_SITES }, on_reply,
+					  loader);
+	if (jobs_send(loader->job, &request) == 0)
+		g_queue_push_tail(&loader->awaited, ID_KEY(record->head.id));
 }
 
-void site_armer_tick(struct site_armer *armer)
+void recipe_loader_tick(struct recipe_loader *loader)
 {
-	if (armer->job && clock_monotonic() - armer->used > KEPT_WHILE_IDLE)
-		end_job(armer);
+	if (loader->job && clock_monotonic() - loader->used > KEPT_WHILE_IDLE)
+		end_job(loader);
 }
 
-struct site_armer *site_armer_create(const struct peers *peers)
+struct recipe_loader *recipe_loader_create(const struct resolver_context *shared)
 {
-	struct site_armer *armer = g_new0(struct site_armer, 1);
+	struct recipe_loader *loader = g_new0(struct recipe_loader, 1);
 
-	armer->peers = peers;
-	return armer;
+	loader->shared = shared;
+	return loader;
 }
 
-void site_armer_destroy(struct site_armer *armer)
+void recipe_loader_destroy(struct recipe_loader *loader)
 {
-	end_job(armer);
-	g_free(armer);
+	end_job(loader);
+	g_free(loader);
 }

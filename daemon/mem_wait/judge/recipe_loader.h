@@ -7,11 +7,11 @@
 #include "bpf/shared/site_record.h"
 #include "names/naming.h"
 
-struct site_armer;
+struct recipe_loader;
 
-struct site_armer *site_armer_create(const struct peers *peers);
-void site_armer_destroy(struct site_armer *armer);
+struct recipe_loader *recipe_loader_create(const struct resolver_context *shared);
+void recipe_loader_destroy(struct recipe_loader *loader);
 
-void site_armer_submit(struct site_armer *armer, const struct site_record *record);
+void recipe_loader_submit(struct recipe_loader *loader, const struct site_record *record);
 /* Ends the inspector's job when it has long had nothing to do. */
-void site_armer_tick(struct site_armer *armer);
+void recipe_loader_tick(struct recipe_loader *loader);

@@ -1,0 +1,13 @@
+/* The instruction sets whose code can be unwound and decoded. */
+#pragma once
+
+enum machine {
+	MACHINE_X86_64,
+	MACHINE_ARM64,
+};
+
+#if defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
+#define THIS_MACHINE MACHINE_ARM64
+#else
+#define THIS_MACHINE MACHINE_X86_64
+#endif
