@@ -7,6 +7,9 @@ endif
 TESTS = $(check_PROGRAMS)
 TESTS_ENVIRONMENT = G_SLICE=always-malloc
 
+noinst_PROGRAMS += tests/rig/ask_types
+tests_rig_ask_types_LDADD = $(DAEMON_LIBS)
+
 # The distribution's own, which is the one that sees its pytest packages.
 PYTHON = /usr/bin/python3
 PYTEST = CACHEMON_BUILD=$(abs_builddir) $(PYTHON) -B -m pytest
@@ -49,4 +52,5 @@ if SYSTEM_TESTS
 	$(MAKE) $(AM_MAKEFLAGS) check-hardware
 endif
 
-EXTRA_DIST += pytest.ini tests/hardware tests/system $(wildcard $(srcdir)/tests/unit/*.h)
+EXTRA_DIST += pytest.ini tests/hardware tests/rig tests/system \
+	$(wildcard $(srcdir)/tests/unit/*.h)

@@ -25,7 +25,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.dont_write_bytecode = True
-sys.path.insert(0, str(SYSTEM_TESTS := Path(__file__).resolve().parent.parent / "system"))
+sys.path.insert(0, str(RIG := Path(__file__).resolve().parent.parent / "rig"))
 
 from host import Host  # noqa: E402
 from meters import overlap  # noqa: E402
@@ -231,7 +231,7 @@ def seconds_to_a_verdict():
         return waited > spent / 2
 
     with contextlib.redirect_stdout(None), Host() as host:
-        program = host.compile("waits", SYSTEM_TESTS / "waits.c")
+        program = host.compile("waits", RIG / "waits.c")
         host.start(events="cpu-clock,mem-wait", rate=99)
         host.spawn(program, 60000, "fifth")
         started = time.monotonic()

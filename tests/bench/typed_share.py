@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 sys.dont_write_bytecode = True
-sys.path[:0] = [str(Path(__file__).resolve().parent.parent / name) for name in ("system", "vm")]
+sys.path[:0] = [str(Path(__file__).resolve().parent.parent / name) for name in ("rig", "vm")]
 
 from host import Host  # noqa: E402
 from programs import execute  # noqa: E402

@@ -14,7 +14,7 @@ import sys
 from pathlib import Path
 
 sys.dont_write_bytecode = True
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "system"))
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "rig"))
 
 from host import Host  # noqa: E402
 from meters import PYTHON, SQLITE, bytes_under  # noqa: E402

@@ -1,14 +1,14 @@
 """mem-wait finds the loops of waits.c that wait on memory, and not their twins that do not."""
 import re
-from pathlib import Path
 
 import pytest
 
 from programs import execute
+from protocol import SOURCE
 from reports import samples_of, value_of
 from waiting import wait_for
 
-SOURCE = Path(__file__).with_name("waits.c")
+WAITS = SOURCE / "tests/rig/waits.c"
 EVENTS = "cpu-clock,mem-wait"
 WAITING = ["chase", "gather", "equal", "search", "copy", "skim"]
 NOT_WAITING = [f"{loop}_near" for loop in WAITING] + ["crawl_far", "revisit_far"]
@@ -29,7 +29,7 @@ def wait_for_part(host, least, **options):
 
 @pytest.fixture(scope="module")
 def program(shared_host):
-    return shared_host.compile("waits", SOURCE, "-no-pie")
+    return shared_host.compile("waits", WAITS, "-no-pie")
 
 
 @pytest.fixture(scope="module")

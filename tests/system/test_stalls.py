@@ -175,7 +175,7 @@ def test_a_filesystem_that_hangs_is_no_stalled_role(host, systemd, operation):
     folder = host.dir / "mount"
     folder.mkdir()
     server = host.spawn("unshare", "--mount",
-                        host.compile("stalling_fs", SOURCE / "tests/system/stalling_fs.c"),
+                        host.compile("stalling_fs", SOURCE / "tests/rig/stalling_fs.c"),
                         host.burner("slow", 10), folder, operation, stdout=subprocess.PIPE)
     assert server.stdout.readline() == b"mounted\n"
     each = "nsenter", "--target", server.pid, "--mount", "sh", "-c"

@@ -3,6 +3,3 @@ libdaemon_a_SOURCES += \
 	%D%/homes.c %D%/jobs.c %D%/jump_tables.c %D%/layout.c %D%/lift_arm64.c %D%/lift_x86.c \
 	%D%/place.c %D%/program.c %D%/routine.c %D%/spelling.c %D%/state.c %D%/transfer.c \
 	%D%/type.c %D%/value.c %D%/variables.c
-
-noinst_PROGRAMS += tests/system/ask_types
-tests_system_ask_types_LDADD = $(DAEMON_LIBS)

@@ -123,7 +123,7 @@ def test_a_stalling_file_costs_only_its_own_names(trial, operation):
     folder = trial.dir / f"stalls-{operation}"
     folder.mkdir()
     server = trial.hold("unshare", "--mount",
-                        trial.compile("stalling_fs", SOURCE / "tests/system/stalling_fs.c"),
+                        trial.compile("stalling_fs", SOURCE / "tests/rig/stalling_fs.c"),
                         trial.burner("slow", 20), folder, operation)
     trial.shell(f"for i in $(seq 12); do {folder}/$i; done",
                 "nsenter", "--target", server.pid, "--mount")

@@ -49,7 +49,7 @@ def test_each_released_format_is_read_and_added_to(host, fixture):
 def test_the_format_that_is_built_has_a_fixture(host):
     host.start()
     assert (FIXTURES / f"format-{sql(host.database, 'PRAGMA user_version')}.db").exists(), \
-        "run tests/system/write_fixture.py"
+        "run tests/rig/write_fixture.py"
 
 
 def test_a_newer_one_is_refused_untouched(host):

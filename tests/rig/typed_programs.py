@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from programs import BUILD, execute
 
-ASK_TYPES = BUILD / "tests/system/ask_types"
+ASK_TYPES = BUILD / "tests/rig/ask_types"
 SCALARS = ["char", "short", "int", "long", "unsigned", "double"]
 
 # Each reaches a `{T}` its own way and does `{}` to it. What else it may touch is in SCAFFOLD.
