@@ -1,14 +1,14 @@
 /*
  * Each process's instructions and cycles, from two counters that never interrupt. They are read
- * when a CPU changes task and at samples that come anyway, and each run between two readings is
- * charged to the task that ran it.
+ * when a CPU changes task and at other events' samples. The time between two readings is a run, and
+ * is charged to the task that ran.
  *
  * A reading can cost microseconds in a virtual machine. So when a CPU changes task many times
  * between two samples, a run is measured with a chance of 1 in N, and stands for N.
  */
 #pragma once
 
-#include "bpf/count.h"
+#include "bpf/output.h"
 #include "bpf/process.h"
 #include "bpf/shared/run_rules.h"
 
@@ -16,7 +16,7 @@ struct run {
 	__u64 instructions; /* at its start */
 	__u64 cycles;
 	__u64 time;
-	/* Still current throughout a change of task, which a sample may interrupt. */
+	/* The task last switched out. A sample during the switch still sees it as current. */
 	volatile __u64 previous_task;
 	__u32 weight; /* 0 if it is not being measured */
 	__u32 since_sample;
@@ -35,7 +35,7 @@ struct counters_map {
 	__uint(value_size, sizeof(__u32));
 } instruction_counters SEC(".maps"), cycle_counters SEC(".maps");
 
-/* Apart from the samples, so that a storm of short processes cannot crowd those out. */
+/* Separate from the samples' maps, so that many short processes cannot fill those. */
 struct counts_map activity_even SEC(".maps"), activity_odd SEC(".maps");
 
 static __always_inline struct run *run_get(void)
@@ -52,7 +52,7 @@ static __always_inline void activity_charge(void *counts, __u64 process, __u32 e
 				 .cpu = bpf_get_smp_processor_id() };
 	struct event_totals *total;
 
-	/* A process that has not been sampled has no row to lose it from. */
+	/* Only sampled processes are reported, so only their counts can be lost. */
 	if (count_into(counts, &key, value) || !announce_find(process))
 		return;
 	total = bpf_map_lookup_elem(&totals, &event);
@@ -61,7 +61,7 @@ static __always_inline void activity_charge(void *counts, __u64 process, __u32 e
 }
 
 /* Ends the current task's run and begins one that stands for `weight`. */
-__noinline int activity_cut(__u32 weight)
+__noinline int activity_next_run(__u32 weight)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct run *run = run_get();
@@ -106,8 +106,8 @@ static __always_inline void activity_at_sample(bool in_scope)
 	if (run->previous_task == bpf_get_current_task())
 		return;
 	if (in_scope)
-		activity_cut(1);
-	else /* idle, for one */
+		activity_next_run(1);
+	else /* such as the idle task */
 		run->weight = 0;
 }
 
@@ -133,6 +133,6 @@ int on_task_change(struct bpf_raw_tracepoint_args *context)
 	if (weight && !BPF_CORE_READ(next, pid))
 		weight = 0;
 	if (weight || run->weight)
-		activity_cut(weight);
+		activity_next_run(weight);
 	return 0;
 }

@@ -15,7 +15,7 @@ static __always_inline void anonymous_set_source(struct file *file, __u64 start,
 	file_describe(id, (__u64)file, start, end);
 }
 
-/* The mapping at `address`, if it is of a file that the region could be a hole in; else 0. */
+/* The mapping at `address`, if the region could have replaced a part of its file; else 0. */
 __noinline __u64 anonymous_neighbour(__u64 address, __u64 region_start, __u64 region_size)
 {
 	struct vm_area_struct *vma = (void *)vma_walk(address);
@@ -61,7 +61,7 @@ __noinline int anonymous_announce(__u64 address, __u64 start, __u64 end)
 		anonymous_set_source(BPF_CORE_READ(mm, exe_file), 0, 0);
 	else
 		anonymous_try_neighbours(start, end);
-	file_describe_mapping();
+	file_describe_thread();
 	record->exec_id = scratch->exec_id;
 	record->start = start;
 	record->end = end;

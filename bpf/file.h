@@ -1,4 +1,4 @@
-/* Ids for mapped files, and the record that has the opener open one while it is still there. */
+/* Ids for mapped files, and the record that asks the opener to open one while it is mapped. */
 #pragma once
 
 #include "bpf/process.h"
@@ -17,7 +17,7 @@
 		 : NANOSECONDS(BPF_CORE_READ((struct inode___6_1 *)(inode), i_##name.tv_sec),    \
 			       BPF_CORE_READ((struct inode___6_1 *)(inode), i_##name.tv_nsec)))
 
-/* Inode numbers are reused at once and files are rewritten in place, so those are not enough. */
+/* Includes size and change time: inode numbers are reused, and files are rewritten in place. */
 static __always_inline __u64 file_content_id(struct inode *inode)
 {
 	__u64 device = BPF_CORE_READ(inode, i_sb, s_dev);
@@ -40,7 +40,7 @@ __noinline __u64 file_id(__u64 kernel_file)
 	       PLACE_FIRST_FILE;
 }
 
-__noinline int file_describe_mapping(void)
+__noinline int file_describe_thread(void)
 {
 	struct scratch *scratch = scratch_get();
 
@@ -90,7 +90,7 @@ __noinline __u32 file_describe_path(__u64 id, __u64 kernel_file)
  */
 static __always_inline __u32 file_describe(__u64 id, __u64 kernel_file, __u64 start, __u64 end)
 {
-	file_describe_mapping();
+	file_describe_thread();
 	file_describe_inode(kernel_file, start, end);
 	return file_describe_path(id, kernel_file);
 }

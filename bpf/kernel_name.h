@@ -1,11 +1,11 @@
 /*
- * The kernel names its own addresses, as it does in a backtrace. That is right for modules and
- * BPF programs however briefly they are loaded, and no copy of kallsyms is kept. For a module that
- * is a search of all its symbols, perhaps in an NMI, so names outlast epochs until they are many.
+ * The kernel names its own addresses, as it does in a backtrace. That is right for modules and BPF
+ * programs however briefly they are loaded, and needs no copy of kallsyms. In a module it searches
+ * all the symbols, perhaps in an NMI, so names are kept across epochs until their map fills.
  */
 #pragma once
 
-#include "bpf/announce.h"
+#include "bpf/output.h"
 
 #define NAME_MAY_CHANGE 1
 #define NAME_WORDS_HASHED 8
@@ -25,7 +25,7 @@ static __always_inline void kernel_name_remember(__u64 id, __u32 note)
 	kernel_names_found++;
 }
 
-/* No tracepoint tells when a BPF program's address is given to another, or to nothing. */
+/* No tracepoint reports that a BPF program's address, or an unnamed one, has been reused. */
 static __always_inline bool kernel_name_may_change(const char *text)
 {
 	return text[0] == '0' || (text[0] == 'b' && text[1] == 'p' && text[2] == 'f');

@@ -14,7 +14,7 @@ static __always_inline void mapping_begin_sample(struct scratch *scratch, struct
 		changes = newer->mm_lock_seq.sequence;
 	else if (mm && bpf_core_field_exists(mm->mm_lock_seq))
 		changes = (__u32)mm->mm_lock_seq;
-	else /* Nothing tells of changes, so the cache serves the frames of one sample. */
+	else /* The kernel has no change counter, so the cache lasts for one sample. */
 		changes = scratch->cache_owner;
 	owner = id_mix(scratch->exec_id + control.tick,
 		       changes ^ (__u64)control.files_forgotten << 32);
@@ -49,9 +49,8 @@ static __always_inline bool mapping_read(struct scratch *scratch, __u64 address)
 	return BPF_CORE_READ(vma, vm_flags) & VM_EXEC;
 }
 
-/* Sets the scratch area's `mapping` from the cache, and returns the entry; NULL if it is not there.
- */
-static __always_inline struct mapping *mapping_recall(struct scratch *scratch, __u64 address)
+/* Copies the cached entry to the scratch area's `mapping` and returns it; NULL on a miss. */
+static __always_inline struct mapping *mapping_from_cache(struct scratch *scratch, __u64 address)
 {
 	for (__u32 i = 0; i < MAPPING_CACHE_SIZE && i < scratch->cache_used; i++) {
 		struct mapping *cached = &scratch->cache[i];
@@ -76,7 +75,7 @@ __noinline int mapping_find(__u64 address)
 
 	if (!scratch)
 		return 0;
-	cached = mapping_recall(scratch, address);
+	cached = mapping_from_cache(scratch, address);
 	if (!cached) {
 		if (!mapping_read(scratch, address))
 			return 0;
@@ -95,7 +94,7 @@ __noinline int mapping_find(__u64 address)
 	else if (cached->file >= PLACE_FIRST_FILE && !known)
 		cached->unannounced = address;
 	if (cached->unannounced)
-		scratch->cache_has_news = true;
+		scratch->cache_has_unannounced = true;
 	return 1;
 }
 
@@ -120,9 +119,9 @@ static long mapping_announce_one(__u32 index, void *unused)
 /* Announcing takes most of the stack that BPF has, so call this only from a program's own frame. */
 static __always_inline void mapping_announce(struct scratch *scratch)
 {
-	if (scratch->cache_has_news)
+	if (scratch->cache_has_unannounced)
 		bpf_loop(MAPPING_CACHE_SIZE, mapping_announce_one, NULL, 0);
-	scratch->cache_has_news = false;
+	scratch->cache_has_unannounced = false;
 }
 
 /* For use at any depth: it leaves the announcing to its caller. */

@@ -1,6 +1,7 @@
 /*
- * mem-wait's part of a timer sample: announce a site once it is hot, and after the collector has
- * armed it, add the address that it used to the thread's sketch. docs/mem-wait.md has the method.
+ * mem-wait's part of a timer sample. It announces a site once that is hot. After the collector has
+ * stored a recipe for the site, each sample there is a probe: the data address is computed and
+ * added to the thread's sketch. docs/mem-wait.md has the method.
  */
 #pragma once
 
@@ -11,10 +12,10 @@
 #define HITS_TO_ANNOUNCE 3
 #define HITS_WHEN_BUSY 12
 #define HITS_LAST_TICKS 30
-/* Decoding a site costs as much as dozens of samples, so announcements are rationed. */
+/* Decoding a site costs as much as dozens of samples, so announcements are rate-limited. */
 #define ANNOUNCEMENT_SPACING_NS (1000000000 / 32)
 #define ANNOUNCEMENT_BURST 512
-/* A longer gap between probes was spent elsewhere. */
+/* Caps the time between two probes of a site: in a longer gap the thread ran other code. */
 #define MAX_GAP_PERIODS 4
 #define STACK_RED_ZONE 128
 #define STACK_REACH 16384
@@ -24,7 +25,9 @@
 /* Both are set only if mem-wait is on. */
 const volatile __u32 private_cache_lines;
 const volatile __u32 probed_event;
-__u64 announcements_paid_until;
+
+/* The rate limiter's state: each announcement moves this time on by the spacing. */
+__u64 rate_limit_until;
 
 struct site_hits {
 	__u32 tag;
@@ -35,7 +38,7 @@ struct site_hits {
 struct sketch_slot {
 	__u64 owner;
 	__u64 last_probe;
-	__u64 last_sample; /* on its thread's clock */
+	__u64 last_sample; /* its thread's `samples` at the last probe */
 	struct sketch sketch;
 };
 
@@ -45,8 +48,8 @@ struct sketch_set {
 
 struct thread_history {
 	__u32 thread;
-	__u16 probes; /* as in struct probe */
-	__u16 samples; /* its clock, which stops while it does not run */
+	__u16 probes; /* as `thread_history` in struct probe */
+	__u16 samples; /* a measure of its CPU time */
 };
 
 struct wait_scratch {
@@ -80,7 +83,7 @@ struct {
 	__uint(value_size, sizeof(struct recipe));
 } recipes SEC(".maps");
 
-/* A thread runs on one CPU at a time. A race for a slot can only blur one probe. */
+/* No lock: a thread runs on one CPU at a time, and a race for a slot spoils only one probe. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1);
@@ -88,7 +91,7 @@ struct {
 	__uint(value_size, sizeof(struct sketch_set));
 } sketches SEC(".maps");
 
-/* NULL without mem-wait, so that the verifier passes over all that follows. */
+/* NULL without mem-wait, so that the verifier skips the callers' code as dead. */
 static __always_inline struct wait_scratch *wait_scratch_get(void)
 {
 	__u32 zero = 0;
@@ -96,7 +99,7 @@ static __always_inline struct wait_scratch *wait_scratch_get(void)
 	return private_cache_lines ? bpf_map_lookup_elem(&wait_scratches, &zero) : NULL;
 }
 
-static __always_inline long read_either(void *to, __u32 size, __u64 from)
+static __always_inline long read_user_or_kernel(void *to, __u32 size, __u64 from)
 {
 	if ((__s64)from < 0)
 		return bpf_probe_read_kernel(to, size, (void *)from);
@@ -113,14 +116,14 @@ static __always_inline struct thread_history *thread_history_get(struct wait_scr
 	return history;
 }
 
-/* Other memory might be a device's, where a second read has effects. */
+/* Reads only near the stack pointer. Other memory might be a device's, where reads have effects. */
 static inline __u64 recipe_read_stack(const struct recipe_registers *registers, __u64 address)
 {
 	__u64 top = registers->value[offsetof(struct registers, sp) / sizeof(__u64)];
 	__u64 word = 0;
 
 	if (address - top + STACK_RED_ZONE < STACK_REACH)
-		read_either(&word, sizeof(word), address);
+		read_user_or_kernel(&word, sizeof(word), address);
 	return word;
 }
 
@@ -141,7 +144,8 @@ __noinline int site_read_side(__u64 ip, __u64 room, int before)
 		at = SITE_WINDOW_REACH - (before ? size : 0);
 		/* Linux 6.1 loses the bounds of a pointer that is subtracted from. */
 		barrier_var(at);
-		if (!read_either(&wait->record.window.bytes[at], size, ip + at - SITE_WINDOW_REACH))
+		if (!read_user_or_kernel(&wait->record.window.bytes[at], size,
+					 ip + at - SITE_WINDOW_REACH))
 			return size;
 	}
 	return 0;
@@ -153,7 +157,7 @@ enum site_heat {
 	SITE_HOT
 };
 
-/* A slot goes to whichever site outnumbers the others that share it. */
+/* Sites that hash to one slot compete by majority vote, so the most frequent keeps it. */
 static __always_inline enum site_heat site_add_hit(__u64 site, __u32 needed)
 {
 	__u32 index = site % SITE_HIT_SLOTS, tag = site >> 32;
@@ -172,7 +176,7 @@ static __always_inline enum site_heat site_add_hit(__u64 site, __u32 needed)
 	}
 	if (++hits->count < needed)
 		return SITE_COLD;
-	/* If the announcement is lost, as many hits bring another. */
+	/* Start again, so that the site is announced again if this record is lost. */
 	hits->count = 0;
 	return (__u16)(tick - hits->tick) <= 1 ? SITE_HOT : SITE_WARM;
 }
@@ -181,25 +185,24 @@ static __always_inline enum site_heat site_add_hit(__u64 site, __u32 needed)
 __noinline int site_count_hit(__u64 ip, __u64 start, __u64 end)
 {
 	struct wait_scratch *wait = wait_scratch_get();
-	__u64 now = bpf_ktime_get_ns(), paid_until = announcements_paid_until;
-	__u64 debt = paid_until > now ? (paid_until - now) / ANNOUNCEMENT_SPACING_NS : 0;
+	__u64 now = bpf_ktime_get_ns(), until = rate_limit_until;
+	__u64 burst_used = until > now ? (until - now) / ANNOUNCEMENT_SPACING_NS : 0;
 	struct site_record *record;
 	enum site_heat heat;
 
-	if (!wait || debt >= ANNOUNCEMENT_BURST)
+	if (!wait || burst_used >= ANNOUNCEMENT_BURST)
 		return 0;
-	heat = site_add_hit(wait->site,
-			    debt < ANNOUNCEMENT_BURST / 2 ? HITS_TO_ANNOUNCE : HITS_WHEN_BUSY);
+	heat = site_add_hit(wait->site, burst_used < ANNOUNCEMENT_BURST / 2 ? HITS_TO_ANNOUNCE
+									    : HITS_WHEN_BUSY);
 	if (heat == SITE_COLD)
 		return 0;
-	announcements_paid_until = (paid_until > now ? paid_until : now) + ANNOUNCEMENT_SPACING_NS;
+	rate_limit_until = (until > now ? until : now) + ANNOUNCEMENT_SPACING_NS;
 	record = &wait->record;
 	__builtin_memset(&record->window, 0, sizeof(record->window));
 	record->window.before = site_read_side(ip, ip - start, true);
 	record->window.after = site_read_side(ip, end - ip, false);
 	record_begin(&record->head, RECORD_SITE, wait->site, sizeof(*record));
-	/* A hot site may be a short process's. The rest are not worth waking three processes for.
-	 */
+	/* A hot site's process may exit soon. A warm one is not worth waking three processes. */
 	bpf_ringbuf_output(&collector_ring, record, sizeof(*record),
 			   heat == SITE_HOT ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 	return 0;
@@ -273,8 +276,8 @@ __noinline int site_probe(__u64 process, __u64 period)
 }
 
 /*
- * One user can rewrite a private copy of a file's code, so each user has sites of their own. A JIT
- * reuses its addresses, so there the code itself is part of the id.
+ * The id includes the user, who can rewrite a private mapping of a file's code and must not affect
+ * others' recipes. A JIT reuses addresses, so for anonymous code it includes the code's bytes.
  */
 static __always_inline __u64 site_id(struct scratch *scratch, struct task_struct *task,
 				     const struct place *place, __u64 ip)

@@ -81,7 +81,7 @@ static __always_inline __u32 path_of_file(struct scratch *scratch, struct file *
 static __always_inline __u32 path_of_cgroup(struct scratch *scratch, struct cgroup *cgroup,
 					    char *out)
 {
-	/* The size starts as a value that the verifier cannot follow, so that it need not try. */
+	/* path_append(0, 0) is 0, but the verifier cannot tell, so does not track each size. */
 	struct path_walk walk = { .at = cgroup, .size = path_append(0, 0) };
 
 	bpf_loop(MAX_PATH_STEPS, path_step_cgroup, &walk, 0);

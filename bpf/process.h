@@ -1,10 +1,10 @@
 /*
- * Who was sampled. A process is its pid, its start time and its count of execs, all of which the
- * task itself holds, so there is no life cycle to follow and none to miss.
+ * Identifies the sampled process by its pid, start time and count of execs. All three are read from
+ * the task, so forks and exits need not be traced.
  */
 #pragma once
 
-#include "bpf/announce.h"
+#include "bpf/output.h"
 #include "bpf/path.h"
 
 #define MAX_NAMESPACE_DEPTH 33
@@ -105,7 +105,7 @@ __noinline int process_announce(__u32 uid)
 		record->pids[i].namespace = exists ? BPF_CORE_READ(upid, ns, ns.inum) : 0;
 		record->pids[i].pid = exists ? BPF_CORE_READ(upid, nr) : 0;
 	}
-	/* A task in the last moments of its exit has given its pid back. */
+	/* A task at the very end of its exit has already released its struct pid. */
 	if (!pid)
 		record->pids[0] = (struct namespace_pid){ PROC_PID_INIT_INO, record->host_pid };
 	BPF_CORE_READ_STR_INTO(&record->comm, leader, comm);
@@ -142,7 +142,7 @@ static __always_inline void process_identify(struct scratch *scratch, struct tas
 
 	scratch->exec_id = process_exec_id(task);
 	scratch->process = process_id(task, scratch->exec_id);
-	/* Between interrupts the map leaves the cache, so looking there is slow. */
+	/* Avoid the look-up, which is slow: the map leaves the CPU's cache between interrupts. */
 	if (scratch->announced_process == scratch->process + epoch)
 		return;
 	if (announce_find(scratch->process))

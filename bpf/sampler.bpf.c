@@ -1,17 +1,16 @@
 /* Runs at each overflow of each event, perhaps in an NMI, and adds the sample to the live map. */
 #include "bpf/activity.h"
-#include "bpf/branches.h"
-#include "bpf/ibs_sample.h"
 #include "bpf/mem_wait.h"
 #include "bpf/shared/recording.h"
+#include "bpf/stack.h"
 #include "bpf/weight.h"
 
-/* The kernel lends its tracing helpers only to programs under a GPL-compatible licence. */
+/* The kernel allows its tracing helpers only in programs under a GPL-compatible licence. */
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 __u64 recording_losses[RECORDING_SLOTS][RECORDED_EVENTS];
 
-/* A period that suited a quiet second must not last through a busy one. */
+/* Wakes the collector when samples come much faster than planned, to retune the period early. */
 static __always_inline void watch_for_burst(struct event_totals *total)
 {
 	struct record burst;
@@ -26,7 +25,7 @@ static __always_inline void watch_for_burst(struct event_totals *total)
 	bpf_ringbuf_output(&collector_ring, &burst, sizeof(burst), BPF_RB_FORCE_WAKEUP);
 }
 
-/* The sample's own registers tell only if they are all from user mode. */
+/* Uses the sample's registers if all are from user mode, else those saved on kernel entry. */
 static __always_inline bool runs_32_bit_code(struct bpf_perf_event_data *context,
 					     struct task_struct *task)
 {
@@ -41,7 +40,7 @@ static __always_inline bool runs_32_bit_code(struct bpf_perf_event_data *context
 }
 
 enum sample_trait {
-	SAMPLE_OF_TIMER = 1, /* the one that mem-wait is judged on */
+	SAMPLE_OF_TIMER = 1, /* the timer whose samples mem-wait probes */
 	SAMPLE_OF_HARDWARE = 2,
 	SAMPLE_WITH_BRANCHES = 4,
 };

@@ -166,8 +166,9 @@ static __always_inline __u64 stack_finish(struct scratch *scratch)
 }
 
 /*
- * IBS gives its own address with the interrupt's stack pointer, from which the kernel's unwinder
- * would go astray. An event that asks for a call chain has one made from the interrupt's registers.
+ * IBS pairs the sampled op's address with the interrupt's stack pointer, which misleads the
+ * kernel's unwinder. If the event asks for a call chain, the kernel has already made a correct one
+ * from the interrupt's registers.
  */
 static __always_inline bool stack_kernel_can_be_walked(struct bpf_perf_event_data *context)
 {
@@ -187,10 +188,34 @@ static __always_inline __u64 stack_identify(struct bpf_perf_event_data *context,
 	bool has_gap = in_kernel && !stack_kernel_can_be_walked(context);
 
 	stack_begin(scratch);
-	if (has_gap) /* one frame with no name stands for the kernel's */
+	if (has_gap) /* one unnamed frame stands for all the kernel's frames */
 		stack_push(PLACE_KERNEL, 0);
 	if (!in_kernel || has_gap || stack_walk_kernel(context, scratch, leaf))
 		stack_walk_user(scratch, task, leaf, ip);
 	scratch->stack.truncated |= has_gap;
+	return stack_finish(scratch);
+}
+
+static long branches_step(__u32 index, void *unused)
+{
+	struct scratch *scratch = scratch_get();
+	__u64 at = index;
+
+	barrier_var(at);
+	return loop_ends_if(!scratch || at >= MAX_BRANCHES ||
+			    !stack_push_user(scratch, scratch->branches[at].from));
+}
+
+/* Takes the callers from an Intel CPU's branch records, which must be in call-stack mode. */
+static __always_inline __u64 branches_identify(struct bpf_perf_event_data *context,
+					       struct scratch *scratch)
+{
+	long size =
+		bpf_read_branch_records(context, scratch->branches, sizeof(scratch->branches), 0);
+	__u32 count = size > 0 ? (__u64)size / sizeof(struct branch) : 0;
+
+	stack_begin(scratch);
+	/* The CPU drops the oldest calls silently, so such a stack is always marked truncated. */
+	bpf_loop(count, branches_step, NULL, 0);
 	return stack_finish(scratch);
 }

@@ -34,9 +34,9 @@ struct mapping {
 
 struct user_walk {
 	struct unwind_state state;
-	struct mapping mapping; /* of the frame that it has come to */
+	struct mapping mapping; /* of the current frame */
 	struct unwind_rule rule;
-	__u64 ruled_address; /* what `rule` is for; recursion asks for the same one again */
+	__u64 rule_address; /* what `rule` is for; recursion asks for the same one again */
 	__u64 ordinary_start, ordinary_end; /* the last mapping found not to be a device's */
 	bool starts_at_leaf;
 };
@@ -52,14 +52,14 @@ struct branch {
 struct scratch {
 	__u64 exec_id;
 	__u64 process;
-	__u64 announced_process; /* the last found in `announced`, by its key there */
+	__u64 announced_process; /* the key last found in `announced` */
 	bool is_32_bit;
 	bool saw_anonymous;
 
 	struct mapping mapping; /* the last one found */
 	__u64 cache_owner;
 	__u32 cache_used;
-	bool cache_has_news;
+	bool cache_has_unannounced;
 	struct mapping cache[MAPPING_CACHE_SIZE];
 
 	__u64 pivots[MAPLE_MAX_PIVOTS];
@@ -92,7 +92,7 @@ struct {
 	__type(value, struct event_totals);
 } totals SEC(".maps");
 
-/* Draining a live map loses counts, so two take turns. The collector sizes those with 1 entry. */
+/* Draining a map in use loses counts, so two alternate. The collector sizes those with 1 entry. */
 struct counts_map {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);

@@ -26,7 +26,7 @@ static __always_inline bool unwind_read(struct unwind_state *state, __u64 addres
 	return !bpf_probe_read_user(out, size, (void *)address);
 }
 
-/* Unlike mapping_find(), this announces nothing: the address is only a word that lay about. */
+/* Unlike mapping_find(), this announces nothing: the address may be any word from the stack. */
 __noinline int user_stack_classify(__u64 address)
 {
 	struct scratch *scratch = scratch_get();
@@ -34,13 +34,14 @@ __noinline int user_stack_classify(__u64 address)
 	struct file_state *file;
 
 	if (!settings.stacks || !scratch || address < LOWEST_CODE || address >> 56 ||
-	    !(mapping_recall(scratch, address) || mapping_read(scratch, address)))
+	    !(mapping_from_cache(scratch, address) || mapping_read(scratch, address)))
 		return UNWIND_NOT_CODE;
 	if (scratch->mapping.file == PLACE_ANONYMOUS)
 		return UNWIND_JIT_CODE;
 	file = bpf_map_lookup_elem(&files, &scratch->mapping.file);
 	if (!file || !file->table)
-		return UNWIND_DESCRIBED_CODE; /* most code is, and to say so errs towards cutting */
+		/* most code is; if not, the stack is only cut short */
+		return UNWIND_DESCRIBED_CODE;
 	user_stack_find_rule(file->table, address - scratch->mapping.bias, &rule);
 	return rule.kind == UNWIND_NONE || rule.kind == UNWIND_STUB ? UNWIND_FILE_CODE
 								    : UNWIND_DESCRIBED_CODE;
@@ -119,12 +120,12 @@ __noinline int user_stack_start(struct user_walk *walk)
 #endif
 	unwind_start(&walk->state, THIS_MACHINE, mm->start_stack);
 	walk->mapping.end = 0;
-	walk->ruled_address = 0;
+	walk->rule_address = 0;
 	walk->ordinary_end = 0;
 	return 1;
 }
 
-/* Where the frame that the walk has come to lies. */
+/* The place of the walk's current frame. */
 static __always_inline struct place user_stack_place(struct scratch *scratch)
 {
 	struct user_walk *walk = &scratch->walk;
@@ -145,13 +146,13 @@ static __always_inline enum unwind_result user_stack_step(struct user_walk *walk
 
 	if (walk->mapping.file == PLACE_ANONYMOUS)
 		return user_stack_guess(&walk->state);
-	/* Until its table comes, nothing says that a file's frame pointers can be trusted. */
+	/* Until a file's table is loaded, there is no knowing whether it uses frame pointers. */
 	if (!walk->mapping.table)
 		return UNWIND_CUT;
-	if (address != walk->ruled_address)
+	if (address != walk->rule_address)
 		user_stack_find_rule(walk->mapping.table, address - walk->mapping.bias,
 				     &walk->rule);
-	walk->ruled_address = address;
+	walk->rule_address = address;
 	return walk->rule.kind == UNWIND_NONE ? user_stack_guess(&walk->state)
 					      : user_stack_follow(walk);
 }

@@ -1,8 +1,8 @@
 /*
  * Finds the mapping that holds an address by reading the process's maple tree, with no lock.
- * bpf_find_vma() works once a sample and fails beside a busy mmap(); this serves every frame.
- * Probe reads cannot fault, and a mapping counts only if it holds the address and belongs to
- * this process, so a tree that changes underfoot can cost an answer but not give a wrong one.
+ * bpf_find_vma() works only once a sample, and fails while mmap() holds the lock. Probe reads
+ * cannot fault, and a mapping is accepted only if it holds the address and belongs to this process,
+ * so a concurrent change can make the search fail but not give a wrong answer.
  */
 #pragma once
 
@@ -73,7 +73,7 @@ static __always_inline struct vm_area_struct *vma_find(__u64 address)
 	return (void *)vma;
 }
 
-/* The file behind a mapping; NULL for the memory in a file's guise that JITs and huge pages use. */
+/* A mapping's file; NULL if it is really anonymous, like a JIT's memfd or huge pages. */
 static __always_inline struct file *vma_file(struct vm_area_struct *vma)
 {
 	struct file *file = BPF_CORE_READ(vma, vm_file);

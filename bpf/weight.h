@@ -1,7 +1,9 @@
-/* How much of its event a sample stands for. */
+/* Whether a sample counts, and how much of its event it stands for. */
 #pragma once
 
 #include "bpf/state.h"
+
+#include "bpf/shared/ibs.h" /* needs the kernel's types */
 
 static __always_inline __u64 count_of(struct perf_event *event)
 {
@@ -49,9 +51,10 @@ static __always_inline __u64 weigh(struct bpf_perf_event_data *context, struct e
 }
 
 /*
- * A counter can overflow, in an NMI, while another event's sample is being taken, and the kernel
- * then skips BPF. Those misses are the profiler's own, so they must not show as lost. A counter's
- * count moves only when it overflows or is read: call this before the sample and again after it.
+ * A counter can overflow, in an NMI, while this program handles another event's sample, and the
+ * kernel then skips BPF for it. The profiler caused those events itself, so they are added to
+ * `periods` in order not to show as lost. A counter's count changes only when it overflows or is
+ * read: call this before the sample and again after it.
  */
 __noinline int own_overflows_note(int is_after)
 {
@@ -71,3 +74,31 @@ __noinline int own_overflows_note(int is_after)
 	}
 	return 0;
 }
+
+#if defined(__TARGET_ARCH_x86)
+#define PF_VCPU 1
+
+/* `registers` is the address of a union ibs_registers. */
+__noinline int ibs_sample_matches(__u32 filter, __u64 registers)
+{
+	union ibs_registers copy = { 0 };
+
+	/* IBS cannot exclude guests, and a guest's address would be named as the host's. */
+	if (BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), flags) & PF_VCPU)
+		return false;
+	return !bpf_probe_read_kernel(&copy, sizeof(copy), (void *)registers) &&
+	       ibs_matches(filter, &copy);
+}
+
+/* IBS samples every kind of op. Returns whether this sample is of the event asked for. */
+static __always_inline bool ibs_wants(struct bpf_perf_event_data *context, __u32 filter)
+{
+	struct bpf_perf_event_data_kern *kernel = (void *)context;
+
+	return !filter ||
+	       ibs_sample_matches(filter, (__u64)BPF_CORE_READ(kernel, data, raw, frag.data) +
+						  IBS_REGISTERS_OFFSET);
+}
+#else
+#define ibs_wants(context, filter) true
+#endif

@@ -28,7 +28,7 @@ enum recipe_op {
 	RECIPE_SIGN_EXTEND, /* from 32 bits; no operand */
 	RECIPE_SCRAMBLE, /* keeps distinct values distinct and fills every bit; no operand */
 	RECIPE_GUESS, /* a random value; no operand */
-	RECIPE_READ_STACK, /* the word at the operand, which must be in the current frames */
+	RECIPE_READ_STACK, /* the word at the operand, which must be near the stack pointer */
 	RECIPE_OPS,
 };
 
@@ -46,7 +46,7 @@ enum access_pattern {
 	PATTERN_UNKNOWN,
 	PATTERN_STRIDED, /* a loop that takes several steps to cross a cache line */
 	PATTERN_BULK, /* a loop that asks for lines faster than any memory delivers them */
-	PATTERN_INDIRECT, /* the recipe gives a stand-in, whose order says nothing */
+	PATTERN_INDIRECT, /* the recipe gives a substitute for the address, in no useful order */
 	PATTERNS,
 };
 
@@ -76,12 +76,10 @@ static inline __u64 scramble(__u64 value)
 	return value ^ value >> 32;
 }
 
-/* A site is an address on which timer samples land. What BPF says about sites. */
-
 #define SITE_WINDOW_REACH 128
 #define SITE_WINDOW_SIZE (2 * SITE_WINDOW_REACH)
 
-/* The code around a site, which is at bytes[SITE_WINDOW_REACH]. */
+/* The code around a site: a hot instruction that mem-wait watches, at bytes[SITE_WINDOW_REACH]. */
 struct site_window {
 	__u16 before; /* bytes that could be read on each side */
 	__u16 after;

@@ -8,7 +8,7 @@ struct recipe_registers {
 	__u64 salt; /* differs from sample to sample */
 };
 
-/* Whoever follows recipes defines this. It gives 0 for an address that is not in the frames. */
+/* The includer defines this. It gives 0 for an address that is not near the stack pointer. */
 static inline __u64 recipe_read_stack(const struct recipe_registers *registers, __u64 address);
 
 static inline __u64 recipe_register(const struct recipe_registers *registers, __u64 reg)

@@ -1,4 +1,6 @@
-/* Which runs of activity.h to measure, and which to believe. Compiles for BPF and for the host.
+/*
+ * Which runs (bpf/activity.h) to measure, and which readings are plausible. Compiles for BPF and
+ * for the host.
  */
 #pragma once
 
@@ -11,15 +13,16 @@
 /* The `nth` run since a sample is measured with a chance of 1 in this, and stands for as many. */
 static inline __u32 run_odds(__u32 nth, bool in_virtual_machine)
 {
-	/* There, each reading of a counter is an exit to the hypervisor. */
+	/* In a virtual machine, each reading of a counter exits to the hypervisor. */
 	if (in_virtual_machine)
 		return nth <= 1 ? 1 : 2 * nth - 2;
 	return nth <= 8 ? 1 : 1 + (nth - 8) / 2;
 }
 
 /*
- * Counters stand still while others have their turn, and start again when reopened. And an NMI that
- * reads one as it is being given its turn adds whatever the last owner left there.
+ * Rejects impossible readings. A counter stops while it is multiplexed out, and restarts from zero
+ * when reopened. An NMI that reads one while it is being scheduled in also gets the value that the
+ * previous event left in the register.
  */
 static inline bool run_is_sound(__u64 instructions, __u64 cycles, __u64 ns)
 {

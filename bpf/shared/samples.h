@@ -1,4 +1,4 @@
-/* All that the BPF programs and user space share: map keys and values, and ring-buffer records. */
+/* The main map keys, map values and ring-buffer records that BPF and user space share. */
 #pragma once
 
 #include <linux/types.h>
@@ -33,7 +33,7 @@ enum place_file {
 	PLACE_FIRST_FILE = 16,
 };
 
-/* An instruction, in terms that outlast the process and its mappings. */
+/* An instruction's location, in a form that stays valid after its process has gone. */
 struct place {
 	__u64 file;
 	__u64 offset;
@@ -70,20 +70,19 @@ struct event_totals {
 enum event_flag {
 	EVENT_TUNED = 1, /* wake the collector when samples come in a burst */
 	EVENT_WEIGHED_BY_COUNT = 2, /* weigh by the counter's advance, which survives a retune */
-	EVENT_OF_HARDWARE = 4, /* each CPU shares its counters out in its own way */
+	EVENT_OF_HARDWARE = 4, /* counted by CPU, since each multiplexes its counters apart */
 	EVENT_VARIED = 8, /* a timer that is given new periods at random moments */
 };
 
 /* Written by the collector while the programs run. */
 struct control {
 	__u32 tick;
-	/* Whatever is sampled is announced again in each epoch, so the server may forget the rest.
-	 */
+	/* Ids in use are announced again in each epoch, so the server may forget the others. */
 	__u32 epoch;
 	__u32 names_epoch; /* the same for kernel names, which are slow to find and kept longer */
 	__u32 tuning; /* changes with each retune */
 	__u32 burst; /* this many interrupts on a CPU since a retune are a burst */
-	__u32 files_forgotten; /* rises after one leaves the `files` map */
+	__u32 files_forgotten; /* rises after a file is removed from the `files` map */
 	__u32 unwind_stores; /* rises before any words of the pool are overwritten */
 	__u8 event_flags[MAX_EVENTS];
 	__u8 ibs_filters[MAX_EVENTS]; /* enum ibs_filter */
@@ -91,7 +90,7 @@ struct control {
 
 /* Fixed before the programs load. */
 struct settings {
-	__u64 seed; /* secret, so that nobody can choose two things with one id */
+	__u64 seed; /* secret, so that nobody can craft colliding ids */
 	__u64 kernel_text; /* its address; 0 if kernel addresses are hidden */
 	__u64 wake_bytes; /* the collector is woken once its ring holds this much */
 	__u32 unwind_mask; /* the words in the pool, less 1 */
@@ -99,7 +98,7 @@ struct settings {
 	__u8 page_shift;
 	__u8 only_cgroup;
 	__u8 stacks;
-	__u8 hardware_events; /* none that is sampled has this index or a higher one */
+	__u8 hardware_events; /* every sampled hardware event has a lower index than this */
 	__u8 in_virtual_machine;
 	__u8 counts_activity;
 	__u8 cycles_event;
@@ -152,8 +151,9 @@ struct process_record {
 };
 
 /*
- * PEBS and IBS name an instruction, but the stack is that of the interrupt, which lands later.
- * Where the two differ, these come before the callers, for the server to join them by.
+ * PEBS and IBS name an exact instruction, but the stack is taken where the interrupt lands, a
+ * little later. If the two addresses differ, these places come before the callers, and the server
+ * uses them to work out the instruction's own stack.
  */
 enum skid_place {
 	SKID_LEAF,
@@ -187,7 +187,7 @@ struct sampled_thread {
 	__u32 padding;
 };
 
-/* The first sight of a mapped file. */
+/* Sent when a mapped file is first sampled. */
 struct file_record {
 	struct record head;
 	struct sampled_thread by;
@@ -202,7 +202,7 @@ struct file_record {
 	char path[PATH_PARTS_SIZE]; /* as `cgroup` above */
 };
 
-/* The first sight of anonymous code: a JIT's, or a file's text that was moved to huge pages. */
+/* Sent when anonymous code is first sampled: a JIT's, or a file's text moved to huge pages. */
 struct code_record {
 	struct record head;
 	__u64 exec_id;

@@ -1,4 +1,4 @@
-/* What BPF, the collector and the server say to each other about sites. */
+/* The records and messages about sites that pass between BPF, the collector and the server. */
 #pragma once
 
 #include "bpf/shared/recipe.h"

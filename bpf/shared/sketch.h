@@ -1,6 +1,10 @@
 /*
- * What one thread's accesses at one site have been like. A sketch holds addresses and stays in the
- * kernel; only the counts in its `evidence` leave. Compiles for BPF and for the host.
+ * A sketch is a fixed-size summary of the data addresses that one thread has used at one site. Each
+ * sample's address, a probe, is compared with the recent ones. It is "far" if so few are near it
+ * that the addresses must be spread over more than the core's private cache.
+ *
+ * A sketch holds addresses, so it stays in the kernel; only the counts in its `evidence` are sent
+ * out. Compiles for BPF and for the host.
  */
 #pragma once
 
@@ -10,28 +14,31 @@
 
 #define SKETCH_RECENT 32
 #define SKETCH_SEEN 256
-/* With fewer addresses to compare with, a probe says nothing. */
+/* A probe is not counted until there are this many addresses to compare it with. */
 #define SKETCH_MIN_RECENT 2
 /* The stride assumed for a scan whose real one is unknown: right for any smaller power of two. */
 #define SKETCH_DEFAULT_STRIDE (CACHE_LINE / 2)
 
-/* A thread with so many far probes among its last 16 leaves each site a fraction of the cache. */
+/*
+ * If this many of a thread's last 16 probes were far, its sites compete for the cache, and each is
+ * judged against a fraction of it.
+ */
 #define CROWDED_PROBES 4
 #define CROWDED_CACHE_DIVISOR 4
 
-/* Counts of probes, unless noted. A probe is one sample's address. */
+/* Counts of probes, unless noted. */
 struct evidence {
 	__u32 probes;
-	__u32 far; /* with too few neighbours for the private cache to hold them all */
+	__u32 far;
 	/* The rest are over the far probes only. */
 	__u32 repeats; /* on a line that was seen once before */
-	__u32 comparisons; /* lines that were searched for those repeats */
-	__u32 entering; /* a scan's first touch of a line */
-	__u32 ending; /* not that, but near the end of a counted loop */
-	__u32 steady; /* about as far from the last probe as that was from its own */
-	__u32 forward; /* above the last probe */
+	__u32 comparisons; /* the sum of the lines in `seen` at each probe */
+	__u32 entering; /* at the step where a scan enters a new cache line */
+	__u32 ending; /* not entering, but near the end of a counted loop */
+	__u32 steady; /* moved within an eighth of the last distance in that direction */
+	__u32 forward; /* at an address no lower than the last probe's */
 	__u64 lines[2]; /* distance moved down and up */
-	__u64 elapsed_ns; /* while moving */
+	__u64 elapsed_ns; /* the time that those moves took */
 };
 
 struct probe {
@@ -49,13 +56,13 @@ struct sketch {
 	__u32 seen_count;
 	__u32 last_move[2]; /* down and up, in lines */
 	__u32 recent[SKETCH_RECENT]; /* a ring of line numbers */
-	__u16 seen[SKETCH_SEEN]; /* fingerprints of lines; bit 0 is set from the second sight */
+	__u16 seen[SKETCH_SEEN]; /* fingerprints of lines; bit 0 is set from the second visit */
 };
 
-enum line_sight {
-	SIGHT_FIRST,
-	SIGHT_SECOND,
-	SIGHT_LATER,
+enum line_visit {
+	VISIT_FIRST,
+	VISIT_SECOND,
+	VISIT_LATER,
 };
 
 static inline __u32 sketch_line(__u64 address)
@@ -64,9 +71,12 @@ static inline __u32 sketch_line(__u64 address)
 }
 
 /*
- * Addresses spread evenly over S bytes put n * w / S of n others within a window w wide. The window
- * is sized so that a spread as large as the cache fills it with well over `enough`. So one probe
- * can be judged alone, wherever the hot regions lie, and a mix of near and far keeps its ratio.
+ * Whether fewer than `enough` recent lines lie in a window around `line`. If n addresses are spread
+ * evenly over S lines, a window w wide holds about n * w / S of them. The window is sized to hold 3
+ * more than `enough` when S is the size of the cache.
+ *
+ * The test is local, so it does not matter where the hot regions lie, and a site that mixes cached
+ * and uncached data gets far probes in proportion.
  */
 static inline int sketch_is_isolated(const struct sketch *sketch, __u32 line, __u32 cache_lines)
 {
@@ -85,8 +95,11 @@ static inline int sketch_is_isolated(const struct sketch *sketch, __u32 line, __
 	return neighbours < enough;
 }
 
-/* A few lines scattered over a large heap are isolated too, but they come round again. */
-static inline enum line_sight sketch_sight(struct sketch *sketch, __u32 line)
+/*
+ * Records a visit to `line`, and returns which visit it is. A few hot lines scattered over a large
+ * heap are isolated too, and only their repeated visits show that they fit in the cache.
+ */
+static inline enum line_visit sketch_visit(struct sketch *sketch, __u32 line)
 {
 	__u64 hash = scramble(line);
 	__u16 *slot = &sketch->seen[hash % SKETCH_SEEN];
@@ -95,11 +108,11 @@ static inline enum line_sight sketch_sight(struct sketch *sketch, __u32 line)
 
 	if ((before & ~1) == fingerprint) {
 		*slot = fingerprint | 1;
-		return before & 1 ? SIGHT_LATER : SIGHT_SECOND;
+		return before & 1 ? VISIT_LATER : VISIT_SECOND;
 	}
 	sketch->seen_count += !before;
 	*slot = fingerprint;
-	return SIGHT_FIRST;
+	return VISIT_FIRST;
 }
 
 static inline int sketch_enters_line(const struct recipe *recipe, __u64 address)
@@ -127,7 +140,7 @@ static inline void sketch_note_move(struct sketch *sketch, __u32 line, __u64 ela
 	sketch->last_move[up] = length;
 }
 
-/* Also brings the thread's history up to date. */
+/* Also sets this probe's bit in the thread's history. */
 static inline int sketch_is_far(const struct sketch *sketch, __u32 line, struct probe *probe)
 {
 	int crowded = __builtin_popcount(probe->thread_history) >= CROWDED_PROBES;
@@ -136,7 +149,10 @@ static inline int sketch_is_far(const struct sketch *sketch, __u32 line, struct 
 		probe->thread_history |= 1;
 		return 1;
 	}
-	/* These stay out of the history, or a crowd would keep itself up. */
+	/*
+	 * A probe that is far only for the reduced cache is not put in the history. Otherwise such
+	 * probes alone would keep the thread crowded for ever.
+	 */
 	return crowded &&
 	       sketch_is_isolated(sketch, line, probe->cache_lines / CROWDED_CACHE_DIVISOR);
 }
@@ -147,18 +163,17 @@ static inline void sketch_add(struct sketch *sketch, const struct recipe *recipe
 	struct evidence *evidence = &sketch->evidence;
 	__u32 line = sketch_line(probe->address);
 	__u32 searched = sketch->seen_count;
-	/* After a hypervisor has had the CPU, two samples can catch one access. That is no repeat.
-	 */
-	bool is_stuck =
+	/* If a hypervisor pauses the CPU, two samples can catch one access: not a repeat. */
+	bool same_as_last =
 		sketch->count && line == sketch->recent[(sketch->count - 1) % SKETCH_RECENT];
-	enum line_sight sight = is_stuck ? SIGHT_LATER : sketch_sight(sketch, line);
+	enum line_visit visit = same_as_last ? VISIT_LATER : sketch_visit(sketch, line);
 
 	if (sketch->count >= SKETCH_MIN_RECENT) {
 		evidence->probes++;
 		probe->thread_history <<= 1;
-		if (sight != SIGHT_LATER && sketch_is_far(sketch, line, probe)) {
+		if (visit != VISIT_LATER && sketch_is_far(sketch, line, probe)) {
 			evidence->far++;
-			evidence->repeats += sight == SIGHT_SECOND;
+			evidence->repeats += visit == VISIT_SECOND;
 			evidence->comparisons += searched;
 			if (sketch_enters_line(recipe, probe->address))
 				evidence->entering++;
@@ -170,7 +185,7 @@ static inline void sketch_add(struct sketch *sketch, const struct recipe *recipe
 	sketch->recent[sketch->count++ % SKETCH_RECENT] = line;
 }
 
-/* A young sketch reports every probe, since its thread may not live long. */
+/* A new sketch reports after every probe, since its thread may exit soon. */
 static inline int sketch_report_is_due(const struct sketch *sketch)
 {
 	return sketch->evidence.probes >= (sketch->count <= SKETCH_RECENT / 2 ? 1 : 4);

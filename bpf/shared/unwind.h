@@ -17,8 +17,8 @@ enum unwind_result {
 enum unwind_code {
 	UNWIND_NOT_CODE,
 	UNWIND_JIT_CODE,
-	UNWIND_FILE_CODE, /* with no rule, or a stub that jumps on */
-	UNWIND_DESCRIBED_CODE,
+	UNWIND_FILE_CODE, /* in a file, but with no rule, or a PLT stub */
+	UNWIND_DESCRIBED_CODE, /* a table has a rule for it */
 };
 
 /* A saved register is read only if a frame turns out to need it. */
@@ -30,12 +30,12 @@ struct unwind_kept {
 
 struct unwind_state {
 	__u64 pc;
-	__u64 sp; /* only a lower bound if `sp_vague` */
+	__u64 sp; /* only a lower bound if `sp_inexact` */
 	struct unwind_kept kept[UNWIND_KEPT_COUNT];
-	bool interrupted; /* `pc` is exact, not a return address, and `registers` holds */
-	bool sp_vague;
+	bool interrupted; /* `pc` is exact, not a return address, and `registers` is valid */
+	bool sp_inexact;
 	__u64 stack_start; /* the stack pointer that the process started with */
-	__u64 address_mask; /* takes a pointer authentication code off */
+	__u64 address_mask; /* strips a pointer authentication code */
 	__u64 registers[UNWIND_REGISTERS];
 };
 
@@ -56,7 +56,7 @@ UNWIND_INLINE void unwind_from_registers(struct unwind_state *state, enum machin
 		};
 	}
 	state->interrupted = true;
-	state->sp_vague = false;
+	state->sp_inexact = false;
 }
 
 /* Starts a walk, once `registers` is filled. */
@@ -93,7 +93,7 @@ UNWIND_INLINE bool unwind_register(struct unwind_state *state, enum machine mach
 {
 	if (number == unwind_sp_number(machine)) {
 		*value = state->sp;
-		return !state->sp_vague;
+		return !state->sp_inexact;
 	}
 	if (number == unwind_kept_number(machine, UNWIND_KEPT_FP))
 		return unwind_kept_value(state, UNWIND_KEPT_FP, value);
@@ -112,7 +112,7 @@ UNWIND_INLINE enum unwind_result unwind_signal(struct unwind_state *state, enum 
 	__u64 context = state->sp + (machine == MACHINE_ARM64 ? 312 : 40);
 	__u32 count = machine == MACHINE_ARM64 ? UNWIND_ARM_PC + 1 : UNWIND_X86_PC + 1;
 
-	if (state->sp_vague ||
+	if (state->sp_inexact ||
 	    !unwind_read(state, context, state->registers, count * sizeof(__u64)))
 		return UNWIND_CUT;
 	unwind_from_registers(state, machine);
@@ -144,7 +144,7 @@ UNWIND_INLINE bool unwind_cfa_by_record(struct unwind_state *state, const struct
 UNWIND_INLINE bool unwind_cfa(struct unwind_state *state, enum machine machine,
 			      const struct unwind_rule *rule, __u64 *cfa)
 {
-	if (machine == MACHINE_ARM64 && state->sp_vague && rule->cfa_register == UNWIND_ARM_SP)
+	if (machine == MACHINE_ARM64 && state->sp_inexact && rule->cfa_register == UNWIND_ARM_SP)
 		return unwind_cfa_by_record(state, rule, cfa);
 	if (!unwind_register(state, machine, rule->cfa_register, cfa))
 		return false;
@@ -159,7 +159,7 @@ UNWIND_INLINE bool unwind_cfa(struct unwind_state *state, enum machine machine,
 	return true;
 }
 
-/* The frame pointer comes last, since the other's place may be told from it. */
+/* The frame pointer is restored last, since the other register may be saved relative to it. */
 UNWIND_INLINE void unwind_restore(struct unwind_state *state, const struct unwind_rule *rule,
 				  __u64 cfa)
 {
@@ -199,6 +199,6 @@ UNWIND_INLINE enum unwind_result unwind_step(struct unwind_state *state, enum ma
 	state->pc = caller & state->address_mask;
 	state->sp = cfa;
 	state->interrupted = false;
-	state->sp_vague = false;
+	state->sp_inexact = false;
 	return state->pc ? UNWIND_STEPPED : UNWIND_CUT;
 }

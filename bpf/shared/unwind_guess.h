@@ -1,15 +1,17 @@
 /*
- * The step for code that no table describes, such as a JIT's; part of unwind.h. It follows the
- * frame pointer. But in a function that has made no frame, that register leads to the frame of one
- * further out, and a caller would be skipped. So a guess is checked against the call that must have
- * made it, and the stack is cut where there is doubt.
+ * The unwind step for code that no table describes, such as a JIT's; part of unwind.h. It follows
+ * the frame pointer to a frame record: the saved frame pointer and return address.
+ *
+ * If the function has made no frame, the register still points at an outer function's record, and
+ * following it would skip a caller. So each possible return address is checked against the call
+ * instruction before it, and the stack is cut where there is doubt.
  */
 #pragma once
 
 #define UNWIND_NO_CALL 0
 #define UNWIND_INDIRECT_CALL 1
 
-/* No frame is believed to be larger, and no function with no frame longer. */
+/* Guesses that imply a larger frame, or a longer function with no frame, are rejected. */
 #define UNWIND_MAX_FRAME (1 << 20)
 #define UNWIND_MAX_FRAMELESS 4096
 #define UNWIND_MAX_SEARCHED_WORDS 32
@@ -37,7 +39,10 @@ UNWIND_INLINE __u64 unwind_arm_call(__u32 instruction, __u64 pc)
 	return (instruction & 0xfefff000) == 0xd63f0000 ? UNWIND_INDIRECT_CALL : UNWIND_NO_CALL;
 }
 
-/* The target of the call that returns to `pc`, which is in code, or one of the two values above. */
+/*
+ * The target of the call that returns to `pc`, or UNWIND_NO_CALL or UNWIND_INDIRECT_CALL. `pc` must
+ * be known to be in code.
+ */
 UNWIND_INLINE __u64 unwind_call_in_code(struct unwind_state *state, enum machine machine, __u64 pc)
 {
 	__u64 code = 0;
@@ -50,7 +55,7 @@ UNWIND_INLINE __u64 unwind_call_in_code(struct unwind_state *state, enum machine
 					: unwind_x86_call(code, pc);
 }
 
-/* The same for any word, which might point at a device. */
+/* The same for a word that may not point at code, and so may be unsafe to read through. */
 UNWIND_INLINE __u64 unwind_call_before(struct unwind_state *state, enum machine machine, __u64 pc)
 {
 	if (unwind_classify(state, pc) == UNWIND_NOT_CODE)
@@ -78,15 +83,16 @@ UNWIND_INLINE bool unwind_at_sigreturn(struct unwind_state *state, enum machine 
 	return code == 0x0f0000000fc0c748 || code << 8 == 0x050f0000000fb800;
 }
 
-/* A possible return address, and the call before it. */
-struct unwind_lead {
+/* A possible return address, and the target of the call before it. */
+struct unwind_candidate {
 	__u64 pc;
 	__u64 call;
 };
 
 /*
- * Whether described code called undescribed code from below the record at `fp`. The record is then
- * that caller's own. A stale word can make this true, which only costs the frames further out.
+ * Whether the stack below the record at `fp` holds a return address from a call that described code
+ * made to undescribed code. If so, the record is that caller's, and following it would skip the
+ * caller. A stale word can make this true, which only cuts the stack short.
  */
 UNWIND_INLINE bool unwind_skips_a_caller(struct unwind_state *state, enum machine machine, __u64 fp)
 {
@@ -106,71 +112,73 @@ UNWIND_INLINE bool unwind_skips_a_caller(struct unwind_state *state, enum machin
 	return false;
 }
 
-/* What the frame pointer leads to, if that can be the frame of undescribed code. */
-UNWIND_INLINE struct unwind_lead unwind_record(struct unwind_state *state, enum machine machine,
-					       __u64 fp)
+/* The return address in the record at `fp`, if that record can belong to undescribed code. */
+UNWIND_INLINE struct unwind_candidate unwind_record_candidate(struct unwind_state *state,
+							      enum machine machine, __u64 fp)
 {
-	struct unwind_lead none = { 0, UNWIND_NO_CALL };
-	struct unwind_lead lead = none;
+	struct unwind_candidate none = { 0, UNWIND_NO_CALL };
+	struct unwind_candidate candidate = none;
 
-	if (fp - state->sp > UNWIND_MAX_FRAME || !unwind_read_record(state, fp, &lead.pc))
+	if (fp - state->sp > UNWIND_MAX_FRAME || !unwind_read_record(state, fp, &candidate.pc))
 		return none;
-	lead.pc &= state->address_mask;
+	candidate.pc &= state->address_mask;
 
-	enum unwind_code caller = unwind_classify(state, lead.pc);
+	enum unwind_code caller = unwind_classify(state, candidate.pc);
 
 	if (caller == UNWIND_NOT_CODE)
 		return none;
-	lead.call = unwind_call_in_code(state, machine, lead.pc);
-	if (lead.call > UNWIND_INDIRECT_CALL)
-		return unwind_classify(state, lead.call) == UNWIND_DESCRIBED_CODE ? none : lead;
+	candidate.call = unwind_call_in_code(state, machine, candidate.pc);
+	if (candidate.call > UNWIND_INDIRECT_CALL)
+		return unwind_classify(state, candidate.call) == UNWIND_DESCRIBED_CODE ? none
+										       : candidate;
 	/* The JVM's interpreter pushes a return address and jumps. */
 	if (caller == UNWIND_JIT_CODE)
-		lead.call = UNWIND_INDIRECT_CALL;
+		candidate.call = UNWIND_INDIRECT_CALL;
 	if (caller == UNWIND_DESCRIBED_CODE && unwind_skips_a_caller(state, machine, fp))
 		return none;
-	return lead;
+	return candidate;
 }
 
 /* Where an interrupted function would return to if it had made no frame. */
-UNWIND_INLINE struct unwind_lead unwind_rival(struct unwind_state *state, enum machine machine,
-					      __u64 fp, __u64 *sp)
+UNWIND_INLINE struct unwind_candidate
+unwind_frameless_candidate(struct unwind_state *state, enum machine machine, __u64 fp, __u64 *sp)
 {
-	struct unwind_lead lead = { 0, UNWIND_NO_CALL };
+	struct unwind_candidate candidate = { 0, UNWIND_NO_CALL };
 
 	*sp = state->sp;
 	if (machine == MACHINE_ARM64) {
-		lead.pc = state->registers[UNWIND_ARM_LR] & state->address_mask;
+		candidate.pc = state->registers[UNWIND_ARM_LR] & state->address_mask;
 	} else {
-		unwind_read(state, *sp, &lead.pc, sizeof(lead.pc));
+		unwind_read(state, *sp, &candidate.pc, sizeof(candidate.pc));
 		*sp += 8;
 		/* Between `push %rbp` and `mov %rsp, %rbp`. */
-		if (lead.pc == fp) {
-			unwind_read(state, *sp, &lead.pc, sizeof(lead.pc));
+		if (candidate.pc == fp) {
+			unwind_read(state, *sp, &candidate.pc, sizeof(candidate.pc));
 			*sp += 8;
 		}
 	}
-	lead.call = unwind_call_before(state, machine, lead.pc);
-	return lead;
+	candidate.call = unwind_call_before(state, machine, candidate.pc);
+	return candidate;
 }
 
 /*
- * Whether the call of `lead` entered the function at `pc`, as far as the call of `other` tells: a
- * function starts at the nearest entry below. It takes two direct calls to say.
+ * Whether the call of `candidate`, rather than that of `other`, entered the function that holds
+ * `pc`: its target is the nearer one at or below `pc`. False if either call is indirect.
  */
-UNWIND_INLINE bool unwind_is_nearer(struct unwind_lead lead, struct unwind_lead other, __u64 pc)
+UNWIND_INLINE bool unwind_is_nearer(struct unwind_candidate candidate,
+				    struct unwind_candidate other, __u64 pc)
 {
-	return lead.call > UNWIND_INDIRECT_CALL && other.call != UNWIND_INDIRECT_CALL &&
-	       lead.call <= pc && pc - lead.call < pc - other.call;
+	return candidate.call > UNWIND_INDIRECT_CALL && other.call != UNWIND_INDIRECT_CALL &&
+	       candidate.call <= pc && pc - candidate.call < pc - other.call;
 }
 
-UNWIND_INLINE enum unwind_result unwind_guessed(struct unwind_state *state, enum machine machine,
-						__u64 pc, __u64 sp)
+UNWIND_INLINE enum unwind_result unwind_to_caller(struct unwind_state *state, enum machine machine,
+						  __u64 pc, __u64 sp)
 {
 	state->pc = pc;
 	state->sp = sp;
 	state->interrupted = false;
-	state->sp_vague = machine == MACHINE_ARM64;
+	state->sp_inexact = machine == MACHINE_ARM64;
 	state->kept[UNWIND_KEPT_BASE].lost = true;
 	return UNWIND_STEPPED;
 }
@@ -180,12 +188,12 @@ UNWIND_INLINE enum unwind_result unwind_by_record(struct unwind_state *state, en
 						  __u64 fp, __u64 pc)
 {
 	state->kept[UNWIND_KEPT_FP] = (struct unwind_kept){ .word = fp, .in_memory = true };
-	return unwind_guessed(state, machine, pc, fp + 16);
+	return unwind_to_caller(state, machine, pc, fp + 16);
 }
 
 /*
- * A call of the function's own would have left the link register pointing into it. So if that
- * points at described code, it has made none, as in arm64's vDSO, and the register is right.
+ * For when the link register points at described code. Any call by this undescribed function would
+ * have left it pointing here, so there was none, as in arm64's vDSO, and it is the return address.
  */
 UNWIND_INLINE enum unwind_result unwind_by_link(struct unwind_state *state, __u64 fp, __u64 link)
 {
@@ -194,38 +202,38 @@ UNWIND_INLINE enum unwind_result unwind_by_link(struct unwind_state *state, __u6
 	unwind_read_record(state, fp, &saved);
 	if ((saved & state->address_mask) == link)
 		return unwind_by_record(state, MACHINE_ARM64, fp, link);
-	return unwind_guessed(state, MACHINE_ARM64, link, state->sp);
+	return unwind_to_caller(state, MACHINE_ARM64, link, state->sp);
 }
 
 UNWIND_INLINE enum unwind_result unwind_guess(struct unwind_state *state, enum machine machine)
 {
-	struct unwind_lead rival = { 0, UNWIND_NO_CALL };
-	__u64 rival_sp = 0;
+	struct unwind_candidate frameless = { 0, UNWIND_NO_CALL };
+	__u64 frameless_sp = 0;
 	__u64 fp = 0;
 
 	/* The dynamic linker's entry point has no rule, but nothing can lie above it. */
-	if (state->sp == state->stack_start && !state->sp_vague)
+	if (state->sp == state->stack_start && !state->sp_inexact)
 		return UNWIND_WHOLE;
 	if (unwind_at_sigreturn(state, machine))
 		return unwind_signal(state, machine);
 	if (!unwind_kept_value(state, UNWIND_KEPT_FP, &fp))
 		return UNWIND_CUT;
 	if (state->interrupted)
-		rival = unwind_rival(state, machine, fp, &rival_sp);
-	if (machine == MACHINE_ARM64 && rival.call &&
-	    unwind_classify(state, rival.pc) == UNWIND_DESCRIBED_CODE)
-		return unwind_by_link(state, fp, rival.pc);
+		frameless = unwind_frameless_candidate(state, machine, fp, &frameless_sp);
+	if (machine == MACHINE_ARM64 && frameless.call &&
+	    unwind_classify(state, frameless.pc) == UNWIND_DESCRIBED_CODE)
+		return unwind_by_link(state, fp, frameless.pc);
 
-	struct unwind_lead record = unwind_record(state, machine, fp);
+	struct unwind_candidate record = unwind_record_candidate(state, machine, fp);
 
 	/* On arm64 the two agree from the end of the prologue to the first call. */
-	if (rival.call && !(machine == MACHINE_ARM64 && rival.pc == record.pc)) {
-		if (unwind_is_nearer(rival, record, state->pc) &&
-		    state->pc - rival.call < UNWIND_MAX_FRAMELESS &&
-		    /* A link register that the function's own call left points into it. */
-		    rival.pc - rival.call > state->pc - rival.call)
-			return unwind_guessed(state, machine, rival.pc, rival_sp);
-		if (!unwind_is_nearer(record, rival, state->pc))
+	if (frameless.call && !(machine == MACHINE_ARM64 && frameless.pc == record.pc)) {
+		if (unwind_is_nearer(frameless, record, state->pc) &&
+		    state->pc - frameless.call < UNWIND_MAX_FRAMELESS &&
+		    /* An address between the entry and `pc` is left from its own call. */
+		    frameless.pc - frameless.call > state->pc - frameless.call)
+			return unwind_to_caller(state, machine, frameless.pc, frameless_sp);
+		if (!unwind_is_nearer(record, frameless, state->pc))
 			return UNWIND_CUT;
 	}
 	return record.call ? unwind_by_record(state, machine, fp, record.pc) : UNWIND_CUT;

@@ -66,7 +66,7 @@ enum unwind_kind {
 	UNWIND_STUB, /* as FRAME, in a PLT; 8 more once pc % 16 reaches `extra`, if that is not 0 */
 	UNWIND_SIGNAL, /* the kernel's signal frame is at the stack pointer */
 	UNWIND_OUTERMOST, /* has no caller */
-	UNWIND_OPAQUE, /* described in a way that no rule can say */
+	UNWIND_OPAQUE, /* described in a way that these rules cannot express */
 };
 
 /* Where the caller's value of a register is. */
@@ -114,8 +114,7 @@ UNWIND_INLINE __u32 unwind_find(const __u32 *words, __u64 mask, __u64 table, __u
 		return 0;
 	page += table + UNWIND_WORDS(struct unwind_header);
 
-	/* The search starts at the row before the page's first, whose rule runs on into the page.
-	 */
+	/* Start at the row before the page's first, since its rule continues into the page. */
 	__u64 row = table + words[page & mask] - 1;
 	__u64 count = table + words[(page + 1) & mask] - row;
 	__u64 above = ((offset & ((1 << UNWIND_PAGE_BITS) - 1)) + 1) << UNWIND_INDEX_BITS;

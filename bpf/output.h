@@ -1,7 +1,29 @@
-/* Counts hold only ids. What an id stands for is sent once in each epoch, as a record. */
+/*
+ * The two ways to hand data to user space: counts in a hash map, and records in a ring buffer.
+ * Counts hold only ids. To announce an id is to send the record that says what it stands for, which
+ * is done once in each epoch.
+ */
 #pragma once
 
 #include "bpf/state.h"
+
+static __always_inline bool count_into(void *counts, const struct count_key *key, __u64 weight)
+{
+	struct count_value *value = bpf_map_lookup_elem(counts, key);
+
+	if (!value) {
+		struct count_value first = { 1, weight };
+
+		if (!bpf_map_update_elem(counts, key, &first, BPF_NOEXIST))
+			return true;
+		value = bpf_map_lookup_elem(counts, key); /* another CPU may have just added it */
+		if (!value)
+			return false;
+	}
+	__sync_fetch_and_add(&value->samples, 1);
+	__sync_fetch_and_add(&value->value, weight);
+	return true;
+}
 
 static __always_inline bool announce_find(__u64 id)
 {
@@ -34,7 +56,7 @@ static __always_inline bool record_send(struct record *record, __u16 type, __u64
 	__u64 wake = filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 
 	record_begin(record, type, id, size);
-	/* In an NMI the ring's lock is only tried, and another CPU holds it but briefly. */
+	/* In an NMI this fails if another CPU holds the ring's lock, so try twice. */
 	if (!bpf_ringbuf_output(&collector_ring, record, size, wake))
 		return true;
 	return !bpf_ringbuf_output(&collector_ring, record, size, wake);
