@@ -1,8 +1,8 @@
 /* Runs at each overflow of each event, perhaps in an NMI, and adds the sample to the live map. */
 #include "bpf/activity.h"
+#include "bpf/call_stack.h"
 #include "bpf/mem_wait.h"
 #include "bpf/shared/recording.h"
-#include "bpf/stack.h"
 #include "bpf/weight.h"
 
 /* The kernel allows its tracing helpers only in programs under a GPL-compatible licence. */
