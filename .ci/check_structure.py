@@ -23,6 +23,8 @@ MAY_USE = {
        for role in ("collector", "opener", "inspector", "server")},
     "start-up": {"all", "BPF and daemon", "daemon", "collector", "opener", "inspector", "server"},
 }
+REPORTING = ("query", "keys", "reports", "export", "metrics")
+TRUST = re.compile(r"(\.|->)sees_all\b")
 ROW = re.compile(rf"^\| `(\S+)/` \| ({'|'.join(MAY_USE)}) \|", re.MULTILINE)
 INCLUDE = re.compile(r'^\s*#\s*include "(.+)"', re.MULTILINE)
 # Tags, macros, and functions that are declared or defined at the start of a line.
@@ -65,6 +67,13 @@ def names_defined_twice(root: Path, sources: list[Path]) -> Iterator[str]:
             yield f"{' and '.join(sorted(places))}: each defines {name}"
 
 
+def rights_decided_elsewhere(root: Path, sources: list[Path]) -> Iterator[str]:
+    for source in sources:
+        if (source.parent.name in REPORTING and source.stem != "visibility"
+                and TRUST.search((root / source).read_text())):
+            yield f"{source}: tests the caller's trust; ask daemon/query/visibility.h instead"
+
+
 def breaches(root: Path) -> Iterator[str]:
     folders = {Path(name): Folder(rank, part)
                for rank, (name, part) in enumerate(ROW.findall((root / TABLE).read_text()))}
@@ -82,6 +91,7 @@ def breaches(root: Path) -> Iterator[str]:
         if source.parent in folders:
             yield from includes_out_of_order(root, source, folders)
     yield from names_defined_twice(root, sources)
+    yield from rights_decided_elsewhere(root, sources)
 
 
 if __name__ == "__main__":

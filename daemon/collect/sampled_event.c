@@ -48,7 +48,7 @@ static uint8_t flags_of(const struct pmu_event *event)
 void sampled_event_init(struct sampled_event *event, const struct pmu_event *planned,
 			unsigned int index, struct sampling *sampling, unsigned int rate)
 {
-	int cpus = planned->kind == PMU_MEM_WAIT ? 0 : sampling_cpu_count(sampling);
+	int cpus = planned->kind == PMU_ESTIMATE ? 0 : sampling_cpu_count(sampling);
 	uint64_t period;
 
 	*event = (struct sampled_event){

@@ -195,7 +195,7 @@ static int check_request(struct query *query, int64_t *position)
 	if (!g_ascii_string_to_signed(after, 10, 0, INT64_MAX, position, NULL))
 		return error_set(&query->error, EINVAL,
 				 "after: '%.100s' is not a position that an export gave", after);
-	if (!query->caller.sees_all)
+	if (!may_see_others(&query->caller))
 		return error_set(&query->error, EPERM,
 				 "closed buckets hold every user's samples: only root and the "
 				 "cachemon group may export them");

@@ -60,12 +60,12 @@ struct tally {
 static enum kind kind_of(const struct event *event)
 {
 	if (event_is_counted(event))
-		return g_str_equal(event->name, COUNTED_CYCLES) ? KIND_CYCLES : KIND_INSTRUCTIONS;
-	if (event->source == EVENT_ESTIMATE)
+		return event_is(event, EVENT_COUNTED_CYCLES) ? KIND_CYCLES : KIND_INSTRUCTIONS;
+	if (event_is(event, EVENT_MEMORY_WAIT))
 		return KIND_WAIT;
 	if (event->source == EVENT_HARDWARE)
 		return KIND_HARDWARE;
-	return g_str_equal(event->unit, "ns") ? KIND_CPU : KIND_SOFTWARE;
+	return event_is(event, EVENT_TIMER) ? KIND_CPU : KIND_SOFTWARE;
 }
 
 static struct series_table *table_for(enum scope scope)

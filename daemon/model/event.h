@@ -3,16 +3,32 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <string.h>
 
+#define CLOCK_EVENT "cpu-clock"
 /* Counted for each process rather than sampled. No event that a user can name ends this way. */
 #define COUNTED_CYCLES "cycles:count"
 #define COUNTED_INSTRUCTIONS "instructions:count"
 
+/* These numbers are stored. */
 enum event_source {
 	EVENT_HARDWARE,
 	EVENT_SOFTWARE,
-	EVENT_ESTIMATE,
+	EVENT_ESTIMATE, /* derived from the samples of cpu-clock */
+};
+
+/* What an event's samples tell. Code asks for one of these, and never for an event's name. */
+enum event_trait {
+	EVENT_ABOUT_DATA = 1 << 0, /* an access to data causes it, as far as is known */
+	EVENT_CONTENTION = 1 << 1, /* a load found its line modified in another core */
+	EVENT_STORES = 1 << 2,
+	EVENT_MEMORY_WAIT = 1 << 3, /* daemon/mem_wait/ estimates it */
+	EVENT_ABOUT_CODE = 1 << 4, /* fetching instructions causes it */
+	EVENT_CODE_MISSES = 1 << 5, /* and those fetches missed L1I or the TLB */
+	EVENT_EXECUTION = 1 << 6, /* it falls wherever code runs */
+	EVENT_TIMER = 1 << 7, /* so it lands just after the instruction that took the time */
+	EVENT_NEVER_ZERO = 1 << 8, /* any work that misses the caches causes some */
+	EVENT_COUNTED_CYCLES = 1 << 9,
+	EVENT_COUNTED_INSTRUCTIONS = 1 << 10,
 };
 
 struct event {
@@ -26,31 +42,29 @@ struct event {
 	uint32_t source; /* enum event_source */
 	bool precise; /* addresses are exact, with no skid */
 	bool generic; /* the kernel's generic event, whose meaning differs between CPUs */
+
+	/* The rest is not stored: pmu_classify() works it out from the members above. */
+	uint32_t traits; /* enum event_trait */
+	/* Of several events, a report takes the one whose preference is highest. 0 is none. */
+	uint8_t preference;
+	uint8_t code_preference; /* for the reports about the layout of code */
 };
 
-/* Whether `name` is `meaning`, with or without modifiers. */
-static inline bool event_name_means(const char *name, const char *meaning)
-{
-	size_t length = strcspn(name, ":");
+/* The traits of which each makes an event an estimate. */
+#define EVENT_ESTIMATED EVENT_MEMORY_WAIT
 
-	return length == strlen(meaning) && !strncmp(name, meaning, length);
-}
-
-/* The same, for a list that ends with NULL. */
-static inline bool event_name_means_any(const char *name, const char *const *meanings)
+/* Whether it has any of these traits. */
+static inline bool event_is(const struct event *event, unsigned int traits)
 {
-	while (*meanings && !event_name_means(name, *meanings))
-		meanings++;
-	return *meanings;
+	return event->traits & traits;
 }
 
 static inline bool event_is_counted(const struct event *event)
 {
-	return !strcmp(event->name, COUNTED_CYCLES) || !strcmp(event->name, COUNTED_INSTRUCTIONS);
+	return event_is(event, EVENT_COUNTED_CYCLES | EVENT_COUNTED_INSTRUCTIONS);
 }
 
 /* What an event is doing while the daemon is not paused. */
-
 enum event_state {
 	EVENT_COUNTING,
 	EVENT_WAITING, /* a hardware event with no count yet, and too little work to judge it by */

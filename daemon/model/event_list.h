@@ -1,6 +1,7 @@
-/* The events of one run of the daemon. An event's index here is its number in BPF and in messages.
- */
+/* The events of one run of the daemon. BPF and messages number them by their index here. */
 #pragma once
+
+#include <string.h>
 
 #include "bpf/shared/samples.h"
 #include "common/error.h"
@@ -17,12 +18,27 @@ struct event_list {
 	unsigned int count;
 	struct event events[MAX_EVENTS];
 	int clock; /* cpu-clock's index, or NO_EVENT */
-	int mem_wait;
-	bool clock_is_hidden; /* it is sampled only for mem-wait's sake */
+
+	bool clock_is_hidden; /* it is sampled only for an estimate's sake */
 	bool counts_activity; /* the last two are COUNTED_CYCLES and COUNTED_INSTRUCTIONS */
 	unsigned int left_out_count;
 	struct left_out_event left_out[MAX_EVENTS];
 };
+
+/* The index of the first event with this trait, or NO_EVENT. */
+static inline int event_list_find(const struct event_list *list, enum event_trait trait)
+{
+	for (unsigned int i = 0; i < list->count; i++)
+		if (event_is(&list->events[i], trait))
+			return i;
+	return NO_EVENT;
+}
+
+/* The event whose interrupts give this one its samples: the clock for an estimate, else itself. */
+static inline unsigned int event_list_origin(const struct event_list *list, unsigned int index)
+{
+	return list->events[index].source == EVENT_ESTIMATE ? (unsigned int)list->clock : index;
+}
 
 static inline bool event_list_stores(const struct event_list *list, unsigned int index)
 {

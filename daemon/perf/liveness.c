@@ -11,10 +11,6 @@
 /* A hypervisor may take a counter away for a moment, and the guest cannot tell. */
 #define SILENT_ROUNDS 4
 
-static const char *const caused_by_work[] = { "llc-miss", "l2-miss",	  "l1d-miss",
-					      "l1i-miss", "loads",	  "stores",
-					      "cycles",	  "instructions", NULL };
-
 /* From every level of cache, however large. */
 static void evict(const volatile void *line)
 {
@@ -91,5 +87,5 @@ enum vitality liveness_test(const struct pmu_event *event)
 	if (counter_set_add_on_self(set, 0, &whole, false, &error))
 		return VITALITY_UNPROVEN;
 	counter_set_enable(set);
-	return watch_work(set, event_name_means_any(event->event.name, caused_by_work));
+	return watch_work(set, event_is(&event->event, EVENT_NEVER_ZERO));
 }

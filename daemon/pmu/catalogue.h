@@ -10,6 +10,7 @@ struct meaning {
 	const char *unit;
 	uint64_t first_period;
 	uint64_t min_period;
+	uint32_t traits; /* enum event_trait */
 };
 
 enum encoding_flag {
@@ -33,7 +34,7 @@ struct encoding {
 	const char *description;
 };
 
-/* An event that the kernel numbers, under perf's name. */
+/* An event that the kernel numbers, under perf's name; or an estimate, with its clock's number. */
 struct kernel_event {
 	const char *name;
 	const char *alias;
@@ -41,9 +42,12 @@ struct kernel_event {
 	uint64_t config;
 	const char *unit;
 	const char *description;
+	uint32_t traits; /* enum event_trait */
 };
 
 /* Each ends with a row of zeros. */
 extern const struct meaning catalogue_meanings[];
 extern const struct encoding catalogue_encodings[];
 extern const struct kernel_event catalogue_kernel_events[];
+/* Names, the best first: for most reports, and for those about the layout of code. */
+extern const char *const catalogue_preferred[], *const catalogue_preferred_for_code[];

@@ -292,8 +292,7 @@ static int no_such_device(const struct choice *choice)
 	const GPtrArray *cores = choice->host->cores;
 	struct kernel_event row;
 
-	if (names_find_meaning(spec->device) || names_find_kernel_event(spec->device, &row) ||
-	    spec_same_name(spec->device, MEM_WAIT))
+	if (names_find_meaning(spec->device) || names_find_kernel_event(spec->device, &row))
 		return error_set(choice->error, EINVAL, "%s: the only term of %s is period=N",
 				 spec->name, spec->device);
 	if (!cores->len)
@@ -309,7 +308,8 @@ static int choose_software_terms(const struct choice *choice)
 
 	*choice->event->event.cpu = '\0';
 	for (const struct kernel_event *row = catalogue_kernel_events; row->name; row++)
-		if (row->type == PERF_TYPE_SOFTWARE && row->config == config)
+		if (row->type == PERF_TYPE_SOFTWARE && row->config == config &&
+		    !(row->traits & EVENT_ESTIMATED))
 			return choose_kernel_event(choice, row);
 	return not_on_this_cpu(choice);
 }

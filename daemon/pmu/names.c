@@ -22,6 +22,15 @@ static char *cache_event(size_t index, uint64_t *config)
 	return g_strdup_printf("%s-%s", caches[cache], missed ? misses[op] : accesses[op]);
 }
 
+static uint32_t cache_event_traits(uint64_t config)
+{
+	uint8_t cache = config;
+
+	if (cache == PERF_COUNT_HW_CACHE_L1I || cache == PERF_COUNT_HW_CACHE_ITLB)
+		return EVENT_ABOUT_CODE | (config >> 16 ? EVENT_CODE_MISSES : 0);
+	return cache == PERF_COUNT_HW_CACHE_BPU ? 0 : EVENT_ABOUT_DATA;
+}
+
 const struct meaning *names_find_meaning(const char *name)
 {
 	for (const struct meaning *meaning = catalogue_meanings; meaning->name; meaning++)
@@ -52,6 +61,7 @@ bool names_find_kernel_event(const char *name, struct kernel_event *found)
 			.config = config,
 			.unit = config >> 16 ? "misses" : "accesses",
 			.description = "whatever the kernel maps that name to on this CPU",
+			.traits = cache_event_traits(config),
 		};
 		return true;
 	}
@@ -74,6 +84,68 @@ bool pmu_spells(const char *spec, const char *name)
 	return !spec_parse(spec, &typed, &ignored) && !spec_parse(name, &known, &ignored) &&
 	       spec_same_name(without_alias(typed.name), without_alias(known.name)) &&
 	       g_str_equal(typed.modifiers, known.modifiers);
+}
+
+/* The row that a native name or a raw number stands for, or NULL. */
+static const struct encoding *find_encoding(const struct event *event)
+{
+	struct cpu_model model;
+	/* A hybrid's two kinds of core give one number different meanings. */
+	bool knows_numbers = cpu_identify(event->cpu, &model) && !model.small_kind &&
+			     !event->generic && !g_str_has_prefix(event->native, "ibs_");
+
+	for (const struct encoding *row = catalogue_encodings; row->native; row++)
+		if (spec_same_name(row->native, event->native))
+			return row;
+	for (const struct encoding *row = catalogue_encodings; knows_numbers && row->native; row++)
+		if (row->cores & model.kind && !(row->flags & (ENCODING_IBS | ENCODING_GENERIC)) &&
+		    row->config == event->config && row->config1 == event->config1)
+			return row;
+	return NULL;
+}
+
+static uint32_t find_traits(const struct event *event, const char *name)
+{
+	const struct meaning *meaning = names_find_meaning(name);
+	const struct encoding *row;
+	struct kernel_event numbered;
+
+	if (g_str_equal(event->name, COUNTED_CYCLES))
+		return EVENT_COUNTED_CYCLES;
+	if (g_str_equal(event->name, COUNTED_INSTRUCTIONS))
+		return EVENT_COUNTED_INSTRUCTIONS;
+	if (meaning)
+		return meaning->traits;
+	if (names_find_kernel_event(name, &numbered) ||
+	    names_find_kernel_event(event->native, &numbered))
+		return numbered.traits;
+	row = find_encoding(event);
+	/* A literal spelling need not be the encoding that is known to fire on this CPU. */
+	if (row && row->meaning)
+		return names_find_meaning(row->meaning)->traits & ~EVENT_NEVER_ZERO;
+	return row && row->flags & ENCODING_FRONTEND ? EVENT_ABOUT_CODE : EVENT_ABOUT_DATA;
+}
+
+/* A plain name comes just before its `:p`. One with any other modifier counts only a part. */
+static uint8_t find_preference(const char *const *preferred, const char *name,
+			       const char *modifiers)
+{
+	if (*modifiers && !g_str_equal(modifiers, ":p"))
+		return 0;
+	for (int i = 0; preferred[i]; i++)
+		if (spec_same_name(preferred[i], name))
+			return UINT8_MAX - 2 * i - !!*modifiers;
+	return 0;
+}
+
+void pmu_classify(struct event *event)
+{
+	const char *modifiers = strchrnul(event->name, ':');
+	g_autofree char *name = g_strndup(event->name, modifiers - event->name);
+
+	event->traits = find_traits(event, name);
+	event->preference = find_preference(catalogue_preferred, name, modifiers);
+	event->code_preference = find_preference(catalogue_preferred_for_code, name, modifiers);
 }
 
 bool names_is_native(const char *name)
@@ -99,7 +171,7 @@ GStrv pmu_list_names(const struct pmu_host *host)
 	for (const struct encoding *row = catalogue_encodings; row->native; row++)
 		if (row->flags & ENCODING_LISTED && row->cores & host->model.kind)
 			g_ptr_array_add(names, g_strdup(row->native));
-	g_ptr_array_add(names, g_strdup(MEM_WAIT));
+
 	for (const struct kernel_event *row = catalogue_kernel_events; row->name; row++)
 		if (row->type == PERF_TYPE_SOFTWARE)
 			g_ptr_array_add(names, g_strdup(row->name));
@@ -114,7 +186,7 @@ static GPtrArray *all_names(const struct pmu_host *host)
 
 	for (const struct meaning *meaning = catalogue_meanings; meaning->name; meaning++)
 		g_ptr_array_add(names, g_strdup(meaning->name));
-	g_ptr_array_add(names, g_strdup(MEM_WAIT));
+
 	for (const struct kernel_event *row = catalogue_kernel_events; row->name; row++)
 		g_ptr_array_add(names, g_strdup(row->name));
 	for (size_t i = 0; i < CACHE_EVENT_COUNT; i++)

@@ -4,8 +4,6 @@
 #include "pmu/catalogue.h"
 #include "pmu/host.h"
 
-#define MEM_WAIT "mem-wait"
-
 const struct meaning *names_find_meaning(const char *name);
 /* Also knows perf's CACHE-OPs and CACHE-OP-misses, whose `found->name` is `name` itself. */
 bool names_find_kernel_event(const char *name, struct kernel_event *found);

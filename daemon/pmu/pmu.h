@@ -22,7 +22,7 @@
 enum pmu_kind {
 	PMU_COUNTER, /* a hardware counter that overflows */
 	PMU_CLOCK, /* cpu-clock: the period is nanoseconds */
-	PMU_MEM_WAIT, /* derived from cpu-clock's samples; its variant is cpu-clock's */
+	PMU_ESTIMATE, /* derived from cpu-clock's samples; its variant is cpu-clock's */
 	PMU_SOFTWARE, /* counted by the kernel, like page-faults */
 };
 
@@ -35,8 +35,7 @@ enum pmu_purpose {
 struct pmu_variant {
 	struct perf_event_attr attr; /* ready to sample but for `sample_period` and `disabled` */
 	char cpus[256]; /* a list such as "0-7,16"; "" for all */
-	uint32_t ibs_filter; /* enum ibs_filter (bpf/shared/ibs.h): which of its samples are the
-				event */
+	uint32_t ibs_filter; /* enum ibs_filter: which of IBS's samples are the event */
 };
 
 struct pmu_event {
@@ -87,6 +86,9 @@ int pmu_resolve_counter(const struct pmu_host *host, const char *spec, struct pm
 /* Either of those. Each `rank` above 0 is a lesser encoding of a meaning, while there is one. */
 int pmu_resolve_ranked(const struct pmu_host *host, const char *spec, enum pmu_purpose purpose,
 		       unsigned int rank, struct pmu_event *event, struct error *error);
+
+/* Sets the members that are not stored. The functions above do this for what they resolve. */
+void pmu_classify(struct event *event);
 
 /* The spelling of that event which AMD's IBS samples exactly, for the caller to free; or NULL. */
 char *pmu_name_with_ibs(const struct pmu_host *host, const char *name);

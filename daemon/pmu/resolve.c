@@ -18,21 +18,17 @@
 _Static_assert(PMU_PRECISE_MAX_STACK >= MAX_KERNEL_FRAMES,
 	       "BPF takes a kernel stack that is shorter than its buffer to be whole");
 
-static int choose_mem_wait(const struct choice *choice)
+static int choose_estimate(const struct choice *choice, struct kernel_event row)
 {
-	struct event *event = &choice->event->event;
-	struct kernel_event clock;
-
 	if (!choice->sampling)
 		return error_set(choice->error, EOPNOTSUPP,
-				 "mem-wait is estimated from samples and cannot be counted; see it "
-				 "with 'cachectl query --event mem-wait'");
-	names_find_kernel_event("cpu-clock", &clock);
-	clock.description =
-		"an estimate of CPU time spent waiting on memory, not a count of misses";
-	choose_kernel_event(choice, &clock);
-	choice->event->kind = PMU_MEM_WAIT;
-	event->source = EVENT_ESTIMATE;
+				 "%s is estimated from samples and cannot be counted; see it "
+				 "with 'cachectl query --event %s'",
+				 row.name, row.name);
+	row.name = CLOCK_EVENT;
+	choose_kernel_event(choice, &row);
+	choice->event->kind = PMU_ESTIMATE;
+	choice->event->event.source = EVENT_ESTIMATE;
 	return 0;
 }
 
@@ -57,13 +53,11 @@ static int choose(const struct choice *choice, const char **name)
 		event->min_period = meaning->min_period;
 		return choose_meaning(choice, meaning);
 	}
-	if (spec_same_name(*name, MEM_WAIT)) {
-		*name = MEM_WAIT;
-		return choose_mem_wait(choice);
-	}
+
 	if (names_find_kernel_event(*name, &row)) {
 		*name = row.name;
-		return choose_kernel_event(choice, &row);
+		return row.traits & EVENT_ESTIMATED ? choose_estimate(choice, row)
+						    : choose_kernel_event(choice, &row);
 	}
 	if (**name == 'r' &&
 	    g_ascii_string_to_unsigned(*name + 1, 16, 0, UINT64_MAX, &config, NULL))
@@ -113,7 +107,7 @@ static int apply_modifiers(const struct choice *choice, struct pmu_variant *vari
 		precise += *at == 'p';
 	if (user != kernel) {
 		/* The clocks share one interrupt, and their counts ignore these bits. */
-		if (kind == PMU_CLOCK || kind == PMU_MEM_WAIT || variant->ibs_filter)
+		if (kind == PMU_CLOCK || kind == PMU_ESTIMATE || variant->ibs_filter)
 			return error_set(choice->error, EOPNOTSUPP,
 					 "%s: this event cannot be limited to one mode; leave the "
 					 "modifier out, and give reports --user or --kernel",
@@ -122,7 +116,7 @@ static int apply_modifiers(const struct choice *choice, struct pmu_variant *vari
 		variant->attr.exclude_kernel = user;
 		variant->attr.exclude_hv = 1;
 	}
-	if (!precise || !choice->sampling || kind == PMU_CLOCK || kind == PMU_MEM_WAIT ||
+	if (!precise || !choice->sampling || kind == PMU_CLOCK || kind == PMU_ESTIMATE ||
 	    variant->ibs_filter)
 		return 0;
 	/* Arm's driver would accept precise_ip and ignore it. */
@@ -165,6 +159,7 @@ static int finish(const struct choice *choice)
 	event->event.config = first->config;
 	event->event.config1 = first->config1;
 	event->event.precise = true;
+	pmu_classify(&event->event);
 	if (!choice->sampling)
 		event->first_period = 0;
 	event->fixed_period = choice->spec->period / event->period_step * event->period_step;

@@ -16,31 +16,23 @@ static int find_sampled(const struct event_list *events, const char *name)
 	return NO_EVENT;
 }
 
-static const char *const best_first[] = { "llc-miss", "l2-miss",  "l1d-miss", "cache-misses",
-					  "mem-wait", "l1i-miss", NULL };
-
 /* With no `health`, nothing is dead. */
 static bool can_be_default(const struct event_list *events, const struct health *health, int index)
 {
-	return index != NO_EVENT && event_list_shows(events, index) &&
+	return event_list_shows(events, index) &&
 	       !(health && health->events[index].state == EVENT_DEAD);
 }
 
 static int find_default(const struct event_list *events, const struct health *health)
 {
-	for (const char *const *name = best_first; *name; name++) {
-		g_autofree char *exact = g_strconcat(*name, ":p", NULL);
-		int plain = find_sampled(events, *name), precise = find_sampled(events, exact);
+	int best = NO_EVENT;
 
-		if (can_be_default(events, health, plain))
-			return plain;
-		if (can_be_default(events, health, precise))
-			return precise;
-	}
 	for (unsigned int i = 0; i < events->count; i++)
-		if (can_be_default(events, health, i))
-			return i;
-	return health ? find_default(events, NULL) : 0;
+		if (can_be_default(events, health, i) &&
+		    (best == NO_EVENT ||
+		     events->events[i].preference > events->events[best].preference))
+			best = i;
+	return best != NO_EVENT ? best : health ? find_default(events, NULL) : 0;
 }
 
 const char *events_default(const struct event_list *events, const struct health *health)
@@ -48,15 +40,14 @@ const char *events_default(const struct event_list *events, const struct health 
 	return events->events[find_default(events, health)].name;
 }
 
-const char *events_default_to_record(const struct event_list *events, const struct health *health)
+char *events_default_to_record(const struct event_list *events, const struct health *health)
 {
 	const struct event *usual = &events->events[find_default(events, health)];
 
-	/* The daemon has each CPU's only IBS unit, so this takes the core counter. */
-	for (const char *const *name = best_first; *name; name++)
-		if (event_name_means(usual->name, *name) && g_str_has_prefix(usual->native, "IBS_"))
-			return *name;
-	return usual->name;
+	/* The daemon is using each CPU's only IBS unit, so drop the `:p` that asks for it. */
+	if (usual->preference && g_str_has_prefix(usual->native, "IBS_"))
+		return g_strndup(usual->name, strcspn(usual->name, ":"));
+	return g_strdup(usual->name);
 }
 
 static const char *default_with_note(struct query *query)
@@ -71,38 +62,39 @@ static const char *default_with_note(struct query *query)
 	return living;
 }
 
-GPtrArray *events_names(struct query *query, bool with_stored)
+static bool is_named(const GPtrArray *events, const char *name)
 {
-	const struct event_list *events = query->context->events;
-	g_autoptr(GArray) stored = with_stored ? reader_events(query_reader(query)) : NULL;
-	GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+	ARRAY_FOR_EACH(const struct event, event, i, events)
+		if (g_str_equal(event->name, name))
+			return true;
+	return false;
+}
 
-	for (unsigned int i = 0; i < events->count; i++)
-		if (event_list_shows(events, i))
-			g_ptr_array_add(names, g_strdup(events->events[i].name));
-	for (guint i = 0; stored && i < stored->len; i++) {
-		const struct event *event = &g_array_index(stored, struct stored_event, i).event;
-		const char *name = event->name;
-
-		if (!event_is_counted(event) &&
-		    !g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
-			g_ptr_array_add(names, g_strdup(name));
-	}
-	return names;
+static void offer(GPtrArray *offered, const struct event *event)
+{
+	if (!event_is_counted(event) && !is_named(offered, event->name))
+		g_ptr_array_add(offered, g_memdup2(event, sizeof(*event)));
 }
 
 GPtrArray *events_offered(struct query *query, const struct selection *selection)
 {
-	const struct recording *recording;
-	GPtrArray *names;
+	const struct event_list *events = query->context->events;
+	GPtrArray *offered = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GArray) stored = NULL;
 
-	if (!selection->recording)
-		return events_names(query, !selection->only_recent);
-	recording = &selection->recording->recording;
-	names = g_ptr_array_new_with_free_func(g_free);
-	for (unsigned int i = 0; i < recording->event_count; i++)
-		g_ptr_array_add(names, g_strdup(recording->events[i].name));
-	return names;
+	if (selection->recording) {
+		for (unsigned int i = 0; i < selection->recording->recording.event_count; i++)
+			offer(offered, &selection->recording->recording.events[i]);
+		return offered;
+	}
+	for (unsigned int i = 0; i < events->count; i++)
+		if (event_list_stores(events, i))
+			offer(offered, &events->events[i]);
+	if (!selection->only_recent)
+		stored = reader_events(query_reader(query));
+	for (guint i = 0; stored && i < stored->len; i++)
+		offer(offered, &g_array_index(stored, struct stored_event, i).event);
+	return offered;
 }
 
 bool event_is_same(const struct event *a, const struct event *b)
@@ -125,8 +117,7 @@ static bool has_batches(const struct query *query, const struct selection *selec
 	return query->health.started < selection->until && selection->since < query->now;
 }
 
-/* After a move to another CPU, one name may have several meanings. The latest in the range is
- * shown. */
+/* After a move to another CPU, a name may have several meanings. Takes the range's latest. */
 static void choose_stored(struct query *query, const struct selection *selection, const char *name,
 			  struct chosen_event *chosen)
 {
@@ -161,19 +152,19 @@ static void choose_stored(struct query *query, const struct selection *selection
 static int refuse(struct query *query, const struct selection *selection, const char *name)
 {
 	const struct event_list *events = query->context->events;
-	g_autoptr(GPtrArray) names = events_offered(query, selection);
-	g_autofree char *list = NULL;
+	g_autoptr(GPtrArray) offered = events_offered(query, selection);
+	g_autoptr(GString) list = g_string_new(NULL);
 
 	for (unsigned int i = 0; i < events->left_out_count; i++)
 		if (pmu_spells(name, events->left_out[i].name))
 			return error_set(&query->error, EINVAL, "%s",
 					 events->left_out[i].reason.text);
-	g_ptr_array_add(names, NULL);
-	list = g_strjoinv(", ", (char **)names->pdata);
+	ARRAY_FOR_EACH(const struct event, event, i, offered)
+		g_string_append_printf(list, "%s%s", i ? ", " : "", event->name);
 	return error_set(&query->error, EINVAL,
 			 "the daemon has no event '%.100s': choose from %s, or add it to the "
 			 "daemon's --events",
-			 name, list);
+			 name, list->str);
 }
 
 static int choose_recorded(struct query *query, const struct selection *selection,
@@ -198,15 +189,15 @@ static int choose_recorded(struct query *query, const struct selection *selectio
 /* The name under which the daemon knows the event that was asked for; failing that, as typed. */
 static char *known_name(struct query *query, const struct selection *selection)
 {
-	g_autoptr(GPtrArray) names = NULL;
+	g_autoptr(GPtrArray) offered = NULL;
 
 	if (!selection->event)
 		return g_strdup(default_with_note(query));
-	names = events_names(query, !selection->only_recent);
-	if (!g_ptr_array_find_with_equal_func(names, selection->event, g_str_equal, NULL))
-		ARRAY_FOR_EACH(const char, name, i, names)
-			if (pmu_spells(selection->event, name))
-				return g_strdup(name);
+	offered = events_offered(query, selection);
+	if (!is_named(offered, selection->event))
+		ARRAY_FOR_EACH(const struct event, event, i, offered)
+			if (pmu_spells(selection->event, event->name))
+				return g_strdup(event->name);
 	return g_strdup(selection->event);
 }
 

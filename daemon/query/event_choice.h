@@ -15,10 +15,12 @@ int events_choose(struct query *query, const struct selection *selection,
 
 /* The best cache event that is being sampled, else the first; a dead one only if all are. */
 const char *events_default(const struct event_list *events, const struct health *health);
-const char *events_default_to_record(const struct event_list *events, const struct health *health);
-/* The names of those that are being sampled, then of those that are only stored. */
-GPtrArray *events_names(struct query *query, bool with_stored);
-/* The names of those that a selection can be read in. A recording has only its own. */
+/* The same for a recording. The caller frees it. */
+char *events_default_to_record(const struct event_list *events, const struct health *health);
+/*
+ * Copies (struct event) of those that a selection can be read in: first those being sampled, then
+ * those that are only stored. A recording has only its own.
+ */
 GPtrArray *events_offered(struct query *query, const struct selection *selection);
 
 /* How to get exact samples of an event that skids, as a clause for the caller to free; or NULL. */

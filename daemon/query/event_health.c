@@ -18,8 +18,7 @@ void event_health_update(struct health *health, const struct event_list *events,
 {
 	health->paused_until = tick->pause_left ? tick->end + tick->pause_left : 0;
 	for (unsigned int i = 0; i < events->count; i++) {
-		const struct event_tick *now =
-			&tick->events[(int)i == events->mem_wait ? events->clock : (int)i];
+		const struct event_tick *now = &tick->events[event_list_origin(events, i)];
 		struct event_health *event = &health->events[i];
 
 		if (now->state == EVENT_DEAD && event->state != EVENT_DEAD)

@@ -50,7 +50,7 @@ static bool find_mark(struct query *query, uid_t owner, const char *name, int64_
 
 bool mark_find(struct query *query, const char *name, int64_t *time)
 {
-	return find_mark(query, named_moment_owner(&query->caller), name, time) ||
+	return find_mark(query, owner_for(&query->caller), name, time) ||
 	       find_mark(query, SHARED_OWNER, name, time);
 }
 
@@ -70,7 +70,7 @@ static int compare_times(const void *a, const void *b)
 
 int marks_report(struct query *query)
 {
-	g_autoptr(GHashTable) marks = load_marks(query, named_moment_owner(&query->caller));
+	g_autoptr(GHashTable) marks = load_marks(query, owner_for(&query->caller));
 	json_object *list = json_add_array(query->result, "marks");
 	GHashTableIter each;
 	void *name, *time;
@@ -83,8 +83,7 @@ int marks_report(struct query *query)
 
 const struct stored_recording *recording_find(struct query *query, const char *name)
 {
-	const GPtrArray *own =
-		reader_recordings(query_reader(query), named_moment_owner(&query->caller));
+	const GPtrArray *own = reader_recordings(query_reader(query), owner_for(&query->caller));
 	const GPtrArray *const lists[] = { own, reader_recordings(query->reader, SHARED_OWNER) };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
@@ -109,7 +108,7 @@ void recording_describe(const struct recording *recording, json_object *out)
 int recordings_report(struct query *query)
 {
 	const GPtrArray *recordings =
-		reader_recordings(query_reader(query), named_moment_owner(&query->caller));
+		reader_recordings(query_reader(query), owner_for(&query->caller));
 	json_object *list = json_add_array(query->result, "recordings");
 
 	ARRAY_FOR_EACH(const struct stored_recording, stored, i, recordings)

@@ -1,17 +1,10 @@
 /*
- * The names that people give to marks and recordings. Those who see everything share one set of
- * names; each other user has their own, and can use the shared ones too.
+ * The names that people give to marks and recordings. Trusted callers share one set of names;
+ * each other user has their own, and can use the shared ones too.
  */
 #pragma once
 
 #include "query/query.h"
-
-#define SHARED_OWNER 0
-
-static inline uid_t named_moment_owner(const struct caller *caller)
-{
-	return caller->sees_all ? SHARED_OWNER : caller->uid;
-}
 
 /* Refuses a name that could be taken for something else. */
 int named_moment_check_name(const char *name, struct error *error);

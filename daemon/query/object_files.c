@@ -15,27 +15,22 @@
 #define TIME_TO_ANSWER (2 * NS_PER_S)
 #define NO_TIME "there was no time left to read it; narrow the report with --object"
 
-static bool may_read(const struct query *query, const struct file_facts *facts)
-{
-	const GArray *groups = query->caller.groups;
-
-	return file_access_allows(facts->access, query->caller.uid, (const gid_t *)groups->data,
-				  groups->len);
-}
-
 static int open_cached(struct query *query, const char *digest, enum cached_part part,
 		       struct file_facts *facts)
 {
 	AUTO_FD int file = object_cache_open(query->context->objects, digest, part, facts);
 
-	return file < 0 ? file : may_read(query, facts) ? envelope_seal(file) : -EPERM;
+	return file < 0					      ? file
+	       : may_read_file(&query->caller, facts->access) ? envelope_seal(file)
+							      : -EPERM;
 }
 
 static int open_path(struct query *query, const char *path, struct file_facts *facts)
 {
 	AUTO_FD int envelope = stored_path_open(query->context->paths, path, facts);
 
-	return envelope >= 0 && !may_read(query, facts) ? -EPERM : fd_steal(&envelope);
+	return envelope >= 0 && !may_read_file(&query->caller, facts->access) ? -EPERM
+									      : fd_steal(&envelope);
 }
 
 GByteArray *object_job_arguments(void)
@@ -170,10 +165,7 @@ static void find_shared_debug_file(struct object_files *files, const struct obje
 		files->envelopes[files->count++] = envelope;
 }
 
-/*
- * Those who see everyone's samples have not shown, by running a file, that they can reach it.
- * 0 if its folder is open or gone; -EPERM if it is closed, and another errno if that is not known.
- */
+/* 0 if its folder is open or gone, -EPERM if it is closed, and another errno if that is unknown. */
 static int check_folder(struct query *query, const char *path, const struct file_facts *copy)
 {
 	g_autofree char *folder = g_path_get_dirname(path);
@@ -181,8 +173,7 @@ static int check_folder(struct query *query, const char *path, const struct file
 	struct file_facts unused;
 	int result;
 
-	if (!query->caller.sees_all || !query->caller.uid ||
-	    query->caller.uid == copy->access.owner)
+	if (!must_reach_folder(&query->caller, copy->access))
 		return 0;
 	/* A folder is no regular file, so one that can be reached gives -ENOENT too. */
 	result = stored_path_open(query->context->paths, inside, &unused);

@@ -2,8 +2,8 @@
 
 static const char *message_for(const struct caller *caller, const struct problem *problem)
 {
-	/* The cause quotes the config file, which may be closed to this caller. */
-	if (problem->kind == PROBLEM_RELOAD_FAILED && !caller->sees_all)
+
+	if (problem->kind == PROBLEM_RELOAD_FAILED && !may_see_settings(caller))
 		return "The daemon could not reload its settings, and keeps the old ones. Its log "
 		       "says why.";
 	return problem->message.text;

@@ -17,7 +17,7 @@ static void note_latest(GHashTable *latest, const struct query *query,
 				g_hash_table_lookup(latest, ID_KEY(process->id));
 
 			if ((!known || known->named < process->named) &&
-			    selection_may_see(selection, process))
+			    may_see_process(selection->caller, process))
 				g_hash_table_insert(latest, ID_KEY(process->id), process);
 		}
 	}

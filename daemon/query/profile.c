@@ -386,6 +386,7 @@ int profile_load(struct query *query, const struct selection *selection, unsigne
 	if (result < 0)
 		return result;
 	profile->event = loading.chosen.event;
+	profile->selection.event = profile->event.name;
 	processes_init(&loading.processes, query, &profile->selection);
 	if (selection->recording)
 		add_recording(&loading);

@@ -7,7 +7,7 @@
 #include "query/event_choice.h"
 
 struct profile {
-	struct selection selection; /* with the range and step that were settled on */
+	struct selection selection; /* with the event, range and step that were chosen */
 	struct event event;
 	unsigned int details; /* enum detail */
 	/* The time really covered, widened to whole buckets; the range asked for if there is none.

@@ -6,9 +6,10 @@
 
 #include "common/json.h"
 #include "config/config.h"
-#include "ipc/caller.h"
+
 #include "ipc/problems.h"
 #include "model/event_list.h"
+#include "query/visibility.h"
 #include "store/reader.h"
 
 /* What lasts as long as the server. */

@@ -164,18 +164,13 @@ static bool matches_cgroup(const char *pattern, const char *cgroup)
 
 bool selection_filters_processes(const struct selection *selection)
 {
-	return !selection->caller->sees_all || selection->pid || selection->process_id ||
+	return !may_see_others(selection->caller) || selection->pid || selection->process_id ||
 	       selection->comm || selection->cgroup;
-}
-
-bool selection_may_see(const struct selection *selection, const struct process *process)
-{
-	return selection->caller->sees_all || process->uid == selection->caller->uid;
 }
 
 bool selection_has_process(const struct selection *selection, const struct process *process)
 {
-	return selection_may_see(selection, process) &&
+	return may_see_process(selection->caller, process) &&
 	       (!selection->pid || selection_pid_of(selection, process) == selection->pid) &&
 	       (!selection->life || process->life == selection->life) &&
 	       (!selection->process_id || process->id == selection->process_id) &&
@@ -192,7 +187,7 @@ static bool matches_object(const char *pattern, const char *path)
 
 bool selection_has_symbol(const struct selection *selection, const struct symbol *symbol)
 {
-	if (symbol_is_kernel(symbol) ? selection->only_user || !selection->caller->sees_all
+	if (symbol_is_kernel(symbol) ? selection->only_user || !may_see_kernel(selection->caller)
 				     : selection->only_kernel)
 		return false;
 	if (selection->build_id &&

@@ -1,4 +1,4 @@
-/* The filters that every report takes, and with them the rule of who may see what. */
+/* The filters that every report takes. They also leave out what the caller may not see. */
 #pragma once
 
 #include "query/query.h"
@@ -42,7 +42,7 @@ int selection_use_recording(struct query *query, struct selection *selection, co
 uint32_t selection_pid_of(const struct selection *selection, const struct process *process);
 
 bool selection_filters_processes(const struct selection *selection);
-bool selection_may_see(const struct selection *selection, const struct process *process);
+
 bool selection_has_process(const struct selection *selection, const struct process *process);
 bool selection_has_symbol(const struct selection *selection, const struct symbol *symbol);
 

@@ -70,7 +70,7 @@ static void explain_emptiness(struct query *query, const struct profile *profile
 			   "This event holds only the loads found to wait on memory; "
 			   "%s shows where all the time goes.",
 			   clock_advice(query));
-	if (!query->caller.sees_all)
+	if (!may_see_others(&query->caller))
 		query_note(query, "You see only your own processes' user-mode samples; root and "
 				  "the cachemon group see all.");
 	/* A recording follows its target wherever that runs. */
@@ -135,11 +135,8 @@ void profile_describe(struct query *query, const struct profile *profile, json_o
 	total = json_add_object(out, "total");
 	json_set_int(total, "samples", profile->samples);
 	json_set_int(total, "value", profile->value);
-	/* Nobody knows whose a lost sample was, and the count tells of other users' work. */
-	if (query->caller.sees_all)
-		json_set_int(total, "lost", profile->coverage.lost);
-	else
-		json_set_null(total, "lost");
+	/* Nobody knows whose a lost sample was. */
+	set_host_count(&query->caller, total, "lost", profile->coverage.lost);
 	if (profile->samples) {
 		explain_missing_samples(query, profile);
 		explain_missing_stacks(query, profile);

@@ -8,28 +8,19 @@
 
 #define NOTED_SHARE 0.005
 
-static bool is_about_code(const struct event *event)
-{
-	return event_name_means(event->name, "l1i-miss") ||
-	       event_name_means(event->name, "itlb-miss") ||
-	       g_str_has_prefix(event->native, "FRONTEND_RETIRED");
-}
-
 /* NULL if its samples can be typed. */
 static const char *why_untypable(const struct event *event)
 {
-	if (event->source == EVENT_ESTIMATE)
-		return NULL;
-	if (is_about_code(event))
+
+	if (event_is(event, EVENT_ABOUT_CODE))
 		return "is about fetching code, not data";
-	if (event->source == EVENT_SOFTWARE && g_str_equal(event->unit, "ns"))
+	if (event_is(event, EVENT_TIMER))
 		return "lands after the instruction that took the time, so it would name the wrong "
 		       "field";
 	if (!event->precise)
 		return "skids past the instruction that caused it, so it would name the wrong "
 		       "field";
-	if (event->source == EVENT_SOFTWARE && !strstr(event->native, "faults") &&
-	    !strstr(event->name, "faults"))
+	if (event->source == EVENT_SOFTWARE && !event_is(event, EVENT_ABOUT_DATA))
 		return "is not caused by an access to data";
 	return NULL;
 }
@@ -67,7 +58,7 @@ int typed_event_check(struct query *query, const struct event *event)
 
 	if (!why)
 		return 0;
-	if (!is_about_code(event))
+	if (!event_is(event, EVENT_ABOUT_CODE))
 		advice = event_advise_exactness(query, event);
 	if (advice)
 		return error_set(&query->error, EINVAL, "%s %s: %s%s%s", event->name, why, advice,
@@ -189,7 +180,7 @@ static int add_profile(struct query *query, const struct selection *selection, G
 int typed_profiles_load(struct query *query, const struct selection *selection, GPtrArray **loaded)
 {
 	g_autoptr(GPtrArray) profiles = g_ptr_array_new_with_free_func(typed_profile_destroy);
-	g_autoptr(GPtrArray) names = events_offered(query, selection);
+	g_autoptr(GPtrArray) offered = events_offered(query, selection);
 	struct selection each = *selection;
 	const struct profile *first;
 	int result;
@@ -199,21 +190,19 @@ int typed_profiles_load(struct query *query, const struct selection *selection, 
 	if (result < 0)
 		return result;
 	first = ((struct typed_profile *)profiles->pdata[0])->profile;
-	for (guint i = 0; i < names->len && profiles->len < MAX_EVENTS && result == 0; i++) {
+	for (guint i = 0; i < offered->len && profiles->len < MAX_EVENTS && result == 0; i++) {
 		struct chosen_event chosen;
 
-		each.event = names->pdata[i];
+		each.event = ((const struct event *)offered->pdata[i])->name;
 		if (g_str_equal(each.event, first->event.name))
 			continue;
 		result = events_choose(query, &each, &chosen);
 		if (result == 0 && !why_untypable(&chosen.event))
 			result = add_profile(query, &each, profiles);
-		else if (result == 0 && !is_about_code(&chosen.event))
+		else if (result == 0 && !event_is(&chosen.event, EVENT_ABOUT_CODE))
 			event_note_skid(query, &chosen.event);
 	}
-	/* The names are about to go. */
-	ARRAY_FOR_EACH(struct typed_profile, typed, j, profiles)
-		typed->profile->selection.event = typed->profile->event.name;
+
 	if (result == 0)
 		*loaded = g_steal_pointer(&profiles);
 	return result;

@@ -111,17 +111,9 @@ static json_object *describe_instructions(const struct annotation *annotation, j
 	return instructions;
 }
 
-static bool is_of_no_access(const struct event *event)
-{
-	static const char *const of_no_access[] = { "cpu-clock", "cycles",    "instructions",
-						    "l1i-miss",	 "itlb-miss", NULL };
-
-	return event_name_means_any(event->name, of_no_access);
-}
-
 static bool is_on_the_access(const struct event *event)
 {
-	return event->source == EVENT_ESTIMATE || (event->precise && !is_of_no_access(event));
+	return event->precise && event_is(event, EVENT_ABOUT_DATA);
 }
 
 static bool is_jumped_to(const struct listing *listing, size_t index)
@@ -150,7 +142,7 @@ static const struct instruction *hot_access(const struct listing *listing,
 			       ? &listing->instructions[hottest]
 			       : NULL;
 	/* A timer waits for the oldest instruction, and so lands just behind a load that stalls. */
-	if (!g_str_equal(column->profile->event.name, "cpu-clock") || !hottest ||
+	if (!event_is(&column->profile->event, EVENT_TIMER) || !hottest ||
 	    is_jumped_to(listing, hottest))
 		return NULL;
 	return (listing->instructions[hottest - 1].flags &
@@ -271,7 +263,7 @@ int annotate_report(struct query *query)
 	json_set_null(out, "symbol");
 	describe_columns(annotation, out);
 	ARRAY_FOR_EACH(const struct annotation_column, column, i, annotation->columns)
-		if (!is_of_no_access(&column->profile->event))
+		if (event_is(&column->profile->event, EVENT_ABOUT_DATA))
 			event_note_skid(query, &column->profile->event);
 	if (!annotation->function) {
 		json_add_array(out, "places");

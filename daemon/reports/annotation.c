@@ -48,7 +48,7 @@ static int add_column(struct query *query, struct annotation *annotation,
 	return 0;
 }
 
-/* Failing that, the first whose emptiness says more than an estimate's does. */
+/* If none has any, the first that is no estimate, since an estimate is often empty anyway. */
 static guint first_with_samples(const struct annotation *annotation)
 {
 	for (guint i = 0; i < annotation->columns->len; i++)
@@ -63,13 +63,14 @@ static guint first_with_samples(const struct annotation *annotation)
 static int load_columns(struct query *query, struct annotation *annotation,
 			const struct selection *selection)
 {
-	g_autoptr(GPtrArray) names = events_offered(query, selection);
+	g_autoptr(GPtrArray) offered = events_offered(query, selection);
 	int result = add_column(query, annotation, *selection, selection->event);
 
-	for (guint i = 0; i < names->len && result == 0; i++)
-		if (g_ascii_strcasecmp(names->pdata[i],
+	ARRAY_FOR_EACH(const struct event, event, i, offered)
+		if (result == 0 &&
+		    g_ascii_strcasecmp(event->name,
 				       column_at(annotation, 0)->profile->event.name) != 0)
-			result = add_column(query, annotation, *selection, names->pdata[i]);
+			result = add_column(query, annotation, *selection, event->name);
 	if (result == 0 && !selection->event)
 		g_ptr_array_insert(annotation->columns, 0,
 				   g_ptr_array_steal_index(annotation->columns,

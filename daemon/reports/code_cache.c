@@ -1,5 +1,6 @@
 #include "reports/code_cache.h"
 
+#include "common/containers.h"
 #include "common/units.h"
 
 #define MAX_CACHES 8
@@ -37,25 +38,26 @@ struct code_cache code_cache_describe(void)
 	return (struct code_cache){ .line_size = USUAL_LINE_SIZE };
 }
 
-static const char *const miss_events[] = { "l1i-miss", "L1-icache-load-misses", "itlb-miss", NULL };
-static const char *const execution_events[] = { "cpu-clock", "cycles", "instructions", NULL };
+static int by_code_preference(const void *left, const void *right)
+{
+	const struct event *const *a = left, *const *b = right;
 
+	return (*b)->code_preference - (*a)->code_preference;
+}
+
+/* The most preferred that has samples, else the least. */
 static int load_best(struct query *query, struct selection selection, unsigned int details,
 		     struct profile **profile)
 {
-	const char *const best_first[] = { miss_events[0],	"l1i-miss:p",
-					   miss_events[1],	execution_events[0],
-					   execution_events[1], execution_events[2] };
-	g_autoptr(GPtrArray) names = events_offered(query, &selection);
+	g_autoptr(GPtrArray) offered = events_offered(query, &selection);
 	int result = 0;
 
-	for (size_t i = 0;
-	     i < G_N_ELEMENTS(best_first) && result == 0 && !(*profile && (*profile)->samples);
-	     i++) {
-		if (!g_ptr_array_find_with_equal_func(names, best_first[i], g_str_equal, NULL))
-			continue;
+	g_ptr_array_sort(offered, by_code_preference);
+	ARRAY_FOR_EACH(const struct event, event, i, offered) {
+		if (result < 0 || !event->code_preference || (*profile && (*profile)->samples))
+			break;
 		g_clear_pointer(profile, profile_destroy);
-		selection.event = best_first[i];
+		selection.event = event->name;
 		result = profile_load(query, &selection, details, profile);
 	}
 	if (result == 0 && !*profile)
@@ -78,9 +80,9 @@ int code_cache_load(struct query *query, unsigned int details, struct profile **
 		return result;
 	profile_describe(query, *profile, query->result);
 	name = (*profile)->event.name;
-	if (event_name_means_any(name, miss_events)) {
+	if (event_is(&(*profile)->event, EVENT_CODE_MISSES)) {
 		basis = "misses";
-	} else if (g_strv_contains(execution_events, name)) {
+	} else if (event_is(&(*profile)->event, EVENT_EXECUTION)) {
 		basis = "execution";
 		if ((*profile)->samples)
 			query_note(query,

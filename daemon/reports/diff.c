@@ -24,9 +24,9 @@ static void load_cpu(struct query *query, const struct comparison *comparison, i
 
 	/* The timer lands behind a stalled load, so its time is on another instruction's row. */
 	if (keys->details & DETAIL_OFFSET &&
-	    !g_str_equal(comparison->profiles[side]->event.name, "cpu-clock"))
+	    !event_is(&comparison->profiles[side]->event, EVENT_TIMER))
 		return;
-	selection.event = "cpu-clock";
+	selection.event = CLOCK_EVENT;
 	if (profile_load(query, &selection, keys->details, &cpu->profile) != 0 ||
 	    !cpu->profile->coverage.covered ||
 	    grouping_create(query, cpu->profile, keys, &cpu->grouping) != 0)

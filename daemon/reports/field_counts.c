@@ -91,7 +91,7 @@ static void count_event(struct field_counts *counts, size_t event,
 {
 	const struct type_layout *layout = counts->layout;
 	g_autofree int64_t *touched = g_new0(int64_t, layout->count);
-	const char *name = typed->profile->event.name;
+	const struct event *sampled = &typed->profile->event;
 
 	ARRAY_FOR_EACH(const struct sample, entry, j, typed->profile->entries) {
 		const struct access_type *access = typed_answers_find(typed->answers, entry);
@@ -110,12 +110,10 @@ static void count_event(struct field_counts *counts, size_t event,
 
 		if (share < HOT_SHARE)
 			continue;
-		counts->uses[i].snooped |=
-			event_name_means(name, "hitm") || event_name_means(name, "remote-hitm");
-		counts->uses[i].written |= event_name_means(name, "stores");
-		/* Beside a cache event, faults only show which field happened to be touched first.
-		 */
-		if (!event || typed->profile->event.source != EVENT_SOFTWARE)
+		counts->uses[i].snooped |= event_is(sampled, EVENT_CONTENTION);
+		counts->uses[i].written |= event_is(sampled, EVENT_STORES);
+		/* A fault shows only which field was touched first, so others outweigh it. */
+		if (!event || sampled->source != EVENT_SOFTWARE)
 			counts->uses[i].heat += share;
 	}
 }

@@ -100,12 +100,14 @@ static int load_cpu_time(struct query *query, const GPtrArray *profiles, struct 
 {
 	struct selection selection =
 		((struct typed_profile *)profiles->pdata[0])->profile->selection;
-	g_autoptr(GPtrArray) names = events_offered(query, &selection);
+	g_autoptr(GPtrArray) offered = events_offered(query, &selection);
 
-	selection.event = "cpu-clock";
-	if (!g_ptr_array_find_with_equal_func(names, selection.event, g_str_equal, NULL))
-		return 0;
-	return profile_load(query, &selection, 0, profile);
+	ARRAY_FOR_EACH(const struct event, event, i, offered) {
+		selection.event = event->name;
+		if (event_is(event, EVENT_TIMER))
+			return profile_load(query, &selection, 0, profile);
+	}
+	return 0;
 }
 
 static struct type_layout *ask(struct query *query, const struct candidate *candidate,

@@ -30,7 +30,7 @@ static bool rows_are_processes(const struct keys *keys)
 /* Instructions are not counted by place, so only all of a process's events may be set by them. */
 static bool takes_all_code(const struct selection *selection)
 {
-	return selection->caller->sees_all && !selection->object && !selection->symbol &&
+	return may_see_kernel(selection->caller) && !selection->object && !selection->symbol &&
 	       !selection->only_kernel && !selection->only_user;
 }
 

@@ -13,15 +13,6 @@
 #define NAMES_RANGE (900 * NS_PER_S)
 #define MAX_UNNAMED_OBJECTS 10
 
-/* Counts for the whole host tell of other users' work. */
-static void set_private(const struct query *query, json_object *out, const char *key, int64_t value)
-{
-	if (query->caller.sees_all)
-		json_set_int(out, key, value);
-	else
-		json_set_null(out, key);
-}
-
 static void describe_events(struct query *query)
 {
 	const struct event_list *list = query->context->events;
@@ -36,10 +27,9 @@ static void describe_events(struct query *query)
 			continue;
 		event = json_append_object(events);
 		event_describe(&list->events[i], event);
-		json_set_int(event, "period",
-			     health->periods[(int)i == list->mem_wait ? list->clock : (int)i]);
-		set_private(query, event, "samples", health->samples[i]);
-		set_private(query, event, "lost", health->coverage[i].lost);
+		json_set_int(event, "period", health->periods[event_list_origin(list, i)]);
+		set_host_count(&query->caller, event, "samples", health->samples[i]);
+		set_host_count(&query->caller, event, "lost", health->coverage[i].lost);
 		event_health_describe(query, i, event);
 	}
 	for (unsigned int i = 0; i < list->left_out_count; i++) {
@@ -54,7 +44,7 @@ static void describe_losses(struct query *query)
 {
 	json_object *losses;
 
-	if (!query->caller.sees_all) {
+	if (!may_see_others(&query->caller)) {
 		json_set_null(query->result, "losses");
 		return;
 	}
@@ -107,7 +97,7 @@ static void describe_names(struct query *query)
 	}
 	json_set_int(names, "samples", total);
 	json_set_double(names, "unnamed_share", (double)unnamed / total);
-	if (query->caller.sees_all)
+	if (may_see_others(&query->caller))
 		json_set_bool(names, "being_read", query->health.reading_names);
 	else
 		json_set_null(names, "being_read");
@@ -169,7 +159,7 @@ int status_report(struct query *query)
 	json_set_bool(result, "stacks", query->context->has_stacks);
 	json_set_text(result, "only_cgroup", config->only_cgroup);
 	json_set_text(result, "cpus", config->cpus);
-	json_set_text(result, "sees", query->caller.sees_all ? "all" : "own");
+	json_set_text(result, "sees", may_see_others(&query->caller) ? "all" : "own");
 	event_health_describe_pause(&query->health, result);
 	problem_notes_describe(query);
 	describe_events(query);

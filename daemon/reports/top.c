@@ -75,7 +75,8 @@ static int load_seconds(struct query *query, struct selection selection, int sec
 
 int top_report(struct query *query)
 {
-	g_autoptr(GPtrArray) names = events_names(query, false);
+	g_autoptr(GPtrArray) offered =
+		events_offered(query, &(struct selection){ .only_recent = true });
 	AUTO(profile) *window = NULL;
 	AUTO(profile) *past = NULL;
 	AUTO(grouping) *grouping = NULL;
@@ -101,7 +102,7 @@ int top_report(struct query *query)
 	describe_rows(query, grouping, window);
 	ratios_add(query, window, grouping, json_get(query->result, "rows"));
 	events = json_add_array(query->result, "events");
-	ARRAY_FOR_EACH(const char, name, i, names)
-		json_object_array_add(events, json_text(name));
+	ARRAY_FOR_EACH(const struct event, event, i, offered)
+		json_object_array_add(events, json_text(event->name));
 	return 0;
 }

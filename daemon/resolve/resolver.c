@@ -260,8 +260,8 @@ struct batch *resolver_tick(struct resolver *resolver, const struct tick_message
 	unwind_cache_tick(resolver->unwind);
 	jits_tick(resolver->namer.jits);
 	cache_policy_tick(resolver->cache_policy, batch);
-	if (events->mem_wait != NO_EVENT)
-		batch->coverage[events->mem_wait] = batch->coverage[events->clock];
+	for (unsigned int i = 0; i < events->count; i++)
+		batch->coverage[i] = batch->coverage[event_list_origin(events, i)];
 	if (tick->epoch != resolver->epoch)
 		begin_epoch(resolver, tick->epoch);
 	kernel_names_expire(resolver->namer.kernel, tick->names_epoch);
@@ -312,9 +312,10 @@ struct resolver *resolver_create(const struct resolver_context *shared,
 		resolver->boot = hash_mix(resolver->boot, *at);
 	namer_init(&resolver->namer, shared);
 	resolver->unwind = unwind_cache_create(shared, resolver->namer.files);
-	if (events->mem_wait != NO_EVENT)
-		resolver->mem_wait = mem_wait_create(shared, &resolver->namer,
-						     &resolver->corrections, events->mem_wait);
+	if (event_list_find(events, EVENT_MEMORY_WAIT) != NO_EVENT)
+		resolver->mem_wait =
+			mem_wait_create(shared, &resolver->namer, &resolver->corrections,
+					event_list_find(events, EVENT_MEMORY_WAIT));
 	resolver->processes = id_table_create(announced_process_destroy);
 	resolver->stacks = id_table_create((GDestroyNotify)raw_stack_unref);
 	resolver->recorders = id_table_create((GDestroyNotify)recorder_destroy);

@@ -195,9 +195,10 @@ static int load_what_is_accepted(struct sampler **bpf, const struct request *req
 				 struct event_plan *plan, struct error *shortfall,
 				 struct error *why)
 {
-	unsigned int wanted = PART_RECORDING | (request->config->stacks ? PART_STACKS : 0) |
-			      (plan->list.mem_wait != NO_EVENT ? PART_MEM_WAIT : 0) |
-			      (plan->list.counts_activity ? PART_ACTIVITY : 0);
+	unsigned int wanted =
+		PART_RECORDING | (request->config->stacks ? PART_STACKS : 0) |
+		(event_list_find(&plan->list, EVENT_MEMORY_WAIT) != NO_EVENT ? PART_MEM_WAIT : 0) |
+		(plan->list.counts_activity ? PART_ACTIVITY : 0);
 	int result = load_parts(bpf, request, wanted, why), kept;
 
 	if (result == 0 || result == -EPERM)

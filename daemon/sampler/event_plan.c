@@ -56,23 +56,22 @@ static int add_event(struct event_plan *plan, const struct prober *prober, const
 				 MAX_EVENTS);
 	if (event.kind == PMU_CLOCK && list->clock == NO_EVENT)
 		list->clock = list->count;
-	if (event.kind == PMU_MEM_WAIT)
-		list->mem_wait = list->count;
+
 	leave_out_better_encoding(list, prober->host, spec, &event.event);
 	plan->events[list->count] = event;
 	list->events[list->count++] = event.event;
 	return 0;
 }
 
-static int give_mem_wait_a_clock(struct event_plan *plan, const struct prober *prober,
-				 struct error *error)
+static int give_estimate_a_clock(struct event_plan *plan, unsigned int estimate,
+				 const struct prober *prober, struct error *error)
 {
 	struct event_list *list = &plan->list;
-	uint64_t period = plan->events[list->mem_wait].fixed_period;
+	uint64_t period = plan->events[estimate].fixed_period;
 	struct pmu_event *clock;
 
 	if (list->clock == NO_EVENT) {
-		int result = add_event(plan, prober, "cpu-clock", false, error);
+		int result = add_event(plan, prober, CLOCK_EVENT, false, error);
 
 		if (result < 0)
 			return result;
@@ -80,9 +79,9 @@ static int give_mem_wait_a_clock(struct event_plan *plan, const struct prober *p
 	}
 	clock = &plan->events[list->clock];
 	if (period && clock->fixed_period && period != clock->fixed_period)
-		return error_set(
-			error, EINVAL,
-			"mem-wait and cpu-clock share one interrupt: give them one period");
+		return error_set(error, EINVAL,
+				 "%s and cpu-clock share one interrupt: give them one period",
+				 list->events[estimate].name);
 	if (period)
 		clock->fixed_period = period;
 	return 0;
@@ -154,6 +153,7 @@ static int add_activity(struct event_plan *plan, const struct prober *prober, st
 		if (result < 0)
 			return result;
 		g_strlcpy(event->event.name, names[i][1], sizeof(event->event.name));
+		pmu_classify(&event->event);
 		list->events[list->count + i] = event->event;
 	}
 	list->count += G_N_ELEMENTS(names);
@@ -174,12 +174,13 @@ int event_plan_make_for(struct event_plan *plan, const struct prober *prober, co
 {
 	int result;
 
-	*plan = (struct event_plan){ .list = { .clock = NO_EVENT, .mem_wait = NO_EVENT } };
+	*plan = (struct event_plan){ .list = { .clock = NO_EVENT } };
 	result = add_events(plan, prober, setting, false, error);
 	if (result == 0 && !plan->list.count)
 		result = error_set(error, EINVAL, "there is no event to sample: try --events auto");
-	if (result == 0 && plan->list.mem_wait != NO_EVENT)
-		result = give_mem_wait_a_clock(plan, prober, error);
+	for (unsigned int i = 0; result == 0 && i < plan->list.count; i++)
+		if (plan->events[i].kind == PMU_ESTIMATE)
+			result = give_estimate_a_clock(plan, i, prober, error);
 	if (result < 0)
 		return result;
 	add_stand_in(plan, prober);
@@ -213,18 +214,18 @@ void event_plan_drop_activity(struct event_plan *plan, const struct error *why)
 void event_plan_drop_mem_wait(struct event_plan *plan, const struct error *why)
 {
 	struct event_list *list = &plan->list;
+	int dropped = event_list_find(list, EVENT_MEMORY_WAIT);
 	struct error reason;
 
 	error_format(&reason, "mem-wait: the kernel refused its BPF code: %s", why->text);
 	leave_out(list, "mem-wait", &reason);
 	list->count--;
-	for (unsigned int i = list->mem_wait; i < list->count; i++) {
+	for (unsigned int i = dropped; i < list->count; i++) {
 		list->events[i] = list->events[i + 1];
 		plan->events[i] = plan->events[i + 1];
 	}
-	list->clock -= list->clock > list->mem_wait;
+	list->clock -= list->clock > dropped;
 	list->clock_is_hidden = false;
-	list->mem_wait = NO_EVENT;
 }
 
 static int assume_it_opens(const struct pmu_variant *variant G_GNUC_UNUSED,

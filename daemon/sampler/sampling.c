@@ -97,7 +97,7 @@ static int load(struct sampling *sampling, const struct config *config, struct e
 	if (result < 0)
 		return result;
 	bpf = sampling->bpf;
-	if (plan->list.mem_wait != NO_EVENT)
+	if (event_list_find(&plan->list, EVENT_MEMORY_WAIT) != NO_EVENT)
 		sampling->recipe_map = recipe_map_create(bpf);
 	/* A kernel with no modules has neither tracepoint. */
 	for (size_t i = 0; i < G_N_ELEMENTS(module_tracepoints); i++)

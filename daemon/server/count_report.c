@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "common/units.h"
+#include "query/event_choice.h"
 
 #define FRONT_END_EVENTS "FRONTEND_RETIRED."
 
@@ -14,16 +15,10 @@ static const char *const state_names[] = {
 	[READING_DEAD] = "dead",
 };
 
-static const char *const source_names[] = {
-	[EVENT_HARDWARE] = "hardware",
-	[EVENT_SOFTWARE] = "software",
-	[EVENT_ESTIMATE] = "estimate",
-};
-
 static void describe_event(json_object *object, const struct event *event)
 {
 	json_set_text(object, "unit", event->unit);
-	json_set_text(object, "source", source_names[event->source]);
+	json_set_text(object, "source", event_source_name(event));
 	json_set_text(object, "native", event->native);
 	json_set_bool(object, "generic", event->generic);
 	json_set_text(object, "description", event->description);

@@ -61,7 +61,7 @@ static int spend(struct marks *marks, const struct caller *caller, struct error 
 void mark_start(struct server *server, struct call *call)
 {
 	const struct caller *caller = client_caller(call->client);
-	struct pending_mark pending = { call, named_moment_owner(caller) };
+	struct pending_mark pending = { call, owner_for(caller) };
 	struct error error;
 	int result = named_moment_check_name(json_get_text(call->request.params, "name"), &error);
 

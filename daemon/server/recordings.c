@@ -131,7 +131,8 @@ static void store(struct running_recording *running)
 		unsigned int sampled = running->mem_wait ? RECORDED_CLOCK : i;
 
 		recording->events[i] =
-			sampled == i ? news->events[i] : events->events[events->mem_wait];
+			sampled == i ? news->events[i]
+				     : events->events[event_list_find(events, EVENT_MEMORY_WAIT)];
 		recording->lost[i] =
 			news->lost[sampled] + recorder_lost(running->recorder, sampled);
 	}
@@ -205,8 +206,8 @@ static int parse_event(const struct server *server, const json_object *params,
 {
 	const struct event_list *events = server->setup->events;
 	const char *call_graph = json_get_text(params, "call_graph") ?: "tables";
-	const char *event =
-		json_get_text(params, "event") ?: events_default_to_record(events, &server->health);
+	g_autofree char *usual = events_default_to_record(events, &server->health);
+	const char *event = json_get_text(params, "event") ?: usual;
 
 	request->branch_stack = g_str_equal(call_graph, "lbr");
 	if (!request->branch_stack && !g_str_equal(call_graph, "tables"))
@@ -214,7 +215,7 @@ static int parse_event(const struct server *server, const json_object *params,
 				 "call_graph: '%.40s' is neither tables, the default, nor lbr",
 				 call_graph);
 	*mem_wait = is_plainly(event, "mem-wait");
-	if (*mem_wait && events->mem_wait == NO_EVENT)
+	if (*mem_wait && event_list_find(events, EVENT_MEMORY_WAIT) == NO_EVENT)
 		return error_set(
 			error, EINVAL,
 			"mem-wait can be recorded only if it is among the daemon's --events");
@@ -297,7 +298,7 @@ void record_start(struct server *server, struct call *call)
 		.recorder = resolver_begin_recording(server->resolver, request.id, mem_wait),
 		.mem_wait = mem_wait,
 		.recording = { .name = name ? g_strdup(name) : make_up_name(request.id),
-			       .owner = named_moment_owner(caller),
+			       .owner = owner_for(caller),
 			       .rate = request.rate },
 	};
 	event_add(running->readable, NULL);
@@ -313,7 +314,7 @@ void record_stop_start(struct server *server, struct call *call)
 	bool found = false;
 
 	ARRAY_FOR_EACH(struct running_recording, running, i, server->recordings) {
-		if (running->recording.owner != named_moment_owner(client_caller(call->client)) ||
+		if (running->recording.owner != owner_for(client_caller(call->client)) ||
 		    g_strcmp0(running->recording.name, name) != 0)
 			continue;
 		stop(running);

@@ -1,6 +1,7 @@
 #include "store/reader.h"
 
 #include "common/containers.h"
+#include "pmu/pmu.h"
 #include "store/buckets.h"
 #include "store/disk.h"
 #include "store/entities.h"
@@ -136,6 +137,7 @@ GArray *reader_events(struct reader *reader)
 		COPY_TEXT(stored.event.cpu, row, 8);
 		COPY_TEXT(stored.event.unit, row, 9);
 		COPY_TEXT(stored.event.description, row, 10);
+		pmu_classify(&stored.event);
 		g_array_append_val(events, stored);
 	}
 	return events;

@@ -197,6 +197,7 @@ TEST(the_real_test_finds_life_and_calls_dead_only_what_its_work_causes)
 	assert_int_equal(liveness_test(&faults), VITALITY_ALIVE);
 	assert_int_equal(liveness_test(&silent), VITALITY_UNPROVEN);
 	g_strlcpy(silent.event.name, "llc-miss:u", sizeof(silent.event.name));
+	pmu_classify(&silent.event);
 	assert_int_equal(liveness_test(&silent), VITALITY_DEAD);
 }
 

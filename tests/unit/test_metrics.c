@@ -5,6 +5,7 @@
 #include "metrics/series.h"
 #include "metrics/tally.h"
 #include "model/event.h"
+#include "pmu/pmu.h"
 #include "unit.h"
 
 static int64_t shown(struct series_table *table, const char *labels, int64_t now)
@@ -94,9 +95,16 @@ TEST(labels_stay_text_and_long_ones_stay_apart)
 	assert_string_not_equal(labels->str, other->str);
 }
 
+static const struct event_list *classified(struct event_list *list)
+{
+	for (unsigned int i = 0; i < list->count; i++)
+		pmu_classify(&list->events[i]);
+	return list;
+}
+
 TEST(counts_and_estimates_are_separate_metrics)
 {
-	static const struct event_list events = {
+	static struct event_list events = {
 		.count = 5,
 		.events = { { "llc-miss", "L3_MISS", .unit = "misses" },
 			    { "l1i-miss", "L1I_MISS", .unit = "misses" },
@@ -106,7 +114,7 @@ TEST(counts_and_estimates_are_separate_metrics)
 		.clock = NO_EVENT,
 	};
 	const struct health health = { .events[1].state = EVENT_DEAD };
-	struct tally *tally = tally_create(&events, true);
+	struct tally *tally = tally_create(classified(&events), true);
 	AUTO(process) *process =
 		process_create(&(struct process){ .cgroup = "/user.slice/app-editor-4321.scope" });
 	AUTO(symbol) *symbol =

@@ -296,10 +296,50 @@ TEST(no_pmu_names_the_event_the_cause_and_the_remedy)
 		assert_refused(host, specs[i], EOPNOTSUPP, "no PMU");
 		assert_refused(host, specs[i], EOPNOTSUPP, "mem-wait");
 	}
-	assert_int_equal(sampled(host, "mem-wait").kind, PMU_MEM_WAIT);
+	assert_int_equal(sampled(host, "mem-wait").kind, PMU_ESTIMATE);
 	assert_int_equal(sampled(host, "mem-wait").event.source, EVENT_ESTIMATE);
 	assert_int_equal(sampled(host, "cpu-clock").kind, PMU_CLOCK);
 	assert_int_equal(sampled(host, "page-faults").kind, PMU_SOFTWARE);
+}
+
+static uint32_t traits_on(const char *model, const char *spec)
+{
+	AUTO(pmu_host) *host = pmu_host_create_for_cpu(model, &(struct error){ "" });
+
+	return sampled(host, spec).event.traits;
+}
+
+TEST(an_event_has_the_same_traits_however_it_is_spelled)
+{
+	static const char *const contention[] = { "hitm", "HITM:u",
+						  "mem_load_l3_hit_retired.xsnp_fwd", "r4d2:pp",
+						  "cpu/config=0x4d2/" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(contention); i++)
+		assert_int_equal(traits_on("sapphirerapids", contention[i]),
+				 EVENT_ABOUT_DATA | EVENT_CONTENTION);
+	assert_int_equal(traits_on("zen4", "hitm:p"), EVENT_ABOUT_DATA | EVENT_CONTENTION);
+	assert_int_equal(traits_on("zen4", "r4d2"), EVENT_ABOUT_DATA);
+	assert_int_equal(traits_on("alderlake", "cpu_atom/config=0x4d2/"), EVENT_ABOUT_DATA);
+	assert_int_equal(traits_on("sapphirerapids", "FRONTEND_RETIRED.L2_MISS"), EVENT_ABOUT_CODE);
+	assert_int_equal(traits_on("zen4", "L1-icache-load-misses"),
+			 EVENT_ABOUT_CODE | EVENT_CODE_MISSES);
+	assert_int_equal(traits_on("zen4", "mem-wait"), EVENT_ABOUT_DATA | EVENT_MEMORY_WAIT);
+	assert_int_equal(traits_on("zen4", "cpu-clock"), EVENT_EXECUTION | EVENT_TIMER);
+	assert_int_equal(traits_on("zen4", "faults"), EVENT_ABOUT_DATA);
+	assert_int_equal(traits_on("zen4", "cs"), 0);
+}
+
+TEST(reports_prefer_the_outermost_cache_and_whole_counts)
+{
+	static const char *const falling[] = { "llc-miss", "llc-miss:p", "l2-miss",
+					       "mem-wait", "l1i-miss",	 "llc-miss:u" };
+	AUTO(pmu_host) *host = pmu_host_create_for_cpu("zen4", &(struct error){ "" });
+
+	for (size_t i = 1; i < G_N_ELEMENTS(falling); i++)
+		assert_true(sampled(host, falling[i - 1]).event.preference >
+			    sampled(host, falling[i]).event.preference);
+	assert_int_equal(sampled(host, "llc-miss:u").event.preference, 0);
 }
 
 TEST(what_is_not_a_cpu_id_is_refused)
@@ -334,6 +374,8 @@ int main(void)
 		cmocka_unit_test(arm_offers_only_the_common_events_that_sysfs_lists),
 		cmocka_unit_test(big_and_little_arm_cores_sample_without_an_extended_type),
 		cmocka_unit_test(no_pmu_names_the_event_the_cause_and_the_remedy),
+		cmocka_unit_test(an_event_has_the_same_traits_however_it_is_spelled),
+		cmocka_unit_test(reports_prefer_the_outermost_cache_and_whole_counts),
 		cmocka_unit_test(what_is_not_a_cpu_id_is_refused),
 	};
 
