@@ -40,6 +40,7 @@ include client/commands/local.mk
 include client/completion/local.mk
 include client/top/local.mk
 include common/local.mk
+include common/protocol/local.mk
 include daemon/local.mk
 include daemon/analysis/local.mk
 include daemon/collect/local.mk

@@ -1,42 +1,25 @@
 /*
  * A command is one file in client/commands/ that defines a `struct command`, and a line in
- * commands.def. Its options are parsed, checked and described in --help from that struct alone.
+ * common/protocol/methods.def. Its options are parsed, checked and described in --help from those.
  */
 #pragma once
 
 #include <stdbool.h>
 
 #include "common/error.h"
-#include "common/json.h"
+#include "common/protocol/protocol.h"
 
 #define EXIT_USAGE 2
 
-enum option_kind {
-	OPTION_FLAG, /* becomes true */
-	OPTION_TEXT,
-	OPTION_COUNT, /* a whole number from 0 */
-	OPTION_POSITIVE, /* a whole number from 1 */
-	OPTION_NUMBER, /* a decimal from 0; a % sign may follow */
-	OPTION_DURATION, /* becomes a number of seconds */
-	OPTION_TIME, /* becomes "@EPOCH", unless it may be a mark */
-	OPTION_SIDE, /* the same for each end of FROM..TO; any other text stays as it is */
-	OPTION_LIST, /* comma-separated text; a repeated option adds to it */
-	OPTION_OBJECT, /* a file name, or a path, which is made canonical */
-};
-
+/* A command lists only the options that stay in the client. The others come from its `params`. */
 struct command_option {
 	const char *name; /* its JSON member is the same, with _ for - */
 	enum option_kind kind;
 	const char *placeholder; /* NULL for a flag */
 	const char *help;
 	char letter; /* 0 for none */
-	bool local; /* for the client alone: not a parameter of the request */
-};
-
-enum command_filters {
-	FILTERS_NONE,
-	FILTERS_TIMELESS, /* all but --since and --until */
-	FILTERS_ALL,
+	const char *follows; /* the option that --help lists it after; NULL for the last */
+	bool is_sent; /* set by options.c, in those that it makes from parameters */
 };
 
 /* One run of a command. It owns the two objects; the strings are argv's or the environment's. */
@@ -44,7 +27,7 @@ struct invocation {
 	const char *socket;
 	bool json;
 	json_object *params; /* the filters and options given, ready to send */
-	json_object *local; /* the local options given */
+	json_object *local; /* the options given that are for the client alone */
 	char **arguments; /* NULL-ended */
 	int argument_count;
 };
@@ -55,14 +38,14 @@ struct command {
 	const char *arguments; /* as the usage line shows them; NULL if it takes none */
 	int least_arguments, most_arguments;
 	bool runs_program; /* any number of arguments, and the first ends the options */
-	enum command_filters filters;
-	/* Ends with a NULL name. An option here hides a filter of the same name. */
-	const struct command_option *options;
+	enum param_group params; /* gives the options that are sent, and the filters */
+	bool has_no_range; /* leave out --since, --until and --record */
+	const struct command_option *options; /* ends with a NULL name */
+	bool lists_keys; /* in --help */
 	const char *details; /* ends --help: examples and the like */
 	/* An exit status, or a negative errno with `error` set. -EINVAL is bad usage: status 2. */
 	int (*run)(struct invocation *invocation, struct error *error);
 };
 
 #define COMMAND(name) extern const struct command name##_command;
-#include "client/commands.def"
-#undef COMMAND
+#include "common/protocol/tables.def"

@@ -4,23 +4,17 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#define LONGEST_REQUEST (64 * 1024)
+#include "common/protocol/protocol.h"
+
 #define LONGEST_REPLY (1024 * 1024 * 1024)
 #define DEEPEST_REPLY 1024 /* a call tree nests twice for each frame */
 #define READ_SIZE (64 * 1024)
 #define CONNECT_SECONDS 5
-#define PATIENCE_SECONDS 70 /* past the daemon's own deadline, which has more to say */
-
-enum {
-	RPC_NO_SUCH_METHOD = -32601,
-	RPC_BAD_PARAMETER = -32602,
-	RPC_NOT_PERMITTED = -32001,
-};
+#define PATIENCE_SECONDS 70 /* longer than the daemon's deadline, whose error is more specific */
 
 struct connection {
 	int fd;
 	char *path;
-	int timeout_ms;
 	int64_t id; /* of the last request */
 	GString *input;
 	size_t searched; /* bytes of `input` known to hold no line end */
@@ -63,7 +57,6 @@ int connection_create(const char *path, struct connection **connection, struct e
 	**connection = (struct connection){
 		.fd = fd_steal(&fd),
 		.path = g_strdup(path),
-		.timeout_ms = PATIENCE_SECONDS * 1000,
 		.input = g_string_new(NULL),
 	};
 	return 0;
@@ -75,11 +68,6 @@ void connection_destroy(struct connection *connection)
 	g_free(connection->path);
 	g_string_free(connection->input, TRUE);
 	g_free(connection);
-}
-
-void connection_set_timeout(struct connection *connection, int milliseconds)
-{
-	connection->timeout_ms = milliseconds;
 }
 
 void connection_set_handler(struct connection *connection, notification_handler *handler,
@@ -121,8 +109,9 @@ int connection_send(struct connection *connection, const char *method, json_obje
 		json_object_object_add(request, "params", json_object_get(params));
 	line = g_strconcat(json_line(request), "\n", NULL);
 	length = strlen(line);
-	if (length > LONGEST_REQUEST)
-		return error_set(error, EINVAL, "the request is over 64 KiB; shorten its options");
+	if (length > RPC_MAX_REQUEST)
+		return error_set(error, EINVAL, "the request is over %d KiB; shorten its options",
+				 RPC_MAX_REQUEST / 1024);
 	for (size_t done = 0; done < length;) {
 		ssize_t sent = send(connection->fd, line + done, length - done, MSG_NOSIGNAL);
 
@@ -180,11 +169,11 @@ static int pass_on_error(const json_object *failure, struct error *error)
 
 	error_format(error, "%s", message ? message : "the daemon failed, and gave no reason");
 	switch (json_get_int(failure, "code")) {
-	case RPC_BAD_PARAMETER:
+	case RPC_BAD_PARAMS:
 		return -EINVAL;
 	case RPC_NOT_PERMITTED:
 		return -EPERM;
-	case RPC_NO_SUCH_METHOD:
+	case RPC_NO_METHOD:
 		return error_set(error, EREMOTEIO, "%s; is cachemond older than this cachectl?",
 				 error->text);
 	default:
@@ -224,10 +213,10 @@ int connection_call(struct connection *connection, const char *method, json_obje
 	if (failure)
 		return failure;
 	while ((failure = connection_receive(connection, result, error)) == -EAGAIN)
-		if (!poll(&readable, 1, connection->timeout_ms))
+		if (!poll(&readable, 1, PATIENCE_SECONDS * 1000))
 			return error_set(error, ETIMEDOUT,
 					 "the daemon on %s did not answer in %d s; see its log",
-					 connection->path, connection->timeout_ms / 1000);
+					 connection->path, PATIENCE_SECONDS);
 	return failure;
 }
 

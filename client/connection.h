@@ -15,9 +15,6 @@ int connection_create(const char *path, struct connection **connection, struct e
 void connection_destroy(struct connection *connection);
 DEFINE_AUTO(connection, connection_destroy)
 
-/* How long the daemon may stay silent during a call; 70 s at first, and -1 for ever. */
-void connection_set_timeout(struct connection *connection, int milliseconds);
-
 /* Gets the notifications that come before a reply, such as chunks. A failure ends the call. */
 typedef int notification_handler(const char *method, json_object *params, void *context,
 				 struct error *error);

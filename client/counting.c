@@ -13,14 +13,14 @@ static int check_target(const struct counting *counting, struct error *error)
 {
 	const struct invocation *invocation = counting->invocation;
 
-	if (json_get(invocation->params, "pid") && json_get(invocation->params, "all"))
+	if (param_given(invocation->params, pid) && param_given(invocation->params, all))
 		return error_set(error, EINVAL, "give --pid or --all, not both");
 	if (invocation->argument_count && json_get(invocation->local, "for"))
 		return error_set(error, EINVAL,
 				 "a command is counted until it ends; leave --for out, or run it "
 				 "under timeout(1)");
-	if (!invocation->argument_count && !json_get(invocation->params, "pid") &&
-	    !json_get(invocation->params, "all"))
+	if (!invocation->argument_count && !param_given(invocation->params, pid) &&
+	    !param_given(invocation->params, all))
 		return error_set(error, EINVAL,
 				 "there is nothing to count; give -- COMMAND, --pid N or --all");
 	if (json_get(invocation->local, "for") && counting->duration <= 0)
@@ -77,9 +77,9 @@ static int start(struct counting *counting, const struct program *program, struc
 	g_autoptr(json_object) started = NULL;
 
 	json_object_deep_copy(counting->invocation->params, &params, NULL);
-	if (!json_get(params, "pid") && !json_get(params, "all")) {
-		json_set_int(params, "pid", program->pid);
-		json_set_bool(params, "on_exec", true);
+	if (!param_given(params, pid) && !param_given(params, all)) {
+		param_set(params, pid, program->pid);
+		param_set(params, on_exec, true);
 	}
 	return connection_call(counting->connection, "count_start", params, &started, error);
 }
@@ -90,7 +90,7 @@ static int fetch(struct counting *counting, const char *method, json_object **co
 	g_autoptr(json_object) params = json_object_new_object();
 	int result;
 
-	json_set_bool(params, "since_last", counting->interval);
+	param_set(params, since_last, counting->interval);
 	result = connection_call(counting->connection, method, params, counts, error);
 	if (!result && counting->interval) {
 		counting->on_interval(counting, *counts);
@@ -102,7 +102,7 @@ static int fetch(struct counting *counting, const char *method, json_object **co
 /* Until the command or else the process ends, the time is up, or with no command a signal comes. */
 static int follow(struct counting *counting, const struct program *program, struct error *error)
 {
-	pid_t pid = program->pid ?: json_get_int(counting->invocation->params, "pid");
+	pid_t pid = program->pid ?: param_get(counting->invocation->params, pid);
 	AUTO_FD int pidfd = pid ? syscall(SYS_pidfd_open, pid, 0) : -1;
 	struct pollfd waits[] = {
 		{ pidfd, POLLIN, 0 },

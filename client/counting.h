@@ -4,16 +4,6 @@
 #include "client/command.h"
 #include "client/connection.h"
 
-/* The options that counting_begin() understands. */
-#define COUNTING_OPTIONS                                                                          \
-	{ "pid", OPTION_POSITIVE, "N", .letter = 'p',                                             \
-	  .help = "count this process and whatever it starts from now on" },                      \
-		{ "all", OPTION_FLAG, .letter = 'a',                                              \
-		  .help = "count all that the daemon samples" },                                  \
-	{                                                                                         \
-		"for", OPTION_DURATION, "DURATION", .local = true, .help = "stop after this long" \
-	}
-
 struct counting {
 	struct invocation *invocation;
 	int64_t duration; /* nanoseconds; 0 for no limit */
@@ -28,8 +18,8 @@ struct counting {
 };
 
 /*
- * Checks the options and connects. From then on standard output is the file of --output, or
- * else `report_fd`. Whatever the result, call counting_end().
+ * Checks the options, --for among them, and connects. From then on standard output is the file of
+ * --output, or else `report_fd`. Whatever the result, call counting_end().
  */
 int counting_begin(struct counting *counting, int report_fd, struct error *error);
 void counting_end(struct counting *counting);

@@ -5,17 +5,27 @@
 #include "common/containers.h"
 #include "common/moment.h"
 
+#define COLUMN_PLACES 100
+
 struct keys {
 	GPtrArray *columns; /* of struct key_column */
 	GHashTable *paths; /* a file name's one path in this report, or NULL if it has several */
 };
 
+struct cell {
+	const struct keys *keys;
+	const json_object *row;
+	json_object *value; /* the column's member of the row */
+};
+
+/* A COLUMN of common/protocol/keys.def. */
 struct key_column {
-	const char *keys; /* those that bring it in, each with a space on both sides */
+	enum key_id key;
+	int place;
 	const char *member;
 	struct table_column style;
-	/* Called only if the member is not null; without it the member is shown as it is. */
-	char *(*format)(const struct keys *keys, const json_object *row);
+	/* Called only if the member is not null. The caller frees the text. */
+	char *(*format)(const struct cell *cell);
 	const char *if_null;
 };
 
@@ -26,48 +36,49 @@ static const char *file_name(const char *path)
 	return slash && slash[1] ? slash + 1 : path;
 }
 
-static const char *member_text(const json_object *row, const char *member)
+static char *format_plain(const struct cell *cell)
 {
-	return json_object_get_string(json_get(row, member));
+	return g_strdup(json_object_get_string(cell->value));
 }
 
-static char *format_time(const struct keys *keys G_GNUC_UNUSED, const json_object *row)
+static char *format_time(const struct cell *cell)
 {
-	return g_strdup(moment_format(json_get_int(row, "time")).text);
+	return g_strdup(moment_format(json_object_get_int64(cell->value)).text);
 }
 
-static char *format_cgroup(const struct keys *keys G_GNUC_UNUSED, const json_object *row)
+static char *format_cgroup(const struct cell *cell)
 {
-	const char *name = json_get_text(row, "cgroup_name");
+	const char *name = json_get_text(cell->row, "cgroup_name");
 
-	return g_strdup(name && *name ? name : member_text(row, "cgroup"));
+	return name && *name ? g_strdup(name) : format_plain(cell);
 }
 
-static char *format_file_name(const struct keys *keys, const json_object *row)
+static char *format_file_name(const struct cell *cell)
 {
-	const char *path = member_text(row, "object"), *name = file_name(path);
+	const char *path = json_object_get_string(cell->value), *name = file_name(path);
 
-	return g_strdup(g_hash_table_lookup(keys->paths, name) ? name : path);
+	return g_strdup(g_hash_table_lookup(cell->keys->paths, name) ? name : path);
 }
 
-static char *format_build_id(const struct keys *keys G_GNUC_UNUSED, const json_object *row)
+static char *format_build_id(const struct cell *cell)
 {
-	return g_strndup(member_text(row, "build_id"), 12);
+	return g_strndup(json_object_get_string(cell->value), 12);
 }
 
-static char *format_offset(const struct keys *keys G_GNUC_UNUSED, const json_object *row)
+static char *format_hex(const struct cell *cell)
 {
-	return g_strdup_printf("0x%" PRIx64, (uint64_t)json_get_int(row, "offset"));
+	return g_strdup_printf("0x%" PRIx64, (uint64_t)json_object_get_int64(cell->value));
 }
 
-static char *format_line(const struct keys *keys G_GNUC_UNUSED, const json_object *row)
+static char *format_line(const struct cell *cell)
 {
-	return g_strdup_printf("%s:%" PRId64, member_text(row, "file"), json_get_int(row, "line"));
+	return g_strdup_printf("%s:%" PRId64, json_object_get_string(cell->value),
+			       json_get_int(cell->row, "line"));
 }
 
-static char *format_stack(const struct keys *keys G_GNUC_UNUSED, const json_object *row)
+static char *format_stack(const struct cell *cell)
 {
-	json_object *stack = json_get(row, "stack");
+	const json_object *row = cell->row, *stack = cell->value;
 	GString *text = g_string_new(json_get_bool(row, "truncated") ? "[truncated]" : "");
 
 	for (size_t i = 0; i < json_length(stack); i++) {
@@ -81,48 +92,41 @@ static char *format_stack(const struct keys *keys G_GNUC_UNUSED, const json_obje
 	return g_string_free(text, FALSE);
 }
 
-/* In the order shown, long names last. Of two for one member, the first that applies is used. */
 static const struct key_column key_columns[] = {
-	{ " time ", "time", { .title = "WHEN" }, format_time, "-" },
-	{ " process ", "pid", { "PID", .right = true }, NULL, "-" },
-	{ " process comm ", "comm", { "COMMAND", .cut = CUT_END }, NULL, "[unknown]" },
-	{ " cgroup ", "cgroup", { "CGROUP", .cut = CUT_PATH }, format_cgroup, "[unknown]" },
-	{ " object ", "build_id", { "BUILD ID", .cut = CUT_END }, format_build_id, "-" },
-	{ " object ", "object", { "OBJECT", .cut = CUT_PATH }, NULL, "[unknown]" },
-	{ " symbol address ",
-	  "object",
-	  { "OBJECT", .cut = CUT_PATH },
-	  format_file_name,
-	  "[unknown]" },
-	{ " address ", "offset", { "OFFSET", .right = true }, format_offset, "-" },
-	{ " line ", "file", { "LINE", .cut = CUT_START }, format_line, "[unknown]" },
-	{ " type field ", "type", { "TYPE", .cut = CUT_SYMBOL }, NULL, "[unknown]" },
-	{ " field ", "field_offset", { "AT", .right = true }, NULL, "-" },
-	{ " field ", "field", { "FIELD", .cut = CUT_START }, NULL, "-" },
-	{ " symbol address ", "symbol", { "SYMBOL", .cut = CUT_SYMBOL }, NULL, "[unknown]" },
-	{ " stack ", "stack", { "STACK", .cut = CUT_START }, format_stack, "[unknown]" },
+#define COLUMN(key, place, member, title, style, format, if_null) \
+	{ KEY_##key, place, #member, { title, style }, format_##format, if_null },
+#include "common/protocol/tables.def"
 };
 
-/* Whether any of the report's keys is in a list with spaces around each. */
-static bool grouped_by_any(const json_object *report, const char *list)
+/* This does not compile if a key has no column, or a column's member is not one of its key's. */
+enum {
+#define SHARED_MEMBER(key, name) key##_has_##name,
+#include "common/protocol/tables.def"
+};
+#define COLUMN(key, place, member, ...) \
+	typedef int key##_has_a_column; \
+	G_STATIC_ASSERT(key##_has_##member >= 0 && place < COLUMN_PLACES);
+#include "common/protocol/tables.def"
+#define KEY(id, name) G_STATIC_ASSERT(sizeof(id##_has_a_column));
+#include "common/protocol/tables.def"
+
+bool keys_include(const json_object *report, enum key_id key)
 {
 	json_object *by = json_get(report, "by");
 
-	for (size_t i = 0; i < json_length(by); i++) {
-		const char *key = json_object_get_string(json_object_array_get_idx(by, i));
-		g_autofree char *spaced = g_strconcat(" ", key, " ", NULL);
-
-		if (key && strstr(list, spaced))
+	for (size_t i = 0; i < json_length(by); i++)
+		if (!g_strcmp0(json_object_get_string(json_object_array_get_idx(by, i)),
+			       key_names[key]))
 			return true;
-	}
 	return false;
 }
 
-bool keys_include(const json_object *report, const char *key)
+static const struct key_column *column_at(const json_object *report, int place)
 {
-	g_autofree char *list = g_strconcat(" ", key, " ", NULL);
-
-	return grouped_by_any(report, list);
+	for (size_t i = 0; i < G_N_ELEMENTS(key_columns); i++)
+		if (key_columns[i].place == place && keys_include(report, key_columns[i].key))
+			return &key_columns[i];
+	return NULL;
 }
 
 static void note_paths(struct keys *keys, const json_object *rows)
@@ -143,18 +147,14 @@ static void note_paths(struct keys *keys, const json_object *rows)
 struct keys *keys_create(const json_object *report)
 {
 	struct keys *keys = g_new(struct keys, 1);
-	const char *last_member = "";
 
 	keys->columns = g_ptr_array_new();
 	keys->paths = g_hash_table_new(g_str_hash, g_str_equal);
-	for (size_t i = 0; i < G_N_ELEMENTS(key_columns); i++) {
-		const struct key_column *column = &key_columns[i];
+	for (int place = 0; place < COLUMN_PLACES; place++) {
+		const struct key_column *column = column_at(report, place);
 
-		if (grouped_by_any(report, column->keys) &&
-		    !g_str_equal(column->member, last_member)) {
+		if (column)
 			g_ptr_array_add(keys->columns, (void *)column);
-			last_member = column->member;
-		}
 	}
 	note_paths(keys, json_get(report, "rows"));
 	return keys;
@@ -176,9 +176,10 @@ void keys_add_columns(const struct keys *keys, struct table *table)
 static char *cell_text(const struct keys *keys, const struct key_column *column,
 		       const json_object *row)
 {
-	if (json_get(row, column->member))
-		return column->format ? column->format(keys, row)
-				      : g_strdup(member_text(row, column->member));
+	struct cell cell = { keys, row, json_get(row, column->member) };
+
+	if (cell.value)
+		return column->format(&cell);
 	if (g_str_equal(column->member, "type") && json_get_text(row, "untyped"))
 		return g_strdup_printf("[unknown: %s]", json_get_text(row, "untyped"));
 	return g_strdup(json_get_bool(row, "other") && *column->if_null == '[' ? "[other]"

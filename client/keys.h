@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/table.h"
-#include "common/json.h"
+#include "common/protocol/protocol.h"
 
 struct keys;
 
@@ -18,4 +18,4 @@ void keys_add_cells(const struct keys *keys, struct table *table, const json_obj
 char *keys_text(const struct keys *keys, const json_object *row);
 
 /* Whether the report is grouped by this key. */
-bool keys_include(const json_object *report, const char *key);
+bool keys_include(const json_object *report, enum key_id key);

@@ -1,7 +1,6 @@
 bin_PROGRAMS += cachectl
 cachectl_SOURCES = %D%/main.c
 cachectl_LDADD = $(CLIENT_LIBS)
-EXTRA_DIST += %D%/commands.def
 
 libclient_a_SOURCES += \
 	%D%/connection.c %D%/counting.c %D%/event_columns.c %D%/filters.c %D%/keys.c \

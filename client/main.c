@@ -9,8 +9,7 @@
 
 static const struct command *const commands[] = {
 #define COMMAND(name) &name##_command,
-#include "client/commands.def"
-#undef COMMAND
+#include "common/protocol/tables.def"
 };
 
 static void print_help(FILE *out)

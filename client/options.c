@@ -9,11 +9,11 @@
 #include "common/spelling.h"
 
 static const struct command_option common_options[] = {
-	{ "json", OPTION_FLAG, NULL, "print the result as JSON", .local = true },
-	{ "socket", OPTION_TEXT, "PATH", "the daemon's socket; CACHEMON_SOCKET sets it too",
-	  .local = true },
-	{ "help", OPTION_FLAG, NULL, "print this help", 'h', .local = true },
-	{ "version", OPTION_FLAG, NULL, "print the version", 'V', .local = true },
+	{ "json", OPTION_FLAG, .help = "print the result as JSON" },
+	{ "socket", OPTION_TEXT, "PATH",
+	  .help = "the daemon's socket; CACHEMON_SOCKET sets it too" },
+	{ "help", OPTION_FLAG, .letter = 'h', .help = "print this help" },
+	{ "version", OPTION_FLAG, .letter = 'V', .help = "print the version" },
 	{ 0 },
 };
 
@@ -41,25 +41,47 @@ static const struct command_option *find_letter(const GPtrArray *options, char l
 	return NULL;
 }
 
-static void add_options(GPtrArray *options, const struct command_option *more)
+static void add_local_options(GPtrArray *options, const struct command_option *option)
 {
-	for (; more && more->name; more++)
-		if (!find_name(options, more->name))
-			g_ptr_array_add(options, (void *)more);
+	for (; option && option->name; option++) {
+		guint before = options->len - 1;
+
+		if (option->follows)
+			g_ptr_array_find(options, find_name(options, option->follows), &before);
+		g_ptr_array_insert(options, (int)(before + 1), g_memdup2(option, sizeof(*option)));
+	}
+}
+
+static bool is_filter(const struct param *param)
+{
+	return param->group == PARAMS_filters || param->group == PARAMS_range;
+}
+
+/* Adds either the command's filters, or its other options that are sent. */
+static void add_params(GPtrArray *options, const struct command *command, bool filters)
+{
+	for (const struct param *param = NULL; (param = params_next(command->params, param));) {
+		g_autofree char *name = g_strdelimit(g_strdup(param->name), "_", '-');
+		struct command_option option = { g_intern_string(name), param->kind,
+						 param->placeholder,	param->help,
+						 param->letter,		.is_sent = true };
+
+		if (param->help && is_filter(param) == filters &&
+		    !(command->has_no_range && param->group == PARAMS_range))
+			g_ptr_array_add(options, g_memdup2(&option, sizeof(option)));
+	}
 }
 
 /* The command's own, then the common ones, then its filters from `*first_filter` on. */
 static GPtrArray *options_of(const struct command *command, guint *first_filter)
 {
-	GPtrArray *options = g_ptr_array_new();
+	GPtrArray *options = g_ptr_array_new_with_free_func(g_free);
 
-	add_options(options, command->options);
-	add_options(options, common_options);
+	add_params(options, command, false);
+	add_local_options(options, command->options);
+	add_local_options(options, common_options);
 	*first_filter = options->len;
-	if (command->filters != FILTERS_NONE)
-		add_options(options, filter_options);
-	if (command->filters == FILTERS_ALL)
-		add_options(options, filter_range_options);
+	add_params(options, command, true);
 	return options;
 }
 
@@ -117,7 +139,7 @@ static int take_option(struct parser *parser, const char *word)
 		invocation->socket = value;
 		return 0;
 	}
-	return value_store(option, value, option->local ? invocation->local : invocation->params,
+	return value_store(option, value, option->is_sent ? invocation->params : invocation->local,
 			   parser->error);
 }
 
@@ -169,7 +191,7 @@ int options_parse(const struct command *command, char **words, struct invocation
 			return result;
 	}
 	invocation->json = json_get_bool(invocation->local, "json");
-	if (command->filters != FILTERS_NONE)
+	if (first_filter < options->len)
 		filters_add_pid_namespace(invocation->params);
 	return check_arguments(command, invocation, error);
 }
@@ -182,18 +204,31 @@ void invocation_clear(struct invocation *invocation)
 	*invocation = (struct invocation){ 0 };
 }
 
+/* "a, b, c", with `before_last` in place of the last comma. The caller frees it. */
+static char *join_names(const char *const *names, const char *before_last)
+{
+	GString *text = g_string_new(*names);
+
+	while (*++names)
+		g_string_append_printf(text, "%s%s", names[1] ? ", " : before_last, *names);
+	return g_string_free(text, FALSE);
+}
+
 static void print_option(const struct command_option *option, FILE *out)
 {
 	char letter[] = { '-', option->letter, ',', 0 };
 	g_autofree char *usage = g_strjoin(" ", option->name, option->placeholder, NULL);
+	g_autofree char *formats = join_names(format_names, " or ");
 
-	fprintf(out, "  %3s --%-16s %s\n", option->letter ? letter : "", usage, option->help);
+	fprintf(out, "  %3s --%-16s %s\n", option->letter ? letter : "", usage,
+		option->kind == OPTION_FORMAT ? formats : option->help);
 }
 
 void options_print_help(const struct command *command, FILE *out)
 {
 	guint first_filter;
 	g_autoptr(GPtrArray) options = options_of(command, &first_filter);
+	g_autofree char *keys = join_names(key_names, ", ");
 
 	fprintf(out, "Usage: cachectl %s [OPTION]...%s%s\n\n%c%s.\n\nOptions:\n", command->name,
 		command->arguments ? " " : "", command->arguments ? command->arguments : "",
@@ -203,10 +238,12 @@ void options_print_help(const struct command *command, FILE *out)
 			fputs("\nFilters:\n", out);
 		print_option(options->pdata[i], out);
 	}
-	if (command->filters == FILTERS_ALL)
+	if (find_name(options, PARAM_NAME(since)))
 		fputs("\nA TIME is 90s, '2h ago', yesterday, 14:30, '2026-03-01 14:30', RFC 3339,\n"
 		      "@EPOCH or the name of a mark.\n",
 		      out);
+	if (command->lists_keys)
+		fprintf(out, "\nKeys: %s.\n", keys);
 	if (command->details)
 		fprintf(out, "\n%s", command->details);
 }

@@ -126,6 +126,7 @@ int value_store(const struct command_option *option, const char *text, json_obje
 		json_set_bool(object, key, true);
 		break;
 	case OPTION_TEXT:
+	case OPTION_FORMAT:
 		json_set_text(object, key, text);
 		break;
 	case OPTION_COUNT:

@@ -1,4 +1,9 @@
-dist_pkgdata_DATA = schema/protocol.schema.json
+pkgdata_DATA = generated/protocol.schema.json
+EXTRA_DIST += schema/generate.py schema/protocol.schema.json.in
+CLEANFILES += generated/protocol.schema.json
+
+generated/protocol.schema.json: schema/generate.py schema/protocol.schema.json.in $(PROTOCOL_TABLES)
+	$(AM_V_GEN)$(MKDIR_P) generated && $(PYTHON3) $< >$@.new && mv $@.new $@
 
 clickhousedir = $(pkgdatadir)/clickhouse
 dist_clickhouse_DATA = schema/clickhouse/tables.sql schema/clickhouse/top_functions.sql \

@@ -82,8 +82,8 @@ static int run(struct invocation *invocation, struct error *error)
 	int failure;
 
 	if (invocation->argument_count)
-		json_set_text(invocation->params, "symbol", invocation->arguments[0]);
-	if (!json_get(invocation->params, "symbol"))
+		param_set(invocation->params, symbol, invocation->arguments[0]);
+	if (!param_given(invocation->params, symbol))
 		return error_set(error, EINVAL,
 				 "name a function; `cachectl query --by symbol` lists them");
 	failure = connection_call_once(invocation->socket, "annotate", invocation->params, &report,
@@ -100,11 +100,10 @@ static int run(struct invocation *invocation, struct error *error)
 }
 
 static const struct command_option options[] = {
-	{ "asm", OPTION_FLAG, NULL, "print only the hottest loop, for llvm-mca", .local = true },
-	{ "full", OPTION_FLAG, NULL, "show all of a long function, not just where it has samples",
-	  .local = true },
-	{ "source-dir", OPTION_TEXT, "DIR", "look here for source files that have moved",
-	  .local = true },
+	{ "asm", OPTION_FLAG, .help = "print only the hottest loop, for llvm-mca" },
+	{ "full", OPTION_FLAG,
+	  .help = "show all of a long function, not just where it has samples" },
+	{ "source-dir", OPTION_TEXT, "DIR", .help = "look here for source files that have moved" },
 	{ 0 },
 };
 
@@ -113,7 +112,7 @@ const struct command annotate_command = {
 	.summary = "show a function's source and instructions, with each event beside them",
 	.arguments = "SYMBOL",
 	.most_arguments = 1,
-	.filters = FILTERS_ALL,
+	.params = PARAMS_annotate,
 	.options = options,
 	.details = "Of several functions with one name, the hottest is shown; --object, --pid and\n"
 		   "--since choose another.\n"

@@ -131,28 +131,18 @@ static int run(struct invocation *invocation, struct error *error)
 		print(result);
 	if (json_get_bool(result, "failed"))
 		return error_set(error, ERANGE, "the target is more than %g%% above the base",
-				 json_get_double(invocation->params, "fail_above"));
-	if (json_get(invocation->params, "fail_above") && saw_nothing(json_get(result, "total")))
+				 param_get(invocation->params, fail_above));
+	if (param_given(invocation->params, fail_above) && saw_nothing(json_get(result, "total")))
 		return error_set(error, ENODATA,
 				 "--fail-above has nothing to judge: neither side has samples");
 	return 0;
 }
 
-static const struct command_option options[] = {
-	{ "base", OPTION_SIDE, "SIDE", .help = "before" },
-	{ "target", OPTION_SIDE, "SIDE", .help = "after" },
-	{ "by", OPTION_LIST, "KEY[,KEY]", .help = "group rows by these (default: symbol)" },
-	{ "per-run", OPTION_FLAG, .help = "compare totals, not rates: for two runs of one job" },
-	{ "fail-above", OPTION_NUMBER, "PCT",
-	  .help = "exit 1 if the total or a row rose over PCT percent, noise aside" },
-	{ 0 },
-};
-
 const struct command diff_command = {
 	.name = "diff",
 	.summary = "what changed between two ranges, runs, builds or boots",
-	.filters = FILTERS_TIMELESS,
-	.options = options,
+	.params = PARAMS_diff,
+	.has_no_range = true,
 	.details =
 		"A SIDE is FROM..TO (times or marks), a recording's name, pid:N, build:BUILD_ID,\n"
 		"or boot:0 for this boot and boot:-1 for the one before. Rates are for each "

@@ -73,17 +73,10 @@ static int run(struct invocation *invocation, struct error *error)
 	return report_run(invocation, "events", print, error);
 }
 
-static const struct command_option options[] = {
-	{ "event", OPTION_LIST, "LIST", .letter = 'e', .help = "only these, in any spelling" },
-	{ "for-cpu", OPTION_TEXT, "ID",
-	  .help = "the choice for another model: GenuineIntel-6-8F, zen4" },
-	{ 0 },
-};
-
 const struct command events_command = {
 	.name = "events",
 	.summary = "what this host can count and sample, and why not the rest",
-	.options = options,
+	.params = PARAMS_events,
 	.details = "Besides those listed, an event may be one of perf's names (cache-misses), a "
 		   "vendor's\n"
 		   "(LL_CACHE_MISS_RD), a number (r20d1) or terms (cpu/event=0xd1,umask=0x20/).\n",

@@ -46,7 +46,7 @@ static int run(struct invocation *invocation, struct error *error)
 				 "--json describes the file that -o writes; for JSON rows use "
 				 "--format jsonl");
 	if (to_stdout && isatty(STDOUT_FILENO) &&
-	    !g_ascii_strcasecmp(report_text(invocation->params, "format"), "pprof"))
+	    !g_ascii_strcasecmp(param_get(invocation->params, format) ?: "", "pprof"))
 		return error_set(error, EINVAL, "pprof is not text; give -o FILE");
 	failure = fetch(invocation, file, &result, error);
 	if (!failure && !to_stdout)
@@ -64,27 +64,15 @@ static int run(struct invocation *invocation, struct error *error)
 }
 
 static const struct command_option options[] = {
-	{ "format", OPTION_TEXT, "FORMAT", .letter = 'f',
-	  .help = "pprof, callgrind, folded, flamegraph, perf-script, csv or jsonl" },
-	{ "output", OPTION_TEXT, "FILE", .letter = 'o', .local = true,
+	{ "output", OPTION_TEXT, "FILE", .letter = 'o', .follows = PARAM_NAME(format),
 	  .help = "write it here, whole or not at all (default: standard output)" },
-	{ "by", OPTION_LIST, "KEY[,KEY]", .help = "for csv and jsonl: what a row is" },
-	{ "base", OPTION_SIDE, "SIDE", .help = "for a flamegraph coloured by change: as for diff" },
-	{ "target", OPTION_SIDE, "SIDE", .help = "likewise" },
-	{ "per-run", OPTION_FLAG, .help = "likewise" },
-	{ "closed", OPTION_FLAG,
-	  .help = "for jsonl: whole hourly buckets that can no longer change" },
-	{ "after", OPTION_TEXT, "POSITION",
-	  .help = "with --closed: go on from where an earlier export ended" },
-	{ "host", OPTION_TEXT, "NAME",
-	  .help = "for jsonl: the rows' host (default: this one's name)" },
 	{ 0 },
 };
 
 const struct command export_command = {
 	.name = "export",
 	.summary = "write a profile for another tool",
-	.filters = FILTERS_ALL,
+	.params = PARAMS_export,
 	.options = options,
 	.details = "perf-script needs sample times, so it exports a recording: --record NAME, or "
 		   "your last.\n"

@@ -120,7 +120,7 @@ static int run(struct invocation *invocation, struct error *error)
 const struct command icache_command = {
 	.name = "icache",
 	.summary = "compare a program's hot code with the instruction cache",
-	.filters = FILTERS_ALL,
+	.params = PARAMS_icache,
 	.details =
 		"It uses l1i-miss where there is any, else samples of execution. With no filter "
 		"it\n"

@@ -188,14 +188,9 @@ static int run(struct invocation *invocation, struct error *error)
 	/* So that `layout struct node` needs no quotes. */
 	g_autofree char *type = g_strjoinv(" ", invocation->arguments);
 
-	json_set_text(invocation->params, "type", type);
+	param_set(invocation->params, type, type);
 	return report_run(invocation, "layout", print, error);
 }
-
-static const struct command_option options[] = {
-	{ "suggest", OPTION_FLAG, .help = "propose an order that packs the hot fields together" },
-	{ 0 },
-};
 
 const struct command layout_command = {
 	.name = "layout",
@@ -203,8 +198,7 @@ const struct command layout_command = {
 	.arguments = "TYPE",
 	.least_arguments = 1,
 	.most_arguments = 2,
-	.filters = FILTERS_ALL,
-	.options = options,
+	.params = PARAMS_layout,
 	.details = "TYPE is a struct, class or union, or a typedef of one; 'cachectl types' lists "
 		   "them.\n"
 		   "\n"

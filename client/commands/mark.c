@@ -31,7 +31,7 @@ static int run(struct invocation *invocation, struct error *error)
 {
 	if (!invocation->argument_count)
 		return report_run(invocation, "marks", print_marks, error);
-	json_set_text(invocation->params, "name", invocation->arguments[0]);
+	param_set(invocation->params, name, invocation->arguments[0]);
 	return report_run(invocation, "mark", print_mark, error);
 }
 

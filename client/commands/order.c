@@ -51,7 +51,7 @@ static int run(struct invocation *invocation, struct error *error)
 const struct command order_command = {
 	.name = "order",
 	.summary = "list a file's hot functions in an order for its linker",
-	.filters = FILTERS_ALL,
+	.params = PARAMS_order,
 	.details =
 		"It uses l1i-miss where there is any, else samples of execution, and lists every\n"
 		"function that was seen to run unless --limit is given.\n"

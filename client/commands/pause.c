@@ -20,7 +20,7 @@ static int run_pause(struct invocation *invocation, struct error *error)
 	if (units_parse_duration(invocation->arguments[0], &duration) < 0)
 		return error_set(error, EINVAL, "'%.100s' is not a duration: try 90s, 10m or 2h",
 				 invocation->arguments[0]);
-	json_set_double(invocation->params, "for", (double)duration / NS_PER_S);
+	param_set(invocation->params, for, (double)duration / NS_PER_S);
 	return report_run(invocation, "pause", print, error);
 }
 

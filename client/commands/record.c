@@ -43,7 +43,7 @@ static void take_signal(struct run *run)
 	struct error ignored;
 
 	program_pass_signal(run->signals, &run->program);
-	json_set_text(params, "name", run->name);
+	param_set(params, name, run->name);
 	if (!run->program.pid)
 		connection_call_once(run->invocation->socket, "record_stop", params, &result,
 				     &ignored);
@@ -82,9 +82,9 @@ static int print_report(struct run *run, json_object *recording, struct error *e
 	const char *ended = report_text(recording, "ended");
 	int failure;
 
-	json_set_text(params, "record", run->name);
-	json_set_text(params, "by", json_get_text(invocation->local, "by") ?: "symbol");
-	json_object_object_add(params, "limit",
+	param_set(params, record, run->name);
+	param_set(params, by, json_get_text(invocation->local, "by") ?: "symbol");
+	json_object_object_add(params, PARAM_NAME(limit),
 			       json_object_get(json_get(invocation->local, "limit")));
 	filters_add_pid_namespace(params);
 	failure = connection_call_once(invocation->socket, "query", params, &report, error);
@@ -99,7 +99,7 @@ static int print_report(struct run *run, json_object *recording, struct error *e
 	report_print(report);
 	putchar('\n');
 	if (g_str_equal(ended, "full") ||
-	    (g_str_equal(ended, "time") && !json_get(invocation->params, "for")))
+	    (g_str_equal(ended, "time") && !param_given(invocation->params, for)))
 		terminal_say("It ended early, at the most %s that a recording may have.",
 			     g_str_equal(ended, "full") ? "samples" : "time");
 	if (json_get_bool(recording, "may_miss_threads"))
@@ -145,10 +145,10 @@ static int record_and_report(struct run *run, struct error *error)
 					  invocation->json ? STDERR_FILENO : STDOUT_FILENO, error);
 		if (failure)
 			return failure;
-		json_set_int(invocation->params, "pid", run->program.pid);
-		json_set_bool(invocation->params, "on_exec", true);
-	} else if (!json_get(invocation->params, "for")) {
-		json_set_int(invocation->params, "for", DEFAULT_SECONDS);
+		param_set(invocation->params, pid, run->program.pid);
+		param_set(invocation->params, on_exec, true);
+	} else if (!param_given(invocation->params, for)) {
+		param_set(invocation->params, for, DEFAULT_SECONDS);
 	}
 	failure = record(run, &recording, error);
 	if (run->program.pid)
@@ -165,7 +165,7 @@ static int run_record(struct invocation *invocation, struct error *error)
 
 	if (json_get_bool(invocation->local, "list"))
 		return report_run(invocation, "recordings", print_list, error);
-	if (!invocation->argument_count == !json_get(invocation->params, "pid"))
+	if (!invocation->argument_count == !param_given(invocation->params, pid))
 		return error_set(error, EINVAL, "give either --pid N or -- COMMAND");
 	run.signals = program_take_signals();
 	result = record_and_report(&run, error);
@@ -175,22 +175,10 @@ static int run_record(struct invocation *invocation, struct error *error)
 }
 
 static const struct command_option options[] = {
-	{ "pid", OPTION_POSITIVE, "N", .letter = 'p',
-	  .help = "a running process, and those that it starts" },
-	{ "for", OPTION_DURATION, "DURATION",
-	  .help = "how long, up to 10m (default: 10s, or until COMMAND exits)" },
-	{ "name", OPTION_TEXT, "NAME",
-	  .help = "store it under this name, in place of any other that has it" },
-	{ "event", OPTION_TEXT, "NAME", .letter = 'e',
-	  .help = "sample this beside cpu-clock (default: the daemon's best for cache misses)" },
-	{ "rate", OPTION_POSITIVE, "HZ",
-	  .help = "samples a second for each thread, up to 10000 (default: 1997)" },
-	{ "call-graph", OPTION_TEXT, "tables|lbr",
-	  .help = "unwind by tables (the default), or read an Intel CPU's branch stack" },
-	{ "by", OPTION_LIST, "KEY[,KEY]", .local = true,
+	{ "by", OPTION_LIST, "KEY[,KEY]",
 	  .help = "group the report's rows by these (default: symbol)" },
-	{ "limit", OPTION_COUNT, "N", .local = true, .help = "at most N rows; 0 for every row" },
-	{ "list", OPTION_FLAG, .local = true, .help = "list your recordings instead" },
+	{ "limit", OPTION_COUNT, "N", .help = "at most N rows; 0 for every row" },
+	{ "list", OPTION_FLAG, .help = "list your recordings instead" },
 	{ 0 },
 };
 
@@ -199,6 +187,7 @@ const struct command record_command = {
 	.summary = "sample one program at a higher rate, with sample times",
 	.arguments = "[-- COMMAND [ARGUMENT]...]",
 	.runs_program = true,
+	.params = PARAMS_record,
 	.options = options,
 	.details = "Exits as COMMAND did. The always-on history is not affected.\n"
 		   "\n"

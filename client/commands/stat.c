@@ -125,9 +125,9 @@ static void print_heading(const struct invocation *invocation, const json_object
 	g_autofree char *command = g_strjoinv(" ", invocation->arguments);
 	g_autofree char *target = g_strdup_printf("'%s' and its children", command);
 	struct short_text elapsed = units_duration(json_get_double(report, "elapsed") * NS_PER_S);
-	int64_t pid = json_get_int(invocation->params, "pid"), runs = json_get_int(report, "runs");
+	int64_t pid = param_get(invocation->params, pid), runs = json_get_int(report, "runs");
 
-	if (pid || json_get(invocation->params, "all")) {
+	if (pid || param_given(invocation->params, all)) {
 		g_free(target);
 		target = pid ? g_strdup_printf("process %" PRId64 "%s", pid,
 					       json_get_bool(report, "ended") ? " until it ended"
@@ -229,14 +229,12 @@ static int run(struct invocation *invocation, struct error *error)
 }
 
 static const struct command_option options[] = {
-	{ "event", OPTION_LIST, "LIST", .letter = 'e',
-	  .help = "what to count (default: time, switches, faults, cycles, misses)" },
-	COUNTING_OPTIONS,
-	{ "repeat", OPTION_POSITIVE, "N", .letter = 'r', .local = true,
+	{ "for", OPTION_DURATION, "DURATION", .help = "stop after this long" },
+	{ "repeat", OPTION_POSITIVE, "N", .letter = 'r',
 	  .help = "run the command N times, and give the mean and spread" },
-	{ "interval", OPTION_TEXT, "MS", .letter = 'I', .local = true,
+	{ "interval", OPTION_TEXT, "MS", .letter = 'I',
 	  .help = "print each interval's counts; milliseconds, or as in 2s" },
-	{ "output", OPTION_TEXT, "FILE", .letter = 'o', .local = true,
+	{ "output", OPTION_TEXT, "FILE", .letter = 'o',
 	  .help = "write the counts here, not to standard error" },
 	{ 0 },
 };
@@ -246,6 +244,7 @@ const struct command stat_command = {
 	.summary = "exact counts for a command and its children, or for a running process",
 	.arguments = "[-- COMMAND [ARGUMENT]...]",
 	.runs_program = true,
+	.params = PARAMS_count_start,
 	.options = options,
 	.details = "It exits as the command did. With --pid or --all it counts until --for is up,\n"
 		   "the command or the process ends, or it is interrupted.\n\n"

@@ -51,16 +51,16 @@ static int run(struct invocation *invocation, struct error *error)
 }
 
 static const struct command_option options[] = {
-	{ "by", OPTION_LIST, "KEY[,KEY]", .help = "group rows as query does (default: process)" },
-	{ "batch", OPTION_FLAG, NULL, "print plain frames, as when piped", 'b', .local = true },
-	{ "frames", OPTION_POSITIVE, "N", "stop after N frames", 'n', .local = true },
+	{ "batch", OPTION_FLAG, .letter = 'b', .help = "print plain frames, as when piped" },
+	{ "frames", OPTION_POSITIVE, "N", .letter = 'n', .help = "stop after N frames" },
 	{ 0 },
 };
 
 const struct command top_command = {
 	.name = "top",
 	.summary = "watch who is missing the cache now, refreshed each second",
-	.filters = FILTERS_TIMELESS,
+	.params = PARAMS_top,
+	.has_no_range = true,
 	.options = options,
 	.details = "Enter opens a process's symbols, e switches event, ? lists the keys, q quits.\n"
 		   "With --json, each frame is one line.\n",

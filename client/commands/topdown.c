@@ -74,14 +74,14 @@ static int run(struct invocation *invocation, struct error *error)
 
 	if (!invocation->argument_count) {
 		counting.duration = USUAL_DURATION;
-		if (!json_get(invocation->params, "pid"))
-			json_set_bool(invocation->params, "all", true);
+		if (!param_given(invocation->params, pid))
+			param_set(invocation->params, all, true);
 	}
-	json_set_bool(invocation->params, "topdown", true);
+	param_set(invocation->params, topdown, true);
 	result = counting_begin(&counting, STDOUT_FILENO, error)
 			 ?: counting_run(&counting, &counts, error);
 	counting_end(&counting);
-	if (!json_get(invocation->params, "pid") && !json_get(invocation->params, "all"))
+	if (!param_given(invocation->params, pid) && !param_given(invocation->params, all))
 		suggest_recording(json_get(counts, "topdown"), invocation->arguments);
 	if (counts && invocation->json)
 		report_print_json(json_get(counts, "topdown"));
@@ -91,9 +91,8 @@ static int run(struct invocation *invocation, struct error *error)
 }
 
 static const struct command_option options[] = {
-	COUNTING_OPTIONS,
-	{ "output", OPTION_TEXT, "FILE", .letter = 'o', .local = true,
-	  .help = "write the report here" },
+	{ "for", OPTION_DURATION, "DURATION", .help = "stop after this long" },
+	{ "output", OPTION_TEXT, "FILE", .letter = 'o', .help = "write the report here" },
 	{ 0 },
 };
 
@@ -102,6 +101,7 @@ const struct command topdown_command = {
 	.summary = "which bottleneck it is, and the command that locates it",
 	.arguments = "[-- COMMAND [ARGUMENT]...]",
 	.runs_program = true,
+	.params = PARAMS_topdown,
 	.options = options,
 	.details =
 		"With no command it counts for 3 s, and with no --pid all that the daemon "

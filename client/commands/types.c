@@ -34,7 +34,7 @@ static int run(struct invocation *invocation, struct error *error)
 const struct command types_command = {
 	.name = "types",
 	.summary = "rank data types by their misses",
-	.filters = FILTERS_ALL,
+	.params = PARAMS_types,
 	.details =
 		"Needs debug information, and an event that lands on the access itself: a precise\n"
 		"hardware event (on AMD, one such as llc-miss:p), mem-wait or page-faults.\n"

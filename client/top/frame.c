@@ -12,8 +12,8 @@
 /* Names come first: the history has what a line can spare. */
 static size_t history_seconds(const json_object *report, int width)
 {
-	bool long_names = keys_include(report, "symbol") || keys_include(report, "object") ||
-			  keys_include(report, "address");
+	bool long_names = keys_include(report, KEY_symbol) || keys_include(report, KEY_object) ||
+			  keys_include(report, KEY_address);
 	int spare = long_names ? (width - 70) / 2 : width - 53 - ratio_columns_width(report);
 
 	if (!width)

@@ -1,22 +1,25 @@
 #include "client/top/pager.h"
 
+#include "common/protocol/protocol.h"
+
 struct pager *pager_create(json_object *list, const json_object *row)
 {
-	static const char *const narrowing[] = { "symbol", "object", "process_id" };
+	static const char *const narrowing[] = { PARAM_NAME(symbol), PARAM_NAME(object),
+						 PARAM_NAME(process_id) };
 	struct pager *pager;
 
-	if (!json_get_text(row, "symbol") && !json_get_text(list, "symbol"))
+	if (!json_get_text(row, "symbol") && !param_get(list, symbol))
 		return NULL;
 	pager = g_new0(struct pager, 1);
 	json_object_deep_copy(list, &pager->params, NULL);
-	json_object_object_del(pager->params, "by");
-	json_object_object_del(pager->params, "limit");
+	json_object_object_del(pager->params, PARAM_NAME(by));
+	json_object_object_del(pager->params, PARAM_NAME(limit));
 	for (size_t i = 0; i < G_N_ELEMENTS(narrowing); i++)
 		if (json_get_text(row, narrowing[i]))
 			json_set_text(pager->params, narrowing[i],
 				      json_get_text(row, narrowing[i]));
 	/* More than the list's few seconds, which leave most instructions without a sample. */
-	json_set_text(pager->params, "since", "1m");
+	param_set(pager->params, since, "1m");
 	return pager;
 }
 

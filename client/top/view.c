@@ -40,17 +40,17 @@ struct view *view_create(json_object *params)
 	view->levels = g_ptr_array_new_with_free_func(destroy_level);
 	view->events = g_ptr_array_new_with_free_func(g_free);
 	view->rows = g_ptr_array_new();
-	view->event = g_strdup(json_get_text(params, "event"));
-	if (json_get(params, "user"))
+	view->event = g_strdup(param_get(params, event));
+	if (param_given(params, user))
 		view->mode = MODE_USER;
-	if (json_get(params, "kernel"))
+	if (param_given(params, kernel))
 		view->mode = view->mode ? MODE_BOTH : MODE_KERNEL;
 	first = add_level(view, params)->params;
-	json_object_object_del(first, "event");
-	json_object_object_del(first, "user");
-	json_object_object_del(first, "kernel");
-	if (!json_get(first, "limit"))
-		json_set_int(first, "limit", DEFAULT_ROWS);
+	json_object_object_del(first, PARAM_NAME(event));
+	json_object_object_del(first, PARAM_NAME(user));
+	json_object_object_del(first, PARAM_NAME(kernel));
+	if (!param_given(first, limit))
+		param_set(first, limit, DEFAULT_ROWS);
 	return view;
 }
 
@@ -87,9 +87,11 @@ json_object *view_request(const struct view *view)
 	json_object *params = copy_params(view_level(view)->params);
 
 	if (view->event)
-		json_set_text(params, "event", view->event);
+		param_set(params, event, view->event);
 	if (view->mode != MODE_BOTH)
-		json_set_bool(params, view->mode == MODE_USER ? "user" : "kernel", true);
+		json_set_bool(params,
+			      view->mode == MODE_USER ? PARAM_NAME(user) : PARAM_NAME(kernel),
+			      true);
 	return params;
 }
 
@@ -192,27 +194,32 @@ void view_move(struct view *view, int rows)
 /* Narrows `params` to the row. False if it has no name to narrow by, or nothing lies below it. */
 static bool narrow(json_object *params, const json_object *report, const json_object *row)
 {
-	static const char *const filters[][2] = {
-		{ "process", "process_id" }, { "comm", "comm" },     { "cgroup", "cgroup" },
-		{ "object", "object" },	     { "symbol", "object" }, { "symbol", "symbol" },
+	static const struct {
+		enum key_id key;
+		const char *name; /* of a row's member, and of the parameter that filters by it */
+	} filters[] = {
+		{ KEY_process, PARAM_NAME(process_id) },
+		{ KEY_symbol, PARAM_NAME(object) },
+#define FILTER(key, ...) { KEY_##key, #key },
+#include "common/protocol/tables.def"
 	};
-	const char *by = keys_include(report, "symbol") ? "address" : "symbol";
+	const char *by = keys_include(report, KEY_symbol) ? "address" : "symbol";
 	bool narrowed = false;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(filters); i++) {
-		const char *value = json_get_text(row, filters[i][1]);
+		const char *value = json_get_text(row, filters[i].name);
 
-		if (!keys_include(report, filters[i][0]))
+		if (!keys_include(report, filters[i].key))
 			continue;
 		if (!value)
 			return false;
-		json_set_text(params, filters[i][1], value);
+		json_set_text(params, filters[i].name, value);
 		narrowed = true;
 	}
-	if (keys_include(report, "cgroup") && json_length(json_get(report, "by")) == 1)
+	if (keys_include(report, KEY_cgroup) && json_length(json_get(report, "by")) == 1)
 		by = "process";
-	json_set_text(params, "by", by);
-	return narrowed && !keys_include(report, "address");
+	param_set(params, by, by);
+	return narrowed && !keys_include(report, KEY_address);
 }
 
 void view_open(struct view *view)
@@ -272,13 +279,13 @@ void view_step_grouping(struct view *view)
 {
 	static const char *const groupings[] = { "process", "symbol", "object", "comm", "cgroup" };
 	struct level *level = view_level(view);
-	const char *by = json_get_text(level->params, "by");
+	const char *by = param_get(level->params, by);
 	size_t next = by ? 0 : 1;
 
 	for (size_t i = 0; by && i < G_N_ELEMENTS(groupings); i++)
 		if (g_str_equal(by, groupings[i]))
 			next = (i + 1) % G_N_ELEMENTS(groupings);
-	json_set_text(level->params, "by", groupings[next]);
+	param_set(level->params, by, groupings[next]);
 	g_clear_pointer(&level->chosen, g_free);
 	level->cursor = 0;
 	ask_again(view);
@@ -293,7 +300,7 @@ void view_step_mode(struct view *view)
 void view_step_sort(struct view *view)
 {
 	view->sort = (view->sort + 1) % SORT_COUNT;
-	if (view->sort == SORT_PID && !keys_include(view->report, "process"))
+	if (view->sort == SORT_PID && !keys_include(view->report, KEY_process))
 		view->sort = SORT_RATE;
 	view->reversed = false;
 	view_arrange(view);

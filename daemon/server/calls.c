@@ -225,7 +225,7 @@ void calls_start(struct calls *calls, struct client *client, struct rpc_request 
 	call->client = client;
 	*request = (struct rpc_request){ 0 };
 	client_await(client, call);
-	if (method->needs_all && !client_caller(client)->sees_all)
+	if (method->callers == TRUSTED && !client_caller(client)->sees_all)
 		call_fail(call,
 			  error_set(&error, EPERM, "only root and the cachemon group may %s",
 				    method->name),
@@ -233,7 +233,7 @@ void calls_start(struct calls *calls, struct client *client, struct rpc_request 
 	else if (method->report)
 		queue_report(calls, call);
 	else
-		method->start(calls->server, call);
+		method->action(calls->server, call);
 }
 
 struct calls *calls_create(struct server *server)

@@ -43,12 +43,12 @@ static json_object *word_reply(const struct count *count, const struct counting_
 	json_object *result;
 
 	if (reply->job == COUNTING_SURVEY)
-		return count_report_events(reply, json_get(params, "for_cpu") ? NULL : sampled);
+		return count_report_events(reply, param_given(params, for_cpu) ? NULL : sampled);
 	if (count->step == STEP_START)
 		return count_report_start(reply);
 	if (reply->job == COUNTING_TOPDOWN && count->step == STEP_ONLY)
 		return count_report_topdown(reply, sampled);
-	result = count_report_stat(reply, json_get_bool(params, "since_last"));
+	result = count_report_stat(reply, param_get(params, since_last));
 	if (reply->job == COUNTING_TOPDOWN)
 		json_object_object_add(result, "topdown", count_report_topdown(reply, sampled));
 	return result;
@@ -137,24 +137,25 @@ static int copy_text(const json_object *params, const char *name, char *field, s
 static int read_params(const json_object *params, struct counting_request *request,
 		       struct error *error)
 {
-	int64_t pid = json_get_int(params, "pid");
-	double duration = json_get_double(params, "for") * NS_PER_S;
+	int64_t pid = param_get(params, pid);
+	double duration = param_get(params, for) * NS_PER_S;
 
-	request->all = json_get_bool(params, "all");
-	request->on_exec = json_get_bool(params, "on_exec");
-	if (json_get(params, "pid") && (pid < 1 || pid > INT32_MAX))
+	request->all = param_get(params, all);
+	request->on_exec = param_get(params, on_exec);
+	if (param_given(params, pid) && (pid < 1 || pid > INT32_MAX))
 		return error_set(error, EINVAL, "pid must be from 1 to %d", INT32_MAX);
 	if (request->all && (pid || request->on_exec))
 		return error_set(error, EINVAL, "all cannot go with pid or on_exec");
-	if (json_get(params, "for") && !(duration >= 1 && duration <= COUNTING_MAX_DURATION))
+	if (param_given(params, for) && !(duration >= 1 && duration <= COUNTING_MAX_DURATION))
 		return error_set(error, EINVAL,
 				 "for must be more than 0 seconds, and a day at most");
-	if (request->job == COUNTING_TOPDOWN && json_get(params, "event"))
+	if (request->job == COUNTING_TOPDOWN && param_given(params, event))
 		return error_set(error, EINVAL, "topdown chooses its own events; leave event out");
 	request->pid = pid;
 	request->duration = duration;
-	return copy_text(params, "event", request->events, sizeof(request->events), error)
-		       ?: copy_text(params, "for_cpu", request->cpu, sizeof(request->cpu), error);
+	return copy_text(params, PARAM_NAME(event), request->events, sizeof(request->events), error)
+		       ?: copy_text(params, PARAM_NAME(for_cpu), request->cpu, sizeof(request->cpu),
+				    error);
 }
 
 static void begin(struct server *server, struct call *call, enum counting_job job, enum step step)
@@ -196,34 +197,34 @@ static void go_on(struct call *call, enum step step)
 	await_reply(count, call, step);
 }
 
-void counts_events(struct server *server, struct call *call)
+void serve_events(struct server *server, struct call *call)
 {
 	begin(server, call, COUNTING_SURVEY, STEP_ONLY);
 }
 
-void counts_stat(struct server *server, struct call *call)
+void serve_stat(struct server *server, struct call *call)
 {
 	begin(server, call, COUNTING_EVENTS, STEP_ONLY);
 }
 
-void counts_topdown(struct server *server, struct call *call)
+void serve_topdown(struct server *server, struct call *call)
 {
 	begin(server, call, COUNTING_TOPDOWN, STEP_ONLY);
 }
 
-void counts_start(struct server *server, struct call *call)
+void serve_count_start(struct server *server, struct call *call)
 {
-	bool topdown = json_get_bool(call->request.params, "topdown");
+	bool topdown = param_get(call->request.params, topdown);
 
 	begin(server, call, topdown ? COUNTING_TOPDOWN : COUNTING_EVENTS, STEP_START);
 }
 
-void counts_read(struct server *server G_GNUC_UNUSED, struct call *call)
+void serve_count_read(struct server *server G_GNUC_UNUSED, struct call *call)
 {
 	go_on(call, STEP_READ);
 }
 
-void counts_stop(struct server *server G_GNUC_UNUSED, struct call *call)
+void serve_count_stop(struct server *server G_GNUC_UNUSED, struct call *call)
 {
 	go_on(call, STEP_STOP);
 }

@@ -10,10 +10,3 @@ struct server;
 /* A count that is under way. It belongs to a client, and ends with it. */
 struct count;
 void count_destroy(struct count *count);
-
-void counts_events(struct server *server, struct call *call);
-void counts_stat(struct server *server, struct call *call);
-void counts_topdown(struct server *server, struct call *call);
-void counts_start(struct server *server, struct call *call);
-void counts_read(struct server *server, struct call *call);
-void counts_stop(struct server *server, struct call *call);

@@ -58,12 +58,12 @@ static int spend(struct marks *marks, const struct caller *caller, struct error 
 	return 0;
 }
 
-void mark_start(struct server *server, struct call *call)
+void serve_mark(struct server *server, struct call *call)
 {
 	const struct caller *caller = client_caller(call->client);
 	struct pending_mark pending = { call, owner_for(caller) };
 	struct error error;
-	int result = named_moment_check_name(json_get_text(call->request.params, "name"), &error);
+	int result = named_moment_check_name(param_get(call->request.params, name), &error);
 
 	result = result ?: spend(server->marks, caller, &error);
 	if (result < 0) {
@@ -81,7 +81,7 @@ void marks_take_batch(struct marks *marks, struct batch *batch)
 
 	if (!pending)
 		return;
-	batch->mark = g_strdup(json_get_text(pending->call->request.params, "name"));
+	batch->mark = g_strdup(param_get(pending->call->request.params, name));
 	batch->mark_owner = pending->owner;
 	batch->ends_bucket = true;
 	mark_describe(batch->mark, batch->end, result);

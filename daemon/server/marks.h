@@ -8,6 +8,5 @@ struct marks;
 struct marks *marks_create(void);
 void marks_destroy(struct marks *marks);
 
-void mark_start(struct server *server, struct call *call);
 /* For the batch of a tick that was asked for, before anyone else sees it. */
 void marks_take_batch(struct marks *marks, struct batch *batch);

@@ -1,27 +1,28 @@
-/* The socket's methods and their parameters. schema/protocol.schema.json describes the same. */
+/* The socket's methods, as common/protocol/methods.def declares them. */
 #pragma once
 
+#include "common/protocol/protocol.h"
 #include "query/query.h"
 
 struct call;
 struct server;
 
-struct param {
-	const char *name; /* NULL ends a list */
-	json_type type;
-};
+/* Runs on the event loop, and must not wait. It answers the call, now or later (server/calls.h). */
+typedef void method_action(struct server *server, struct call *call);
 
-/* A method has one of `report` and `start`. */
+#define ACTION(name, base, callers) method_action serve_##name;
+#include "common/protocol/tables.def"
+
+/* A method has one of `report` and `action`. */
 struct method {
 	const char *name;
-	const struct param *params; /* or NULL */
-	bool takes_filters;
-	bool needs_all; /* only for callers who see everything */
-	/* On a query thread. */
-	int (*report)(struct query *query);
-	/* On the event loop, and must not wait. It answers the call, now or later (server/calls.h).
-	 */
-	void (*start)(struct server *server, struct call *call);
+	enum param_group params;
+	enum {
+		ANYONE,
+		TRUSTED /* those who see everything */
+	} callers;
+	int (*report)(struct query *query); /* on a query thread */
+	method_action *action;
 };
 
 const struct method *methods_find(const char *name, struct error *error);

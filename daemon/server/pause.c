@@ -13,9 +13,9 @@ static void ask(struct server *server, struct call *call, int64_t duration)
 	link_send(server->resolving.collector, MESSAGE_PAUSE, &duration, sizeof(duration));
 }
 
-void pause_start(struct server *server, struct call *call)
+void serve_pause(struct server *server, struct call *call)
 {
-	double duration = json_get_double(call->request.params, "for") * NS_PER_S;
+	double duration = param_get(call->request.params, for) * NS_PER_S;
 
 	if (!(duration >= NS_PER_S && duration <= LONGEST_PAUSE)) {
 		call_fail(call, -EINVAL,
@@ -28,7 +28,7 @@ void pause_start(struct server *server, struct call *call)
 	ask(server, call, duration);
 }
 
-void resume_start(struct server *server, struct call *call)
+void serve_resume(struct server *server, struct call *call)
 {
 	if (server->health.paused_until)
 		log_line("resumed by user %u", client_caller(call->client)->uid);

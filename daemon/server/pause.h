@@ -3,9 +3,6 @@
 
 #include "server/calls.h"
 
-void pause_start(struct server *server, struct call *call);
-void resume_start(struct server *server, struct call *call);
-
 /* For each tick with TICK_ANSWERS_PAUSE, once the server's health holds it. */
 void pause_answer(struct server *server);
 /* Fails the calls that are still waiting. */

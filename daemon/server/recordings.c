@@ -173,9 +173,9 @@ void recordings_clear(struct server *server)
 static int parse_bounds(const json_object *params, struct recording_request *request,
 			struct error *error)
 {
-	int64_t pid = json_get_int(params, "pid");
-	int64_t rate = json_get(params, "rate") ? json_get_int(params, "rate") : DEFAULT_RATE;
-	double seconds = json_get(params, "for") ? json_get_double(params, "for")
+	int64_t pid = param_get(params, pid);
+	int64_t rate = param_given(params, rate) ? param_get(params, rate) : DEFAULT_RATE;
+	double seconds = param_given(params, for) ? param_get(params, for)
 						 : (double)RECORDING_MAX_DURATION / NS_PER_S;
 
 	if (pid < 1 || pid > INT32_MAX)
@@ -191,7 +191,7 @@ static int parse_bounds(const json_object *params, struct recording_request *req
 	request->pid = pid;
 	request->rate = rate;
 	request->duration = seconds * NS_PER_S;
-	request->on_exec = json_get_bool(params, "on_exec");
+	request->on_exec = param_get(params, on_exec);
 	return 0;
 }
 
@@ -205,9 +205,9 @@ static int parse_event(const struct server *server, const json_object *params,
 		       struct recording_request *request, bool *mem_wait, struct error *error)
 {
 	const struct event_list *events = server->setup->events;
-	const char *call_graph = json_get_text(params, "call_graph") ?: "tables";
+	const char *call_graph = param_get(params, call_graph) ?: "tables";
 	g_autofree char *usual = events_default_to_record(events, &server->health);
-	const char *event = json_get_text(params, "event") ?: usual;
+	const char *event = param_get(params, event) ?: usual;
 
 	request->branch_stack = g_str_equal(call_graph, "lbr");
 	if (!request->branch_stack && !g_str_equal(call_graph, "tables"))
@@ -261,11 +261,11 @@ static void on_abandoned(struct call *call G_GNUC_UNUSED, void *context)
 	stop(context);
 }
 
-void record_start(struct server *server, struct call *call)
+void serve_record(struct server *server, struct call *call)
 {
 	const struct caller *caller = client_caller(call->client);
 	const json_object *params = call->request.params;
-	const char *name = json_get_text(params, "name");
+	const char *name = param_get(params, name);
 	struct recording_request request = { 0 };
 	struct running_recording *running;
 	bool mem_wait = false;
@@ -307,9 +307,9 @@ void record_start(struct server *server, struct call *call)
 	call->context = running;
 }
 
-void record_stop_start(struct server *server, struct call *call)
+void serve_record_stop(struct server *server, struct call *call)
 {
-	const char *name = json_get_text(call->request.params, "name");
+	const char *name = param_get(call->request.params, name);
 	g_autoptr(json_object) reply = json_object_new_object();
 	bool found = false;
 

@@ -7,6 +7,3 @@
 void recordings_clear(struct server *server);
 /* After the resolver's tick. */
 void recordings_tick(struct server *server, const struct batch *batch);
-
-void record_start(struct server *server, struct call *call);
-void record_stop_start(struct server *server, struct call *call);

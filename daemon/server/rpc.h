@@ -3,18 +3,6 @@
 
 #include "server/methods.h"
 
-#define RPC_MAX_REQUEST 65536
-#define RPC_MAX_DEPTH 16
-
-enum rpc_error {
-	RPC_NOT_JSON = -32700,
-	RPC_BAD_REQUEST = -32600,
-	RPC_NO_METHOD = -32601,
-	RPC_BAD_PARAMS = -32602,
-	RPC_FAILED = -32000,
-	RPC_NOT_PERMITTED = -32001,
-};
-
 struct rpc_request {
 	const struct method *method;
 	json_object *params; /* may be NULL */

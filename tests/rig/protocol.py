@@ -1,6 +1,7 @@
 """Speaks to the socket, and holds whatever comes back to schema/protocol.schema.json."""
 import functools
 import json
+import runpy
 import socket
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import jsonschema
 from waiting import PATIENCE
 
 SOURCE = Path(__file__).resolve().parents[2]
-SCHEMA = json.loads((SOURCE / "schema/protocol.schema.json").read_text())
+SCHEMA = runpy.run_path(str(SOURCE / "schema/generate.py"))["schema"]()
 
 
 @functools.cache

@@ -13,11 +13,18 @@ def test_every_command_is_in_the_table_of_commands():
 
 
 def test_every_method_is_in_the_manual_and_the_schema():
-    methods = re.findall(r'\.name = "(\w+)"', (SOURCE / "daemon/server/methods.c").read_text())
+    methods = re.findall(r"^(?:REPORT|ACTION)\((\w+)",
+                         (SOURCE / "common/protocol/methods.def").read_text(), re.M)
     manual = (SOURCE / "docs/protocol.md").read_text()
     assert [name for name in methods if f"`{name}`" not in manual] == []
     assert {f"{name}.result" for name in methods} == {
         name for name in SCHEMA["$defs"] if name.endswith(".result")}
+
+
+def test_every_key_is_in_the_manual():
+    keys = re.search(r"^Keys: (.*)\.", execute(CACHECTL, "query", "--help").stdout, re.M)[1]
+    manual = (SOURCE / "docs/cli.md").read_text()
+    assert [name for name in keys.split(", ") if f"| `{name}` |" not in manual] == []
 
 
 def anchors_of(page):
