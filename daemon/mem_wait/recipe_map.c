@@ -4,8 +4,8 @@
 #include <bpf/libbpf.h>
 #include <glib.h>
 
-#include "mem_wait/private_cache.h"
 #include "mem_wait/recipe.h"
+#include "model/cpu_cache.h"
 #include "sampler.skel.h"
 
 struct recipe_map {

@@ -1,4 +1,4 @@
-#include "mem_wait/private_cache.h"
+#include "model/cpu_cache.h"
 
 #include <glib.h>
 #include <glib/gstdio.h>
