@@ -17,8 +17,7 @@ struct recipe_map {
 void recipe_map_prepare(struct sampler *bpf, unsigned int timer_event)
 {
 	bpf->rodata->probed_event = timer_event;
-	bpf->rodata->private_cache_lines =
-		private_cache_size("/sys/devices/system/cpu/cpu0/cache") / CACHE_LINE;
+	bpf->rodata->private_cache_lines = cpu_cache_private_size(FIRST_CPU_CACHES) / CACHE_LINE;
 	bpf_map__set_max_entries(bpf->maps.recipes, MAX_ARMED_SITES);
 	bpf_map__set_max_entries(bpf->maps.site_hits, SITE_HIT_SLOTS);
 	bpf_map__set_max_entries(bpf->maps.sketches, SKETCH_SETS);
@@ -26,30 +25,30 @@ void recipe_map_prepare(struct sampler *bpf, unsigned int timer_event)
 
 struct recipe_map *recipe_map_create(struct sampler *bpf)
 {
-	struct recipe_map *armed = g_new0(struct recipe_map, 1);
+	struct recipe_map *map = g_new0(struct recipe_map, 1);
 
-	armed->recipes = bpf->maps.recipes;
-	return armed;
+	map->recipes = bpf->maps.recipes;
+	return map;
 }
 
-void recipe_map_destroy(struct recipe_map *armed)
+void recipe_map_destroy(struct recipe_map *map)
 {
-	g_free(armed);
+	g_free(map);
 }
 
-bool recipe_map_add(struct recipe_map *armed, const struct site_recipe_message *message)
+bool recipe_map_add(struct recipe_map *map, const struct site_recipe_message *message)
 {
-	uint64_t *slot = &armed->order[armed->count % MAX_ARMED_SITES];
-	int recipes = bpf_map__fd(armed->recipes);
+	uint64_t *slot = &map->order[map->count % MAX_ARMED_SITES];
+	int recipes = bpf_map__fd(map->recipes);
 
 	if (!recipe_is_valid(&message->recipe))
 		return false;
 	/* A site that is still hot is announced again, as is one that could not be added. */
-	if (armed->count >= MAX_ARMED_SITES)
+	if (map->count >= MAX_ARMED_SITES)
 		bpf_map_delete_elem(recipes, slot);
 	if (bpf_map_update_elem(recipes, &message->site, &message->recipe, BPF_NOEXIST) == 0) {
 		*slot = message->site;
-		armed->count++;
+		map->count++;
 	}
 	return true;
 }

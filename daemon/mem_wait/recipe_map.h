@@ -13,7 +13,7 @@ void recipe_map_prepare(struct sampler *bpf, unsigned int timer_event);
 
 /* `bpf` must outlive the result. */
 struct recipe_map *recipe_map_create(struct sampler *bpf);
-void recipe_map_destroy(struct recipe_map *armed);
+void recipe_map_destroy(struct recipe_map *map);
 
-/* False if the recipe is malformed. Past the cap, the site armed longest ago makes room. */
-bool recipe_map_add(struct recipe_map *armed, const struct site_recipe_message *message);
+/* False if the recipe is malformed. Past the cap, the oldest recipe makes room. */
+bool recipe_map_add(struct recipe_map *map, const struct site_recipe_message *message);

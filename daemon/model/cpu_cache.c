@@ -1,28 +1,56 @@
 #include "model/cpu_cache.h"
 
 #include <glib.h>
+#include <unistd.h>
+
+#include "common/units.h"
 
 #define MAX_CACHES 8
-/* Arm guests often give no sizes. Neoverse cores have 1 or 2 MiB. */
-#define USUAL_SIZE (1 << 20)
-#define SMALLEST (128 << 10)
-#define LARGEST (32 << 20)
+#define USUAL_LINE_SIZE 64
+/* Neoverse cores have 1 or 2 MiB. */
+#define USUAL_PRIVATE_SIZE (1 << 20)
+#define LEAST_PRIVATE_SIZE (128 << 10)
+#define MOST_PRIVATE_SIZE (32 << 20)
+
+static char *read_text(const char *folder, int index, const char *name)
+{
+	g_autofree char *path = g_strdup_printf("%s/index%d/%s", folder, index, name);
+	char *text = NULL;
+
+	return g_file_get_contents(path, &text, NULL, NULL) ? g_strchomp(text) : NULL;
+}
 
 static uint64_t read_number(const char *folder, int index, const char *name)
 {
-	g_autofree char *path = g_strdup_printf("%s/index%d/%s", folder, index, name);
-	g_autofree char *text = NULL;
+	g_autofree char *text = read_text(folder, index, name);
+	uint64_t number;
 
-	return g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtoull(text, NULL, 10) : 0;
+	return text && units_parse_size(text, &number) == 0 ? number : 0;
 }
 
-uint64_t private_cache_size(const char *folder)
+struct cpu_cache cpu_cache_read(const char *folder, enum cache_name name)
 {
-	for (int index = 0; index < MAX_CACHES; index++) {
-		uint64_t size = read_number(folder, index, "size") << 10; /* "1280K" */
+	long data_line = name == CACHE_L1_DATA ? sysconf(_SC_LEVEL1_DCACHE_LINESIZE) : 0;
+	uint64_t usual_line = data_line > 0 ? data_line : USUAL_LINE_SIZE;
 
-		if (read_number(folder, index, "level") == 2 && size >= SMALLEST && size <= LARGEST)
-			return size;
+	for (int i = 0; i < MAX_CACHES; i++) {
+		g_autofree char *type = read_text(folder, i, "type");
+
+		if (read_number(folder, i, "level") == (name == CACHE_L2 ? 2 : 1) &&
+		    (g_strcmp0(type, "Instruction") == 0) == (name == CACHE_L1_CODE))
+			return (struct cpu_cache){
+				read_number(folder, i, "size"),
+				read_number(folder, i, "coherency_line_size") ?: usual_line,
+				read_number(folder, i, "number_of_sets"),
+				read_number(folder, i, "ways_of_associativity")
+			};
 	}
-	return USUAL_SIZE;
+	return (struct cpu_cache){ .line_size = usual_line };
+}
+
+uint64_t cpu_cache_private_size(const char *folder)
+{
+	uint64_t size = cpu_cache_read(folder, CACHE_L2).size;
+
+	return size >= LEAST_PRIVATE_SIZE && size <= MOST_PRIVATE_SIZE ? size : USUAL_PRIVATE_SIZE;
 }

@@ -96,11 +96,11 @@ const struct access_type *typed_answers_find(const struct offset_answers *answer
 	return answer.outcome == ANSWER_NO_DEBUG_INFO ? &no_debug_info : &no_object;
 }
 
-static void tally_outcomes(const struct profile *profile, const struct offset_answers *answers,
-			   struct tally *tallies)
+static void sum_outcomes(const struct profile *profile, const struct offset_answers *answers,
+			 struct subtotal *subtotals)
 {
 	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries)
-		tally_add(&tallies[typed_answers_find(answers, entry)->outcome], entry);
+		subtotal_add(&subtotals[typed_answers_find(answers, entry)->outcome], entry);
 }
 
 static double share_of(int64_t part, int64_t whole)
@@ -111,29 +111,29 @@ static double share_of(int64_t part, int64_t whole)
 static void note_outcomes(struct query *query, const struct profile *profile,
 			  const struct offset_answers *answers)
 {
-	struct tally tallies[TYPING_COUNT] = { 0 };
+	struct subtotal subtotals[TYPING_COUNT] = { 0 };
 	g_autoptr(GString) text = g_string_new(NULL);
 	const char *separator = " The rest: ";
 
-	tally_outcomes(profile, answers, tallies);
+	sum_outcomes(profile, answers, subtotals);
 	g_string_printf(text, "Typed: %s of %s.",
-			units_percent(share_of(tallies[TYPING_TYPED].value, profile->value)).text,
+			units_percent(share_of(subtotals[TYPING_TYPED].value, profile->value)).text,
 			profile->event.name);
-	tallies[TYPING_TYPED].value = 0;
+	subtotals[TYPING_TYPED].value = 0;
 	for (;; separator = "; ") {
 		enum typing largest = TYPING_TYPED;
 
 		for (int outcome = 0; outcome < TYPING_COUNT; outcome++)
-			largest = tallies[outcome].value > tallies[largest].value
+			largest = subtotals[outcome].value > subtotals[largest].value
 					  ? (enum typing)outcome
 					  : largest;
-		if (share_of(tallies[largest].value, profile->value) < NOTED_SHARE)
+		if (share_of(subtotals[largest].value, profile->value) < NOTED_SHARE)
 			break;
 		g_string_append_printf(
 			text, "%s%s %s", separator,
-			units_percent(share_of(tallies[largest].value, profile->value)).text,
+			units_percent(share_of(subtotals[largest].value, profile->value)).text,
 			typing_text(largest));
-		tallies[largest].value = 0;
+		subtotals[largest].value = 0;
 	}
 	query_note(query, "%s%s", text->str, *separator == ';' ? "." : "");
 }
@@ -208,18 +208,19 @@ int typed_profiles_load(struct query *query, const struct selection *selection, 
 	return result;
 }
 
-static void describe_tally(const struct tally *tally, json_object *out)
+static void describe_subtotal(const struct subtotal *subtotal, json_object *out)
 {
-	json_set_int(out, "samples", tally->samples);
-	json_set_int(out, "value", tally->value);
+	json_set_int(out, "samples", subtotal->samples);
+	json_set_int(out, "value", subtotal->value);
 }
 
-void tallies_describe(const struct tally *tallies, size_t count, const char *key, json_object *out)
+void subtotals_describe(const struct subtotal *subtotals, size_t count, const char *key,
+			json_object *out)
 {
 	json_object *array = json_add_array(out, key);
 
 	for (size_t i = 0; i < count; i++)
-		describe_tally(&tallies[i], json_append_object(array));
+		describe_subtotal(&subtotals[i], json_append_object(array));
 }
 
 void typed_profiles_describe(struct query *query, const GPtrArray *profiles, json_object *out)
@@ -230,18 +231,18 @@ void typed_profiles_describe(struct query *query, const GPtrArray *profiles, jso
 	events = json_add_array(out, "events");
 	ARRAY_FOR_EACH(const struct typed_profile, typed, i, profiles) {
 		const struct profile *profile = typed->profile;
-		struct tally tallies[TYPING_COUNT] = { 0 };
+		struct subtotal subtotals[TYPING_COUNT] = { 0 };
 		json_object *column = json_append_object(events), *untyped;
 
-		tally_outcomes(profile, typed->answers, tallies);
+		sum_outcomes(profile, typed->answers, subtotals);
 		event_describe(&profile->event, json_add_object(column, "event"));
-		describe_tally(&(struct tally){ profile->samples, profile->value },
-			       json_add_object(column, "total"));
-		describe_tally(&tallies[TYPING_TYPED], json_add_object(column, "typed"));
+		describe_subtotal(&(struct subtotal){ profile->samples, profile->value },
+				  json_add_object(column, "total"));
+		describe_subtotal(&subtotals[TYPING_TYPED], json_add_object(column, "typed"));
 		untyped = json_add_object(column, "untyped");
 		for (int outcome = TYPING_TYPED + 1; outcome < TYPING_COUNT; outcome++)
-			if (tallies[outcome].samples)
-				describe_tally(&tallies[outcome],
-					       json_add_object(untyped, typing_name(outcome)));
+			if (subtotals[outcome].samples)
+				describe_subtotal(&subtotals[outcome],
+						  json_add_object(untyped, typing_name(outcome)));
 	}
 }

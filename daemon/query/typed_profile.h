@@ -28,16 +28,17 @@ int typed_profiles_load(struct query *query, const struct selection *selection,
 /* Adds profile_describe() of the first, and `events`: each one's total and how much is typed. */
 void typed_profiles_describe(struct query *query, const GPtrArray *profiles, json_object *out);
 
-struct tally {
+struct subtotal {
 	int64_t samples;
 	int64_t value;
 };
 
-static inline void tally_add(struct tally *tally, const struct sample *entry)
+static inline void subtotal_add(struct subtotal *subtotal, const struct sample *entry)
 {
-	tally->samples += entry->samples;
-	tally->value += entry->value;
+	subtotal->samples += entry->samples;
+	subtotal->value += entry->value;
 }
 
-/* Adds an array with a tally for each event. */
-void tallies_describe(const struct tally *tallies, size_t count, const char *key, json_object *out);
+/* Adds an array with a subtotal for each event. */
+void subtotals_describe(const struct subtotal *subtotals, size_t count, const char *key,
+			json_object *out);

@@ -2,8 +2,8 @@
 
 #include "analysis/hot_loop.h"
 #include "common/containers.h"
+#include "model/cpu_cache.h"
 #include "reports/annotation.h"
-#include "reports/code_cache.h"
 #include "reports/reports.h"
 
 /* With less of the function than this, no one access stands out. */
@@ -221,7 +221,8 @@ static void describe_function(const struct annotation *annotation, json_object *
 	json_set_text(out, "build_id", function->object->build_id);
 	json_set_int(out, "offset", function->offset);
 	json_set_int(out, "size", function->size);
-	json_set_int(out, "cache_line_size", code_cache_describe().line_size);
+	json_set_int(out, "cache_line_size",
+		     cpu_cache_read(FIRST_CPU_CACHES, CACHE_L1_CODE).line_size);
 	if (!annotation->has_code)
 		return;
 	json_set_text(out, "address", address);

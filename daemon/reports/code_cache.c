@@ -1,42 +1,6 @@
 #include "reports/code_cache.h"
 
 #include "common/containers.h"
-#include "common/units.h"
-
-#define MAX_CACHES 8
-#define USUAL_LINE_SIZE 64
-
-static char *read_attribute(int cache, const char *name)
-{
-	g_autofree char *path =
-		g_strdup_printf("/sys/devices/system/cpu/cpu0/cache/index%d/%s", cache, name);
-	char *text = NULL;
-
-	return g_file_get_contents(path, &text, NULL, NULL) ? g_strchomp(text) : NULL;
-}
-
-static uint64_t read_number(int cache, const char *name)
-{
-	g_autofree char *text = read_attribute(cache, name);
-	uint64_t number;
-
-	return text && units_parse_size(text, &number) == 0 ? number : 0;
-}
-
-struct code_cache code_cache_describe(void)
-{
-	for (int i = 0; i < MAX_CACHES; i++) {
-		g_autofree char *type = read_attribute(i, "type");
-
-		if (g_strcmp0(type, "Instruction") == 0 && read_number(i, "level") == 1)
-			return (struct code_cache){ read_number(i, "size"),
-						    read_number(i, "coherency_line_size")
-							    ?: USUAL_LINE_SIZE,
-						    read_number(i, "number_of_sets"),
-						    read_number(i, "ways_of_associativity") };
-	}
-	return (struct code_cache){ .line_size = USUAL_LINE_SIZE };
-}
 
 static int by_code_preference(const void *left, const void *right)
 {
@@ -67,7 +31,7 @@ static int load_best(struct query *query, struct selection selection, unsigned i
 	return result;
 }
 
-int code_cache_load(struct query *query, unsigned int details, struct profile **profile)
+int code_profile_load(struct query *query, unsigned int details, struct profile **profile)
 {
 	struct selection selection;
 	int result = selection_parse(query, &selection);

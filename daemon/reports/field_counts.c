@@ -80,10 +80,10 @@ static void count_entry(struct field_counts *counts, size_t event, const struct 
 	size_t member = member_named(counts, holder);
 
 	if (!member)
-		tally_add(&counts->uncertain[event], entry);
+		subtotal_add(&counts->uncertain[event], entry);
 	for (; member; member = counts->members[member].parent)
-		tally_add(&counts->members[member].tallies[event], entry);
-	tally_add(&counts->members->tallies[event], entry);
+		subtotal_add(&counts->members[member].subtotals[event], entry);
+	subtotal_add(&counts->members->subtotals[event], entry);
 }
 
 static void count_event(struct field_counts *counts, size_t event,
@@ -106,7 +106,7 @@ static void count_event(struct field_counts *counts, size_t event,
 		}
 	}
 	for (size_t i = 1; i < layout->count; i++) {
-		double share = (double)touched[i] / MAX(counts->members->tallies[event].value, 1);
+		double share = (double)touched[i] / MAX(counts->members->subtotals[event].value, 1);
 
 		if (share < HOT_SHARE)
 			continue;

@@ -7,14 +7,14 @@
 struct field_count {
 	size_t parent;
 	char *path; /* that of its parent if it has no name */
-	struct tally tallies[MAX_EVENTS]; /* with its own members' */
+	struct subtotal subtotals[MAX_EVENTS]; /* with its own members' */
 };
 
 struct field_counts {
 	const struct type_layout *layout;
 	struct field_count *members; /* one for each of the layout's */
 	struct field_use *uses; /* likewise */
-	struct tally uncertain[MAX_EVENTS]; /* in the type, but in no one outermost member */
+	struct subtotal uncertain[MAX_EVENTS]; /* in the type, but in no one outermost member */
 };
 
 struct field_counts *field_counts_create(const struct type_layout *layout,

@@ -2,6 +2,7 @@
 #include "analysis/footprint.h"
 #include "common/containers.h"
 #include "common/units.h"
+#include "model/cpu_cache.h"
 #include "reports/code_cache.h"
 #include "reports/reports.h"
 
@@ -20,7 +21,7 @@ struct function {
 };
 
 struct layout {
-	struct code_cache cache;
+	struct cpu_cache cache;
 	const char *comm; /* the program; NULL for every sample */
 	GHashTable *spaces; /* a number for each file, and for each process's JIT code */
 	GHashTable *by_name;
@@ -136,7 +137,7 @@ static void judge_function(struct function *function, uint64_t line_size)
 static void describe_footprint(struct query *query, const struct layout *layout, json_object *out)
 {
 	static const unsigned int percents[] = { 90, 99 };
-	const struct code_cache *cache = &layout->cache;
+	const struct cpu_cache *cache = &layout->cache;
 	uint64_t page_size = getpagesize();
 	g_autoptr(GArray) lines = footprint_blocks(layout->spots, cache->line_size);
 	g_autoptr(GArray) pages = footprint_blocks(layout->spots, page_size);
@@ -172,7 +173,7 @@ static void describe_footprint(struct query *query, const struct layout *layout,
 			   units_percent((double)layout->unplaced / MAX(layout->value, 1)).text);
 }
 
-static void describe_cache(const struct code_cache *cache, json_object *out)
+static void describe_cache(const struct cpu_cache *cache, json_object *out)
 {
 	json_object *described = json_add_object(out, "l1i");
 
@@ -230,7 +231,7 @@ int icache_report(struct query *query)
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GPtrArray) functions = g_ptr_array_new_with_free_func(function_destroy);
 	g_autoptr(GArray) spots = g_array_new(FALSE, FALSE, sizeof(struct code_spot));
-	struct layout layout = { .cache = code_cache_describe(),
+	struct layout layout = { .cache = cpu_cache_read(FIRST_CPU_CACHES, CACHE_L1_CODE),
 				 .spaces = spaces,
 				 .by_name = by_name,
 				 .functions = functions,
@@ -238,7 +239,7 @@ int icache_report(struct query *query)
 	json_object *out = query->result;
 	AUTO(profile) *profile = NULL;
 	int result =
-		code_cache_load(query, DETAIL_PROCESS | DETAIL_SYMBOL | DETAIL_OFFSET, &profile);
+		code_profile_load(query, DETAIL_PROCESS | DETAIL_SYMBOL | DETAIL_OFFSET, &profile);
 
 	if (result < 0)
 		return result;

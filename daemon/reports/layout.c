@@ -1,16 +1,10 @@
 /* The `layout` method: one type's members, holes and cache lines, with their samples. */
 #include <string.h>
 
+#include "model/cpu_cache.h"
 #include "reports/field_counts.h"
 #include "reports/layout_search.h"
 #include "reports/reports.h"
-
-static uint64_t cache_line_size(void)
-{
-	long size = sysconf(_SC_LEVEL1_DCACHE_LINESIZE);
-
-	return size > 0 ? size : 64;
-}
 
 static uint64_t first_bit(const struct layout_member *member)
 {
@@ -45,7 +39,7 @@ static bool is_shown(const struct field_counts *counts, size_t index, size_t eve
 	if (!parent)
 		return true;
 	for (size_t i = 0; i < events; i++)
-		sampled |= counts->members[parent].tallies[i].samples > 0;
+		sampled |= counts->members[parent].subtotals[i].samples > 0;
 	return (sampled || !*counts->layout->members[parent].name) &&
 	       is_shown(counts, parent, events);
 }
@@ -77,7 +71,7 @@ static void describe_fields(const struct field_counts *counts, size_t events, js
 		json_set_int(out, "depth", member->depth);
 		json_set_int(out, "hole_bits", hole_after(counts, i));
 		json_set_bool(out, "contended", counts->uses[i].contended);
-		tallies_describe(counts->members[i].tallies, events, "counts", out);
+		subtotals_describe(counts->members[i].subtotals, events, "counts", out);
 	}
 }
 
@@ -105,7 +99,7 @@ static void describe_suggestion(const struct field_counts *counts, uint64_t line
 static void describe_layout(struct query *query, const struct type_layout *layout,
 			    const GPtrArray *profiles)
 {
-	uint64_t line_size = cache_line_size();
+	uint64_t line_size = cpu_cache_read(FIRST_CPU_CACHES, CACHE_L1_DATA).line_size;
 	AUTO(field_counts) *counts = field_counts_create(layout, profiles);
 	g_autoptr(GArray) contended = field_order_contention(layout, counts->uses, line_size);
 	json_object *out = query->result, *lines;
@@ -113,8 +107,8 @@ static void describe_layout(struct query *query, const struct type_layout *layou
 	json_set_text(out, "type", layout->members->declaration);
 	json_set_int(out, "size", layout->members->size);
 	json_set_int(out, "line_size", line_size);
-	tallies_describe(counts->members->tallies, profiles->len, "counts", out);
-	tallies_describe(counts->uncertain, profiles->len, "uncertain", out);
+	subtotals_describe(counts->members->subtotals, profiles->len, "counts", out);
+	subtotals_describe(counts->uncertain, profiles->len, "uncertain", out);
 	describe_fields(counts, profiles->len, json_add_array(out, "fields"));
 	lines = json_add_array(out, "contended_lines");
 	for (guint i = 0; i < contended->len; i++)

@@ -154,7 +154,7 @@ int order_report(struct query *query)
 	g_autoptr(GHashTable) calls = id_table_create(g_free);
 	struct call_graph graph = { .functions = functions, .by_name = by_name, .calls = calls };
 	AUTO(profile) *profile = NULL;
-	int result = code_cache_load(query, DETAIL_SYMBOL | DETAIL_STACK, &profile);
+	int result = code_profile_load(query, DETAIL_SYMBOL | DETAIL_STACK, &profile);
 
 	if (result < 0)
 		return result;

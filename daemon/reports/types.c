@@ -5,7 +5,7 @@
 
 struct type_row {
 	const char *type;
-	struct tally tallies[MAX_EVENTS];
+	struct subtotal subtotals[MAX_EVENTS];
 };
 
 static int compare_rows(const void *a, const void *b)
@@ -14,8 +14,8 @@ static int compare_rows(const void *a, const void *b)
 			      *right = *(struct type_row *const *)b;
 
 	for (int i = 0; i < MAX_EVENTS; i++)
-		if (left->tallies[i].value != right->tallies[i].value)
-			return left->tallies[i].value < right->tallies[i].value ? 1 : -1;
+		if (left->subtotals[i].value != right->subtotals[i].value)
+			return left->subtotals[i].value < right->subtotals[i].value ? 1 : -1;
 	return g_strcmp0(left->type, right->type);
 }
 
@@ -38,7 +38,7 @@ static void gather(const GPtrArray *profiles, GPtrArray *rows)
 				g_hash_table_insert(by_type, (void *)type, row);
 				g_ptr_array_add(rows, row);
 			}
-			tally_add(&row->tallies[i], entry);
+			subtotal_add(&row->subtotals[i], entry);
 		}
 	}
 	g_ptr_array_sort(rows, compare_rows);
@@ -66,10 +66,10 @@ int types_report(struct query *query)
 		json_object *out = json_append_object(described);
 
 		json_set_text(out, "type", row->type);
-		json_set_int(out, "samples", row->tallies->samples);
-		json_set_int(out, "value", row->tallies->value);
-		json_set_double(out, "share", total ? (double)row->tallies->value / total : 0);
-		tallies_describe(row->tallies, profiles->len, "counts", out);
+		json_set_int(out, "samples", row->subtotals->samples);
+		json_set_int(out, "value", row->subtotals->value);
+		json_set_double(out, "share", total ? (double)row->subtotals->value / total : 0);
+		subtotals_describe(row->subtotals, profiles->len, "counts", out);
 	}
 	json_set_int(query->result, "more_rows", rows->len - json_length(described));
 	return 0;

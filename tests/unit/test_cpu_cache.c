@@ -25,7 +25,10 @@ static uint64_t size_given(const char *first, const char *second, const char *th
 		g_ptr_array_add(made, size_path);
 		g_ptr_array_add(made, index);
 	}
-	size = private_cache_size(folder);
+	size = cpu_cache_private_size(folder);
+	assert_int_equal(cpu_cache_read(folder, CACHE_L1_DATA).size, first ? 48 << 10 : 0);
+	assert_int_equal(cpu_cache_read(folder, CACHE_L1_CODE).size, 0);
+	assert_int_equal(cpu_cache_read(folder, CACHE_L1_CODE).line_size, 64);
 	for (guint i = 0; i < made->len; i++)
 		g_remove(made->pdata[i]);
 	g_remove(folder);
@@ -41,7 +44,7 @@ TEST(a_missing_or_absurd_size_gives_the_usual_one)
 {
 	assert_int_equal(size_given(NULL, NULL, NULL), 1 << 20);
 	assert_int_equal(size_given("48K\n", "0K\n", "49152K\n"), 1 << 20);
-	assert_int_equal(private_cache_size("/nonexistent"), 1 << 20);
+	assert_int_equal(cpu_cache_private_size("/nonexistent"), 1 << 20);
 }
 
 int main(void)
