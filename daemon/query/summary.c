@@ -5,7 +5,7 @@
 #include "common/containers.h"
 #include "common/moment.h"
 #include "model/batch.h"
-#include "query/event_health.h"
+#include "query/health.h"
 #include "query/problem_notes.h"
 
 /* On a busy host some new file is always being read. */

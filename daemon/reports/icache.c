@@ -3,7 +3,7 @@
 #include "common/containers.h"
 #include "common/units.h"
 #include "model/cpu_cache.h"
-#include "reports/code_cache.h"
+#include "reports/code_profile.h"
 #include "reports/reports.h"
 
 /* A function is worth splitting only if this much of it is cold, and at least half. */

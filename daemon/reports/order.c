@@ -2,7 +2,7 @@
 #include "analysis/call_order.h"
 #include "common/containers.h"
 #include "common/units.h"
-#include "reports/code_cache.h"
+#include "reports/code_profile.h"
 #include "reports/reports.h"
 
 struct function {

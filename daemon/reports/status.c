@@ -4,7 +4,7 @@
 #include "common/clock.h"
 #include "common/containers.h"
 #include "keys/grouping.h"
-#include "query/event_health.h"
+#include "query/health.h"
 #include "query/problem_notes.h"
 #include "reports/own_cost.h"
 #include "reports/reports.h"

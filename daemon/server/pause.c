@@ -3,7 +3,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/units.h"
-#include "query/event_health.h"
+#include "query/health.h"
 #include "server/clients.h"
 #include "server/state.h"
 

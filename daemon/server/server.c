@@ -9,7 +9,7 @@
 #include "objects/fetcher.h"
 #include "objects/object_cache.h"
 #include "objects/stored_path.h"
-#include "query/event_health.h"
+#include "query/health.h"
 #include "server/calls.h"
 #include "server/clients.h"
 #include "server/marks.h"

@@ -1,4 +1,4 @@
-#include "reports/code_cache.h"
+#include "reports/code_profile.h"
 
 #include "common/containers.h"
 

@@ -1,4 +1,4 @@
-#include "query/event_health.h"
+#include "query/health.h"
 
 #include "common/clock.h"
 #include "common/log.h"
