@@ -7,10 +7,10 @@
 
 #define NONE UINT32_MAX
 #define MAX_CHAIN_BYTES (1 << 20)
-/* Joining must not bury a dense chain in one that is mostly cold. */
+/* Two chains are not joined if that would make the hotter one much less dense. */
 #define MAX_DILUTION 8
 
-/* A function, and the chain that starts with it for as long as one does. */
+/* A function and, while it is the first of a chain, that chain. */
 struct link {
 	uint64_t size, weight;
 	uint32_t first, next, last;

@@ -1,5 +1,4 @@
-/* Stacks merged into a tree, for `query --callers`, `--calltree` and flame graphs. One thread at a
- * time. */
+/* Stacks merged into a tree, for `--callers`, `--calltree` and flame graphs. One thread's. */
 #pragma once
 
 #include "common/cleanup.h"
@@ -37,8 +36,7 @@ struct call_node {
 	struct call_frame frame;
 	enum call_beyond kind; /* CALL_BEYOND_NOTHING for a function */
 	unsigned int depth;
-	unsigned int
-		number; /* the top is 0, and the others count on in the order of their making */
+	unsigned int number; /* 0 for the top, then in the order they were made */
 	int64_t samples, value;
 	int64_t base_samples, base_value; /* the part of those that is the base of a comparison */
 	int64_t self_samples, self_value;

@@ -4,7 +4,7 @@
 
 /* The normal distribution's two-sided 99% point. */
 #define Z_99 2.576
-/* No two runs on a real machine are alike, however many samples there are. */
+/* Runs on a real machine differ by this much, however many samples there are. */
 #define DRIFT 0.01
 
 /* The rate that one sample stands for. */

@@ -21,7 +21,6 @@ size_t footprint_covering(const GArray *blocks, unsigned int percent);
 /* The chance that one more sample would fall in a block that has none yet (Good and Turing). */
 double footprint_unseen(const GArray *blocks);
 
-/* How many of the first `count` lines fall in a set of the cache with more lines than it has ways.
- */
+/* How many of the first `count` lines fall in a cache set that has more lines than ways. */
 size_t footprint_crowded(const GArray *lines, size_t count, uint64_t line_size, unsigned int sets,
 			 unsigned int ways);

@@ -4,7 +4,6 @@
 #include "common/containers.h"
 #include "export/export.h"
 #include "export/frames.h"
-#include "export/locations.h"
 
 #define UNKNOWN_FILE "???"
 

@@ -1,18 +1,18 @@
 /*
  * `export --format jsonl --closed`: the hourly buckets that will never change again, each whole,
  * from a position on. A fleet's database keeps one row for each key, so what goes into a key must
- * be the same whenever a bucket is exported. A process's name is not: a rename reaches back.
+ * be the same whenever a bucket is exported. A process's name may not be, since a rename
+ * changes its earlier rows too.
  */
 #include <inttypes.h>
 #include <math.h>
 
 #include "common/containers.h"
 #include "export/export.h"
-#include "export/origin.h"
 #include "store/tiers.h"
 
 #define SHIPPED_TIER 2
-/* So much running time after a bucket, no late name or verdict can still amend it. */
+/* Once the daemon has run this long after a bucket, no correction can change it. */
 #define SETTLING (CORRECTIONS_MAX_WAIT + 60 * NS_PER_S)
 /* A reply ends with the bucket that passes this, so that a long backlog costs no more memory. */
 #define ROWS_IN_A_REPLY 5000
@@ -34,7 +34,7 @@ static int compare_ids(const void *a, const void *b)
 	return (left->id > right->id) - (left->id < right->id);
 }
 
-/* The shipped tier and what has yet to be rolled up into it, in the order of their making. */
+/* The hourly buckets, and the narrower ones not yet rolled up, in the order they were made. */
 static GArray *list_buckets(struct export *export)
 {
 	GArray *all = g_array_new(FALSE, FALSE, sizeof(struct stored_bucket));

@@ -22,3 +22,16 @@ int export_load(struct query *query, const struct selection *selection, unsigned
 char *export_describe_event(const struct event *event);
 /* Adds `event`, `native`, `unit` and `source`, so that no row can be taken for another kind. */
 void export_describe_row_event(const struct event *event, json_object *row);
+
+#define MAX_HOST_NAME 253
+
+/* Where a row of JSON Lines comes from, for those who put many hosts' rows together. */
+struct origin {
+	char host[MAX_HOST_NAME + 1];
+	char cpu[sizeof(((struct event *)NULL)->cpu)];
+};
+
+/* The host is the `host` parameter, else this machine's name. */
+int origin_init(struct origin *origin, struct query *query);
+/* Adds `host` and `cpu_model`. */
+void origin_describe(const struct origin *origin, const struct event *event, json_object *row);

@@ -97,7 +97,7 @@ static void put_page(GString *out, json_object *data)
 	g_string_append(out, hole + strlen(PLACEHOLDER));
 }
 
-/* Two builds often run under two names, and would then have no stack in common. */
+/* Two builds often have different process names, and would then have no stack in common. */
 static bool shares_a_name(const struct comparison *comparison)
 {
 	g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);

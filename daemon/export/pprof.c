@@ -7,7 +7,6 @@
 #include "common/wire.h"
 #include "export/export.h"
 #include "export/frames.h"
-#include "export/locations.h"
 
 /* Objects are laid out this far apart in a made-up address space, each at its file's offsets. */
 #define MAPPING_SHIFT 48
@@ -127,7 +126,7 @@ static uint64_t mapping(struct writer *writer, const struct object *object)
 	put_number(message, MAPPING_LIMIT, (id + 1) << MAPPING_SHIFT);
 	put_number(message, MAPPING_FILE, path);
 	put_number(message, MAPPING_BUILD_ID, build_id);
-	/* Or pprof would look for names in whatever file is at that path now. */
+	/* Otherwise pprof would look for names in whatever file is at that path now. */
 	for (enum field has = MAPPING_HAS_FUNCTIONS; has <= MAPPING_HAS_LINES; has++)
 		put_number(message, has, true);
 	put_message(writer->out, PROFILE_MAPPING, message);
@@ -145,8 +144,7 @@ static GByteArray *line(struct writer *writer, const char *label, const char *li
 
 		put_number(function, FUNCTION_ID, id);
 		put_number(function, FUNCTION_NAME, name);
-		/* With the two alike, pprof would take the name for a mangled one and cut it down.
-		 */
+		/* If the two names were equal, pprof would try to demangle and shorten them. */
 		put_number(function, FUNCTION_SYSTEM_NAME, string(writer, linkage_name));
 		put_number(function, FUNCTION_FILE, file);
 		put_message(writer->out, PROFILE_FUNCTION, function);

@@ -3,7 +3,6 @@
 #include "common/containers.h"
 #include "common/text.h"
 #include "export/export.h"
-#include "export/origin.h"
 
 struct sheet {
 	GString *out;

@@ -1,7 +1,7 @@
 #include "keys/grouping.h"
 
 #include "common/containers.h"
-#include "query/problem_notes.h"
+#include "query/health.h"
 
 static void row_destroy(void *element)
 {

@@ -15,7 +15,7 @@ struct series_table {
 	GHashTable *by_labels;
 	unsigned int max_shown;
 	unsigned int max_kept;
-	/* By a hash of the labels, the most that a forgotten series showed. New ones start there.
+	/* By a hash of the labels: the highest value of a forgotten series. New ones start there.
 	 */
 	int64_t *floors;
 };
@@ -102,7 +102,7 @@ void series_table_add(struct series_table *table, const char *labels, int64_t va
 		g_hash_table_insert(table->by_labels, series->labels, series);
 	}
 	series->value += value;
-	/* What was all taken back must not linger as a hot series. */
+	/* A series whose samples were all moved by corrections must not stay listed as hot. */
 	series->heat = series->value > 0 ? MAX(heat_at(series, now) + (double)value, 0) : 0;
 	series->heated = now;
 }

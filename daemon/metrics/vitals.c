@@ -3,7 +3,7 @@
 #include "common/clock.h"
 #include "metrics/exposition.h"
 #include "model/event.h"
-#include "reports/own_cost.h"
+#include "query/health.h"
 #include "store/store.h"
 
 static void write_labelled(struct metric *metric, const char *label, const char *text, double value)

@@ -1,5 +1,4 @@
-/* The samples of one tick. Only the resolver changes one; once it is handed on, any thread reads.
- */
+/* The samples of one tick. Only the resolver changes a batch; then any thread may read it. */
 #pragma once
 
 #include "common/clock.h"
@@ -28,7 +27,8 @@ struct sample {
 	struct stack *stack; /* NULL if there is none */
 	/*
 	 * The start and number of the batch that it was taken in. A later batch may hold it, when a
-	 * verdict or a name came late; a correction is a negative sample and a positive one.
+	 * wait was judged late or a name came late; a correction is a negative sample and a
+	 * positive one.
 	 */
 	int64_t time;
 	uint64_t sequence;
@@ -43,8 +43,7 @@ struct sample {
 struct coverage {
 	int64_t covered; /* nanoseconds in which the event was being sampled */
 	int64_t lost; /* samples */
-	int64_t extrapolated; /* the part of `covered` that it was not counting in, and is scaled
-				 for */
+	int64_t extrapolated; /* of `covered`: it was not counting, and its values are scaled up */
 };
 
 struct batch {

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stddef.h>
+
 #include "bpf/shared/samples.h"
 #include "model/code.h"
 
@@ -31,3 +33,6 @@ uint32_t process_pid_in(const struct process *process, uint32_t namespace);
 
 /* The unit or container that a cgroup path stands for: "nginx.service", "docker:0123456789ab". */
 char *cgroup_name(const char *path);
+
+/* Joins the names that BPF sent, the innermost first. A path that was cut starts with "...". */
+char *path_parts_join(const char *parts, size_t size);

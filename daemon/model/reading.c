@@ -10,7 +10,7 @@
 enum reading_state reading_state(const struct event *event, const struct counter_reading *part,
 				 const struct counter_reading *total, bool known_to_count)
 {
-	/* Nothing vouches for a number that the user gave. */
+	/* An event that the user gave by number may not exist on this CPU. */
 	bool literal = !strcmp(event->name, event->native) || strchr(event->native, '/');
 
 	if (event->source != EVENT_HARDWARE)

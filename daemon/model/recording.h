@@ -16,6 +16,5 @@ struct recording {
 	unsigned int event_count; /* the last is the chosen one */
 	struct event events[RECORDING_MAX_EVENTS];
 	int64_t lost[RECORDING_MAX_EVENTS];
-	GArray *samples; /* struct sample, in order of their exact times; `event` indexes `events`
-			  */
+	GArray *samples; /* struct sample, by their exact times; `event` indexes `events` */
 };

@@ -9,7 +9,7 @@
 #include "common/cleanup.h"
 #include "common/clock.h"
 #include "common/procfs.h"
-#include "model/path_parts.h"
+#include "model/process.h"
 #include "opener/target.h"
 
 #define DELETED " (deleted)"

@@ -12,7 +12,7 @@
 #include "common/pool.h"
 #include "ipc/envelope.h"
 #include "ipc/packet.h"
-#include "model/path_parts.h"
+#include "model/process.h"
 #include "opener/jit_processes.h"
 #include "opener/open_debug.h"
 #include "opener/open_jit.h"

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/moment.h"
+#include "common/procfs.h"
 #include "common/units.h"
 
 #define LATELY (60 * NS_PER_S)
@@ -111,4 +112,69 @@ void event_health_qualify(struct query *query, const struct profile *profile, js
 	for (unsigned int i = 0; i < events->count; i++)
 		if (g_str_equal(events->events[i].name, profile->event.name))
 			note_state(query, i);
+}
+
+static const char *message_for(const struct caller *caller, const struct problem *problem)
+{
+
+	if (problem->kind == PROBLEM_RELOAD_FAILED && !may_see_settings(caller))
+		return "The daemon could not reload its settings, and keeps the old ones. Its log "
+		       "says why.";
+	return problem->message.text;
+}
+
+void problem_notes_describe(struct query *query)
+{
+	const struct problems *problems = &query->health.problems;
+	json_object *list = json_add_array(query->result, "problems");
+
+	for (unsigned int i = 0; i < problems->count; i++) {
+		const struct problem *problem = &problems->list[i];
+		json_object *out = json_append_object(list);
+
+		json_set_text(out, "kind", problem_kind_name(problem->kind));
+		json_set_text(out, "subject", problem->subject[0] ? problem->subject : NULL);
+		json_set_text(out, "message", message_for(&query->caller, problem));
+	}
+}
+
+bool problem_notes_add(struct query *query, unsigned int effects)
+{
+	const struct problems *problems = &query->health.problems;
+	bool noted = false;
+
+	for (unsigned int i = 0; i < problems->count; i++) {
+		if (problems->list[i].effects & effects) {
+			query_note(query, "%s", message_for(&query->caller, &problems->list[i]));
+			noted = true;
+		}
+	}
+	return noted;
+}
+
+void problem_notes_add_all(struct query *query)
+{
+	const struct problems *problems = &query->health.problems;
+
+	for (unsigned int i = 0; i < problems->count; i++)
+		query_note(query, "%s", message_for(&query->caller, &problems->list[i]));
+}
+
+/* The processes share their code, so only the largest set of file pages is counted. */
+struct own_cost own_cost_measure(int proc, const struct health *health)
+{
+	uint64_t ticks = 0, private_kib = 0, shared_kib = 0;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(health->pids); i++) {
+		g_autofree char *stat = procfs_read(proc, "%d/stat", health->pids[i]);
+		g_autofree char *status = procfs_read(proc, "%d/status", health->pids[i]);
+
+		for (int field = PROCFS_STAT_USER_TIME; field <= PROCFS_STAT_CHILDREN_SYSTEM_TIME;
+		     field++)
+			ticks += procfs_stat_field(stat, field);
+		private_kib += procfs_field(status, "RssAnon");
+		shared_kib = MAX(shared_kib, procfs_field(status, "RssFile"));
+	}
+	return (struct own_cost){ (double)ticks / sysconf(_SC_CLK_TCK),
+				  (private_kib + shared_kib) * 1024 + health->bpf_bytes };
 }

@@ -1,4 +1,4 @@
-/* How well each event is being counted, in the words of `status`, of reports and of the log. */
+/* How the daemon is doing, as `status`, the reports' notes and the log tell it. */
 #pragma once
 
 #include "ipc/messages.h"
@@ -15,3 +15,17 @@ void event_health_describe(struct query *query, unsigned int index, json_object 
 
 /* Adds `coverage` to a report's `total`, and notes on what makes it less than it might be. */
 void event_health_qualify(struct query *query, const struct profile *profile, json_object *total);
+
+/* Adds `problems` to the result. */
+void problem_notes_describe(struct query *query);
+/* Notes the problems that have any of these effects, and returns whether there was one. */
+bool problem_notes_add(struct query *query, unsigned int effects);
+void problem_notes_add_all(struct query *query);
+
+/* What the daemon itself uses. */
+struct own_cost {
+	double cpu_seconds; /* of its processes; time in BPF is charged to whatever was sampled */
+	uint64_t memory_bytes; /* BPF maps included */
+};
+
+struct own_cost own_cost_measure(int proc, const struct health *health);

@@ -4,13 +4,81 @@
 
 #include "common/clock.h"
 #include "common/containers.h"
+#include "model/batch.h"
 #include "query/bucket_plan.h"
 #include "query/processes.h"
-#include "query/settle.h"
 #include "store/tiers.h"
 
 #define MAX_ENTRIES 1000000
 #define WANTED_TIME_ROWS 60
+
+static guint hash_names(const void *element)
+{
+	const struct sample *entry = element;
+
+	return hash_mix(
+		hash_mix(entry->process ? entry->process->id : 0, entry->leaf.symbol->offset),
+		entry->leaf.offset ^ entry->time);
+}
+
+static bool is_same_frame(const struct frame *a, const struct frame *b)
+{
+	const struct object *left = a->symbol->object, *right = b->symbol->object;
+
+	return a->offset == b->offset && a->symbol->offset == b->symbol->offset &&
+	       g_strcmp0(a->symbol->name, b->symbol->name) == 0 &&
+	       g_str_equal(left->path, right->path) && g_str_equal(left->digest, right->digest);
+}
+
+static bool is_same_stack(const struct stack *a, const struct stack *b)
+{
+	if (!a || !b)
+		return a == b;
+	if (a->depth != b->depth || a->truncated != b->truncated)
+		return false;
+	for (uint32_t i = 0; i < a->depth; i++)
+		if (!is_same_frame(&a->callers[i], &b->callers[i]))
+			return false;
+	return true;
+}
+
+static bool is_same_process(const struct process *a, const struct process *b)
+{
+	return a == b || (a->id == b->id && a->uid == b->uid && g_str_equal(a->cgroup, b->cgroup));
+}
+
+static gboolean has_same_names(const void *left, const void *right)
+{
+	const struct sample *a = left, *b = right;
+
+	return a->time == b->time && a->folded == b->folded &&
+	       is_same_process(a->process, b->process) && is_same_frame(&a->leaf, &b->leaf) &&
+	       is_same_stack(a->stack, b->stack);
+}
+
+/*
+ * A correction of a stored sample is a negative entry of its own, since the database's symbols are
+ * not those in memory. This adds the entries with the same names into it, and leaves them at zero.
+ */
+static void cancel_corrections(GPtrArray *entries)
+{
+	g_autoptr(GHashTable) owing = g_hash_table_new(hash_names, has_same_names);
+
+	ARRAY_FOR_EACH(struct sample, entry, i, entries)
+		if (entry->samples < 0)
+			g_hash_table_add(owing, entry);
+	if (!g_hash_table_size(owing))
+		return;
+	ARRAY_FOR_EACH(struct sample, entry, i, entries) {
+		struct sample *sum = g_hash_table_lookup(owing, entry);
+
+		if (!sum || sum == entry)
+			continue;
+		sum->samples += entry->samples;
+		sum->value += entry->value;
+		entry->samples = entry->value = 0;
+	}
+}
 
 /* A bucket or a batch that lies in the range. */
 struct span {
@@ -30,7 +98,7 @@ struct loading {
 	GHashTable *entries;
 	GArray *spans;
 	uint64_t stored_sequence;
-	int64_t folded_at; /* the latest of the only processes that can match */
+	int64_t folded_at; /* the last time that any process that can match was folded */
 };
 
 static guint hash_entry(const void *element)
@@ -263,7 +331,7 @@ static void wish_for_processes(struct loading *loading, GArray *finest, const GA
 		return;
 	if (is_old || loading->profile->details & DETAIL_TIME)
 		trim_to_processes(loading, finest, processes);
-	/* A wider bucket would blur when it ended. */
+	/* A wide bucket would hide the time at which the process ended. */
 	if (is_old && finest->len)
 		wishes->until = g_array_index(finest, struct stored_bucket, finest->len - 1).end;
 	else
@@ -282,7 +350,7 @@ static int add_stored(struct loading *loading, const GArray *only_processes)
 	g_autoptr(GArray) plan = NULL;
 
 	loading->stored_sequence = reader_sequence(reader);
-	wishes.max_width = selection->build_id ? 0 : INT64_MAX; /* or it blurs when that ran */
+	wishes.max_width = selection->build_id ? 0 : INT64_MAX; /* they hide when it ran */
 	wishes.accepts_folding = !selection->symbol;
 	if (only_processes)
 		wish_for_processes(loading, finest, only_processes, &wishes);
@@ -348,7 +416,7 @@ static void sum_spans(struct loading *loading)
 
 static void sum_entries(struct profile *profile)
 {
-	settle_corrections(profile->entries);
+	cancel_corrections(profile->entries);
 	for (guint i = profile->entries->len; i--;) {
 		const struct sample *entry = g_ptr_array_index(profile->entries, i);
 

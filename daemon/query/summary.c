@@ -6,7 +6,6 @@
 #include "common/moment.h"
 #include "model/batch.h"
 #include "query/health.h"
-#include "query/problem_notes.h"
 
 /* On a busy host some new file is always being read. */
 #define UNNAMED_SHARE_WORTH_A_NOTE 0.01

@@ -70,7 +70,8 @@ static void describe_target(const struct annotation *annotation,
 	json_set_int(out, "target", offset);
 	if (index < 0 || !symbol_table_get(annotation->symbols, index, &entry))
 		return;
-	/* Another segment may lie at another distance from its address, so only a start is sure. */
+	/* Offsets and addresses may differ by another amount in another segment, so match only a
+	 * start. */
 	if (entry.offset == offset + annotation->bias)
 		json_set_text(out, "target_symbol", entry.name);
 	g_free(entry.name);
@@ -141,7 +142,7 @@ static const struct instruction *hot_access(const struct listing *listing,
 				       (INSTRUCTION_LOADS | INSTRUCTION_STORES)
 			       ? &listing->instructions[hottest]
 			       : NULL;
-	/* A timer waits for the oldest instruction, and so lands just behind a load that stalls. */
+	/* An interrupt waits for a stalled load to finish, so it lands just after it. */
 	if (!event_is(&column->profile->event, EVENT_TIMER) || !hottest ||
 	    is_jumped_to(listing, hottest))
 		return NULL;

@@ -1,4 +1,7 @@
-/* The rows of two profiles, matched by name. */
+/*
+ * The rows of two profiles, matched by name. Each side is a range of time, a recording, a process,
+ * a build or a boot.
+ */
 #pragma once
 
 #include "analysis/change.h"
@@ -27,8 +30,7 @@ struct comparison {
 
 /* Reads the filters, and the parameters `base` and `target`. */
 int comparison_parse(struct query *query, struct selection selections[SIDES]);
-/* Reads `per_run`. Fails if nothing was being sampled on one side, since that is not a rate of
- * zero. */
+/* Reads `per_run`. Fails if a side was not being sampled, since that is not a rate of zero. */
 int comparison_create(struct query *query, const struct selection selections[SIDES],
 		      const struct keys *keys, struct comparison **comparison);
 void comparison_destroy(struct comparison *comparison);

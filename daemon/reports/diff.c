@@ -9,7 +9,7 @@
 
 static const char *const cpu_members[SIDES] = { "base_cpu", "target_cpu" };
 
-/* Faster code can miss more in a second, so CPU time stands beside the event. */
+/* Faster code can have more misses a second, so CPU time is shown beside the event. */
 struct cpu_side {
 	struct profile *profile;
 	struct grouping *grouping;

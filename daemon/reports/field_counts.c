@@ -35,8 +35,7 @@ static bool overlaps(const struct layout_member *member, uint64_t offset, uint64
 	return member->offset < offset + size && offset < end;
 }
 
-/* The member that an access names; if that leaves a choice, the nameless union or base that has it.
- */
+/* The member that an access names, or the nameless union or base that holds all its candidates. */
 static size_t member_named(const struct field_counts *counts, const struct access_holder *holder)
 {
 	const struct type_layout *layout = counts->layout;
@@ -61,7 +60,7 @@ static size_t member_named(const struct field_counts *counts, const struct acces
 	return found;
 }
 
-/* Heat goes by bytes, since one instruction may touch several fields and names only the first. */
+/* Counts every field that an access overlaps, though it is named after only the first. */
 static void add_touches(const struct type_layout *layout, const struct access_type *access,
 			const struct access_holder *holder, int64_t value, int64_t *touched)
 {

@@ -28,7 +28,7 @@ static bool has_a_file(const struct profile *profile)
 	return false;
 }
 
-/* By path, so that the samples of several builds add up. Few people link their own kernel. */
+/* By path, so that several builds add up. Never the kernel, which few people link. */
 static const char *heaviest_file(struct query *query, const struct profile *profile)
 {
 	g_autoptr(GHashTable) values = g_hash_table_new(g_str_hash, g_str_equal);

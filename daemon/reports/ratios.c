@@ -9,7 +9,7 @@
 #define MIN_CYCLES 100000000
 /* Two events can be compared only if they cover nearly the same time. */
 #define MAX_COVERAGE_MISMATCH 0.1
-/* A run that found no room lasted a sample's period at most, and might be any process's. */
+/* Bounds the cycles that a lost count held: at most one sample's period, of any process. */
 #define FAST_CYCLES_A_SECOND 5e9
 #define MAX_LOST_SHARE 0.05
 
@@ -27,7 +27,7 @@ static bool rows_are_processes(const struct keys *keys)
 	return keys_have(keys, &process_key);
 }
 
-/* Instructions are not counted by place, so only all of a process's events may be set by them. */
+/* Instructions are counted for a whole process, so a ratio needs all of its events too. */
 static bool takes_all_code(const struct selection *selection)
 {
 	return may_see_kernel(selection->caller) && !selection->object && !selection->symbol &&

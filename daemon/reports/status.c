@@ -5,8 +5,6 @@
 #include "common/containers.h"
 #include "keys/grouping.h"
 #include "query/health.h"
-#include "query/problem_notes.h"
-#include "reports/own_cost.h"
 #include "reports/reports.h"
 #include "store/disk.h"
 

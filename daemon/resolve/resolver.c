@@ -7,7 +7,7 @@
 #include "common/containers.h"
 #include "common/procfs.h"
 #include "mem_wait/judge/mem_wait.h"
-#include "model/path_parts.h"
+#include "model/process.h"
 #include "names/corrections.h"
 #include "objects/cache_policy.h"
 #include "resolve/unwind_cache.h"

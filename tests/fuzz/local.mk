@@ -11,7 +11,7 @@ FUZZED = \
 	$(addprefix daemon/inspect/unwind/, cfi_program.c cfi_section.c unwind_builder.c) \
 	$(patsubst $(srcdir)/%, %, $(wildcard $(srcdir)/daemon/inspect/jit/*.c)) \
 	$(patsubst $(srcdir)/%, %, $(wildcard $(srcdir)/daemon/tables/*.c)) \
-	daemon/keys/keys.c daemon/mem_wait/recipe.c daemon/opener/open_debug.c daemon/reports/sides.c \
+	daemon/keys/keys.c daemon/mem_wait/recipe.c daemon/opener/open_debug.c daemon/reports/comparison.c \
 	$(addprefix daemon/pmu/, cpu.c resolve.c spec.c) \
 	$(addprefix daemon/query/, named_moments.c selection.c) \
 	$(addprefix daemon/server/, methods.c rpc.c) \
