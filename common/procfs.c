@@ -32,16 +32,38 @@ char *procfs_read(int directory, const char *format, ...)
 	return file && getdelim(&text, &size, '\0', file) > 0 ? g_steal_pointer(&text) : NULL;
 }
 
-uint64_t procfs_field(const char *text, const char *name)
+long procfs_read_number(int directory, const char *path, long otherwise)
+{
+	g_autofree char *text = procfs_read(directory, "%s", path);
+
+	return text ? strtol(text, NULL, 10) : otherwise;
+}
+
+const char *procfs_field_text(const char *text, const char *name)
 {
 	size_t length = strlen(name);
 
 	for (const char *line = text; line; line = strchr(line, '\n')) {
 		line += *line == '\n';
 		if (strncmp(line, name, length) == 0 && line[length] == ':')
-			return strtoull(line + length + 1, NULL, 10);
+			return line + length + 1 + strspn(line + length + 1, " \t");
 	}
-	return 0;
+	return "";
+}
+
+uint64_t procfs_field(const char *text, const char *name)
+{
+	return strtoull(procfs_field_text(text, name), NULL, 10);
+}
+
+int procfs_field_list(const char *text, const char *name, uint64_t numbers[PROCFS_MAX_LIST])
+{
+	char *at = (char *)procfs_field_text(text, name);
+	int count = 0;
+
+	for (; g_ascii_isdigit(*at) && count < PROCFS_MAX_LIST; at += *at == '\t')
+		numbers[count++] = strtoull(at, &at, 10);
+	return count;
 }
 
 uint64_t procfs_stat_field(const char *text, int number)

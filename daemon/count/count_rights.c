@@ -1,17 +1,15 @@
 #include "count/count_rights.h"
 
-#include <stdlib.h>
-
 #include "common/procfs.h"
 
 #define INTEL_ANY_THREAD (1ULL << 21)
 
 struct count_rights count_rights_of(const struct count_caller *caller, int proc)
 {
-	g_autofree char *paranoid = procfs_read(proc, "sys/kernel/perf_event_paranoid");
+	long paranoid = procfs_read_number(proc, "sys/kernel/perf_event_paranoid", 2);
 
 	return (struct count_rights){
-		.kernel = caller->sees_all || (paranoid && strtol(paranoid, NULL, 10) < 2),
+		.kernel = caller->sees_all || paranoid < 2,
 		.whole_core = caller->sees_all,
 	};
 }

@@ -12,7 +12,6 @@
 #include "common/cleanup.h"
 #include "common/procfs.h"
 
-#define MAX_LEVELS 33 /* of nested PID namespaces */
 #define OPEN_ATTEMPTS 4
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
@@ -40,23 +39,12 @@ static GArray *list_ids(int parent, const char *name)
 	return ids;
 }
 
-/* The numbers on one line of a status file. Returns how many. */
-static int status_numbers(const char *status, const char *label, unsigned long numbers[MAX_LEVELS])
-{
-	char *at = status ? strstr(status, label) : NULL;
-	int count = 0;
-
-	for (at = at ? at + strlen(label) : NULL; at && *at == '\t' && count < MAX_LEVELS;)
-		numbers[count++] = strtoul(at, &at, 10);
-	return count;
-}
-
 /* A process's pid in each namespace, from the daemon's down to its own. */
-static int pids_of(int proc, pid_t pid, unsigned long pids[MAX_LEVELS])
+static int pids_of(int proc, pid_t pid, uint64_t pids[PROCFS_MAX_LIST])
 {
 	g_autofree char *status = procfs_read(proc, "%d/status", pid);
 
-	return status_numbers(status, "\nNSpid:", pids);
+	return procfs_field_list(status, "NSpid", pids);
 }
 
 /* The PID namespace that is `up` levels above the process's own; 0 if that cannot be told. */
@@ -78,7 +66,7 @@ static ino_t namespace_of(int proc, pid_t pid, int up)
 /* From the caller's number for a process to the daemon's; 0 if there is no such process. */
 static pid_t translate(int proc, pid_t caller, pid_t pid)
 {
-	unsigned long pids[MAX_LEVELS];
+	uint64_t pids[PROCFS_MAX_LIST];
 	int level = pids_of(proc, caller, pids) - 1;
 	g_autoptr(GArray) everyone = NULL;
 	ino_t namespace;
@@ -91,7 +79,7 @@ static pid_t translate(int proc, pid_t caller, pid_t pid)
 		pid_t candidate = g_array_index(everyone, pid_t, i);
 		int up = pids_of(proc, candidate, pids) - 1 - level;
 
-		if (up >= 0 && pids[level] == (unsigned long)pid &&
+		if (up >= 0 && pids[level] == (uint64_t)pid &&
 		    namespace_of(proc, candidate, up) == namespace)
 			return candidate;
 	}
@@ -142,10 +130,10 @@ static int check_owner(const struct count_target *target, const struct count_cal
 		       struct error *error)
 {
 	g_autofree char *status = procfs_read(target->folder, "status");
-	unsigned long uids[MAX_LEVELS];
+	uint64_t uids[PROCFS_MAX_LIST];
 	struct stat file;
 
-	if (status_numbers(status, "\nUid:", uids) < 3 ||
+	if (procfs_field_list(status, "Uid", uids) < 3 ||
 	    fstatat(target->folder, "status", &file, 0))
 		return no_such_process(target, error);
 	if (caller->sees_all)

@@ -1,10 +1,6 @@
 #include "ipc/stall_watch.h"
 
-#include <string.h>
-
 #include "common/procfs.h"
-
-#define STATE_LABEL "\nState:\t"
 
 static const struct {
 	const char *name;
@@ -46,8 +42,7 @@ void stall_watch_wait(struct stall_watch *watch)
 	if (watch->has_stalled || ++watch->waited < 2)
 		return;
 	status = procfs_read(watch->proc, "%d/status", watch->thread);
-	state = status ? strstr(status, STATE_LABEL) : NULL;
-	state = state ? state + strlen(STATE_LABEL) : "?";
+	state = procfs_field_text(status, "State");
 	switches = procfs_field(status, "voluntary_ctxt_switches") +
 		   procfs_field(status, "nonvoluntary_ctxt_switches");
 	watch->motionless =

@@ -1,7 +1,6 @@
 #include "service/capabilities.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -124,9 +123,7 @@ void capabilities_explain_state(int result, struct error *error)
 /* At 2, no capability shows them. */
 static bool syslog_shows_addresses(int proc)
 {
-	g_autofree char *level = procfs_read(proc, "sys/kernel/kptr_restrict");
-
-	return level && strtol(level, NULL, 10) < 2;
+	return procfs_read_number(proc, "sys/kernel/kptr_restrict", 2) < 2;
 }
 
 void capabilities_report(const struct account *account, bool kernel_is_hidden, int proc,

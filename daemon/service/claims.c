@@ -207,9 +207,9 @@ int claim_socket(const char *path, bool *created, struct error *error)
 static bool is_own_proc(int proc)
 {
 	g_autofree char *status = procfs_read(proc, "self/status");
-	g_autofree char *own_line = g_strdup_printf("\nNSpid:\t%d\n", getpid());
+	uint64_t pids[PROCFS_MAX_LIST];
 
-	return status && (strstr(status, own_line) || !strstr(status, "\nNSpid:"));
+	return status && procfs_field_list(status, "NSpid", pids) <= 1;
 }
 
 int claim_proc(struct error *error)

@@ -2,7 +2,6 @@
 
 #include <grp.h>
 #include <pwd.h>
-#include <stdlib.h>
 #include <sys/prctl.h>
 
 #include "common/cleanup.h"
@@ -67,9 +66,8 @@ int privileges_keep_for_collector(int proc, struct error *error)
 {
 	const cap_value_t wanted[] = { CAP_BPF,	       CAP_PERFMON,	    CAP_KILL,
 				       CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH, CAP_SYS_ADMIN };
-	g_autofree char *paranoid = procfs_read(proc, "sys/kernel/perf_event_paranoid");
 	/* Debian's level 3 asks CAP_SYS_ADMIN of whoever opens an event. */
-	bool needs_admin = (paranoid && strtol(paranoid, NULL, 10) > 2) ||
+	bool needs_admin = procfs_read_number(proc, "sys/kernel/perf_event_paranoid", 2) > 2 ||
 			   !privileges_has(CAP_BPF) || !privileges_has(CAP_PERFMON);
 
 	return keep_only(wanted, G_N_ELEMENTS(wanted) - !needs_admin, error);
