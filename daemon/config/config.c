@@ -13,7 +13,7 @@ struct assignment {
 	const char *value;
 };
 
-/* The command line, held back until the file that it names has been read. */
+/* The parsed command line. Its settings are applied last, so that they override the file's. */
 struct command_line {
 	enum config_action action;
 	const char *file;

@@ -8,7 +8,7 @@
 #include "common/error.h"
 
 struct config {
-	/* Where the rest came from. These are not its own, and outlive it. */
+	/* Where the settings came from. These are borrowed, and must outlive the config. */
 	int argc;
 	char **argv;
 	const char *file; /* it need not exist, if it is the default one */

@@ -1,4 +1,4 @@
-/* Reads `key = value` lines, however an editor saved them. */
+/* Reads `key = value` lines, with any line endings, in UTF-8 or UTF-16. */
 #include <string.h>
 
 #include "common/cleanup.h"
@@ -27,7 +27,7 @@ static int read_text(const char *path, char **text, struct error *error)
 	return 0;
 }
 
-/* Undoes what editors and web pages put in place of plain characters. */
+/* Normalises line endings, and the special spaces and quotes of editors and web pages. */
 static char *make_plain(const char *text)
 {
 	static const char *const replacements[][2] = {
@@ -55,7 +55,7 @@ static void cut_comment(char *value)
 	g_strchomp(value);
 }
 
-/* Takes off, in place, a comment and the quotes around the whole value. NULL if one is open. */
+/* Strips, in place, a comment and the quotes around the value. NULL if a quote is unclosed. */
 static char *bare_value(char *value)
 {
 	char *closing;

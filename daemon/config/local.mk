@@ -1,4 +1,4 @@
 libdaemon_a_SOURCES += \
-	%D%/address.c %D%/config.c %D%/file.c %D%/kinds.c %D%/settings.c
+	%D%/address.c %D%/config.c %D%/file.c %D%/setting.c
 
 UNIT_TESTS += tests/unit/test_config

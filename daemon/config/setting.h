@@ -31,9 +31,6 @@ struct setting {
 /* Ends with a NULL name. */
 extern const struct setting settings[];
 
-extern const struct setting_kind setting_text, setting_optional, setting_list, setting_switch,
-	setting_hertz, setting_seconds, setting_size, setting_address, setting_cpus;
-
 /* Letter case and `_` for `-` do not matter. */
 const struct setting *setting_find(const char *name);
 int setting_apply(const struct setting *setting, const char *text, struct config *config,

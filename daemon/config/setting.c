@@ -1,12 +1,14 @@
-/* Reads and writes each type of setting. */
+#include "config/setting.h"
+
 #include <errno.h>
 #include <glib.h>
 #include <inttypes.h>
+#include <sys/un.h>
 
 #include "common/clock.h"
+#include "common/paths.h"
 #include "common/units.h"
 #include "config/address.h"
-#include "config/setting.h"
 
 #define LIST_SEPARATORS ",; \t[]\"'"
 
@@ -94,7 +96,7 @@ static int parse_hertz(const struct setting *setting, const char *text, void *me
 	char *unit;
 	uint64_t hertz = g_ascii_strtoull(text, &unit, 10);
 
-	/* 49.0 is whole, but 1.000 is a thousand in half the world. */
+	/* Accept 49.0, but not 1.000, which means a thousand in many countries. */
 	if (*unit == '.' && strspn(unit + 1, "0") < 3)
 		unit += 1 + strspn(unit + 1, "0");
 	unit += strspn(unit, " ");
@@ -201,12 +203,81 @@ static int parse_cpus(const struct setting *setting, const char *text, void *mem
 	return parse_text(setting, list->str, member, error);
 }
 
-const struct setting_kind setting_cpus = { parse_cpus, format_text, true };
-const struct setting_kind setting_address = { parse_address, format_text, true };
-const struct setting_kind setting_text = { parse_text, format_text, true };
-const struct setting_kind setting_optional = { parse_optional, format_text, true };
-const struct setting_kind setting_list = { parse_list, format_text, true };
-const struct setting_kind setting_switch = { parse_switch, format_switch, false };
-const struct setting_kind setting_hertz = { parse_hertz, format_hertz, false };
-const struct setting_kind setting_seconds = { parse_seconds, format_seconds, false };
-const struct setting_kind setting_size = { parse_size, format_size, false };
+static const struct setting_kind cpus_kind = { parse_cpus, format_text, true };
+static const struct setting_kind address_kind = { parse_address, format_text, true };
+static const struct setting_kind text_kind = { parse_text, format_text, true };
+static const struct setting_kind optional_kind = { parse_optional, format_text, true };
+static const struct setting_kind list_kind = { parse_list, format_text, true };
+static const struct setting_kind switch_kind = { parse_switch, format_switch, false };
+static const struct setting_kind hertz_kind = { parse_hertz, format_hertz, false };
+static const struct setting_kind seconds_kind = { parse_seconds, format_seconds, false };
+static const struct setting_kind size_kind = { parse_size, format_size, false };
+
+#define MEMBER(name) offsetof(struct config, name)
+
+/* A new setting is a member of struct config, a row here and a row in docs/configuration.md. */
+const struct setting settings[] = {
+	{ "socket", "PATH", &text_kind, MEMBER(socket), .initial = DEFAULT_SOCKET,
+	  .most = sizeof((struct sockaddr_un){ 0 }.sun_path) - 1, .help = "the query socket" },
+	{ "state-dir", "DIR", &text_kind, MEMBER(state_dir), .initial = "/var/lib/cachemon",
+	  .help = "holds cachemon.db; made if missing" },
+	{ "events", "LIST", &list_kind, MEMBER(events), .initial = "auto",
+	  .help = "comma-separated; NAME/period=N/ fixes a period" },
+	{ "rate", "HZ", &hertz_kind, MEMBER(rate), .initial = "99", .least = 1, .most = 50000,
+	  .help = "samples a second to aim for, per busy CPU and event" },
+	{ "interval", "DURATION", &seconds_kind, MEMBER(interval), .initial = "10s",
+	  .least = NS_PER_S, .most = 3600 * NS_PER_S, .help = "width of the finest stored bucket" },
+	{ "only-cgroup", "DIR", &text_kind, MEMBER(only_cgroup), .unset = "the whole host",
+	  .help = "sample only this cgroup v2 directory and those below it" },
+	{ "cpus", "LIST", &cpus_kind, MEMBER(cpus), .unset = "all", .most = 8191,
+	  .help = "the CPUs to sample, such as 0-7,16" },
+	{ "stacks", "on|off", &switch_kind, MEMBER(stacks), .initial = "on",
+	  .help = "call stacks" },
+	{ "count-instructions", "on|off", &switch_kind, MEMBER(count_instructions), .initial = "on",
+	  .help = "count each process's instructions and cycles too" },
+	{ "max-disk", "SIZE", &size_kind, MEMBER(max_disk), .initial = "256M", .least = 1 << 20,
+	  .most = UINT64_C(1) << 44, .help = "cap on the whole state directory" },
+	{ "run-as", "USER", &text_kind, MEMBER(run_as), .unset = "cachemon, else nobody",
+	  .help = "owner of the state directory and of the unprivileged roles" },
+	{ "debuginfod", "URLS", &optional_kind, MEMBER(debuginfod), .unset = "off",
+	  .help = "servers to ask for missing debug information" },
+	{ "metrics", "[ADDR:]PORT", &address_kind, MEMBER(metrics), .unset = "off",
+	  .help = "serve /metrics over HTTP; a bare port is on loopback" },
+	{ "metrics-detail", "on|off", &switch_kind, MEMBER(metrics_detail), .initial = "off",
+	  .help = "serve symbols and profiles there too" },
+	{ "metrics-token-file", "FILE", &optional_kind, MEMBER(metrics_token_file),
+	  .unset = "no token", .help = "holds the bearer token that scrapers must give" },
+	{ "ignore-kernel-version", "on|off", &switch_kind, MEMBER(ignore_kernel_version),
+	  .initial = "off", .help = "run on a kernel that is refused but has the fix backported" },
+	{ 0 },
+};
+
+const struct setting *setting_find(const char *name)
+{
+	g_autofree char *plain = g_strdelimit(g_ascii_strdown(name, -1), "_ ", '-');
+
+	for (const struct setting *setting = settings; setting->name; setting++)
+		if (g_str_equal(setting->name, plain))
+			return setting;
+	return NULL;
+}
+
+int setting_apply(const struct setting *setting, const char *text, struct config *config,
+		  struct error *error)
+{
+	int result = setting->kind->parse(setting, text, (char *)config + setting->offset, error);
+
+	if (setting->offset == offsetof(struct config, events))
+		g_clear_pointer(&config->events_origin, g_free);
+	if (result && !*text)
+		error_format(error, "%s has no value; give %s", setting->name, error->text);
+	else if (result)
+		error_format(error, "%s cannot be '%.160s'; give %s", setting->name, text,
+			     error->text);
+	return result;
+}
+
+char *setting_format(const struct setting *setting, const struct config *config)
+{
+	return setting->kind->format((const char *)config + setting->offset);
+}
