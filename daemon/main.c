@@ -64,7 +64,7 @@ int main(int argc, char **argv)
 	struct config config = { 0 };
 	int status;
 
-	service_hold_hangups();
+	service_block_sighup();
 	status = act(config_load(&config, argc, argv, &error), &config, &error);
 	if (status != EXIT_SUCCESS && error.text[0])
 		log_line("%s", error.text);

@@ -1,15 +1,7 @@
-/* What a daemon claims in the filesystem before it starts. Each function returns a descriptor. */
+/* The part of preparing the state directory that needs root. The rest is in store/state_dir.h. */
 #pragma once
-
-#include <stdbool.h>
 
 #include "service/privileges.h"
 
-/* Makes the state directory if need be, locks it and gives it to `owner`. */
-int claim_state(const char *path, const struct account *owner, struct error *error);
-
-/* The listening socket: systemd's if it passed one, else a new one at `path`. */
-int claim_socket(const char *path, bool *created, struct error *error);
-
-/* A /proc that numbers processes as this one's PID namespace does. */
-int claim_proc(struct error *error);
+/* Makes the directory if need be, and makes `owner` own its files. Returns it open and locked. */
+int state_setup(const char *path, const struct account *owner, struct error *error);

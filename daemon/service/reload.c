@@ -29,7 +29,7 @@ static int read_settings(const struct config *in_force, struct config *wanted, s
 static struct config choose(const struct config *in_force, const struct config *wanted,
 			    unsigned int fastest_rate)
 {
-	/* What is meant for a new address must not open up the old one. */
+	/* A new address needs a restart. Until then its settings must not loosen the old one's. */
 	bool same_listener = g_strcmp0(in_force->metrics, wanted->metrics) == 0;
 	struct config chosen = *in_force;
 
@@ -109,7 +109,7 @@ void reload_settings(struct config *in_force, struct collector *collector)
 	struct error error, of_token;
 	int result = read_settings(in_force, &wanted, &error);
 
-	/* A slip in the config file must not keep a revoked token alive. */
+	/* A mistake in the config file must not keep a revoked token valid. */
 	if (result < 0 && has_token(in_force) &&
 	    put_in_force(in_force, collector, "reloaded the token", &of_token) < 0)
 		error_format(&error, "%s; and the old token stays, since %s", error.text,

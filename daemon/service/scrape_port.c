@@ -50,7 +50,7 @@ static int listen_at(const char *where, struct error *error)
 	return fd_steal(&listener);
 }
 
-int scrape_port_claim(const struct config *config, struct server_setup *setup, struct error *error)
+int scrape_port_open(const struct config *config, struct server_setup *setup, struct error *error)
 {
 	setup->http_listener = -1;
 	if (!config->metrics)

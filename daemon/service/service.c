@@ -1,31 +1,38 @@
 #include "service/service.h"
 
+#include <fcntl.h>
+#include <linux/mount.h>
 #include <malloc.h>
+#include <poll.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "collect/collector.h"
 #include "common/cleanup.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/procfs.h"
 #include "inspect/inspector.h"
 #include "ipc/packet.h"
 #include "opener/opener.h"
 #include "server/server.h"
-#include "service/capabilities.h"
 #include "service/claims.h"
+#include "service/privileges.h"
 #include "service/reload.h"
-#include "service/roles.h"
 #include "service/scrape_port.h"
 #include "service/socket_file.h"
-#include "service/surroundings.h"
 
-#define SERVER_PATIENCE (60 * NS_PER_S)
-#define HELPER_PATIENCE (2 * NS_PER_S)
-/* The opener races processes that live for a few milliseconds. */
+#define SERVER_EXIT_TIMEOUT (60 * NS_PER_S)
+#define HELPER_EXIT_TIMEOUT (2 * NS_PER_S)
+/* The opener must reach a process's files before it exits, which may be in milliseconds. */
 #define OPENER_NICENESS (-10)
+/* The kernel's PROC_PID_INIT_INO. */
+#define HOST_PID_NAMESPACE 0xeffffffcU
 
 struct service {
 	struct config *config;
@@ -38,7 +45,7 @@ struct service {
 	pid_t inspector, server, opener;
 };
 
-void service_hold_hangups(void)
+void service_block_sighup(void)
 {
 	sigset_t set;
 
@@ -73,6 +80,85 @@ static void raise_descriptor_limit(void)
 	}
 }
 
+/* A /proc from an outer namespace lists one pid for each level down to ours. */
+static bool is_own_proc(int proc)
+{
+	g_autofree char *status = procfs_read(proc, "self/status");
+	uint64_t pids[PROCFS_MAX_LIST];
+
+	return status && procfs_field_list(status, "NSpid", pids) <= 1;
+}
+
+/* Returns a /proc that numbers processes as this one's PID namespace does. */
+static int open_proc(struct error *error)
+{
+	AUTO_FD int proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	AUTO_FD int filesystem = -1;
+	int mounted = -1;
+
+	if (proc >= 0 && is_own_proc(proc))
+		return fd_steal(&proc);
+	/* glibc wraps these only from 2.36. */
+	filesystem = syscall(SYS_fsopen, "proc", FSOPEN_CLOEXEC);
+	if (filesystem >= 0 &&
+	    syscall(SYS_fsconfig, filesystem, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
+		mounted = syscall(SYS_fsmount, filesystem, FSMOUNT_CLOEXEC, 0);
+	if (mounted < 0)
+		return error_set(
+			error, ENOENT,
+			"/proc is not this PID namespace's: mount its own, as `unshare "
+			"--mount-proc` does%s",
+			privileges_has(CAP_SYS_ADMIN) ? "" : ", or give the daemon CAP_SYS_ADMIN");
+	return mounted;
+}
+
+static void close_all_but(const int *fds, size_t count)
+{
+	unsigned int from = STDERR_FILENO + 1;
+
+	for (;;) {
+		unsigned int kept = UINT_MAX;
+
+		for (size_t i = 0; i < count; i++)
+			if ((unsigned int)fds[i] >= from)
+				kept = MIN(kept, (unsigned int)fds[i]);
+		if (kept > from)
+			close_range(from, kept - 1, 0);
+		if (kept == UINT_MAX)
+			return;
+		from = kept + 1;
+	}
+}
+
+/* The child has this name and, above stderr, only these descriptors. */
+static pid_t fork_role(const char *name, const int *fds, size_t fd_count)
+{
+	pid_t child = fork();
+
+	if (child == 0) {
+		prctl(PR_SET_NAME, name, 0, 0, 0);
+		close_all_but(fds, fd_count);
+	}
+	return child;
+}
+
+/* Waits for a child, and kills it after `timeout`. 0 if it exited with status 0. */
+static int reap_role(pid_t child, int64_t timeout)
+{
+	AUTO_FD int pidfd = syscall(SYS_pidfd_open, child, 0);
+	struct pollfd ended = { pidfd, POLLIN, 0 };
+	int status = -1;
+
+	kill(child, SIGCONT); /* a stopped server still has samples to store */
+	if (poll(&ended, 1, timeout / NS_PER_MS) <= 0) {
+		kill(child, SIGKILL);
+		/* Not even SIGKILL ends a thread that a filesystem has stalled. */
+		poll(&ended, 1, 1000);
+	}
+	waitpid(child, &status, WNOHANG);
+	return status == 0 ? 0 : -ECHILD;
+}
+
 static void exit_if_failed(int result, const struct error *error)
 {
 	if (result < 0) {
@@ -88,7 +174,7 @@ static int start_inspector(struct service *service, struct error *error)
 
 	if (packet_socketpair(ends) < 0)
 		return error_from_errno(error, "cannot make a socket");
-	service->inspector = role_fork("cachemond-insp", &ends[0], 1);
+	service->inspector = fork_role("cachemond-insp", &ends[0], 1);
 	if (service->inspector == 0) {
 		exit_if_failed(privileges_drop_all(&service->account, error), error);
 		_exit(inspector_main(ends[0]));
@@ -114,9 +200,9 @@ static void become_server(struct service *service, struct server_setup *setup)
 	struct error error;
 
 	/* After the fork, so that the inspector and the opener never hold the port or the token. */
-	exit_if_failed(scrape_port_claim(service->config, setup, &error), &error);
+	exit_if_failed(scrape_port_open(service->config, setup, &error), &error);
 	exit_if_failed(privileges_drop_all(&service->account, &error), &error);
-	/* From here on it needs no right to the directories above. */
+	/* With relative paths, the server needs no access to the parent directories. */
 	if (fchdir(service->state))
 		exit_if_failed(error_from_errno(&error, "cannot enter the state directory"),
 			       &error);
@@ -130,7 +216,7 @@ static int start_server(struct service *service, int listener, struct error *err
 {
 	AUTO_FD int inspector = start_inspector(service, error);
 	g_autofree char *state_path = g_canonicalize_filename(service->config->state_dir, NULL);
-	g_autofree char *opener_lacks = capabilities_lacked_for_files();
+	g_autofree char *opener_lacks = privileges_lacked_for_files();
 	int to_collector[2], to_opener[2];
 
 	if (inspector < 0)
@@ -152,7 +238,7 @@ static int start_server(struct service *service, int listener, struct error *err
 	const int kept[] = { listener,	setup.collector, setup.opener,
 			     inspector, setup.proc,	 service->state };
 
-	service->server = role_fork("cachemond-serve", kept, G_N_ELEMENTS(kept));
+	service->server = fork_role("cachemond-serve", kept, G_N_ELEMENTS(kept));
 	if (service->server == 0)
 		become_server(service, &setup);
 	close(setup.collector);
@@ -167,7 +253,7 @@ static int start_opener(struct service *service, struct error *error)
 	int ring = sampling_opener_ring(service->collector.sampling);
 	const int kept[] = { service->opener_socket, ring, service->collector.proc };
 
-	service->opener = role_fork("cachemond-open", kept, G_N_ELEMENTS(kept));
+	service->opener = fork_role("cachemond-open", kept, G_N_ELEMENTS(kept));
 	if (service->opener == 0) {
 		setpriority(PRIO_PROCESS, 0, OPENER_NICENESS);
 		exit_if_failed(privileges_keep_for_opener(error), error);
@@ -190,6 +276,29 @@ static int await_server(struct service *service, struct error *error)
 		return 0;
 	error->text[0] = '\0';
 	return -ECHILD;
+}
+
+static void check_pid_namespace(int proc, struct problems *problems)
+{
+	struct stat namespace;
+
+	if (fstatat(proc, "self/ns/pid", &namespace, 0) == 0 &&
+	    namespace.st_ino != HOST_PID_NAMESPACE)
+		problems_raise(problems, PROBLEM_HOST_HIDDEN, "", SPOILS_PROCESSES,
+			       "The daemon is in a PID namespace of its own, and samples only the "
+			       "processes inside it. To sample the host, start it with "
+			       "--pid=host (Docker, Podman) or hostPID: true (Kubernetes).");
+}
+
+static void check_refused_parts(const struct sampling *sampling, const struct config *config,
+				struct problems *problems)
+{
+	const char *refused = sampling_shortfall(sampling);
+	bool lost_stacks = config->stacks && !sampling_has_stacks(sampling);
+
+	if (refused)
+		problems_raise(problems, PROBLEM_BPF_PART_REFUSED, "",
+			       lost_stacks ? SPOILS_STACKS : 0, "%s", refused);
 }
 
 static int start_sampling(struct service *service, struct error *error)
@@ -217,10 +326,10 @@ static int start_sampling(struct service *service, struct error *error)
 	started.opener_pid = service->opener;
 	for (unsigned int i = 0; i < service->plan.list.count; i++)
 		started.periods[i] = perf_events_period(collector->events, i);
-	surroundings_check(collector->proc, collector->sampling, service->config,
-			   &collector->problems);
-	capabilities_report(&service->account, sampling_kernel_is_hidden(collector->sampling),
-			    collector->proc, &collector->problems);
+	check_pid_namespace(collector->proc, &collector->problems);
+	check_refused_parts(collector->sampling, service->config, &collector->problems);
+	privileges_report(&service->account, sampling_kernel_is_hidden(collector->sampling),
+			  collector->proc, &collector->problems);
 	outbox_post(&collector->outbox, MESSAGE_STARTED, &started, sizeof(started));
 	return privileges_keep_for_collector(collector->proc, error);
 }
@@ -232,19 +341,19 @@ static int start(struct service *service, struct error *error)
 	AUTO_FD int listener = -1;
 	int result = privileges_find_account(config->run_as, &service->account, error);
 
-	result = result ?: capabilities_check(&service->account, error);
+	result = result ?: privileges_check(&service->account, error);
 	result = result ?: event_plan_make(&service->plan, config, error);
 	if (result < 0)
 		return result;
-	service->collector.proc = claim_proc(error);
+	service->collector.proc = open_proc(error);
 	if (service->collector.proc < 0)
 		return service->collector.proc;
-	service->state = claim_state(config->state_dir, &service->account, error);
+	service->state = state_setup(config->state_dir, &service->account, error);
 	if (service->state < 0) {
-		capabilities_explain_state(service->state, error);
+		privileges_explain_state(service->state, error);
 		return service->state;
 	}
-	listener = socket_file_claim(&service->socket_file, config->socket, error);
+	listener = socket_file_open(&service->socket_file, config->socket, error);
 	if (listener < 0)
 		return listener;
 	return start_server(service, listener, error) ?: start_sampling(service, error);
@@ -256,17 +365,17 @@ static bool stop(struct service *service)
 	struct collector *collector = &service->collector;
 	bool stored = true;
 
-	g_clear_pointer(&service->socket_file, socket_file_release);
+	g_clear_pointer(&service->socket_file, socket_file_close);
 	if (collector->events)
 		perf_events_destroy(collector->events);
 	fd_close(&collector->outbox.socket);
 	fd_close(&service->opener_socket);
 	if (service->server > 0)
-		stored = role_reap(service->server, SERVER_PATIENCE) == 0;
+		stored = reap_role(service->server, SERVER_EXIT_TIMEOUT) == 0;
 	if (service->opener > 0)
-		role_reap(service->opener, HELPER_PATIENCE);
+		reap_role(service->opener, HELPER_EXIT_TIMEOUT);
 	if (service->inspector > 0)
-		role_reap(service->inspector, HELPER_PATIENCE);
+		reap_role(service->inspector, HELPER_EXIT_TIMEOUT);
 	if (collector->counting)
 		counting_destroy(collector->counting);
 	if (collector->sampling)
@@ -284,13 +393,26 @@ static void on_hangup(void *context)
 	reload_settings(service->config, &service->collector);
 }
 
+static void follow_cgroup(struct collector *collector, const char *path)
+{
+	struct error error;
+
+	if (sampling_follow_cgroup(collector->sampling, path, &error) < 0)
+		problems_raise(&collector->problems, PROBLEM_CGROUP_LOST, "", SPOILS_SAMPLES,
+			       "Nothing is sampled until the cgroup is made again (%s).",
+			       error.text);
+	else
+		problems_clear(&collector->problems, PROBLEM_CGROUP_LOST, "",
+			       "the cgroup is back, and is sampled");
+}
+
 static void each_second(void *context)
 {
 	struct service *service = context;
 
-	socket_file_tend(service->socket_file, &service->collector);
-	surroundings_follow_cgroup(service->collector.sampling, service->config,
-				   &service->collector.problems);
+	socket_file_check(service->socket_file, &service->collector);
+	if (service->config->only_cgroup)
+		follow_cgroup(&service->collector, service->config->only_cgroup);
 }
 
 int service_run(struct config *config, struct error *error)

@@ -1,11 +1,12 @@
-/* The daemon from start to exit: claims its paths, starts the other roles and becomes the
- * collector. */
+/*
+ * The daemon from start to exit: sets up its paths, forks the other roles, then is the collector.
+ */
 #pragma once
 
 #include "config/config.h"
 
-/* Call first of all: a SIGHUP then waits until the daemon can reload, rather than end it. */
-void service_hold_hangups(void);
+/* Call first, so that an early SIGHUP waits until the daemon can reload, and does not kill it. */
+void service_block_sighup(void);
 
 /* A reload changes `config`. `error` is left empty if another role has already logged the cause. */
 int service_run(struct config *config, struct error *error);

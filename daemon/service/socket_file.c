@@ -8,9 +8,9 @@
 
 #include "common/cleanup.h"
 #include "common/log.h"
-#include "service/claims.h"
+#include "service/privileges.h"
 
-/* Each try connects to whichever daemon has the name now. */
+/* Not every second, since each try connects to any other daemon that now has the path. */
 #define RETRY_SECONDS 3
 
 struct socket_file {
@@ -20,7 +20,66 @@ struct socket_file {
 	unsigned int retry_in;
 };
 
-static void hold(struct socket_file *file)
+static int remove_if_stale(const struct sockaddr_un *address, struct error *error)
+{
+	AUTO_FD int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	const char *path = address->sun_path;
+	struct stat status;
+
+	if (lstat(path, &status))
+		return 0;
+	if (!S_ISSOCK(status.st_mode))
+		return error_set(error, EEXIST,
+				 "%s exists and is not a socket: choose another --socket", path);
+	if (connect(probe, (const struct sockaddr *)address, sizeof(*address)) == 0 ||
+	    errno != ECONNREFUSED)
+		return error_set(
+			error, EADDRINUSE,
+			"another daemon is listening on %s: stop it, or choose another --socket",
+			path);
+	return unlink(path)
+		       ? privileges_explain_write("cannot remove the stale socket", path, error)
+		       : 0;
+}
+
+/* Returns the listener. `created` is set unless systemd passed it. */
+static int open_listener(const char *path, bool *created, struct error *error)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	g_autofree char *folder = g_path_get_dirname(path);
+	AUTO_FD int listener = -1;
+	mode_t mask;
+	int result;
+
+	if (sd_listen_fds(1) > 0) {
+		if (sd_is_socket_unix(SD_LISTEN_FDS_START, SOCK_STREAM, 1, NULL, 0) <= 0)
+			return error_set(
+				error, EINVAL,
+				"systemd passed something other than a listening UNIX socket");
+		return SD_LISTEN_FDS_START;
+	}
+	if (g_strlcpy(address.sun_path, path, sizeof(address.sun_path)) >= sizeof(address.sun_path))
+		return error_set(error, ENAMETOOLONG,
+				 "the socket's path is over %zu bytes long: %s",
+				 sizeof(address.sun_path) - 1, path);
+	if (g_mkdir_with_parents(folder, 0755))
+		return privileges_explain_write("cannot make the socket's directory", folder,
+						error);
+	result = remove_if_stale(&address, error);
+	if (result < 0)
+		return result;
+	listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	/* Anyone may connect; who they are decides what they see. */
+	mask = umask(0111);
+	result = listener < 0 || bind(listener, (const struct sockaddr *)&address, sizeof(address));
+	umask(mask);
+	if (result || listen(listener, SOMAXCONN))
+		return privileges_explain_write("cannot listen on", path, error);
+	*created = true;
+	return fd_steal(&listener);
+}
+
+static void open_handle(struct socket_file *file)
 {
 	fd_close(&file->handle);
 	file->handle = open(file->path, O_PATH | O_CLOEXEC);
@@ -41,25 +100,25 @@ static char *visible_name(int listener)
 	return access(folder, F_OK) == 0 || sd_booted() > 0 ? g_steal_pointer(&path) : NULL;
 }
 
-int socket_file_claim(struct socket_file **claimed, const char *path, struct error *error)
+int socket_file_open(struct socket_file **opened, const char *path, struct error *error)
 {
 	bool created = false;
-	int listener = claim_socket(path, &created, error);
+	int listener = open_listener(path, &created, error);
 	struct socket_file *file;
 
 	if (listener < 0)
 		return listener;
-	*claimed = file = g_new(struct socket_file, 1);
+	*opened = file = g_new(struct socket_file, 1);
 	*file = (struct socket_file){ .path = created ? g_strdup(path) : visible_name(listener),
 				      .is_ours = created,
 				      .handle = -1 };
 	if (file->path)
-		hold(file);
+		open_handle(file);
 	return listener;
 }
 
 /* 0 while the name leads to the socket, -ENOENT once it does not, or why that cannot be told. */
-static int check(const struct socket_file *file)
+static int check_name(const struct socket_file *file)
 {
 	struct stat named, held;
 
@@ -70,9 +129,9 @@ static int check(const struct socket_file *file)
 	return named.st_dev == held.st_dev && named.st_ino == held.st_ino ? 0 : -ENOENT;
 }
 
-void socket_file_release(struct socket_file *file)
+void socket_file_close(struct socket_file *file)
 {
-	if (file->is_ours && check(file) == 0)
+	if (file->is_ours && check_name(file) == 0)
 		unlink(file->path);
 	fd_close(&file->handle);
 	g_free(file->path);
@@ -82,11 +141,11 @@ void socket_file_release(struct socket_file *file)
 static void make_again(struct socket_file *file, struct collector *collector)
 {
 	struct error error;
-	AUTO_FD int listener = claim_socket(file->path, &file->is_ours, &error);
+	AUTO_FD int listener = open_listener(file->path, &file->is_ours, &error);
 
 	if (listener < 0) {
 		file->retry_in = RETRY_SECONDS;
-		/* No capability that it was started with would help: it has dropped them. */
+		/* Do not advise a capability: the collector has dropped them by now. */
 		if (listener == -EACCES)
 			error_format(&error, "it may no longer write where %s is; restart it",
 				     file->path);
@@ -97,7 +156,7 @@ static void make_again(struct socket_file *file, struct collector *collector)
 			error.text);
 		return;
 	}
-	hold(file);
+	open_handle(file);
 	outbox_post_packet(
 		&collector->outbox,
 		&(struct packet_out){ .type = MESSAGE_LISTENER, .fds = &listener, .fd_count = 1 });
@@ -105,11 +164,11 @@ static void make_again(struct socket_file *file, struct collector *collector)
 	log_line("the socket %s had gone, and has been made again", file->path);
 }
 
-void socket_file_tend(struct socket_file *file, struct collector *collector)
+void socket_file_check(struct socket_file *file, struct collector *collector)
 {
 	if (!file->path || (file->retry_in && --file->retry_in))
 		return;
-	if (check(file) != -ENOENT)
+	if (check_name(file) != -ENOENT)
 		problems_clear(&collector->problems, PROBLEM_SOCKET_LOST, "", "the socket is back");
 	else if (file->is_ours)
 		make_again(file, collector);
