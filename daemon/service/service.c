@@ -21,11 +21,11 @@
 #include "ipc/packet.h"
 #include "opener/opener.h"
 #include "server/server.h"
-#include "service/claims.h"
 #include "service/privileges.h"
 #include "service/reload.h"
 #include "service/scrape_port.h"
 #include "service/socket_file.h"
+#include "service/state_setup.h"
 
 #define SERVER_EXIT_TIMEOUT (60 * NS_PER_S)
 #define HELPER_EXIT_TIMEOUT (2 * NS_PER_S)

@@ -1,4 +1,4 @@
-#include "service/claims.h"
+#include "service/state_setup.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
