@@ -18,7 +18,7 @@
 #include "common/log.h"
 #include "common/pool.h"
 #include "ipc/envelope.h"
-#include "store/state_files.h"
+#include "store/state_dir.h"
 
 #define CLIENT "debuginfod-find"
 #define FOLDER DEBUGINFOD_FOLDER

@@ -9,7 +9,7 @@
 #include "common/pool.h"
 #include "ipc/inspection.h"
 #include "objects/object_folder.h"
-#include "store/state_files.h"
+#include "store/state_dir.h"
 #include "tables/elf_identity.h"
 
 #define MAX_WAITING 64

@@ -13,7 +13,7 @@
 #include "common/clock.h"
 #include "common/containers.h"
 #include "common/log.h"
-#include "store/state_files.h"
+#include "store/state_dir.h"
 
 #define INCOMING "incoming"
 #define BLOCK_SIZE 4096

@@ -6,7 +6,7 @@
 #include "keys/grouping.h"
 #include "query/health.h"
 #include "reports/reports.h"
-#include "store/disk.h"
+#include "store/state_dir.h"
 
 #define NAMES_RANGE (900 * NS_PER_S)
 #define MAX_UNNAMED_OBJECTS 10

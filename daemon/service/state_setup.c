@@ -6,7 +6,7 @@
 
 #include "common/cleanup.h"
 #include "common/log.h"
-#include "store/state_files.h"
+#include "store/state_dir.h"
 
 #define LOCK_ATTEMPTS 40
 #define LOCK_RETRY_US 50000
@@ -49,7 +49,7 @@ static int chown_contents(int directory, const char *path, const struct account 
 		g_autofree char *inner = g_build_filename(path, *name, NULL);
 		AUTO_FD int entry = -1;
 
-		if (!depth && !state_files_include(*name))
+		if (!depth && !state_dir_is_own_name(*name))
 			continue;
 		entry = openat(directory, *name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 		if (entry >= 0)
@@ -94,7 +94,7 @@ static bool is_set_up_already(const struct stat *status, const struct account *o
 static int chown_state(int directory, const char *path, const struct account *owner,
 		       struct error *error)
 {
-	int recognised = state_files_recognise(directory);
+	int recognised = state_dir_recognise(directory);
 	struct stat status;
 
 	if (recognised < 0 || fstat(directory, &status))

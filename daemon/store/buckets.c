@@ -2,6 +2,124 @@
 
 #define ROW_BYTES 24
 
+struct run {
+	guint first;
+	guint end;
+	int64_t samples;
+};
+
+static int compare_runs(const void *a, const void *b)
+{
+	const struct run *left = a, *right = b;
+
+	return (left->samples < right->samples) - (left->samples > right->samples);
+}
+
+/* The runs beyond the `kept` largest. Events differ in unit, so size is in samples. */
+static GArray *smallest_runs(const GArray *cells, enum cell_level level, unsigned int kept)
+{
+	GArray *runs = g_array_new(FALSE, FALSE, sizeof(struct run));
+
+	for (guint at = 0; cells->len > kept && at < cells->len;) {
+		struct cell sum;
+		struct run run = { at, cells_run(cells, at, level, &sum), 0 };
+
+		run.samples = sum.samples;
+		g_array_append_val(runs, run);
+		at = run.end;
+	}
+	if (runs->len <= kept)
+		return g_array_set_size(runs, 0);
+	g_array_sort(runs, compare_runs);
+	return g_array_remove_range(runs, 0, kept);
+}
+
+/* Drops the cell's detail at this level and all finer ones. */
+static void fold_cell(struct dictionary *dictionary, struct cell *cell, enum cell_level level)
+{
+	if (level == CELL_BY_SYMBOL)
+		cell->symbol = dictionary_folded_symbol(dictionary, cell->symbol);
+	if (level <= CELL_BY_OFFSET)
+		cell->offset = CELL_FOLDED_OFFSET;
+	cell->stack = CELL_FOLDED_STACK;
+}
+
+static bool fold_level(struct dictionary *dictionary, GArray *cells, enum cell_level level,
+		       unsigned int kept, int64_t end)
+{
+	g_autoptr(GArray) runs = smallest_runs(cells, level, kept);
+
+	for (guint i = 0; i < runs->len; i++) {
+		const struct run *run = &g_array_index(runs, struct run, i);
+		int64_t process = CELL(cells, run->first)->process;
+
+		if (level == CELL_BY_PROCESS)
+			process = dictionary_folded_process(dictionary, process, end);
+		for (guint at = run->first; at < run->end; at++) {
+			CELL(cells, at)->process = process;
+			if (level != CELL_BY_PROCESS)
+				fold_cell(dictionary, CELL(cells, at), level);
+		}
+	}
+	if (runs->len)
+		cells_merge(cells);
+	return runs->len;
+}
+
+bool buckets_fold_to_caps(struct dictionary *dictionary, GArray *cells, const struct tier *tier,
+			  int64_t end)
+{
+	bool folded = fold_level(dictionary, cells, CELL_BY_PROCESS, tier->max_processes, end);
+
+	folded |= fold_level(dictionary, cells, CELL_BY_SYMBOL, tier->max_rows, end);
+	folded |= fold_level(dictionary, cells, CELL_BY_OFFSET, tier->max_cells, end);
+	folded |= fold_level(dictionary, cells, CELL_BY_STACK, tier->max_cells, end);
+	return folded;
+}
+
+/* `cells` are merged, and stay so. */
+static void coarsen_cells(struct dictionary *dictionary, GArray *cells, enum coarsening level)
+{
+	static const struct tier largest = { .max_processes = 20,
+					     .max_rows = 100,
+					     .max_cells = UINT_MAX };
+
+	for (guint at = 0; at < cells->len; at++) {
+		struct cell *cell = CELL(cells, at);
+
+		if (level == COARSEN_TO_USERS)
+			dictionary_fold_to_user(dictionary, cell);
+		else if (level >= COARSEN_OFFSETS)
+			fold_cell(dictionary, cell, CELL_BY_OFFSET);
+		else if (level == COARSEN_STACKS && cell->stack != CELL_NO_STACK)
+			fold_cell(dictionary, cell, CELL_BY_STACK);
+	}
+	cells_merge(cells);
+	if (level == COARSEN_TO_LARGEST)
+		buckets_fold_to_caps(dictionary, cells, &largest, 0);
+}
+
+/*
+ * A correction may take back a sample that has been folded, which leaves a negative cell. This
+ * folds each such cell in the same way, so that it cancels.
+ */
+static void fold_negatives(struct dictionary *dictionary, GArray *cells)
+{
+	bool found = true;
+
+	for (enum cell_level level = CELL_BY_STACK; found && level >= CELL_BY_SYMBOL; level--) {
+		found = false;
+		for (guint at = 0; at < cells->len; at++) {
+			if (CELL(cells, at)->samples >= 0)
+				continue;
+			fold_cell(dictionary, CELL(cells, at), level);
+			found = true;
+		}
+		if (found)
+			cells_merge(cells);
+	}
+}
+
 /* Returns roughly how many bytes that took. */
 static int64_t write_cells(struct db *db, int64_t bucket, const GArray *cells)
 {
@@ -32,7 +150,7 @@ void buckets_fill(struct dictionary *dictionary, int64_t bucket, int tier, GArra
 	int64_t folded, bytes;
 
 	cells_merge(cells);
-	folded = fold_to_caps(dictionary, cells, &tiers[tier], end);
+	folded = buckets_fold_to_caps(dictionary, cells, &tiers[tier], end);
 	bytes = write_cells(db, bucket, cells);
 	db_value(db, "UPDATE bucket SET folded = folded OR ?, bytes = ? WHERE id = ?", "iii",
 		 folded, bytes, bucket);
@@ -93,7 +211,7 @@ static void amend_process(struct dictionary *dictionary, int64_t bucket, const s
 	}
 	if (!cells->len && has_negative(late, count)) { /* and so was its name */
 		g_array_append_vals(cells, late, count);
-		fold_to_grain(dictionary, cells, GRAIN_USERS);
+		coarsen_cells(dictionary, cells, COARSEN_TO_USERS);
 		if (cells->len)
 			take_out_process(db, bucket, late->event, CELL(cells, 0)->process, cells);
 	} else {
@@ -126,7 +244,7 @@ static void delete_cells(struct db *db, int64_t bucket)
 	db_value(db, "DELETE FROM detail WHERE bucket_id = ?", "i", bucket);
 }
 
-bool buckets_coarsen(struct dictionary *dictionary, int64_t bucket, enum grain grain)
+bool buckets_coarsen(struct dictionary *dictionary, int64_t bucket, enum coarsening level)
 {
 	struct db *db = dictionary->db;
 	g_autoptr(GArray) cells = cells_create();
@@ -138,7 +256,7 @@ bool buckets_coarsen(struct dictionary *dictionary, int64_t bucket, enum grain g
 		return false;
 	cells_merge(cells);
 	before = g_array_copy(cells);
-	fold_to_grain(dictionary, cells, grain);
+	coarsen_cells(dictionary, cells, level);
 	if (cells->len == before->len &&
 	    memcmp(cells->data, before->data, cells->len * sizeof(struct cell)) == 0)
 		return false;

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 
-#include "store/store.h"
+#include "store/state_dir.h"
 
 #define VFS_NAME "cachemon-relative"
 #define BUSY_WAIT_MS 2000
@@ -15,8 +15,7 @@ static int keep_path(sqlite3_vfs *vfs G_GNUC_UNUSED, const char *path, int size,
 	return SQLITE_OK;
 }
 
-/* SQLite makes paths absolute, but the server may have no right to the directories above its own.
- */
+/* SQLite makes paths absolute, but the server may have no access to the parent directories. */
 static void register_vfs(void)
 {
 	static sqlite3_vfs relative;
@@ -66,12 +65,12 @@ void db_open(struct db *db, bool writable)
 {
 	open_uri(db, "./" STORE_FILE,
 		 writable ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY);
-	/* SQLite settles for reading, and would go on so once the disk is writable again. */
+	/* SQLite silently falls back to read-only, and stays so after the disk recovers. */
 	if (writable && !db->failure && sqlite3_db_readonly(db->handle, "main"))
 		db_fail(db, SQLITE_READONLY, "the database is read-only");
 }
 
-void db_open_frozen(struct db *db)
+void db_open_immutable(struct db *db)
 {
 	open_uri(db, "file:./" STORE_FILE "?immutable=1", SQLITE_OPEN_READONLY);
 }

@@ -24,7 +24,7 @@ struct db {
 /* Opens STORE_FILE in the working directory. Close it even if that failed. */
 void db_open(struct db *db, bool writable);
 /* For reading with no log and no locks, which is right only while nothing can write. */
-void db_open_frozen(struct db *db);
+void db_open_immutable(struct db *db);
 void db_open_in_memory(struct db *db);
 void db_close(struct db *db);
 

@@ -1,10 +1,13 @@
 #include "store/db_files.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "store/state_files.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "store/state_dir.h"
 
 const char *db_files_name(enum db_file file)
 {
@@ -54,7 +57,7 @@ enum db_file db_files_first_lost(const struct db_files *files)
 	return file;
 }
 
-int db_files_let_go(const struct db_files *files, struct db *db, struct error *error)
+int db_files_close(const struct db_files *files, struct db *db, struct error *error)
 {
 	bool is_gone = db_files_first_lost(files) == DB_FILE_MAIN;
 	bool is_held;
@@ -70,10 +73,28 @@ int db_files_let_go(const struct db_files *files, struct db *db, struct error *e
 			"the database's files have changed, and a reader is holding the old "
 			"ones");
 	sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-	/* SQLite would play the old log into whatever database has the name next. */
+	/* SQLite would replay the old log into the next database of that name. */
 	for (int file = DB_FILE_LOG; is_gone && file < DB_FILES; file++)
 		if (has_name(files, file))
 			unlink(db_files_name(file));
 	db_close(db);
+	return 0;
+}
+
+int db_files_set_aside(const char *cause, struct error *error)
+{
+	static const char *const suffixes[] = { "-wal", "-shm", "" };
+	g_autofree char *name =
+		g_strdup_printf(SET_ASIDE_PREFIX "%" G_GINT64_FORMAT, clock_wall() / NS_PER_MS);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
+		g_autofree char *from = g_strconcat(STORE_FILE, suffixes[i], NULL);
+		g_autofree char *to = g_strconcat(name, suffixes[i], NULL);
+
+		if (rename(from, to) && errno != ENOENT)
+			return error_from_errno(error, "it is corrupt, and cannot be set aside");
+	}
+	log_line("the database is corrupt (%s): it is kept as %s, and a new one is begun", cause,
+		 name);
 	return 0;
 }

@@ -1,4 +1,7 @@
-/* Which files the writer has open, so that it never goes on writing to one that has no name. */
+/*
+ * The database's three files. The writer notes which it has open, so that it never goes on writing
+ * to one that has been deleted or replaced.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -26,4 +29,6 @@ const char *db_files_name(enum db_file file);
  * Closes the database that has these files open, with its log copied into it. If that cannot be
  * done while the main file is still in use, it stays open.
  */
-int db_files_let_go(const struct db_files *files, struct db *db, struct error *error);
+int db_files_close(const struct db_files *files, struct db *db, struct error *error);
+/* Renames a corrupt database, which must be closed. Nothing is ever deleted. */
+int db_files_set_aside(const char *cause, struct error *error);

@@ -102,7 +102,7 @@ static int64_t process_id(struct dictionary *dictionary, const struct process *p
 	id = find_process(db, process, cgroup_id(db, process->cgroup));
 	db_value(db, "UPDATE process SET comm = ?1, named = ?2 WHERE identity = ?3 AND named < ?2",
 		 "tii", process->comm, process->named, process->id);
-	/* This row may be new, and older than its siblings' name. */
+	/* A new row may have an older name than the process's other rows. */
 	db_value(db,
 		 "UPDATE process SET (comm, named) = (SELECT comm, max(named) FROM process WHERE "
 		 "identity = ?1) "

@@ -25,9 +25,9 @@ int64_t dictionary_event(struct dictionary *dictionary, const struct event *even
 struct cell dictionary_cell(struct dictionary *dictionary, const struct event *event,
 			    const struct sample *sample);
 
-/* What stands for all the folded functions of this one's object. */
+/* The row that stands for all the folded functions of this symbol's object. */
 int64_t dictionary_folded_symbol(struct dictionary *dictionary, int64_t symbol);
-/* What stands for the small processes with this one's name, user and cgroup, as of `time`. */
+/* The row for all folded processes with this one's name, user and cgroup. Notes the `time`. */
 int64_t dictionary_folded_process(struct dictionary *dictionary, int64_t process, int64_t time);
-/* Keeps of a cell's process only the user, and of its place only which kernel object it is in. */
+/* Reduces a cell to its user and, for kernel code, its object. */
 void dictionary_fold_to_user(struct dictionary *dictionary, struct cell *cell);

@@ -1,5 +1,4 @@
-/* The processes, symbols and stacks behind row ids, each read once. NULL means the db has failed.
- */
+/* The processes, symbols and stacks behind row ids, each read once. NULL if the db has failed. */
 #pragma once
 
 #include "model/process.h"

@@ -3,10 +3,10 @@
 #include "common/containers.h"
 #include "pmu/pmu.h"
 #include "store/buckets.h"
-#include "store/disk.h"
 #include "store/entities.h"
 #include "store/recordings.h"
 #include "store/schema.h"
+#include "store/state_dir.h"
 #include "store/tiers.h"
 
 #define STEPS_BETWEEN_CHECKS 50000
@@ -18,8 +18,8 @@ struct reader {
 	GArray *cells;
 	int64_t deadline;
 	uint64_t sequence;
-	bool frozen;
-	struct error absence; /* why an empty database stands in */
+	bool immutable;
+	struct error absence; /* why the database could not be opened, and reads as empty */
 };
 
 static int is_late(void *context)
@@ -35,8 +35,8 @@ static void begin(struct reader *reader)
 	reader->sequence = db_value(&reader->db, "SELECT sequence FROM progress", "");
 }
 
-/* What is left of a database that the disk would not let the writer make or open. */
-static bool is_out_of_reach(const struct db *db)
+/* The failures to expect if a full or read-only disk kept the writer from making the database. */
+static bool cannot_be_opened(const struct db *db)
 {
 	return db->failure == SQLITE_CANTOPEN || db->failure == SQLITE_READONLY ||
 	       db->failure == SQLITE_IOERR || db->failure == SQLITE_FULL ||
@@ -47,13 +47,13 @@ static void open_whatever_can_be_read(struct reader *reader)
 {
 	db_open(&reader->db, false);
 	begin(reader);
-	if (is_out_of_reach(&reader->db) && disk_is_frozen()) {
+	if (cannot_be_opened(&reader->db) && state_dir_is_immutable()) {
 		db_close(&reader->db);
-		db_open_frozen(&reader->db);
+		db_open_immutable(&reader->db);
 		begin(reader);
-		reader->frozen = !reader->db.failure;
+		reader->immutable = !reader->db.failure;
 	}
-	if (is_out_of_reach(&reader->db)) {
+	if (cannot_be_opened(&reader->db)) {
 		reader->absence = reader->db.error;
 		db_close(&reader->db);
 		schema_open_empty(&reader->db);
@@ -91,7 +91,7 @@ int reader_result(const struct reader *reader, struct error *error)
 {
 	int result = db_result(&reader->db, error);
 
-	if (reader->frozen && !disk_is_frozen())
+	if (reader->immutable && !state_dir_is_immutable())
 		return error_set(error, EAGAIN,
 				 "the disk became writable during the query: ask again");
 	if (result == -ETIMEDOUT)

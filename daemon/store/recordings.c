@@ -93,7 +93,7 @@ int64_t recordings_estimate(const struct recording *recording)
 	return bytes;
 }
 
-int64_t recordings_find_namesake(struct db *db, const struct recording *recording)
+int64_t recordings_find_by_name(struct db *db, const struct recording *recording)
 {
 	return db_value(db, "SELECT id FROM recording WHERE owner = ? AND name = ?", "it",
 			(int64_t)recording->owner, recording->name);
@@ -112,7 +112,7 @@ void recordings_write(struct dictionary *dictionary, const struct recording *rec
 	int64_t owner = recording->owner;
 	int64_t id;
 
-	recordings_delete(db, recordings_find_namesake(db, recording));
+	recordings_delete(db, recordings_find_by_name(db, recording));
 	recordings_delete(db, db_value(db,
 				       "SELECT id FROM recording WHERE owner = ? ORDER BY id DESC "
 				       "LIMIT 1 OFFSET ?",

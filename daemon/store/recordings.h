@@ -16,7 +16,7 @@ struct timed_cell {
 int64_t recordings_estimate(const struct recording *recording);
 
 /* The id of the stored one with the same name and owner, or 0. */
-int64_t recordings_find_namesake(struct db *db, const struct recording *recording);
+int64_t recordings_find_by_name(struct db *db, const struct recording *recording);
 /* These two work within the caller's transaction. One of the same name and owner is replaced. */
 void recordings_write(struct dictionary *dictionary, const struct recording *recording);
 void recordings_delete(struct db *db, int64_t id);

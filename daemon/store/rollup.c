@@ -1,9 +1,9 @@
 #include "store/rollup.h"
 
 #include "store/buckets.h"
-#include "store/fold.h"
+#include "store/tiers.h"
 
-/* Beyond this, what has been gathered is folded loosely before more is read. */
+/* Past this many cells, those read so far are folded to the first tier's caps to save memory. */
 #define MAX_GATHERED 200000
 
 static void copy_cells(struct dictionary *dictionary, int64_t parent, int tier)
@@ -18,7 +18,7 @@ static void copy_cells(struct dictionary *dictionary, int64_t parent, int tier)
 		buckets_load(db, g_array_index(children, int64_t, i), cells);
 		if (cells->len > MAX_GATHERED) {
 			cells_merge(cells);
-			if (fold_to_caps(dictionary, cells, &tiers[0], end))
+			if (buckets_fold_to_caps(dictionary, cells, &tiers[0], end))
 				db_value(db, "UPDATE bucket SET folded = 1 WHERE id = ?", "i",
 					 parent);
 		}
@@ -26,8 +26,7 @@ static void copy_cells(struct dictionary *dictionary, int64_t parent, int tier)
 	buckets_fill(dictionary, parent, tier, cells);
 }
 
-/* Of the buckets of `child_tier` that have no parent, takes those in the span of `last`, up to it.
- */
+/* Makes a parent for the parentless buckets of `child_tier` in the span of `last`, up to `last`. */
 static int64_t make_parent(struct dictionary *dictionary, int64_t tier, int64_t child_tier,
 			   int64_t last)
 {
@@ -65,8 +64,10 @@ int rollup_run(struct dictionary *dictionary, int64_t now)
 
 	for (int64_t tier = 1; tier < TIER_COUNT; tier++) {
 		int64_t width = tiers[tier].width;
-		/* A parent ends with its span, or at a mark so that ranges between marks stay
-		 * exact. */
+		/*
+		 * A parent ends with its span, or at a mark so that ranges between marks stay
+		 * exact.
+		 */
 		g_autoptr(GArray) ends = db_column(
 			db,
 			db_query(db,
@@ -92,7 +93,7 @@ bool rollup_early(struct dictionary *dictionary)
 	int64_t last;
 
 	db_value(db, "UPDATE bucket SET marked = 0 WHERE marked AND parent_id IS NULL", "");
-	/* No bucket is in the span of so early a time. */
+	/* No bucket is in the span of so early a time, so every span counts as ended. */
 	if (rollup_run(dictionary, INT64_MIN / 2))
 		return true;
 	last = db_value(db,
@@ -102,4 +103,32 @@ bool rollup_early(struct dictionary *dictionary)
 	if (last)
 		buckets_delete_children(db, make_parent(dictionary, tier, tier, last));
 	return last;
+}
+
+/* A tier's buckets outside the `kept` spans that were written to most recently. */
+static GArray *beyond_newest(struct db *db, int64_t tier, int64_t kept, bool only_parents)
+{
+	return db_column(db,
+			 db_query(db,
+				  "SELECT id FROM bucket WHERE tier = ?1 AND NOT (finest AND ?4) "
+				  "AND start / ?2 NOT IN "
+				  "(SELECT start / ?2 FROM bucket WHERE tier = ?1 GROUP BY 1 ORDER "
+				  "BY max(id) DESC LIMIT ?3)",
+				  "iiii", tier, tiers[tier].width, kept, (int64_t)only_parents));
+}
+
+void rollup_expire(struct db *db)
+{
+	const int last = TIER_COUNT - 1;
+
+	for (int tier = 0; tier <= last; tier++) {
+		g_autoptr(GArray) old =
+			beyond_newest(db, MIN(tier + 1, last), tiers[tier].kept, tier < last);
+
+		for (guint i = 0; i < old->len; i++) {
+			buckets_delete_children(db, g_array_index(old, int64_t, i));
+			if (tier == last)
+				buckets_delete(db, g_array_index(old, int64_t, i));
+		}
+	}
 }

@@ -1,3 +1,4 @@
+/* Copying narrow buckets into wider ones, and expiring old ones. In the caller's transaction. */
 #pragma once
 
 #include "store/dictionary.h"
@@ -9,7 +10,11 @@
 int rollup_run(struct dictionary *dictionary, int64_t now);
 
 /*
- * For when room has run out. Copies every bucket up to its day, across marks and though the day
- * has not ended; else joins the buckets of one day into one. False if there is neither to do.
+ * For when space has run out. Copies every bucket up to the day tier, ignoring marks and even if
+ * the day has not ended; else joins the buckets of one day into one. False if there is neither to
+ * do.
  */
 bool rollup_early(struct dictionary *dictionary);
+
+/* Deletes what is too old. Narrow buckets go first, since their parents hold their totals. */
+void rollup_expire(struct db *db);

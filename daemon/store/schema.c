@@ -1,13 +1,9 @@
 #include "store/schema.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/log.h"
-#include "store/disk.h"
+#include "store/state_dir.h"
 
 /* "CMON" */
 #define APPLICATION_ID 0x434d4f4e
@@ -67,10 +63,10 @@ int schema_open(struct db *db, uint64_t log_bytes, struct error *error)
 	if (result < 0)
 		return result;
 	db_open(db, true);
-	/* Only a new file takes the first. In WAL mode, NORMAL risks nothing but a power cut's last
-	 * commit. */
+	/* auto_vacuum can be set only on a new file. */
 	if (!db_value(db, "PRAGMA page_count", ""))
 		db_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
+	/* In WAL mode, NORMAL risks only the last commits before a power cut. */
 	db_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
 	db_script(db, log_limits);
 	return migrate(db, error);
@@ -81,22 +77,4 @@ void schema_open_empty(struct db *db)
 	db_open_in_memory(db);
 	for (size_t i = 0; i < G_N_ELEMENTS(migrations); i++)
 		db_script(db, migrations[i]);
-}
-
-int schema_set_aside(const char *cause, struct error *error)
-{
-	static const char *const suffixes[] = { "-wal", "-shm", "" };
-	g_autofree char *name =
-		g_strdup_printf(SET_ASIDE_PREFIX "%" G_GINT64_FORMAT, clock_wall() / NS_PER_MS);
-
-	for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
-		g_autofree char *from = g_strconcat(STORE_FILE, suffixes[i], NULL);
-		g_autofree char *to = g_strconcat(name, suffixes[i], NULL);
-
-		if (rename(from, to) && errno != ENOENT)
-			return error_from_errno(error, "it is corrupt, and cannot be set aside");
-	}
-	log_line("the database is corrupt (%s): it is kept as %s, and a new one is begun", cause,
-		 name);
-	return 0;
 }

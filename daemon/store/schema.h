@@ -8,6 +8,3 @@ int schema_open(struct db *db, uint64_t log_bytes, struct error *error);
 
 /* A database in memory, with every table and no rows. */
 void schema_open_empty(struct db *db);
-
-/* Renames a corrupt database, which must be closed. Nothing is ever deleted. */
-int schema_set_aside(const char *cause, struct error *error);

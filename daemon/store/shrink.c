@@ -1,8 +1,12 @@
 #include "store/shrink.h"
 
 #include <errno.h>
+#include <glib.h>
+#include <inttypes.h>
 
+#include "common/clock.h"
 #include "common/containers.h"
+#include "common/log.h"
 #include "common/units.h"
 #include "store/buckets.h"
 #include "store/recordings.h"
@@ -10,18 +14,20 @@
 #include "store/sweep.h"
 #include "store/tiers.h"
 
-/* Parts of the room. Shrinking goes further than it must, since each round reads the whole file. */
+/* Fractions of the room. Shrinking frees more than it must, since a round reads the whole file. */
 #define SHRINK_TO 0.9
-/* Above SHRINK_TO, or a burst of detail would cost totals that still had room. */
+/* Totals are reduced only above this. It exceeds SHRINK_TO, so a burst of detail spares them. */
 #define TOTALS_SHARE 0.95
 #define RECORDINGS_SHARE 0.25
 #define MARKS_SHARE 0.0625
-/* A bucket that takes more than this gives way before its elders. */
-#define OUTSIZE 0.0625
+/* A bucket larger than this is reduced before older ones. */
+#define OVERSIZE_SHARE 0.0625
 /* One for each tier. Stacks that are still there after so many are common to many buckets. */
-#define OUTSIZE_ROUNDS TIER_COUNT
+#define OVERSIZE_ROUNDS TIER_COUNT
 
 #define VACUUM_STEP "256"
+
+#define QUIET_TIME (3600 * NS_PER_S)
 
 /* A round is one sweep, and then as many steps as should free enough. */
 struct round {
@@ -29,56 +35,56 @@ struct round {
 	int64_t room;
 	unsigned int number;
 	int64_t replaced; /* the recording that a new one will replace, or 0 */
-	struct holders holders;
-	GHashTable *grains; /* by bucket, the enum grain that it is known to have come down to */
+	struct inventory inventory;
+	GHashTable *coarsenings; /* by bucket, the enum coarsening applied to it so far */
 	int64_t released; /* bytes of names and stacks that the next sweep will delete */
-	bool is_stale; /* `holders` no longer describes the database */
+	bool is_stale; /* `inventory` no longer describes the database */
 	int64_t lost[EARLY_LOSS_KINDS]; /* by the step under way */
 };
 
-/* Gives up one thing, within a transaction. False if it has nothing to give. */
+/* Deletes or coarsens one thing, within a transaction. False if it finds nothing to do. */
 typedef bool step(struct round *round);
 
-static int64_t all_bytes(const struct holder *holder)
+static int64_t all_bytes(const struct sized_item *item)
 {
-	return holder->own_bytes + holder->stack_bytes + holder->name_bytes;
+	return item->own_bytes + item->stack_bytes + item->name_bytes;
 }
 
-static void release(struct round *round, GArray *holders, guint index)
+static void release(struct round *round, GArray *items, guint index)
 {
-	round->released += HOLDER(holders, index)->stack_bytes + HOLDER(holders, index)->name_bytes;
-	g_array_remove_index(holders, index);
+	round->released += ITEM(items, index)->stack_bytes + ITEM(items, index)->name_bytes;
+	g_array_remove_index(items, index);
 }
 
 static int64_t recordings_bytes(const struct round *round)
 {
 	int64_t bytes = 0;
 
-	for (guint i = 0; i < round->holders.recordings->len; i++)
-		bytes += all_bytes(HOLDER(round->holders.recordings, i));
+	for (guint i = 0; i < round->inventory.recordings->len; i++)
+		bytes += all_bytes(ITEM(round->inventory.recordings, i));
 	return bytes;
 }
 
-/* The oldest of whoever has most. */
+/* The oldest recording of the user whose recordings take most space. */
 static bool delete_recording(struct round *round)
 {
 	g_autoptr(GHashTable) by_owner = id_table_create(NULL);
-	GArray *recordings = round->holders.recordings;
-	int64_t most = -1, greediest = 0;
+	GArray *recordings = round->inventory.recordings;
+	int64_t most = -1, largest_owner = 0;
 
 	for (guint i = 0; i < recordings->len; i++) {
-		int64_t owner = HOLDER(recordings, i)->owner;
+		int64_t owner = ITEM(recordings, i)->owner;
 		int64_t bytes = (intptr_t)g_hash_table_lookup(by_owner, ID_KEY(owner)) +
-				all_bytes(HOLDER(recordings, i));
+				all_bytes(ITEM(recordings, i));
 
 		g_hash_table_insert(by_owner, ID_KEY(owner), ID_KEY(bytes));
-		greediest = bytes > most ? owner : greediest;
+		largest_owner = bytes > most ? owner : largest_owner;
 		most = MAX(most, bytes);
 	}
 	for (guint i = recordings->len; i--;) {
-		if (HOLDER(recordings, i)->owner != greediest)
+		if (ITEM(recordings, i)->owner != largest_owner)
 			continue;
-		recordings_delete(round->db, HOLDER(recordings, i)->id);
+		recordings_delete(round->db, ITEM(recordings, i)->id);
 		release(round, recordings, i);
 		round->lost[LOST_RECORDINGS]++;
 		return true;
@@ -88,8 +94,8 @@ static bool delete_recording(struct round *round)
 
 static bool find_replaced(const struct round *round, guint *index)
 {
-	for (*index = 0; *index < round->holders.recordings->len; ++*index)
-		if (HOLDER(round->holders.recordings, *index)->id == round->replaced)
+	for (*index = 0; *index < round->inventory.recordings->len; ++*index)
+		if (ITEM(round->inventory.recordings, *index)->id == round->replaced)
 			return true;
 	return false;
 }
@@ -101,7 +107,7 @@ static bool delete_replaced_recording(struct round *round)
 	if (!find_replaced(round, &index))
 		return false;
 	recordings_delete(round->db, round->replaced);
-	release(round, round->holders.recordings, index);
+	release(round, round->inventory.recordings, index);
 	return true;
 }
 
@@ -110,51 +116,51 @@ static bool delete_recording_over_share(struct round *round)
 	return recordings_bytes(round) > round->room * RECORDINGS_SHARE && delete_recording(round);
 }
 
-static enum grain grain_of(const struct round *round, const struct holder *bucket)
+static enum coarsening coarsening_of(const struct round *round, const struct sized_item *bucket)
 {
-	return (intptr_t)g_hash_table_lookup(round->grains, ID_KEY(bucket->id));
+	return (intptr_t)g_hash_table_lookup(round->coarsenings, ID_KEY(bucket->id));
 }
 
-static bool coarsen(struct round *round, struct holder *bucket, enum grain grain)
+static bool coarsen(struct round *round, struct sized_item *bucket, enum coarsening level)
 {
-	static const enum early_loss losses[] = { [GRAIN_NO_STACKS] = LOST_STACKS,
-						  [GRAIN_NO_OFFSETS] = LOST_OFFSETS,
-						  [GRAIN_LARGEST] = LOST_SMALL_ROWS,
-						  [GRAIN_USERS] = LOST_NAMES };
+	static const enum early_loss losses[] = { [COARSEN_STACKS] = LOST_STACKS,
+						  [COARSEN_OFFSETS] = LOST_OFFSETS,
+						  [COARSEN_TO_LARGEST] = LOST_SMALL_ROWS,
+						  [COARSEN_TO_USERS] = LOST_NAMES };
 	int64_t names_kept = bucket->name_bytes;
 	struct dictionary dictionary;
 	bool changed;
 
 	dictionary_init(&dictionary, round->db);
-	changed = buckets_coarsen(&dictionary, bucket->id, grain);
+	changed = buckets_coarsen(&dictionary, bucket->id, level);
 	dictionary_clear(&dictionary);
-	if (changed && grain >= GRAIN_LARGEST) {
+	if (changed && level >= COARSEN_TO_LARGEST) {
 		int64_t bytes = db_value(round->db, "SELECT bytes FROM bucket WHERE id = ?", "i",
 					 bucket->id);
 
 		names_kept *= MIN((double)bytes / MAX(bucket->own_bytes, 1), 1);
 		bucket->own_bytes = bytes;
 	}
-	round->lost[losses[grain]] += changed;
+	round->lost[losses[level]] += changed;
 	round->released += bucket->stack_bytes + bucket->name_bytes - names_kept;
 	bucket->name_bytes = names_kept;
 	bucket->stack_bytes = 0;
 	bucket->has_stacks = false;
-	if (grain >= GRAIN_NO_OFFSETS)
+	if (level >= COARSEN_OFFSETS)
 		bucket->offset_bytes = 0;
-	g_hash_table_insert(round->grains, ID_KEY(bucket->id), ID_KEY(grain));
+	g_hash_table_insert(round->coarsenings, ID_KEY(bucket->id), ID_KEY(level));
 	return true;
 }
 
-static bool fold_outsize_stacks(struct round *round)
+static bool fold_oversize_stacks(struct round *round)
 {
-	if (round->number > OUTSIZE_ROUNDS)
+	if (round->number > OVERSIZE_ROUNDS)
 		return false;
-	for (guint i = round->holders.buckets->len; i--;) {
-		struct holder *bucket = HOLDER(round->holders.buckets, i);
+	for (guint i = round->inventory.buckets->len; i--;) {
+		struct sized_item *bucket = ITEM(round->inventory.buckets, i);
 
-		if (bucket->stack_bytes > round->room * OUTSIZE)
-			return coarsen(round, bucket, GRAIN_NO_STACKS);
+		if (bucket->stack_bytes > round->room * OVERSIZE_SHARE)
+			return coarsen(round, bucket, COARSEN_STACKS);
 	}
 	return false;
 }
@@ -162,24 +168,24 @@ static bool fold_outsize_stacks(struct round *round)
 static void delete_children(struct round *round, int64_t parent)
 {
 	g_autoptr(GHashTable) family = id_table_create(NULL);
-	GArray *buckets = round->holders.buckets;
+	GArray *buckets = round->inventory.buckets;
 
 	buckets_delete_children(round->db, parent);
 	g_hash_table_add(family, ID_KEY(parent));
 	/* A parent is listed before its children. */
 	for (guint i = 0; i < buckets->len;) {
-		if (!g_hash_table_contains(family, ID_KEY(HOLDER(buckets, i)->parent))) {
+		if (!g_hash_table_contains(family, ID_KEY(ITEM(buckets, i)->parent))) {
 			i++;
 			continue;
 		}
-		g_hash_table_add(family, ID_KEY(HOLDER(buckets, i)->id));
+		g_hash_table_add(family, ID_KEY(ITEM(buckets, i)->id));
 		release(round, buckets, i);
 		round->lost[LOST_NARROW_BUCKETS]++;
 	}
 }
 
 /* What can go with no loss to the totals. Not 0 if anything can. */
-static int64_t detail_bytes(const struct holder *bucket)
+static int64_t detail_bytes(const struct sized_item *bucket)
 {
 	if (bucket->parent)
 		return all_bytes(bucket) + 1;
@@ -191,7 +197,7 @@ static int64_t tier_with_most_detail(const GArray *buckets)
 	int64_t most = 0, chosen = -1, bytes = 0;
 
 	for (guint i = 0; i < buckets->len; i++) {
-		const struct holder *bucket = HOLDER(buckets, i);
+		const struct sized_item *bucket = ITEM(buckets, i);
 
 		bytes = i && bucket[-1].tier == bucket->tier ? bytes : 0;
 		bytes += detail_bytes(bucket);
@@ -201,14 +207,14 @@ static int64_t tier_with_most_detail(const GArray *buckets)
 	return chosen;
 }
 
-static bool thin_fullest_tier(struct round *round)
+static bool reduce_largest_tier(struct round *round)
 {
-	GArray *buckets = round->holders.buckets;
+	GArray *buckets = round->inventory.buckets;
 	int64_t tier = tier_with_most_detail(buckets);
-	struct holder *with_stacks = NULL, *with_offsets = NULL;
+	struct sized_item *with_stacks = NULL, *with_offsets = NULL;
 
 	for (guint i = buckets->len; i--;) {
-		struct holder *bucket = HOLDER(buckets, i);
+		struct sized_item *bucket = ITEM(buckets, i);
 
 		if (bucket->tier != tier)
 			continue;
@@ -220,11 +226,11 @@ static bool thin_fullest_tier(struct round *round)
 		with_offsets = with_offsets ?: bucket->offset_bytes ? bucket : NULL;
 	}
 	if (with_stacks)
-		return coarsen(round, with_stacks, GRAIN_NO_STACKS);
-	return with_offsets && coarsen(round, with_offsets, GRAIN_NO_OFFSETS);
+		return coarsen(round, with_stacks, COARSEN_STACKS);
+	return with_offsets && coarsen(round, with_offsets, COARSEN_OFFSETS);
 }
 
-/* The older half of whoever has most. A name is in the table and in an index. */
+/* The older half of the marks of the user who has most. A name is in the table and an index. */
 static bool delete_marks_over_share(struct round *round)
 {
 	struct db *db = round->db;
@@ -242,7 +248,7 @@ static bool delete_marks_over_share(struct round *round)
 }
 
 /* Leaves one bucket for each day, once the narrow ones that this copies have been deleted. */
-static bool gather_days(struct round *round)
+static bool roll_up_days(struct round *round)
 {
 	struct dictionary dictionary;
 
@@ -252,51 +258,52 @@ static bool gather_days(struct round *round)
 	return round->is_stale;
 }
 
-/* An outsize day first, and else the oldest of those that have lost least. */
+/* An oversize day first, else the oldest of the days that have been coarsened least. */
 static bool fold_day(struct round *round)
 {
-	struct holder *chosen = NULL;
+	struct sized_item *chosen = NULL;
 
-	for (guint i = round->holders.buckets->len; i--;) {
-		struct holder *day = HOLDER(round->holders.buckets, i);
+	for (guint i = round->inventory.buckets->len; i--;) {
+		struct sized_item *day = ITEM(round->inventory.buckets, i);
 
-		if (grain_of(round, day) == GRAIN_USERS)
+		if (coarsening_of(round, day) == COARSEN_TO_USERS)
 			continue;
-		if (all_bytes(day) > round->room * OUTSIZE) {
+		if (all_bytes(day) > round->room * OVERSIZE_SHARE) {
 			chosen = day;
 			break;
 		}
-		if (!chosen || (grain_of(round, chosen) == GRAIN_LARGEST &&
-				grain_of(round, day) < GRAIN_LARGEST))
+		if (!chosen || (coarsening_of(round, chosen) == COARSEN_TO_LARGEST &&
+				coarsening_of(round, day) < COARSEN_TO_LARGEST))
 			chosen = day;
 	}
-	return chosen && coarsen(round, chosen, MAX(grain_of(round, chosen) + 1, GRAIN_LARGEST));
+	return chosen &&
+	       coarsen(round, chosen, MAX(coarsening_of(round, chosen) + 1, COARSEN_TO_LARGEST));
 }
 
 static bool delete_oldest_day(struct round *round)
 {
-	GArray *days = round->holders.buckets;
+	GArray *days = round->inventory.buckets;
 
 	/* What is folded away must be swept first, since that may be enough. */
 	round->is_stale = round->released > 0;
 	if (round->is_stale || days->len < 2)
 		return round->is_stale;
-	buckets_delete(round->db, HOLDER(days, days->len - 1)->id);
+	buckets_delete(round->db, ITEM(days, days->len - 1)->id);
 	release(round, days, days->len - 1);
 	round->lost[LOST_DAYS]++;
 	return true;
 }
 
-/* In the order in which things give way. A step is taken only if none before it can be. */
+/* In order of preference. A step is taken only if none before it can be. */
 static step *const steps[] = {
 	delete_replaced_recording,
 	delete_recording_over_share,
-	fold_outsize_stacks,
-	thin_fullest_tier,
+	fold_oversize_stacks,
+	reduce_largest_tier,
 #define STEPS_FOR_A_RECORDING 4
 	delete_recording,
 	delete_marks_over_share,
-	gather_days,
+	roll_up_days,
 #define STEPS_FOR_DETAIL 7
 	fold_day,
 	delete_oldest_day,
@@ -304,12 +311,12 @@ static step *const steps[] = {
 
 static int begin_round(struct round *round, struct error *error)
 {
-	holders_clear(&round->holders);
+	inventory_clear(&round->inventory);
 	round->number++;
 	round->released = 0;
 	round->is_stale = false;
 	db_begin(round->db);
-	round->holders = sweep_run(round->db, INT64_MAX);
+	round->inventory = sweep_run(round->db, INT64_MAX);
 	return db_commit(round->db, error);
 }
 
@@ -330,7 +337,7 @@ static int take_step(struct round *round, size_t count, struct early_losses *los
 	return result ?: taken;
 }
 
-/* Goes on from a sweep, and ends with one if anything has changed. */
+/* Call after a sweep. It ends with another if anything has changed. */
 static int shrink(struct round *round, int64_t target, size_t step_count,
 		  struct early_losses *losses, struct error *error)
 {
@@ -351,7 +358,7 @@ static int shrink(struct round *round, int64_t target, size_t step_count,
 }
 
 /* In steps, since every page that moves passes through the log. */
-static void give_pages_back(struct db *db, int64_t bytes)
+static void vacuum_to(struct db *db, int64_t bytes)
 {
 	int64_t pages = db_value(db, "PRAGMA page_count", "");
 
@@ -370,15 +377,15 @@ static int64_t buckets_detail_bytes(const struct round *round)
 {
 	int64_t bytes = 0;
 
-	for (guint i = 0; i < round->holders.buckets->len; i++)
-		bytes += detail_bytes(HOLDER(round->holders.buckets, i));
+	for (guint i = 0; i < round->inventory.buckets->len; i++)
+		bytes += detail_bytes(ITEM(round->inventory.buckets, i));
 	return bytes;
 }
 
 int shrink_to_fit(struct db *db, int64_t room, struct early_losses *losses, struct error *error)
 {
-	g_autoptr(GHashTable) grains = id_table_create(NULL);
-	struct round round = { .db = db, .room = room, .grains = grains };
+	g_autoptr(GHashTable) coarsenings = id_table_create(NULL);
+	struct round round = { .db = db, .room = room, .coarsenings = coarsenings };
 	int result = 0;
 
 	if (db_used_bytes(db) > room) {
@@ -388,18 +395,18 @@ int shrink_to_fit(struct db *db, int64_t room, struct early_losses *losses, stru
 		if (result == 0 && db_used_bytes(db) > room * TOTALS_SHARE)
 			result = shrink(&round, room * SHRINK_TO, G_N_ELEMENTS(steps), losses,
 					error);
-		holders_clear(&round.holders);
+		inventory_clear(&round.inventory);
 	}
-	give_pages_back(db, room);
+	vacuum_to(db, room);
 	return result ?: db_result(db, error);
 }
 
-/* The free room, or else as much of the recordings' share as detail can make. */
+/* The free space, or as much of the recordings' share as deleting detail could free. */
 static int64_t room_for_recording(const struct round *round)
 {
 	guint index;
 	int64_t replaced = find_replaced(round, &index)
-				   ? all_bytes(HOLDER(round->holders.recordings, index))
+				   ? all_bytes(ITEM(round->inventory.recordings, index))
 				   : 0;
 	int64_t free = round->room * SHRINK_TO - db_used_bytes(round->db) + replaced;
 	int64_t share = round->room * RECORDINGS_SHARE;
@@ -412,11 +419,11 @@ static int64_t room_for_recording(const struct round *round)
 int shrink_for_recording(struct db *db, int64_t room, const struct recording *recording,
 			 struct early_losses *losses, struct error *error)
 {
-	g_autoptr(GHashTable) grains = id_table_create(NULL);
+	g_autoptr(GHashTable) coarsenings = id_table_create(NULL);
 	struct round round = { .db = db,
 			       .room = room,
-			       .replaced = recordings_find_namesake(db, recording),
-			       .grains = grains };
+			       .replaced = recordings_find_by_name(db, recording),
+			       .coarsenings = coarsenings };
 	int64_t bytes = recordings_estimate(recording);
 	int64_t most = 0;
 	int result;
@@ -432,7 +439,7 @@ int shrink_for_recording(struct db *db, int64_t room, const struct recording *re
 				error);
 		most = room - db_used_bytes(db);
 	}
-	holders_clear(&round.holders);
+	inventory_clear(&round.inventory);
 	if (result < 0 || bytes <= most)
 		return result;
 	return error_set(error, EFBIG,
@@ -440,4 +447,45 @@ int shrink_for_recording(struct db *db, int64_t room, const struct recording *re
 			 "other recordings: record "
 			 "for less time or at a lower --rate, or raise --max-disk",
 			 units_size(bytes).text, units_size(MAX(most, 0)).text);
+}
+
+static const struct {
+	const char *part;
+	const char *whole;
+} loss_names[EARLY_LOSS_KINDS] = {
+	[LOST_RECORDINGS] = { "", "recording" },
+	[LOST_STACKS] = { "stacks in ", "bucket" },
+	[LOST_NARROW_BUCKETS] = { "", "narrow bucket" },
+	[LOST_OFFSETS] = { "offsets in ", "bucket" },
+	[LOST_MARKS] = { "", "mark" },
+	[LOST_SMALL_ROWS] = { "the smaller processes and functions of ", "day" },
+	[LOST_NAMES] = { "all but each user's total for ", "day" },
+	[LOST_DAYS] = { "", "whole day" },
+};
+
+void early_losses_log(struct early_losses *losses)
+{
+	g_autoptr(GString) list = g_string_new(NULL);
+
+	for (int kind = 0; kind < EARLY_LOSS_KINDS; kind++) {
+		int64_t count = losses->counts[kind];
+
+		if (!count)
+			continue;
+		g_string_append_printf(list, "%s%s%" PRId64 " %s%s", list->len ? ", " : "",
+				       loss_names[kind].part, count, loss_names[kind].whole,
+				       count == 1 ? "" : "s");
+		losses->counts[kind] = 0;
+		losses->quiet_until[kind] = clock_monotonic() + QUIET_TIME;
+	}
+	if (list->len)
+		log_line("deleted early to stay under --max-disk: %s; raise it to keep more",
+			 list->str);
+}
+
+void early_losses_log_if_due(struct early_losses *losses)
+{
+	for (int kind = 0; kind < EARLY_LOSS_KINDS; kind++)
+		if (losses->counts[kind] && clock_monotonic() >= losses->quiet_until[kind])
+			early_losses_log(losses);
 }

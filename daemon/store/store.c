@@ -7,13 +7,11 @@
 #include "common/log.h"
 #include "store/buckets.h"
 #include "store/db_files.h"
-#include "store/disk.h"
 #include "store/recordings.h"
-#include "store/retention.h"
 #include "store/rollup.h"
 #include "store/schema.h"
 #include "store/shrink.h"
-#include "store/state_folder.h"
+#include "store/state_dir.h"
 #include "store/sweep.h"
 #include "store/tiers.h"
 
@@ -22,13 +20,13 @@
 #define MAX_LOG_BYTES (16 << 20)
 #define USUAL_LOG_BYTES (1 << 20)
 #define LEAST_FILE_SHARE 4
-/* So long, `query --pid` can say what became of a process that was folded away. */
+/* For this long, `query --pid` can say what became of a process that was folded. */
 #define FOLDED_PROCESS_KEPT (48 * tiers[2].width)
 
 #define MARKS_FOR_EACH_OWNER 1000
 
 struct store {
-	struct state_folder folder;
+	struct state_dir dir;
 	struct db db;
 	struct db_files files; /* while `db` is open */
 	const struct event_list *events;
@@ -56,12 +54,12 @@ static int open_file(struct store *store, struct error *error)
 	return result;
 }
 
-static int start_afresh(struct store *store, struct error *error)
+static int replace_corrupt_file(struct store *store, struct error *error)
 {
 	struct error cause = *error;
 
 	db_close(&store->db);
-	return schema_set_aside(cause.text, error) ?: open_file(store, error);
+	return db_files_set_aside(cause.text, error) ?: open_file(store, error);
 }
 
 static int open_existing(struct store *store, struct error *error)
@@ -80,17 +78,20 @@ int store_open(struct store **opened, const struct event_list *events, const cha
 	AUTO(store) *store = g_new0(struct store, 1);
 	int result;
 
-	state_folder_init(&store->folder);
+	state_dir_init(&store->dir);
 	store->max_bytes = max_bytes;
 	store->max_file_bytes = max_bytes - MIN(max_bytes / LOG_SHARE, MAX_LOG_BYTES);
 	result = open_existing(store, error);
 
 	if (result == -EBADMSG)
-		result = start_afresh(store, error);
-	if (result < 0 && (result == -EPROTO || disk_state() == DISK_WRITABLE))
+		result = replace_corrupt_file(store, error);
+	if (result < 0 && (result == -EPROTO || state_dir_disk() == DISK_WRITABLE))
 		return result;
 	if (result < 0) {
-		/* Each write tries again. No earlier run can have counted as far as the clock. */
+		/*
+		 * Each write tries to open it again. The clock in ms is above any sequence number
+		 * that an earlier run can have stored.
+		 */
 		db_close(&store->db);
 		store->sequence = clock_wall() / NS_PER_MS;
 	}
@@ -106,7 +107,7 @@ void store_close(struct store *store)
 {
 	early_losses_log(&store->losses);
 	db_close(&store->db);
-	state_folder_clear(&store->folder);
+	state_dir_clear(&store->dir);
 	g_free(store->boot_id);
 	g_free(store);
 }
@@ -135,7 +136,7 @@ static void write_coverage(struct store *store, struct dictionary *dictionary, i
 	}
 }
 
-struct sorting {
+struct bucket_cells {
 	struct dictionary dictionary;
 	GHashTable *bucket_of; /* by sequence */
 	GHashTable *cells_of; /* by bucket */
@@ -143,36 +144,37 @@ struct sorting {
 };
 
 /* The cells bound for the bucket that holds this batch; NULL if that has been deleted. */
-static GArray *cells_for(struct sorting *sorting, uint64_t sequence)
+static GArray *cells_for(struct bucket_cells *groups, uint64_t sequence)
 {
 	void *bucket;
 	GArray *cells;
 
-	if (!g_hash_table_lookup_extended(sorting->bucket_of, ID_KEY(sequence), NULL, &bucket)) {
-		bucket = ID_KEY(db_value(sorting->dictionary.db,
+	if (!g_hash_table_lookup_extended(groups->bucket_of, ID_KEY(sequence), NULL, &bucket)) {
+		bucket = ID_KEY(db_value(groups->dictionary.db,
 					 "SELECT id FROM bucket WHERE finest AND ? BETWEEN "
 					 "first_sequence AND last_sequence "
 					 "ORDER BY id DESC LIMIT 1",
 					 "i", sequence));
-		g_hash_table_insert(sorting->bucket_of, ID_KEY(sequence), bucket);
+		g_hash_table_insert(groups->bucket_of, ID_KEY(sequence), bucket);
 	}
-	cells = g_hash_table_lookup(sorting->cells_of, bucket);
+	cells = g_hash_table_lookup(groups->cells_of, bucket);
 	if (!cells && bucket) {
 		cells = cells_create();
-		g_hash_table_insert(sorting->cells_of, bucket, cells);
+		g_hash_table_insert(groups->cells_of, bucket, cells);
 	}
 	return cells;
 }
 
-static void sort_sample(struct store *store, struct sorting *sorting, const struct sample *sample)
+static void group_sample(struct store *store, struct bucket_cells *groups,
+			 const struct sample *sample)
 {
-	GArray *cells = cells_for(sorting, sample->sequence);
+	GArray *cells = cells_for(groups, sample->sequence);
 	struct cell cell;
 
 	if (!cells)
 		return;
-	cell = dictionary_cell(&sorting->dictionary, &store->events->events[sample->event], sample);
-	sorting->lost_stacks |= cell.stack == CELL_FOLDED_STACK;
+	cell = dictionary_cell(&groups->dictionary, &store->events->events[sample->event], sample);
+	groups->lost_stacks |= cell.stack == CELL_FOLDED_STACK;
 	g_array_append_val(cells, cell);
 }
 
@@ -189,12 +191,13 @@ static void write_mark(struct db *db, int64_t bucket, const struct batch *batch)
 		 "ii", owner, (int64_t)MARKS_FOR_EACH_OWNER);
 }
 
-/* Files that were set aside are under the cap too, but never crowd out all of the history. */
+/* Files that were set aside count toward the cap, but the database always keeps a share. */
 static uint64_t room_for_file(const struct store *store)
 {
 	uint64_t least = store->max_file_bytes / LEAST_FILE_SHARE;
 
-	return store->max_file_bytes - MIN(disk_set_aside_bytes(), store->max_file_bytes - least);
+	return store->max_file_bytes -
+	       MIN(state_dir_set_aside_bytes(), store->max_file_bytes - least);
 }
 
 static uint64_t room_for_log(const struct store *store)
@@ -214,8 +217,8 @@ static int64_t room_for_transaction(const struct store *store)
 static bool write_bucket(struct store *store, struct batch *const *batches, size_t count)
 {
 	const struct batch *first = batches[0], *last = batches[count - 1];
-	struct sorting sorting = { .bucket_of = id_table_create(NULL),
-				   .cells_of = id_table_create((GDestroyNotify)g_array_unref) };
+	struct bucket_cells groups = { .bucket_of = id_table_create(NULL),
+				       .cells_of = id_table_create((GDestroyNotify)g_array_unref) };
 	int64_t bucket = db_insert(
 		&store->db,
 		"INSERT INTO bucket (tier, start, end, first_sequence, last_sequence, finest) "
@@ -224,31 +227,31 @@ static bool write_bucket(struct store *store, struct batch *const *batches, size
 	GHashTableIter each;
 	void *id, *cells;
 
-	dictionary_init(&sorting.dictionary, &store->db);
-	sorting.dictionary.max_added_bytes = room_for_transaction(store);
-	write_coverage(store, &sorting.dictionary, bucket, batches, count);
+	dictionary_init(&groups.dictionary, &store->db);
+	groups.dictionary.max_added_bytes = room_for_transaction(store);
+	write_coverage(store, &groups.dictionary, bucket, batches, count);
 	for (size_t i = 0; i < count; i++)
 		for (guint at = 0; at < batches[i]->samples->len; at++)
-			sort_sample(store, &sorting,
-				    &g_array_index(batches[i]->samples, struct sample, at));
-	for (g_hash_table_iter_init(&each, sorting.cells_of);
+			group_sample(store, &groups,
+				     &g_array_index(batches[i]->samples, struct sample, at));
+	for (g_hash_table_iter_init(&each, groups.cells_of);
 	     g_hash_table_iter_next(&each, &id, &cells);) {
 		if (id == ID_KEY(bucket))
-			buckets_fill(&sorting.dictionary, bucket, 0, cells);
+			buckets_fill(&groups.dictionary, bucket, 0, cells);
 		else
-			buckets_amend(&sorting.dictionary, (intptr_t)id, cells);
+			buckets_amend(&groups.dictionary, (intptr_t)id, cells);
 	}
-	if (sorting.lost_stacks)
+	if (groups.lost_stacks)
 		db_value(&store->db, "UPDATE bucket SET folded = 1 WHERE id = ?", "i", bucket);
 	if (last->mark)
 		write_mark(&store->db, bucket, last);
 	db_value(&store->db, "INSERT OR IGNORE INTO boot VALUES (NULL, ?, ?)", "ti", store->boot_id,
 		 first->start);
 	db_value(&store->db, "UPDATE progress SET sequence = ?", "i", last->sequence);
-	dictionary_clear(&sorting.dictionary);
-	g_hash_table_unref(sorting.bucket_of);
-	g_hash_table_unref(sorting.cells_of);
-	return !sorting.lost_stacks;
+	dictionary_clear(&groups.dictionary);
+	g_hash_table_unref(groups.bucket_of);
+	g_hash_table_unref(groups.cells_of);
+	return !groups.lost_stacks;
 }
 
 /* Returns `result`. After it has found corruption, the next write goes to a new file. */
@@ -256,7 +259,7 @@ static int recover(struct store *store, int result, struct error *error)
 {
 	struct error failure = *error;
 
-	if (result == -EBADMSG && start_afresh(store, &failure) < 0)
+	if (result == -EBADMSG && replace_corrupt_file(store, &failure) < 0)
 		db_close(&store->db);
 	return result;
 }
@@ -269,8 +272,8 @@ static int reopen_if_closed(struct store *store, struct error *error)
 		return 0;
 	result = open_file(store, error);
 	if (result == -EBADMSG)
-		result = start_afresh(store, error);
-	/* It would take our batches for ones that it has. */
+		result = replace_corrupt_file(store, error);
+	/* With a higher sequence number, new batches would be skipped as already stored. */
 	if (result == 0 && (uint64_t)db_value(&store->db, "SELECT sequence FROM progress", "") >
 				   store->last_offered)
 		result = error_set(error, ESTALE,
@@ -279,9 +282,9 @@ static int reopen_if_closed(struct store *store, struct error *error)
 				   "cachemond to use it");
 	if (result < 0)
 		db_close(&store->db);
-	if (result < 0 && disk_state() != DISK_WRITABLE)
+	if (result < 0 && state_dir_disk() != DISK_WRITABLE)
 		error_format(error, "the disk is %s",
-			     disk_state() == DISK_FULL ? "full" : "read-only");
+			     state_dir_disk() == DISK_FULL ? "full" : "read-only");
 	return result;
 }
 
@@ -297,30 +300,30 @@ static int trim_log(struct store *store, struct error *error)
 			 "a reader is holding the database's log, which has reached --max-disk");
 }
 
-static int follow_folder(struct store *store, struct error *error)
+static int follow_dir(struct store *store, struct error *error)
 {
-	enum folder_fate fate = state_folder_fate(&store->folder);
+	enum state_dir_location location = state_dir_locate(&store->dir);
 	AUTO_FD int directory =
-		fate == FOLDER_IN_PLACE ? -1 : state_folder_claim_again(&store->folder);
+		location == STATE_DIR_IN_PLACE ? -1 : state_dir_make_again(&store->dir);
 
-	if (directory < 0 && fate != FOLDER_DELETED)
+	if (directory < 0 && location != STATE_DIR_DELETED)
 		return 0;
 	/* First, since SQLite finds the files that it closes by their names. */
 	db_close(&store->db);
 	if (directory < 0) {
-		state_folder_is_amiss(&store->folder, error);
+		state_dir_has_problem(&store->dir, error);
 		return -ENOENT;
 	}
-	state_folder_enter(&store->folder, fd_steal(&directory));
+	state_dir_enter(&store->dir, fd_steal(&directory));
 	log_line("the state directory was %s: a new one is begun at %s",
-		 fate == FOLDER_MOVED ? "moved" : "deleted", store->folder.path);
+		 location == STATE_DIR_MOVED ? "moved" : "deleted", store->dir.path);
 	return 0;
 }
 
 static int follow_files(struct store *store, struct error *error)
 {
 	enum db_file lost = store->db.handle ? db_files_first_lost(&store->files) : DB_FILES;
-	int result = lost == DB_FILES ? 0 : db_files_let_go(&store->files, &store->db, error);
+	int result = lost == DB_FILES ? 0 : db_files_close(&store->files, &store->db, error);
 	struct stat status;
 
 	if (lost == DB_FILES || result < 0)
@@ -337,12 +340,12 @@ static int follow_files(struct store *store, struct error *error)
 
 int store_check(struct store *store, struct error *error)
 {
-	return follow_folder(store, error) ?: follow_files(store, error) ?: reopen_if_closed(store, error);
+	return follow_dir(store, error) ?: follow_files(store, error) ?: reopen_if_closed(store, error);
 }
 
 bool store_is_amiss(const struct store *store, struct error *error)
 {
-	return state_folder_is_amiss(&store->folder, error);
+	return state_dir_has_problem(&store->dir, error);
 }
 
 static int make_ready(struct store *store, struct error *error)
@@ -380,7 +383,10 @@ static int keep_under_cap(struct store *store, struct error *error)
 	return result ?: trim_log(store, error);
 }
 
-/* Its names and stacks go first, in transactions that the log can hold. A sweep undoes those. */
+/*
+ * Names and stacks are written first, in transactions that fit in the log. If the rest fails, a
+ * later sweep deletes them.
+ */
 static int write_recording(struct store *store, struct dictionary *dictionary,
 			   const struct recording *recording, struct error *error)
 {
@@ -416,7 +422,7 @@ int store_write_recording(struct store *store, const struct recording *recording
 	dictionary_init(&dictionary, &store->db);
 	result = result ?: write_recording(store, &dictionary, recording, error);
 	dictionary_clear(&dictionary);
-	/* The recording is stored, whatever this meets. The next write would meet it too. */
+	/* A failure here does not undo the recording, and the next write will report it. */
 	if (result == 0)
 		keep_under_cap(store, &(struct error){ "" });
 	return recover(store, result, error);
@@ -436,11 +442,11 @@ int store_maintain(struct store *store, int64_t now, struct error *error)
 	tier = rollup_run(&dictionary, now);
 	dictionary_clear(&dictionary);
 	if (tier >= 1)
-		retention_expire(db);
+		rollup_expire(db);
 	if (tier == TIER_COUNT - 1) {
-		struct holders holders = sweep_run(db, now - FOLDED_PROCESS_KEPT);
+		struct inventory inventory = sweep_run(db, now - FOLDED_PROCESS_KEPT);
 
-		holders_clear(&holders);
+		inventory_clear(&inventory);
 	}
 	return recover(store, db_commit(db, error) ?: keep_under_cap(store, error), error);
 }

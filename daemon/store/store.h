@@ -4,13 +4,13 @@
 #include "common/error.h"
 #include "model/event_list.h"
 #include "model/recording.h"
-#include "store/state_files.h"
+#include "store/state_dir.h"
 
 struct store;
 
 /*
- * A corrupt file is set aside; one from a newer version is refused. On a full or read-only disk it
- * is the writes that fail, until the disk is mended.
+ * A corrupt file is set aside; one from a newer version is refused. On a full or read-only disk
+ * this succeeds, and the writes fail until the disk recovers.
  */
 int store_open(struct store **store, const struct event_list *events, const char *boot_id,
 	       uint64_t max_bytes, struct error *error);
@@ -34,7 +34,7 @@ int store_maintain(struct store *store, int64_t now, struct error *error);
  * does first. Fails if nothing can be stored.
  */
 int store_check(struct store *store, struct error *error);
-/* Whether something that need not stop the storing needs an operator, and what. */
+/* Whether there is a problem that needs an operator, though storing may go on, and what it is. */
 bool store_is_amiss(const struct store *store, struct error *error);
 
 /* The database with its log. Any thread. */

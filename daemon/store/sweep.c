@@ -7,15 +7,16 @@
 #define CELL_BYTES 6
 
 /* A bit for each row of a table, since row ids are dense. */
-struct marks {
+struct used_rows {
 	GByteArray *bits;
-	const char *weigh; /* gives a row's bytes of text, and the row of `next` that it uses */
-	const struct marks *next;
+	const char
+		*size_query; /* gives a row's bytes of text, and the row of `next` that it uses */
+	const struct used_rows *next;
 };
 
 struct sweep {
 	struct db *db;
-	struct marks cgroups, processes, objects, symbols, stacks;
+	struct used_rows cgroups, processes, objects, symbols, stacks;
 };
 
 static GByteArray *bits_create(struct db *db, const char *highest_id)
@@ -25,28 +26,28 @@ static GByteArray *bits_create(struct db *db, const char *highest_id)
 	return g_byte_array_new_take(g_malloc0(size), size);
 }
 
-static bool is_marked(const struct marks *marks, int64_t id)
+static bool is_marked(const struct used_rows *used, int64_t id)
 {
-	return id <= 0 || (uint64_t)id / 8 >= marks->bits->len ||
-	       marks->bits->data[id / 8] & 1 << id % 8;
+	return id <= 0 || (uint64_t)id / 8 >= used->bits->len ||
+	       used->bits->data[id / 8] & 1 << id % 8;
 }
 
 /* Returns whether it is the first time. */
-static bool mark(const struct marks *marks, int64_t id)
+static bool mark(const struct used_rows *used, int64_t id)
 {
-	if (is_marked(marks, id))
+	if (is_marked(used, id))
 		return false;
-	marks->bits->data[id / 8] |= 1 << id % 8;
+	used->bits->data[id / 8] |= 1 << id % 8;
 	return true;
 }
 
 /* These two return the bytes of the rows that were not marked before. */
-static int64_t mark_name(struct db *db, const struct marks *marks, int64_t id)
+static int64_t mark_name(struct db *db, const struct used_rows *used, int64_t id)
 {
 	int64_t bytes = 0;
 
-	for (; marks && mark(marks, id); marks = marks->next) {
-		sqlite3_stmt *row = db_query(db, marks->weigh, "i", id);
+	for (; used && mark(used, id); used = used->next) {
+		sqlite3_stmt *row = db_query(db, used->size_query, "i", id);
 
 		for (id = 0; db_next(db, row); id = db_int(row, 1))
 			bytes += db_row_bytes(db_int(row, 0));
@@ -72,39 +73,38 @@ static int64_t mark_stack(const struct sweep *sweep, int64_t id)
 	return bytes;
 }
 
-static void mark_cell(const struct sweep *sweep, const struct cell *cell, struct holder *holder)
+static void mark_cell(const struct sweep *sweep, const struct cell *cell, struct sized_item *item)
 {
-	holder->name_bytes += mark_name(sweep->db, &sweep->processes, cell->process);
-	holder->name_bytes += mark_name(sweep->db, &sweep->symbols, cell->symbol);
-	holder->stack_bytes += mark_stack(sweep, cell->stack);
-	holder->has_stacks |= cell->stack > 0;
+	item->name_bytes += mark_name(sweep->db, &sweep->processes, cell->process);
+	item->name_bytes += mark_name(sweep->db, &sweep->symbols, cell->symbol);
+	item->stack_bytes += mark_stack(sweep, cell->stack);
+	item->has_stacks |= cell->stack > 0;
 }
 
-static GArray *list_holders(struct db *db, const char *sql)
+static GArray *list_items(struct db *db, const char *sql)
 {
-	GArray *holders = g_array_new(FALSE, FALSE, sizeof(struct holder));
+	GArray *items = g_array_new(FALSE, FALSE, sizeof(struct sized_item));
 
 	for (sqlite3_stmt *row = db_query(db, sql, ""); db_next(db, row);) {
-		struct holder holder = { .id = db_int(row, 0),
-					 .owner = db_int(row, 1),
-					 .tier = db_int(row, 2),
-					 .parent = db_int(row, 3),
-					 .own_bytes = db_int(row, 4) };
+		struct sized_item item = { .id = db_int(row, 0),
+					   .owner = db_int(row, 1),
+					   .tier = db_int(row, 2),
+					   .parent = db_int(row, 3),
+					   .own_bytes = db_int(row, 4) };
 
-		g_array_append_val(holders, holder);
+		g_array_append_val(items, item);
 	}
-	return holders;
+	return items;
 }
 
 static GArray *mark_buckets(const struct sweep *sweep)
 {
-	GArray *buckets =
-		list_holders(sweep->db, "SELECT id, 0, tier, parent_id, bytes FROM bucket "
-					"ORDER BY tier DESC, first_sequence DESC");
+	GArray *buckets = list_items(sweep->db, "SELECT id, 0, tier, parent_id, bytes FROM bucket "
+						"ORDER BY tier DESC, first_sequence DESC");
 	g_autoptr(GArray) cells = cells_create();
 
 	for (guint i = 0; i < buckets->len; i++) {
-		struct holder *bucket = HOLDER(buckets, i);
+		struct sized_item *bucket = ITEM(buckets, i);
 
 		buckets_load(sweep->db, bucket->id, g_array_set_size(cells, 0));
 		for (guint at = 0; at < cells->len; at++) {
@@ -118,12 +118,12 @@ static GArray *mark_buckets(const struct sweep *sweep)
 
 static GArray *mark_recordings(const struct sweep *sweep)
 {
-	GArray *recordings = list_holders(
+	GArray *recordings = list_items(
 		sweep->db,
 		"SELECT id, owner, 0, 0, length(samples) FROM recording ORDER BY id DESC");
 
 	for (guint i = 0; i < recordings->len; i++) {
-		struct holder *recording = HOLDER(recordings, i);
+		struct sized_item *recording = ITEM(recordings, i);
 		g_autoptr(GArray) timed = recordings_load(sweep->db, recording->id);
 
 		recording->own_bytes = db_row_bytes(recording->own_bytes);
@@ -134,18 +134,18 @@ static GArray *mark_recordings(const struct sweep *sweep)
 	return recordings;
 }
 
-static void delete_unmarked(struct db *db, const struct marks *marks, const char *candidates,
+static void delete_unmarked(struct db *db, const struct used_rows *used, const char *candidates,
 			    int64_t parameter, const char *deletion)
 {
 	sqlite3_stmt *row = db_query(db, candidates, "i", parameter);
 
 	/* SQLite allows the current row to be deleted under a scan. */
 	while (db_next(db, row))
-		if (!is_marked(marks, db_int(row, 0)))
+		if (!is_marked(used, db_int(row, 0)))
 			db_value(db, deletion, "i", db_int(row, 0));
 }
 
-struct holders sweep_run(struct db *db, int64_t keep_folded_after)
+struct inventory sweep_run(struct db *db, int64_t keep_folded_after)
 {
 	g_autoptr(GByteArray) cgroups = bits_create(db, "SELECT max(id) FROM cgroup");
 	g_autoptr(GByteArray) processes = bits_create(db, "SELECT max(id) FROM process");
@@ -165,10 +165,10 @@ struct holders sweep_run(struct db *db, int64_t keep_folded_after)
 		  &sweep.objects },
 		{ stacks, NULL, NULL },
 	};
-	struct holders holders;
+	struct inventory inventory;
 
-	holders.buckets = mark_buckets(&sweep);
-	holders.recordings = mark_recordings(&sweep);
+	inventory.buckets = mark_buckets(&sweep);
+	inventory.recordings = mark_recordings(&sweep);
 	delete_unmarked(db, &sweep.stacks, "SELECT id FROM stack WHERE id > ?", 0,
 			"DELETE FROM stack WHERE id = ?");
 	delete_unmarked(db, &sweep.symbols, "SELECT id FROM symbol WHERE id > ?", 0,
@@ -181,11 +181,11 @@ struct holders sweep_run(struct db *db, int64_t keep_folded_after)
 		      "DELETE FROM event WHERE id NOT IN (SELECT event_id FROM coverage) AND "
 		      "id NOT IN (SELECT event_id FROM histogram) AND "
 		      "id NOT IN (SELECT event_id FROM recording_event)");
-	return holders;
+	return inventory;
 }
 
-void holders_clear(struct holders *holders)
+void inventory_clear(struct inventory *inventory)
 {
-	g_clear_pointer(&holders->buckets, g_array_unref);
-	g_clear_pointer(&holders->recordings, g_array_unref);
+	g_clear_pointer(&inventory->buckets, g_array_unref);
+	g_clear_pointer(&inventory->recordings, g_array_unref);
 }

@@ -1,13 +1,13 @@
-/* Deleting the names and stacks that nothing uses, and learning what holds the rest. */
+/* Mark and sweep: deletes unused names and stacks, and measures each bucket and recording. */
 #pragma once
 
 #include "store/db.h"
 
 /*
  * A bucket or a recording, with rough sizes in bytes. A row that several use is charged to the one
- * that would give way last, so deleting the others frees what they are charged.
+ * that would be deleted last, so deleting the others frees what they are charged.
  */
-struct holder {
+struct sized_item {
 	int64_t id;
 	int64_t owner; /* of a recording */
 	int64_t tier;
@@ -19,17 +19,17 @@ struct holder {
 	bool has_stacks;
 };
 
-#define HOLDER(holders, index) (&g_array_index((holders), struct holder, (index)))
+#define ITEM(items, index) (&g_array_index((items), struct sized_item, (index)))
 
-struct holders {
+struct inventory {
 	GArray *buckets; /* the widest tier first, and in each the newest first */
 	GArray *recordings; /* the newest first */
 };
 
-void holders_clear(struct holders *holders);
+void inventory_clear(struct inventory *inventory);
 
 /*
  * Within the caller's transaction. Processes folded after `keep_folded_after` stay. Clear the
  * result, even if the transaction fails.
  */
-struct holders sweep_run(struct db *db, int64_t keep_folded_after);
+struct inventory sweep_run(struct db *db, int64_t keep_folded_after);
