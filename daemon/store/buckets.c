@@ -129,14 +129,14 @@ static int64_t write_cells(struct db *db, int64_t bucket, const GArray *cells)
 
 	for (guint at = 0; at < cells->len; bytes += ROW_BYTES) {
 		at = cells_run(cells, at, CELL_BY_SYMBOL, &sum);
-		db_value(db, "INSERT INTO histogram VALUES (?, ?, ?, ?, ?, ?)", "iiiiii", bucket,
-			 sum.event, sum.process, sum.symbol, sum.samples, sum.value);
+		db_value(db, "INSERT INTO histogram VALUES (?, ?, ?, ?, ?, ?)", bucket, sum.event,
+			 sum.process, sum.symbol, sum.samples, sum.value);
 	}
 	for (guint at = 0, end; at < cells->len; at = end) {
 		end = cells_run(cells, at, CELL_BY_PROCESS, &sum);
 		g_byte_array_set_size(blob, 0);
 		cells_encode(CELL(cells, at), end - at, blob);
-		db_value(db, "INSERT INTO detail VALUES (?, ?, ?, ?)", "iiib", bucket, sum.event,
+		db_value(db, "INSERT INTO detail VALUES (?, ?, ?, ?)", bucket, sum.event,
 			 sum.process, blob);
 		bytes += blob->len + ROW_BYTES;
 	}
@@ -146,14 +146,14 @@ static int64_t write_cells(struct db *db, int64_t bucket, const GArray *cells)
 void buckets_fill(struct dictionary *dictionary, int64_t bucket, int tier, GArray *cells)
 {
 	struct db *db = dictionary->db;
-	int64_t end = db_value(db, "SELECT end FROM bucket WHERE id = ?", "i", bucket);
+	int64_t end = db_value(db, "SELECT end FROM bucket WHERE id = ?", bucket);
 	int64_t folded, bytes;
 
 	cells_merge(cells);
 	folded = buckets_fold_to_caps(dictionary, cells, &tiers[tier], end);
 	bytes = write_cells(db, bucket, cells);
-	db_value(db, "UPDATE bucket SET folded = folded OR ?, bytes = ? WHERE id = ?", "iii",
-		 folded, bytes, bucket);
+	db_value(db, "UPDATE bucket SET folded = folded OR ?, bytes = ? WHERE id = ?", folded,
+		 bytes, bucket);
 }
 
 void buckets_read_details(struct db *db, sqlite3_stmt *details, GArray *cells)
@@ -169,7 +169,7 @@ void buckets_load(struct db *db, int64_t bucket, GArray *cells)
 	buckets_read_details(
 		db,
 		db_query(db, "SELECT event_id, process_id, cells FROM detail WHERE bucket_id = ?",
-			 "i", bucket),
+			 bucket),
 		cells);
 }
 
@@ -180,13 +180,13 @@ static void take_out_process(struct db *db, int64_t bucket, int64_t event, int64
 			     db_query(db,
 				      "SELECT event_id, process_id, cells FROM detail "
 				      "WHERE bucket_id = ? AND event_id = ? AND process_id = ?",
-				      "iii", bucket, event, process),
+				      bucket, event, process),
 			     cells);
 	db_value(db, "DELETE FROM detail WHERE bucket_id = ? AND event_id = ? AND process_id = ?",
-		 "iii", bucket, event, process);
+		 bucket, event, process);
 	db_value(db,
 		 "DELETE FROM histogram WHERE bucket_id = ? AND event_id = ? AND process_id = ?",
-		 "iii", bucket, event, process);
+		 bucket, event, process);
 }
 
 static bool has_negative(const struct cell *cells, guint count)
@@ -229,7 +229,7 @@ void buckets_amend(struct dictionary *dictionary, int64_t bucket, GArray *cells)
 	cells_merge(cells);
 	for (; bucket;
 	     bucket = db_value(dictionary->db,
-			       "SELECT parent_id FROM bucket WHERE id = ?1 AND parent_id > ?1", "i",
+			       "SELECT parent_id FROM bucket WHERE id = ?1 AND parent_id > ?1",
 			       bucket)) {
 		for (guint at = 0, end; at < cells->len; at = end) {
 			end = cells_run(cells, at, CELL_BY_PROCESS, NULL);
@@ -240,8 +240,8 @@ void buckets_amend(struct dictionary *dictionary, int64_t bucket, GArray *cells)
 
 static void delete_cells(struct db *db, int64_t bucket)
 {
-	db_value(db, "DELETE FROM histogram WHERE bucket_id = ?", "i", bucket);
-	db_value(db, "DELETE FROM detail WHERE bucket_id = ?", "i", bucket);
+	db_value(db, "DELETE FROM histogram WHERE bucket_id = ?", bucket);
+	db_value(db, "DELETE FROM detail WHERE bucket_id = ?", bucket);
 }
 
 bool buckets_coarsen(struct dictionary *dictionary, int64_t bucket, enum coarsening level)
@@ -262,25 +262,25 @@ bool buckets_coarsen(struct dictionary *dictionary, int64_t bucket, enum coarsen
 		return false;
 	delete_cells(db, bucket);
 	bytes = write_cells(db, bucket, cells);
-	db_value(db, "UPDATE bucket SET folded = 1, bytes = ? WHERE id = ?", "ii", bytes, bucket);
+	db_value(db, "UPDATE bucket SET folded = 1, bytes = ? WHERE id = ?", bytes, bucket);
 	return true;
 }
 
 void buckets_delete(struct db *db, int64_t bucket)
 {
 	delete_cells(db, bucket);
-	db_value(db, "DELETE FROM coverage WHERE bucket_id = ?", "i", bucket);
-	db_value(db, "DELETE FROM bucket WHERE id = ?", "i", bucket);
+	db_value(db, "DELETE FROM coverage WHERE bucket_id = ?", bucket);
+	db_value(db, "DELETE FROM bucket WHERE id = ?", bucket);
 }
 
 void buckets_delete_children(struct db *db, int64_t parent)
 {
-	g_autoptr(GArray) children = db_column(
-		db, db_query(db, "SELECT id FROM bucket WHERE parent_id = ?", "i", parent));
+	g_autoptr(GArray) children =
+		db_column(db, db_query(db, "SELECT id FROM bucket WHERE parent_id = ?", parent));
 
 	for (guint i = 0; i < children->len; i++) {
 		buckets_delete_children(db, g_array_index(children, int64_t, i));
 		buckets_delete(db, g_array_index(children, int64_t, i));
 	}
-	db_value(db, "UPDATE bucket SET finest = 1 WHERE id = ?", "i", parent);
+	db_value(db, "UPDATE bucket SET finest = 1 WHERE id = ?", parent);
 }

@@ -116,12 +116,12 @@ void db_begin(struct db *db)
 	db->failure = 0;
 	if (!sqlite3_get_autocommit(db->handle)) /* even the last rollback failed */
 		db_script(db, "ROLLBACK");
-	db_value(db, "BEGIN IMMEDIATE", "");
+	db_value(db, "BEGIN IMMEDIATE");
 }
 
 int db_commit(struct db *db, struct error *error)
 {
-	db_value(db, "COMMIT", "");
+	db_value(db, "COMMIT");
 	if (db->failure) {
 		for (sqlite3_stmt *open = NULL; (open = sqlite3_next_stmt(db->handle, open));)
 			sqlite3_reset(open);
@@ -130,24 +130,37 @@ int db_commit(struct db *db, struct error *error)
 	return db_result(db, error);
 }
 
-static int bind(sqlite3_stmt *statement, int at, char type, va_list *arguments)
+struct db_parameter db_integer_parameter(int64_t integer)
+{
+	return (struct db_parameter){ SQLITE_INTEGER, .integer = integer };
+}
+
+struct db_parameter db_text_parameter(const char *text)
+{
+	return (struct db_parameter){ SQLITE_TEXT, .pointer = text };
+}
+
+struct db_parameter db_blob_parameter(const GByteArray *blob)
+{
+	return (struct db_parameter){ SQLITE_BLOB, .pointer = blob };
+}
+
+static int bind(sqlite3_stmt *statement, int at, const struct db_parameter *parameter)
 {
 	const GByteArray *blob;
 
-	if (type == 'i')
-		return sqlite3_bind_int64(statement, at, va_arg(*arguments, int64_t));
-	if (type == 't')
-		return sqlite3_bind_text(statement, at, va_arg(*arguments, const char *), -1,
-					 SQLITE_STATIC);
-	blob = va_arg(*arguments, const GByteArray *);
+	if (parameter->type == SQLITE_INTEGER)
+		return sqlite3_bind_int64(statement, at, parameter->integer);
+	if (parameter->type == SQLITE_TEXT)
+		return sqlite3_bind_text(statement, at, parameter->pointer, -1, SQLITE_STATIC);
+	blob = parameter->pointer;
 	return sqlite3_bind_blob(statement, at, blob ? blob->data : NULL, blob ? blob->len : 0,
 				 SQLITE_STATIC);
 }
 
-sqlite3_stmt *db_query(struct db *db, const char *sql, const char *types, ...)
+sqlite3_stmt *db_bind(struct db *db, const char *sql, const struct db_parameter *parameters)
 {
 	sqlite3_stmt *statement = g_hash_table_lookup(db->statements, sql);
-	va_list arguments;
 
 	if (db->failure)
 		return NULL;
@@ -157,10 +170,8 @@ sqlite3_stmt *db_query(struct db *db, const char *sql, const char *types, ...)
 		g_hash_table_insert(db->statements, (char *)sql, statement);
 	}
 	sqlite3_reset(statement);
-	va_start(arguments, types);
-	for (int i = 0; types[i]; i++)
-		succeeded(db, bind(statement, i + 1, types[i], &arguments));
-	va_end(arguments);
+	for (int i = 0; parameters[i].type; i++)
+		succeeded(db, bind(statement, i + 1, &parameters[i]));
 	return statement;
 }
 
@@ -216,7 +227,7 @@ struct wire db_blob(sqlite3_stmt *row, int column)
 
 int64_t db_used_bytes(struct db *db)
 {
-	return (db_value(db, "PRAGMA page_count", "") - db_value(db, "PRAGMA freelist_count", "")) *
+	return (db_value(db, "PRAGMA page_count") - db_value(db, "PRAGMA freelist_count")) *
 	       DB_PAGE_BYTES;
 }
 

@@ -40,10 +40,12 @@ void db_begin(struct db *db);
 int db_commit(struct db *db, struct error *error);
 
 /*
- * `sql` must be a literal. `types` has a letter for each parameter: i for int64_t, t for a string
- * or NULL, b for a GByteArray pointer or NULL. They must last until the statement has been read.
+ * db_query(db, sql, parameters...) returns a statement to read with db_next(). `sql` must be a
+ * literal. Each of up to 10 parameters is an integer, a string or a GByteArray pointer; any other
+ * type does not compile. A null pointer is SQL's NULL. They must last until it has been read.
  */
-sqlite3_stmt *db_query(struct db *db, const char *sql, const char *types, ...);
+#define db_query(db, sql, ...) \
+	db_bind((db), (sql), (const struct db_parameter[]){ __VA_OPT__(DB_10(__VA_ARGS__)){ 0 } })
 bool db_next(struct db *db, sqlite3_stmt *statement);
 /* Runs a statement and returns the first column of its first row, else 0. */
 int64_t db_finish(struct db *db, sqlite3_stmt *statement);
@@ -70,3 +72,34 @@ struct wire db_blob(sqlite3_stmt *row, int column);
 int64_t db_used_bytes(struct db *db);
 /* Roughly what a row with this much text takes, with its entry in an index. */
 int64_t db_row_bytes(int64_t text_bytes);
+
+/* The rest is only for db_query(). */
+
+struct db_parameter {
+	int type; /* SQLITE_INTEGER, SQLITE_TEXT or SQLITE_BLOB; 0 ends a list */
+	int64_t integer;
+	const void *pointer;
+};
+
+sqlite3_stmt *db_bind(struct db *db, const char *sql, const struct db_parameter *parameters);
+struct db_parameter db_integer_parameter(int64_t integer);
+struct db_parameter db_text_parameter(const char *text);
+struct db_parameter db_blob_parameter(const GByteArray *blob);
+
+/* Adding 0 promotes bools, enums and narrow integers. */
+/* clang-format off */
+#define DB_1(value) _Generic((value) + 0,                                       \
+	int: db_integer_parameter, unsigned int: db_integer_parameter,          \
+	int64_t: db_integer_parameter, uint64_t: db_integer_parameter,          \
+	char *: db_text_parameter, const char *: db_text_parameter,             \
+	GByteArray *: db_blob_parameter, const GByteArray *: db_blob_parameter)(value),
+/* clang-format on */
+#define DB_2(first, ...) DB_1(first) __VA_OPT__(DB_1(__VA_ARGS__))
+#define DB_3(first, ...) DB_1(first) __VA_OPT__(DB_2(__VA_ARGS__))
+#define DB_4(first, ...) DB_1(first) __VA_OPT__(DB_3(__VA_ARGS__))
+#define DB_5(first, ...) DB_1(first) __VA_OPT__(DB_4(__VA_ARGS__))
+#define DB_6(first, ...) DB_1(first) __VA_OPT__(DB_5(__VA_ARGS__))
+#define DB_7(first, ...) DB_1(first) __VA_OPT__(DB_6(__VA_ARGS__))
+#define DB_8(first, ...) DB_1(first) __VA_OPT__(DB_7(__VA_ARGS__))
+#define DB_9(first, ...) DB_1(first) __VA_OPT__(DB_8(__VA_ARGS__))
+#define DB_10(first, ...) DB_1(first) __VA_OPT__(DB_9(__VA_ARGS__))

@@ -64,7 +64,7 @@ int db_files_close(const struct db_files *files, struct db *db, struct error *er
 
 	/* This goes through the open descriptors, so it also completes a file that was moved. */
 	db->failure = 0;
-	is_held = !was_emptied(files) && db_value(db, "PRAGMA wal_checkpoint(TRUNCATE)", "");
+	is_held = !was_emptied(files) && db_value(db, "PRAGMA wal_checkpoint(TRUNCATE)");
 	if (!is_gone && db->failure)
 		return db_result(db, error);
 	if (!is_gone && is_held)

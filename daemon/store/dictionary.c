@@ -57,13 +57,13 @@ int64_t dictionary_event(struct dictionary *dictionary, const struct event *even
 		db,
 		"SELECT id FROM event WHERE name = ? AND native = ? AND cpu = ? AND config = ? "
 		"AND config1 = ? AND precise = ?",
-		"tttiii", event->name, event->native, event->cpu, event->config, event->config1,
-		(int64_t)event->precise);
+		event->name, event->native, event->cpu, event->config, event->config1,
+		event->precise);
 	if (!id)
 		id = db_insert(db, "INSERT INTO event VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-			       "tttiiiiitt", event->name, event->native, event->cpu, event->config,
-			       event->config1, (int64_t)event->precise, (int64_t)event->generic,
-			       (int64_t)event->source, event->unit, event->description);
+			       event->name, event->native, event->cpu, event->config,
+			       event->config1, event->precise, event->generic, event->source,
+			       event->unit, event->description);
 	return remember(dictionary->ids, event, id);
 }
 
@@ -72,7 +72,7 @@ static int64_t find_process(struct db *db, const struct process *process, int64_
 	g_autoptr(GByteArray) inner = g_byte_array_new();
 	int64_t id = db_value(
 		db, "SELECT id FROM process WHERE identity = ? AND uid = ? AND cgroup_id = ?",
-		"iii", process->id, (int64_t)process->uid, cgroup);
+		process->id, process->uid, cgroup);
 
 	if (id)
 		return id;
@@ -81,15 +81,15 @@ static int64_t find_process(struct db *db, const struct process *process, int64_
 		wire_put_varint(inner, process->inner[i].pid);
 	}
 	return db_insert(db, "INSERT INTO process VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
-			 "iiiiitiib", process->id, (int64_t)process->uid, cgroup, process->life,
-			 (int64_t)process->pid, process->comm, process->started, process->named,
+			 process->id, process->uid, cgroup, process->life, process->pid,
+			 process->comm, process->started, process->named,
 			 inner->len ? inner : NULL);
 }
 
 static int64_t cgroup_id(struct db *db, const char *path)
 {
-	return db_value(db, "SELECT id FROM cgroup WHERE path = ?", "t", path)
-		       ?: db_insert(db, "INSERT INTO cgroup VALUES (NULL, ?)", "t", path);
+	return db_value(db, "SELECT id FROM cgroup WHERE path = ?", path)
+		       ?: db_insert(db, "INSERT INTO cgroup VALUES (NULL, ?)", path);
 }
 
 static int64_t process_id(struct dictionary *dictionary, const struct process *process)
@@ -101,13 +101,13 @@ static int64_t process_id(struct dictionary *dictionary, const struct process *p
 		return id;
 	id = find_process(db, process, cgroup_id(db, process->cgroup));
 	db_value(db, "UPDATE process SET comm = ?1, named = ?2 WHERE identity = ?3 AND named < ?2",
-		 "tii", process->comm, process->named, process->id);
+		 process->comm, process->named, process->id);
 	/* A new row may have an older name than the process's other rows. */
 	db_value(db,
 		 "UPDATE process SET (comm, named) = (SELECT comm, max(named) FROM process WHERE "
 		 "identity = ?1) "
 		 "WHERE id = ?2 AND named < (SELECT max(named) FROM process WHERE identity = ?1)",
-		 "ii", process->id, id);
+		 process->id, id);
 	return remember(dictionary->ids, process, id);
 }
 
@@ -118,15 +118,14 @@ static int64_t object_id(struct dictionary *dictionary, const struct object *obj
 
 	if (id)
 		return id;
-	id = db_value(db, "SELECT id FROM object WHERE path = ? AND digest = ? AND kind = ?", "tti",
-		      object->path, object->digest, (int64_t)object->kind);
+	id = db_value(db, "SELECT id FROM object WHERE path = ? AND digest = ? AND kind = ?",
+		      object->path, object->digest, object->kind);
 	if (id)
 		db_value(db, "UPDATE object SET advice = ?1 WHERE id = ?2 AND advice IS NOT ?1",
-			 "ti", object->advice, id);
+			 object->advice, id);
 	else
-		id = db_insert(db, "INSERT INTO object VALUES (NULL, ?, ?, ?, ?, ?)", "ttitt",
-			       object->path, object->digest, (int64_t)object->kind,
-			       object->build_id, object->advice);
+		id = db_insert(db, "INSERT INTO object VALUES (NULL, ?, ?, ?, ?, ?)", object->path,
+			       object->digest, object->kind, object->build_id, object->advice);
 	return remember(dictionary->ids, object, id);
 }
 
@@ -139,12 +138,12 @@ static int64_t find_symbol(struct dictionary *dictionary, int64_t object,
 	int64_t id = db_value(db,
 			      "SELECT id FROM symbol WHERE object_id = ? AND offset = ? AND "
 			      "name_hash = ? AND name = ?",
-			      "iiit", object, symbol->offset, hash, name);
+			      object, symbol->offset, hash, name);
 
 	if (id)
 		return id;
 	dictionary->added_bytes += db_row_bytes(strlen(name) + strlen(symbol->linkage_name ?: ""));
-	return db_insert(db, "INSERT INTO symbol VALUES (NULL, ?, ?, ?, ?, ?, ?)", "iiitti", object,
+	return db_insert(db, "INSERT INTO symbol VALUES (NULL, ?, ?, ?, ?, ?, ?)", object,
 			 symbol->offset, hash, name, symbol->linkage_name, symbol->size);
 }
 
@@ -177,12 +176,11 @@ static int64_t stack_id(struct dictionary *dictionary, const struct stack *stack
 		wire_put_signed(blob, caller->offset - caller->symbol->offset);
 	}
 	hash = short_hash(blob->data, blob->len);
-	id = db_value(dictionary->db, "SELECT id FROM stack WHERE hash = ? AND callers = ?", "ib",
-		      hash, blob);
+	id = db_value(dictionary->db, "SELECT id FROM stack WHERE hash = ? AND callers = ?", hash,
+		      blob);
 	if (!id && dictionary->added_bytes < dictionary->max_added_bytes) {
 		dictionary->added_bytes += db_row_bytes(blob->len);
-		id = db_insert(dictionary->db, "INSERT INTO stack VALUES (NULL, ?, ?)", "ib", hash,
-			       blob);
+		id = db_insert(dictionary->db, "INSERT INTO stack VALUES (NULL, ?, ?)", hash, blob);
 	}
 	return remember(dictionary->ids, stack, id ?: CELL_FOLDED_STACK);
 }
@@ -208,7 +206,7 @@ int64_t dictionary_folded_symbol(struct dictionary *dictionary, int64_t symbol)
 
 	if (id)
 		return id;
-	object = db_value(dictionary->db, "SELECT object_id FROM symbol WHERE id = ?", "i", symbol);
+	object = db_value(dictionary->db, "SELECT object_id FROM symbol WHERE id = ?", symbol);
 	id = find_symbol(dictionary, object, &(struct symbol){ .offset = FOLDED_SYMBOL_OFFSET });
 	return remember(dictionary->folded_symbols, ID_KEY(symbol), id);
 }
@@ -217,7 +215,7 @@ int64_t dictionary_folded_process(struct dictionary *dictionary, int64_t process
 {
 	struct db *db = dictionary->db;
 	sqlite3_stmt *row =
-		db_query(db, "SELECT comm, uid, cgroup_id FROM process WHERE id = ?", "i", process);
+		db_query(db, "SELECT comm, uid, cgroup_id FROM process WHERE id = ?", process);
 	struct process folded = { 0 };
 	int64_t cgroup = 0;
 
@@ -228,7 +226,7 @@ int64_t dictionary_folded_process(struct dictionary *dictionary, int64_t process
 	}
 	folded.id = stored_hash(folded.comm, strlen(folded.comm)) >> 1;
 	db_value(db, "UPDATE process SET folded_at = ?1 WHERE id = ?2 AND pid AND folded_at < ?1",
-		 "ii", time, process);
+		 time, process);
 	return find_process(db, &folded, cgroup);
 }
 
@@ -240,14 +238,14 @@ void dictionary_fold_to_user(struct dictionary *dictionary, struct cell *cell)
 	struct db *db = dictionary->db;
 	struct process anyone = {
 		.id = stored_hash(OTHER, strlen(OTHER)) >> 1,
-		.uid = db_value(db, "SELECT uid FROM process WHERE id = ?", "i", cell->process),
+		.uid = db_value(db, "SELECT uid FROM process WHERE id = ?", cell->process),
 		.comm = OTHER,
 	};
 	int64_t kernel =
 		db_value(db,
 			 "SELECT object_id FROM symbol JOIN object ON object.id = object_id "
 			 "WHERE symbol.id = ? AND kind = ?",
-			 "ii", cell->symbol, (int64_t)OBJECT_KERNEL);
+			 cell->symbol, OBJECT_KERNEL);
 
 	cell->process = find_process(db, &anyone, cgroup_id(db, ""));
 	cell->symbol = find_symbol(dictionary, kernel ?: object_id(dictionary, &anywhere),

@@ -29,7 +29,7 @@ static void *get(struct entities *entities, GHashTable *known, int64_t id, const
 
 	if (entity)
 		return entity;
-	row = db_query(entities->db, sql, "i", id);
+	row = db_query(entities->db, sql, id);
 	if (db_next(entities->db, row))
 		entity = make(entities, row);
 	if (entity)

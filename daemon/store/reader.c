@@ -32,7 +32,7 @@ static void begin(struct reader *reader)
 	if (!reader->db.failure)
 		sqlite3_progress_handler(reader->db.handle, STEPS_BETWEEN_CHECKS, is_late, reader);
 	db_script(&reader->db, "BEGIN");
-	reader->sequence = db_value(&reader->db, "SELECT sequence FROM progress", "");
+	reader->sequence = db_value(&reader->db, "SELECT sequence FROM progress");
 }
 
 /* The failures to expect if a full or read-only disk kept the writer from making the database. */
@@ -109,7 +109,7 @@ uint64_t reader_sequence(struct reader *reader)
 
 int64_t reader_oldest(struct reader *reader)
 {
-	return db_value(&reader->db, "SELECT min(start) FROM bucket WHERE parent_id IS NULL", "");
+	return db_value(&reader->db, "SELECT min(start) FROM bucket WHERE parent_id IS NULL");
 }
 
 #define COPY_TEXT(member, row, column) \
@@ -121,8 +121,7 @@ GArray *reader_events(struct reader *reader)
 	sqlite3_stmt *row = db_query(
 		&reader->db,
 		"SELECT id, config, config1, source, precise, generic, name, native, cpu, unit, "
-		"description FROM event ORDER BY id DESC",
-		"");
+		"description FROM event ORDER BY id DESC");
 
 	while (db_next(&reader->db, row)) {
 		struct stored_event stored = { .id = db_int(row, 0),
@@ -151,7 +150,7 @@ GArray *reader_buckets(struct reader *reader, int64_t event, int64_t since, int6
 		"SELECT id, parent_id, start, end, tier, finest, folded, covered, lost, made_up "
 		"FROM bucket CROSS JOIN coverage ON bucket_id = id AND event_id = ? "
 		"WHERE end > ? AND start < ? ORDER BY id",
-		"iii", event, since, until);
+		event, since, until);
 
 	while (db_next(&reader->db, row)) {
 		struct stored_bucket bucket = {
@@ -190,32 +189,30 @@ GArray *reader_processes_by_pid(struct reader *reader, uint32_t pid, bool inner)
 	struct db *db = &reader->db;
 
 	if (!inner)
-		return list_processes(reader, db_query(db, "SELECT id FROM process WHERE pid = ?",
-						       "i", (int64_t)pid));
+		return list_processes(reader,
+				      db_query(db, "SELECT id FROM process WHERE pid = ?", pid));
 	wire_put_varint(encoded, pid);
 	return list_processes(
-		reader,
-		db_query(db, "SELECT id FROM process WHERE instr(inner_pids, ?)", "b", encoded));
+		reader, db_query(db, "SELECT id FROM process WHERE instr(inner_pids, ?)", encoded));
 }
 
 GArray *reader_processes_by_id(struct reader *reader, uint64_t id)
 {
 	return list_processes(
-		reader,
-		db_query(&reader->db, "SELECT id FROM process WHERE identity = ?", "i", id));
+		reader, db_query(&reader->db, "SELECT id FROM process WHERE identity = ?", id));
 }
 
 GArray *reader_boots(struct reader *reader)
 {
 	return db_column(&reader->db,
-			 db_query(&reader->db, "SELECT start FROM boot ORDER BY id DESC", ""));
+			 db_query(&reader->db, "SELECT start FROM boot ORDER BY id DESC"));
 }
 
 GHashTable *reader_marks(struct reader *reader, uint32_t owner)
 {
 	GHashTable *marks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	sqlite3_stmt *row = db_query(&reader->db, "SELECT name, time FROM mark WHERE owner = ?",
-				     "i", (int64_t)owner);
+	sqlite3_stmt *row =
+		db_query(&reader->db, "SELECT name, time FROM mark WHERE owner = ?", owner);
 
 	while (db_next(&reader->db, row))
 		g_hash_table_insert(marks, g_strdup(db_text(row, 0) ?: ""), ID_KEY(db_int(row, 1)));
@@ -234,7 +231,7 @@ static void read_recording_events(struct db *db, const GArray *events,
 	sqlite3_stmt *row = db_query(db,
 				     "SELECT event_id, lost FROM recording_event WHERE "
 				     "recording_id = ? ORDER BY position",
-				     "i", stored->id);
+				     stored->id);
 	struct recording *recording = &stored->recording;
 
 	while (db_next(db, row)) {
@@ -265,8 +262,8 @@ const GPtrArray *reader_recordings(struct reader *reader, uint32_t owner)
 	events = reader_events(reader);
 	row = db_query(
 		&reader->db,
-		"SELECT id, name, start, end, rate FROM recording WHERE owner = ? ORDER BY id", "i",
-		(int64_t)owner);
+		"SELECT id, name, start, end, rate FROM recording WHERE owner = ? ORDER BY id",
+		owner);
 	while (db_next(&reader->db, row)) {
 		struct stored_recording stored = { .id = db_int(row, 0),
 						   .recording = { .owner = owner,
@@ -335,7 +332,7 @@ void reader_scan(struct reader *reader, int64_t bucket, int64_t event, int64_t p
 					      "SELECT event_id, process_id, cells FROM detail "
 					      "WHERE bucket_id = ? AND event_id = ? AND process_id "
 					      "BETWEEN ? AND ?",
-					      "iiii", bucket, event, process, last_process),
+					      bucket, event, process, last_process),
 				     cells);
 	else
 		read_histogram(
@@ -344,7 +341,7 @@ void reader_scan(struct reader *reader, int64_t bucket, int64_t event, int64_t p
 				 "SELECT process_id, symbol_id, samples, value FROM histogram "
 				 "WHERE bucket_id = ? AND event_id = ? AND process_id BETWEEN ? "
 				 "AND ?",
-				 "iiii", bucket, event, process, last_process),
+				 bucket, event, process, last_process),
 			cells);
 	for (guint at = 0; at < cells->len; at++)
 		append_sample(reader, CELL(cells, at), details, samples);

@@ -95,14 +95,14 @@ int64_t recordings_estimate(const struct recording *recording)
 
 int64_t recordings_find_by_name(struct db *db, const struct recording *recording)
 {
-	return db_value(db, "SELECT id FROM recording WHERE owner = ? AND name = ?", "it",
-			(int64_t)recording->owner, recording->name);
+	return db_value(db, "SELECT id FROM recording WHERE owner = ? AND name = ?",
+			recording->owner, recording->name);
 }
 
 void recordings_delete(struct db *db, int64_t id)
 {
-	db_value(db, "DELETE FROM recording_event WHERE recording_id = ?", "i", id);
-	db_value(db, "DELETE FROM recording WHERE id = ?", "i", id);
+	db_value(db, "DELETE FROM recording_event WHERE recording_id = ?", id);
+	db_value(db, "DELETE FROM recording WHERE id = ?", id);
 }
 
 void recordings_write(struct dictionary *dictionary, const struct recording *recording)
@@ -116,20 +116,19 @@ void recordings_write(struct dictionary *dictionary, const struct recording *rec
 	recordings_delete(db, db_value(db,
 				       "SELECT id FROM recording WHERE owner = ? ORDER BY id DESC "
 				       "LIMIT 1 OFFSET ?",
-				       "ii", owner, (int64_t)KEPT_FOR_EACH_OWNER - 1));
+				       owner, KEPT_FOR_EACH_OWNER - 1));
 	id = db_insert(db, "INSERT INTO recording VALUES (NULL, ?, ?, ?, ?, ?, coalesce(?, x''))",
-		       "itiiib", owner, recording->name, recording->start, recording->end,
-		       (int64_t)recording->rate, blob);
+		       owner, recording->name, recording->start, recording->end, recording->rate,
+		       blob);
 	for (unsigned int i = 0; i < recording->event_count; i++)
-		db_value(db, "INSERT INTO recording_event VALUES (?, ?, ?, ?)", "iiii", id,
-			 (int64_t)i, dictionary_event(dictionary, &recording->events[i]),
-			 recording->lost[i]);
+		db_value(db, "INSERT INTO recording_event VALUES (?, ?, ?, ?)", id, i,
+			 dictionary_event(dictionary, &recording->events[i]), recording->lost[i]);
 }
 
 GArray *recordings_load(struct db *db, int64_t id)
 {
 	GArray *cells = g_array_new(FALSE, FALSE, sizeof(struct timed_cell));
-	sqlite3_stmt *row = db_query(db, "SELECT samples FROM recording WHERE id = ?", "i", id);
+	sqlite3_stmt *row = db_query(db, "SELECT samples FROM recording WHERE id = ?", id);
 
 	while (db_next(db, row)) {
 		struct wire blob = db_blob(row, 0);

@@ -9,18 +9,17 @@
 static void copy_cells(struct dictionary *dictionary, int64_t parent, int tier)
 {
 	struct db *db = dictionary->db;
-	g_autoptr(GArray) children = db_column(
-		db, db_query(db, "SELECT id FROM bucket WHERE parent_id = ?", "i", parent));
+	g_autoptr(GArray) children =
+		db_column(db, db_query(db, "SELECT id FROM bucket WHERE parent_id = ?", parent));
 	g_autoptr(GArray) cells = cells_create();
-	int64_t end = db_value(db, "SELECT end FROM bucket WHERE id = ?", "i", parent);
+	int64_t end = db_value(db, "SELECT end FROM bucket WHERE id = ?", parent);
 
 	for (guint i = 0; i < children->len; i++) {
 		buckets_load(db, g_array_index(children, int64_t, i), cells);
 		if (cells->len > MAX_GATHERED) {
 			cells_merge(cells);
 			if (buckets_fold_to_caps(dictionary, cells, &tiers[0], end))
-				db_value(db, "UPDATE bucket SET folded = 1 WHERE id = ?", "i",
-					 parent);
+				db_value(db, "UPDATE bucket SET folded = 1 WHERE id = ?", parent);
 		}
 	}
 	buckets_fill(dictionary, parent, tier, cells);
@@ -31,28 +30,28 @@ static int64_t make_parent(struct dictionary *dictionary, int64_t tier, int64_t 
 			   int64_t last)
 {
 	struct db *db = dictionary->db;
-	int64_t span = db_value(db, "SELECT start / ? FROM bucket WHERE id = ?", "ii",
-				tiers[tier].width, last);
+	int64_t span =
+		db_value(db, "SELECT start / ? FROM bucket WHERE id = ?", tiers[tier].width, last);
 	int64_t parent = db_insert(db,
 				   "INSERT INTO bucket (tier, start, end, first_sequence, "
 				   "last_sequence, finest, marked) "
 				   "SELECT ?, 0, 0, 0, 0, 0, marked FROM bucket WHERE id = ?",
-				   "ii", tier, last);
+				   tier, last);
 
 	db_value(db,
 		 "UPDATE bucket SET parent_id = ? WHERE parent_id IS NULL AND tier = ? AND "
 		 "start / ? = ? AND id <= ?",
-		 "iiiii", parent, child_tier, tiers[tier].width, span, last);
+		 parent, child_tier, tiers[tier].width, span, last);
 	db_value(db,
 		 "UPDATE bucket SET (start, end, first_sequence, last_sequence, folded) = "
 		 "(SELECT min(start), max(end), min(first_sequence), max(last_sequence), "
 		 "max(folded) FROM bucket WHERE parent_id = ?1) WHERE id = ?1",
-		 "i", parent);
+		 parent);
 	db_value(db,
 		 "INSERT INTO coverage SELECT ?1, event_id, sum(covered), sum(lost), sum(made_up) "
 		 "FROM bucket JOIN coverage ON bucket_id = id WHERE parent_id = ?1 GROUP BY "
 		 "event_id",
-		 "i", parent);
+		 parent);
 	copy_cells(dictionary, parent, tier);
 	return parent;
 }
@@ -76,7 +75,7 @@ int rollup_run(struct dictionary *dictionary, int64_t now)
 				 "?2) "
 				 "SELECT max(id) FROM due GROUP BY span UNION SELECT id FROM due "
 				 "WHERE marked AND ?4 ORDER BY 1",
-				 "iiii", tier, width, now, (int64_t)(tier < TIER_COUNT - 1)));
+				 tier, width, now, tier < TIER_COUNT - 1));
 
 		for (guint i = 0; i < ends->len; i++) {
 			make_parent(dictionary, tier, tier - 1, g_array_index(ends, int64_t, i));
@@ -92,14 +91,14 @@ bool rollup_early(struct dictionary *dictionary)
 	struct db *db = dictionary->db;
 	int64_t last;
 
-	db_value(db, "UPDATE bucket SET marked = 0 WHERE marked AND parent_id IS NULL", "");
+	db_value(db, "UPDATE bucket SET marked = 0 WHERE marked AND parent_id IS NULL");
 	/* No bucket is in the span of so early a time, so every span counts as ended. */
 	if (rollup_run(dictionary, INT64_MIN / 2))
 		return true;
 	last = db_value(db,
 			"SELECT max(id) FROM bucket WHERE tier = ? GROUP BY start / ? "
 			"HAVING count(*) > 1",
-			"ii", tier, tiers[tier].width);
+			tier, tiers[tier].width);
 	if (last)
 		buckets_delete_children(db, make_parent(dictionary, tier, tier, last));
 	return last;
@@ -114,7 +113,7 @@ static GArray *beyond_newest(struct db *db, int64_t tier, int64_t kept, bool onl
 				  "AND start / ?2 NOT IN "
 				  "(SELECT start / ?2 FROM bucket WHERE tier = ?1 GROUP BY 1 ORDER "
 				  "BY max(id) DESC LIMIT ?3)",
-				  "iiii", tier, tiers[tier].width, kept, (int64_t)only_parents));
+				  tier, tiers[tier].width, kept, only_parents));
 }
 
 void rollup_expire(struct db *db)

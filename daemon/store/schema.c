@@ -22,7 +22,7 @@ static int check_version(struct error *error)
 	if (access(STORE_FILE, F_OK))
 		return 0;
 	db_open(&db, false);
-	version = db_value(&db, "PRAGMA user_version", "");
+	version = db_value(&db, "PRAGMA user_version");
 	result = db_result(&db, error);
 	db_close(&db);
 	if (version > (int64_t)G_N_ELEMENTS(migrations))
@@ -36,7 +36,7 @@ static int check_version(struct error *error)
 
 static int migrate(struct db *db, struct error *error)
 {
-	int64_t version = db_value(db, "PRAGMA user_version", "");
+	int64_t version = db_value(db, "PRAGMA user_version");
 	int result = db_result(db, error);
 
 	for (size_t next = MAX(version, 0); result == 0 && next < G_N_ELEMENTS(migrations);
@@ -64,7 +64,7 @@ int schema_open(struct db *db, uint64_t log_bytes, struct error *error)
 		return result;
 	db_open(db, true);
 	/* auto_vacuum can be set only on a new file. */
-	if (!db_value(db, "PRAGMA page_count", ""))
+	if (!db_value(db, "PRAGMA page_count"))
 		db_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
 	/* In WAL mode, NORMAL risks only the last commits before a power cut. */
 	db_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");

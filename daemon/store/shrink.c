@@ -135,8 +135,8 @@ static bool coarsen(struct round *round, struct sized_item *bucket, enum coarsen
 	changed = buckets_coarsen(&dictionary, bucket->id, level);
 	dictionary_clear(&dictionary);
 	if (changed && level >= COARSEN_TO_LARGEST) {
-		int64_t bytes = db_value(round->db, "SELECT bytes FROM bucket WHERE id = ?", "i",
-					 bucket->id);
+		int64_t bytes =
+			db_value(round->db, "SELECT bytes FROM bucket WHERE id = ?", bucket->id);
 
 		names_kept *= MIN((double)bytes / MAX(bucket->own_bytes, 1), 1);
 		bucket->own_bytes = bytes;
@@ -235,14 +235,13 @@ static bool delete_marks_over_share(struct round *round)
 {
 	struct db *db = round->db;
 
-	if (db_value(db, "SELECT sum(2 * length(name) + ?) FROM mark", "i", db_row_bytes(0)) <=
+	if (db_value(db, "SELECT sum(2 * length(name) + ?) FROM mark", db_row_bytes(0)) <=
 	    round->room * MARKS_SHARE)
 		return false;
 	db_value(db,
 		 "WITH most AS (SELECT owner, count(*) AS marks FROM mark GROUP BY 1 ORDER BY 2 "
 		 "DESC LIMIT 1) DELETE FROM mark WHERE id IN (SELECT id FROM mark JOIN most "
-		 "USING (owner) ORDER BY id LIMIT (SELECT (marks + 1) / 2 FROM most))",
-		 "");
+		 "USING (owner) ORDER BY id LIMIT (SELECT (marks + 1) / 2 FROM most))");
 	round->lost[LOST_MARKS] += sqlite3_changes(db->handle);
 	return true;
 }
@@ -360,14 +359,14 @@ static int shrink(struct round *round, int64_t target, size_t step_count,
 /* In steps, since every page that moves passes through the log. */
 static void vacuum_to(struct db *db, int64_t bytes)
 {
-	int64_t pages = db_value(db, "PRAGMA page_count", "");
+	int64_t pages = db_value(db, "PRAGMA page_count");
 
 	while (pages * DB_PAGE_BYTES > bytes) {
 		int64_t before = pages;
 
 		db_script(db, "PRAGMA incremental_vacuum(" VACUUM_STEP ")");
-		db_value(db, "PRAGMA wal_checkpoint", "");
-		pages = db_value(db, "PRAGMA page_count", "");
+		db_value(db, "PRAGMA wal_checkpoint");
+		pages = db_value(db, "PRAGMA page_count");
 		if (pages >= before)
 			break;
 	}

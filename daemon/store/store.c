@@ -68,7 +68,7 @@ static int open_existing(struct store *store, struct error *error)
 
 	if (result < 0)
 		return result;
-	store->sequence = db_value(&store->db, "SELECT sequence FROM progress", "");
+	store->sequence = db_value(&store->db, "SELECT sequence FROM progress");
 	return db_result(&store->db, error);
 }
 
@@ -130,7 +130,7 @@ static void write_coverage(struct store *store, struct dictionary *dictionary, i
 			sum.lost += batches[i]->coverage[event].lost;
 			sum.extrapolated += batches[i]->coverage[event].extrapolated;
 		}
-		db_value(&store->db, "INSERT INTO coverage VALUES (?, ?, ?, ?, ?)", "iiiii", bucket,
+		db_value(&store->db, "INSERT INTO coverage VALUES (?, ?, ?, ?, ?)", bucket,
 			 dictionary_event(dictionary, &store->events->events[event]), sum.covered,
 			 sum.lost, sum.extrapolated);
 	}
@@ -154,7 +154,7 @@ static GArray *cells_for(struct bucket_cells *groups, uint64_t sequence)
 					 "SELECT id FROM bucket WHERE finest AND ? BETWEEN "
 					 "first_sequence AND last_sequence "
 					 "ORDER BY id DESC LIMIT 1",
-					 "i", sequence));
+					 sequence));
 		g_hash_table_insert(groups->bucket_of, ID_KEY(sequence), bucket);
 	}
 	cells = g_hash_table_lookup(groups->cells_of, bucket);
@@ -182,13 +182,12 @@ static void write_mark(struct db *db, int64_t bucket, const struct batch *batch)
 {
 	int64_t owner = batch->mark_owner;
 
-	db_value(db, "UPDATE bucket SET marked = 1 WHERE id = ?", "i", bucket);
-	db_value(db, "REPLACE INTO mark VALUES (NULL, ?, ?, ?)", "iti", owner, batch->mark,
-		 batch->end);
+	db_value(db, "UPDATE bucket SET marked = 1 WHERE id = ?", bucket);
+	db_value(db, "REPLACE INTO mark VALUES (NULL, ?, ?, ?)", owner, batch->mark, batch->end);
 	db_value(db,
 		 "DELETE FROM mark WHERE id = (SELECT id FROM mark WHERE owner = ? ORDER BY id "
 		 "DESC LIMIT 1 OFFSET ?)",
-		 "ii", owner, (int64_t)MARKS_FOR_EACH_OWNER);
+		 owner, MARKS_FOR_EACH_OWNER);
 }
 
 /* Files that were set aside count toward the cap, but the database always keeps a share. */
@@ -223,7 +222,7 @@ static bool write_bucket(struct store *store, struct batch *const *batches, size
 		&store->db,
 		"INSERT INTO bucket (tier, start, end, first_sequence, last_sequence, finest) "
 		"VALUES (0, ?, ?, ?, ?, 1)",
-		"iiii", first->start, last->end, first->sequence, last->sequence);
+		first->start, last->end, first->sequence, last->sequence);
 	GHashTableIter each;
 	void *id, *cells;
 
@@ -242,12 +241,12 @@ static bool write_bucket(struct store *store, struct batch *const *batches, size
 			buckets_amend(&groups.dictionary, (intptr_t)id, cells);
 	}
 	if (groups.lost_stacks)
-		db_value(&store->db, "UPDATE bucket SET folded = 1 WHERE id = ?", "i", bucket);
+		db_value(&store->db, "UPDATE bucket SET folded = 1 WHERE id = ?", bucket);
 	if (last->mark)
 		write_mark(&store->db, bucket, last);
-	db_value(&store->db, "INSERT OR IGNORE INTO boot VALUES (NULL, ?, ?)", "ti", store->boot_id,
+	db_value(&store->db, "INSERT OR IGNORE INTO boot VALUES (NULL, ?, ?)", store->boot_id,
 		 first->start);
-	db_value(&store->db, "UPDATE progress SET sequence = ?", "i", last->sequence);
+	db_value(&store->db, "UPDATE progress SET sequence = ?", last->sequence);
 	dictionary_clear(&groups.dictionary);
 	g_hash_table_unref(groups.bucket_of);
 	g_hash_table_unref(groups.cells_of);
@@ -274,8 +273,8 @@ static int reopen_if_closed(struct store *store, struct error *error)
 	if (result == -EBADMSG)
 		result = replace_corrupt_file(store, error);
 	/* With a higher sequence number, new batches would be skipped as already stored. */
-	if (result == 0 && (uint64_t)db_value(&store->db, "SELECT sequence FROM progress", "") >
-				   store->last_offered)
+	if (result == 0 &&
+	    (uint64_t)db_value(&store->db, "SELECT sequence FROM progress") > store->last_offered)
 		result = error_set(error, ESTALE,
 				   STORE_FILE
 				   " was replaced by one that has run for longer: restart "
@@ -294,7 +293,7 @@ static int trim_log(struct store *store, struct error *error)
 	if (store_bytes_on_disk() <= room_for_file(store) + room_for_log(store))
 		return 0;
 	store->db.failure = 0;
-	if (!db_value(&store->db, "PRAGMA wal_checkpoint(TRUNCATE)", ""))
+	if (!db_value(&store->db, "PRAGMA wal_checkpoint(TRUNCATE)"))
 		return 0;
 	return error_set(error, EBUSY,
 			 "a reader is holding the database's log, which has reached --max-disk");
@@ -364,8 +363,7 @@ int store_write(struct store *store, struct batch *const *batches, size_t count,
 	store->last_offered = MAX(store->last_offered, batches[count - 1]->sequence);
 	db_begin(&store->db);
 	/* A commit can report a failure and have happened all the same. */
-	if ((uint64_t)db_value(&store->db, "SELECT sequence FROM progress", "") <
-	    batches[0]->sequence)
+	if ((uint64_t)db_value(&store->db, "SELECT sequence FROM progress") < batches[0]->sequence)
 		whole = write_bucket(store, batches, count);
 	result = db_commit(&store->db, error);
 	if (result == 0) {

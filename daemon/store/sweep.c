@@ -21,7 +21,7 @@ struct sweep {
 
 static GByteArray *bits_create(struct db *db, const char *highest_id)
 {
-	gsize size = CLAMP(db_value(db, highest_id, ""), 0, G_MAXINT32) / 8 + 1;
+	gsize size = CLAMP(db_value(db, highest_id), 0, G_MAXINT32) / 8 + 1;
 
 	return g_byte_array_new_take(g_malloc0(size), size);
 }
@@ -47,7 +47,7 @@ static int64_t mark_name(struct db *db, const struct used_rows *used, int64_t id
 	int64_t bytes = 0;
 
 	for (; used && mark(used, id); used = used->next) {
-		sqlite3_stmt *row = db_query(db, used->size_query, "i", id);
+		sqlite3_stmt *row = db_query(db, used->size_query, id);
 
 		for (id = 0; db_next(db, row); id = db_int(row, 1))
 			bytes += db_row_bytes(db_int(row, 0));
@@ -62,7 +62,7 @@ static int64_t mark_stack(const struct sweep *sweep, int64_t id)
 
 	if (!mark(&sweep->stacks, id))
 		return 0;
-	row = db_query(sweep->db, "SELECT callers FROM stack WHERE id = ?", "i", id);
+	row = db_query(sweep->db, "SELECT callers FROM stack WHERE id = ?", id);
 	while (db_next(sweep->db, row)) {
 		struct wire callers = db_blob(row, 0);
 
@@ -85,7 +85,7 @@ static GArray *list_items(struct db *db, const char *sql)
 {
 	GArray *items = g_array_new(FALSE, FALSE, sizeof(struct sized_item));
 
-	for (sqlite3_stmt *row = db_query(db, sql, ""); db_next(db, row);) {
+	for (sqlite3_stmt *row = db_query(db, sql); db_next(db, row);) {
 		struct sized_item item = { .id = db_int(row, 0),
 					   .owner = db_int(row, 1),
 					   .tier = db_int(row, 2),
@@ -137,12 +137,12 @@ static GArray *mark_recordings(const struct sweep *sweep)
 static void delete_unmarked(struct db *db, const struct used_rows *used, const char *candidates,
 			    int64_t parameter, const char *deletion)
 {
-	sqlite3_stmt *row = db_query(db, candidates, "i", parameter);
+	sqlite3_stmt *row = db_query(db, candidates, parameter);
 
 	/* SQLite allows the current row to be deleted under a scan. */
 	while (db_next(db, row))
 		if (!is_marked(used, db_int(row, 0)))
-			db_value(db, deletion, "i", db_int(row, 0));
+			db_value(db, deletion, db_int(row, 0));
 }
 
 struct inventory sweep_run(struct db *db, int64_t keep_folded_after)

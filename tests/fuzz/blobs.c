@@ -53,14 +53,14 @@ static void read_row(enum blob kind, const GByteArray *blob)
 	db.failure = 0;
 	entities_init(&entities, &db);
 	if (kind == STACK) {
-		db_value(&db, "REPLACE INTO stack VALUES (1, 0, coalesce(?, x''))", "b", blob);
+		db_value(&db, "REPLACE INTO stack VALUES (1, 0, coalesce(?, x''))", blob);
 		g_assert(!entities_stack(&entities, 1) == !!db.failure);
 	} else if (kind == RECORDING) {
 		db_value(&db, "REPLACE INTO recording VALUES (1, 0, '', 0, 0, 1, coalesce(?, x''))",
-			 "b", blob);
+			 blob);
 		g_array_unref(recordings_load(&db, 1));
 	} else {
-		db_value(&db, "REPLACE INTO process VALUES (1, 1, 0, 1, 1, 1, '', 0, 0, ?, 0)", "b",
+		db_value(&db, "REPLACE INTO process VALUES (1, 1, 0, 1, 1, 1, '', 0, 0, ?, 0)",
 			 blob);
 		g_assert(entities_process(&entities, 1));
 	}

@@ -210,7 +210,7 @@ int64_t rig_sql(const char *sql)
 	int64_t value;
 
 	db_open(&db, true);
-	value = db_value(&db, sql, "");
+	value = db_value(&db, sql);
 	require(db_result(&db, &error), &error);
 	db_close(&db);
 	return value;
