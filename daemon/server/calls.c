@@ -5,7 +5,6 @@
 
 #include "common/clock.h"
 #include "common/pool.h"
-#include "ipc/loop.h"
 #include "server/clients.h"
 #include "server/state.h"
 
@@ -28,8 +27,6 @@ struct calls {
 	struct pool *pool;
 	GQueue waiting;
 	GQueue running;
-	int wake;
-	struct loop_event *woken;
 
 	pthread_mutex_t lock; /* guards `done` */
 	GQueue done;
@@ -99,7 +96,7 @@ static void run_report(void *task, void *context)
 	pthread_mutex_lock(&calls->lock);
 	g_queue_push_tail(&calls->done, report);
 	pthread_mutex_unlock(&calls->lock);
-	eventfd_write(calls->wake, 1);
+	eventfd_write(calls->server->wake, 1);
 }
 
 static void report_end(struct report *report)
@@ -116,7 +113,7 @@ static void report_end(struct report *report)
 	g_free(report);
 }
 
-/* Those who do not see everything leave a thread for those who do. */
+/* The last free thread is reserved for trusted callers. */
 static bool may_run(const struct calls *calls, const struct report *report)
 {
 	const struct caller *caller = &report->query.caller;
@@ -169,13 +166,10 @@ static void end_done(struct calls *calls)
 	}
 }
 
-static void on_woken(int wake, short what G_GNUC_UNUSED, void *argument)
+void calls_answer_finished(struct calls *calls)
 {
-	eventfd_t count;
-
-	eventfd_read(wake, &count);
-	end_done(argument);
-	calls_resume(argument);
+	end_done(calls);
+	calls_resume(calls);
 }
 
 static void abandon_report(struct call *call G_GNUC_UNUSED, void *context)
@@ -242,10 +236,7 @@ struct calls *calls_create(struct server *server)
 
 	calls->server = server;
 	calls->pool = pool_create(THREADS, run_report, calls);
-	calls->wake = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-	calls->woken = event_new(server->base, calls->wake, EV_READ | EV_PERSIST, on_woken, calls);
 	pthread_mutex_init(&calls->lock, NULL);
-	event_add(calls->woken, NULL);
 	return calls;
 }
 
@@ -255,7 +246,5 @@ void calls_destroy(struct calls *calls)
 	end_done(calls);
 	while (calls->waiting.length)
 		report_end(g_queue_pop_head_link(&calls->waiting)->data);
-	event_free(calls->woken);
-	close(calls->wake);
 	g_free(calls);
 }

@@ -7,7 +7,7 @@ struct calls;
 struct client;
 struct query;
 
-/* All but a report's own work happens on the event-loop thread. */
+/* Event-loop thread only, except that a query thread reads `request` while it runs the report. */
 struct call {
 	struct rpc_request request;
 	struct client *client; /* NULL once it has gone */
@@ -23,16 +23,18 @@ void calls_destroy(struct calls *calls);
 
 /* Takes over the request. The client is told of the answer, perhaps before this returns. */
 void calls_start(struct calls *calls, struct client *client, struct rpc_request *request);
-/* A report may have been waiting for its user's earlier replies to be read. */
+/* Answers the reports that the query threads have finished, and starts others. */
+void calls_answer_finished(struct calls *calls);
+/* Starts waiting reports. One may have been held until its user read earlier replies. */
 void calls_resume(struct calls *calls);
-/* The call's client has gone. It must still be answered, as a way of freeing it. */
+/* The call's client has gone. The call must still be answered, since that frees it. */
 void call_abandon(struct call *call);
 
 /* These end the call and free it, even if its client has gone. `result` stays the caller's. */
 void call_reply(struct call *call, json_object *result);
 void call_fail(struct call *call, int failure, const struct error *error);
 
-/* A report for nobody on the socket. It sees every sample, but reads only what anyone may read. */
+/* A report that the server runs itself. It sees every sample, but only world-readable files. */
 struct own_report {
 	json_object *params; /* taken over */
 	int (*run)(struct query *query);

@@ -1,16 +1,79 @@
 #include "server/cgroup_watch.h"
 
+#include <glib.h>
+#include <stdbool.h>
+#include <string.h>
+
 #include "common/clock.h"
 #include "common/procfs.h"
-#include "server/cgroup_v1.h"
 
-#define LOOKS_A_BATCH 3
-#define REST 60
-#define REMEMBERED_FOR 900
+#define CONTAINER_ID_LENGTH 64
+#define CHECKS_PER_BATCH 3
+#define IDLE_BATCHES 60
+#define PROBLEM_BATCHES 900
 /* A runtime moves a new process into one hierarchy after another. */
 #define SETTLED_AFTER (250 * NS_PER_MS)
 
 #define GONE (-1)
+
+/* The id or name of the outermost container in a path, to free; NULL if there is none. */
+static char *container_in(const char *path)
+{
+	static const char *const lxc_folders[] = { "/lxc.payload.", "/lxc.payload/", "/lxc/" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(lxc_folders); i++) {
+		const char *folder = strstr(path, lxc_folders[i]);
+		size_t length = strlen(lxc_folders[i]);
+
+		if (folder)
+			return g_strndup(folder, length + strcspn(folder + length, "/"));
+	}
+	for (const char *at = path; *at;) {
+		size_t digits = strspn(at, "0123456789abcdef");
+
+		if (digits == CONTAINER_ID_LENGTH)
+			return g_strndup(at, digits);
+		at += digits ?: 1;
+	}
+	return NULL;
+}
+
+static bool is_in_a_unit(const char *path)
+{
+	return strstr(path, ".service") || strstr(path, ".scope");
+}
+
+/* The kernel leaves this line out if cgroup v2 has never been mounted. */
+static const char *v2_path(char **lines)
+{
+	for (; *lines; lines++)
+		if (g_str_has_prefix(*lines, "0::"))
+			return *lines + strlen("0::");
+	return "/";
+}
+
+enum cgroup_v1_loss cgroup_v1_judge(const char *text)
+{
+	g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+	enum cgroup_v1_loss worst = CGROUP_V1_ABSENT;
+	const char *known = v2_path(lines);
+
+	for (char **line = lines; *line; line++) {
+		g_auto(GStrv) fields = g_strsplit(*line, ":", 3);
+		g_autofree char *container = NULL;
+
+		if (g_strv_length(fields) != 3 || g_str_equal(fields[0], "0"))
+			continue;
+		container = container_in(fields[2]);
+		if (container && !strstr(known, container))
+			return CGROUP_V1_HIDES_CONTAINER;
+		if (g_str_equal(fields[1], "name=systemd") && is_in_a_unit(fields[2]) &&
+		    g_str_equal(known, "/"))
+			worst = CGROUP_V1_HIDES_UNIT;
+		worst = MAX(worst, CGROUP_V1_ADDS_NOTHING);
+	}
+	return worst;
+}
 
 static int judge(int proc, uint32_t pid)
 {
@@ -23,7 +86,7 @@ static void find_suspect(struct cgroup_watch *watch, const struct batch *batch, 
 {
 	const struct process *last = NULL;
 
-	for (int i = 0; i < LOOKS_A_BATCH && batch->samples->len && !watch->rest; i++) {
+	for (int i = 0; i < CHECKS_PER_BATCH && batch->samples->len && !watch->idle_for; i++) {
 		int chosen = g_random_int_range(0, (int)batch->samples->len);
 		const struct process *process =
 			g_array_index(batch->samples, struct sample, chosen).process;
@@ -31,7 +94,7 @@ static void find_suspect(struct cgroup_watch *watch, const struct batch *batch, 
 
 		last = process;
 		if (loss == CGROUP_V1_ABSENT)
-			watch->rest = REST;
+			watch->idle_for = IDLE_BATCHES;
 		if (loss >= CGROUP_V1_HIDES_UNIT) {
 			watch->suspect = process->pid;
 			watch->suspect_was_settled = batch->end - process->started > SETTLED_AFTER;
@@ -40,7 +103,7 @@ static void find_suspect(struct cgroup_watch *watch, const struct batch *batch, 
 	}
 }
 
-/* A second look, so that a process that was being moved raises no alarm. */
+/* Checks the suspect again, in case it was only being moved between cgroups. */
 static bool confirm(struct cgroup_watch *watch, int proc)
 {
 	int loss = judge(proc, watch->suspect);
@@ -58,13 +121,13 @@ void cgroup_watch_tick(struct cgroup_watch *watch, const struct batch *batch, in
 	if (watch->forget_in && !--watch->forget_in)
 		problems_clear(problems, PROBLEM_CGROUP_V1, "",
 			       "cgroup v1 has lately hidden no sampled container or service");
-	if (watch->rest) {
-		watch->rest--;
+	if (watch->idle_for) {
+		watch->idle_for--;
 	} else if (!watch->suspect) {
 		find_suspect(watch, batch, proc);
 	} else if (confirm(watch, proc)) {
-		watch->rest = REST;
-		watch->forget_in = REMEMBERED_FOR;
+		watch->idle_for = IDLE_BATCHES;
+		watch->forget_in = PROBLEM_BATCHES;
 		problems_raise(
 			problems, PROBLEM_CGROUP_V1, "", SPOILS_CGROUPS,
 			"Some containers or services here are set apart only in cgroup v1, "

@@ -6,7 +6,7 @@
 #include "common/containers.h"
 #include "ipc/caller.h"
 #include "ipc/loop.h"
-#include "server/counts.h"
+#include "server/actions.h"
 #include "server/state.h"
 
 #define MAX_CLIENTS 4096
@@ -27,12 +27,11 @@ struct client {
 	struct caller caller;
 	struct bufferevent *stream;
 	struct evbuffer_cb_entry *unread_counter;
-	struct loop_event
-		*turn; /* to read the next request, or to look whether the client has gone */
+	struct loop_event *turn; /* reads the next request, or checks for a hang-up */
 	struct call *call;
 	struct count *count;
 	bool skipping; /* the rest of a line that was too long */
-	bool has_said_all;
+	bool input_ended;
 };
 
 struct clients {
@@ -114,12 +113,12 @@ static bool is_blank(const char *line, size_t length)
 	return !length;
 }
 
-/* Not a watermark: at one, libevent calls back without pause until the input is drained. */
+/* A watermark would not do: once it is reached, libevent calls back in a busy loop. */
 static void pace_reading(struct client *client)
 {
 	if (evbuffer_get_length(bufferevent_get_input(client->stream)) > RPC_MAX_REQUEST)
 		bufferevent_disable(client->stream, EV_READ);
-	else if (!client->has_said_all && !(bufferevent_get_enabled(client->stream) & EV_READ))
+	else if (!client->input_ended && !(bufferevent_get_enabled(client->stream) & EV_READ))
 		bufferevent_enable(client->stream, EV_READ);
 }
 
@@ -132,7 +131,7 @@ static bool read_line(struct client *client)
 	bool too_long = length > RPC_MAX_REQUEST;
 	const char *line;
 
-	if (newline < 0 && (!length || !(too_long || client->skipping || client->has_said_all)))
+	if (newline < 0 && (!length || !(too_long || client->skipping || client->input_ended)))
 		return false;
 	line = (const char *)evbuffer_pullup(input, length);
 	if (too_long && !client->skipping)
@@ -162,7 +161,7 @@ static void on_turn(int unused G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *ar
 
 	if (!busy && read_line(client))
 		take_turn_in(client, 0);
-	else if (client->call ? has_hung_up(client) : !busy && client->has_said_all)
+	else if (client->call ? has_hung_up(client) : !busy && client->input_ended)
 		client_destroy(client);
 	else if (client->call)
 		take_turn_in(client, 1);
@@ -183,7 +182,7 @@ static void on_trouble(struct bufferevent *stream G_GNUC_UNUSED, short what, voi
 	struct calls *calls = client->clients->server->calls;
 
 	if (what == (BEV_EVENT_READING | BEV_EVENT_EOF)) {
-		client->has_said_all = true;
+		client->input_ended = true;
 		take_turn_in(client, 0);
 		return;
 	}
@@ -223,7 +222,7 @@ static void client_create(struct clients *clients, int socket, const struct call
 	bufferevent_enable(client->stream, EV_READ);
 }
 
-/* Half of the room is kept for those who see everything. */
+/* Half of the room is kept for trusted callers. */
 static bool has_room(const struct clients *clients, const struct caller *caller)
 {
 	const struct user *user = g_hash_table_lookup(clients->users, ID_KEY(caller->uid));

@@ -16,9 +16,9 @@ void clients_listen(struct clients *clients, int listener);
 
 const struct caller *client_caller(const struct client *client);
 int client_socket(const struct client *client);
-/* Where it keeps the count that it has started, if any (server/counts.h). */
+/* Where it keeps the count that it has started, if any (server/counts.c). */
 struct count **client_count(struct client *client);
-/* Whether its user has left so much unread that no more should be made for them. */
+/* Whether its user has left so much unread that their next reports should wait. */
 bool client_user_is_behind(const struct client *client);
 
 /* Reads no further request until client_answer(). */

@@ -155,7 +155,7 @@ static const char *locating_event(const struct counting_reply *reply,
 	return best;
 }
 
-/* What the daemon samples is there to be queried. Any other event has to be recorded. */
+/* Suggests `query` for an event that the daemon samples, and `record` for any other. */
 static char *locating_command(const struct counting_reply *reply, const struct event_list *sampled)
 {
 	const char *event = locating_event(reply, sampled);

@@ -1,4 +1,8 @@
-#include "server/counts.h"
+/*
+ * The methods that count: stat, topdown, events, count_start, count_read and count_stop. Each
+ * checks its request, passes it to the collector, and turns the reply into JSON.
+ */
+#include "server/actions.h"
 
 #include <sys/socket.h>
 
@@ -36,7 +40,7 @@ void count_destroy(struct count *count)
 	g_free(count);
 }
 
-static json_object *word_reply(const struct count *count, const struct counting_reply *reply)
+static json_object *describe_reply(const struct count *count, const struct counting_reply *reply)
 {
 	const struct event_list *sampled = count->server->setup->events;
 	const json_object *params = count->call->request.params;
@@ -67,7 +71,7 @@ static void on_reply(int channel, short what G_GNUC_UNUSED, void *argument)
 			&reply->error, EPIPE,
 			"counting has stopped: the daemon is ending, or is short of descriptors");
 	if (!reply->failure)
-		result = word_reply(count, reply);
+		result = describe_reply(count, reply);
 	count->call = NULL;
 	if (reply->failure || count->step == STEP_ONLY || count->step == STEP_STOP)
 		count_destroy(count);

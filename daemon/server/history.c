@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <pthread.h>
+#include <sys/eventfd.h>
 
 #include "common/clock.h"
 #include "common/containers.h"
@@ -31,10 +32,10 @@ struct history {
 	pthread_mutex_t lock; /* guards what follows */
 	uint64_t stored;
 	struct error failure;
-	struct error complaint; /* of what does not stop the storing */
+	struct error warning; /* a fault that does not stop the writes */
 };
 
-/* One or the other. With neither, it checks that the store's files are still there. */
+/* At most one member is set. With neither, the writer checks that the store's files exist. */
 struct task {
 	GPtrArray *batches;
 	struct recording_write *recording;
@@ -90,9 +91,9 @@ static void check_store(struct history *history)
 	if (!store_is_amiss(history->store, &error))
 		error.text[0] = '\0';
 	pthread_mutex_lock(&history->lock);
-	if (error.text[0] && !g_str_equal(error.text, history->complaint.text))
+	if (error.text[0] && !g_str_equal(error.text, history->warning.text))
 		log_line("%s", error.text);
-	history->complaint = error;
+	history->warning = error;
 	pthread_mutex_unlock(&history->lock);
 }
 
@@ -120,6 +121,7 @@ static void run_task(void *element, void *context)
 		write->result =
 			store_write_recording(history->store, &write->recording, &write->error);
 		write->done = true;
+		eventfd_write(write->wake, 1);
 		recording_write_unref(write);
 		return;
 	}
@@ -136,11 +138,12 @@ static void push(struct history *history, struct task task)
 }
 
 struct recording_write *history_store_recording(struct history *history,
-						const struct recording *recording)
+						const struct recording *recording, int wake)
 {
 	struct recording_write *write = g_atomic_rc_box_new0(struct recording_write);
 
 	write->recording = *recording;
+	write->wake = wake;
 	push(history, (struct task){ .recording = model_ref(write) });
 	return write;
 }
@@ -173,7 +176,7 @@ static void drop_oldest(struct history *history, bool stored)
 		history->dropped += g_array_index(batch->samples, struct sample, i).samples;
 }
 
-static void let_go(struct history *history, int64_t now)
+static void drop_unneeded(struct history *history, int64_t now)
 {
 	uint64_t stored = stored_sequence(history);
 	const struct batch *oldest;
@@ -205,7 +208,7 @@ void history_add(struct history *history, struct batch *batch)
 {
 	struct batch *previous = g_queue_peek_tail(&history->batches);
 
-	/* No bucket spans a step of the clock. Until it is pushed, no thread reads this flag. */
+	/* A step of the clock ends the bucket. The writer does not have `previous` yet. */
 	if (history->bucket_start && previous && previous->end != batch->start) {
 		previous->ends_bucket = true;
 		history->bucket_start = 0;
@@ -225,7 +228,7 @@ void history_add(struct history *history, struct batch *batch)
 		push_unstored(history);
 	else if (!pool_backlog(history->writer))
 		push(history, (struct task){ 0 });
-	let_go(history, batch->end);
+	drop_unneeded(history, batch->end);
 }
 
 GPtrArray *history_snapshot(const struct history *history)
@@ -237,7 +240,7 @@ void history_report(struct history *history, struct health *health)
 {
 	health->lost_to_backlog = history->dropped;
 	pthread_mutex_lock(&history->lock);
-	health->store_failure = history->failure.text[0] ? history->failure : history->complaint;
+	health->store_failure = history->failure.text[0] ? history->failure : history->warning;
 	pthread_mutex_unlock(&history->lock);
 }
 

@@ -23,11 +23,12 @@ struct recording_write {
 	int result;
 	struct error error;
 	atomic_bool done;
+	int wake;
 };
 
-/* Takes over the recording's name and samples. */
+/* Takes over the recording's name and samples. The eventfd `wake` is written to after `done`. */
 struct recording_write *history_store_recording(struct history *history,
-						const struct recording *recording);
+						const struct recording *recording, int wake);
 void recording_write_unref(struct recording_write *write);
 
 /* References to the batches, oldest first. */

@@ -17,7 +17,7 @@ struct http {
 	void *context;
 	GQueue arrivals; /* bufferevents that libevent is about to make connections of */
 	struct loop_event *arrived;
-	GQueue idle; /* connections that are owed no answer, the longest silent first */
+	GQueue idle; /* connections with no request under way, the longest idle first */
 };
 
 static void on_closed(struct evhttp_connection *connection, void *argument)
@@ -25,7 +25,7 @@ static void on_closed(struct evhttp_connection *connection, void *argument)
 	g_queue_remove(&((struct http *)argument)->idle, connection);
 }
 
-/* Turning the oldest out, rather than the newest away, lets a scraper in past any idlers. */
+/* At the limit, closes the oldest connection, so that idle ones cannot lock a scraper out. */
 static void add_idle(struct http *http, struct evhttp_connection *connection)
 {
 	if (http->idle.length == MAX_CONNECTIONS)
@@ -33,7 +33,7 @@ static void add_idle(struct http *http, struct evhttp_connection *connection)
 	g_queue_push_tail(&http->idle, connection);
 }
 
-/* libevent 2.1 tells of no new connection, but makes it the argument of its buffer's callbacks. */
+/* libevent 2.1 has no callback for a new connection, so get it from its buffer's callbacks. */
 static void take_arrivals(int unused G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *argument)
 {
 	struct http *http = argument;
@@ -96,7 +96,7 @@ void http_refuse(struct http *http, struct evhttp_request *request, int status, 
 	send_reply(http, request, status, "text/plain; charset=utf-8", body);
 }
 
-/* Takes as long wherever the first wrong byte is. */
+/* The time taken does not depend on which byte is wrong. */
 static bool is_token(const char *given, const char *token)
 {
 	size_t length = strlen(given), wanted = strlen(token), difference = length ^ wanted;

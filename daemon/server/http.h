@@ -1,5 +1,4 @@
-/* A read-only HTTP server with bounded connections and an optional token. Event-loop thread only.
- */
+/* A read-only HTTP server with bounded connections and an optional token. Event-loop thread. */
 #pragma once
 
 #include <glib.h>

@@ -1,4 +1,5 @@
-#include "server/marks.h"
+/* The `mark` method. */
+#include "server/actions.h"
 
 #include "common/clock.h"
 #include "common/containers.h"
@@ -6,7 +7,7 @@
 #include "server/clients.h"
 #include "server/state.h"
 
-/* Each mark ends a bucket, so a flood of them would crowd out everyone's history. */
+/* Each mark ends a bucket, so unlimited marks would fill the store and evict history. */
 #define BURST 60
 #define REFILL (10 * NS_PER_S)
 #define MAX_USERS 4096
@@ -18,7 +19,7 @@ struct pending_mark {
 
 struct marks {
 	GQueue pending;
-	GHashTable *spent_until; /* by uid */
+	GHashTable *spent_until; /* by uid: when that user's allowance will be full again */
 };
 
 struct marks *marks_create(void)
@@ -40,7 +41,7 @@ void marks_destroy(struct marks *marks)
 	g_free(marks);
 }
 
-static int spend(struct marks *marks, const struct caller *caller, struct error *error)
+static int check_rate(struct marks *marks, const struct caller *caller, struct error *error)
 {
 	int64_t now = clock_monotonic();
 	int64_t until = (intptr_t)g_hash_table_lookup(marks->spent_until, ID_KEY(caller->uid));
@@ -65,7 +66,7 @@ void serve_mark(struct server *server, struct call *call)
 	struct error error;
 	int result = named_moment_check_name(param_get(call->request.params, name), &error);
 
-	result = result ?: spend(server->marks, caller, &error);
+	result = result ?: check_rate(server->marks, caller, &error);
 	if (result < 0) {
 		call_fail(call, result, &error);
 		return;

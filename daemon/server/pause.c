@@ -1,4 +1,5 @@
-#include "server/pause.h"
+/* The `pause` and `resume` methods, which are answered once the collector has acted. */
+#include "server/actions.h"
 
 #include "common/clock.h"
 #include "common/log.h"

@@ -1,4 +1,5 @@
-#include "server/recordings.h"
+/* The `record` and `record_stop` methods. */
+#include "server/actions.h"
 
 #include "common/containers.h"
 #include "ipc/loop.h"
@@ -13,7 +14,6 @@
 #define MAX_RECORDINGS 4
 #define MAX_FOR_ORDINARY_USERS 2
 #define NAMES_PATIENCE (3 * NS_PER_S)
-#define WRITE_POLL_US 10000
 
 struct running_recording {
 	struct server *server;
@@ -27,7 +27,6 @@ struct running_recording {
 	struct recording_news news;
 	struct recording recording;
 	struct recording_write *write;
-	struct loop_event *write_timer;
 };
 
 static void destroy(struct running_recording *running)
@@ -39,7 +38,6 @@ static void destroy(struct running_recording *running)
 		resolver_end_recording(server->resolver, running->recorder);
 	event_free(running->readable);
 	close(running->channel);
-	event_free(running->write_timer);
 	g_clear_pointer(&running->write, recording_write_unref);
 	g_free(running->recording.name);
 	g_free(running);
@@ -97,15 +95,12 @@ static const char *why_it_ended(const struct running_recording *running)
 	return running->news.stage == RECORDING_TIME_IS_UP ? "time" : "exited";
 }
 
-static void on_write_timer(int unused G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *argument)
+static void answer(struct running_recording *running)
 {
-	struct running_recording *running = argument;
 	const struct recording_write *write = running->write;
 	g_autoptr(json_object) reply = json_object_new_object();
 	struct error error;
 
-	if (!write->done)
-		return;
 	if (write->result < 0) {
 		fail(running,
 		     error_set(&error, EIO, "cannot store the recording: %s", write->error.text),
@@ -117,6 +112,17 @@ static void on_write_timer(int unused G_GNUC_UNUSED, short what G_GNUC_UNUSED, v
 	json_set_bool(reply, "may_miss_threads", running->news.may_miss_threads);
 	call_reply(running->call, reply);
 	destroy(running);
+}
+
+void recordings_answer_stored(struct server *server)
+{
+	/* Backwards, since answering removes it from the array. */
+	for (guint i = server->recordings->len; i--;) {
+		struct running_recording *running = g_ptr_array_index(server->recordings, i);
+
+		if (running->write && running->write->done)
+			answer(running);
+	}
 }
 
 static void store(struct running_recording *running)
@@ -138,9 +144,9 @@ static void store(struct running_recording *running)
 	}
 	recording->samples = recorder_finish(running->recorder, news->scales);
 	resolver_end_recording(running->server->resolver, g_steal_pointer(&running->recorder));
-	running->write = history_store_recording(running->server->history, recording);
+	running->write =
+		history_store_recording(running->server->history, recording, running->server->wake);
 	recording->name = g_strdup(recording->name);
-	event_add(running->write_timer, &(struct timeval){ 0, WRITE_POLL_US });
 }
 
 void recordings_tick(struct server *server, const struct batch *batch)
@@ -195,8 +201,8 @@ static int parse_bounds(const json_object *params, struct recording_request *req
 	return 0;
 }
 
-/* A period is left for the collector to refuse. */
-static bool is_plainly(const char *event, const char *name)
+/* False for a spelling with terms, such as a period, which the collector then refuses. */
+static bool is_bare_name(const char *event, const char *name)
 {
 	return !strchr(event, '/') && pmu_spells(event, name);
 }
@@ -214,12 +220,12 @@ static int parse_event(const struct server *server, const json_object *params,
 		return error_set(error, EINVAL,
 				 "call_graph: '%.40s' is neither tables, the default, nor lbr",
 				 call_graph);
-	*mem_wait = is_plainly(event, "mem-wait");
+	*mem_wait = is_bare_name(event, "mem-wait");
 	if (*mem_wait && event_list_find(events, EVENT_MEMORY_WAIT) == NO_EVENT)
 		return error_set(
 			error, EINVAL,
 			"mem-wait can be recorded only if it is among the daemon's --events");
-	if (!*mem_wait && !is_plainly(event, "cpu-clock") &&
+	if (!*mem_wait && !is_bare_name(event, "cpu-clock") &&
 	    g_strlcpy(request->event, event, sizeof(request->event)) >= sizeof(request->event))
 		return error_set(error, EINVAL, "event: it is longer than %zu bytes",
 				 sizeof(request->event) - 1);
@@ -248,7 +254,7 @@ static int find_room(struct server *server, const struct caller *caller, uint32_
 	return 0;
 }
 
-static char *make_up_name(uint32_t id)
+static char *default_name(uint32_t id)
 {
 	g_autoptr(GDateTime) now = g_date_time_new_now_local();
 	g_autofree char *time = g_date_time_format(now, "%m%d-%H%M%S");
@@ -294,10 +300,9 @@ void serve_record(struct server *server, struct call *call)
 		.uid = caller->uid,
 		.channel = ends[0],
 		.readable = event_new(server->base, ends[0], EV_READ, on_news, running),
-		.write_timer = event_new(server->base, -1, EV_PERSIST, on_write_timer, running),
 		.recorder = resolver_begin_recording(server->resolver, request.id, mem_wait),
 		.mem_wait = mem_wait,
-		.recording = { .name = name ? g_strdup(name) : make_up_name(request.id),
+		.recording = { .name = name ? g_strdup(name) : default_name(request.id),
 			       .owner = owner_for(caller),
 			       .rate = request.rate },
 	};

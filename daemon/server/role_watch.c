@@ -5,10 +5,10 @@
 #include "ipc/loop.h"
 #include "ipc/stall_watch.h"
 
-/* Ticks also come on request, and in a rush after a delay. */
-#define SHORTEST_TURN (800 * NS_PER_MS)
+/* Ticks can be less than a second apart: on request, or when catching up after a delay. */
+#define MIN_CHECK_INTERVAL (800 * NS_PER_MS)
 #define TICK_IS_LATE_US 1500000
-#define CLOGGED_ANSWERS 2
+#define BLOCKED_ANSWERS 2
 
 /* A process that answers MESSAGE_PING. */
 struct helper {
@@ -20,11 +20,11 @@ struct helper {
 struct role_watch {
 	struct server *server;
 	struct loop_event *no_tick;
-	int64_t turned_at;
+	int64_t checked_at;
 	struct stall_watch collector;
 	struct helper opener;
 	struct helper inspector;
-	unsigned int clogged_answers;
+	unsigned int blocked_answers;
 	struct stall_watch writer;
 	uint64_t writes;
 	bool ignores_abort;
@@ -49,8 +49,8 @@ static void on_inspector(void *helper, struct packet *packet)
 		hear(helper);
 }
 
-/* The watchdog aborts every process. A server that is not at fault stays, to store its samples. */
-static void brace_for_watchdog(struct role_watch *watch)
+/* systemd's watchdog aborts every process. If another role stalled, stay to store the samples. */
+static void update_abort_handling(struct role_watch *watch)
 {
 	bool blameless = !watch->writer.has_stalled &&
 			 (watch->collector.has_stalled || watch->opener.stall.has_stalled ||
@@ -61,11 +61,11 @@ static void brace_for_watchdog(struct role_watch *watch)
 	watch->ignores_abort = blameless;
 }
 
-static void take_turn(struct role_watch *watch)
+static void check_roles(struct role_watch *watch)
 {
 	struct pool_progress writing = history_writer_progress(watch->server->history);
 
-	watch->turned_at = clock_monotonic();
+	watch->checked_at = clock_monotonic();
 	if (watch->opener.owes_answer)
 		stall_watch_wait(&watch->opener.stall);
 	if (watch->inspector.owes_answer)
@@ -76,7 +76,7 @@ static void take_turn(struct role_watch *watch)
 	else
 		stall_watch_hear(&watch->writer);
 	watch->writes = writing.finished;
-	brace_for_watchdog(watch);
+	update_abort_handling(watch);
 }
 
 static void on_no_tick(int unused G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *argument)
@@ -84,7 +84,7 @@ static void on_no_tick(int unused G_GNUC_UNUSED, short what G_GNUC_UNUSED, void 
 	struct role_watch *watch = argument;
 
 	stall_watch_wait(&watch->collector);
-	take_turn(watch);
+	check_roles(watch);
 	event_add(watch->no_tick, &(struct timeval){ 1, 0 });
 }
 
@@ -116,18 +116,18 @@ void role_watch_hear_collector(struct role_watch *watch, const struct packet *pa
 		event_del(watch->no_tick);
 		return;
 	}
-	if (clock_monotonic() - watch->turned_at > SHORTEST_TURN)
-		take_turn(watch);
+	if (clock_monotonic() - watch->checked_at > MIN_CHECK_INTERVAL)
+		check_roles(watch);
 	await_tick(watch);
 }
 
-/* Any user's FUSE mount can clog the opener, so that is told, but kept from the watchdog. */
-static void check_clogging(struct role_watch *watch, bool can_open)
+/* Any user's FUSE mount can block every open, so this is reported but causes no restart. */
+static void check_opens(struct role_watch *watch, bool can_open)
 {
 	struct problems *problems = &watch->server->health.problems;
 
-	watch->clogged_answers = can_open ? 0 : watch->clogged_answers + 1;
-	if (watch->clogged_answers >= CLOGGED_ANSWERS)
+	watch->blocked_answers = can_open ? 0 : watch->blocked_answers + 1;
+	if (watch->blocked_answers >= BLOCKED_ANSWERS)
 		problems_raise(problems, PROBLEM_OPENS_HANG, "", SPOILS_NAMES,
 			       "Every thread of the daemon's opener is waiting for a file, so new "
 			       "programs get no names. Look for a FUSE or NFS mount that does not "
@@ -138,13 +138,13 @@ static void check_clogging(struct role_watch *watch, bool can_open)
 
 void role_watch_hear_opener(struct role_watch *watch, const struct packet *packet)
 {
-	/* Its loop sends these too, and in a storm of them may not get to the ping. */
+	/* These also show that its loop runs, and many of them can delay its answer to the ping. */
 	if (packet->type == MESSAGE_FILE_SEEN)
 		stall_watch_hear(&watch->opener.stall);
 	if (packet->type != MESSAGE_ALIVE)
 		return;
 	hear(&watch->opener);
-	check_clogging(watch, *(const bool *)packet->data);
+	check_opens(watch, *(const bool *)packet->data);
 }
 
 static struct stall_watch watch_for(struct server *server, enum watched_role role, pid_t thread,

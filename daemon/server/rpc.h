@@ -1,7 +1,29 @@
-/* JSON-RPC 2.0 messages, one to a line. Any thread. */
+/* JSON-RPC 2.0 lines, and the methods of common/protocol/methods.def. Any thread. */
 #pragma once
 
-#include "server/methods.h"
+#include "common/protocol/protocol.h"
+#include "query/query.h"
+
+struct call;
+struct server;
+
+/* Runs on the event loop, and must not wait. It answers the call, now or later (server/calls.h). */
+typedef void method_action(struct server *server, struct call *call);
+
+#define ACTION(name, base, callers) method_action serve_##name;
+#include "common/protocol/tables.def"
+
+/* A method has one of `report` and `action`. */
+struct method {
+	const char *name;
+	enum param_group params;
+	enum {
+		ANYONE,
+		TRUSTED /* those who see everything */
+	} callers;
+	int (*report)(struct query *query); /* on a query thread */
+	method_action *action;
+};
 
 struct rpc_request {
 	const struct method *method;

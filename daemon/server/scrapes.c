@@ -39,7 +39,7 @@ static int profile_report(struct query *query)
 {
 	const struct batch *last = query_newest_batch(query);
 	int64_t range = json_get_int(query->params, "seconds") * NS_PER_S;
-	/* Half a tick in, so that jitter adds no batch at the edge. */
+	/* Starts half a tick late, so that jitter cannot bring in one batch too many. */
 	struct selection selection = { .caller = &query->caller,
 				       .event = json_get_text(query->params, "event"),
 				       .since = (last ? last->end : query->now) - range +
@@ -66,7 +66,7 @@ static void send_profile(void *context, int result, const struct query *query)
 			    query->error.text);
 }
 
-/* Returns why the query string will not do, or NULL. */
+/* Returns what is wrong with the query string, or NULL. */
 static const char *read_parameters(const char *text, json_object *params)
 {
 	g_autoptr(GHashTable) given = g_uri_parse_params(text ?: "", -1, "&", 0, NULL);

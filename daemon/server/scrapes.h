@@ -4,8 +4,7 @@
 #include "common/clock.h"
 #include "server/state.h"
 
-/* A profile this short comes from batches, not whole buckets, so scrapes in a row do not overlap.
- */
+/* A profile up to this long is made from batches, so that consecutive scrapes do not overlap. */
 #define SCRAPES_EXACT_RANGE (60 * NS_PER_S)
 
 struct scrapes *scrapes_create(struct server *server);

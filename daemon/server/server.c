@@ -1,5 +1,7 @@
 #include "server/server.h"
 
+#include <sys/eventfd.h>
+
 #include "common/cleanup.h"
 #include "common/clock.h"
 #include "common/log.h"
@@ -10,11 +12,9 @@
 #include "objects/object_cache.h"
 #include "objects/stored_path.h"
 #include "query/health.h"
+#include "server/actions.h"
 #include "server/calls.h"
 #include "server/clients.h"
-#include "server/marks.h"
-#include "server/pause.h"
-#include "server/recordings.h"
 #include "server/role_watch.h"
 #include "server/scrapes.h"
 #include "server/state.h"
@@ -140,12 +140,25 @@ static void on_opener(void *context, struct packet *packet)
 		resolver_take_message(server->resolver, packet);
 }
 
+static void on_woken(int wake, short what G_GNUC_UNUSED, void *argument)
+{
+	struct server *server = argument;
+	eventfd_t count;
+
+	eventfd_read(wake, &count);
+	calls_answer_finished(server->calls);
+	recordings_answer_stored(server);
+}
+
 static void serve(struct server *server, uint64_t sequence)
 {
 	const struct server_setup *setup = server->setup;
 	struct resolver_context *resolving = &server->resolving;
+	struct loop_event *woken;
 
 	server->base = event_base_new();
+	woken = event_new(server->base, server->wake, EV_READ | EV_PERSIST, on_woken, server);
+	event_add(woken, NULL);
 	server->stop_timer = event_new(server->base, -1, EV_PERSIST, on_stop_timer, server);
 	server->context.has_stacks = resolving->has_stacks = setup->has_stacks;
 	resolving->opener_lacks = setup->opener_lacks;
@@ -181,14 +194,17 @@ static void serve(struct server *server, uint64_t sequence)
 	link_destroy(resolving->opener);
 	link_destroy(resolving->collector);
 	event_free(server->stop_timer);
+	event_free(woken);
 	event_base_free(server->base);
 }
 
 int server_run(const struct server_setup *setup, struct error *error)
 {
 	const struct config *config = setup->config;
+	AUTO_FD int wake = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
 	struct server server = {
 		.setup = setup,
+		.wake = wake,
 		.context = { .config = config,
 			     .events = setup->events,
 			     .state_path = setup->state_path,

@@ -1,5 +1,4 @@
-/* The server role: one event loop that resolves samples and frames requests, and threads that work.
- */
+/* The server role: an event loop that names samples and reads requests, and worker threads. */
 #pragma once
 
 #include <sys/types.h>

@@ -10,6 +10,7 @@
 struct server {
 	const struct server_setup *setup;
 	struct event_base *base;
+	int wake; /* an eventfd, which another thread writes to when it has finished a task */
 	struct resolver_context resolving;
 	struct query_context context;
 	struct health health;

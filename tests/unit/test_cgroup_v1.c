@@ -1,11 +1,10 @@
-#include "server/cgroup_v1.h"
+#include "server/cgroup_watch.h"
 
 #include <fcntl.h>
 #include <glib/gstdio.h>
 
 #include "common/cleanup.h"
 #include "common/clock.h"
-#include "server/cgroup_watch.h"
 #include "unit.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

@@ -1,0 +1,29 @@
+/*
+ * What the event loop calls in the methods that run on it (the ACTIONs of methods.def), apart from
+ * the serve_NAME() that starts each. Event-loop thread only.
+ */
+#pragma once
+
+#include "server/calls.h"
+
+/* counts.c: a count that is under way. It belongs to a client, and ends with it. */
+struct count;
+void count_destroy(struct count *count);
+
+/* marks.c: `mark` has the collector end a batch now, and names that moment. */
+struct marks *marks_create(void);
+void marks_destroy(struct marks *marks);
+/* For the batch of a tick that was asked for, before anyone else sees it. */
+void marks_take_batch(struct marks *marks, struct batch *batch);
+
+/* pause.c: for each tick with TICK_ANSWERS_PAUSE, once the server's health is up to date. */
+void pause_answer(struct server *server);
+/* Fails the calls that are still waiting. */
+void pause_finish(struct server *server);
+
+/* recordings.c: after the resolver's tick. */
+void recordings_tick(struct server *server, const struct batch *batch);
+/* Answers the calls whose recordings the writer has finished with. */
+void recordings_answer_stored(struct server *server);
+/* Fails those that are under way. */
+void recordings_clear(struct server *server);
