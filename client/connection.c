@@ -115,7 +115,7 @@ int connection_send(struct connection *connection, const char *method, json_obje
 	for (size_t done = 0; done < length;) {
 		ssize_t sent = send(connection->fd, line + done, length - done, MSG_NOSIGNAL);
 
-		/* A daemon that turns us away may have said why; receiving will tell. */
+		/* A daemon that refuses the connection may have sent a reason to read. */
 		if (sent < 0 && errno == EPIPE)
 			break;
 		if (sent < 0 && errno != EINTR)

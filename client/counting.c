@@ -127,7 +127,7 @@ static int follow(struct counting *counting, const struct program *program, stru
 			counting->interrupted = true;
 			program_pass_signal(counting->signals, program);
 		}
-		/* The daemon speaks unasked only by hanging up, which the next call reports. */
+		/* The socket is readable only if the daemon hung up; the next call reports it. */
 		if (waits[0].revents || waits[2].revents ||
 		    (counting->interrupted && !program->pid))
 			break;

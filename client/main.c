@@ -51,7 +51,7 @@ static int find_command(const char *name, const struct command **found, struct e
 			 spelling_advice(&guess, "", "cachectl --help lists them"));
 }
 
-/* Takes the first word out that is not one of the options that may come before the command. */
+/* Removes and returns the first word other than --socket and --json, which may come first. */
 static const char *take_command_word(char **words)
 {
 	const char *word;

@@ -11,3 +11,6 @@ int options_parse(const struct command *command, char **words, struct invocation
 void invocation_clear(struct invocation *invocation);
 
 void options_print_help(const struct command *command, FILE *out);
+
+/* Names our PID namespace, so that pids in the request and the reply are those that ps shows. */
+void options_add_pid_namespace(json_object *params);

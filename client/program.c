@@ -15,7 +15,7 @@ enum {
 	EXIT_SIGNALLED = 128,
 };
 
-/* Those that are ignored, as under nohup, stay so. */
+/* Leaves out any signal that is being ignored, as under nohup. */
 static sigset_t ending_signals(void)
 {
 	static const int ending[] = { SIGINT, SIGTERM, SIGQUIT, SIGHUP };
@@ -47,7 +47,7 @@ void program_pass_signal(int signals, const struct program *program)
 		kill(program->pid, taken.ssi_signo);
 }
 
-/* The gate closes when the program executes, and otherwise carries back the errno. */
+/* In the child. A successful exec closes `gate`; after a failure, the errno is written to it. */
 static void become(char **argv, int output, int gate)
 {
 	sigset_t set = ending_signals();

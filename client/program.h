@@ -11,7 +11,7 @@
 struct program {
 	const char *name;
 	pid_t pid; /* 0 once it has been reaped */
-	int gate;
+	int gate; /* a socket that the child waits on before it executes */
 };
 
 /*

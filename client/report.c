@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
+#include "client/columns.h"
 #include "client/connection.h"
 #include "client/keys.h"
-#include "client/ratio_columns.h"
 #include "common/clock.h"
 #include "common/moment.h"
 
@@ -51,7 +51,7 @@ char *report_describe_event(const json_object *event)
 	GString *text = g_string_new(NULL);
 
 	g_string_printf(text, "%s: %s", name, report_text(event, "description"));
-	/* An estimate's description says so, and no counter stands behind it. */
+	/* An estimate has no counter to name, and its description says that it is one. */
 	if (g_str_equal(source, "estimate"))
 		return g_string_free(text, FALSE);
 	g_string_append_printf(text, " (%s%s event",

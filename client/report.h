@@ -19,7 +19,7 @@ void report_print(const json_object *report);
 /* The caller frees these four. */
 /* "llc-miss: loads that missed the last level (MEM_LOAD_RETIRED.L3_MISS; exact addresses)" */
 char *report_describe_event(const json_object *event);
-/* "9.09 s in 900 samples, 2 lost" */
+/* "9.09 s from 900 samples, 2 lost" */
 char *report_describe_total(const json_object *report);
 /* "2026-03-01 14:30:00 to 14:31:00: " and the total. */
 char *report_describe_range(const json_object *report);

@@ -3,7 +3,7 @@
 #include "common/text.h"
 
 #define NARROWEST_CUT 8
-/* In a pipe, one huge name runs over its column rather than push every row out. */
+/* In a pipe, a cell wider than this overflows its column, so that other rows stay narrow. */
 #define WIDEST_PADDING 60
 
 struct column {
@@ -74,12 +74,6 @@ void table_addf(struct table *table, const char *format, ...)
 	table_add(table, text);
 }
 
-void table_end_row(struct table *table)
-{
-	while (table->cells->len % table->columns->len)
-		table_add(table, NULL);
-}
-
 size_t table_columns(const struct table *table)
 {
 	return table->columns->len;
@@ -90,7 +84,7 @@ size_t table_rows(const struct table *table)
 	return table->columns->len ? table->cells->len / table->columns->len : 0;
 }
 
-/* The column that can best spare a character, or NULL. Symbols are what people came to read. */
+/* The column to narrow next, or NULL. A symbol matters most, so its column is favoured. */
 static struct column *roomiest(const struct table *table)
 {
 	struct column *found = NULL;

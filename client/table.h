@@ -1,6 +1,6 @@
 /*
  * A table of text: add the columns, then the cells row by row. Cells may hold any bytes, and are
- * escaped here. On a terminal the widest columns give way; in a pipe nothing is cut.
+ * escaped here. On a terminal the widest columns are cut to fit; in a pipe nothing is cut.
  */
 #pragma once
 
@@ -30,8 +30,6 @@ void table_add_text_column(struct table *table, const char *title, enum cut cut)
 /* The next cell; NULL is an empty one. */
 void table_add(struct table *table, const char *text);
 void table_addf(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* Leaves the rest of a row empty. */
-void table_end_row(struct table *table);
 
 /* To standard output. The titles are left out if all are empty. */
 void table_print(struct table *table);

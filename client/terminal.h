@@ -1,4 +1,4 @@
-/* Text measured in a terminal's columns, and the little pictures drawn with it. */
+/* Text measured in a terminal's columns, and bars and sparklines. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +7,7 @@
 /* Of standard output; 0 if it is not a terminal, and then nothing should be cut. */
 int terminal_columns(void);
 bool terminal_has_unicode(void);
-/* Standard output is a terminal, and neither NO_COLOR nor TERM=dumb objects. */
+/* Standard output is a terminal, and neither NO_COLOR nor TERM=dumb is set. */
 bool terminal_has_color(void);
 
 /* Prints one line with control bytes escaped: the way to show anything that a reply holds. */
@@ -17,7 +17,7 @@ void terminal_say(const char *format, ...) __attribute__((format(printf, 1, 2)))
 
 int terminal_width(const char *text);
 
-/* What may go when text is too wide. */
+/* Which part is dropped when text is too wide. */
 enum cut {
 	CUT_NEVER,
 	CUT_END,
@@ -28,7 +28,7 @@ enum cut {
 
 char *terminal_fit(const char *text, int width, enum cut cut);
 
-/* `fraction` of `width` columns. Anything above nothing shows. */
+/* `fraction` of `width` columns. Any fraction above 0 is visible. */
 char *terminal_bar(double fraction, int width);
 /* One column a value, as high as its part of `peak`. */
 char *terminal_sparkline(const double *values, size_t count, double peak);

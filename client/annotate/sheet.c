@@ -164,7 +164,7 @@ static void add_instruction(struct writer *writer, const json_object *instructio
 		 text->str);
 }
 
-/* For a boundary at the start of this instruction, or within the one before. */
+/* Marks a cache line's boundary at the start of this instruction, or within the one before. */
 static void add_boundary(struct writer *writer, const json_object *instruction,
 			 const json_object *before)
 {

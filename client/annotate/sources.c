@@ -20,7 +20,7 @@ struct source_file {
 	GArray *runs;
 };
 
-/* Files that have one thing wrong. */
+/* The files that share a fault: they are missing, or newer than the code. */
 struct troubled {
 	const char *first;
 	int count;
@@ -153,7 +153,7 @@ static bool mentions(const char *line, const char *word)
 	return false;
 }
 
-/* Where several runs have the number, it is in the first that has named the function by then. */
+/* If several runs have that line number, takes the first that names the function by that line. */
 static const char *find_line(const struct source_file *file, int64_t number, const char *function)
 {
 	const char *only = NULL;

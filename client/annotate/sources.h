@@ -1,4 +1,4 @@
-/* Source files, read here so that it is with the caller's rights. */
+/* Source files. The client reads them, so that the caller's own permissions apply. */
 #pragma once
 
 #include <stdint.h>
@@ -8,8 +8,8 @@
 struct sources;
 
 /*
- * `folder`, unless NULL, is tried first, under each ending of a file's path. `built` is when the
- * code was built, in epoch seconds, or 0.
+ * A file is first looked for in `folder`, unless that is NULL, under each suffix of its path.
+ * `built` is when the code was built, in epoch seconds, or 0.
  */
 struct sources *sources_create(const char *folder, int64_t built);
 void sources_destroy(struct sources *sources);
@@ -22,6 +22,5 @@ DEFINE_AUTO(sources, sources_destroy)
 const char *sources_line(struct sources *sources, const char *path, int64_t line,
 			 const char *function);
 
-/* Sentences on the files so far that were missing, or newer than the code. The caller frees them.
- */
+/* Notes on the files that were missing, or newer than the code. The caller frees them. */
 GPtrArray *sources_remarks(const struct sources *sources);

@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "client/event_columns.h"
+#include "client/columns.h"
 #include "client/report.h"
 
 #define INDENT 4
@@ -88,7 +88,7 @@ static char *describe_bits(int64_t bits)
 	return g_strdup_printf("%" PRId64 " byte%s", bits / 8, plural);
 }
 
-/* Returns the unused bits among the outermost members. A hole follows its member's own members. */
+/* Returns the unused bits among the outermost members. A hole is listed after nested members. */
 static int64_t add_fields(struct sheet *sheet, const json_object *fields, size_t *next,
 			  int64_t depth)
 {

@@ -13,7 +13,7 @@ static char *join_notes(const json_object *notes)
 	return g_string_free(text, FALSE);
 }
 
-/* Standard output is the linker's, so all that is for the reader goes to standard error. */
+/* Standard output is input for the linker, so messages go to standard error. */
 static int print(const json_object *report, struct error *error)
 {
 	const json_object *rows = json_get(report, "rows"), *notes = json_get(report, "notes");

@@ -2,7 +2,7 @@
 #include <poll.h>
 
 #include "client/connection.h"
-#include "client/filters.h"
+#include "client/options.h"
 #include "client/program.h"
 #include "client/report.h"
 #include "client/table.h"
@@ -35,7 +35,7 @@ static int take_progress(const char *method G_GNUC_UNUSED, json_object *progress
 	return 0;
 }
 
-/* An interrupt ends a command, and with it the recording; with no command, it ends only that. */
+/* A signal goes to the command, whose exit ends the recording. With no command, stop it here. */
 static void take_signal(struct run *run)
 {
 	g_autoptr(json_object) params = json_object_new_object();
@@ -86,7 +86,7 @@ static int print_report(struct run *run, json_object *recording, struct error *e
 	param_set(params, by, json_get_text(invocation->local, "by") ?: "symbol");
 	json_object_object_add(params, PARAM_NAME(limit),
 			       json_object_get(json_get(invocation->local, "limit")));
-	filters_add_pid_namespace(params);
+	options_add_pid_namespace(params);
 	failure = connection_call_once(invocation->socket, "query", params, &report, error);
 	if (failure)
 		return error_set(error, -failure, "%s; the recording is stored as '%s'",

@@ -56,7 +56,7 @@ static void print_problems(const json_object *problems)
 		putchar('\n');
 }
 
-/* A count that is withheld from this caller is not a zero. */
+/* A count that this caller may not see is null, and must not be shown as zero. */
 static void add_count(struct table *table, const json_object *object, const char *key)
 {
 	if (json_get(object, key))

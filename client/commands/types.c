@@ -1,4 +1,4 @@
-#include "client/event_columns.h"
+#include "client/columns.h"
 #include "client/report.h"
 
 static void print(const json_object *report)

@@ -2,14 +2,14 @@
 
 #include <inttypes.h>
 
-#include "client/ratio_columns.h"
+#include "client/columns.h"
 #include "client/report.h"
 #include "common/containers.h"
 #include "common/moment.h"
 
 #define LONGEST_HISTORY 30
 
-/* Names come first: the history has what a line can spare. */
+/* The history gets only the width that the names leave over. */
 static size_t history_seconds(const json_object *report, int width)
 {
 	bool long_names = keys_include(report, KEY_symbol) || keys_include(report, KEY_object) ||
@@ -45,7 +45,7 @@ static void add_columns(struct table *table, const json_object *report, size_t s
 	g_autofree char *rate = g_strconcat(value, "/s", NULL);
 	g_autofree char *history = g_strdup_printf("LAST %zus", seconds);
 
-	/* Wide enough for any value, so that the columns stand still. */
+	/* Wide enough for any value, so that the columns do not shift between frames. */
 	table_add_column(table, (struct table_column){ "SHARE", true, .least_width = 6 });
 	table_add_column(table, (struct table_column){ rate, true, .least_width = 7 });
 	table_add_number_column(table, "SAMPLES");

@@ -11,8 +11,8 @@
 #include "common/clock.h"
 
 #define PATIENCE (3 * NS_PER_S)
-/* How long a key's redraw is held for the reply that it asked for, to spare a blank flash. */
-#define GRACE (150 * NS_PER_MS)
+/* After a key, the redraw waits this long for the new reply, so that no empty list flashes up. */
+#define REDRAW_DELAY (150 * NS_PER_MS)
 
 struct live {
 	const char *socket;
@@ -99,8 +99,8 @@ static void loop(struct live *live, const struct screen *screen, int signals)
 			ask(live);
 		elapsed = clock_monotonic() - live->asked;
 		wait = NS_PER_S - elapsed % NS_PER_S;
-		if (live->waiting && !view->report && elapsed < GRACE)
-			wait = GRACE - elapsed;
+		if (live->waiting && !view->report && elapsed < REDRAW_DELAY)
+			wait = REDRAW_DELAY - elapsed;
 		else
 			screen_draw(screen, view);
 		if (live->waiting)
@@ -136,7 +136,7 @@ int live_run(const struct invocation *invocation, struct error *error)
 	AUTO_FD int signals = -1;
 	struct live live = { invocation->socket, view, .asked = clock_monotonic(),
 			     .frames_left = json_get_int(invocation->local, "frames") - 1 };
-	/* Before the screen is taken, so that a mistake gets its one plain line. */
+	/* Asks before curses starts, so that a bad option is reported as an ordinary error. */
 	int failure = connection_call_once(live.socket, "top", params, &report, error);
 
 	if (failure)

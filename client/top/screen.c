@@ -58,7 +58,7 @@ static void choose_styles(struct screen *screen)
 
 struct screen *screen_create(void)
 {
-	/* A terminal newer than this host's terminfo almost always speaks xterm. */
+	/* A terminal newer than this host's terminfo almost always understands xterm's codes. */
 	SCREEN *terminal = newterm(NULL, stdout, stdin);
 	struct screen *screen;
 
@@ -227,7 +227,7 @@ static void draw_report(const struct screen *screen, struct view *view)
 	json_object *notes = json_get(view->report, "notes");
 	int line = draw_rows(screen, view) + 1;
 
-	/* The tab above has the name already. */
+	/* Skips the event's name, which the line above shows. */
 	put_line(screen, LINE_MEANING, PLAIN, strstr(meaning, ": ") + 2);
 	put_line(screen, LINE_SUMMARY, PLAIN, summary);
 	if (!view->rows->len && json_length(json_get(view->report, "rows")))

@@ -1,8 +1,8 @@
 /* What the full-screen `top` is showing. It knows nothing of the terminal or the socket. */
 #pragma once
 
+#include "client/annotate/sheet.h"
 #include "client/keys.h"
-#include "client/top/pager.h"
 #include "common/error.h"
 
 enum view_sort {
@@ -25,6 +25,13 @@ struct level {
 	GString *filter;
 	char *chosen; /* the row that the cursor follows; NULL to stay on the first */
 	int cursor, scroll;
+};
+
+/* An annotated function, which is shown over the list until it is closed. */
+struct pager {
+	json_object *params; /* for the method `annotate` */
+	struct sheet *sheet; /* NULL until the reply comes */
+	int first; /* the line at the top of the screen */
 };
 
 struct view {
@@ -67,3 +74,7 @@ void view_step_event(struct view *view, int step);
 void view_step_grouping(struct view *view);
 void view_step_mode(struct view *view);
 void view_step_sort(struct view *view);
+
+/* `page` is how many lines fit. It opens at the hottest instruction. */
+void pager_show(struct pager *pager, const json_object *report, int page);
+void pager_move(struct pager *pager, int lines, int page);

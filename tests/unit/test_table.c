@@ -64,7 +64,7 @@ TEST(a_table_escapes_aligns_and_cuts_only_for_a_terminal)
 	table_addf(table, "%d", 7);
 	table_add(table, "漢\033[2J and more");
 	table_add(table, "8");
-	table_end_row(table);
+	table_add(table, NULL);
 	assert_int_equal(table_rows(table), 3);
 	table_lay_out(table, 0);
 	expect_cell(table, 1, 0, "    7");
