@@ -1,7 +1,7 @@
 /*
  * The server's side of a conversation with the inspector. Each conversation has a new sandboxed
  * process to itself, and starts with one packet: the job, its arguments and its envelopes.
- * Replies are untrusted, since a file may have taken the process over.
+ * Replies are untrusted, since a malicious file may have taken control of that process.
  */
 #pragma once
 
@@ -35,8 +35,7 @@ enum inspect_reply {
 
 #define INSPECT_MAX_REPLY (64 << 20)
 
-/* Starts a job without waiting and returns the conversation; closing it ends the job. Any thread.
- */
+/* Starts a job and returns the conversation, whose closing ends it. Never waits. Any thread. */
 int inspection_start(int inspector, const struct packet_out *job);
 
 /*
@@ -45,6 +44,38 @@ int inspection_start(int inspector, const struct packet_out *job);
  */
 int inspection_read(int conversation, GByteArray *reply, struct error *error);
 
-/* Runs a job to its first reply, or to `deadline` on the monotonic clock. Not in the event loop. */
+/*
+ * Reads a whole reply. Gives up at `deadline`, on the monotonic clock, or once the descriptor
+ * `abandon` (-1 for none) is readable. Not in the event loop.
+ */
+int inspection_wait(int conversation, int64_t deadline, int abandon, GByteArray *reply,
+		    struct error *error);
+/* Starts a job, and waits in that way for its first reply. */
 int inspection_run(int inspector, const struct packet_out *job, int64_t deadline, GByteArray *reply,
 		   struct error *error);
+
+/* The rest runs jobs from the event loop, a few at a time. Event-loop thread only. */
+
+struct event_base;
+struct jobs;
+struct running_job;
+
+/* Gets a reply, which it may keep a reference to; or NULL and why there is none. */
+typedef void job_callback(void *context, GByteArray *reply, const char *failure);
+
+struct jobs *jobs_create(struct event_base *base, int inspector);
+/* Every job's owner must have cancelled it. */
+void jobs_destroy(struct jobs *jobs);
+/* Jobs, other than streams, that are waiting or running. */
+unsigned int jobs_backlog(const struct jobs *jobs);
+
+/* Calls `done` once, later, and the job is gone by then. The descriptors stay the caller's. */
+struct running_job *jobs_start(struct jobs *jobs, const struct packet_out *job, job_callback *done,
+			       void *context);
+/* A stream starts at once and has no deadline. `take` gets each reply; a NULL ends the job. */
+struct running_job *jobs_stream(struct jobs *jobs, const struct packet_out *job, job_callback *take,
+				void *context);
+/* Sends a further packet to a stream, or fails rather than wait. */
+int jobs_send(struct running_job *job, const struct packet_out *packet);
+/* Ends `*job`, if there is one, with no further call, and clears the pointer. */
+void jobs_cancel(struct running_job **job);

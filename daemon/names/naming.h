@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/host_clock.h"
-#include "ipc/inspector_jobs.h"
+#include "ipc/inspection.h"
 #include "ipc/link.h"
 #include "ipc/messages.h"
 #include "model/code.h"

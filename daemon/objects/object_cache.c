@@ -1,8 +1,8 @@
 #include "objects/object_cache.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <stdatomic.h>
+#include <sys/eventfd.h>
 
 #include "common/cleanup.h"
 #include "common/clock.h"
@@ -23,6 +23,7 @@ struct object_cache {
 	int inspector;
 	struct pool *thread;
 	atomic_bool closing;
+	int abandon; /* an eventfd, which ends the wait for the inspector once `closing` is set */
 	atomic_bool has_lost_copies;
 };
 
@@ -37,13 +38,9 @@ static bool next_reply(struct object_cache *cache, const struct task *task, int 
 		       GByteArray *reply)
 {
 	struct error error;
-	int result = -EAGAIN;
 
 	g_byte_array_set_size(reply, 0);
-	while (!cache->closing && clock_monotonic() < task->deadline &&
-	       (result = inspection_read(conversation, reply, &error)) == -EAGAIN)
-		poll(&(struct pollfd){ .fd = conversation, .events = POLLIN }, 1, 100);
-	return result == 0;
+	return inspection_wait(conversation, task->deadline, cache->abandon, reply, &error) == 0;
 }
 
 static bool receive_contents(struct object_cache *cache, const struct task *task, int conversation,
@@ -176,6 +173,7 @@ struct object_cache *object_cache_create(const char *state_dir, uint64_t capacit
 	cache->folder = object_folder_create(path, capacity);
 	cache->capacity = capacity;
 	cache->inspector = inspector;
+	cache->abandon = eventfd(0, EFD_CLOEXEC);
 	cache->thread = pool_create(1, run_task, cache);
 	return cache;
 }
@@ -185,7 +183,9 @@ void object_cache_destroy(struct object_cache *cache)
 	for (int waited = 0; waited < CLOSING_PATIENCE_MS && !object_cache_idle(cache); waited++)
 		g_usleep(1000);
 	cache->closing = true;
+	eventfd_write(cache->abandon, 1);
 	pool_destroy(cache->thread);
+	fd_close(&cache->abandon);
 	object_folder_destroy(cache->folder);
 	g_free(cache);
 }

@@ -1,3 +1,4 @@
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
@@ -111,11 +112,30 @@ TEST(the_sandbox_allows_nothing_but_reading_and_computing)
 	sandbox_destroy(sandbox);
 }
 
+TEST(a_wait_ends_at_its_deadline_or_when_abandoned)
+{
+	g_autoptr(GByteArray) reply = g_byte_array_new();
+	AUTO_FD int abandon = eventfd(0, EFD_CLOEXEC);
+	int64_t now = clock_monotonic();
+	struct error error;
+	int ends[2];
+
+	assert_int_equal(packet_socketpair(ends), 0);
+	assert_int_equal(inspection_wait(ends[0], now + NS_PER_MS, abandon, reply, &error),
+			 -ETIMEDOUT);
+	eventfd_write(abandon, 1);
+	assert_int_equal(inspection_wait(ends[0], now + 60 * NS_PER_S, abandon, reply, &error),
+			 -ECANCELED);
+	close(ends[0]);
+	close(ends[1]);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_file_is_known_by_more_than_its_build_id),
 		cmocka_unit_test(a_failed_job_says_why),
+		cmocka_unit_test(a_wait_ends_at_its_deadline_or_when_abandoned),
 		cmocka_unit_test(the_sandbox_allows_nothing_but_reading_and_computing),
 	};
 
