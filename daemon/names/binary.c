@@ -188,17 +188,10 @@ static void check_fetch(struct binary *binary, int64_t now)
 	}
 }
 
-static char *debug_file_path(const struct binary *binary)
-{
-	const char *id = binary->identity.build_id;
-
-	return g_strdup_printf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", id, id + MIN(strlen(id), 2));
-}
-
 /* Whoever has just followed the advice of `status` should not have to wait for the next look. */
 static void check_installed(struct binary *binary, int64_t now)
 {
-	g_autofree char *path = debug_file_path(binary);
+	g_autofree char *path = paths_by_build_id(binary->identity.build_id, ".debug");
 	bool installed = access(path, F_OK) == 0;
 
 	if (installed && !binary->debug_installed)
@@ -228,7 +221,7 @@ bool binary_awaits_fetch(const struct binary *binary, int64_t now)
 
 char *binary_advice(const struct binary *binary, const char *path)
 {
-	g_autofree char *debug_file = debug_file_path(binary);
+	g_autofree char *debug_file = paths_by_build_id(binary->identity.build_id, ".debug");
 
 	if (!binary->table)
 		return g_strdup_printf("it could not be read: %s", binary->failure);
@@ -236,7 +229,7 @@ char *binary_advice(const struct binary *binary, const char *path)
 		return NULL;
 	if (!binary->identity.build_id[0])
 		return g_strdup("it is stripped and has no build id: build it with its symbols");
-	if (g_str_has_prefix(path, "/usr/") && !g_str_has_prefix(path, "/usr/local/"))
+	if (paths_is_packaged(path))
 		return g_strdup("it is stripped: install its package's debug symbols (-dbgsym, "
 				"-dbg or -debuginfo), or set debuginfod");
 	return g_strdup_printf("it is stripped: install its debug file as %s", debug_file);

@@ -19,23 +19,6 @@ bool open_debug_request_is_valid(const struct find_debug_message *request)
 	       !strchr(request->debug_link, '/');
 }
 
-static GPtrArray *candidate_paths(const char *binary, const struct find_debug_message *request)
-{
-	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-	g_autofree char *folder = g_path_get_dirname(binary);
-	const char *link = request->debug_link;
-
-	if (strlen(request->build_id) > 2)
-		g_ptr_array_add(paths, g_strdup_printf(DEBUG_ROOT "/.build-id/%.2s/%s.debug",
-						       request->build_id, request->build_id + 2));
-	if (*link) {
-		g_ptr_array_add(paths, g_build_filename(folder, link, NULL));
-		g_ptr_array_add(paths, g_build_filename(folder, ".debug", link, NULL));
-		g_ptr_array_add(paths, g_build_filename(DEBUG_ROOT, folder, link, NULL));
-	}
-	return paths;
-}
-
 /* Everyone who runs a binary shares its names, so only its owner or root may supply them. */
 static bool may_supply_names(int file, const struct stat *status, const struct debug_search *search)
 {
@@ -56,7 +39,8 @@ static bool is_among(const struct stat *status, const struct stat *found, size_t
 size_t open_debug(int proc, const struct sampled_thread *by, const struct debug_search *search,
 		  const struct find_debug_message *request, int files[MAX_DEBUG_CANDIDATES])
 {
-	g_autoptr(GPtrArray) paths = candidate_paths(search->path, request);
+	g_autoptr(GPtrArray) paths =
+		paths_of_debug_file(search->path, request->build_id, request->debug_link);
 	const int roots[] = { search->root, -1 };
 	struct stat found[MAX_DEBUG_CANDIDATES];
 	size_t count = 0;

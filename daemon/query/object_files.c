@@ -107,33 +107,20 @@ static bool try_debug_file(struct object_files *files, int envelope)
 	return files->has_dwarf;
 }
 
-static char *path_by_build_id(const char *id, const char *suffix)
-{
-	return g_strdup_printf(DEBUG_ROOT "/.build-id/%.2s/%s%s", id, id + MIN(strlen(id), 2),
-			       suffix);
-}
-
 static void find_debug_file(struct object_files *files, const struct object *object,
 			    const char *link)
 {
-	g_autofree char *folder = g_path_get_dirname(object->path);
-	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+	const char *build_id = object->build_id ?: "";
+	g_autoptr(GPtrArray) paths = paths_of_debug_file(object->path, build_id, link);
 	struct file_facts facts;
 	int fetched;
 
-	if (object->build_id)
-		g_ptr_array_add(paths, path_by_build_id(object->build_id, ".debug"));
-	if (*link) {
-		g_ptr_array_add(paths, g_build_filename(folder, link, NULL));
-		g_ptr_array_add(paths, g_build_filename(folder, ".debug", link, NULL));
-		g_ptr_array_add(paths, g_build_filename(DEBUG_ROOT, folder, link, NULL));
-	}
 	if (try_debug_file(files, open_cached(files->query, object->digest, CACHED_DEBUG, &facts)))
 		return;
 	for (guint i = 0; i < paths->len; i++)
 		if (try_debug_file(files, open_path(files->query, paths->pdata[i], &facts)))
 			return;
-	fetched = fetcher_find(files->query->context->fetcher, object->build_id ?: "");
+	fetched = fetcher_find(files->query->context->fetcher, build_id);
 	files->debug_is_coming = fetched == -EINPROGRESS;
 	try_debug_file(files, fetched);
 }
@@ -154,8 +141,8 @@ static void find_shared_debug_file(struct object_files *files, const struct obje
 		return;
 	found.shared_path[sizeof(found.shared_path) - 1] = 0;
 	found.shared_build_id[sizeof(found.shared_build_id) - 1] = 0;
-	by_id = path_by_build_id(g_strcanon(found.shared_build_id, "0123456789abcdef", '0'),
-				 ".debug");
+	by_id = paths_by_build_id(g_strcanon(found.shared_build_id, "0123456789abcdef", '0'),
+				  ".debug");
 	path = g_canonicalize_filename(found.shared_path, folder);
 	envelope = open_path(files->query, by_id, &facts);
 	if (envelope < 0 &&
@@ -233,7 +220,7 @@ static int open_binary(struct object_files *files, const struct object *object, 
 /* Not every distribution links its kernel's image under .build-id. */
 static int open_kernel(struct object_files *files, const struct object *object, struct error *why)
 {
-	g_autofree char *by_id = path_by_build_id(object->build_id ?: "", "{.debug,}");
+	g_autofree char *by_id = paths_by_build_id(object->build_id ?: "", "{.debug,}");
 	g_autofree char *patterns = g_strdup_printf(
 		"{%s," DEBUG_ROOT "/boot/vmlinux-*," DEBUG_ROOT
 		"/lib/modules/*/vmlinux,/lib/modules/*/{,build/}vmlinux,/boot/vmlinux-*}",
@@ -324,8 +311,7 @@ char *object_files_advice(const struct object_files *files, const struct object 
 		return g_strdup("you may not read its debug file");
 	if (object->kind != OBJECT_FILE)
 		return g_strdup("it has no debug information");
-	if (g_str_has_prefix(object->path, "/usr/") &&
-	    !g_str_has_prefix(object->path, "/usr/local/"))
+	if (paths_is_packaged(object->path))
 		return g_strdup("it has no debug information; install its package's (-dbgsym, -dbg "
 				"or -debuginfo)");
 	return g_strdup("it has no debug information; build it with -g");
