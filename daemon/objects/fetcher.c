@@ -18,6 +18,7 @@
 #include "common/log.h"
 #include "common/pool.h"
 #include "ipc/envelope.h"
+#include "objects/lru.h"
 #include "store/state_dir.h"
 
 #define CLIENT "debuginfod-find"
@@ -40,12 +41,6 @@ struct fetcher {
 	GHashTable *asked; /* for each build id, when it may be asked for again */
 };
 
-struct cached {
-	char *path;
-	int64_t used;
-	uint64_t bytes;
-};
-
 static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSED,
 			int kind G_GNUC_UNUSED, struct FTW *position G_GNUC_UNUSED)
 {
@@ -58,38 +53,21 @@ static void remove_tree(const char *path)
 	nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
-static int newest_first(const void *left, const void *right)
-{
-	const struct cached *a = left, *b = right;
-
-	return (a->used < b->used) - (a->used > b->used);
-}
-
-/* Keeps the files last used, up to this many bytes. */
+/* Keeps the most recently used files, up to this many bytes. */
 static void trim(uint64_t most)
 {
-	g_autoptr(GArray) files = g_array_new(false, false, sizeof(struct cached));
-	g_autoptr(GDir) folder = g_dir_open(FOLDER, 0, NULL);
+	AUTO_FD int folder = open(FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	g_autoptr(GArray) files = lru_list(folder);
 	uint64_t total = 0;
-	const char *name;
 
-	while (folder && (name = g_dir_read_name(folder))) {
-		struct cached file = { .path = g_build_filename(FOLDER, name, NULL) };
-		struct stat status = { 0 };
-
-		lstat(file.path, &status);
-		file.used = clock_ns(status.st_mtim);
-		file.bytes = MAX(status.st_size, status.st_blocks * 512);
-		g_array_append_val(files, file);
-	}
-	g_array_sort(files, newest_first);
+	for (guint i = 0; i < files->len; i++)
+		total += g_array_index(files, struct lru_entry, i).bytes;
+	lru_choose_evictions(files, total - MIN(total, most));
 	for (guint i = 0; i < files->len; i++) {
-		struct cached *file = &g_array_index(files, struct cached, i);
+		g_autofree char *path = g_build_filename(
+			FOLDER, g_array_index(files, struct lru_entry, i).name, NULL);
 
-		total += file->bytes;
-		if (total > most)
-			remove_tree(file->path);
-		g_free(file->path);
+		remove_tree(path);
 	}
 }
 

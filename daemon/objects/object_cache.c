@@ -225,11 +225,6 @@ uint64_t object_cache_max_file_size(const struct object_cache *cache)
 	return cache->capacity / 2;
 }
 
-uint64_t object_cache_bytes(struct object_cache *cache)
-{
-	return object_folder_bytes(cache->folder);
-}
-
 bool object_cache_idle(struct object_cache *cache)
 {
 	return pool_backlog(cache->thread) == 0;

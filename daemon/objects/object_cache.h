@@ -58,6 +58,5 @@ int object_cache_open(struct object_cache *cache, const char *digest, enum cache
 		      struct file_facts *facts);
 
 uint64_t object_cache_max_file_size(const struct object_cache *cache);
-uint64_t object_cache_bytes(struct object_cache *cache);
 /* Whether no copy is waiting or under way. */
 bool object_cache_idle(struct object_cache *cache);

@@ -13,10 +13,10 @@
 #include "common/clock.h"
 #include "common/containers.h"
 #include "common/log.h"
+#include "objects/lru.h"
 #include "store/state_dir.h"
 
 #define INCOMING "incoming"
-#define BLOCK_SIZE 4096
 #define SAVE_TIME_EVERY_SECONDS 600
 
 static const char *const part_names[CACHED_PARTS] = { "code", "debug" };
@@ -35,10 +35,10 @@ struct object_folder {
 	uint64_t capacity;
 	struct stat known; /* the folder as we last left it; all 0 if there was none */
 	atomic_bool in_doubt; /* a copy was not where the index has it */
+	uint64_t bytes; /* of all the copies; only the thread that changes the folder uses it */
 
 	pthread_mutex_t lock;
 	GHashTable *objects; /* by digest */
-	uint64_t bytes;
 };
 
 static struct stat look_at_path(const struct object_folder *folder)
@@ -51,11 +51,6 @@ static struct stat look_at_path(const struct object_folder *folder)
 static void note_own_change(struct object_folder *folder)
 {
 	fstat(folder->fd, &folder->known);
-}
-
-static uint64_t in_blocks(uint64_t size)
-{
-	return (size / BLOCK_SIZE + 1) * BLOCK_SIZE;
 }
 
 static char *name_of(const struct cached_object *object, enum cached_part part)
@@ -108,41 +103,41 @@ static bool may_evict(const struct cached_object *object, int64_t now)
 	return ABS(now - object->hot) > OBJECT_CACHE_GRACE_SECONDS;
 }
 
-/* Takes the least recently hot object out of the index, if `needed` bytes can be freed at all. */
-static struct cached_object *take_coldest(struct object_folder *folder, uint64_t needed,
-					  int64_t now)
+/* Takes objects out of the index until `bytes` more fit. Takes none if that cannot be done. */
+static bool take_coldest(struct object_folder *folder, uint64_t bytes, int64_t now,
+			 GPtrArray *taken)
 {
-	struct cached_object *coldest = NULL;
-	uint64_t freeable = 0;
+	g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(struct lru_entry));
+	bool fits;
 
 	pthread_mutex_lock(&folder->lock);
 	HASH_FOR_EACH(struct cached_object, object, iter, folder->objects) {
-		if (!may_evict(object, now))
-			continue;
-		freeable += object->bytes[CACHED_CODE] + object->bytes[CACHED_DEBUG];
-		if (!coldest || object->hot < coldest->hot)
-			coldest = object;
+		struct lru_entry entry = { object->digest, object->hot * NS_PER_S,
+					   object->bytes[CACHED_CODE] + object->bytes[CACHED_DEBUG],
+					   true };
+
+		if (may_evict(object, now))
+			g_array_append_val(entries, entry);
 	}
-	if (coldest && freeable >= needed) {
-		g_hash_table_steal(folder->objects, coldest->digest);
-		folder->bytes -= coldest->bytes[CACHED_CODE] + coldest->bytes[CACHED_DEBUG];
-	} else {
-		coldest = NULL;
+	fits = lru_choose_evictions(entries, folder->bytes + bytes - folder->capacity);
+	for (guint i = 0; i < entries->len; i++) {
+		const struct lru_entry *entry = &g_array_index(entries, struct lru_entry, i);
+
+		g_ptr_array_add(taken, g_hash_table_lookup(folder->objects, entry->name));
+		g_hash_table_steal(folder->objects, entry->name);
+		folder->bytes -= entry->bytes;
 	}
 	pthread_mutex_unlock(&folder->lock);
-	return coldest;
+	return fits;
 }
 
 static bool make_room(struct object_folder *folder, uint64_t bytes, int64_t now)
 {
-	uint64_t wanted;
+	g_autoptr(GPtrArray) evicted = g_ptr_array_new_with_free_func(g_free);
 
-	while ((wanted = object_folder_bytes(folder) + bytes) > folder->capacity) {
-		g_autofree struct cached_object *object =
-			take_coldest(folder, wanted - folder->capacity, now);
-
-		if (!object)
-			return false;
+	if (folder->bytes + bytes > folder->capacity && !take_coldest(folder, bytes, now, evicted))
+		return false;
+	ARRAY_FOR_EACH(const struct cached_object, object, i, evicted) {
 		for (int part = 0; part < CACHED_PARTS; part++) {
 			g_autofree char *name = name_of(object, part);
 
@@ -165,7 +160,7 @@ int object_folder_begin(struct object_folder *folder, uint64_t size, int64_t now
 {
 	int file;
 
-	if (!disk_has_room(folder, size) || !make_room(folder, in_blocks(size), now))
+	if (!disk_has_room(folder, size) || !make_room(folder, lru_bytes(size), now))
 		return -ENOSPC;
 	file = openat(folder->fd, INCOMING, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 	return file < 0 ? -errno : file;
@@ -186,7 +181,7 @@ void object_folder_commit(struct object_folder *folder, const char *digest, enum
 		object.access[part] = facts->access;
 		object.modified[part] = facts->modified;
 	}
-	object.bytes[part] = in_blocks(facts->size);
+	object.bytes[part] = lru_bytes(facts->size);
 	object.hot = now;
 	name = name_of(&object, part);
 	set_time(folder, INCOMING, now);
@@ -232,16 +227,15 @@ void object_folder_save_time(struct object_folder *folder, const char *digest)
 }
 
 /* False unless the file is a copy that we can read, and the index has no other in its place. */
-static bool adopt(struct object_folder *folder, const char *name)
+static bool adopt(struct object_folder *folder, const struct lru_entry *file)
 {
+	const char *name = file->name;
 	g_auto(GStrv) words = g_strsplit_set(name, "-.", 0);
 	struct cached_object object;
 	g_autofree char *expected = NULL;
 	enum cached_part part;
-	struct stat status;
 
-	if (g_strv_length(words) != 6 || fstatat(folder->fd, name, &status, AT_SYMLINK_NOFOLLOW) ||
-	    !S_ISREG(status.st_mode) || faccessat(folder->fd, name, R_OK, 0))
+	if (g_strv_length(words) != 6 || !file->is_file || faccessat(folder->fd, name, R_OK, 0))
 		return false;
 	object = look_up(folder, words[0]);
 	part = strcmp(words[5], part_names[CACHED_CODE]) == 0 ? CACHED_CODE : CACHED_DEBUG;
@@ -256,8 +250,8 @@ static bool adopt(struct object_folder *folder, const char *name)
 	expected = name_of(&object, part);
 	if (strcmp(name, expected) != 0)
 		return false;
-	object.bytes[part] = in_blocks(status.st_size);
-	object.hot = status.st_mtime;
+	object.bytes[part] = file->bytes;
+	object.hot = file->used / NS_PER_S;
 	record(folder, &object, part);
 	return true;
 }
@@ -275,14 +269,14 @@ static void open_folder(struct object_folder *folder)
 		dup3(opened, folder->fd, O_CLOEXEC);
 }
 
-/* Returns how many copies the index had that are not among these names. */
-static unsigned int forget_all_but(struct object_folder *folder, char **names)
+/* Returns how many copies the index had that are not among these files. */
+static unsigned int forget_all_but(struct object_folder *folder, const GArray *files)
 {
 	g_autoptr(GHashTable) present = g_hash_table_new(g_str_hash, g_str_equal);
 	unsigned int forgotten = 0;
 
-	for (; names && *names; names++)
-		g_hash_table_add(present, *names);
+	for (guint i = 0; i < files->len; i++)
+		g_hash_table_add(present, g_array_index(files, struct lru_entry, i).name);
 	pthread_mutex_lock(&folder->lock);
 	HASH_FOR_EACH(struct cached_object, object, iter, folder->objects) {
 		for (int part = 0; part < CACHED_PARTS; part++) {
@@ -304,7 +298,7 @@ static unsigned int forget_all_but(struct object_folder *folder, char **names)
 bool object_folder_review(struct object_folder *folder)
 {
 	struct stat found = look_at_path(folder);
-	g_auto(GStrv) names = NULL;
+	g_autoptr(GArray) files = NULL;
 	unsigned int forgotten;
 
 	if (!atomic_exchange(&folder->in_doubt, false) && found.st_ino &&
@@ -313,15 +307,18 @@ bool object_folder_review(struct object_folder *folder)
 		return false;
 	open_folder(folder);
 	folder->known = look_at_path(folder);
-	names = state_files_list(folder->fd);
-	forgotten = forget_all_but(folder, names);
+	files = lru_list(folder->fd);
+	forgotten = forget_all_but(folder, files);
 	if (forgotten)
 		log_line("the object cache has lost %u of its copies: each is made again if its "
 			 "program is still at work, or runs again",
 			 forgotten);
-	for (char **name = names; name && *name; name++)
-		if (!adopt(folder, *name))
-			unlinkat(folder->fd, *name, 0);
+	for (guint i = 0; i < files->len; i++) {
+		const struct lru_entry *file = &g_array_index(files, struct lru_entry, i);
+
+		if (!adopt(folder, file))
+			unlinkat(folder->fd, file->name, 0);
+	}
 	make_room(folder, 0, INT64_MAX / 2);
 	return forgotten;
 }
@@ -382,14 +379,4 @@ int object_folder_open(struct object_folder *folder, const char *digest, enum ca
 	*facts = (struct file_facts){ .access = object.access[part],
 				      .modified = object.modified[part] };
 	return file < 0 ? -ENOENT : file;
-}
-
-uint64_t object_folder_bytes(struct object_folder *folder)
-{
-	uint64_t bytes;
-
-	pthread_mutex_lock(&folder->lock);
-	bytes = folder->bytes;
-	pthread_mutex_unlock(&folder->lock);
-	return bytes;
 }

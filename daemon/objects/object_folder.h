@@ -12,7 +12,6 @@ struct object_folder;
 struct object_folder *object_folder_create(const char *path, uint64_t capacity);
 void object_folder_destroy(struct object_folder *folder);
 
-uint64_t object_folder_bytes(struct object_folder *folder);
 bool object_folder_has(struct object_folder *folder, const char *digest, enum cached_part part);
 int object_folder_open(struct object_folder *folder, const char *digest, enum cached_part part,
 		       struct file_facts *facts);

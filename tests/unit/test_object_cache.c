@@ -2,6 +2,7 @@
 #include <sys/mount.h>
 
 #include "inspection.h"
+#include "objects/lru.h"
 #include "objects/object_cache.h"
 
 #define CAPACITY (1 << 20)
@@ -49,6 +50,15 @@ static bool holds(struct object_cache *cache, const char *digest)
 	return file >= 0;
 }
 
+/* Whether the cache counts this much as free: it takes two files of half as much, evicting none. */
+static bool has_room_for(const struct inspection_rig *rig, struct object_cache *cache, int bytes)
+{
+	assert_true(rig_shell(rig, "truncate -s %d filler", bytes / 2 - 1));
+	offer(rig, cache, "filler", "ee", 1000);
+	offer(rig, cache, "filler", "ff", 1000);
+	return holds(cache, "ee") && holds(cache, "ff");
+}
+
 static void a_copy_outlasts_its_file_and_the_daemon(void **state)
 {
 	const struct inspection_rig *rig = *state;
@@ -78,7 +88,9 @@ static void a_growing_file_replaces_its_last_copy(void **state)
 			   (struct object_offer){ .digest = "aa", .grows = true }, 1000);
 	}
 	assert_true(rig_shell(rig, "cmp third objects/*"));
-	assert_in_range(object_cache_bytes(cache), 300000, 310000);
+	assert_true(has_room_for(rig, cache, CAPACITY - (304 << 10)));
+	offer(rig, cache, "third", "bb", 1000);
+	assert_false(holds(cache, "bb"));
 	object_cache_destroy(cache);
 }
 
@@ -114,8 +126,8 @@ static void what_is_too_large_or_was_rewritten_is_left_out(void **state)
 	offer(rig, cache, "huge", "aa", 1000);
 	offer_with(rig, cache, "third",
 		   (struct object_offer){ .digest = "bb", .stamp = { 300000, 1 } }, 1000);
-	assert_int_equal(object_cache_bytes(cache), 0);
 	assert_true(rig_shell(rig, "test -z \"$(ls objects)\""));
+	assert_true(has_room_for(rig, cache, CAPACITY));
 	object_cache_destroy(cache);
 }
 
@@ -177,6 +189,23 @@ TEST(access_is_judged_as_the_kernel_does)
 	assert_true(file_access_allows(group_only, 0, NULL, 0));
 }
 
+static void eviction_takes_the_oldest_entries_or_none(void **state)
+{
+	const struct inspection_rig *rig = *state;
+	g_autofree char *path = rig_path(rig, "aged");
+	g_autoptr(GArray) entries = NULL;
+	AUTO_FD int folder = -1;
+
+	assert_true(rig_shell(rig, "mkdir aged; for t in 3 1 2; do touch -d @$t aged/$t; done"));
+	folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	entries = lru_list(folder);
+	assert_true(lru_choose_evictions(entries, lru_bytes(0) + 1));
+	assert_int_equal(entries->len, 2);
+	assert_string_equal(g_array_index(entries, struct lru_entry, 1).name, "2");
+	assert_false(lru_choose_evictions(entries, 3 * lru_bytes(0)));
+	assert_int_equal(entries->len, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -184,6 +213,7 @@ int main(void)
 		cmocka_unit_test(a_growing_file_replaces_its_last_copy),
 		cmocka_unit_test(the_least_recently_hot_goes_first),
 		cmocka_unit_test(what_is_too_large_or_was_rewritten_is_left_out),
+		cmocka_unit_test(eviction_takes_the_oldest_entries_or_none),
 		cmocka_unit_test(a_full_disk_leaves_nothing_behind),
 		cmocka_unit_test(a_copy_is_as_private_as_its_most_private_original),
 		cmocka_unit_test(access_is_judged_as_the_kernel_does),
