@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "names/naming.h"
+#include "names/source.h"
 #include "tables/symbol_table.h"
 
 enum binary_state {

@@ -1,7 +1,7 @@
 /* Names for places in mapped files and in the vDSO. */
 #pragma once
 
-#include "names/naming.h"
+#include "names/source.h"
 
 struct files;
 

@@ -1,7 +1,7 @@
 /* Names for anonymous code, process by process: what its JIT says, or the file it is a copy of. */
 #pragma once
 
-#include "names/naming.h"
+#include "names/source.h"
 
 struct jits;
 

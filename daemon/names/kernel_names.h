@@ -1,7 +1,7 @@
 /* Names for kernel addresses, from the text that the kernel gave for each (bpf/kernel_name.h). */
 #pragma once
 
-#include "names/naming.h"
+#include "names/source.h"
 
 struct kernel_names;
 

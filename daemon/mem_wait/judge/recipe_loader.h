@@ -5,7 +5,7 @@
 #pragma once
 
 #include "bpf/shared/site_record.h"
-#include "names/naming.h"
+#include "names/source.h"
 
 struct recipe_loader;
 
