@@ -1,5 +1,8 @@
 #include "ipc/envelope.h"
 
+#include <elf.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include "common/cleanup.h"
@@ -29,4 +32,16 @@ int envelope_open(int envelope)
 	if (result < 0)
 		return result;
 	return packet->fds[0] >= 0 ? packet->fds[0] : -EBADMSG;
+}
+
+int envelope_of_vdso(void)
+{
+	const Elf64_Ehdr *image = (const void *)getauxval(AT_SYSINFO_EHDR);
+	AUTO_FD int copy = memfd_create("vdso", MFD_CLOEXEC);
+	ssize_t size;
+
+	if (!image || copy < 0)
+		return -ENOENT;
+	size = image->e_shoff + (size_t)image->e_shnum * image->e_shentsize;
+	return write(copy, image, size) == size ? envelope_seal(copy) : -EIO;
 }

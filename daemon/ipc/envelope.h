@@ -10,3 +10,6 @@ int envelope_seal(int file);
 
 /* A new descriptor for the file inside, any number of times. All share one offset: use pread(). */
 int envelope_open(int envelope);
+
+/* A new envelope around a copy of the vDSO, which is the same in every 64-bit process. */
+int envelope_of_vdso(void);

@@ -50,7 +50,7 @@ static void offer_to_cache(const struct binary *binary, const int *debug_files, 
 	memcpy(offer.digest, binary->identity.digest, sizeof(offer.digest));
 	for (size_t i = 0; i < count && offer.count < PACKET_MAX_FDS; i++)
 		offer.envelopes[offer.count++] = debug_files[i];
-	cache_policy_hold(binary->shared->cache_policy, &offer);
+	cache_policy_hold(binary->context->cache_policy, &offer);
 }
 
 static void read_symbols(struct binary *binary, const int *envelopes, size_t count)
@@ -68,14 +68,14 @@ static void read_symbols(struct binary *binary, const int *envelopes, size_t cou
 	for (size_t i = 0; i < count && job.fd_count < PACKET_MAX_FDS; i++)
 		fds[job.fd_count++] = envelopes[i];
 	enter(binary, BINARY_READING);
-	binary->job = jobs_start(binary->shared->jobs, &job, on_symbols, binary);
+	binary->job = jobs_start(binary->context->jobs, &job, on_symbols, binary);
 	fd_close(&binary->envelope);
 }
 
 /* The envelope of a debug file that has been fetched. One that has not is asked for. */
 static int ask_fetcher(struct binary *binary)
 {
-	int fetched = fetcher_find(binary->shared->fetcher, binary->identity.build_id);
+	int fetched = fetcher_find(binary->context->fetcher, binary->identity.build_id);
 
 	if (fetched == -EINPROGRESS && !binary->fetching_since) {
 		binary->fetching_since = clock_monotonic();
@@ -112,7 +112,7 @@ static void on_identity(void *context, GByteArray *reply, const char *failure)
 		memcpy(request.debug_link, identity.debug_link, sizeof(request.debug_link));
 	}
 	if (binary->file)
-		link_send(binary->shared->opener, MESSAGE_FIND_DEBUG, &request, sizeof(request));
+		link_send(binary->context->opener, MESSAGE_FIND_DEBUG, &request, sizeof(request));
 	if (!known) {
 		finish(binary, failure ?: "its headers are malformed");
 		return;
@@ -131,15 +131,15 @@ void binary_read(struct binary *binary, uint64_t file, struct file_stamp stamp, 
 	binary->stamp = stamp;
 	binary->envelope = envelope;
 	enter(binary, BINARY_IDENTIFYING);
-	binary->job = jobs_start(binary->shared->jobs, &job, on_identity, binary);
+	binary->job = jobs_start(binary->context->jobs, &job, on_identity, binary);
 }
 
-struct binary *binary_create(const struct resolver_context *shared, uint64_t content,
+struct binary *binary_create(const struct resolver_context *context, uint64_t content,
 			     uint64_t *generation)
 {
 	struct binary *binary = g_new0(struct binary, 1);
 
-	binary->shared = shared;
+	binary->context = context;
 	binary->content = content;
 	binary->generation = generation;
 	binary->envelope = -1;
@@ -167,7 +167,7 @@ bool binary_wants_reading(const struct binary *binary, int64_t now)
 	if (binary->state != BINARY_DONE)
 		return binary->state == BINARY_UNREAD;
 	if (binary->table && !binary->failure &&
-	    cache_policy_misses(binary->shared->cache_policy, binary->identity.digest,
+	    cache_policy_misses(binary->context->cache_policy, binary->identity.digest,
 				binary->stamp.size))
 		return true;
 	return !has_every_name(binary) && now - binary->state_since > READ_AGAIN_AFTER;
@@ -175,7 +175,7 @@ bool binary_wants_reading(const struct binary *binary, int64_t now)
 
 static void check_fetch(struct binary *binary, int64_t now)
 {
-	AUTO_FD int fetched = fetcher_find(binary->shared->fetcher, binary->identity.build_id);
+	AUTO_FD int fetched = fetcher_find(binary->context->fetcher, binary->identity.build_id);
 
 	if (fetched == -EINPROGRESS)
 		return;
@@ -214,7 +214,7 @@ void binary_tick(struct binary *binary, int64_t now)
 
 bool binary_awaits_fetch(const struct binary *binary, int64_t now)
 {
-	return binary->shared->fetcher && !has_every_name(binary) &&
+	return binary->context->fetcher && !has_every_name(binary) &&
 	       (binary->fetching_since || binary->state != BINARY_DONE ||
 		binary_wants_reading(binary, now));
 }

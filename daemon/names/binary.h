@@ -16,7 +16,7 @@ enum binary_state {
 };
 
 struct binary {
-	const struct resolver_context *shared;
+	const struct resolver_context *context;
 	uint64_t *generation; /* raised when names change */
 	uint64_t content;
 	unsigned int users;
@@ -40,7 +40,7 @@ struct binary {
 	int held; /* its envelope, for a little while, in case no process will lead to it again */
 };
 
-struct binary *binary_create(const struct resolver_context *shared, uint64_t content,
+struct binary *binary_create(const struct resolver_context *context, uint64_t content,
 			     uint64_t *generation);
 void binary_destroy(struct binary *binary);
 

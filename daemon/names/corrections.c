@@ -5,7 +5,8 @@
 #include "common/clock.h"
 
 #define MAX_WAITING 16384
-#define WAIT_FOR_THE_REST (10 * NS_PER_S)
+/* For a doubt about a caller, or about a leaf that already has an answer. */
+#define SHORT_WAIT (10 * NS_PER_S)
 #define EXPIRE_EVERY (10 * NS_PER_S)
 
 struct waiting {
@@ -29,13 +30,10 @@ void corrections_clear(struct corrections *corrections)
 		release(corrections, g_queue_peek_head(&corrections->waiting));
 }
 
-/* Changes only when a source that this sample waits for has news. */
+/* Changes only when a source that has a doubt about this sample has new names. */
 static uint64_t generation_of(const struct namer *namer, const struct waiting *waiting)
 {
-	unsigned int doubts = waiting->doubts.leaf | waiting->doubts.callers;
-
-	return (doubts & DOUBT_FILE ? files_generation(namer->files) : 0) +
-	       (doubts & ~DOUBT_FILE ? jits_generation(namer->jits, waiting->sample.exec_id) : 0);
+	return namer_generation(namer, waiting->doubts.sources, waiting->sample.exec_id);
 }
 
 void corrections_emit(struct corrections *corrections, struct namer *namer,
@@ -46,7 +44,7 @@ void corrections_emit(struct corrections *corrections, struct namer *namer,
 	struct waiting *waiting;
 
 	batch_add(batch, &copy.named);
-	if (!doubts.leaf && !doubts.callers) {
+	if (!doubts.sources) {
 		raw_sample_clear(&copy);
 		return;
 	}
@@ -85,14 +83,14 @@ static void rename_sample(struct waiting *waiting, struct namer *namer, struct b
 
 static int64_t patience(struct doubts doubts)
 {
-	if (doubts.leaf & (DOUBT_FILE | DOUBT_JIT))
+	if (doubts.leaf_is_awaited)
 		return CORRECTIONS_MAX_WAIT;
-	return doubts.leaf || doubts.callers ? WAIT_FOR_THE_REST : 0;
+	return doubts.sources ? SHORT_WAIT : 0;
 }
 
 void corrections_apply(struct corrections *corrections, struct namer *namer, struct batch *batch)
 {
-	uint64_t generation = files_generation(namer->files) + jits_generation(namer->jits, 0);
+	uint64_t generation = namer_generation(namer, ALL_NAME_SOURCES, 0);
 	int64_t now = clock_monotonic();
 
 	if (generation == corrections->generation && now - corrections->checked_at < EXPIRE_EVERY)
@@ -103,7 +101,7 @@ void corrections_apply(struct corrections *corrections, struct namer *namer, str
 		struct waiting *waiting = link->data;
 
 		next = link->next;
-		/* A JIT that has been let go has generation 0, and nothing more to say. */
+		/* A generation falls when a source forgets the process; that brings no new name. */
 		if (generation_of(namer, waiting) > waiting->generation)
 			rename_sample(waiting, namer, batch);
 		if (now - waiting->since >= patience(waiting->doubts))

@@ -1,11 +1,10 @@
-#include "names/files.h"
-
+/* Names for places in mapped files and in the vDSO. */
 #include <string.h>
 
 #include "common/clock.h"
 #include "common/containers.h"
+#include "ipc/envelope.h"
 #include "names/binary.h"
-#include "objects/own_code.h"
 
 /* BPF's map of files holds 8,192. */
 #define MAX_FILES 4096
@@ -42,7 +41,7 @@ struct file {
 };
 
 struct files {
-	const struct resolver_context *shared;
+	const struct resolver_context *context;
 	GHashTable *files;
 	GHashTable *binaries; /* by content */
 	uint64_t generation;
@@ -90,7 +89,7 @@ static void set_path(struct files *files, struct file *file, const char *path, u
 	if (!file->binary) {
 		file->binary = g_hash_table_lookup(files->binaries, ID_KEY(content));
 		if (!file->binary) {
-			file->binary = binary_create(files->shared, content, &files->generation);
+			file->binary = binary_create(files->context, content, &files->generation);
 			g_hash_table_insert(files->binaries, ID_KEY(content), file->binary);
 		}
 		file->binary->users++;
@@ -103,7 +102,7 @@ static void set_path(struct files *files, struct file *file, const char *path, u
 
 static void have_announced_again(struct files *files, struct file *file)
 {
-	link_send(files->shared->collector, MESSAGE_FORGET_FILE, &file->id, sizeof(file->id));
+	link_send(files->context->collector, MESSAGE_FORGET_FILE, &file->id, sizeof(file->id));
 	file->retry_at = 0;
 }
 
@@ -127,7 +126,7 @@ static void take_opened(struct files *files, const struct file_message *message,
 {
 	struct file *file = get_file(files, message->id);
 	struct find_debug_message release = { .id = file->id };
-	bool has_room = jobs_backlog(files->shared->jobs) < MAX_JOB_BACKLOG;
+	bool has_room = jobs_backlog(files->context->jobs) < MAX_JOB_BACKLOG;
 
 	file->failure = *envelope >= 0 ? 0 : message->failure ?: EMFILE;
 	if (!file->failure || !file->opened)
@@ -139,13 +138,14 @@ static void take_opened(struct files *files, const struct file_message *message,
 	if (*envelope >= 0 && has_room && binary_wants_reading(file->binary, files->now))
 		binary_read(file->binary, file->id, message->stamp, fd_steal(envelope));
 	else if (*envelope >= 0)
-		link_send(files->shared->opener, MESSAGE_FIND_DEBUG, &release, sizeof(release));
+		link_send(files->context->opener, MESSAGE_FIND_DEBUG, &release, sizeof(release));
 	else if (file->binary->state == BINARY_UNREAD && file->attempts < QUICK_RETRIES)
 		have_announced_again(files, file); /* the next process to run it may last longer */
 }
 
-void files_take_message(struct files *files, struct packet *packet)
+static void files_take_message(void *state, struct packet *packet)
 {
+	struct files *files = state;
 	const struct file_message *message = (const void *)packet->data;
 	const struct file *file;
 	size_t count = 0;
@@ -154,7 +154,7 @@ void files_take_message(struct files *files, struct packet *packet)
 		take_seen(files, message);
 	} else if (packet->type == MESSAGE_FILE_OPENED) {
 		take_opened(files, message, &packet->fds[0]);
-	} else {
+	} else if (packet->type == MESSAGE_DEBUG_FILES) {
 		file = g_hash_table_lookup(files->files, ID_KEY(message->id));
 		while (count < PACKET_MAX_FDS && packet->fds[count] >= 0)
 			count++;
@@ -185,7 +185,7 @@ static char *advise(const struct file *file, const char *opener_lacks)
 static void make_object(const struct files *files, struct file *file)
 {
 	const struct elf_identity *identity = &file->binary->identity;
-	g_autofree char *advice = advise(file, files->shared->opener_lacks);
+	g_autofree char *advice = advise(file, files->context->opener_lacks);
 	struct object object = { .kind = file->id == PLACE_VDSO ? OBJECT_VDSO : OBJECT_FILE,
 				 .path = file->path,
 				 .build_id = identity->build_id,
@@ -219,21 +219,22 @@ static struct symbol *find_symbol(struct file *file, uint64_t offset)
 	return symbol;
 }
 
-struct symbol *files_name(struct files *files, struct place place, unsigned int *doubts)
+static enum doubt files_name(void *state, struct name_lookup *lookup)
 {
-	struct file *file = get_file(files, place.file);
-	struct symbol *symbol;
+	struct files *files = state;
+	struct file *file = get_file(files, lookup->place.file);
+	uint64_t offset = lookup->place.offset;
 
-	if (!file->opened || !file->binary->version)
-		*doubts |= DOUBT_FILE;
-	if (!file->binary)
-		return NULL;
+	if (!file->binary) /* not even its path is known */
+		return DOUBT_AWAITED;
 	if (!file->unnamed || file->version != file->binary->version)
 		make_object(files, file);
-	symbol = find_symbol(file, place.offset);
-	if (symbol == file->unnamed && binary_awaits_fetch(file->binary, files->now))
-		*doubts |= DOUBT_FILE;
-	return symbol;
+	lookup->frame = (struct frame){ find_symbol(file, offset), offset };
+	if (!file->opened || !file->binary->version ||
+	    (lookup->frame.symbol == file->unnamed &&
+	     binary_awaits_fetch(file->binary, files->now)))
+		return DOUBT_AWAITED;
+	return DOUBT_NONE;
 }
 
 static int64_t idle_limit(const struct files *files)
@@ -267,8 +268,10 @@ static bool tend(struct files *files, struct file *file, int64_t idle)
 	return false;
 }
 
-void files_tick(struct files *files)
+/* Retries what failed, and forgets what is no longer sampled. */
+static void files_tick(void *state)
 {
+	struct files *files = state;
 	int64_t idle;
 
 	files->now = clock_monotonic();
@@ -287,15 +290,18 @@ void files_tick(struct files *files)
 	}
 }
 
-int64_t files_last_used(const struct files *files, uint64_t id)
+static int64_t files_last_used(const void *state, uint64_t id)
 {
+	const struct files *files = state;
 	const struct file *file = g_hash_table_lookup(files->files, ID_KEY(id));
 
 	return file ? file->used : 0;
 }
 
-bool files_are_being_read(const struct files *files)
+static bool files_are_being_read(const void *state)
 {
+	const struct files *files = state;
+
 	HASH_FOR_EACH(const struct binary, binary, iter, files->binaries)
 		if (binary->state != BINARY_UNREAD && binary->state != BINARY_DONE)
 			return true;
@@ -305,18 +311,18 @@ bool files_are_being_read(const struct files *files)
 	return false;
 }
 
-uint64_t files_generation(const struct files *files)
+static uint64_t files_generation(const void *state, uint64_t exec_id G_GNUC_UNUSED)
 {
-	return files->generation;
+	return ((const struct files *)state)->generation;
 }
 
-struct files *files_create(const struct resolver_context *shared)
+static void *files_create(const struct resolver_context *context)
 {
 	struct files *files = g_new0(struct files, 1);
-	int image = own_vdso_envelope();
+	int image = envelope_of_vdso();
 	struct file *vdso;
 
-	files->shared = shared;
+	files->context = context;
 	files->files = id_table_create(file_destroy);
 	files->binaries = id_table_create((GDestroyNotify)binary_destroy);
 	files->now = clock_monotonic();
@@ -328,9 +334,23 @@ struct files *files_create(const struct resolver_context *shared)
 	return files;
 }
 
-void files_destroy(struct files *files)
+static void files_destroy(void *state)
 {
+	struct files *files = state;
+
 	g_hash_table_unref(files->files);
 	g_hash_table_unref(files->binaries);
 	g_free(files);
 }
+
+const struct name_source files_source = {
+	.place_kinds = PLACE_KIND(PLACE_FIRST_FILE) | PLACE_KIND(PLACE_VDSO),
+	.create = files_create,
+	.destroy = files_destroy,
+	.name = files_name,
+	.take_message = files_take_message,
+	.begin_tick = files_tick,
+	.generation = files_generation,
+	.is_busy = files_are_being_read,
+	.last_used = files_last_used,
+};

@@ -1,7 +1,7 @@
-#include "names/jits.h"
-
+/* Names for anonymous code, process by process: from its JIT, or from the file it is a copy of. */
 #include "common/clock.h"
 #include "common/containers.h"
+#include "names/source.h"
 #include "objects/cache_policy.h"
 #include "tables/jit_table.h"
 
@@ -33,7 +33,7 @@ struct jit {
 };
 
 struct jits {
-	const struct resolver_context *shared;
+	const struct resolver_context *context;
 	GHashTable *by_exec_id;
 	struct symbol *unnamed;
 	uint64_t generation;
@@ -45,7 +45,7 @@ static void stop_following(struct jit *jit)
 {
 	jit->jits->followers -= jit->follower != NULL;
 	jobs_cancel(&jit->follower);
-	cache_policy_drop_jit(jit->jits->shared->cache_policy, jit->exec_id);
+	cache_policy_drop_jit(jit->jits->context->cache_policy, jit->exec_id);
 }
 
 static void jit_destroy(void *element)
@@ -92,7 +92,8 @@ static void search_if_due(struct jit *jit, int64_t now)
 		jit->first_search = now;
 	jit->next_search =
 		now + CLAMP((now - jit->first_search) / 4, 50 * NS_PER_MS, MAX_SEARCH_WAIT);
-	link_send(jit->jits->shared->opener, MESSAGE_OPEN_JIT, &jit->exec_id, sizeof(jit->exec_id));
+	link_send(jit->jits->context->opener, MESSAGE_OPEN_JIT, &jit->exec_id,
+		  sizeof(jit->exec_id));
 }
 
 static void take_code(struct jit *jit, const struct code_message *message)
@@ -122,11 +123,11 @@ static void on_reply(void *context, GByteArray *reply, const char *failure G_GNU
 	if (!reply) {
 		jit->follower = NULL;
 		jit->jits->followers--;
-		cache_policy_drop_jit(jit->jits->shared->cache_policy, jit->exec_id);
+		cache_policy_drop_jit(jit->jits->context->cache_policy, jit->exec_id);
 	} else if (!jit_table_add(jit->table, reply->data, reply->len, &jit->progress)) {
 		stop_following(jit);
 	} else {
-		cache_policy_jit_reached(jit->jits->shared->cache_policy, jit->exec_id,
+		cache_policy_jit_reached(jit->jits->context->cache_policy, jit->exec_id,
 					 jit->progress.position);
 	}
 	if (was_linked && jit->progress.unlinked && !jit->gone) {
@@ -157,27 +158,33 @@ static void take_opened(struct jit *jit, const struct jit_message *message, cons
 						  .read_until = jit->progress.read_until };
 	}
 	jit->progress.clock = message->clock;
-	jit->follower = jobs_stream(jit->jits->shared->jobs, &job, on_reply, jit);
+	jit->follower = jobs_stream(jit->jits->context->jobs, &job, on_reply, jit);
 	jit->jits->followers++;
 	if (message->format == JIT_DUMP)
-		cache_policy_follow_jit(jit->jits->shared->cache_policy, jit->exec_id,
+		cache_policy_follow_jit(jit->jits->context->cache_policy, jit->exec_id,
 					envelopes[0]);
 }
 
-void jits_take_message(struct jits *jits, struct packet *packet)
+static void jits_take_message(void *state, struct packet *packet)
 {
+	struct jits *jits = state;
 	const struct code_message *code = (const void *)packet->data;
 	const struct jit_message *opened = (const void *)packet->data;
-	struct jit *jit = g_hash_table_lookup(jits->by_exec_id, ID_KEY(opened->exec_id));
 
-	if (packet->type == MESSAGE_CODE_SEEN)
+	if (packet->type == MESSAGE_CODE_SEEN) {
 		take_code(get_jit(jits, code->exec_id), code);
-	else if (jit)
-		take_opened(jit, opened, packet->fds);
+	} else if (packet->type == MESSAGE_JIT_OPENED) {
+		struct jit *jit = g_hash_table_lookup(jits->by_exec_id, ID_KEY(opened->exec_id));
+
+		if (jit)
+			take_opened(jit, opened, packet->fds);
+	}
 }
 
-void jits_tick(struct jits *jits)
+/* Looks again for files that were missing, and stops following processes that are idle. */
+static void jits_tick(void *state, const struct tick_message *tick G_GNUC_UNUSED)
 {
+	struct jits *jits = state;
 	size_t bytes = 0;
 
 	jits->now = clock_monotonic();
@@ -202,27 +209,27 @@ void jits_tick(struct jits *jits)
 	}
 }
 
-uint64_t jits_generation(const struct jits *jits, uint64_t exec_id)
+static uint64_t jits_generation(const void *state, uint64_t exec_id)
 {
+	const struct jits *jits = state;
 	const struct jit *jit = g_hash_table_lookup(jits->by_exec_id, ID_KEY(exec_id));
 
 	return !exec_id ? jits->generation : jit ? jit->generation : 0;
 }
 
-struct place jits_original_place(const struct jits *jits, uint64_t exec_id, struct place place)
+/* If the address lies in a copy of a file's text, changes `place` to the place in that file. */
+static bool move_to_original(const struct jit *jit, struct place *place)
 {
-	struct jit *jit = g_hash_table_lookup(jits->by_exec_id, ID_KEY(exec_id));
-
-	for (guint i = 0; jit && i < jit->remapped->len; i++) {
+	for (guint i = 0; i < jit->remapped->len; i++) {
 		const struct code_message *region =
 			&g_array_index(jit->remapped, struct code_message, i);
 
-		if (place.offset >= region->start && place.offset < region->end) {
-			jit->used = jits->now;
-			return (struct place){ region->file, place.offset - region->bias };
+		if (place->offset >= region->start && place->offset < region->end) {
+			*place = (struct place){ region->file, place->offset - region->bias };
+			return true;
 		}
 	}
-	return place;
+	return false;
 }
 
 static struct symbol *intern(struct jit *jit, const struct jit_function *function)
@@ -246,30 +253,44 @@ static struct symbol *intern(struct jit *jit, const struct jit_function *functio
 	return symbol;
 }
 
-struct symbol *jits_name(struct jits *jits, uint64_t exec_id, uint64_t address, uint32_t time_slot,
-			 unsigned int *doubts)
+/* A time slot is the low bits of a time that is not far from now, on the host's clock. */
+static int64_t start_of_slot(const struct jits *jits, uint32_t time_slot)
 {
-	const struct host_clock *clock = &jits->shared->clock;
-	/* A time slot is the low bits of a time that is not far from now, on the host's clock. */
+	const struct host_clock *clock = &jits->context->clock;
 	int64_t now = host_clock_from_own(clock, jits->now) >> TIME_SLOT_SHIFT;
-	int64_t first = host_clock_to_own(clock, (now + (int32_t)(time_slot - (uint32_t)now)) *
-							 (1 << TIME_SLOT_SHIFT));
-	struct jit *jit = exec_id ? get_jit(jits, exec_id) : NULL;
+
+	return host_clock_to_own(clock, (now + (int32_t)(time_slot - (uint32_t)now)) *
+						(1 << TIME_SLOT_SHIFT));
+}
+
+/* Processes that share a stack may have other code at its addresses, so no answer is final. */
+static enum doubt jits_name(void *state, struct name_lookup *lookup)
+{
+	struct jits *jits = state;
+	struct jit *jit = lookup->exec_id ? get_jit(jits, lookup->exec_id) : NULL;
+	int64_t first = start_of_slot(jits, lookup->time_slot);
+	uint64_t address = lookup->place.offset;
 	enum jit_answer answer = JIT_NOT_YET;
 	struct jit_function function;
 
+	if (jit && move_to_original(jit, &lookup->place)) {
+		lookup->frame.symbol = NULL;
+		return DOUBT_MAY_CHANGE;
+	}
 	if (jit && jit->table)
 		answer = jit_table_find(jit->table, address, first,
 					first + (1 << TIME_SLOT_SHIFT) - 1, &function);
-	*doubts |= answer == JIT_NOT_YET ? DOUBT_JIT : DOUBT_JIT_NAMED;
-	return answer == JIT_NAMED && *function.name ? intern(jit, &function) : jits->unnamed;
+	lookup->frame = (struct frame){ jits->unnamed, address };
+	if (answer == JIT_NAMED && *function.name)
+		lookup->frame.symbol = intern(jit, &function);
+	return answer == JIT_NOT_YET ? DOUBT_AWAITED : DOUBT_MAY_CHANGE;
 }
 
-struct jits *jits_create(const struct resolver_context *shared)
+static void *jits_create(const struct resolver_context *context)
 {
 	struct jits *jits = g_new0(struct jits, 1);
 
-	jits->shared = shared;
+	jits->context = context;
 	jits->by_exec_id = id_table_create(jit_destroy);
 	jits->now = clock_monotonic();
 	jits->unnamed = symbol_create_unnamed(&(struct object){
@@ -280,9 +301,21 @@ struct jits *jits_create(const struct resolver_context *shared)
 	return jits;
 }
 
-void jits_destroy(struct jits *jits)
+static void jits_destroy(void *state)
 {
+	struct jits *jits = state;
+
 	g_hash_table_unref(jits->by_exec_id);
 	symbol_unref(jits->unnamed);
 	g_free(jits);
 }
+
+const struct name_source jits_source = {
+	.place_kinds = PLACE_KIND(PLACE_ANONYMOUS),
+	.create = jits_create,
+	.destroy = jits_destroy,
+	.name = jits_name,
+	.take_message = jits_take_message,
+	.end_tick = jits_tick,
+	.generation = jits_generation,
+};

@@ -1,13 +1,15 @@
-#include "names/kernel_names.h"
-
+/* Names for kernel addresses, from the text that the kernel gave for each (bpf/kernel_name.h). */
+#include <elf.h>
 #include <string.h>
 #include <sys/utsname.h>
 
 #include "common/containers.h"
-#include "objects/own_code.h"
+#include "common/wire.h"
+#include "names/source.h"
 
 /* Anything further from _stext is a BPF program or a trampoline. */
 #define MAX_TEXT_SIZE (256 << 20)
+#define NOTE_PADDED(size) (((size_t)(size) + 3) & ~(size_t)3)
 
 struct named_address {
 	uint32_t epoch;
@@ -28,10 +30,38 @@ static void named_address_destroy(void *element)
 	g_free(element);
 }
 
-struct kernel_names *kernel_names_create(void)
+/* In hex; NULL if the kernel has none. */
+static char *read_build_id(void)
+{
+	g_autofree char *notes = NULL;
+	gsize size = 0;
+	struct wire wire;
+	Elf64_Nhdr note;
+
+	if (!g_file_get_contents("/sys/kernel/notes", &notes, &size, NULL))
+		return NULL;
+	wire = wire_over(notes, size);
+	while (wire_copy(&wire, &note, sizeof(note))) {
+		const char *name = wire_bytes(&wire, NOTE_PADDED(note.n_namesz));
+		const uint8_t *id = wire_bytes(&wire, NOTE_PADDED(note.n_descsz));
+		GString *hex;
+
+		if (!id || note.n_type != NT_GNU_BUILD_ID ||
+		    note.n_namesz != sizeof(ELF_NOTE_GNU) ||
+		    memcmp(name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) != 0)
+			continue;
+		hex = g_string_new(NULL);
+		for (uint32_t i = 0; i < note.n_descsz; i++)
+			g_string_append_printf(hex, "%02x", id[i]);
+		return g_string_free(hex, FALSE);
+	}
+	return NULL;
+}
+
+static void *kernel_names_create(const struct resolver_context *context G_GNUC_UNUSED)
 {
 	struct kernel_names *names = g_new(struct kernel_names, 1);
-	g_autofree char *build_id = own_kernel_build_id();
+	g_autofree char *build_id = read_build_id();
 	struct utsname system;
 	struct object kernel = { .kind = OBJECT_KERNEL, .path = "[kernel]", .digest = "loaded" };
 
@@ -48,8 +78,10 @@ struct kernel_names *kernel_names_create(void)
 	return names;
 }
 
-void kernel_names_destroy(struct kernel_names *names)
+static void kernel_names_destroy(void *state)
 {
+	struct kernel_names *names = state;
+
 	g_hash_table_unref(names->addresses);
 	g_hash_table_unref(names->symbols);
 	symbol_unref(names->unnamed);
@@ -90,17 +122,24 @@ static struct frame parse(struct kernel_names *names, const struct kernel_name_r
 	return (struct frame){ intern(names, &model), record->offset };
 }
 
-void kernel_names_take(struct kernel_names *names, const struct kernel_name_record *record)
+static void kernel_names_take_record(void *state, const struct record *record)
 {
-	struct named_address named = { record->head.epoch, parse(names, record) };
+	struct kernel_names *names = state;
+	struct named_address named = { .epoch = record->epoch };
 
+	if (record->type != RECORD_KERNEL_NAME)
+		return;
+	named.frame = parse(names, (const void *)record);
 	model_ref(named.frame.symbol);
-	g_hash_table_insert(names->addresses, ID_KEY(record->head.id),
-			    g_memdup2(&named, sizeof(named)));
+	g_hash_table_insert(names->addresses, ID_KEY(record->id), g_memdup2(&named, sizeof(named)));
 }
 
-void kernel_names_expire(struct kernel_names *names, uint32_t epoch)
+/* Forgets the records of earlier epochs. */
+static void kernel_names_expire(void *state, const struct tick_message *tick)
 {
+	struct kernel_names *names = state;
+	uint32_t epoch = tick->names_epoch;
+
 	if (epoch <= names->expired_before)
 		return;
 	names->expired_before = epoch;
@@ -110,9 +149,23 @@ void kernel_names_expire(struct kernel_names *names, uint32_t epoch)
 	g_hash_table_remove_all(names->symbols);
 }
 
-struct frame kernel_names_find(const struct kernel_names *names, uint64_t id)
+static enum doubt kernel_names_name(void *state, struct name_lookup *lookup)
 {
-	const struct named_address *named = g_hash_table_lookup(names->addresses, ID_KEY(id));
+	const struct kernel_names *names = state;
+	const struct named_address *named;
 
-	return named ? named->frame : (struct frame){ names->unnamed, NO_OFFSET };
+	if (lookup->frame.symbol)
+		return DOUBT_NONE;
+	named = g_hash_table_lookup(names->addresses, ID_KEY(lookup->place.offset));
+	lookup->frame = named ? named->frame : (struct frame){ names->unnamed, NO_OFFSET };
+	return DOUBT_NONE;
 }
+
+const struct name_source kernel_names_source = {
+	.place_kinds = PLACE_KIND(PLACE_KERNEL),
+	.create = kernel_names_create,
+	.destroy = kernel_names_destroy,
+	.name = kernel_names_name,
+	.take_record = kernel_names_take_record,
+	.end_tick = kernel_names_expire,
+};

@@ -1,5 +1,4 @@
 libdaemon_a_SOURCES += \
-	%D%/binary.c %D%/corrections.c %D%/files.c %D%/jits.c %D%/kernel_names.c %D%/namer.c \
-	%D%/skid.c
+	%D%/binary.c %D%/corrections.c %D%/files.c %D%/jits.c %D%/kernel_names.c %D%/namer.c
 
 UNIT_TESTS += tests/unit/test_skid

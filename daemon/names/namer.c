@@ -2,57 +2,186 @@
 
 #include <string.h>
 
-#include "names/skid.h"
+/* An interrupt lands within a few calls. Further out, the same function is another call of it. */
+#define MAX_CALLS_SINCE 3
 
-void namer_init(struct namer *namer, const struct resolver_context *shared)
+#define ADDRESS_OF(source) &(source),
+static const struct name_source *const sources[] = { NAME_SOURCES(ADDRESS_OF) };
+#define SOURCE_COUNT G_N_ELEMENTS(sources)
+
+struct namer {
+	void *states[SOURCE_COUNT];
+	uint8_t source_of_kind[PLACE_FIRST_FILE + 1]; /* SOURCE_COUNT for none */
+	struct symbol *unknown;
+};
+
+struct namer *namer_create(const struct resolver_context *context)
 {
-	namer->files = files_create(shared);
-	namer->jits = jits_create(shared);
-	namer->kernel = kernel_names_create();
+	struct namer *namer = g_new(struct namer, 1);
+
+	memset(namer->source_of_kind, SOURCE_COUNT, sizeof(namer->source_of_kind));
+	for (size_t i = 0; i < SOURCE_COUNT; i++) {
+		namer->states[i] = sources[i]->create(context);
+		for (unsigned int kind = 0; kind <= PLACE_FIRST_FILE; kind++)
+			if (sources[i]->place_kinds & PLACE_KIND(kind))
+				namer->source_of_kind[kind] = i;
+	}
 	namer->unknown = symbol_create_unnamed(
 		&(struct object){ .kind = OBJECT_UNKNOWN,
 				  .path = "[unknown]",
 				  .advice = "no mapping was found for these addresses" });
+	return namer;
 }
 
-void namer_clear(struct namer *namer)
+void namer_destroy(struct namer *namer)
 {
-	files_destroy(namer->files);
-	jits_destroy(namer->jits);
-	kernel_names_destroy(namer->kernel);
+	for (size_t i = 0; i < SOURCE_COUNT; i++)
+		sources[i]->destroy(namer->states[i]);
 	symbol_unref(namer->unknown);
+	g_free(namer);
 }
 
-/* `known` is the last answer, if any: it stands where the source has since been let go. */
-static struct frame name_place(struct namer *namer, struct place place, struct frame known,
-			       const struct raw_sample *sample, unsigned int *doubts)
+void namer_take_message(struct namer *namer, struct packet *packet)
 {
-	struct symbol *symbol = NULL;
-
-	if (place.file == PLACE_KERNEL)
-		return known.symbol ? known : kernel_names_find(namer->kernel, place.offset);
-	if (place.file == PLACE_ANONYMOUS) {
-		/* Another process may have other code at this address, so it is never final. */
-		*doubts |= DOUBT_JIT_NAMED;
-		place = jits_original_place(namer->jits, sample->exec_id, place);
-		known.symbol = NULL;
-	}
-	if (place.file == PLACE_ANONYMOUS)
-		symbol = jits_name(namer->jits, sample->exec_id, place.offset, sample->time_slot,
-				   doubts);
-	else if (place.file != PLACE_UNKNOWN)
-		symbol = files_name(namer->files, place, doubts);
-	if (symbol)
-		return (struct frame){ symbol, place.offset };
-	return known.symbol ? known : (struct frame){ namer->unknown, NO_OFFSET };
+	for (size_t i = 0; i < SOURCE_COUNT; i++)
+		if (sources[i]->take_message)
+			sources[i]->take_message(namer->states[i], packet);
 }
 
+void namer_take_record(struct namer *namer, const struct record *record)
+{
+	for (size_t i = 0; i < SOURCE_COUNT; i++)
+		if (sources[i]->take_record)
+			sources[i]->take_record(namer->states[i], record);
+}
+
+void namer_begin_tick(struct namer *namer)
+{
+	for (size_t i = 0; i < SOURCE_COUNT; i++)
+		if (sources[i]->begin_tick)
+			sources[i]->begin_tick(namer->states[i]);
+}
+
+void namer_end_tick(struct namer *namer, const struct tick_message *tick)
+{
+	for (size_t i = 0; i < SOURCE_COUNT; i++)
+		if (sources[i]->end_tick)
+			sources[i]->end_tick(namer->states[i], tick);
+}
+
+bool namer_is_busy(const struct namer *namer)
+{
+	for (size_t i = 0; i < SOURCE_COUNT; i++)
+		if (sources[i]->is_busy && sources[i]->is_busy(namer->states[i]))
+			return true;
+	return false;
+}
+
+uint64_t namer_generation(const struct namer *namer, unsigned int set, uint64_t exec_id)
+{
+	uint64_t sum = 0;
+
+	for (size_t i = 0; i < SOURCE_COUNT; i++)
+		if (set & 1U << i && sources[i]->generation)
+			sum += sources[i]->generation(namer->states[i], exec_id);
+	return sum;
+}
+
+static size_t source_of(const struct namer *namer, uint64_t file)
+{
+	return namer->source_of_kind[MIN(file, PLACE_FIRST_FILE)];
+}
+
+int64_t namer_last_used(const struct namer *namer, uint64_t file)
+{
+	size_t i = source_of(namer, file);
+
+	return i < SOURCE_COUNT && sources[i]->last_used
+		       ? sources[i]->last_used(namer->states[i], file)
+		       : 0;
+}
+
+struct frame namer_unknown(const struct namer *namer)
+{
+	return (struct frame){ namer->unknown, NO_OFFSET };
+}
+
+static bool in_one_function(const struct frame *a, const struct frame *b)
+{
+	const struct symbol *left = a->symbol, *right = b->symbol;
+
+	return left->name && right->name && left->object == right->object &&
+	       left->offset == right->offset && g_str_equal(left->name, right->name);
+}
+
+/* The index of the frame of the leaf's function, if it has not returned; else 0. */
+static uint32_t find_leaf_function(const struct stack *walked)
+{
+	for (uint32_t i = SKID_LANDING; i < walked->depth && i <= SKID_LANDING + MAX_CALLS_SINCE;
+	     i++)
+		if (in_one_function(&walked->callers[i], &walked->callers[SKID_LEAF]))
+			return i;
+	return 0;
+}
+
+static bool has_returned_to_landing(const struct stack *walked)
+{
+	const struct frame *frames = walked->callers;
+
+	return in_one_function(&frames[SKID_CALLEE], &frames[SKID_LEAF]) &&
+	       in_one_function(&frames[SKID_CALL], &frames[SKID_LANDING]);
+}
+
+static struct stack *with_call_for_landing(const struct stack *walked)
+{
+	uint32_t depth = walked->depth - SKID_LANDING;
+	g_autofree struct frame *callers =
+		g_memdup2(&walked->callers[SKID_LANDING], depth * sizeof(*callers));
+
+	callers[0] = walked->callers[SKID_CALL];
+	return stack_create(callers, depth, walked->truncated);
+}
+
+struct stack *skid_join(const struct stack *walked)
+{
+	uint32_t own = find_leaf_function(walked);
+	bool returned = walked->depth >= SKID_PLACES && has_returned_to_landing(walked);
+
+	/* If both fit, the function is on the stack twice, and either could be the one. */
+	if (own && (!returned || own == SKID_LANDING))
+		return stack_create(&walked->callers[own + 1], walked->depth - own - 1,
+				    walked->truncated);
+	if (returned && !own)
+		return with_call_for_landing(walked);
+	return stack_create(NULL, 0, true);
+}
+
+/* `known` is the last answer, if any. It stands if the source has since forgotten the place. */
+static struct frame name_place(struct namer *namer, struct place place, struct frame known,
+			       const struct raw_sample *sample, struct doubts *doubts)
+{
+	struct name_lookup lookup = { place, sample->exec_id, sample->time_slot, known };
+	size_t i;
+
+	while ((i = source_of(namer, place.file)) < SOURCE_COUNT) {
+		enum doubt doubt = sources[i]->name(namer->states[i], &lookup);
+
+		doubts->sources |= (unsigned int)(doubt != DOUBT_NONE) << i;
+		doubts->leaf_is_awaited |= doubt == DOUBT_AWAITED;
+		if (lookup.place.file == place.file)
+			break;
+		place = lookup.place;
+	}
+	return lookup.frame.symbol ? lookup.frame : namer_unknown(namer);
+}
+
+/* Returns the sources that have doubts. */
 static unsigned int name_callers(struct namer *namer, struct raw_stack *stack, uint32_t depth,
 				 bool truncated, const struct raw_sample *sample)
 {
 	struct stack *known = stack->walked;
 	struct frame callers[MAX_FRAMES];
-	unsigned int doubts = 0;
+	struct doubts doubts = { 0 };
 
 	for (uint32_t i = 0; i < depth; i++)
 		callers[i] = name_place(namer, stack->places[i],
@@ -64,9 +193,9 @@ static unsigned int name_callers(struct namer *namer, struct raw_stack *stack, u
 		stack->named = stack->skidded ? skid_join(stack->walked) : model_ref(stack->walked);
 		stack_unref(known);
 	}
-	if (!doubts)
+	if (!doubts.sources)
 		g_clear_pointer(&stack->places, g_free);
-	return doubts;
+	return doubts.sources;
 }
 
 struct raw_stack *raw_stack_create(struct namer *namer, const struct stack_record *record)
@@ -117,10 +246,10 @@ struct doubts namer_name(struct namer *namer, struct raw_sample *sample)
 	struct sample before = sample->named;
 	struct doubts doubts = { 0 };
 
-	sample->named.leaf = name_place(namer, sample->place, before.leaf, sample, &doubts.leaf);
+	sample->named.leaf = name_place(namer, sample->place, before.leaf, sample, &doubts);
 	if (stack && stack->places)
-		doubts.callers = name_callers(namer, stack, stack->walked->depth,
-					      stack->walked->truncated, sample);
+		doubts.sources |= name_callers(namer, stack, stack->walked->depth,
+					       stack->walked->truncated, sample);
 	sample->named.stack = stack ? stack->named : NULL;
 	sample_hold(&sample->named);
 	sample_clear(&before);

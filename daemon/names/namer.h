@@ -1,26 +1,41 @@
-/* From BPF's places to frames and stacks, through whichever source has each one's name. */
+/* From BPF's places to frames and stacks, through the source of names for each kind of place. */
 #pragma once
 
 #include "model/batch.h"
-#include "names/files.h"
-#include "names/jits.h"
-#include "names/kernel_names.h"
+#include "names/source.h"
 
-struct namer {
-	struct files *files;
-	struct jits *jits;
-	struct kernel_names *kernel;
-	struct symbol *unknown;
-};
+struct namer;
+
+/* `context` must outlive it. */
+struct namer *namer_create(const struct resolver_context *context);
+void namer_destroy(struct namer *namer);
+
+/* These call the operation of the same name (struct name_source) in the sources that have it. */
+void namer_take_message(struct namer *namer, struct packet *packet);
+void namer_take_record(struct namer *namer, const struct record *record);
+void namer_begin_tick(struct namer *namer);
+void namer_end_tick(struct namer *namer, const struct tick_message *tick);
+bool namer_is_busy(const struct namer *namer);
+int64_t namer_last_used(const struct namer *namer, uint64_t file);
+
+#define ALL_NAME_SOURCES (~0U)
+/* The sum of the generations of a set of sources, as in struct doubts. */
+uint64_t namer_generation(const struct namer *namer, unsigned int set, uint64_t exec_id);
+
+/* The frame for code that lies in no mapping. */
+struct frame namer_unknown(const struct namer *namer);
 
 /* A stack as BPF announced it, with the best names found so far. Counted by reference. */
 struct raw_stack {
 	uint32_t epoch;
 	bool skidded; /* as in struct stack_record */
 	struct stack *walked; /* a frame for each place */
-	struct stack *named; /* the leaf's callers among those */
+	struct stack *named; /* the leaf's callers: `walked`, or skid_join() of it if `skidded` */
 	struct place *places; /* NULL once the names are final */
 };
+
+struct raw_stack *raw_stack_create(struct namer *namer, const struct stack_record *record);
+void raw_stack_unref(struct raw_stack *stack);
 
 /* A sample with what is needed to name it again. It holds references to all that it points to. */
 struct raw_sample {
@@ -31,19 +46,21 @@ struct raw_sample {
 	uint32_t time_slot;
 };
 
-void namer_init(struct namer *namer, const struct resolver_context *shared);
-void namer_clear(struct namer *namer);
-
-struct raw_stack *raw_stack_create(struct namer *namer, const struct stack_record *record);
-void raw_stack_unref(struct raw_stack *stack);
-
 struct raw_sample raw_sample_copy(const struct raw_sample *sample);
 void raw_sample_clear(struct raw_sample *sample);
 
+/* Which of a sample's names may yet change. */
 struct doubts {
-	unsigned int leaf; /* enum doubt */
-	unsigned int callers;
+	unsigned int sources; /* a bit for each source that has a doubt; 0 if all names are final */
+	bool leaf_is_awaited; /* DOUBT_AWAITED, for the sampled instruction itself */
 };
 
 /* Sets the sample's leaf and stack, or improves on those that it has. */
 struct doubts namer_name(struct namer *namer, struct raw_sample *sample);
+
+/*
+ * Finds the callers of an exact leaf in the stack of the interrupt that came a little later.
+ * `walked` starts with the frames of `enum skid_place` (bpf/shared/samples.h). If the callers are
+ * ambiguous, the result is an empty, truncated stack.
+ */
+struct stack *skid_join(const struct stack *walked);

@@ -1,4 +1,7 @@
-/* What the sources of names share. All of resolve/ runs on the event-loop thread. */
+/*
+ * A source of names turns places of one kind into frames. To add one, define its struct
+ * name_source in a module of its own and list it in NAME_SOURCES. Event-loop thread only.
+ */
 #pragma once
 
 #include "common/host_clock.h"
@@ -7,7 +10,7 @@
 #include "ipc/messages.h"
 #include "model/code.h"
 
-/* How the resolver reaches the other roles. */
+/* How the resolver and its parts reach the other roles and the caches. */
 struct resolver_context {
 	bool has_stacks;
 	const char *opener_lacks; /* capabilities that it needs to reach every file, or NULL */
@@ -19,9 +22,58 @@ struct resolver_context {
 	struct fetcher *fetcher;
 };
 
-/* Why a name may yet change; 0 if it is final. */
+/* Whether a name may yet change, and so how long its sample is kept for a correction. */
 enum doubt {
-	DOUBT_FILE = 1 << 0, /* the file has not been read */
-	DOUBT_JIT = 1 << 1, /* the JIT has not said what is there */
-	DOUBT_JIT_NAMED = 1 << 2, /* it has, but word of newer code may be on its way */
+	DOUBT_NONE, /* it is final */
+	DOUBT_MAY_CHANGE, /* there is an answer, but a newer one may be on its way */
+	DOUBT_AWAITED, /* the source has no answer yet, as when a file has not been read */
 };
+
+struct name_lookup {
+	/* A source may change this to a place in another file, which is then looked up instead. */
+	struct place place;
+	uint64_t exec_id; /* BPF's id for the process; 0 if it is not known */
+	uint32_t time_slot; /* as in struct count_key */
+	/*
+	 * The last answer, or one with no symbol. A source leaves it if it has none better. It adds
+	 * no reference to the symbol, which must last until the next message, record or tick.
+	 */
+	struct frame frame;
+};
+
+/* The bit for the `file` of a place. All mapped files have that of PLACE_FIRST_FILE. */
+#define PLACE_KIND(file) (1U << MIN(file, PLACE_FIRST_FILE))
+
+/* `state` is what create() returned. Operations after name() may be NULL. */
+struct name_source {
+	uint32_t place_kinds; /* those that it names; no two sources share one */
+	void *(*create)(const struct resolver_context *context);
+	void (*destroy)(void *state);
+	enum doubt (*name)(void *state, struct name_lookup *lookup);
+
+	/* These get other sources' types too, and ignore them. Descriptors may be stolen. */
+	void (*take_message)(void *state, struct packet *packet);
+	void (*take_record)(void *state, const struct record *record);
+	/* Before and after a tick's samples are named. */
+	void (*begin_tick)(void *state);
+	void (*end_tick)(void *state, const struct tick_message *tick);
+	/*
+	 * Rises whenever a place in this process (in any, for 0) may have a better name. A source
+	 * that returns doubts needs it.
+	 */
+	uint64_t (*generation)(const void *state, uint64_t exec_id);
+	/* Whether it is reading names that are worth waiting for. */
+	bool (*is_busy)(const void *state);
+	/* When a file was last seen or named, on the monotonic clock; 0 once it is forgotten. */
+	int64_t (*last_used)(const void *state, uint64_t file);
+};
+
+/* clang-format off */
+#define NAME_SOURCES(X) \
+	X(files_source) \
+	X(jits_source) \
+	X(kernel_names_source)
+/* clang-format on */
+
+#define DECLARE_NAME_SOURCE(source) extern const struct name_source source;
+NAME_SOURCES(DECLARE_NAME_SOURCE)

@@ -1,5 +1,5 @@
 libdaemon_a_SOURCES += \
 	%D%/cache_policy.c %D%/fetcher.c %D%/lru.c %D%/object_cache.c %D%/object_folder.c \
-	%D%/own_code.c %D%/stored_path.c
+	%D%/stored_path.c
 
 UNIT_TESTS += tests/unit/test_object_cache

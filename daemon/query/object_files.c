@@ -7,7 +7,6 @@
 #include "ipc/envelope.h"
 #include "objects/fetcher.h"
 #include "objects/object_cache.h"
-#include "objects/own_code.h"
 #include "objects/stored_path.h"
 #include "tables/elf_identity.h"
 #include "tables/jit_table.h"
@@ -201,7 +200,7 @@ static int open_binary(struct object_files *files, const struct object *object, 
 		identity = try_file(files, cached);
 	} else {
 		int at_path = object->kind == OBJECT_VDSO
-				      ? own_vdso_envelope()
+				      ? envelope_of_vdso()
 				      : open_path(files->query, object->path, &facts);
 
 		identity = try_file(files, at_path);

@@ -2,7 +2,7 @@
 
 #include "bpf/shared/recording.h"
 #include "common/clock.h"
-#include "mem_wait/judge/pending_waits.h"
+#include "mem_wait/judge/mem_wait.h"
 
 /* How many ticks a name that is in doubt is looked for again. */
 #define TICKS_IN_DOUBT 3
@@ -11,7 +11,7 @@ struct recorder {
 	struct namer *namer;
 	int64_t wall_offset; /* from the monotonic clock, as it was at the start */
 	uint32_t id;
-	struct pending_waits *pending;
+	struct mem_wait *mem_wait; /* NULL unless that is the chosen event */
 	GArray *samples; /* struct raw_sample */
 	GArray *doubted; /* their indexes, in order */
 	guint doubted_before[TICKS_IN_DOUBT]; /* how many of those there were at each recent tick */
@@ -26,7 +26,7 @@ struct recorder *recorder_create(struct namer *namer, uint32_t id, bool mem_wait
 	recorder->namer = namer;
 	recorder->id = id;
 	recorder->wall_offset = clock_wall() - clock_monotonic();
-	recorder->pending = mem_wait ? pending_waits_create() : NULL;
+	recorder->mem_wait = mem_wait ? mem_wait_create(NULL, namer, RECORDED_CHOSEN) : NULL;
 	recorder->samples = g_array_new(FALSE, FALSE, sizeof(struct raw_sample));
 	recorder->doubted = g_array_new(FALSE, FALSE, sizeof(guint));
 	g_array_set_clear_func(recorder->samples, (GDestroyNotify)raw_sample_clear);
@@ -35,7 +35,7 @@ struct recorder *recorder_create(struct namer *namer, uint32_t id, bool mem_wait
 
 void recorder_destroy(struct recorder *recorder)
 {
-	g_clear_pointer(&recorder->pending, pending_waits_destroy);
+	mem_wait_destroy(recorder->mem_wait);
 	g_array_unref(recorder->samples);
 	g_array_unref(recorder->doubted);
 	g_free(recorder);
@@ -72,7 +72,7 @@ static void keep(void *context, const struct raw_sample *sample)
 	struct raw_sample copy = raw_sample_copy(sample);
 	struct doubts doubts = namer_name(recorder->namer, &copy);
 
-	if (doubts.leaf || doubts.callers)
+	if (doubts.sources)
 		g_array_append_val(recorder->doubted, recorder->samples->len);
 	g_array_append_val(recorder->samples, copy);
 	recorder->kept[copy.named.event] += copy.named.samples;
@@ -80,26 +80,19 @@ static void keep(void *context, const struct raw_sample *sample)
 
 void recorder_take_sample(struct recorder *recorder, const struct raw_sample *sample)
 {
-	struct raw_sample wait;
-
 	/* It is told to stop when it is full, and has this much room for what is on the way. */
 	if (!sample->named.process || recorder->samples->len >= RECORDER_MAX_SAMPLES * 5 / 4) {
 		recorder->lost[sample->named.event]++;
 		return;
 	}
 	keep(recorder, sample);
-	if (!recorder->pending)
-		return;
-	wait = raw_sample_copy(sample_at(recorder, recorder->samples->len - 1));
-	wait.named.event = RECORDED_CHOSEN;
-	pending_waits_take_sample(recorder->pending, &wait);
+	mem_wait_take_sample(recorder->mem_wait, sample_at(recorder, recorder->samples->len - 1));
 }
 
-void recorder_take_evidence(struct recorder *recorder, const struct process *process,
-			    const struct evidence_record *record)
+void recorder_take_record(struct recorder *recorder, const struct record *record,
+			  const struct process *process)
 {
-	if (recorder->pending)
-		pending_waits_take_evidence(recorder->pending, process, record);
+	mem_wait_take_record(recorder->mem_wait, record, process);
 }
 
 static void name_again(struct recorder *recorder, guint first_doubted)
@@ -111,8 +104,7 @@ static void name_again(struct recorder *recorder, guint first_doubted)
 
 void recorder_tick(struct recorder *recorder)
 {
-	if (recorder->pending)
-		pending_waits_tick(recorder->pending, false, keep, recorder);
+	mem_wait_tick(recorder->mem_wait, false, keep, recorder);
 	name_again(recorder, recorder->doubted_before[0]);
 	for (int i = 1; i < TICKS_IN_DOUBT; i++)
 		recorder->doubted_before[i - 1] = recorder->doubted_before[i];
@@ -130,8 +122,7 @@ GArray *recorder_finish(struct recorder *recorder, const double *scales)
 {
 	GArray *samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
 
-	if (recorder->pending)
-		pending_waits_tick(recorder->pending, true, keep, recorder);
+	mem_wait_tick(recorder->mem_wait, true, keep, recorder);
 	/* A JIT may write its names only as it exits. One that has been let go must not undo a
 	 * name. */
 	for (guint i = 0; i < recorder->doubted->len; i++) {

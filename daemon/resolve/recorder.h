@@ -1,7 +1,6 @@
 /* Gathers and names the samples of one recording. They never enter a batch. */
 #pragma once
 
-#include "bpf/shared/site_record.h"
 #include "names/namer.h"
 
 #define RECORDER_MAX_SAMPLES 250000
@@ -20,8 +19,9 @@ bool recorder_is_full(const struct recorder *recorder);
 
 /* Its time is on the monotonic clock. One with no process is counted as lost. */
 void recorder_take_sample(struct recorder *recorder, const struct raw_sample *sample);
-void recorder_take_evidence(struct recorder *recorder, const struct process *process,
-			    const struct evidence_record *record);
+/* As mem_wait_take_record(). */
+void recorder_take_record(struct recorder *recorder, const struct record *record,
+			  const struct process *process);
 void recorder_tick(struct recorder *recorder);
 
 /* The samples (struct sample) under their best names, in order of time, with values scaled. */

@@ -25,7 +25,7 @@ struct resolver {
 	const struct event_list *events;
 	struct host_clock clock;
 	struct cache_policy *cache_policy;
-	struct namer namer;
+	struct namer *namer;
 	struct unwind_cache *unwind;
 	struct corrections corrections;
 	struct mem_wait *mem_wait; /* NULL without that event */
@@ -68,16 +68,17 @@ static void take_process(struct resolver *resolver, const struct process_record 
 			    g_memdup2(&announced, sizeof(announced)));
 }
 
-static void take_evidence(struct resolver *resolver, const struct evidence_record *record)
+/* For the records that the resolver does not read itself. */
+static void pass_on_record(struct resolver *resolver, const struct record *record)
 {
 	const struct announced_process *announced =
-		g_hash_table_lookup(resolver->processes, ID_KEY(record->process));
+		g_hash_table_lookup(resolver->processes, ID_KEY(mem_wait_process_of(record)));
+	const struct process *process = announced ? announced->process : NULL;
 
-	if (!announced)
-		return;
-	mem_wait_take_evidence(resolver->mem_wait, announced->process, record);
+	namer_take_record(resolver->namer, record);
+	mem_wait_take_record(resolver->mem_wait, record, process);
 	HASH_FOR_EACH(struct recorder, recorder, iter, resolver->recorders)
-		recorder_take_evidence(recorder, announced->process, record);
+		recorder_take_record(recorder, record, process);
 }
 
 /* What a key refers to, with no references taken. It has no process if that was not announced. */
@@ -124,21 +125,13 @@ static void take_record(struct resolver *resolver, const struct record *record)
 		break;
 	case RECORD_STACK:
 		g_hash_table_insert(resolver->stacks, ID_KEY(record->id),
-				    raw_stack_create(&resolver->namer, (const void *)record));
-		break;
-	case RECORD_KERNEL_NAME:
-		kernel_names_take(resolver->namer.kernel, (const void *)record);
-		break;
-	case RECORD_SITE:
-		mem_wait_take_site(resolver->mem_wait, (const void *)record);
+				    raw_stack_create(resolver->namer, (const void *)record));
 		break;
 	case RECORD_SAMPLE:
 		take_recorded_sample(resolver, (const void *)record);
 		break;
-	case RECORD_EVIDENCE:
-		take_evidence(resolver, (const void *)record);
-		break;
 	default:
+		pass_on_record(resolver, record);
 		break;
 	}
 }
@@ -158,19 +151,10 @@ void resolver_take_message(struct resolver *resolver, struct packet *packet)
 		g_array_append_vals(resolver->counts, packet->data,
 				    packet->size / sizeof(struct count_entry));
 		break;
-	case MESSAGE_FILE_SEEN:
-	case MESSAGE_FILE_OPENED:
-		unwind_cache_take_message(resolver->unwind, packet);
-		files_take_message(resolver->namer.files, packet);
-		break;
-	case MESSAGE_DEBUG_FILES:
-		files_take_message(resolver->namer.files, packet);
-		break;
-	case MESSAGE_CODE_SEEN:
-	case MESSAGE_JIT_OPENED:
-		jits_take_message(resolver->namer.jits, packet);
-		break;
 	default:
+		/* In this order, since a source of names may take the envelope. */
+		unwind_cache_take_message(resolver->unwind, packet);
+		namer_take_message(resolver->namer, packet);
 		break;
 	}
 }
@@ -180,7 +164,7 @@ static void add_activity(struct resolver *resolver, const struct count_entry *co
 			 struct process *process, struct batch *batch)
 {
 	batch_add(batch, &(struct sample){ .process = process,
-					   .leaf = { resolver->namer.unknown, NO_OFFSET },
+					   .leaf = namer_unknown(resolver->namer),
 					   .time = batch->start,
 					   .sequence = batch->sequence,
 					   .samples = 1,
@@ -207,10 +191,22 @@ static void add_count(struct resolver *resolver, const struct count_entry *count
 	}
 	sample.named.time = batch->start;
 	sample.named.sequence = batch->sequence;
-	if (resolver->mem_wait && (int)event == resolver->events->clock)
+	if ((int)event == resolver->events->clock)
 		mem_wait_take_sample(resolver->mem_wait, &sample);
 	if (event_list_shows(resolver->events, event))
-		corrections_emit(&resolver->corrections, &resolver->namer, &sample, batch);
+		corrections_emit(&resolver->corrections, resolver->namer, &sample, batch);
+}
+
+struct open_batch {
+	struct resolver *resolver;
+	struct batch *batch;
+};
+
+static void add_wait(void *context, const struct raw_sample *wait)
+{
+	const struct open_batch *open = context;
+
+	corrections_emit(&open->resolver->corrections, open->resolver->namer, wait, open->batch);
 }
 
 static void begin_epoch(struct resolver *resolver, uint32_t epoch)
@@ -248,29 +244,28 @@ struct batch *resolver_tick(struct resolver *resolver, const struct tick_message
 	const struct event_list *events = resolver->events;
 	struct batch *batch = begin_batch(resolver, tick);
 
-	files_tick(resolver->namer.files);
-	corrections_apply(&resolver->corrections, &resolver->namer, batch);
+	namer_begin_tick(resolver->namer);
+	corrections_apply(&resolver->corrections, resolver->namer, batch);
 	for (guint i = 0; i < resolver->counts->len; i++)
 		add_count(resolver, &g_array_index(resolver->counts, struct count_entry, i), batch);
 	g_array_set_size(resolver->counts, 0);
-	if (resolver->mem_wait)
-		mem_wait_tick(resolver->mem_wait, tick, batch);
+	mem_wait_tick(resolver->mem_wait, tick->flags & (TICK_IS_LAST | TICK_WAS_ASKED_FOR),
+		      add_wait, &(struct open_batch){ resolver, batch });
 	HASH_FOR_EACH(struct recorder, recorder, iter, resolver->recorders)
 		recorder_tick(recorder);
 	unwind_cache_tick(resolver->unwind);
-	jits_tick(resolver->namer.jits);
+	namer_end_tick(resolver->namer, tick);
 	cache_policy_tick(resolver->cache_policy, batch);
 	for (unsigned int i = 0; i < events->count; i++)
 		batch->coverage[i] = batch->coverage[event_list_origin(events, i)];
 	if (tick->epoch != resolver->epoch)
 		begin_epoch(resolver, tick->epoch);
-	kernel_names_expire(resolver->namer.kernel, tick->names_epoch);
 	return batch;
 }
 
 struct recorder *resolver_begin_recording(struct resolver *resolver, uint32_t id, bool mem_wait)
 {
-	struct recorder *recorder = recorder_create(&resolver->namer, id, mem_wait);
+	struct recorder *recorder = recorder_create(resolver->namer, id, mem_wait);
 
 	g_hash_table_insert(resolver->recorders, ID_KEY(id), recorder);
 	return recorder;
@@ -283,7 +278,7 @@ void resolver_end_recording(struct resolver *resolver, struct recorder *recorder
 
 bool resolver_is_busy(const struct resolver *resolver)
 {
-	return files_are_being_read(resolver->namer.files);
+	return namer_is_busy(resolver->namer);
 }
 
 struct batch *resolver_finish(struct resolver *resolver)
@@ -298,24 +293,23 @@ uint64_t resolver_unannounced(const struct resolver *resolver)
 	return resolver->unannounced;
 }
 
-struct resolver *resolver_create(const struct resolver_context *shared,
+struct resolver *resolver_create(const struct resolver_context *context,
 				 const struct event_list *events, uint64_t sequence, int proc)
 {
 	struct resolver *resolver = g_new0(struct resolver, 1);
 	g_autofree char *boot_id = procfs_read(proc, "sys/kernel/random/boot_id");
+	int mem_wait = event_list_find(events, EVENT_MEMORY_WAIT);
 
 	resolver->events = events;
-	resolver->clock = shared->clock;
-	resolver->cache_policy = shared->cache_policy;
+	resolver->clock = context->clock;
+	resolver->cache_policy = context->cache_policy;
 	resolver->sequence = sequence;
 	for (const char *at = boot_id ?: ""; *at; at++)
 		resolver->boot = hash_mix(resolver->boot, *at);
-	namer_init(&resolver->namer, shared);
-	resolver->unwind = unwind_cache_create(shared, resolver->namer.files);
-	if (event_list_find(events, EVENT_MEMORY_WAIT) != NO_EVENT)
-		resolver->mem_wait =
-			mem_wait_create(shared, &resolver->namer, &resolver->corrections,
-					event_list_find(events, EVENT_MEMORY_WAIT));
+	resolver->namer = namer_create(context);
+	resolver->unwind = unwind_cache_create(context, resolver->namer);
+	if (mem_wait != NO_EVENT)
+		resolver->mem_wait = mem_wait_create(context, resolver->namer, mem_wait);
 	resolver->processes = id_table_create(announced_process_destroy);
 	resolver->stacks = id_table_create((GDestroyNotify)raw_stack_unref);
 	resolver->recorders = id_table_create((GDestroyNotify)recorder_destroy);
@@ -325,13 +319,13 @@ struct resolver *resolver_create(const struct resolver_context *shared,
 
 void resolver_destroy(struct resolver *resolver)
 {
-	g_clear_pointer(&resolver->mem_wait, mem_wait_destroy);
+	mem_wait_destroy(resolver->mem_wait);
 	corrections_clear(&resolver->corrections);
 	g_hash_table_unref(resolver->processes);
 	g_hash_table_unref(resolver->stacks);
 	g_hash_table_unref(resolver->recorders);
 	g_array_unref(resolver->counts);
 	unwind_cache_destroy(resolver->unwind);
-	namer_clear(&resolver->namer);
+	namer_destroy(resolver->namer);
 	g_free(resolver);
 }

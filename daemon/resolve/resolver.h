@@ -7,8 +7,8 @@
 
 struct resolver;
 
-/* Its first batch follows `sequence`. `shared` and `events` must outlive it. */
-struct resolver *resolver_create(const struct resolver_context *shared,
+/* Its first batch follows `sequence`. `context` and `events` must outlive it. */
+struct resolver *resolver_create(const struct resolver_context *context,
 				 const struct event_list *events, uint64_t sequence, int proc);
 void resolver_destroy(struct resolver *resolver);
 

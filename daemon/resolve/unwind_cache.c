@@ -5,23 +5,29 @@
 
 #include "common/containers.h"
 #include "common/log.h"
-#include "objects/own_code.h"
-#include "resolve/unwind_space.h"
+#include "ipc/envelope.h"
 #include "tables/unwind_table.h"
 
 #define MAX_JOB_BACKLOG 512
 #define MAX_RETRY_DOUBLINGS 10
 #define SWEEP_EVERY (2 * NS_PER_S)
+/* A table that was used more recently than this is evicted only if it can be stored elsewhere. */
+#define LEAST_IDLE (10 * NS_PER_S)
+/* In a fuller pool, such a table is unlikely to find room again. */
+#define MOST_WORDS_FOR_MOVING (UNWIND_POOL_WORDS / 8 * 7)
 
-/* One that is in the pool. */
+/* A table in BPF's pool. */
 struct table {
-	struct unwind_extent extent; /* first, for unwind_space_find() */
+	uint32_t start;
+	uint32_t words;
+	int64_t used;
+	bool pinned; /* is never evicted */
 	unsigned int users;
 	char *checksum;
 };
 
-/* One version of one inode. */
-struct source {
+/* One version of one inode, under any number of paths. */
+struct unwind_binary {
 	struct unwind_cache *cache;
 	GHashTable *file_ids;
 	struct table *table;
@@ -34,13 +40,56 @@ struct source {
 };
 
 struct unwind_cache {
-	const struct resolver_context *shared;
-	const struct files *files;
-	GHashTable *sources; /* by content */
+	const struct resolver_context *context;
+	const struct namer *namer;
+	GHashTable *binaries; /* by content */
 	GPtrArray *tables; /* by their place in the pool */
 	int64_t swept_at;
 	bool told_of_full_pool;
 };
+
+/*
+ * The lowest gap that is large enough. Tables not used since `stale` count as free space, as do
+ * those of up to `movable` words.
+ */
+static uint32_t first_fit(const GPtrArray *tables, uint32_t words, int64_t stale, uint32_t movable)
+{
+	uint32_t start = UNWIND_POOL_RESERVED;
+
+	ARRAY_FOR_EACH(const struct table, table, i, tables) {
+		if (table->start - start >= words)
+			break;
+		if (table->pinned || (table->used > stale && table->words > movable))
+			start = table->start + table->words;
+	}
+	return UNWIND_POOL_WORDS - start >= words ? start : 0;
+}
+
+/* Only much smaller tables move, so two never push each other out in turn. */
+static uint32_t fit_by_moving(const GPtrArray *tables, uint32_t words, int64_t stale)
+{
+	uint64_t needed = words;
+	uint32_t start = 0;
+
+	ARRAY_FOR_EACH(const struct table, table, i, tables)
+		needed += table->used > stale ? table->words : 0;
+	for (uint32_t part = 64; !start && part >= 4 && needed <= MOST_WORDS_FOR_MOVING; part /= 4)
+		start = first_fit(tables, words, stale, words / part);
+	return start;
+}
+
+/*
+ * Where `words` can go, or 0 if nowhere. Free space is taken first, then that of the longest idle
+ * tables, then that of small tables which fragment the pool. The caller evicts what is in the way.
+ */
+static uint32_t find_space(const GPtrArray *tables, uint32_t words, int64_t now)
+{
+	uint32_t start = first_fit(tables, words, INT64_MIN, 0);
+
+	for (int64_t idle = 64 * LEAST_IDLE; !start && idle >= LEAST_IDLE; idle /= 8)
+		start = first_fit(tables, words, now - idle, 0);
+	return start ?: fit_by_moving(tables, words, now - LEAST_IDLE);
+}
 
 static void table_destroy(void *element)
 {
@@ -48,71 +97,71 @@ static void table_destroy(void *element)
 	g_free(element);
 }
 
-static void release_table(struct source *source)
+static void release_table(struct unwind_binary *binary)
 {
-	if (source->table && !--source->table->users)
-		g_ptr_array_remove(source->cache->tables, source->table);
-	source->table = NULL;
+	if (binary->table && !--binary->table->users)
+		g_ptr_array_remove(binary->cache->tables, binary->table);
+	binary->table = NULL;
 }
 
-static void source_destroy(void *element)
+static void binary_destroy(void *element)
 {
-	struct source *source = element;
+	struct unwind_binary *binary = element;
 
-	jobs_cancel(&source->job);
-	release_table(source);
-	g_hash_table_unref(source->file_ids);
-	g_free(source);
+	jobs_cancel(&binary->job);
+	release_table(binary);
+	g_hash_table_unref(binary->file_ids);
+	g_free(binary);
 }
 
-static struct source *get_source(struct unwind_cache *cache, uint64_t content, uint64_t file)
+static struct unwind_binary *get_binary(struct unwind_cache *cache, uint64_t content, uint64_t file)
 {
-	struct source *source = g_hash_table_lookup(cache->sources, ID_KEY(content));
+	struct unwind_binary *binary = g_hash_table_lookup(cache->binaries, ID_KEY(content));
 
-	if (!source) {
-		source = g_new0(struct source, 1);
-		source->cache = cache;
-		source->file_ids = id_table_create(NULL);
-		source->retry_at = clock_monotonic() + SWEEP_EVERY;
-		g_hash_table_insert(cache->sources, ID_KEY(content), source);
+	if (!binary) {
+		binary = g_new0(struct unwind_binary, 1);
+		binary->cache = cache;
+		binary->file_ids = id_table_create(NULL);
+		binary->retry_at = clock_monotonic() + SWEEP_EVERY;
+		g_hash_table_insert(cache->binaries, ID_KEY(content), binary);
 	}
-	g_hash_table_add(source->file_ids, ID_KEY(file));
-	source->used = clock_monotonic();
-	return source;
+	g_hash_table_add(binary->file_ids, ID_KEY(file));
+	binary->used = clock_monotonic();
+	return binary;
 }
 
 /* With no table, frame pointers are followed only where they will not skip callers. */
-static void bind_file(const struct source *source, uint64_t file)
+static void bind_file(const struct unwind_binary *binary, uint64_t file)
 {
 	struct unwind_bind_message message = {
 		.file = file,
-		.table = source->table ? source->table->extent.start : UNWIND_POOL_EMPTY_TABLE,
+		.table = binary->table ? binary->table->start : UNWIND_POOL_EMPTY_TABLE,
 	};
 
-	if (source->table || source->keeps_frame_pointers)
-		link_send(source->cache->shared->collector, MESSAGE_UNWIND_BIND, &message,
+	if (binary->table || binary->keeps_frame_pointers)
+		link_send(binary->cache->context->collector, MESSAGE_UNWIND_BIND, &message,
 			  sizeof(message));
 }
 
-static void have_announced_again(const struct source *source)
+/* Has BPF forget its files, so that each is announced and opened at its next sample. */
+static void request_announcement(const struct unwind_binary *binary)
 {
-	HASH_FOR_EACH(void, key, iter, source->file_ids) {
+	HASH_FOR_EACH(void, key, iter, binary->file_ids) {
 		uint64_t file = (uintptr_t)key;
 
-		link_send(source->cache->shared->collector, MESSAGE_FORGET_FILE, &file,
+		link_send(binary->cache->context->collector, MESSAGE_FORGET_FILE, &file,
 			  sizeof(file));
 	}
 }
 
 static void evict(struct unwind_cache *cache, uint32_t start, uint32_t words)
 {
-	HASH_FOR_EACH(struct source, source, iter, cache->sources) {
-		const struct unwind_extent *extent = source->table ? &source->table->extent : NULL;
+	HASH_FOR_EACH(struct unwind_binary, binary, iter, cache->binaries) {
+		const struct table *table = binary->table;
 
-		if (extent && extent->start < start + words &&
-		    start < extent->start + extent->words) {
-			have_announced_again(source);
-			release_table(source);
+		if (table && table->start < start + words && start < table->start + table->words) {
+			request_announcement(binary);
+			release_table(binary);
 		}
 	}
 }
@@ -122,8 +171,7 @@ static struct table *store(struct unwind_cache *cache, const GByteArray *reply,
 {
 	uint32_t words = reply->len / sizeof(uint32_t);
 	int64_t now = clock_monotonic();
-	struct unwind_store_message message = { unwind_space_find(cache->tables, words, now),
-						words };
+	struct unwind_store_message message = { find_space(cache->tables, words, now), words };
 	AUTO_FD int memory = message.table ? memfd_create("unwind", MFD_CLOEXEC) : -1;
 	struct table *table;
 	guint at = 0;
@@ -136,14 +184,16 @@ static struct table *store(struct unwind_cache *cache, const GByteArray *reply,
 	if (memory < 0 || write(memory, reply->data, reply->len) != reply->len)
 		return NULL;
 	evict(cache, message.table, words);
-	link_send_packet(cache->shared->collector,
+	link_send_packet(cache->context->collector,
 			 &(struct packet_out){ MESSAGE_UNWIND_STORE, &message, sizeof(message),
 					       &memory, 1 });
 
 	table = g_new(struct table, 1);
-	*table = (struct table){ { message.table, words, now, false }, 0, g_strdup(checksum) };
+	*table = (struct table){
+		.start = message.table, .words = words, .used = now, .checksum = g_strdup(checksum)
+	};
 	while (at < cache->tables->len &&
-	       ((struct table *)cache->tables->pdata[at])->extent.start < message.table)
+	       ((struct table *)cache->tables->pdata[at])->start < message.table)
 		at++;
 	g_ptr_array_insert(cache->tables, at, table);
 	return table;
@@ -163,71 +213,72 @@ static struct table *find_or_store(struct unwind_cache *cache, const GByteArray 
 
 static void on_table(void *context, GByteArray *reply, const char *failure G_GNUC_UNUSED)
 {
-	struct source *source = context;
+	struct unwind_binary *binary = context;
 
-	source->job = NULL;
+	binary->job = NULL;
 	if (!reply || reply->len % sizeof(uint32_t) ||
 	    !unwind_table_valid((const uint32_t *)reply->data, reply->len / sizeof(uint32_t)))
 		return;
-	source->words = reply->len / sizeof(uint32_t);
-	source->keeps_frame_pointers =
+	binary->words = reply->len / sizeof(uint32_t);
+	binary->keeps_frame_pointers =
 		unwind_table_keeps_frame_pointers((const uint32_t *)reply->data);
-	source->table = find_or_store(source->cache, reply);
-	if (source->table) {
-		source->table->users++;
-		source->table->extent.used = MAX(source->table->extent.used, source->used);
+	binary->table = find_or_store(binary->cache, reply);
+	if (binary->table) {
+		binary->table->users++;
+		binary->table->used = MAX(binary->table->used, binary->used);
 		/* The vDSO is never announced, so its table could not be had again. */
-		source->table->extent.pinned |=
-			g_hash_table_contains(source->file_ids, ID_KEY(PLACE_VDSO));
-		source->attempts = 0;
+		binary->table->pinned |=
+			g_hash_table_contains(binary->file_ids, ID_KEY(PLACE_VDSO));
+		binary->attempts = 0;
 	}
-	HASH_FOR_EACH(void, file, iter, source->file_ids)
-		bind_file(source, (uintptr_t)file);
+	HASH_FOR_EACH(void, file, iter, binary->file_ids)
+		bind_file(binary, (uintptr_t)file);
 }
 
-static bool wants_deriving(const struct source *source)
+static bool wants_deriving(const struct unwind_binary *binary)
 {
-	const struct unwind_cache *cache = source->cache;
+	const struct unwind_cache *cache = binary->cache;
 
-	return !source->table && !source->job &&
-	       jobs_backlog(cache->shared->jobs) < MAX_JOB_BACKLOG &&
-	       unwind_space_find(cache->tables, source->words, clock_monotonic());
+	return !binary->table && !binary->job &&
+	       jobs_backlog(cache->context->jobs) < MAX_JOB_BACKLOG &&
+	       find_space(cache->tables, binary->words, clock_monotonic());
 }
 
-static void derive(struct source *source, struct file_stamp stamp, int envelope)
+static void derive(struct unwind_binary *binary, struct file_stamp stamp, int envelope)
 {
 	struct packet_out job = { INSPECT_UNWIND, &stamp, sizeof(stamp), &envelope, 1 };
 
-	source->job = jobs_start(source->cache->shared->jobs, &job, on_table, source);
+	binary->job = jobs_start(binary->cache->context->jobs, &job, on_table, binary);
 }
 
 void unwind_cache_take_message(struct unwind_cache *cache, const struct packet *packet)
 {
 	const struct file_message *message = (const void *)packet->data;
-	struct source *source;
+	struct unwind_binary *binary;
 
-	if (!cache->shared->has_stacks)
+	if (!cache->context->has_stacks ||
+	    (packet->type != MESSAGE_FILE_SEEN && packet->type != MESSAGE_FILE_OPENED))
 		return;
-	source = get_source(cache, message->content, message->id);
+	binary = get_binary(cache, message->content, message->id);
 	if (packet->type == MESSAGE_FILE_SEEN)
-		bind_file(source, message->id);
-	else if (packet->fds[0] >= 0 && wants_deriving(source))
-		derive(source, message->stamp, packet->fds[0]);
+		bind_file(binary, message->id);
+	else if (packet->fds[0] >= 0 && wants_deriving(binary))
+		derive(binary, message->stamp, packet->fds[0]);
 }
 
 /* Returns whether any of its files is still known. */
-static bool note_use(struct source *source)
+static bool note_use(struct unwind_binary *binary)
 {
-	HASH_FOR_EACH(void, file, iter, source->file_ids) {
-		int64_t used = files_last_used(source->cache->files, (uintptr_t)file);
+	HASH_FOR_EACH(void, file, iter, binary->file_ids) {
+		int64_t used = namer_last_used(binary->cache->namer, (uintptr_t)file);
 
 		if (!used)
 			g_hash_table_iter_remove(&iter);
-		source->used = MAX(source->used, used);
+		binary->used = MAX(binary->used, used);
 	}
-	if (source->table)
-		source->table->extent.used = MAX(source->table->extent.used, source->used);
-	return g_hash_table_size(source->file_ids);
+	if (binary->table)
+		binary->table->used = MAX(binary->table->used, binary->used);
+	return g_hash_table_size(binary->file_ids);
 }
 
 void unwind_cache_tick(struct unwind_cache *cache)
@@ -238,38 +289,38 @@ void unwind_cache_tick(struct unwind_cache *cache)
 	if (now - last_sweep < SWEEP_EVERY)
 		return;
 	cache->swept_at = now;
-	HASH_FOR_EACH(struct source, source, iter, cache->sources)
-		if (!note_use(source))
+	HASH_FOR_EACH(struct unwind_binary, binary, iter, cache->binaries)
+		if (!note_use(binary))
 			g_hash_table_iter_remove(&iter);
-	HASH_FOR_EACH(struct source, source, iter, cache->sources) {
-		if (now - source->used > 2 * SWEEP_EVERY || now < source->retry_at ||
-		    !wants_deriving(source))
+	HASH_FOR_EACH(struct unwind_binary, binary, iter, cache->binaries) {
+		if (now - binary->used > 2 * SWEEP_EVERY || now < binary->retry_at ||
+		    !wants_deriving(binary))
 			continue;
-		source->retry_at =
-			now + (SWEEP_EVERY << MIN(source->attempts, MAX_RETRY_DOUBLINGS));
-		source->attempts++;
-		have_announced_again(source);
+		binary->retry_at =
+			now + (SWEEP_EVERY << MIN(binary->attempts, MAX_RETRY_DOUBLINGS));
+		binary->attempts++;
+		request_announcement(binary);
 	}
 }
 
-struct unwind_cache *unwind_cache_create(const struct resolver_context *shared,
-					 const struct files *files)
+struct unwind_cache *unwind_cache_create(const struct resolver_context *context,
+					 const struct namer *namer)
 {
 	struct unwind_cache *cache = g_new0(struct unwind_cache, 1);
-	AUTO_FD int vdso = shared->has_stacks ? own_vdso_envelope() : -1;
+	AUTO_FD int vdso = context->has_stacks ? envelope_of_vdso() : -1;
 
-	cache->shared = shared;
-	cache->files = files;
-	cache->sources = id_table_create(source_destroy);
+	cache->context = context;
+	cache->namer = namer;
+	cache->binaries = id_table_create(binary_destroy);
 	cache->tables = g_ptr_array_new_with_free_func(table_destroy);
 	if (vdso >= 0)
-		derive(get_source(cache, PLACE_VDSO, PLACE_VDSO), (struct file_stamp){ 0 }, vdso);
+		derive(get_binary(cache, PLACE_VDSO, PLACE_VDSO), (struct file_stamp){ 0 }, vdso);
 	return cache;
 }
 
 void unwind_cache_destroy(struct unwind_cache *cache)
 {
-	g_hash_table_unref(cache->sources);
+	g_hash_table_unref(cache->binaries);
 	g_ptr_array_unref(cache->tables);
 	g_free(cache);
 }

@@ -5,16 +5,16 @@
  */
 #pragma once
 
-#include "names/files.h"
+#include "names/namer.h"
 
 struct unwind_cache;
 
-/* `files` tells when each file was last sampled, and must outlive the result. */
-struct unwind_cache *unwind_cache_create(const struct resolver_context *shared,
-					 const struct files *files);
+/* `namer` tells when each file was last sampled, and must outlive the result. */
+struct unwind_cache *unwind_cache_create(const struct resolver_context *context,
+					 const struct namer *namer);
 void unwind_cache_destroy(struct unwind_cache *cache);
 
-/* MESSAGE_FILE_SEEN and MESSAGE_FILE_OPENED. The envelope stays in the packet. */
+/* Takes a message of any type. Its envelope stays in the packet. */
 void unwind_cache_take_message(struct unwind_cache *cache, const struct packet *packet);
-/* Asks again for what is sampled and has no table, and lets go of files that are forgotten. */
+/* Asks again for what is sampled and has no table, and drops the tables of forgotten files. */
 void unwind_cache_tick(struct unwind_cache *cache);

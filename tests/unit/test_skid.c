@@ -1,5 +1,5 @@
 #include "bpf/shared/samples.h"
-#include "names/skid.h"
+#include "names/namer.h"
 #include "unit.h"
 
 /* A function is a letter, and `?` is code with no name. `$` ends a stack that is whole. */

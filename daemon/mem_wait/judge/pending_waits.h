@@ -5,15 +5,12 @@
 #pragma once
 
 #include "bpf/shared/site_record.h"
-#include "names/namer.h"
+#include "mem_wait/judge/mem_wait.h"
 
 #define PENDING_WAITS_MAX_SAMPLES 16384
 #define PENDING_WAITS_SAMPLE_TICKS 30
 
 struct pending_waits;
-
-/* Gets a sample that has been cut down to its wait and moved to the instruction that waited. */
-typedef void wait_callback(void *context, const struct raw_sample *wait);
 
 struct pending_waits *pending_waits_create(void);
 void pending_waits_destroy(struct pending_waits *pending);
@@ -23,6 +20,6 @@ void pending_waits_take_evidence(struct pending_waits *pending, const struct pro
 /* Takes over the sample's references. */
 void pending_waits_take_sample(struct pending_waits *pending, const struct raw_sample *sample);
 
-/* Call after a tick's evidence and samples. With `hurry`, a likely verdict does not await more. */
+/* As mem_wait_tick(). */
 void pending_waits_tick(struct pending_waits *pending, bool hurry, wait_callback *emit,
 			void *context);
