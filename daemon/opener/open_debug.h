@@ -15,6 +15,6 @@ struct debug_search {
 
 bool open_debug_request_is_valid(const struct find_debug_message *request);
 
-/* Opens the candidates, whose match only the inspector can judge, and returns how many. */
+/* Opens the candidates and returns how many. The inspector checks which of them matches. */
 size_t open_debug(int proc, const struct sampled_thread *by, const struct debug_search *search,
 		  const struct find_debug_message *request, int files[MAX_DEBUG_CANDIDATES]);

@@ -1,19 +1,39 @@
-/* Finds the file in which a process names its JIT code: a jitdump, else a perf map. */
+/*
+ * Finds the file in which a process names its JIT code: a jitdump, else a perf map. For that, the
+ * opener remembers each process that has run anonymous code, by its exec id. Any thread.
+ */
 #pragma once
+
+#include <stdbool.h>
 
 #include "ipc/messages.h"
 
-struct jit_search {
-	struct sampled_thread by;
-	int process; /* a pidfd; -1 once it has gone */
-	/* A container's /tmp, in which a map written at exit can still be found; or -1. */
-	int tmp;
-};
+struct jit_processes;
 
-void jit_search_clear(struct jit_search *search);
+/* It lasts as long as the opener. NULL, with errno set, on failure. */
+struct jit_processes *jit_processes_create(void);
+void jit_processes_note(struct jit_processes *processes, uint64_t exec_id,
+			const struct sampled_thread *by);
+/* Forgets the processes that have not been noted for some minutes. */
+void jit_processes_sweep(struct jit_processes *processes, int64_t now);
 
 /*
- * Returns the file and sets the message's format and inode. Fails with -ESRCH if the process has
- * gone and left none, and with -ENOENT if it may yet write one. Brings `search` up to date.
+ * find_remapped_bias() reads a whole file, so a process is allowed only a few calls that find
+ * nothing. The first of these uses one up, if any is left; the second gives it back after a match.
  */
-int open_jit(int proc, struct jit_search *search, struct jit_message *message);
+bool jit_processes_claim_search(struct jit_processes *processes, uint64_t exec_id);
+void jit_processes_return_search(struct jit_processes *processes, uint64_t exec_id);
+
+/*
+ * Returns the file of the message's process, and sets the message's format, inode and clock. With
+ * a file, `pidfd` gets the process, or -1 if it has exited. Fails with -ESRCH if the process has
+ * gone and left no file, and with -ENOENT if it may yet write one.
+ */
+int open_jit(int proc, struct jit_processes *processes, struct jit_message *message, int *pidfd);
+
+/*
+ * A process in a container may write its map as it exits, and then needs another open_jit(). The
+ * descriptor is readable while one has exited. The second call gives its exec id, or else 0.
+ */
+int jit_processes_exits(const struct jit_processes *processes);
+uint64_t jit_processes_next_exit(const struct jit_processes *processes);

@@ -13,6 +13,9 @@
 #include "opener/target.h"
 
 #define DELETED " (deleted)"
+#define MAX_SEARCHED (1 << 30)
+#define CHUNK (64 << 10)
+#define SMALLEST_PAGE 4096
 
 static char *path_of(const struct file_record *record)
 {
@@ -20,7 +23,7 @@ static char *path_of(const struct file_record *record)
 			       record->head.size - offsetof(struct file_record, path));
 }
 
-/* By now another file may be at that address or path, perhaps put there to pass for this one. */
+/* By now another file may be at that address or path, perhaps put there to imitate this one. */
 static bool is_the_file(int fd, const struct file_record *record)
 {
 	struct statfs filesystem;
@@ -102,7 +105,7 @@ static int open_by_path(int proc, int root, const struct file_record *record, co
 	return file >= 0 && is_the_file(file, record) ? fd_steal(&file) : -ESRCH;
 }
 
-/* BPF's path starts at the top of the mounts, and a chroot, ours or theirs, hides some of it. */
+/* BPF's path is from the real root. A chroot hides its start, so each suffix is tried. */
 static int open_by_end_of_path(int proc, int root, const struct file_record *record, char *path)
 {
 	for (const char *end = path; end && *end; end = strchr(end + 1, '/')) {
@@ -133,4 +136,28 @@ int open_mapped(int proc, const struct file_record *record, char **path, int *ro
 	if (root_out)
 		*root_out = file >= 0 ? fd_steal(&root) : -1;
 	return file;
+}
+
+/* Copied code keeps its offset within a page. Two matches are ambiguous, and count as none. */
+bool find_remapped_bias(int proc, const struct code_record *record, uint64_t *bias)
+{
+	g_autofree char *path = NULL;
+	g_autofree uint8_t *chunk = g_malloc(CHUNK);
+	AUTO_FD int file = open_mapped(proc, &record->source, &path, NULL);
+	unsigned int matches = 0;
+
+	for (off_t base = 0; file >= 0 && base < MAX_SEARCHED && matches < 2; base += CHUNK) {
+		ssize_t size = pread(file, chunk, CHUNK, base);
+
+		if (size <= 0)
+			break;
+		for (ssize_t at = record->address % SMALLEST_PAGE; at < size; at += SMALLEST_PAGE) {
+			if (size - at < CODE_SAMPLE_SIZE ||
+			    memcmp(chunk + at, record->code, CODE_SAMPLE_SIZE) != 0)
+				continue;
+			*bias = record->address - (base + at);
+			matches++;
+		}
+	}
+	return matches == 1;
 }

@@ -13,11 +13,9 @@
 #include "ipc/envelope.h"
 #include "ipc/packet.h"
 #include "model/process.h"
-#include "opener/jit_processes.h"
 #include "opener/open_debug.h"
 #include "opener/open_jit.h"
 #include "opener/open_mapped.h"
-#include "opener/remapped.h"
 
 #define THREADS 64
 #define MAX_BACKLOG 1024
@@ -148,7 +146,7 @@ static void examine_code(struct opener *opener, const struct task *task)
 
 	jit_processes_note(opener->jits, record->exec_id, &record->source.by);
 	if (record->source.head.id && jit_processes_claim_search(opener->jits, record->exec_id) &&
-	    remapped_find_bias(opener->proc, record, &message.bias)) {
+	    find_remapped_bias(opener->proc, record, &message.bias)) {
 		message.file = record->source.head.id;
 		jit_processes_return_search(opener->jits, record->exec_id);
 	}
@@ -158,17 +156,10 @@ static void examine_code(struct opener *opener, const struct task *task)
 static void find_jit(struct opener *opener, const struct task *task)
 {
 	struct jit_message message = { .exec_id = task->exec_id };
-	struct jit_search search = { .process = -1, .tmp = -1 };
-	int files[2] = { -ESRCH, -1 };
+	int files[2] = { -1, -1 };
 
-	if (jit_processes_take(opener->jits, task->exec_id, &search))
-		files[0] = open_jit(opener->proc, &search, &message);
+	files[0] = open_jit(opener->proc, opener->jits, &message, &files[1]);
 	message.failure = MAX(-files[0], 0);
-	if (files[0] >= 0)
-		files[1] = fd_steal(&search.process);
-	if (search.tmp >= 0)
-		jit_processes_keep(opener->jits, task->exec_id, &search);
-	jit_search_clear(&search);
 	reply(opener, MESSAGE_JIT_OPENED, &message, sizeof(message), files, G_N_ELEMENTS(files));
 }
 
@@ -179,7 +170,7 @@ static void run_task(void *element, void *context)
 	task->run(context, task);
 }
 
-/* A task that is turned away is asked for again: the server times out, or BPF's epoch ends. */
+/* A dropped task is asked for again, when the server times out or BPF's epoch ends. */
 static void start_task(struct opener *opener, void (*run)(struct opener *, const struct task *),
 		       const void *data, size_t size)
 {

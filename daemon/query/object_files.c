@@ -1,18 +1,117 @@
 #include "query/object_files.h"
 
+#include <fcntl.h>
 #include <glob.h>
+#include <poll.h>
+#include <sys/socket.h>
 
+#include "common/cleanup.h"
 #include "common/clock.h"
 #include "common/paths.h"
+#include "common/pool.h"
 #include "ipc/envelope.h"
+#include "ipc/packet.h"
 #include "objects/fetcher.h"
 #include "objects/object_cache.h"
-#include "objects/stored_path.h"
 #include "tables/elf_identity.h"
 #include "tables/jit_table.h"
 
 #define TIME_TO_ANSWER (2 * NS_PER_S)
 #define NO_TIME "there was no time left to read it; narrow the report with --object"
+
+#define OPEN_THREADS 4
+#define MAX_WAITING_OPENS 32
+#define OPEN_PATIENCE_MS 2000
+
+struct path_opener {
+	struct pool *threads;
+};
+
+struct open_request {
+	int answer_to;
+	char path[];
+};
+
+struct open_answer {
+	struct file_facts facts;
+	int64_t failure;
+};
+
+static int seal_regular_file(const char *path, struct file_facts *facts)
+{
+	AUTO_FD int file = -1;
+	struct stat status;
+
+	if (stat(path, &status))
+		return -errno;
+	if (!S_ISREG(status.st_mode))
+		return -ENOENT;
+	file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	if (file < 0 || fstat(file, &status))
+		return -errno;
+	*facts = file_facts_of(file, &status);
+	return S_ISREG(status.st_mode) ? envelope_seal(file) : -ENOENT;
+}
+
+static void answer_request(void *task, void *context G_GNUC_UNUSED)
+{
+	g_autofree struct open_request *request = task;
+	struct open_answer answer = { 0 };
+	AUTO_FD int envelope = seal_regular_file(request->path, &answer.facts);
+
+	answer.failure = MIN(envelope, 0);
+	packet_send(request->answer_to,
+		    &(struct packet_out){ 0, &answer, sizeof(answer), &envelope, envelope >= 0 },
+		    MSG_DONTWAIT);
+	close(request->answer_to);
+}
+
+struct path_opener *path_opener_create(void)
+{
+	struct path_opener *opener = g_new(struct path_opener, 1);
+
+	opener->threads = pool_create(OPEN_THREADS, answer_request, NULL);
+	return opener;
+}
+
+void path_opener_destroy(struct path_opener *opener)
+{
+	/* A thread that is stuck must not hold up the server's exit. */
+	if (!pool_backlog(opener->threads))
+		pool_destroy(opener->threads);
+	g_free(opener);
+}
+
+/* An envelope with that regular file, or a negative errno. */
+static int path_opener_open(struct path_opener *opener, const char *path, struct file_facts *facts)
+{
+	g_autofree struct packet *packet = g_new(struct packet, 1);
+	size_t size = strlen(path) + 1;
+	AUTO_FD int answers = -1;
+	struct open_request *request;
+	struct open_answer answer;
+	int ends[2];
+	int result;
+
+	if (*path != '/')
+		return -ENOENT;
+	if (pool_backlog(opener->threads) >= MAX_WAITING_OPENS)
+		return -EBUSY;
+	result = packet_socketpair(ends);
+	if (result < 0)
+		return result;
+	answers = ends[0];
+	request = g_malloc(sizeof(*request) + size);
+	request->answer_to = ends[1];
+	memcpy(request->path, path, size);
+	pool_push(opener->threads, request);
+	poll(&(struct pollfd){ .fd = answers, .events = POLLIN }, 1, OPEN_PATIENCE_MS);
+	if (packet_receive(answers, packet, MSG_DONTWAIT) < 0)
+		return -ETIMEDOUT;
+	memcpy(&answer, packet->data, sizeof(answer));
+	*facts = answer.facts;
+	return answer.failure ?: packet->fds[0] >= 0 ? packet->fds[0] : -EMFILE;
+}
 
 static int open_cached(struct query *query, const char *digest, enum cached_part part,
 		       struct file_facts *facts)
@@ -26,7 +125,7 @@ static int open_cached(struct query *query, const char *digest, enum cached_part
 
 static int open_path(struct query *query, const char *path, struct file_facts *facts)
 {
-	AUTO_FD int envelope = stored_path_open(query->context->paths, path, facts);
+	AUTO_FD int envelope = path_opener_open(query->context->paths, path, facts);
 
 	return envelope >= 0 && !may_read_file(&query->caller, facts->access) ? -EPERM
 									      : fd_steal(&envelope);
@@ -58,7 +157,7 @@ static void drop_envelopes(struct object_files *files, size_t keep)
 		fd_close(&files->envelopes[--files->count]);
 }
 
-/* Makes this the file, and returns its identity: all empty if it has none. */
+/* Replaces the files with this one, and returns its identity: all empty if it has none. */
 static struct elf_identity try_file(struct object_files *files, int envelope)
 {
 	g_autoptr(GByteArray) arguments = object_job_arguments();
@@ -124,7 +223,7 @@ static void find_debug_file(struct object_files *files, const struct object *obj
 	try_debug_file(files, fetched);
 }
 
-/* The link is the object's own word, so it is followed only to where debug files belong. */
+/* The path comes from an untrusted file, so it must lie in DEBUG_ROOT or the object's folder. */
 static void find_shared_debug_file(struct object_files *files, const struct object *object)
 {
 	g_autofree char *folder = g_path_get_dirname(object->path);
@@ -162,7 +261,7 @@ static int check_folder(struct query *query, const char *path, const struct file
 	if (!must_reach_folder(&query->caller, copy->access))
 		return 0;
 	/* A folder is no regular file, so one that can be reached gives -ENOENT too. */
-	result = stored_path_open(query->context->paths, inside, &unused);
+	result = path_opener_open(query->context->paths, inside, &unused);
 	if (result == -ENOENT || result == -ENOTDIR)
 		return 0;
 	return result == -EACCES ? -EPERM : result;

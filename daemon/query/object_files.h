@@ -1,7 +1,7 @@
 /*
- * A stored object's file and debug file, for inspector jobs. Each is the object cache's copy or
- * else what lies at its path now, if that is the same build; and only ever one that the caller
- * could have read. For the query's own thread.
+ * A stored object's file and debug file, for inspector jobs. Each is the object cache's copy, or
+ * else the file now at its path if that is the same build. A file that the caller could not have
+ * read is never used. For the query's own thread.
  */
 #pragma once
 
@@ -39,3 +39,12 @@ int object_files_run(const struct object_files *files, enum inspect_job job,
 
 /* Why there is no debug information and how to get it, as a clause. The caller frees it. */
 char *object_files_advice(const struct object_files *files, const struct object *object);
+
+/*
+ * Opens the paths in the history, with the server's own rights. An open may never return, so this
+ * has threads of its own for them, and a query waits only a while.
+ */
+struct path_opener;
+
+struct path_opener *path_opener_create(void);
+void path_opener_destroy(struct path_opener *opener);

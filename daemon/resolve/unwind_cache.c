@@ -104,7 +104,7 @@ static void release_table(struct unwind_binary *binary)
 	binary->table = NULL;
 }
 
-static void binary_destroy(void *element)
+static void unwind_binary_destroy(void *element)
 {
 	struct unwind_binary *binary = element;
 
@@ -235,7 +235,7 @@ static void on_table(void *context, GByteArray *reply, const char *failure G_GNU
 		bind_file(binary, (uintptr_t)file);
 }
 
-static bool wants_deriving(const struct unwind_binary *binary)
+static bool needs_table(const struct unwind_binary *binary)
 {
 	const struct unwind_cache *cache = binary->cache;
 
@@ -262,7 +262,7 @@ void unwind_cache_take_message(struct unwind_cache *cache, const struct packet *
 	binary = get_binary(cache, message->content, message->id);
 	if (packet->type == MESSAGE_FILE_SEEN)
 		bind_file(binary, message->id);
-	else if (packet->fds[0] >= 0 && wants_deriving(binary))
+	else if (packet->fds[0] >= 0 && needs_table(binary))
 		derive(binary, message->stamp, packet->fds[0]);
 }
 
@@ -294,7 +294,7 @@ void unwind_cache_tick(struct unwind_cache *cache)
 			g_hash_table_iter_remove(&iter);
 	HASH_FOR_EACH(struct unwind_binary, binary, iter, cache->binaries) {
 		if (now - binary->used > 2 * SWEEP_EVERY || now < binary->retry_at ||
-		    !wants_deriving(binary))
+		    !needs_table(binary))
 			continue;
 		binary->retry_at =
 			now + (SWEEP_EVERY << MIN(binary->attempts, MAX_RETRY_DOUBLINGS));
@@ -311,7 +311,7 @@ struct unwind_cache *unwind_cache_create(const struct resolver_context *context,
 
 	cache->context = context;
 	cache->namer = namer;
-	cache->binaries = id_table_create(binary_destroy);
+	cache->binaries = id_table_create(unwind_binary_destroy);
 	cache->tables = g_ptr_array_new_with_free_func(table_destroy);
 	if (vdso >= 0)
 		derive(get_binary(cache, PLACE_VDSO, PLACE_VDSO), (struct file_stamp){ 0 }, vdso);

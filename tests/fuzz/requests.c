@@ -5,7 +5,7 @@
 #include "common/clock.h"
 #include "fuzz.h"
 #include "objects/object_cache.h"
-#include "objects/stored_path.h"
+#include "query/object_files.h"
 #include "server/rpc.h"
 
 #define MAX_DISK (16 << 20)
