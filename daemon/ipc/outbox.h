@@ -1,4 +1,4 @@
-/* Packets on their way to another role, so that neither ever waits for the other. */
+/* A queue of packets for another role, so that the sender never waits for the receiver. */
 #pragma once
 
 #include <glib.h>
@@ -24,5 +24,5 @@ void outbox_append(struct outbox *outbox, uint32_t type, const void *item, size_
 /* Sends what the socket will take. */
 int outbox_flush(struct outbox *outbox);
 
-/* While the collector's is, BPF's maps are left to fill, and they count what they turn away. */
+/* While it is full, the collector drains no BPF map, and BPF counts the samples that it loses. */
 bool outbox_is_full(const struct outbox *outbox);

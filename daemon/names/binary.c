@@ -60,7 +60,7 @@ static void read_symbols(struct binary *binary, const int *envelopes, size_t cou
 
 	if (binary->file)
 		offer_to_cache(binary, envelopes, count);
-	if (binary->table && !count) { /* a second look, and nothing has come */
+	if (binary->table && !count) { /* read before, and there is still no debug file */
 		fd_close(&binary->envelope);
 		enter(binary, BINARY_DONE);
 		return;
@@ -72,7 +72,7 @@ static void read_symbols(struct binary *binary, const int *envelopes, size_t cou
 	fd_close(&binary->envelope);
 }
 
-/* The envelope of a debug file that has been fetched. One that has not is asked for. */
+/* As fetcher_find(). If that starts a fetch, the binary is kept open for when it ends. */
 static int ask_fetcher(struct binary *binary)
 {
 	int fetched = fetcher_find(binary->context->fetcher, binary->identity.build_id);
@@ -167,8 +167,8 @@ bool binary_wants_reading(const struct binary *binary, int64_t now)
 	if (binary->state != BINARY_DONE)
 		return binary->state == BINARY_UNREAD;
 	if (binary->table && !binary->failure &&
-	    cache_policy_misses(binary->context->cache_policy, binary->identity.digest,
-				binary->stamp.size))
+	    cache_policy_wants(binary->context->cache_policy, binary->identity.digest,
+			       binary->stamp.size))
 		return true;
 	return !has_every_name(binary) && now - binary->state_since > READ_AGAIN_AFTER;
 }
@@ -188,7 +188,7 @@ static void check_fetch(struct binary *binary, int64_t now)
 	}
 }
 
-/* Whoever has just followed the advice of `status` should not have to wait for the next look. */
+/* A debug file that has just been installed is read without waiting for READ_AGAIN_AFTER. */
 static void check_installed(struct binary *binary, int64_t now)
 {
 	g_autofree char *path = paths_by_build_id(binary->identity.build_id, ".debug");

@@ -1,6 +1,6 @@
 /*
  * One version of one inode, read once however many paths and processes lead to it: first its
- * identity, then a search for its debug file, then its symbols. After that it is let go.
+ * identity, then a search for its debug file, then its symbols. After that the file is closed.
  */
 #pragma once
 
@@ -18,7 +18,7 @@ enum binary_state {
 struct binary {
 	const struct resolver_context *context;
 	uint64_t *generation; /* raised when names change */
-	uint64_t content;
+	uint64_t content; /* as in struct file_record */
 	unsigned int users;
 
 	enum binary_state state;
@@ -37,7 +37,7 @@ struct binary {
 
 	/* While its debug file is being fetched */
 	int64_t fetching_since; /* 0 if it is not */
-	int held; /* its envelope, for a little while, in case no process will lead to it again */
+	int held; /* its envelope, kept briefly in case it is never sampled and opened again */
 };
 
 struct binary *binary_create(const struct resolver_context *context, uint64_t content,
@@ -53,5 +53,5 @@ void binary_tick(struct binary *binary, int64_t now);
 /* Whether debuginfod may yet give it more names. */
 bool binary_awaits_fetch(const struct binary *binary, int64_t now);
 
-/* For `struct object`; the caller frees it. */
+/* The `advice` of its struct object, or NULL. The caller frees it. */
 char *binary_advice(const struct binary *binary, const char *path);

@@ -1,6 +1,6 @@
 /*
- * A sample is reported at once, under the best name there is. If that may improve, it waits here,
- * and a later batch takes it back and gives it again.
+ * A sample is reported at once, under the best name there is. If that may improve, it is kept
+ * here, and a later batch subtracts it from the old name and adds it under the new one.
  */
 #pragma once
 

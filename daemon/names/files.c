@@ -10,14 +10,15 @@
 #define MAX_FILES 4096
 #define MAX_TABLE_BYTES (12 << 20)
 #define IDLE_LIMIT (1800 * NS_PER_S)
-/* Files that only callers lie in are used once an epoch, which is a minute at most. */
+/* A file seen only in callers is used just once an epoch, and that can last a minute. */
 #define IDLE_LIMIT_WHEN_LARGE (70 * NS_PER_S)
 #define IDLE_LIMIT_WHEN_MANY (3 * NS_PER_S)
+/* Counts that refer to a file can arrive this long after BPF was told to forget it. */
 #define LAST_COUNTS_WAIT (3 * NS_PER_S)
 #define QUICK_RETRIES 8
 #define MAX_RETRY_DOUBLINGS 10
 #define OPEN_PATIENCE (30 * NS_PER_S)
-/* A file on a stalled filesystem must not pass for one that is about to have its names. */
+/* After this, an open is taken to have stalled, and no longer makes the source busy. */
 #define OPEN_EXPECTED_WITHIN (10 * NS_PER_S)
 #define MAX_JOB_BACKLOG 512
 #define SWEEP_EVERY (2 * NS_PER_S)
@@ -32,8 +33,8 @@ struct file {
 	unsigned int attempts;
 	int64_t first_used;
 	int64_t used;
-	int64_t retry_at; /* 0 while BPF is free to announce it */
-	int64_t dropped_at;
+	int64_t retry_at; /* when to ask BPF to announce it again; 0 once that has been asked */
+	int64_t dropped_at; /* when BPF was told to forget it for being idle, or 0 */
 
 	unsigned int version; /* of the binary, when these were made */
 	struct symbol *unnamed;
@@ -76,8 +77,8 @@ static struct file *get_file(struct files *files, uint64_t id)
 		file->id = id;
 		file->first_used = files->now;
 		file->symbols = id_table_create((GDestroyNotify)symbol_unref);
-		file->retry_at =
-			files->now + LAST_COUNTS_WAIT; /* in case its announcement was lost */
+		/* In case its announcement was lost. */
+		file->retry_at = files->now + LAST_COUNTS_WAIT;
 		g_hash_table_insert(files->files, ID_KEY(id), file);
 	}
 	file->used = files->now;
@@ -100,7 +101,8 @@ static void set_path(struct files *files, struct file *file, const char *path, u
 	files->generation++;
 }
 
-static void have_announced_again(struct files *files, struct file *file)
+/* Has BPF forget the file, so that it is announced and opened at its next sample. */
+static void request_announcement(struct files *files, struct file *file)
 {
 	link_send(files->context->collector, MESSAGE_FORGET_FILE, &file->id, sizeof(file->id));
 	file->retry_at = 0;
@@ -140,7 +142,7 @@ static void take_opened(struct files *files, const struct file_message *message,
 	else if (*envelope >= 0)
 		link_send(files->context->opener, MESSAGE_FIND_DEBUG, &release, sizeof(release));
 	else if (file->binary->state == BINARY_UNREAD && file->attempts < QUICK_RETRIES)
-		have_announced_again(files, file); /* the next process to run it may last longer */
+		request_announcement(files, file); /* the next process to run it may last longer */
 }
 
 static void files_take_message(void *state, struct packet *packet)
@@ -172,7 +174,7 @@ static char *advise(const struct file *file, const char *opener_lacks)
 		return g_strdup("the kernel exports names for only part of it");
 	if (file->binary->version)
 		return binary_advice(file->binary, file->path);
-	/* A file that is closed to the opener can look the same as one that has gone. */
+	/* A file that the opener may not open can fail in the same way as one that has gone. */
 	if (out_of_reach && opener_lacks)
 		return g_strdup_printf("the daemon could not reach it, and lacks %s", opener_lacks);
 	if (file->failure == ESRCH)
@@ -248,8 +250,8 @@ static int64_t idle_limit(const struct files *files)
 	return bytes > MAX_TABLE_BYTES ? IDLE_LIMIT_WHEN_LARGE : IDLE_LIMIT;
 }
 
-/* Returns whether the file can go. BPF forgets it first, while counts may still refer to it. */
-static bool tend(struct files *files, struct file *file, int64_t idle)
+/* Returns whether to forget the file. BPF is told to first, and its last counts are awaited. */
+static bool sweep_file(struct files *files, struct file *file, int64_t idle)
 {
 	int64_t now = files->now;
 
@@ -260,10 +262,10 @@ static bool tend(struct files *files, struct file *file, int64_t idle)
 	file->dropped_at = 0;
 	if (now - file->used > idle) {
 		file->dropped_at = now;
-		have_announced_again(files, file);
+		request_announcement(files, file);
 	} else if (file->retry_at && now > file->retry_at &&
 		   (!file->opened || binary_wants_reading(file->binary, now))) {
-		have_announced_again(files, file);
+		request_announcement(files, file);
 	}
 	return false;
 }
@@ -280,7 +282,7 @@ static void files_tick(void *state)
 	files->swept_at = files->now;
 	idle = idle_limit(files);
 	HASH_FOR_EACH(struct file, file, iter, files->files)
-		if (tend(files, file, idle))
+		if (sweep_file(files, file, idle))
 			g_hash_table_iter_remove(&iter);
 	HASH_FOR_EACH(struct binary, binary, iter, files->binaries) {
 		if (binary->users)

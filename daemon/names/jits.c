@@ -20,12 +20,12 @@ struct jit {
 	uint64_t exec_id;
 	uint64_t generation;
 	int64_t used;
-	GArray *remapped; /* struct code_message */
+	GArray *remapped; /* struct code_message: regions that are copies of a file's text */
 
 	int64_t first_search;
 	int64_t next_search; /* 0 if no JIT's code has been seen, or the process has gone */
 	bool gone;
-	struct running_job *follower;
+	struct running_job *follower; /* reads the JIT's file as it grows */
 	uint64_t inode;
 	struct jit_job progress;
 	struct jit_table *table;
@@ -80,7 +80,7 @@ static void names_changed(struct jit *jit)
 	jit->generation = ++jit->jits->generation;
 }
 
-/* A search reads the process's list of mappings, so searches thin out while they find nothing. */
+/* A search reads the process's list of mappings, so the wait between them keeps growing. */
 static void search_if_due(struct jit *jit, int64_t now)
 {
 	bool has_room =
@@ -151,7 +151,7 @@ static void take_opened(struct jit *jit, const struct jit_message *message, cons
 	stop_following(jit);
 	if (!jit->table)
 		jit->table = jit_table_create();
-	/* What the last file said still holds for the samples of its time. */
+	/* The table is kept: the previous file's names are still right for earlier samples. */
 	if (jit->inode != message->inode || jit->progress.format != (uint64_t)message->format) {
 		jit->inode = message->inode;
 		jit->progress = (struct jit_job){ .format = message->format,
@@ -190,9 +190,9 @@ static void jits_tick(void *state, const struct tick_message *tick G_GNUC_UNUSED
 	jits->now = clock_monotonic();
 	HASH_FOR_EACH(struct jit, jit, iter, jits->by_exec_id) {
 		int64_t idle = jits->now - jit->used;
-		bool crowded = bytes > MAX_TABLE_BYTES && idle > FOLLOWED_WHILE_IDLE;
+		bool over_budget = bytes > MAX_TABLE_BYTES && idle > FOLLOWED_WHILE_IDLE;
 
-		if (crowded || idle > (jit->gone ? KEPT_AFTER_EXIT : KEPT_WHILE_IDLE)) {
+		if (over_budget || idle > (jit->gone ? KEPT_AFTER_EXIT : KEPT_WHILE_IDLE)) {
 			g_hash_table_iter_remove(&iter);
 			continue;
 		}
@@ -238,7 +238,7 @@ static struct symbol *intern(struct jit *jit, const struct jit_function *functio
 		hash_mix(hash_mix(function->address, function->size), g_str_hash(function->name));
 	struct symbol *symbol;
 
-	/* Callers may hold any symbol here, so a clash moves on rather than replace one. */
+	/* Any symbol here may be in use, so a hash collision takes the next key. */
 	while ((symbol = g_hash_table_lookup(jit->symbols, ID_KEY(key))) &&
 	       (symbol->offset != function->address ||
 		g_strcmp0(symbol->name, function->name) != 0))

@@ -12,6 +12,7 @@
 #define OFFER_AGAIN_AFTER (600 * NS_PER_S)
 #define JIT_COPY_BYTES_A_SECOND (4 << 20)
 
+/* A file's recent samples. It is hot with HOT_SAMPLES of them within HEAT_LASTS. */
 struct heat {
 	int64_t samples;
 	int64_t since;
@@ -25,7 +26,7 @@ struct held_file {
 };
 
 struct held_jit {
-	struct held_file file; /* `until` is 0 while it is followed */
+	struct held_file file; /* `until` is 0 while the dump is being read */
 	uint64_t size, copied_size;
 	uint64_t samples;
 	int64_t first_seen, next_copy;
@@ -86,7 +87,7 @@ void cache_policy_hold(struct cache_policy *policy, const struct object_offer *f
 
 	if (offer_if_hot(policy, file))
 		return;
-	/* Even a cold twin of a cached file has a say in who may read the copy. */
+	/* If an identical file is cached, this one's permissions must restrict the copy too. */
 	if (object_cache_touch(policy->cache, file->digest, wall_seconds())) {
 		object_cache_offer(policy->cache, file, wall_seconds());
 		return;
@@ -97,7 +98,7 @@ void cache_policy_hold(struct cache_policy *policy, const struct object_offer *f
 	g_ptr_array_add(policy->files, g_memdup2(&held, sizeof(held)));
 }
 
-bool cache_policy_misses(const struct cache_policy *policy, const char *digest, uint64_t size)
+bool cache_policy_wants(const struct cache_policy *policy, const char *digest, uint64_t size)
 {
 	const struct heat *heat = g_hash_table_lookup(policy->heats, digest);
 
@@ -154,8 +155,8 @@ void cache_policy_count_jit(struct cache_policy *policy, uint64_t exec_id,
 	jit->samples += samples;
 }
 
-/* Copies thin out as the process ages, which bounds what a JIT that never settles can write. */
-static void tend_jit(struct cache_policy *policy, struct held_jit *jit, int64_t now)
+/* Copies get rarer as the process ages, which bounds the writes for a dump that keeps growing. */
+static void copy_jit_if_due(struct cache_policy *policy, struct held_jit *jit, int64_t now)
 {
 	const struct object_offer *offer = &jit->file.offer;
 	bool cached;
@@ -195,9 +196,9 @@ static void count_samples(struct cache_policy *policy, const struct batch *batch
 	}
 }
 
-/* Returns whether there is nothing left to remember. */
-static bool tend_heat(struct cache_policy *policy, const char *digest, struct heat *heat,
-		      int64_t now)
+/* Returns whether the entry can be removed. */
+static bool update_heat(struct cache_policy *policy, const char *digest, struct heat *heat,
+			int64_t now)
 {
 	bool hot = heat->samples >= HOT_SAMPLES;
 
@@ -216,7 +217,7 @@ void cache_policy_tick(struct cache_policy *policy, const struct batch *batch)
 	GHashTableIter heats;
 	void *digest, *heat;
 
-	/* Or a file that was offered lately would not be offered again for a long time. */
+	/* If copies were deleted, their files may be offered again at once. */
 	if (object_cache_review(policy->cache))
 		HASH_FOR_EACH(struct heat, each, iter, policy->heats)
 			each->offered = 0;
@@ -229,10 +230,10 @@ void cache_policy_tick(struct cache_policy *policy, const struct batch *batch)
 	}
 	for (g_hash_table_iter_init(&heats, policy->heats);
 	     g_hash_table_iter_next(&heats, &digest, &heat);)
-		if (tend_heat(policy, digest, heat, now))
+		if (update_heat(policy, digest, heat, now))
 			g_hash_table_iter_remove(&heats);
 	HASH_FOR_EACH(struct held_jit, jit, iter, policy->jits) {
-		tend_jit(policy, jit, now);
+		copy_jit_if_due(policy, jit, now);
 		if (jit->file.until && now > jit->file.until)
 			g_hash_table_iter_remove(&iter);
 	}

@@ -15,15 +15,15 @@ void cache_policy_destroy(struct cache_policy *policy);
 
 /* A file that has just been opened. The envelopes stay the caller's, here and below. */
 void cache_policy_hold(struct cache_policy *policy, const struct object_offer *file);
-/* Whether a file that was let go has since become hot, so that it is worth opening again. */
-bool cache_policy_misses(const struct cache_policy *policy, const char *digest, uint64_t size);
+/* Whether a file that was closed has since become hot, so that it is worth opening again. */
+bool cache_policy_wants(const struct cache_policy *policy, const char *digest, uint64_t size);
 
-/* A process's jitdump is held for as long as it is followed, and copied again as it grows. */
+/* A process's jitdump is held for as long as it is being read, and copied again as it grows. */
 void cache_policy_follow_jit(struct cache_policy *policy, uint64_t exec_id, int envelope);
 void cache_policy_jit_reached(struct cache_policy *policy, uint64_t exec_id, uint64_t size);
 void cache_policy_drop_jit(struct cache_policy *policy, uint64_t exec_id);
 void cache_policy_count_jit(struct cache_policy *policy, uint64_t exec_id,
 			    const struct process *process, uint64_t samples);
 
-/* Counts a finished batch, copies what is hot and lets go of what is not. */
+/* Counts a finished batch, copies the held files that are hot, and closes the rest in time. */
 void cache_policy_tick(struct cache_policy *policy, const struct batch *batch);

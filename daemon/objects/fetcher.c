@@ -144,7 +144,7 @@ static void fetch(void *task, void *context)
 	pthread_mutex_unlock(&fetcher->lock);
 }
 
-static gboolean is_settled(void *build_id G_GNUC_UNUSED, void *again, void *unused G_GNUC_UNUSED)
+static gboolean is_finished(void *build_id G_GNUC_UNUSED, void *again, void *unused G_GNUC_UNUSED)
 {
 	return *(const int64_t *)again != IN_PROGRESS;
 }
@@ -165,7 +165,7 @@ static int find_locked(struct fetcher *fetcher, const char *build_id)
 	if (pool_backlog(fetcher->pool) >= MAX_QUEUED)
 		return -ENOENT;
 	if (g_hash_table_size(fetcher->asked) >= MAX_REMEMBERED)
-		g_hash_table_foreach_remove(fetcher->asked, is_settled, NULL);
+		g_hash_table_foreach_remove(fetcher->asked, is_finished, NULL);
 	note_asked(fetcher, build_id, IN_PROGRESS);
 	pool_push(fetcher->pool, g_strdup(build_id));
 	return -EINPROGRESS;
@@ -199,7 +199,7 @@ int fetcher_create(const struct config *config, struct fetcher **fetcher, struct
 				 "debuginfod is set, but " CLIENT
 				 " is not installed: install Debian's debuginfod package, or "
 				 "elfutils' client");
-	/* Each fetch tries again, and `status` tells of a file that is in the way. */
+	/* This may fail. Each fetch tries again, and `status` reports a file that is in the way. */
 	state_files_make_cache(FOLDER);
 	stop = eventfd(0, EFD_CLOEXEC);
 	if (stop < 0)

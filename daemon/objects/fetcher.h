@@ -24,6 +24,6 @@ void fetcher_destroy(struct fetcher *fetcher);
 
 /*
  * An envelope with the debug file for a build id, if it is here. Otherwise it is asked for, and
- * the result is -EINPROGRESS; or -ENOENT if the servers lately had none. Never waits. Any thread.
+ * the result is -EINPROGRESS; or -ENOENT if a recent fetch failed. Never waits. Any thread.
  */
 int fetcher_find(struct fetcher *fetcher, const char *build_id);

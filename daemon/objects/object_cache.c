@@ -13,7 +13,7 @@
 #include "tables/elf_identity.h"
 
 #define MAX_WAITING 64
-/* From the offer. A file that is held keeps its filesystem from being unmounted. */
+/* Counted from the offer, and short because an open file prevents an unmount. */
 #define COPY_TIME (10 * NS_PER_S)
 #define CLOSING_PATIENCE_MS 500
 
@@ -28,7 +28,7 @@ struct object_cache {
 };
 
 struct task {
-	struct object_offer offer; /* with no envelopes, only the time of any digest is saved */
+	struct object_offer offer; /* with no envelopes, only the digest's time is saved, if any */
 	enum cached_part part; /* that is being copied */
 	int64_t now;
 	int64_t deadline;

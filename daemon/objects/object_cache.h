@@ -19,6 +19,7 @@ enum cached_part {
 	CACHED_PARTS,
 };
 
+/* A file for the cache to copy, if it has room. */
 struct object_offer {
 	char digest[DIGEST_TEXT_SIZE];
 	int envelopes[PACKET_MAX_FDS]; /* the file's, then those of candidate debug files */
@@ -27,7 +28,7 @@ struct object_offer {
 	bool grows; /* it is written to, so a new copy replaces the last */
 };
 
-/* Gives an offer envelopes of its own, and closes them. */
+/* The first replaces an offer's envelopes with duplicates. The second closes those. */
 void object_offer_hold(struct object_offer *offer);
 void object_offer_release(struct object_offer *offer);
 
@@ -48,7 +49,7 @@ bool object_cache_offer(struct object_cache *cache, const struct object_offer *o
 bool object_cache_touch(struct object_cache *cache, const char *digest, int64_t now);
 
 /*
- * Has the cache's thread look for copies that others have deleted, or for its whole folder.
+ * Has the cache's thread check whether copies, or the whole folder, were deleted by others.
  * Returns whether it has found any since the last call.
  */
 bool object_cache_review(struct object_cache *cache);

@@ -31,10 +31,10 @@ struct cached_object {
 
 struct object_folder {
 	char *path;
-	_Atomic int fd; /* -1 until the disk lets it be made */
+	_Atomic int fd; /* -1 until it could be created */
 	uint64_t capacity;
 	struct stat known; /* the folder as we last left it; all 0 if there was none */
-	atomic_bool in_doubt; /* a copy was not where the index has it */
+	atomic_bool index_is_stale; /* a copy was not where the index has it */
 	uint64_t bytes; /* of all the copies; only the thread that changes the folder uses it */
 
 	pthread_mutex_t lock;
@@ -147,7 +147,7 @@ static bool make_room(struct object_folder *folder, uint64_t bytes, int64_t now)
 	return true;
 }
 
-/* The history matters more, so the cache leaves it as much free space as it may take itself. */
+/* The database matters more, so the cache leaves free space equal to its own capacity. */
 static bool disk_has_room(const struct object_folder *folder, uint64_t bytes)
 {
 	struct statvfs disk;
@@ -209,7 +209,7 @@ void object_folder_narrow(struct object_folder *folder, const char *digest, enum
 	after = name_of(&object, part);
 	if (!object.bytes[part] || strcmp(before, after) == 0)
 		return;
-	/* If the name cannot change, the index still does, and the copy is not found. */
+	/* If the rename fails, the index still changes, so the copy can no longer be opened. */
 	renameat(folder->fd, before, folder->fd, after);
 	note_own_change(folder);
 	record(folder, &object, part);
@@ -226,7 +226,7 @@ void object_folder_save_time(struct object_folder *folder, const char *digest)
 	}
 }
 
-/* False unless the file is a copy that we can read, and the index has no other in its place. */
+/* Indexes a file. False if it is not a readable copy, or the index has another for that part. */
 static bool adopt(struct object_folder *folder, const struct lru_entry *file)
 {
 	const char *name = file->name;
@@ -301,7 +301,7 @@ bool object_folder_review(struct object_folder *folder)
 	g_autoptr(GArray) files = NULL;
 	unsigned int forgotten;
 
-	if (!atomic_exchange(&folder->in_doubt, false) && found.st_ino &&
+	if (!atomic_exchange(&folder->index_is_stale, false) && found.st_ino &&
 	    found.st_ino == folder->known.st_ino &&
 	    clock_ns(found.st_ctim) == clock_ns(folder->known.st_ctim))
 		return false;
@@ -375,7 +375,7 @@ int object_folder_open(struct object_folder *folder, const char *digest, enum ca
 	int file = object.bytes[part] ? openat(folder->fd, name, O_RDONLY | O_CLOEXEC) : -1;
 
 	if (file < 0 && object.bytes[part])
-		folder->in_doubt = true;
+		folder->index_is_stale = true;
 	*facts = (struct file_facts){ .access = object.access[part],
 				      .modified = object.modified[part] };
 	return file < 0 ? -ENOENT : file;

@@ -1,6 +1,6 @@
 /*
- * The object cache's files, and an index of them in memory. Any thread may look and touch; only one
- * may call the functions that change the folder, and they never hold the index's lock over I/O.
+ * The object cache's files, and an index of them in memory. Any thread may read or touch an entry.
+ * Only one may call the functions that change the folder, and they hold no lock during I/O.
  */
 #pragma once
 
@@ -28,11 +28,13 @@ bool object_folder_review(struct object_folder *folder);
 
 /* Makes room for a copy, and returns a new file to write it to; or a negative errno. */
 int object_folder_begin(struct object_folder *folder, uint64_t size, int64_t now);
-/* These end that. A copy that replaces another stays as private as that was. */
+/* One of these must follow. A copy that replaces another keeps the permissions of that one. */
 void object_folder_commit(struct object_folder *folder, const char *digest, enum cached_part part,
 			  const struct file_facts *facts, int64_t now);
 void object_folder_abandon(struct object_folder *folder);
 
+/* Restricts a copy to those whom `access` also allows. */
 void object_folder_narrow(struct object_folder *folder, const char *digest, enum cached_part part,
 			  struct file_access access);
+/* Writes to disk when the object was last hot. */
 void object_folder_save_time(struct object_folder *folder, const char *digest);

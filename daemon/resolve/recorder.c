@@ -4,7 +4,7 @@
 #include "common/clock.h"
 #include "mem_wait/judge/mem_wait.h"
 
-/* How many ticks a name that is in doubt is looked for again. */
+/* A sample whose names may change is named again for this many ticks. */
 #define TICKS_IN_DOUBT 3
 
 struct recorder {
@@ -13,7 +13,7 @@ struct recorder {
 	uint32_t id;
 	struct mem_wait *mem_wait; /* NULL unless that is the chosen event */
 	GArray *samples; /* struct raw_sample */
-	GArray *doubted; /* their indexes, in order */
+	GArray *doubted; /* the indexes of those whose names may change, in order */
 	guint doubted_before[TICKS_IN_DOUBT]; /* how many of those there were at each recent tick */
 	size_t kept[RECORDED_EVENTS];
 	size_t lost[RECORDED_EVENTS];
@@ -80,7 +80,7 @@ static void keep(void *context, const struct raw_sample *sample)
 
 void recorder_take_sample(struct recorder *recorder, const struct raw_sample *sample)
 {
-	/* It is told to stop when it is full, and has this much room for what is on the way. */
+	/* Sampling stops when it is full. The extra quarter is for samples already on the way. */
 	if (!sample->named.process || recorder->samples->len >= RECORDER_MAX_SAMPLES * 5 / 4) {
 		recorder->lost[sample->named.event]++;
 		return;
@@ -123,8 +123,10 @@ GArray *recorder_finish(struct recorder *recorder, const double *scales)
 	GArray *samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
 
 	mem_wait_tick(recorder->mem_wait, true, keep, recorder);
-	/* A JIT may write its names only as it exits. One that has been let go must not undo a
-	 * name. */
+	/*
+	 * A JIT may write its names only as it exits. Named samples are skipped, since one whose
+	 * JIT has been forgotten would lose its name.
+	 */
 	for (guint i = 0; i < recorder->doubted->len; i++) {
 		struct raw_sample *sample =
 			sample_at(recorder, g_array_index(recorder->doubted, guint, i));

@@ -159,7 +159,7 @@ void resolver_take_message(struct resolver *resolver, struct packet *packet)
 	}
 }
 
-/* One sample a second each, so that changing task often does not make a process look large. */
+/* A count adds one sample, or a process that switches often would seem to have many. */
 static void add_activity(struct resolver *resolver, const struct count_entry *count,
 			 struct process *process, struct batch *batch)
 {
@@ -179,7 +179,7 @@ static void add_count(struct resolver *resolver, const struct count_entry *count
 	uint32_t event = count->key.event;
 
 	if (event_is_counted(&resolver->events->events[event])) {
-		/* A process that has never been sampled has no row to give a ratio to. */
+		/* These counts serve only ratios, and a process with no samples has none. */
 		if (sample.named.process)
 			add_activity(resolver, count, sample.named.process, batch);
 		return;

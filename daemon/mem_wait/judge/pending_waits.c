@@ -7,9 +7,9 @@
 
 #define MAX_VERDICTS 8192
 #define VERDICT_TICKS 300
-#define CROWDED_VERDICT_TICKS 5
+#define VERDICT_TICKS_WHEN_FULL 5
 #define SWEEP_TICKS 10
-/* How long a likely verdict waits to become sure. */
+/* A likely verdict is held back for this long, in case it becomes sure. */
 #define PATIENCE_TICKS 5
 /* After so many samples with no evidence, the code there has changed or is no longer probed. */
 #define MAX_UNPROBED 64
@@ -21,8 +21,8 @@ struct verdict {
 	struct access_shape shape;
 	enum wait_confidence confidence;
 	double share;
-	double owed; /* the fraction of a sample that rounding has left */
-	int64_t unprobed;
+	double owed; /* the fraction of a sample that is carried over from rounding */
+	int64_t unprobed; /* samples since the last evidence */
 	uint64_t first_tick;
 	uint64_t last_tick;
 };
@@ -37,7 +37,7 @@ struct held_sample {
 struct pending_waits {
 	uint64_t tick;
 	GHashTable *verdicts;
-	GPtrArray *stirred; /* the verdicts with fresh evidence */
+	GPtrArray *updated; /* the verdicts with fresh evidence */
 	GArray *held; /* oldest first */
 };
 
@@ -58,7 +58,8 @@ static uint64_t pool_key(const struct process *process, struct place place)
 	return hash_mix(hash_mix(key, place.file), place.offset);
 }
 
-static void stir(struct pending_waits *pending, uint64_t key, const struct evidence_record *record)
+static void add_evidence(struct pending_waits *pending, uint64_t key,
+			 const struct evidence_record *record)
 {
 	struct verdict *verdict = g_hash_table_lookup(pending->verdicts, ID_KEY(key));
 
@@ -71,7 +72,7 @@ static void stir(struct pending_waits *pending, uint64_t key, const struct evide
 		g_hash_table_insert(pending->verdicts, ID_KEY(key), verdict);
 	}
 	if (verdict->last_tick != pending->tick)
-		g_ptr_array_add(pending->stirred, verdict);
+		g_ptr_array_add(pending->updated, verdict);
 	verdict->last_tick = pending->tick;
 	verdict->shape = record->shape;
 	wait_evidence_add(&verdict->fresh, &record->evidence);
@@ -80,8 +81,8 @@ static void stir(struct pending_waits *pending, uint64_t key, const struct evide
 void pending_waits_take_evidence(struct pending_waits *pending, const struct process *process,
 				 const struct evidence_record *record)
 {
-	stir(pending, own_key(process, record->place), record);
-	stir(pending, pool_key(process, record->place), record);
+	add_evidence(pending, own_key(process, record->place), record);
+	add_evidence(pending, pool_key(process, record->place), record);
 }
 
 void pending_waits_take_sample(struct pending_waits *pending, const struct raw_sample *sample)
@@ -109,7 +110,7 @@ static struct verdict *verdict_for(const struct pending_waits *pending,
 {
 	struct verdict *verdict = find_usable(pending, held->own_key);
 
-	/* A process gets one more tick to speak for itself. */
+	/* The pooled verdict is used only after a tick, in case the process's own comes. */
 	if (!verdict && (hurry || held->tick != pending->tick))
 		verdict = find_usable(pending, held->pool_key);
 	if (!verdict || verdict->unprobed > MAX_UNPROBED)
@@ -165,26 +166,26 @@ static void judge_samples(struct pending_waits *pending, bool hurry, wait_callba
 
 static void forget_idle_verdicts(struct pending_waits *pending)
 {
-	bool crowded = g_hash_table_size(pending->verdicts) > MAX_VERDICTS * 3 / 4;
+	bool nearly_full = g_hash_table_size(pending->verdicts) > MAX_VERDICTS * 3 / 4;
 
-	if (!crowded && pending->tick % SWEEP_TICKS)
+	if (!nearly_full && pending->tick % SWEEP_TICKS)
 		return;
 	HASH_FOR_EACH(const struct verdict, verdict, iter, pending->verdicts)
 		if (pending->tick - verdict->last_tick >
-		    (crowded ? CROWDED_VERDICT_TICKS : VERDICT_TICKS))
+		    (nearly_full ? VERDICT_TICKS_WHEN_FULL : VERDICT_TICKS))
 			g_hash_table_iter_remove(&iter);
 }
 
 void pending_waits_tick(struct pending_waits *pending, bool hurry, wait_callback *emit,
 			void *context)
 {
-	ARRAY_FOR_EACH(struct verdict, verdict, i, pending->stirred) {
+	ARRAY_FOR_EACH(struct verdict, verdict, i, pending->updated) {
 		wait_evidence_merge(&verdict->history, &verdict->fresh);
 		verdict->confidence = wait_confidence(&verdict->history);
 		verdict->share = wait_share(&verdict->history, &verdict->shape);
 		verdict->unprobed = 0;
 	}
-	g_ptr_array_set_size(pending->stirred, 0);
+	g_ptr_array_set_size(pending->updated, 0);
 	judge_samples(pending, hurry, emit, context);
 	forget_idle_verdicts(pending);
 	pending->tick++;
@@ -196,7 +197,7 @@ struct pending_waits *pending_waits_create(void)
 
 	pending->tick = 1;
 	pending->verdicts = id_table_create(g_free);
-	pending->stirred = g_ptr_array_new();
+	pending->updated = g_ptr_array_new();
 	pending->held = g_array_new(FALSE, FALSE, sizeof(struct held_sample));
 	return pending;
 }
@@ -206,7 +207,7 @@ void pending_waits_destroy(struct pending_waits *pending)
 	for (guint i = 0; i < pending->held->len; i++)
 		raw_sample_clear(&g_array_index(pending->held, struct held_sample, i).sample);
 	g_array_unref(pending->held);
-	g_ptr_array_unref(pending->stirred);
+	g_ptr_array_unref(pending->updated);
 	g_hash_table_unref(pending->verdicts);
 	g_free(pending);
 }

@@ -1,6 +1,6 @@
 /*
- * Keeps timer samples until their site has a verdict, then hands on the part that was a wait. It
- * counts time in ticks, and is bounded: a sample that is not judged in time is not a wait.
+ * Keeps timer samples until their site has a verdict: the share of its time that is a wait. It then
+ * hands on that share. A sample with no verdict within the limits below is not a wait.
  */
 #pragma once
 

@@ -10,11 +10,11 @@
 #define REMEMBERED_PROBES 64
 #define REMEMBERED_COMPARISONS 50000
 
-/* So many lines fit in any core's private cache; the sketch cannot count far beyond the second. */
+/* The first fit in any core's private cache. The second is about the most that a sketch counts. */
 #define RESIDENT_LINES 4096
 #define COUNTABLE_LINES 10240
 
-/* Bytes a nanosecond: what any memory delivers unnoticed, and about all that one core can draw. */
+/* Bytes a nanosecond, from a speed too low to cause waits to about the most for one core. */
 #define SLOW_SCAN 0.75
 #define BRISK_SCAN 3.0
 #define FAST_SCAN 5.0
@@ -55,7 +55,7 @@ void wait_evidence_merge(struct wait_evidence *history, struct wait_evidence *fr
 	history->lines[1] = history->lines[1] * kept + fresh->lines[1];
 	history->elapsed_ns = history->elapsed_ns * kept + fresh->elapsed_ns;
 
-	/* Repeats are rare, so they need a longer memory. */
+	/* Repeats are rare, so they are kept for longer. */
 	kept = part_kept(history->comparisons, fresh->comparisons, REMEMBERED_COMPARISONS);
 	history->repeats = history->repeats * kept + fresh->repeats;
 	history->comparisons = history->comparisons * kept + fresh->comparisons;
@@ -111,7 +111,7 @@ static double excess(double entering, double probes, double fair)
 	return ramp(entering / probes, MIN(fair + noise, 0.99), 1);
 }
 
-/* The stride is unknown, so the speed has to vouch for what the place in the line suggests. */
+/* With an unknown stride, the position in the line counts only if the scan is also fast. */
 static double scan_share(const struct wait_evidence *evidence)
 {
 	double lines = evidence->lines[evidence->forward * 2 >= evidence->far];

@@ -1,11 +1,11 @@
-/* From what the sketches saw at a site to the part of its time that was a wait. Pure functions. */
+/* From BPF's evidence about a site to the part of its time that was a wait. Pure functions. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "bpf/shared/sketch.h"
 
-/* A struct evidence that can fade. Starts as zeros. */
+/* As struct evidence, in doubles so that old counts can be scaled down. Starts as zeros. */
 struct wait_evidence {
 	double probes, far, entering, ending, steady, forward, lines[2], elapsed_ns;
 	double repeats, comparisons;
