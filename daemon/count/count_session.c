@@ -42,10 +42,11 @@ int count_session_reply(int channel, struct counting_reply *reply, int result)
 }
 
 /*
- * A set-user-ID program sheds its counters part way through exec, and they would read as zeros.
- * Any other takes a page fault at once, so one more counter tells the two apart.
+ * The kernel removes a set-user-ID program's counters part way through exec, and they read as
+ * zeros. Any other program takes a page fault at once, so an extra page-fault counter tells the two
+ * apart.
  */
-static int add_witness(struct session *session, const struct counter_places *places)
+static int add_exec_check(struct session *session, const struct counter_places *places)
 {
 	struct error *error = &session->reply.error;
 	struct pmu_event faults;
@@ -82,29 +83,30 @@ static int open_counters(void *context, const GArray *threads)
 		}
 	}
 	if (!result && places.on_exec)
-		result = add_witness(session, &places);
-	/* The request was sound, so the kernel's EINVAL must not pass for the caller's mistake. */
+		result = add_exec_check(session, &places);
+	/*
+	 * The request was valid, so the kernel's EINVAL must not be reported as the caller's error.
+	 */
 	return result == -EINVAL ? -EOPNOTSUPP : result;
 }
 
 static int open_on_process(struct session *session)
 {
-	const struct count_caller *caller = &session->claim->caller;
 	struct counting_reply *reply = &session->reply;
 	struct count_target *target = &session->target;
-	int result = count_target_open(target, session->context->proc, caller,
-				       session->request->pid, &reply->error);
+	int result =
+		count_target_open(target, session->context->proc, &session->claim->caller,
+				  session->request->pid, open_counters, session, &reply->error);
 
 	reply->pid = target->named;
-	result = result
-			 ?: count_target_attach(target, caller, open_counters, session,
-						&reply->error);
 	reply->may_miss_threads = target->may_miss_threads;
 	reply->had_children = !result && session->request->pid && count_target_has_children(target);
 	return result;
 }
 
-/* The kernel gives the same ENOENT for such a cgroup as for an unknown event, so try a known one.
+/*
+ * The kernel gives the same ENOENT for a cgroup with no perf_event controller as for an unknown
+ * event, so a known event is tried first.
  */
 static int open_on_all(struct session *session)
 {
@@ -119,10 +121,10 @@ static int open_on_all(struct session *session)
 	places.cgroup = session->cgroup;
 	if (only_cgroup && !pmu_resolve_counter(session->host, "major-faults", &known, error) &&
 	    counter_set_add(trial, 0, &known, false, &places, error) == -ENOENT)
-		return error_set(error, EOPNOTSUPP,
-				 "the daemon's only-cgroup has no perf_event controller (it is on "
-				 "cgroup v1, "
-				 "or no v2 controller is enabled yet); give a command or --pid");
+		return error_set(
+			error, EOPNOTSUPP,
+			"the daemon's only-cgroup has no perf_event controller (it is on "
+			"cgroup v1, or no v2 controller is enabled yet); give a command or --pid");
 	return open_counters(session, NULL);
 }
 
@@ -165,7 +167,7 @@ static void analyse(struct session *session)
 		  sizeof(topdown->event_to_sample));
 }
 
-static void vouch_for_zeros(struct session *session)
+static void test_silent_events(struct session *session)
 {
 	for (unsigned int i = 0; i < session->reply.entry_count; i++) {
 		struct counting_entry *entry = &session->reply.entries[i];
@@ -205,11 +207,11 @@ static int send_counts(struct session *session)
 	if (session->request->job == COUNTING_TOPDOWN)
 		analyse(session);
 	else
-		vouch_for_zeros(session);
+		test_silent_events(session);
 	return count_session_reply(session->channel, reply, 0);
 }
 
-/* Waits out the duration, or the process. False if the session was ended first. */
+/* Waits until the duration ends or the process exits. False if the session was ended first. */
 static bool count_for(const struct session *session, int64_t duration)
 {
 	const struct timespec wait = { duration / NS_PER_S, duration % NS_PER_S };

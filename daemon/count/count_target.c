@@ -94,8 +94,8 @@ static int no_such_process(const struct count_target *target, struct error *erro
 			 target->named, target->named);
 }
 
-int count_target_open(struct count_target *target, int proc, const struct count_caller *caller,
-		      pid_t pid, struct error *error)
+static int find_process(struct count_target *target, int proc, const struct count_caller *caller,
+			pid_t pid, struct error *error)
 {
 	struct pollfd ended = { .events = POLLIN };
 	char name[16];
@@ -114,7 +114,7 @@ int count_target_open(struct count_target *target, int proc, const struct count_
 	if (target->pidfd < 0 && target->folder >= 0)
 		return error_set(error, ESRCH, "%d is a thread; give the id of its process",
 				 target->named);
-	/* While the first descriptor's process lives, the second cannot be another's. */
+	/* If the pidfd's process is still alive, its pid was not reused before the second open. */
 	if (target->folder < 0 || poll(&ended, 1, 0))
 		return no_such_process(target, error);
 	return 0;
@@ -143,7 +143,7 @@ static int check_owner(const struct count_target *target, const struct count_cal
 				 "process %d is not yours; only root and the group cachemon may "
 				 "count other users' processes",
 				 target->named);
-	/* The kernel gives root the files of a process that its user may not inspect. */
+	/* The /proc files of a process that its user may not inspect belong to root. */
 	if (file.st_uid != caller->uid)
 		return error_set(error, EPERM,
 				 "process %d is protected from inspection; only root and the group "
@@ -172,10 +172,11 @@ static bool has_threads_beyond(const struct count_target *target, GArray *known)
  * A thread that starts meanwhile inherits only the events that its parent had by then, and there
  * is no telling which. So they are opened afresh until no thread is new.
  */
-int count_target_attach(struct count_target *target, const struct count_caller *caller,
-			threads_opener open_on, void *context, struct error *error)
+int count_target_open(struct count_target *target, int proc, const struct count_caller *caller,
+		      pid_t pid, threads_opener open_on, void *context, struct error *error)
 {
-	int result = check_owner(target, caller, error);
+	int result = find_process(target, proc, caller, pid, error)
+			     ?: check_owner(target, caller, error);
 
 	for (int attempt = 0; !result && attempt < OPEN_ATTEMPTS; attempt++) {
 		g_autoptr(GArray) threads = threads_of(target);
@@ -185,7 +186,7 @@ int count_target_attach(struct count_target *target, const struct count_caller *
 		if (!target->may_miss_threads)
 			break;
 	}
-	/* It may have changed hands meanwhile. */
+	/* Its owner may have changed meanwhile. */
 	return result ?: check_owner(target, caller, error);
 }
 

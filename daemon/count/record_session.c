@@ -2,21 +2,14 @@
 
 #include <poll.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #include "count/count_rights.h"
+#include "perf/counter_set.h"
 #include "perf/event_probe.h"
 #include "perf/tuning.h"
 #include "pmu/pmu.h"
 #include "sampler/sampling.h"
-
-struct recorded_thread {
-	int event; /* enum recorded_event */
-	int fd;
-	int link;
-};
 
 struct session {
 	struct count_context *context;
@@ -25,7 +18,7 @@ struct session {
 	struct count_target target;
 	struct pmu_event events[RECORDED_EVENTS];
 	unsigned int event_count;
-	GArray *threads;
+	struct counter_set *counters;
 	struct recording_news news;
 };
 
@@ -36,7 +29,7 @@ bool record_request_is_valid(const struct recording_request *request)
 	       request->branch_stack <= 1 && memchr(request->event, 0, sizeof(request->event));
 }
 
-static void tell(int channel, const struct recording_news *news)
+static void send_news(int channel, const struct recording_news *news)
 {
 	packet_send(channel, &(struct packet_out){ .data = news, .size = sizeof(*news) },
 		    MSG_DONTWAIT);
@@ -44,8 +37,9 @@ static void tell(int channel, const struct recording_news *news)
 
 void record_session_refuse(int channel, int failure, const struct error *error)
 {
-	tell(channel, &(struct recording_news){
-			      .stage = RECORDING_FAILED, .failure = -failure, .error = *error });
+	send_news(channel, &(struct recording_news){ .stage = RECORDING_FAILED,
+						     .failure = -failure,
+						     .error = *error });
 }
 
 static int choose_named_event(struct session *session, const struct pmu_host *host)
@@ -95,96 +89,88 @@ static int choose_events(struct session *session)
 	return 0;
 }
 
-static struct perf_event_attr attributes(const struct session *session, int index,
-					 const struct pmu_variant *variant)
+static bool has_branch_stack(const struct session *session, unsigned int index)
 {
-	const struct recording_request *request = session->request;
-	const struct pmu_event *event = &session->events[index];
-	struct perf_event_attr attr = variant->attr;
-
-	attr.inherit = 1;
-	attr.disabled = 1;
-	attr.enable_on_exec = request->on_exec;
-	attr.wakeup_events = 1;
-	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-	/* Only the kernel can retune the copies that new threads inherit. */
-	attr.freq = !event->fixed_period && index == RECORDED_CHOSEN;
-	if (attr.freq)
-		attr.sample_freq = request->rate;
-	else
-		attr.sample_period =
-			event->fixed_period
-				?: tuning_timer_period(request->rate, g_random_double());
-	if (request->branch_stack && index == RECORDED_CHOSEN) {
-		attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
-		attr.branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
-					  PERF_SAMPLE_BRANCH_NO_CYCLES |
-					  PERF_SAMPLE_BRANCH_NO_FLAGS;
-	}
-	return attr;
+	return session->request->branch_stack && index == RECORDED_CHOSEN;
 }
 
-static int open_on_thread(struct session *session, int index, const struct pmu_variant *variant,
-			  pid_t tid)
+static void make_sampling(const struct session *session, unsigned int index,
+			  struct perf_event_attr *attr)
 {
-	struct perf_event_attr attr = attributes(session, index, variant);
-	struct recorded_thread thread = {
-		index, syscall(SYS_perf_event_open, &attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC), -1
-	};
-	struct error *error = &session->news.error;
+	uint64_t fixed_period = session->events[index].fixed_period;
+	unsigned int rate = session->request->rate;
 
-	if (thread.fd < 0 && errno == ESRCH)
-		return 0;
-	if (thread.fd < 0 && attr.branch_sample_type && (errno == EOPNOTSUPP || errno == EINVAL))
+	attr->wakeup_events = 1;
+	attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+	/* Only the kernel can retune the copies that new threads inherit. */
+	attr->freq = !fixed_period && index == RECORDED_CHOSEN;
+	if (attr->freq)
+		attr->sample_freq = rate;
+	else
+		attr->sample_period = fixed_period ?: tuning_timer_period(rate, g_random_double());
+	if (has_branch_stack(session, index)) {
+		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+		attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
+					   PERF_SAMPLE_BRANCH_NO_CYCLES |
+					   PERF_SAMPLE_BRANCH_NO_FLAGS;
+	}
+}
+
+static int open_event(struct session *session, unsigned int index, const GArray *threads)
+{
+	const struct counter_places places = { threads, .on_exec = session->request->on_exec };
+	struct pmu_event event = session->events[index];
+	struct error *error = &session->news.error;
+	int result;
+
+	for (unsigned int i = 0; i < event.variant_count; i++)
+		make_sampling(session, index, &event.variants[i].attr);
+	result = counter_set_add(session->counters, index, &event, false, &places, error);
+	if (has_branch_stack(session, index) && (result == -EOPNOTSUPP || result == -EINVAL))
 		return error_set(error, EOPNOTSUPP,
 				 "this CPU keeps no call stack in its branch records: leave out "
 				 "--call-graph lbr");
-	if (thread.fd < 0 && variant->ibs_filter && errno == EINVAL)
+	if (event.variants[0].ibs_filter && result == -EINVAL)
 		return error_set(
 			error, EOPNOTSUPP,
 			"the kernel refuses %s: IBS follows threads only after Linux 6.1, and at "
 			"a --rate within kernel.perf_event_max_sample_rate; on 6.1 add it to the "
 			"daemon's --events",
-			session->events[index].event.name);
-	if (thread.fd < 0 && attr.freq && errno == EINVAL)
+			event.event.name);
+	if (event.variants[0].attr.freq && result == -EINVAL)
 		return error_set(error, EINVAL,
 				 "the kernel refuses %s at this rate: lower --rate, or see "
 				 "kernel.perf_event_max_sample_rate",
-				 session->events[index].event.name);
-	if (thread.fd < 0)
-		return pmu_explain_refusal(session->events[index].event.name, errno, error);
-	thread.link = sampling_attach_recording(session->context->sampling, thread.fd,
-						RECORDING_COOKIE(session->request->id, index,
-								 attr.branch_sample_type != 0,
-								 variant->ibs_filter));
-	g_array_append_val(session->threads, thread);
-	return thread.link < 0 ? error_from_errno(error, "cannot attach BPF") : 0;
-}
-
-static int sampled_events(void *context, const GArray *tids)
-{
-	struct session *session = context;
-	unsigned int variants = 0;
-	int result;
-
-	g_array_set_size(session->threads, 0);
-	for (unsigned int i = 0; i < session->event_count; i++)
-		variants += session->events[i].variant_count;
-	result = count_quota_resize(&session->context->quota, session->claim,
-				    (size_t)2 * variants * tids->len, &session->news.error);
-	for (guint at = 0; at < tids->len; at++)
-		for (unsigned int i = 0; i < session->event_count; i++)
-			for (unsigned int v = 0;
-			     v < session->events[i].variant_count && result == 0; v++)
-				result = open_on_thread(session, i, &session->events[i].variants[v],
-							g_array_index(tids, pid_t, at));
+				 event.event.name);
 	return result;
 }
 
-static void tell_threads(const struct session *session, unsigned long request)
+static int attach_bpf(void *context, unsigned int index, int fd)
 {
-	for (guint i = 0; i < session->threads->len; i++)
-		ioctl(g_array_index(session->threads, struct recorded_thread, i).fd, request, 0);
+	const struct session *session = context;
+	uint64_t cookie =
+		RECORDING_COOKIE(session->request->id, index, has_branch_stack(session, index),
+				 session->events[index].variants[0].ibs_filter);
+
+	return sampling_attach_recording(session->context->sampling, fd, cookie);
+}
+
+static int open_events(void *context, const GArray *threads)
+{
+	struct session *session = context;
+	struct error *error = &session->news.error;
+	size_t descriptors = 0;
+	int result;
+
+	g_clear_pointer(&session->counters, counter_set_destroy);
+	session->counters = counter_set_create();
+	/* Each counter has a link to BPF too. */
+	for (unsigned int i = 0; i < session->event_count; i++)
+		descriptors += (size_t)2 * session->events[i].variant_count * threads->len;
+	result = count_quota_resize(&session->context->quota, session->claim, descriptors, error);
+	for (unsigned int i = 0; result == 0 && i < session->event_count; i++)
+		result = open_event(session, i, threads);
+	return result ?: counter_set_attach(session->counters, attach_bpf, session, error);
 }
 
 static enum recording_stage await_end(const struct session *session, int channel)
@@ -199,38 +185,11 @@ static enum recording_stage await_end(const struct session *session, int channel
 	return waits[0].revents ? RECORDING_TARGET_EXITED : RECORDING_STOPPED;
 }
 
-static struct counter_reading reading_of(const struct session *session, int event)
-{
-	struct counter_reading sum = { 0 }, one;
-
-	for (guint i = 0; i < session->threads->len; i++) {
-		const struct recorded_thread *thread =
-			&g_array_index(session->threads, struct recorded_thread, i);
-
-		if (thread->event == event && read(thread->fd, &one, sizeof(one)) == sizeof(one)) {
-			sum.value += one.value;
-			sum.enabled += one.enabled;
-			sum.running += one.running;
-		}
-	}
-	/* On a hybrid CPU each variant is enabled all the time, and runs for its own part of it. */
-	sum.enabled /= MAX(session->events[event].variant_count, 1);
-	return sum;
-}
-
-static double scale_of(const struct session *session, int event)
-{
-	struct counter_reading reading = reading_of(session, event);
-
-	return reading.running ? 1 / reading_coverage(&reading) : 1;
-}
-
-/* A recording of an event that was never watched would read as one where it never happened. */
-static int check_it_counted(struct session *session)
+/* Without this, an event that could not be counted would look like one that never happened. */
+static int check_it_counted(struct session *session, const struct counter_reading *reading)
 {
 	const struct pmu_event *chosen = &session->events[RECORDED_CHOSEN];
-	struct counter_reading reading = reading_of(session, RECORDED_CHOSEN);
-	enum reading_state state = reading_state(&chosen->event, &reading, &reading, false);
+	enum reading_state state = reading_state(&chosen->event, reading, reading, false);
 
 	if (state == READING_NOT_COUNTED)
 		return error_set(&session->news.error, EBUSY,
@@ -249,6 +208,7 @@ static void sample(struct session *session, int channel)
 {
 	const volatile __u64 *lost =
 		sampling_recording_losses(session->context->sampling, session->request->id);
+	struct counter_reading readings[RECORDED_EVENTS] = { 0 };
 	struct recording_news *news = &session->news;
 
 	for (int i = 0; i < RECORDED_EVENTS; i++)
@@ -256,58 +216,46 @@ static void sample(struct session *session, int channel)
 	news->stage = RECORDING_BEGAN;
 	news->time = clock_wall();
 	if (!session->request->on_exec)
-		tell_threads(session, PERF_EVENT_IOC_ENABLE);
-	tell(channel, news);
+		counter_set_enable(session->counters);
+	send_news(channel, news);
 
 	news->stage = await_end(session, channel);
-	tell_threads(session, PERF_EVENT_IOC_DISABLE);
+	counter_set_disable(session->counters);
 	news->time = clock_wall();
+	counter_set_read(session->counters, readings, RECORDED_EVENTS);
 	for (int i = 0; i < RECORDED_EVENTS; i++) {
 		news->lost[i] = lost[i] - news->lost[i];
-		news->scales[i] = scale_of(session, i);
+		news->scales[i] = readings[i].running ? 1 / reading_coverage(&readings[i]) : 1;
 	}
-	news->failure = -check_it_counted(session);
+	news->failure = -check_it_counted(session, &readings[RECORDED_CHOSEN]);
 	if (news->failure)
 		news->stage = RECORDING_FAILED;
-	tell(channel, news);
-}
-
-static void recorded_thread_clear(void *element)
-{
-	struct recorded_thread *thread = element;
-
-	fd_close(&thread->link);
-	fd_close(&thread->fd);
+	send_news(channel, news);
 }
 
 void record_session_run(struct count_context *context, const struct recording_request *request,
 			struct count_claim *claim, int channel)
 {
 	g_autofree struct session *session = g_new0(struct session, 1);
-	g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(struct recorded_thread));
 	struct error *error = &session->news.error;
 	int result;
 
-	g_array_set_clear_func(threads, recorded_thread_clear);
 	session->context = context;
 	session->request = request;
 	session->claim = claim;
-	session->threads = threads;
 	session->target = (struct count_target){ .pidfd = -1, .folder = -1 };
 	if (sampling_can_record(context->sampling))
 		result = choose_events(session);
 	else
 		result = error_set(error, EOPNOTSUPP, "%s", sampling_shortfall(context->sampling));
-	result = result
-			 ?: count_target_open(&session->target, context->proc, &claim->caller,
-					      request->pid, error);
-	result = result
-			 ?: count_target_attach(&session->target, &claim->caller, sampled_events,
-						session, error);
+	if (result == 0)
+		result = count_target_open(&session->target, context->proc, &claim->caller,
+					   request->pid, open_events, session, error);
 	session->news.may_miss_threads = session->target.may_miss_threads;
 	if (result < 0)
 		record_session_refuse(channel, result, error);
 	else
 		sample(session, channel);
+	g_clear_pointer(&session->counters, counter_set_destroy);
 	count_target_close(&session->target);
 }

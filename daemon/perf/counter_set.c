@@ -5,12 +5,13 @@
 
 #include "perf/cpu_list.h"
 
-struct counter {
+struct member {
 	int fd;
+	int link; /* to BPF, or -1 */
 	int place; /* a thread or a CPU */
 	unsigned int index;
 	bool leads;
-	/* A thread has a counter for each kind of core, and each is enabled all of its time. */
+	/* On a hybrid CPU a thread's counters all report the same enabled time: add only one. */
 	bool repeats_time;
 };
 
@@ -18,16 +19,19 @@ struct counter_set {
 	GArray *counters;
 };
 
-static void counter_clear(void *counter)
+static void counter_clear(void *element)
 {
-	close(((struct counter *)counter)->fd);
+	struct member *counter = element;
+
+	fd_close(&counter->link);
+	fd_close(&counter->fd);
 }
 
 struct counter_set *counter_set_create(void)
 {
 	struct counter_set *set = g_new(struct counter_set, 1);
 
-	set->counters = g_array_new(FALSE, FALSE, sizeof(struct counter));
+	set->counters = g_array_new(FALSE, FALSE, sizeof(struct member));
 	g_array_set_clear_func(set->counters, counter_clear);
 	return set;
 }
@@ -41,7 +45,7 @@ void counter_set_destroy(struct counter_set *set)
 static int leader_at(const struct counter_set *set, int place)
 {
 	for (guint i = 0; i < set->counters->len; i++) {
-		const struct counter *counter = &g_array_index(set->counters, struct counter, i);
+		const struct member *counter = &g_array_index(set->counters, struct member, i);
 
 		if (counter->index == 0 && counter->place == place)
 			return counter->fd;
@@ -50,7 +54,7 @@ static int leader_at(const struct counter_set *set, int place)
 }
 
 static int open_counter(const struct counter_set *set, const struct pmu_variant *variant,
-			const struct counter_places *places, struct counter *counter)
+			const struct counter_places *places, struct member *counter)
 {
 	struct perf_event_attr attr = variant->attr;
 	int leader = counter->leads ? -1 : leader_at(set, counter->place);
@@ -73,7 +77,7 @@ static int open_counter(const struct counter_set *set, const struct pmu_variant 
 }
 
 static int add_variant(struct counter_set *set, const struct pmu_variant *variant,
-		       const struct counter_places *places, struct counter counter)
+		       const struct counter_places *places, struct member counter)
 {
 	g_autoptr(GArray) cpus = places->threads ? NULL : cpu_list_online(variant->cpus);
 	const GArray *each = places->threads ? places->threads : cpus;
@@ -99,7 +103,8 @@ int counter_set_add(struct counter_set *set, unsigned int index, const struct pm
 	guint before = set->counters->len;
 
 	for (unsigned int i = 0; i < event->variant_count; i++) {
-		struct counter counter = {
+		struct member counter = {
+			.link = -1,
 			.index = index,
 			.leads = !grouped,
 			.repeats_time = i && places->threads,
@@ -124,21 +129,44 @@ int counter_set_add_on_self(struct counter_set *set, unsigned int index,
 			       &(struct counter_places){ .threads = self }, error);
 }
 
-void counter_set_enable(struct counter_set *set)
+int counter_set_attach(struct counter_set *set, counter_attacher attach, void *context,
+		       struct error *error)
 {
 	for (guint i = 0; i < set->counters->len; i++) {
-		const struct counter *counter = &g_array_index(set->counters, struct counter, i);
+		struct member *counter = &g_array_index(set->counters, struct member, i);
+
+		counter->link = attach(context, counter->index, counter->fd);
+		if (counter->link < 0)
+			return error_from_errno(error, "cannot attach BPF");
+	}
+	return 0;
+}
+
+static void control_leaders(struct counter_set *set, unsigned long request)
+{
+	for (guint i = 0; i < set->counters->len; i++) {
+		struct member *counter = &g_array_index(set->counters, struct member, i);
 
 		if (counter->leads)
-			ioctl(counter->fd, PERF_EVENT_IOC_ENABLE, 0);
+			ioctl(counter->fd, request, 0);
 	}
+}
+
+void counter_set_enable(struct counter_set *set)
+{
+	control_leaders(set, PERF_EVENT_IOC_ENABLE);
+}
+
+void counter_set_disable(struct counter_set *set)
+{
+	control_leaders(set, PERF_EVENT_IOC_DISABLE);
 }
 
 void counter_set_read(const struct counter_set *set, struct counter_reading *readings,
 		      unsigned int count)
 {
 	for (guint i = 0; i < set->counters->len; i++) {
-		const struct counter *counter = &g_array_index(set->counters, struct counter, i);
+		const struct member *counter = &g_array_index(set->counters, struct member, i);
 		struct counter_reading one;
 
 		if (counter->index >= count || read(counter->fd, &one, sizeof(one)) != sizeof(one))

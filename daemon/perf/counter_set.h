@@ -1,4 +1,4 @@
-/* Exact counters for some events, on each of several threads or CPUs. One thread at a time. */
+/* Some events, each opened on several threads or CPUs. One thread at a time. */
 #pragma once
 
 #include "model/reading.h"
@@ -19,8 +19,9 @@ void counter_set_destroy(struct counter_set *set);
 DEFINE_AUTO(counter_set, counter_set_destroy)
 
 /*
- * Opens `event` as number `index`, not yet counting; on failure the set is as it was. With
- * `grouped` it joins event 0, which must have the same places. A thread that has gone is skipped.
+ * Opens `event` as number `index`, not yet counting. With `grouped` it joins event 0, which must
+ * have the same places. A thread that has gone is skipped. On failure it returns the kernel's
+ * errno, and the set is as it was.
  */
 int counter_set_add(struct counter_set *set, unsigned int index, const struct pmu_event *event,
 		    bool grouped, const struct counter_places *places, struct error *error);
@@ -28,7 +29,14 @@ int counter_set_add(struct counter_set *set, unsigned int index, const struct pm
 int counter_set_add_on_self(struct counter_set *set, unsigned int index,
 			    const struct pmu_event *event, bool grouped, struct error *error);
 
+/* Attaches BPF to one counter of event `index`. Returns the link, or fails with errno set. */
+typedef int (*counter_attacher)(void *context, unsigned int index, int fd);
+/* Calls `attach` for each counter, and keeps the links. */
+int counter_set_attach(struct counter_set *set, counter_attacher attach, void *context,
+		       struct error *error);
+
 void counter_set_enable(struct counter_set *set);
+void counter_set_disable(struct counter_set *set);
 /* Adds to readings[index] for each event. */
 void counter_set_read(const struct counter_set *set, struct counter_reading *readings,
 		      unsigned int count);
