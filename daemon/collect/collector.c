@@ -8,13 +8,54 @@
 
 #include "common/cleanup.h"
 #include "common/clock.h"
+#include "ipc/messages.h"
 #include "ipc/packet.h"
 #include "sampler/unwind_pool.h"
 
-/* A tick that is this close behind a whole second is dated to it. */
+/* A tick that comes this soon after a whole second is given that second as its time. */
 #define ON_TIME (100 * NS_PER_MS)
 #define LAST_FLUSH_MS 10000
 #define REQUESTS_A_TURN 64
+/* In seconds. The first stands in for WatchdogSec= if that is not set. */
+#define USUAL_WATCHDOG_LIMIT 30
+#define LEAST_PATIENCE 3
+
+void collector_watch_server(struct collector *collector, pid_t server)
+{
+	uint64_t limit_us = 0, limit = USUAL_WATCHDOG_LIMIT;
+
+	if (sd_watchdog_enabled(0, &limit_us) > 0)
+		limit = limit_us / G_USEC_PER_SEC;
+	collector->watchdog = (struct watchdog){
+		.server = { .role = WATCHED_SERVER,
+			    .thread = server,
+			    .patience = CLAMP(limit / 3, LEAST_PATIENCE, UINT16_MAX),
+			    .proc = collector->proc,
+			    .problems = &collector->problems },
+		.ask_every = CLAMP(limit, 6, USUAL_WATCHDOG_LIMIT) / 6,
+	};
+}
+
+/* Once a second. */
+static void watchdog_turn(struct watchdog *watchdog, struct outbox *to_server)
+{
+	if (watchdog->awaits_answer) {
+		stall_watch_wait(&watchdog->server);
+	} else if (watchdog->ask_in > 1) {
+		watchdog->ask_in--;
+	} else {
+		outbox_post(to_server, MESSAGE_PING, NULL, 0);
+		watchdog->awaits_answer = true;
+		watchdog->ask_in = watchdog->ask_every;
+	}
+}
+
+static void watchdog_take_answer(struct watchdog *watchdog, bool all_is_well)
+{
+	watchdog->awaits_answer = false;
+	if (all_is_well)
+		sd_notify(0, "WATCHDOG=1");
+}
 
 static void tick(struct collector *collector, uint32_t flags)
 {
@@ -42,7 +83,7 @@ static bool pause_for(struct collector *collector, int64_t duration)
 }
 
 /* Returns whether the request was one of the list, and well formed. */
-static bool obey(struct collector *collector, struct packet *request)
+static bool handle_request(struct collector *collector, struct packet *request)
 {
 	switch (request->type) {
 	case MESSAGE_ALIVE:
@@ -88,7 +129,7 @@ static int read_requests(struct collector *collector, struct error *error)
 			break;
 		if (result < 0)
 			return error_set(error, EPIPE, "the server process has ended");
-		valid = obey(collector, request);
+		valid = handle_request(collector, request);
 		packet_close_fds(request);
 		if (!valid)
 			return error_set(error, EBADMSG, "the server sent a bad message (type %u)",

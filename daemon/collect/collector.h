@@ -1,9 +1,18 @@
-/* The collector's loop: drains BPF each second and obeys the server's few requests. */
+/* The collector's loop: drains BPF each second, and handles the server's few requests. */
 #pragma once
 
 #include "collect/perf_events.h"
-#include "collect/watchdog.h"
 #include "count/counting.h"
+#include "ipc/stall_watch.h"
+
+/* The collector pings the server, which checks the other roles, and then notifies systemd. */
+
+struct watchdog {
+	struct stall_watch server;
+	unsigned int ask_every; /* seconds */
+	unsigned int ask_in;
+	bool awaits_answer;
+};
 
 struct collector {
 	struct outbox outbox; /* its socket is the one to the server */
@@ -21,8 +30,11 @@ struct collector {
 
 	int64_t second; /* of the last tick, on the wall clock */
 	int64_t ticked_at;
-	int64_t watched_second; /* unlike ticks, the watch goes on while the outbox is full */
+	/* of the last watchdog turn, which runs even if the outbox is full */
+	int64_t watched_second;
 };
 
+/* Sets up the watchdog, with times that fit WatchdogSec= if there is one. */
+void collector_watch_server(struct collector *collector, pid_t server);
 /* Runs until it is told to stop (0) or another role fails, then sends the last of its counts. */
 int collector_run(struct collector *collector, struct error *error);

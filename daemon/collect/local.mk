@@ -1,2 +1,2 @@
 libdaemon_a_SOURCES += \
-	%D%/collector.c %D%/perf_events.c %D%/sampled_event.c %D%/watchdog.c
+	%D%/collector.c %D%/perf_events.c %D%/sampled_event.c

@@ -21,7 +21,7 @@ struct perf_events {
 	struct sampling *sampling;
 	int proc;
 	int rate_limit_file; /* kept open, since opening it would be much of an idle tick */
-	uint64_t told_rate_limit; /* the kernel's at the start, or as last logged */
+	uint64_t logged_rate_limit; /* the kernel's at the start, or as last logged */
 	unsigned int wanted_rate;
 	unsigned int rate; /* no more than the kernel allows */
 	char *cpus; /* those to sample, as cpu_list.h has it */
@@ -40,15 +40,18 @@ struct perf_events {
 	for (struct sampled_event *event = (all)->events; event < (all)->events + (all)->count; \
 	     event++)
 
-/* The kernel's own message does not say whose interrupts were slow. It lowers in small steps. */
-static void tell_of_lowered_limit(struct perf_events *events, uint64_t limit)
+/*
+ * The kernel's own message does not say whose interrupts were slow, so explain it. The limit falls
+ * in small steps, so log only when it has halved.
+ */
+static void log_lowered_limit(struct perf_events *events, uint64_t limit)
 {
 	bool samples_hardware = false;
 
 	FOR_EACH_EVENT(event, events)
 		samples_hardware |= event->planned->kind == PMU_COUNTER;
-	if (limit > events->told_rate_limit / 2) {
-		events->told_rate_limit = MAX(events->told_rate_limit, limit);
+	if (limit > events->logged_rate_limit / 2) {
+		events->logged_rate_limit = MAX(events->logged_rate_limit, limit);
 		return;
 	}
 	if (samples_hardware)
@@ -56,11 +59,11 @@ static void tell_of_lowered_limit(struct perf_events *events, uint64_t limit)
 			 " for the whole host. The kernel lowers it when counters' interrupts are "
 			 "slow, as cachemon's are with stacks; --stacks off makes them quick, and "
 			 "sysctl sets it back",
-			 events->told_rate_limit, limit);
-	events->told_rate_limit = limit;
+			 events->logged_rate_limit, limit);
+	events->logged_rate_limit = limit;
 }
 
-/* The kernel lowers its limit by itself, and for good, when anyone's interrupts are slow. */
+/* The kernel lowers its limit permanently when any program's perf interrupts are slow. */
 static void follow_rate_limit(struct perf_events *events)
 {
 	char text[24] = "";
@@ -71,7 +74,7 @@ static void follow_rate_limit(struct perf_events *events)
 
 	FOR_EACH_EVENT(event, events)
 		event->rate_limit = limit;
-	tell_of_lowered_limit(events, limit);
+	log_lowered_limit(events, limit);
 	if (rate != events->rate)
 		log_line("aiming for %u samples a second: kernel.perf_event_max_sample_rate is "
 			 "%" PRIu64,
@@ -107,7 +110,7 @@ static uint64_t busy_since_last_tick(struct perf_events *events)
 		wanted |= sampled_event_is_unproven(event);
 	if (wanted)
 		events->busy = read_busy_time(events);
-	/* A CPU takes its time with it when it goes offline. */
+	/* The total falls when a CPU goes offline. */
 	return MAX(events->busy, before) - before;
 }
 
@@ -124,7 +127,7 @@ static int explain_failure(const struct perf_events *events, const struct sample
 				 OTHER_DESCRIPTORS);
 }
 
-/* Opens what is closed on the online CPUs, where it has been missed for `span`. */
+/* Opens the closed counters of the online CPUs. `span` is how long they have been missing. */
 static int open_missing(struct perf_events *events, uint64_t span, struct error *error)
 {
 	g_autoptr(GArray) online = cpu_list_online(events->cpus);
@@ -171,7 +174,7 @@ static void close_cpu(struct perf_events *events, int cpu)
 		sampled_event_close(event, cpu);
 }
 
-/* Closes the counters that are no longer wanted, or that their CPU has dropped. */
+/* Closes the counters if paused, and those that the kernel detached from an offline CPU. */
 static void read_and_close(struct perf_events *events)
 {
 	FOR_EACH_EVENT(event, events)
@@ -231,7 +234,7 @@ int perf_events_create(struct perf_events **created, const struct event_plan *pl
 	events->count = list->count;
 	for (unsigned int i = 0; i < list->count; i++)
 		sampled_event_init(&events->events[i], &plan->events[i], i, sampling, events->rate);
-	/* As one group they take their turns together, so their ratio needs no scaling. */
+	/* As one group they are multiplexed together, so their ratio needs no scaling. */
 	if (list->counts_activity)
 		events->events[event_list_instructions(list)].leader =
 			&events->events[event_list_cycles(list)];

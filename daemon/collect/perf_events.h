@@ -22,8 +22,8 @@ void perf_events_pause(struct perf_events *events, int64_t duration);
 /* Each tick does this, but a burst of samples cannot wait for one. */
 void perf_events_retune(struct perf_events *events);
 /*
- * Gives the timers new periods when that is due, so that they keep step with no program. Returns
- * how long it is until then, which only a tick can bring nearer.
+ * Gives the timers new random periods when that is due, so that they do not stay in phase with a
+ * periodic program. Returns the time until it is next due, which only a tick can shorten.
  */
 int64_t perf_events_vary(struct perf_events *events);
 

@@ -5,7 +5,6 @@
 #include "common/clock.h"
 #include "perf/cpu_list.h"
 #include "perf/tuning.h"
-#include "sampler/activity.h"
 
 /* Multiplexing gives each event a turn many times a second. */
 #define STARVED_AFTER (NS_PER_S / 2)
@@ -59,7 +58,7 @@ void sampled_event_init(struct sampled_event *event, const struct pmu_event *pla
 		.cpu_count = cpus,
 		.counters = g_new(struct counter, cpus),
 		.histories = g_new0(struct cpu_history, cpus),
-		.signs.counted = planned->kind != PMU_COUNTER,
+		.liveness.counted = planned->kind != PMU_COUNTER,
 	};
 	period = first_period(event);
 	for (int cpu = 0; cpu < cpus; cpu++) {
@@ -98,8 +97,8 @@ static int open_variant(struct sampled_event *event, struct counter *counter, bo
 static int connect_to_bpf(struct sampled_event *event, struct counter *counter)
 {
 	if (!counter->period)
-		return activity_lend_counter(sampling_skeleton(event->sampling), event->index,
-					     counter->cpu, counter->fd);
+		return sampling_set_activity_counter(event->sampling, event->index, counter->cpu,
+						     counter->fd);
 	counter->link = sampling_attach(event->sampling, counter->fd, event->index);
 	return counter->link < 0 ? -errno : 0;
 }
@@ -131,13 +130,13 @@ void sampled_event_close(struct sampled_event *event, int cpu)
 	if (cpu >= event->cpu_count || event->counters[cpu].fd < 0)
 		return;
 	if (!event->counters[cpu].period)
-		activity_lend_counter(sampling_skeleton(event->sampling), event->index, cpu, -1);
+		sampling_set_activity_counter(event->sampling, event->index, cpu, -1);
 	counter_close(&event->counters[cpu]);
 }
 
 /*
- * Only a hardware count is reconciled. The clock's goes on while a hypervisor has the CPU, and the
- * kernel's other events do not happen in the places where it skips BPF.
+ * Only a hardware count is compared with its samples to find losses. A timer's count goes on while
+ * a hypervisor has the CPU, and the kernel's other events do not happen where it skips BPF.
  */
 static void account(const struct sampled_event *event, struct counter *counter,
 		    const struct event_totals *totals, uint64_t period)
@@ -154,7 +153,7 @@ static void read_counter(const struct sampled_event *event, struct counter *coun
 
 	if (event->planned->kind == PMU_CLOCK)
 		counter_read_timer(counter, fired, event->rate_limit);
-	else if (leader && leader->fd >= 0 && event->signs.counted)
+	else if (leader && leader->fd >= 0 && event->liveness.counted)
 		counter_follow(counter, leader);
 	else
 		counter_read(counter, event->rate_limit);
@@ -174,13 +173,13 @@ void sampled_event_read(struct sampled_event *event)
 			read_counter(event, counter, totals[counter->cpu].interrupts - *before);
 		*before = totals[counter->cpu].interrupts;
 	}
-	if (event->planned->kind == PMU_COUNTER) /* the account wants them later than the counts */
+	if (event->planned->kind == PMU_COUNTER) /* these must be read after the counts */
 		totals = sampling_totals(event->sampling, event->index);
 	FOR_EACH_COUNTER(counter, event)
 		account(event, counter, totals, counter->period);
 }
 
-/* Nothing tells whose samples were dropped, so they are taken to be like the CPU's others. */
+/* Dropped samples have no known owner, so assume that they are like the CPU's others. */
 static double share_in_scope(const struct event_totals *now, const struct event_totals *before)
 {
 	uint64_t seen = now->interrupts - before->interrupts + now->filtered - before->filtered;
@@ -188,17 +187,17 @@ static double share_in_scope(const struct event_totals *now, const struct event_
 	return seen ? (double)(now->samples - before->samples) / seen : 1;
 }
 
-static enum event_state judge(struct sampled_event *event, const struct usage *usage,
-			      uint64_t duration, uint64_t busy)
+static enum event_state update_state(struct sampled_event *event, const struct usage *usage,
+				     uint64_t duration, uint64_t busy)
 {
-	enum vitality vitality = vital_signs_update(&event->signs, usage, busy);
+	enum liveness liveness = liveness_update(&event->liveness, usage, busy);
 
 	event->starved_for = usage->enabled && !usage->running ? event->starved_for + duration : 0;
 	if (event->starved_for >= STARVED_AFTER)
 		return EVENT_STARVED;
-	if (vitality == VITALITY_ALIVE)
+	if (liveness == LIVENESS_ALIVE)
 		return EVENT_COUNTING;
-	return vitality == VITALITY_DEAD ? EVENT_DEAD : EVENT_WAITING;
+	return liveness == LIVENESS_DEAD ? EVENT_DEAD : EVENT_WAITING;
 }
 
 void sampled_event_tick(struct sampled_event *event, uint64_t duration, uint64_t busy,
@@ -227,9 +226,9 @@ void sampled_event_tick(struct sampled_event *event, uint64_t duration, uint64_t
 	event->unseen -= unseen;
 	tick->skipped = unseen;
 	tick->throttled = sum.throttling > 0;
-	tick->state = judge(event, &sum, duration, busy);
-	/* Silence from an event that has never counted is no data, rather than zero. */
-	tick->covered = event->signs.counted ? duration * usage_watched(&sum) : 0;
+	tick->state = update_state(event, &sum, duration, busy);
+	/* An event that has never counted gives no data, rather than zero. */
+	tick->covered = event->liveness.counted ? duration * usage_watched(&sum) : 0;
 	tick->extrapolated = tick->covered * (1 - 1 / event->scale);
 }
 
@@ -242,7 +241,7 @@ double sampled_event_scale(const struct sampled_event *event, unsigned int cpu)
 
 bool sampled_event_is_unproven(const struct sampled_event *event)
 {
-	return !event->signs.counted;
+	return !event->liveness.counted;
 }
 
 uint64_t sampled_event_period(const struct sampled_event *event)
@@ -276,13 +275,13 @@ static bool retune_counter(struct sampled_event *event, struct counter *counter,
 	if (period == counter->period)
 		return false;
 	history->ended_period = counter->period;
-	counter_set_period(counter, period);
+	counter_change_period(counter, period);
 	if (event->planned->kind == PMU_COUNTER)
 		counter_read(counter, event->rate_limit);
 	return true;
 }
 
-/* With one period for all, a retune would often come before a quiet CPU's next sample. */
+/* Each CPU has its own period: a shared one would often change before a quiet CPU's next sample. */
 static void retune_counters(struct sampled_event *event)
 {
 	const struct event_totals *totals = sampling_totals(event->sampling, event->index);
@@ -312,7 +311,7 @@ void sampled_event_vary(struct sampled_event *event)
 		return;
 	FOR_EACH_COUNTER(counter, event) {
 		if (counter->fd >= 0)
-			counter_set_period(counter, period);
+			counter_change_period(counter, period);
 		else
 			counter->period = period;
 	}

@@ -1,18 +1,17 @@
-/* One event of the plan on every CPU: its counters, their periods and what became of its samples.
- */
+/* One event of the plan on every CPU: its counters, their periods and its lost samples. */
 #pragma once
 
 #include "ipc/messages.h"
 #include "perf/counter.h"
 #include "sampler/sampling.h"
 
-/* What an event's period on one CPU is judged by. */
+/* One CPU's earlier totals, from which its losses and its next period are worked out. */
 struct cpu_history {
 	struct event_totals at_tick;
 	uint64_t interrupts_at_read;
 	uint64_t interrupts_at_tuning;
 	int64_t tuned_at;
-	uint64_t ended_period; /* by the last retune; 0 if that left it alone */
+	uint64_t ended_period; /* the one that the last retune replaced, or 0 */
 	double throttling; /* in the last tick, as in struct usage */
 };
 
@@ -28,10 +27,10 @@ struct sampled_event {
 	struct counter *counters; /* by CPU */
 	struct cpu_history *histories; /* by CPU */
 	double scale; /* of the last tick, over all CPUs */
-	double unseen; /* samples in scope that BPF never saw, and that no tick has told of */
+	double unseen; /* in-scope samples that BPF never saw, and no tick has yet reported */
 	bool has_sampled; /* anything in scope, since a timer was last varied */
 	uint64_t starved_for;
-	struct vital_signs signs;
+	struct liveness_watch liveness;
 };
 
 /* Opens nothing yet. The arguments must outlive `event`. */
@@ -50,8 +49,9 @@ void sampled_event_close(struct sampled_event *event, int cpu);
 /* Reads every counter. Those that will never count again are marked `detached`. */
 void sampled_event_read(struct sampled_event *event);
 /*
- * Tells of all that has been read since the last tick, and sets each counter's scale. `busy` is the
- * machine's CPU time in that `duration`, and matters only while the event is unproven.
+ * Reports in `tick` all that has been read since the last one, and sets each counter's scale.
+ * `busy` is the machine's CPU time in that `duration`, and matters only until the event has first
+ * counted.
  */
 void sampled_event_tick(struct sampled_event *event, uint64_t duration, uint64_t busy,
 			struct event_tick *tick);
@@ -59,12 +59,12 @@ void sampled_event_tick(struct sampled_event *event, uint64_t duration, uint64_t
 double sampled_event_scale(const struct sampled_event *event, unsigned int cpu);
 bool sampled_event_is_unproven(const struct sampled_event *event);
 
-/* The busiest CPU's, or the one that timers vary about. 0 if it is only counted. */
+/* The busiest CPU's period, or a timer's mean one. 0 if the event is only counted. */
 uint64_t sampled_event_period(const struct sampled_event *event);
 /* Moves each CPU's period toward `rate` interrupts a second, unless it is fixed. */
 void sampled_event_retune(struct sampled_event *event, unsigned int rate);
 
 /* Whether it is a timer that has sampled anything, as of the last tick, at its present period. */
 bool sampled_event_wants_varying(const struct sampled_event *event);
-/* Draws that period again. The timers restart, so call it at no regular moment. */
+/* Picks a new random period. This restarts the timers, so call it at a random moment. */
 void sampled_event_vary(struct sampled_event *event);

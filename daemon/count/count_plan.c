@@ -5,9 +5,9 @@
 #include "perf/counter_set.h"
 #include "perf/event_probe.h"
 
-#define USUAL_EVENTS                                                                               \
-	"task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions,llc-miss,l1i-" \
-	"miss"
+#define USUAL_EVENTS                                              \
+	"task-clock,context-switches,cpu-migrations,page-faults," \
+	"cycles,instructions,llc-miss,l1i-miss"
 
 #define COPY_TEXT(field, text) g_strlcpy((field), (text), sizeof(field))
 
@@ -127,7 +127,7 @@ static int survey_use(const struct pmu_host *host, const char *name, enum pmu_pu
 	if (result == 0)
 		result = purpose == PMU_TO_COUNT ? try_counting(event, error)
 						 : event_probe(event, prober.opens, error);
-	return result ?: event_probe_life(&prober, event, error);
+	return result ?: event_probe_liveness(&prober, event, error);
 }
 
 /* -EINVAL if `name` is no event at all. */

@@ -1,14 +1,14 @@
 /* From a request to the events that it means, as far as its caller may have them. Any thread. */
 #pragma once
 
-#include "count/count_rights.h"
+#include "count/count_limits.h"
 #include "ipc/counting.h"
 
-/* The events go with the reply's entries, and one with no variants is left out. */
+/* `events` has the same indexes as the reply's entries. One with no variants is left out. */
 struct count_plan {
 	struct pmu_event events[COUNTING_MAX_EVENTS];
 	unsigned int group_size; /* this many, from the first, form one group */
-	bool optional; /* nobody named them, so one that fails is only left out */
+	bool optional; /* they are the default list, so one that fails is only left out */
 	struct topdown_plan topdown;
 };
 

@@ -1,4 +1,4 @@
-#include "count/count_session.h"
+#include "count/session.h"
 
 #include <math.h>
 #include <poll.h>
@@ -8,7 +8,7 @@
 #include "count/count_plan.h"
 #include "ipc/packet.h"
 #include "perf/counter_set.h"
-#include "perf/liveness.h"
+#include "perf/event_probe.h"
 #include "sampler/sampling.h"
 
 _Static_assert(sizeof(struct counting_reply) <= PACKET_MAX_SIZE, "a reply is one packet");
@@ -16,7 +16,7 @@ _Static_assert(sizeof(struct counting_reply) <= PACKET_MAX_SIZE, "a reply is one
 struct session {
 	struct count_context *context;
 	const struct counting_request *request;
-	struct count_claim *claim;
+	struct count_share *share;
 	int channel;
 	struct pmu_host *host;
 	struct count_target target;
@@ -71,7 +71,7 @@ static int open_counters(void *context, const GArray *threads)
 		needed += plan->events[i].variant_count;
 	needed *= threads ? threads->len : (guint)get_nprocs();
 	result =
-		count_quota_resize(&session->context->quota, session->claim, needed, &reply->error);
+		count_quota_resize(&session->context->quota, session->share, needed, &reply->error);
 	session->counters = counter_set_create();
 	for (unsigned int i = 0; !result && i < reply->entry_count; i++) {
 		result = counter_set_add(session->counters, i, &plan->events[i],
@@ -95,7 +95,7 @@ static int open_on_process(struct session *session)
 	struct counting_reply *reply = &session->reply;
 	struct count_target *target = &session->target;
 	int result =
-		count_target_open(target, session->context->proc, &session->claim->caller,
+		count_target_open(target, session->context->proc, &session->share->caller,
 				  session->request->pid, open_counters, session, &reply->error);
 
 	reply->pid = target->named;
@@ -134,11 +134,11 @@ static int start(struct session *session)
 	struct counting_reply *reply = &session->reply;
 	int result = count_plan_make(
 		&session->plan, session->host, request,
-		count_rights_of(&session->claim->caller, session->context->proc), reply);
+		count_rights_of(&session->share->caller, session->context->proc), reply);
 
 	if (result)
 		return result;
-	if (request->all && !session->claim->caller.sees_all)
+	if (request->all && !session->share->caller.sees_all)
 		return error_set(&reply->error, EPERM,
 				 "only root and the group cachemon may count every process; give a "
 				 "command or --pid");
@@ -177,7 +177,7 @@ static void test_silent_events(struct session *session)
 			    READING_DEAD)
 			continue;
 		session->liveness_tested[i] = true;
-		entry->known_to_count = liveness_test(&session->plan.events[i]) == VITALITY_ALIVE;
+		entry->known_to_count = liveness_test(&session->plan.events[i]) == LIVENESS_ALIVE;
 	}
 }
 
@@ -255,14 +255,14 @@ static void serve(struct session *session)
 }
 
 void count_session_run(struct count_context *context, const struct counting_request *request,
-		       struct count_claim *claim, int channel)
+		       struct count_share *share, int channel)
 {
 	g_autofree struct session *session = g_new0(struct session, 1);
 	AUTO(pmu_host) *host = pmu_host_create("/");
 
 	session->context = context;
 	session->request = request;
-	session->claim = claim;
+	session->share = share;
 	session->channel = channel;
 	session->host = host;
 	session->target.pidfd = session->target.folder = session->cgroup = -1;

@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 
 #include "common/pool.h"
-#include "count/record_session.h"
+#include "count/session.h"
 #include "ipc/caller.h"
 #include "ipc/messages.h"
 
@@ -24,7 +24,7 @@ struct task {
 		struct counting_request request;
 		struct recording_request recording;
 	};
-	struct count_claim claim;
+	struct count_share share;
 	int channel;
 };
 
@@ -34,11 +34,11 @@ static void run_task(void *data, void *context)
 	struct counting *counting = context;
 
 	if (task->records)
-		record_session_run(&counting->context, &task->recording, &task->claim,
+		record_session_run(&counting->context, &task->recording, &task->share,
 				   task->channel);
 	else
-		count_session_run(&counting->context, &task->request, &task->claim, task->channel);
-	count_quota_leave(&counting->context.quota, &task->claim);
+		count_session_run(&counting->context, &task->request, &task->share, task->channel);
+	count_quota_leave(&counting->context.quota, &task->share);
 	close(task->channel);
 }
 
@@ -89,7 +89,7 @@ bool counting_is_well_formed(const struct packet *message)
 	       memchr(request->events, 0, sizeof(request->events));
 }
 
-static int admit(struct counting *counting, int connection, struct count_claim *claim,
+static int admit(struct counting *counting, int connection, struct count_share *share,
 		 struct error *error)
 {
 	struct caller caller;
@@ -99,8 +99,8 @@ static int admit(struct counting *counting, int connection, struct count_claim *
 			error, EIO,
 			"the daemon cannot tell who is asking; see its limit on open files");
 	g_array_unref(caller.groups);
-	claim->caller = (struct count_caller){ caller.pid, caller.uid, caller.sees_all };
-	return count_quota_enter(&counting->context.quota, claim, error);
+	share->caller = (struct count_caller){ caller.pid, caller.uid, caller.sees_all };
+	return count_quota_enter(&counting->context.quota, share, error);
 }
 
 bool counting_serve(struct counting *counting, struct packet *message)
@@ -112,7 +112,7 @@ bool counting_serve(struct counting *counting, struct packet *message)
 	if (!counting_is_well_formed(message))
 		return false;
 	task->records = message->type == MESSAGE_RECORD;
-	result = admit(counting, message->fds[1], &task->claim, &refusal->error);
+	result = admit(counting, message->fds[1], &task->share, &refusal->error);
 	if (result) {
 		if (task->records)
 			record_session_refuse(message->fds[0], result, &refusal->error);

@@ -20,6 +20,8 @@ int counting_create(struct counting **created, struct sampling *sampling, int pr
 void counting_destroy(struct counting *counting);
 
 bool counting_is_well_formed(const struct packet *message);
-/* Takes the descriptors of a MESSAGE_COUNT or MESSAGE_RECORD, and never waits. False if it is
- * malformed. */
+/*
+ * Takes the descriptors of a MESSAGE_COUNT or MESSAGE_RECORD, and never waits. False if it is
+ * malformed.
+ */
 bool counting_serve(struct counting *counting, struct packet *message);

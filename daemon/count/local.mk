@@ -1,5 +1,5 @@
 libdaemon_a_SOURCES += \
-	%D%/count_plan.c %D%/count_quota.c %D%/count_rights.c %D%/count_session.c \
-	%D%/count_target.c %D%/counting.c %D%/record_session.c
+	%D%/count_limits.c %D%/count_plan.c %D%/count_session.c %D%/count_target.c %D%/counting.c \
+	%D%/record_session.c
 
 UNIT_TESTS += tests/unit/test_count_rights tests/unit/test_counts

@@ -1,10 +1,9 @@
-#include "count/record_session.h"
+#include "count/session.h"
 
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 
-#include "count/count_rights.h"
 #include "perf/counter_set.h"
 #include "perf/event_probe.h"
 #include "perf/tuning.h"
@@ -14,7 +13,7 @@
 struct session {
 	struct count_context *context;
 	const struct recording_request *request;
-	struct count_claim *claim;
+	struct count_share *share;
 	struct count_target target;
 	struct pmu_event events[RECORDED_EVENTS];
 	unsigned int event_count;
@@ -45,7 +44,7 @@ void record_session_refuse(int channel, int failure, const struct error *error)
 static int choose_named_event(struct session *session, const struct pmu_host *host)
 {
 	struct count_rights rights =
-		count_rights_of(&session->claim->caller, session->context->proc);
+		count_rights_of(&session->share->caller, session->context->proc);
 	struct pmu_event *chosen = &session->events[RECORDED_CHOSEN];
 	struct error *error = &session->news.error;
 	int result = event_probe_resolve(&REAL_PROBER(host), session->request->event, PMU_TO_SAMPLE,
@@ -75,7 +74,7 @@ static int choose_events(struct session *session)
 				 "%s follows the recording's --rate: give it with no period",
 				 chosen->event.name);
 	if (chosen->kind == PMU_COUNTER && chosen->fixed_period &&
-	    chosen->fixed_period < chosen->min_period && !session->claim->caller.sees_all)
+	    chosen->fixed_period < chosen->min_period && !session->share->caller.sees_all)
 		return error_set(error, EPERM,
 				 "only root and the cachemon group may set a period under "
 				 "%" G_GUINT64_FORMAT,
@@ -167,7 +166,7 @@ static int open_events(void *context, const GArray *threads)
 	/* Each counter has a link to BPF too. */
 	for (unsigned int i = 0; i < session->event_count; i++)
 		descriptors += (size_t)2 * session->events[i].variant_count * threads->len;
-	result = count_quota_resize(&session->context->quota, session->claim, descriptors, error);
+	result = count_quota_resize(&session->context->quota, session->share, descriptors, error);
 	for (unsigned int i = 0; result == 0 && i < session->event_count; i++)
 		result = open_event(session, i, threads);
 	return result ?: counter_set_attach(session->counters, attach_bpf, session, error);
@@ -196,7 +195,7 @@ static int check_it_counted(struct session *session, const struct counter_readin
 				 "%s never got a counter, as events for whole CPUs go first: free "
 				 "the daemon's with `cachectl pause 1m`, and record again",
 				 chosen->event.name);
-	if (state == READING_DEAD && liveness_test(chosen) != VITALITY_ALIVE)
+	if (state == READING_DEAD && liveness_test(chosen) != LIVENESS_ALIVE)
 		return error_set(&session->news.error, EOPNOTSUPP,
 				 "%s is dead: it opened but never counted, so this CPU or its "
 				 "hypervisor may lack it; give another --event",
@@ -234,7 +233,7 @@ static void sample(struct session *session, int channel)
 }
 
 void record_session_run(struct count_context *context, const struct recording_request *request,
-			struct count_claim *claim, int channel)
+			struct count_share *share, int channel)
 {
 	g_autofree struct session *session = g_new0(struct session, 1);
 	struct error *error = &session->news.error;
@@ -242,14 +241,15 @@ void record_session_run(struct count_context *context, const struct recording_re
 
 	session->context = context;
 	session->request = request;
-	session->claim = claim;
+	session->share = share;
 	session->target = (struct count_target){ .pidfd = -1, .folder = -1 };
 	if (sampling_can_record(context->sampling))
 		result = choose_events(session);
 	else
-		result = error_set(error, EOPNOTSUPP, "%s", sampling_shortfall(context->sampling));
+		result = error_set(error, EOPNOTSUPP, "%s",
+				   sampling_refused_parts(context->sampling));
 	if (result == 0)
-		result = count_target_open(&session->target, context->proc, &claim->caller,
+		result = count_target_open(&session->target, context->proc, &share->caller,
 					   request->pid, open_events, session, error);
 	session->news.may_miss_threads = session->target.may_miss_threads;
 	if (result < 0)

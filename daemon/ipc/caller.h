@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* As the kernel vouches for it. */
+/* The credentials that the kernel recorded for the connection. */
 struct caller {
 	uid_t uid;
 	pid_t pid;

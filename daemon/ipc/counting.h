@@ -43,7 +43,7 @@ struct counting_entry {
 	char cannot_sample[256]; /* the same, in a survey */
 	char counted_as[96]; /* in a survey, the native event of a count if not that of a sample */
 	bool user_only; /* the caller may not count the kernel */
-	bool known_to_count; /* it read zero, but moved when the collector tried it on itself */
+	bool known_to_count; /* it read zero, but counted when the collector tested it */
 	struct counter_reading total;
 	struct counter_reading recent; /* since the last reply */
 };

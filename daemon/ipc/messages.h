@@ -52,10 +52,10 @@ enum message_type {
 
 	/* Collector to server, and server to opener and inspector */
 	MESSAGE_PING,
-	MESSAGE_ALIVE, /* the answer: a bool, for whether all that it runs or watches is well */
+	MESSAGE_ALIVE, /* the answer: a bool, true if all that it runs or watches is working */
 };
 
-/* What is left of the settings, once the kernel has had its say on the BPF programs. */
+/* The events and stacks that remain, after any BPF code that the kernel refused is left out. */
 struct loaded_message {
 	struct event_list events;
 	bool has_stacks;
@@ -127,7 +127,7 @@ struct file_message {
 
 struct find_debug_message {
 	uint64_t id;
-	/* With both empty, the opener only lets go of the file's root directory. */
+	/* With both empty, the opener only closes the file's root directory. */
 	char build_id[BUILD_ID_TEXT_SIZE];
 	char debug_link[DEBUG_LINK_SIZE];
 };

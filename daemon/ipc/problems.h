@@ -23,7 +23,7 @@ enum problem_kind {
 	PROBLEM_KINDS
 };
 
-/* What a problem takes from a report that has samples. An empty one is told of every problem. */
+/* Which reports with samples mention a problem. An empty report mentions every problem. */
 enum problem_effect {
 	SPOILS_SAMPLES = 1 << 0,
 	SPOILS_PROCESSES = 1 << 1, /* some are left out whole */
@@ -56,7 +56,7 @@ void problems_raise(struct problems *problems, enum problem_kind kind, const cha
 /* If there is such a problem, ends it and logs `news`, which may be NULL. */
 void problems_clear(struct problems *problems, enum problem_kind kind, const char *subject,
 		    const char *news);
-/* Takes in another role's change, in which an empty message ends the problem. */
+/* Applies another role's MESSAGE_PROBLEM, in which an empty message ends the problem. */
 void problems_take(struct problems *problems, const struct problem *change);
 
 unsigned int problems_count(const struct problems *problems, enum problem_kind kind);

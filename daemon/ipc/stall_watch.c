@@ -14,7 +14,7 @@ static const struct {
 				SPOILS_NAMES, 6 },
 	/* Rolling up a large database on a slow disk is one long task. */
 	[WATCHED_WRITER] = { "writer", "samples are kept only in memory", SPOILS_SAMPLES, 60 },
-	/* Its silence starves the watchdog at once, and the log must come before that. */
+	/* systemd's watchdog goes unnotified meanwhile, so log before that expires. */
 	[WATCHED_SERVER] = { "server", "no request is answered and nothing is stored", 0, 2 },
 };
 
@@ -38,7 +38,7 @@ void stall_watch_wait(struct stall_watch *watch)
 	const char *state;
 	uint64_t switches;
 
-	/* One second may be a matter of who woke first. */
+	/* The first second may only mean that the watcher woke before the role did. */
 	if (watch->has_stalled || ++watch->waited < 2)
 		return;
 	status = procfs_read(watch->proc, "%d/status", watch->thread);

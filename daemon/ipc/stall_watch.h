@@ -24,12 +24,12 @@ struct stall_watch {
 	struct problems *problems;
 
 	unsigned int waited;
-	unsigned int motionless;
+	unsigned int motionless; /* seconds in which it was not scheduled */
 	uint64_t switches;
 	bool has_stalled;
 };
 
-/* It owes an answer, and has given none for another second. */
+/* Call for each second in which the role has not answered. */
 void stall_watch_wait(struct stall_watch *watch);
-/* It has shown that it is alive. */
+/* Call when the role shows any activity. */
 void stall_watch_hear(struct stall_watch *watch);

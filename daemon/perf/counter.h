@@ -1,9 +1,28 @@
-/* One event on one CPU, which outlasts the descriptors that hotplug and pauses take from it. */
+/* One sampled event on one CPU. The struct stays while hotplug or a pause closes its descriptor. */
 #pragma once
 
+#include <linux/perf_event.h>
+#include <stdint.h>
+
 #include "perf/loss_accounting.h"
-#include "perf/throttle.h"
 #include "pmu/pmu.h"
+
+/*
+ * The kernel throttles an event that interrupts too often: it stops it until the next timer tick.
+ * The event's running time does not show this. Only the records in its ring buffer do, and that
+ * holds nothing else, since BPF takes the samples. Starts as zeros.
+ */
+struct throttle_log {
+	struct perf_event_mmap_page *ring;
+	uint64_t resumed_at;
+	uint64_t stopped_at; /* 0 while it runs */
+	uint64_t missed; /* records that did not fit in the ring */
+};
+
+struct throttling {
+	uint64_t stops;
+	double ratio; /* of the stops' length to that of the runs before them */
+};
 
 struct counter_values {
 	uint64_t count, enabled, running, missed_records;
@@ -16,7 +35,7 @@ struct counter {
 	bool detached;
 	uint64_t period; /* 0 if it is only counted */
 	struct throttle_log throttles;
-	struct reading reading; /* the latest */
+	struct sampled_reading reading; /* the latest */
 	struct counter_values values; /* as last read from the kernel, which may be earlier */
 	int64_t read_at;
 	int64_t timed_until; /* of a timer's `reading` */
@@ -34,7 +53,7 @@ int counter_open(struct counter *counter, const struct pmu_variant *variant, uin
 void counter_close(struct counter *counter);
 
 void counter_enable(struct counter *counter);
-void counter_set_period(struct counter *counter, uint64_t period);
+void counter_change_period(struct counter *counter, uint64_t period);
 
 /*
  * Brings `reading` up to date, but for `sampled`, and sets `detached`: the kernel detaches the
@@ -43,8 +62,18 @@ void counter_set_period(struct counter *counter, uint64_t period);
  */
 void counter_read(struct counter *counter, uint64_t rate_limit);
 
-/* A read interrupts the counter's CPU and waits for it. These two do without where they can. */
+/* A read interrupts the counter's CPU and waits for it. The next two avoid that where they can. */
+
 /* A timer is never multiplexed, so it is read only if it has `fired` too few times since. */
 void counter_read_timer(struct counter *counter, uint64_t fired, uint64_t rate_limit);
-/* A group takes its turns as one. The count is the leader's too, and good only as a weight. */
+/*
+ * A group is multiplexed as one, so this copies the leader's times. The count is the leader's too,
+ * and is good only as a weight.
+ */
 void counter_follow(struct counter *counter, const struct counter *leader);
+
+/*
+ * Empties the ring and returns the stops since the last call. `missed` is the event's
+ * PERF_FORMAT_LOST, and `tick` the time between the kernel's timer ticks.
+ */
+struct throttling throttle_log_read(struct throttle_log *log, uint64_t missed, uint64_t tick);

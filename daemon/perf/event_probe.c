@@ -1,9 +1,98 @@
 #include "perf/event_probe.h"
 
+#include <pthread.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "perf/counter.h"
+#include "perf/counter_set.h"
 #include "perf/cpu_list.h"
+
+#define WORK_BYTES (1 << 20)
+#define MAX_ROUNDS 32
+/* A hypervisor may take a counter away for a moment, and the guest cannot tell. */
+#define SILENT_ROUNDS 4
+
+/* From every level of cache, however large. */
+static void evict(const volatile void *line)
+{
+#ifdef __aarch64__
+	__asm__ volatile("dc civac, %0; dsb sy" : : "r"(line) : "memory");
+#else
+	__asm__ volatile("clflush (%0); mfence; lfence" : : "r"(line) : "memory");
+#endif
+}
+
+/*
+ * Causes misses of every kind. A new thread's page faults run uncached code on uncached data, some
+ * of it just written by another core. It also flushes and loads one line a page, which no
+ * prefetcher predicts.
+ */
+static void *work(void *memory)
+{
+	volatile char *bytes = memory;
+
+	for (size_t at = 0; at < WORK_BYTES; at += getpagesize()) {
+		bytes[at] = 1;
+		evict(bytes + at);
+		(void)bytes[at];
+	}
+	return NULL;
+}
+
+static bool run_round(void)
+{
+	void *memory =
+		mmap(NULL, WORK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	pthread_t worker;
+	bool ran;
+
+	if (memory == MAP_FAILED)
+		return false;
+	evict(work);
+	ran = pthread_create(&worker, NULL, work, memory) == 0 && pthread_join(worker, NULL) == 0;
+	munmap(memory, WORK_BYTES);
+	return ran;
+}
+
+static enum liveness watch_work(const struct counter_set *set, bool caused)
+{
+	struct counter_reading last = { 0 };
+	int silent = 0;
+
+	for (int round = 0; round < MAX_ROUNDS && run_round(); round++) {
+		struct counter_reading now = { 0 };
+
+		counter_set_read(set, &now, 1);
+		if (now.value)
+			return LIVENESS_ALIVE;
+		silent += now.running > last.running &&
+			  now.running - last.running >= now.enabled - last.enabled;
+		if (silent == SILENT_ROUNDS)
+			return caused ? LIVENESS_DEAD : LIVENESS_UNPROVEN;
+		last = now;
+	}
+	return LIVENESS_UNPROVEN;
+}
+
+enum liveness liveness_test(const struct pmu_event *event)
+{
+	AUTO(counter_set) *set = counter_set_create();
+	struct pmu_event whole = *event;
+	struct error error;
+
+	for (unsigned int i = 0; i < whole.variant_count; i++) {
+		struct perf_event_attr *attr = &whole.variants[i].attr;
+
+		attr->exclude_user = attr->exclude_kernel = attr->precise_ip = 0;
+		attr->sample_type = 0;
+	}
+	if (counter_set_add_on_self(set, 0, &whole, false, &error))
+		return LIVENESS_UNPROVEN;
+	counter_set_enable(set);
+	return watch_work(set, event_is(&event->event, EVENT_NEVER_ZERO));
+}
 
 int event_probe_open(const struct pmu_variant *variant, uint64_t period)
 {
@@ -63,7 +152,7 @@ static bool precision_was_asked_for(const char *name)
 	return modifiers && strchr(modifiers, 'p');
 }
 
-/* Returns whether there was any. */
+/* Returns whether any variant was precise. */
 static bool drop_precision(struct pmu_event *event)
 {
 	bool dropped = false;
@@ -92,11 +181,11 @@ int event_probe(struct pmu_event *event, variant_trial trial, struct error *erro
 	return result < 0 ? event_probe_explain(event, result, error) : 0;
 }
 
-int event_probe_life(const struct prober *prober, const struct pmu_event *event,
-		     struct error *error)
+int event_probe_liveness(const struct prober *prober, const struct pmu_event *event,
+			 struct error *error)
 {
 	if (event->kind != PMU_COUNTER || event->variants[0].ibs_filter ||
-	    prober->counts(event) != VITALITY_DEAD)
+	    prober->counts(event) != LIVENESS_DEAD)
 		return 0;
 	return error_set(error, EOPNOTSUPP,
 			 "%s: it opens, but counted nothing in work that causes it, as when a "
@@ -110,7 +199,7 @@ static bool works(const struct prober *prober, const struct pmu_event *event)
 	struct error ignored;
 
 	return !event_probe(&tried, prober->opens, &ignored) &&
-	       !event_probe_life(prober, &tried, &ignored);
+	       !event_probe_liveness(prober, &tried, &ignored);
 }
 
 int event_probe_resolve(const struct prober *prober, const char *spec, enum pmu_purpose purpose,

@@ -1,7 +1,15 @@
-/* Finds out whether the kernel accepts an event, how precisely, and whether it counts. */
+/* Finds out whether the kernel accepts an event, how precisely, and if it counts. Any thread. */
 #pragma once
 
-#include "perf/liveness.h"
+#include "perf/loss_accounting.h"
+#include "pmu/pmu.h"
+
+/*
+ * Tells an event that did not happen from one that this host cannot count, by counting it during a
+ * few milliseconds of varied work. It is dead only if it reads zero, that work is sure to cause it,
+ * and it had a counter throughout.
+ */
+enum liveness liveness_test(const struct pmu_event *event);
 
 /* Opens a variant and closes it again; 0 or a negative errno. */
 typedef int (*variant_trial)(const struct pmu_variant *variant, uint64_t period);
@@ -19,7 +27,7 @@ int event_probe(struct pmu_event *event, variant_trial trial, struct error *erro
 struct prober {
 	const struct pmu_host *host;
 	variant_trial opens;
-	enum vitality (*counts)(const struct pmu_event *event);
+	enum liveness (*counts)(const struct pmu_event *event);
 };
 
 #define REAL_PROBER(host) ((struct prober){ (host), event_probe_open, liveness_test })
@@ -32,8 +40,8 @@ int event_probe_resolve(const struct prober *prober, const char *spec, enum pmu_
 			struct pmu_event *event, struct error *error);
 
 /* -EOPNOTSUPP if it is dead. */
-int event_probe_life(const struct prober *prober, const struct pmu_event *event,
-		     struct error *error);
+int event_probe_liveness(const struct prober *prober, const struct pmu_event *event,
+			 struct error *error);
 
-/* Words a failure to open `event`. Returns -EOPNOTSUPP if that means the host lacks it. */
+/* Explains a failure to open `event`. Returns -EOPNOTSUPP if that means the host lacks it. */
 int event_probe_explain(const struct pmu_event *event, int failure, struct error *error);

@@ -15,8 +15,8 @@ static uint64_t growth(uint64_t from, uint64_t to)
 	return to > from ? to - from : 0;
 }
 
-static uint64_t write_off(struct loss_account *account, uint64_t counted, uint64_t sampled,
-			  int64_t period)
+static uint64_t take_lost_samples(struct loss_account *account, uint64_t counted, uint64_t sampled,
+				  int64_t period)
 {
 	int64_t lost;
 
@@ -26,16 +26,16 @@ static uint64_t write_off(struct loss_account *account, uint64_t counted, uint64
 	return lost;
 }
 
-void loss_account_advance(struct loss_account *account, const struct reading *now, uint64_t period,
-			  struct usage *usage)
+void loss_account_advance(struct loss_account *account, const struct sampled_reading *now,
+			  uint64_t period, struct usage *usage)
 {
-	const struct reading *last = &account->last;
+	const struct sampled_reading *last = &account->last;
 	uint64_t count = growth(last->count, now->count);
 	uint64_t enabled = growth(last->enabled, now->enabled);
 	uint64_t running = MIN(growth(last->running, now->running), enabled);
 	uint64_t sampled = growth(last->sampled, now->sampled);
 	uint64_t allowed = growth(last->allowed, now->allowed);
-	/* By events and not by time, or the idle part of a second would water it down. */
+	/* By events and not by time, or the idle part of a second would dilute it. */
 	double throttling =
 		allowed ? (double)growth(last->withheld, now->withheld) / MAX(allowed, sampled) : 0;
 	double scale = running ? (1 + throttling) * enabled / running : 1;
@@ -48,7 +48,7 @@ void loss_account_advance(struct loss_account *account, const struct reading *no
 	if (!running)
 		usage->starved += enabled;
 	if (period)
-		usage->lost += write_off(account, count, sampled, period);
+		usage->lost += take_lost_samples(account, count, sampled, period);
 	account->last = *now;
 }
 
@@ -86,13 +86,13 @@ double usage_watched(const struct usage *usage)
 	return usage->enabled ? 1 - (double)usage->starved / usage->enabled : 0;
 }
 
-enum vitality vital_signs_update(struct vital_signs *signs, const struct usage *usage,
-				 uint64_t busy)
+enum liveness liveness_update(struct liveness_watch *watch, const struct usage *usage,
+			      uint64_t busy)
 {
-	signs->counted |= usage->count > 0;
-	if (signs->counted)
-		return VITALITY_ALIVE;
+	watch->counted |= usage->count > 0;
+	if (watch->counted)
+		return LIVENESS_ALIVE;
 	if (usage->enabled)
-		signs->silent_work += (double)busy * usage->running / usage->enabled;
-	return signs->silent_work >= WORK_WITHOUT_A_COUNT ? VITALITY_DEAD : VITALITY_UNPROVEN;
+		watch->silent_work += (double)busy * usage->running / usage->enabled;
+	return watch->silent_work >= WORK_WITHOUT_A_COUNT ? LIVENESS_DEAD : LIVENESS_UNPROVEN;
 }

@@ -6,13 +6,13 @@
 
 /* A retune throws away a CPU's progress toward its next sample, so small errors are left. */
 #define TOLERANCE 1.4
-/* A pause in the work must not bring on a storm of interrupts when it ends. */
+/* Limited, or a period tuned during a pause would flood the CPU when the work resumes. */
 #define MAX_SHRINK 4.0
 #define MAX_GROWTH 64.0
 #define MAX_PERIOD 0x7fffffff /* a prime */
 #define SAMPLES_TO_JUDGE_BY 16
 
-/* A timer drifts through a program that repeats at its rate at least this often a second. */
+/* Against a program that repeats at the same rate, a timer slips this many cycles a second. */
 #define TIMER_DRIFTS 2.0
 #define TIMER_LEAST_OFFSET 0.005
 #define TIMER_MOST_OFFSET 0.02
@@ -49,7 +49,7 @@ uint64_t tuning_next_period(const struct pmu_event *event, uint64_t period, uint
 		return period;
 	next -= next % event->period_step;
 	next = MAX(next, MAX(event->min_period, event->period_step));
-	/* Or a loop that has the event in four places might be caught at the same one each time. */
+	/* A prime, or a loop with the event in several places might always be sampled at one. */
 	while (event->period_step == 1 && !is_odd_prime(next))
 		next++;
 	return next;

@@ -3,17 +3,22 @@
 #include <bpf/libbpf.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 #include "common/cleanup.h"
 #include "common/procfs.h"
 #include "mem_wait/recipe_map.h"
 #include "sampler.skel.h"
-#include "sampler/activity.h"
-#include "sampler/kernel_version.h"
 #include "sampler/unwind_pool.h"
 
 #define MIN_COUNTS 8192
 #define MAX_COUNTS (1 << 20)
+/* Two for each process that runs on a CPU within a second. */
+#define ACTIVITY_ENTRIES_A_CPU 256
+#define MIN_ACTIVITY_ENTRIES 4096
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 /* Before 6.4 a log that does not fit loses its end. Only the pages that are written cost memory. */
 #define VERIFIER_LOG_SIZE (64 << 20)
@@ -34,6 +39,82 @@ struct request {
 	const struct event_list *events;
 	struct settings settings; /* those that are the same whatever the parts */
 };
+
+struct version {
+	unsigned long major, minor, patch;
+};
+
+static struct version parse_version(const char *text)
+{
+	struct version version = { 0 };
+	char *rest;
+
+	version.major = strtoul(text, &rest, 10);
+	if (*rest == '.')
+		version.minor = strtoul(rest + 1, &rest, 10);
+	if (*rest == '.')
+		version.patch = strtoul(rest + 1, &rest, 10);
+	return version;
+}
+
+/* Debian and Ubuntu keep the release at 6.1.0, and give the patch level among other words. */
+static struct version find_version(const char *release, const char *build)
+{
+	g_auto(GStrv) words = g_strsplit_set(build, " :\n", -1);
+	struct version version = parse_version(release);
+
+	for (char **word = words; *word; word++) {
+		struct version named = parse_version(*word);
+
+		if (named.major == version.major && named.minor == version.minor)
+			version.patch = MAX(version.patch, named.patch);
+	}
+	return version;
+}
+
+/*
+ * Before "mm: Fix copy_from_user_nofault()", reading user memory could take a lock that the
+ * interrupted code already held.
+ */
+static bool can_lock_up(struct version version)
+{
+	return version.major == 6 &&
+	       ((version.minor == 1 && version.patch < 36) || version.minor == 2 ||
+		(version.minor == 3 && version.patch < 10));
+}
+
+int bpf_load_check_kernel(const char *release, const char *build, struct error *error)
+{
+	struct version version = find_version(release, build);
+
+	if (version.major < 6 || (version.major == 6 && version.minor < 1))
+		return error_set(
+			error, EOPNOTSUPP,
+			"this is Linux %s, and 6.1.36 or later is needed. If yours has 6.1's BPF "
+			"and \"mm: Fix copy_from_user_nofault()\" backported, set "
+			"--ignore-kernel-version on.",
+			release);
+	if (can_lock_up(version))
+		return error_set(
+			error, EOPNOTSUPP,
+			"this is Linux %lu.%lu.%lu, where reading a program's memory in an "
+			"interrupt can lock up the whole host: upgrade to 6.1.36 or a later 6.1, "
+			"or to 6.3.10 or later. If yours has \"mm: Fix copy_from_user_nofault()\" "
+			"backported, set --ignore-kernel-version on.",
+			version.major, version.minor, version.patch);
+	return 0;
+}
+
+static int check_own_kernel(int proc, struct error *error)
+{
+	g_autofree char *signature = procfs_read(proc, "version_signature"); /* Ubuntu's */
+	g_autofree char *build = NULL;
+	struct utsname system;
+
+	uname(&system);
+	build = g_strjoin(" ", system.version, signature, NULL);
+	return bpf_load_check_kernel(system.release, build, error);
+}
 
 /* libbpf explains a failure in many lines; they are wanted only by someone who is debugging. */
 static int print_from_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -84,6 +165,33 @@ static int fill_settings(struct settings *settings, const struct config *config,
 	return 0;
 }
 
+/* arm64 has no flag for this. */
+static bool is_in_virtual_machine(void)
+{
+#ifdef __x86_64__
+	unsigned int eax, ebx, ecx = 0, edx;
+
+	__get_cpuid(1, &eax, &ebx, &ecx, &edx);
+	return ecx >> 31;
+#else
+	return false;
+#endif
+}
+
+/* For bpf/activity.h, which counts instructions and cycles. */
+static int prepare_activity(struct sampler *bpf, const struct event_list *events, int cpus)
+{
+	struct settings *settings = (struct settings *)&bpf->rodata->settings;
+	uint32_t entries = MAX(cpus * ACTIVITY_ENTRIES_A_CPU, MIN_ACTIVITY_ENTRIES);
+
+	settings->counts_activity = true;
+	settings->in_virtual_machine = is_in_virtual_machine();
+	settings->cycles_event = event_list_cycles(events);
+	settings->instructions_event = event_list_instructions(events);
+	return bpf_map__set_max_entries(bpf->maps.activity_even, entries)
+		       ?: bpf_map__set_max_entries(bpf->maps.activity_odd, entries);
+}
+
 static int prepare(struct sampler *bpf, const struct request *request, unsigned int parts)
 {
 	struct settings *settings = (struct settings *)&bpf->rodata->settings;
@@ -100,7 +208,7 @@ static int prepare(struct sampler *bpf, const struct request *request, unsigned 
 	bpf_program__set_autoload(bpf->progs.on_task_change, parts & PART_ACTIVITY);
 	bpf_program__set_autoload(bpf->progs.on_recorded_sample, parts & PART_RECORDING);
 	return cpus < 0 || size_maps(bpf, (uint64_t)cpus * request->config->rate * events->count) ||
-	       (parts & PART_ACTIVITY && activity_prepare(bpf, events, cpus)) ||
+	       (parts & PART_ACTIVITY && prepare_activity(bpf, events, cpus)) ||
 	       unwind_pool_size(bpf, settings->stacks);
 }
 
@@ -173,7 +281,7 @@ static int find_acceptable_parts(const struct request *request, unsigned int wan
 }
 
 static void leave_out(struct event_plan *plan, unsigned int parts, const struct error *why,
-		      struct error *shortfall)
+		      struct error *refused)
 {
 	g_autoptr(GString) names = g_string_new(NULL);
 
@@ -181,7 +289,7 @@ static void leave_out(struct event_plan *plan, unsigned int parts, const struct 
 		if (parts & 1U << i)
 			g_string_append_printf(names, "%s%s", names->len ? " and " : "",
 					       part_names[i]);
-	error_format(shortfall,
+	error_format(refused,
 		     "The daemon runs without %s, because the kernel refused that BPF code: "
 		     "%s. " HOW_TO_REPORT,
 		     names->str, why->text);
@@ -192,8 +300,7 @@ static void leave_out(struct event_plan *plan, unsigned int parts, const struct 
 }
 
 static int load_what_is_accepted(struct sampler **bpf, const struct request *request,
-				 struct event_plan *plan, struct error *shortfall,
-				 struct error *why)
+				 struct event_plan *plan, struct error *refused, struct error *why)
 {
 	unsigned int wanted =
 		PART_RECORDING | (request->config->stacks ? PART_STACKS : 0) |
@@ -207,16 +314,16 @@ static int load_what_is_accepted(struct sampler **bpf, const struct request *req
 	if (kept < 0)
 		return kept;
 	if ((unsigned int)kept != wanted)
-		leave_out(plan, wanted & ~kept, why, shortfall);
+		leave_out(plan, wanted & ~kept, why, refused);
 	return load_parts(bpf, request, kept, why);
 }
 
 int bpf_load(struct sampler **bpf, const struct config *config, struct event_plan *plan, int proc,
-	     struct error *shortfall, struct error *error)
+	     struct error *refused, struct error *error)
 {
 	struct request request = { .config = config, .events = &plan->list };
 	struct error why;
-	int result = config->ignore_kernel_version ? 0 : kernel_version_check_own(proc, error);
+	int result = config->ignore_kernel_version ? 0 : check_own_kernel(proc, error);
 
 	if (result == 0 && access(KERNEL_BTF, R_OK))
 		return error_set(
@@ -227,7 +334,7 @@ int bpf_load(struct sampler **bpf, const struct config *config, struct event_pla
 	if (result < 0)
 		return result;
 	libbpf_set_print(print_from_libbpf);
-	result = load_what_is_accepted(bpf, &request, plan, shortfall, &why);
+	result = load_what_is_accepted(bpf, &request, plan, refused, &why);
 	if (result == -EPERM)
 		return error_set(
 			error, EPERM,

@@ -44,7 +44,7 @@ static int add_event(struct event_plan *plan, const struct prober *prober, const
 
 	result = result ?: event_probe(&event, prober->opens, error);
 	if (result == 0 && optional)
-		result = event_probe_life(prober, &event, error);
+		result = event_probe_liveness(prober, &event, error);
 	if (result < 0)
 		return result;
 	for (unsigned int i = 0; i < list->count; i++)
@@ -105,9 +105,8 @@ static int add_events(struct event_plan *plan, const struct prober *prober, cons
 	return 0;
 }
 
-/* If `auto` has lost llc-miss, the level before it is the nearest thing. It goes by its own name.
- */
-static void add_stand_in(struct event_plan *plan, const struct prober *prober)
+/* If `auto` had to leave out llc-miss, samples l2-miss instead, under its own name. */
+static void add_l2_fallback(struct event_plan *plan, const struct prober *prober)
 {
 	struct event_list *list = &plan->list;
 	struct error ignored;
@@ -123,7 +122,7 @@ static void add_stand_in(struct event_plan *plan, const struct prober *prober)
 	}
 }
 
-/* A list of software events leaves the counters alone. */
+/* If only software events are listed, no hardware counter is used. */
 static bool wants_activity(const struct event_plan *plan, const char *setting)
 {
 	for (unsigned int i = 0; i < plan->list.count; i++)
@@ -149,7 +148,7 @@ static int add_activity(struct event_plan *plan, const struct prober *prober, st
 		int result = pmu_resolve_counter(prober->host, names[i][0], event, error);
 
 		result = result ?: event_probe(event, prober->opens, error);
-		result = result ?: event_probe_life(prober, event, error);
+		result = result ?: event_probe_liveness(prober, event, error);
 		if (result < 0)
 			return result;
 		g_strlcpy(event->event.name, names[i][1], sizeof(event->event.name));
@@ -183,7 +182,7 @@ int event_plan_make_for(struct event_plan *plan, const struct prober *prober, co
 			result = give_estimate_a_clock(plan, i, prober, error);
 	if (result < 0)
 		return result;
-	add_stand_in(plan, prober);
+	add_l2_fallback(plan, prober);
 	if (pmu_host_has_counters(prober->host) && wants_activity(plan, setting))
 		plan_activity(plan, prober, count_instructions);
 	return 0;
@@ -234,9 +233,9 @@ static int assume_it_opens(const struct pmu_variant *variant G_GNUC_UNUSED,
 	return 0;
 }
 
-static enum vitality assume_it_counts(const struct pmu_event *event G_GNUC_UNUSED)
+static enum liveness assume_it_counts(const struct pmu_event *event G_GNUC_UNUSED)
 {
-	return VITALITY_ALIVE;
+	return LIVENESS_ALIVE;
 }
 
 int event_plan_check(const char *setting, struct error *error)

@@ -10,13 +10,14 @@ struct event_plan {
 	struct pmu_event events[MAX_EVENTS]; /* by the list's indexes */
 };
 
-/* Tries each event, and logs what is left out. One that the user named and the host lacks is an
- * error. */
+/* Tries each event, and logs what is left out. It fails if the host lacks one given by name. */
 int event_plan_make(struct event_plan *plan, const struct config *config, struct error *error);
 /* The same for any host, and with no log. */
 int event_plan_make_for(struct event_plan *plan, const struct prober *prober, const char *setting,
 			bool count_instructions, struct error *error);
-/* Opens nothing, so it needs no privilege. -EOPNOTSUPP if the setting is sound but not for here. */
+/*
+ * Opens nothing, so needs no privilege. -EOPNOTSUPP if the setting is valid but not on this host.
+ */
 int event_plan_check(const char *setting, struct error *error);
 /* For when the kernel refuses their BPF code. A clock that served only mem-wait is then shown. */
 void event_plan_drop_activity(struct event_plan *plan, const struct error *why);

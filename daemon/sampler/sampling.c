@@ -16,7 +16,6 @@
 #include "ipc/messages.h"
 #include "mem_wait/recipe_map.h"
 #include "sampler.skel.h"
-#include "sampler/activity.h"
 #include "sampler/bpf_load.h"
 
 #define BATCH 512
@@ -32,7 +31,7 @@ struct sampling {
 	ino_t cgroup; /* the one that is sampled, with only-cgroup */
 	int cpu_count;
 	unsigned int fastest_rate;
-	struct error shortfall; /* empty if there is none */
+	struct error refused; /* empty if there is none */
 	int64_t epoch_began;
 	uint32_t drained_epoch;
 	bool saw_burst;
@@ -91,7 +90,7 @@ static int load(struct sampling *sampling, const struct config *config, struct e
 	struct sampler *bpf;
 	int result;
 
-	result = bpf_load(&sampling->bpf, config, plan, proc, &sampling->shortfall, error);
+	result = bpf_load(&sampling->bpf, config, plan, proc, &sampling->refused, error);
 	if (result == 0 && config->only_cgroup)
 		result = sampling_follow_cgroup(sampling, config->only_cgroup, error);
 	if (result < 0)
@@ -103,8 +102,11 @@ static int load(struct sampling *sampling, const struct config *config, struct e
 	for (size_t i = 0; i < G_N_ELEMENTS(module_tracepoints); i++)
 		sampling->module_links[i] = bpf_program__attach_raw_tracepoint(
 			bpf->progs.on_module_change, module_tracepoints[i]);
-	if (activity_start(bpf) < 0)
-		return error_from_errno(error, "cannot attach BPF to the scheduler");
+	if (bpf->rodata->settings.counts_activity) {
+		bpf->links.on_task_change = bpf_program__attach(bpf->progs.on_task_change);
+		if (!bpf->links.on_task_change)
+			return error_from_errno(error, "cannot attach BPF to the scheduler");
+	}
 	sampling->cpu_count = cpus;
 	sampling->fastest_rate = MAX(config->rate, bpf_map__max_entries(bpf->maps.counts_even) * 2 /
 							   3 / cpus / plan->list.count);
@@ -181,9 +183,9 @@ bool sampling_can_record(const struct sampling *sampling)
 	return bpf_program__autoload(sampling->bpf->progs.on_recorded_sample);
 }
 
-const char *sampling_shortfall(const struct sampling *sampling)
+const char *sampling_refused_parts(const struct sampling *sampling)
 {
-	return sampling->shortfall.text[0] ? sampling->shortfall.text : NULL;
+	return sampling->refused.text[0] ? sampling->refused.text : NULL;
 }
 
 unsigned int sampling_fastest_rate(const struct sampling *sampling)
@@ -228,6 +230,16 @@ int sampling_attach_recording(struct sampling *sampling, int perf_event, uint64_
 	return attach(sampling->bpf->progs.on_recorded_sample, perf_event, cookie);
 }
 
+int sampling_set_activity_counter(struct sampling *sampling, unsigned int event, int cpu, int fd)
+{
+	const struct sampler *bpf = sampling->bpf;
+	bool cycles = event == bpf->rodata->settings.cycles_event;
+	int map = bpf_map__fd(cycles ? bpf->maps.cycle_counters : bpf->maps.instruction_counters);
+
+	return fd < 0 ? bpf_map_delete_elem(map, &cpu)
+		      : bpf_map_update_elem(map, &cpu, &fd, BPF_ANY);
+}
+
 const volatile __u64 *sampling_recording_losses(const struct sampling *sampling, uint32_t id)
 {
 	return sampling->bpf->bss->recording_losses[id % RECORDING_SLOTS];
@@ -258,7 +270,7 @@ struct drain {
 	const void *context;
 };
 
-/* Empties a hash map whose entries are no larger than a count's; down `drain` if there is one. */
+/* Empties a hash map whose entries are no larger than a count's, into `drain` if it is set. */
 static void empty_map(const struct bpf_map *map, const struct drain *drain)
 {
 	struct count_key keys[BATCH];
@@ -337,8 +349,7 @@ void sampling_drain_counts(struct sampling *sampling, count_scaler scaler, const
 	    control->epoch != sampling->drained_epoch) {
 		swap_and_drain(sampling, scaler, context);
 	} else {
-		/* A swap interrupts every CPU, which an idle host is spared. The same map stays
-		 * live. */
+		/* A swap interrupts every CPU, so skip it when idle. The same map stays live. */
 		control->tick += 2;
 		sampling_drain_records(sampling);
 	}

@@ -34,7 +34,7 @@ bool sampling_kernel_is_hidden(const struct sampling *sampling);
 bool sampling_has_stacks(const struct sampling *sampling);
 bool sampling_can_record(const struct sampling *sampling);
 /* Which optional parts the kernel would not load, and why; NULL if it took them all. */
-const char *sampling_shortfall(const struct sampling *sampling);
+const char *sampling_refused_parts(const struct sampling *sampling);
 /* The highest --rate that the maps have room for. */
 unsigned int sampling_fastest_rate(const struct sampling *sampling);
 /* The kernel memory that the maps and programs hold. */
@@ -42,13 +42,15 @@ uint64_t sampling_bytes(const struct sampling *sampling, int proc);
 
 /* Returns the link's descriptor, or fails with errno set. */
 int sampling_attach(struct sampling *sampling, int perf_event, unsigned int event);
+/* Gives bpf/activity.h a CPU's counter of cycles or instructions, or with -1 takes it away. */
+int sampling_set_activity_counter(struct sampling *sampling, unsigned int event, int cpu, int fd);
 /* These two are for any thread. The losses are running totals, by `enum recorded_event`. */
 int sampling_attach_recording(struct sampling *sampling, int perf_event, uint64_t cookie);
 const volatile __u64 *sampling_recording_losses(const struct sampling *sampling, uint32_t id);
 /* Indexed by CPU, and good until the next call. */
 const struct event_totals *sampling_totals(struct sampling *sampling, unsigned int event);
 
-/* Passes the ring's records on. Returns whether one told of a burst. */
+/* Passes the ring's records on. Returns whether one reported a burst of samples. */
 bool sampling_drain_records(struct sampling *sampling);
 /* What to multiply the values of an event's counts from one CPU by. */
 typedef double (*count_scaler)(const void *context, unsigned int event, unsigned int cpu);

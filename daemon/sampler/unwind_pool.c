@@ -19,8 +19,7 @@ int unwind_pool_size(struct sampler *bpf, bool stacks)
 				       words * sizeof(uint32_t) + sizeof(struct unwind_rule));
 }
 
-/* Maps only what it writes, and only for that long, since every page that is mapped counts twice.
- */
+/* Maps only what it writes, and briefly, since a mapped page counts again in the process's RSS. */
 static bool copy_in(int pool, const struct unwind_store_message *message, int memory)
 {
 	size_t start = message->table * sizeof(uint32_t), size = message->words * sizeof(uint32_t);
@@ -61,8 +60,7 @@ bool unwind_pool_bind(struct sampling *sampling, const struct packet *request)
 
 	if (request->size != sizeof(*message) || message->table >= UNWIND_POOL_WORDS)
 		return false;
-	/* A file that has been forgotten meanwhile must stay so, to be announced and bound again.
-	 */
+	/* BPF_EXIST: a file that was forgotten meanwhile must be announced again first. */
 	bpf_map_update_elem(bpf_map__fd(sampling_skeleton(sampling)->maps.files), &message->file,
 			    &(struct file_state){ .table = message->table },
 			    message->file == PLACE_VDSO ? BPF_ANY : BPF_EXIST);

@@ -293,7 +293,7 @@ static void check_pid_namespace(int proc, struct problems *problems)
 static void check_refused_parts(const struct sampling *sampling, const struct config *config,
 				struct problems *problems)
 {
-	const char *refused = sampling_shortfall(sampling);
+	const char *refused = sampling_refused_parts(sampling);
 	bool lost_stacks = config->stacks && !sampling_has_stacks(sampling);
 
 	if (refused)
@@ -321,7 +321,7 @@ static int start_sampling(struct service *service, struct error *error)
 	if (result < 0)
 		return result;
 	started.bpf_bytes = sampling_bytes(collector->sampling, collector->proc);
-	collector->watchdog = watchdog_make(service->server, collector->proc, &collector->problems);
+	collector_watch_server(collector, service->server);
 	started.stall_patience = collector->watchdog.server.patience;
 	started.opener_pid = service->opener;
 	for (unsigned int i = 0; i < service->plan.list.count; i++)

@@ -1,10 +1,9 @@
 #include "sampler/bpf_load.h"
-#include "sampler/kernel_version.h"
 #include "unit.h"
 
 static const char *verdict(const char *release, const char *build, struct error *error)
 {
-	return kernel_version_check(release, build, error) ? error->text : "runs";
+	return bpf_load_check_kernel(release, build, error) ? error->text : "runs";
 }
 
 TEST(kernels_that_can_lock_up_are_refused)

@@ -1,5 +1,5 @@
 /* What an ordinary user may count or record. */
-#include "count/count_rights.h"
+#include "count/count_limits.h"
 #include "fake_sysfs.h"
 
 static const struct count_rights user = { 0 }, trusted = { .kernel = true, .whole_core = true };

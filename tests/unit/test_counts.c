@@ -1,8 +1,8 @@
 /* What only hardware counters bring about: turns, dead events, rights and top-down reports. */
 #include <math.h>
 
+#include "count/count_limits.h"
 #include "count/count_plan.h"
-#include "count/count_quota.h"
 #include "fake_sysfs.h"
 #include "server/count_report.h"
 
@@ -72,13 +72,13 @@ TEST(an_ordinary_user_counts_only_their_own_user_mode)
 
 TEST(users_together_leave_counters_for_root)
 {
-	struct count_claim users[4], root = { .caller.sees_all = true };
+	struct count_share users[4], root = { .caller.sees_all = true };
 	struct count_quota quota;
 	struct error error;
 
 	count_quota_init(&quota, 400);
 	for (unsigned int i = 0; i < G_N_ELEMENTS(users); i++) {
-		users[i] = (struct count_claim){ .caller.uid = 1000 + i };
+		users[i] = (struct count_share){ .caller.uid = 1000 + i };
 		assert_int_equal(count_quota_enter(&quota, &users[i], &error), 0);
 		assert_int_equal(count_quota_resize(&quota, &users[i], 101, &error), -EBUSY);
 		assert_int_equal(count_quota_resize(&quota, &users[i], 100, &error),

@@ -16,32 +16,32 @@ static int lacks_extra_registers(const struct pmu_variant *variant, uint64_t per
 	return variant->attr.config1 ? -ENXIO : 0;
 }
 
-static enum vitality all_count(const struct pmu_event *event G_GNUC_UNUSED)
+static enum liveness all_count(const struct pmu_event *event G_GNUC_UNUSED)
 {
-	return VITALITY_ALIVE;
+	return LIVENESS_ALIVE;
 }
 
-static enum vitality none_count(const struct pmu_event *event G_GNUC_UNUSED)
+static enum liveness none_count(const struct pmu_event *event G_GNUC_UNUSED)
 {
-	return VITALITY_DEAD;
+	return LIVENESS_DEAD;
 }
 
-static enum vitality none_get_a_counter(const struct pmu_event *event G_GNUC_UNUSED)
+static enum liveness none_get_a_counter(const struct pmu_event *event G_GNUC_UNUSED)
 {
-	return VITALITY_UNPROVEN;
+	return LIVENESS_UNPROVEN;
 }
 
-static enum vitality only_architectural_count(const struct pmu_event *event)
+static enum liveness only_architectural_count(const struct pmu_event *event)
 {
 	uint64_t config = event->event.config;
 
-	return config == 0x412e || config == 0x3c || config == 0xc0 ? VITALITY_ALIVE
-								    : VITALITY_DEAD;
+	return config == 0x412e || config == 0x3c || config == 0xc0 ? LIVENESS_ALIVE
+								    : LIVENESS_DEAD;
 }
 
-static enum vitality l3_is_withheld(const struct pmu_event *event)
+static enum liveness l3_is_withheld(const struct pmu_event *event)
 {
-	return g_str_equal(event->event.name, "llc-miss") ? VITALITY_DEAD : VITALITY_ALIVE;
+	return g_str_equal(event->event.name, "llc-miss") ? LIVENESS_DEAD : LIVENESS_ALIVE;
 }
 
 static struct event_plan *plan_on(const char *cpu, struct prober prober, const char *setting,
@@ -57,7 +57,7 @@ static struct event_plan *plan_on(const char *cpu, struct prober prober, const c
 	return plan;
 }
 
-static struct event_plan *plan_on_intel(enum vitality (*counts)(const struct pmu_event *),
+static struct event_plan *plan_on_intel(enum liveness (*counts)(const struct pmu_event *),
 					const char *setting)
 {
 	return plan_on("sapphirerapids", (struct prober){ NULL, opens, counts }, setting, true);
@@ -194,11 +194,11 @@ TEST(the_real_test_finds_life_and_calls_dead_only_what_its_work_causes)
 
 	if (counter_set_add_on_self(allowed, 0, &faults, false, &error))
 		skip();
-	assert_int_equal(liveness_test(&faults), VITALITY_ALIVE);
-	assert_int_equal(liveness_test(&silent), VITALITY_UNPROVEN);
+	assert_int_equal(liveness_test(&faults), LIVENESS_ALIVE);
+	assert_int_equal(liveness_test(&silent), LIVENESS_UNPROVEN);
 	g_strlcpy(silent.event.name, "llc-miss:u", sizeof(silent.event.name));
 	pmu_classify(&silent.event);
-	assert_int_equal(liveness_test(&silent), VITALITY_DEAD);
+	assert_int_equal(liveness_test(&silent), LIVENESS_DEAD);
 }
 
 int main(void)

@@ -7,7 +7,7 @@
 #define SECOND NS_PER_S
 #define PERIOD 1000
 
-static struct usage first_second(struct reading reading)
+static struct usage first_second(struct sampled_reading reading)
 {
 	struct loss_account account = { 0 };
 	struct usage usage = { 0 };
@@ -24,37 +24,40 @@ static void assert_scaled(struct usage usage, double scale, double coverage)
 
 TEST(time_off_the_counter_or_throttled_is_made_up_for)
 {
-	assert_scaled(first_second((struct reading){ 100, SECOND, SECOND, 0, 0, 0 }), 1, 1);
-	assert_scaled(first_second((struct reading){ 100, SECOND, SECOND / 4, 0, 0, 0 }), 4, 0.25);
-	assert_scaled(first_second((struct reading){ 100, SECOND, SECOND, 100, 100, 100 }), 2, 0.5);
-	assert_scaled(first_second((struct reading){ 100, SECOND, SECOND / 2, 100, 100, 100 }), 4,
+	assert_scaled(first_second((struct sampled_reading){ 100, SECOND, SECOND, 0, 0, 0 }), 1, 1);
+	assert_scaled(first_second((struct sampled_reading){ 100, SECOND, SECOND / 4, 0, 0, 0 }), 4,
 		      0.25);
+	assert_scaled(first_second((struct sampled_reading){ 100, SECOND, SECOND, 100, 100, 100 }),
+		      2, 0.5);
+	assert_scaled(
+		first_second((struct sampled_reading){ 100, SECOND, SECOND / 2, 100, 100, 100 }), 4,
+		0.25);
 }
 
 TEST(throttling_scales_only_the_events_of_throttled_ticks)
 {
 	/* All 100 came in ticks that ran for a tenth of their time, however few those were. */
-	assert_scaled(first_second((struct reading){ 100, SECOND, SECOND, 100, 150, 1350 }), 10,
-		      0.1);
+	assert_scaled(first_second((struct sampled_reading){ 100, SECOND, SECOND, 100, 150, 1350 }),
+		      10, 0.1);
 	/* Only 10 of them did. */
-	assert_scaled(first_second((struct reading){ 100, SECOND, SECOND, 100, 10, 90 }), 1.9,
-		      1 / 1.9);
+	assert_scaled(first_second((struct sampled_reading){ 100, SECOND, SECOND, 100, 10, 90 }),
+		      1.9, 1 / 1.9);
 }
 
 TEST(an_event_that_never_had_a_counter_covers_nothing)
 {
-	assert_scaled(first_second((struct reading){ 0, SECOND, 0, 0, 0, 0 }), 1, 0);
+	assert_scaled(first_second((struct sampled_reading){ 0, SECOND, 0, 0, 0, 0 }), 1, 0);
 }
 
 TEST(a_closed_event_covers_nothing)
 {
-	assert_scaled(first_second((struct reading){ 0 }), 1, 0);
+	assert_scaled(first_second((struct sampled_reading){ 0 }), 1, 0);
 }
 
 TEST(the_scale_is_that_of_the_last_interval_alone)
 {
 	struct loss_account account = { .last = { 1000000, 100 * SECOND, 100 * SECOND, 0, 0, 0 } };
-	struct reading now = { 1000100, 102 * SECOND, 101 * SECOND, 0, 0, 0 };
+	struct sampled_reading now = { 1000100, 102 * SECOND, 101 * SECOND, 0, 0, 0 };
 	struct usage usage = { 0 };
 
 	loss_account_advance(&account, &now, 0, &usage);
@@ -65,27 +68,30 @@ TEST(the_scale_is_that_of_the_last_interval_alone)
 TEST(idle_cpus_do_not_hide_a_throttled_one)
 {
 	struct usage usage =
-		first_second((struct reading){ 1000, SECOND, SECOND, 1000, 1000, 1000 });
+		first_second((struct sampled_reading){ 1000, SECOND, SECOND, 1000, 1000, 1000 });
 
 	for (int cpu = 1; cpu < 256; cpu++)
 		loss_account_advance(&(struct loss_account){ 0 },
-				     &(struct reading){ 0, SECOND, SECOND, 0, 0, 0 }, 0, &usage);
+				     &(struct sampled_reading){ 0, SECOND, SECOND, 0, 0, 0 }, 0,
+				     &usage);
 	assert_scaled(usage, 2, 0.5);
 }
 
 TEST(a_starved_cpu_lowers_coverage_but_not_the_scale)
 {
-	struct usage usage = first_second((struct reading){ 1000, SECOND, SECOND, 0, 0, 0 });
+	struct usage usage =
+		first_second((struct sampled_reading){ 1000, SECOND, SECOND, 0, 0, 0 });
 
 	loss_account_advance(&(struct loss_account){ 0 },
-			     &(struct reading){ 0, SECOND, 0, 0, 0, 0 }, 0, &usage);
+			     &(struct sampled_reading){ 0, SECOND, 0, 0, 0, 0 }, 0, &usage);
 	assert_scaled(usage, 1, 0.5);
 }
 
 TEST(a_cpu_that_came_online_unwatched_lowers_coverage)
 {
-	struct usage sum = first_second((struct reading){ 1000, SECOND, SECOND, 0, 0, 0 });
-	struct usage late = first_second((struct reading){ 10, SECOND / 2, SECOND / 2, 0, 0, 0 });
+	struct usage sum = first_second((struct sampled_reading){ 1000, SECOND, SECOND, 0, 0, 0 });
+	struct usage late =
+		first_second((struct sampled_reading){ 10, SECOND / 2, SECOND / 2, 0, 0, 0 });
 
 	usage_add_gap(&late, SECOND);
 	usage_add(&sum, &late);
@@ -98,7 +104,7 @@ static void reconcile(uint32_t seed, double drop_chance)
 	g_autoptr(GRand) random = g_rand_new_with_seed(seed);
 	struct loss_account account = { 0 };
 	struct usage usage = { 0 };
-	struct reading now = { 0 };
+	struct sampled_reading now = { 0 };
 	uint64_t overflows = 0, dropped = 0;
 
 	for (int second = 0; second < 500; second++) {
@@ -129,7 +135,7 @@ TEST(periods_cut_short_by_a_retune_are_not_lost)
 {
 	struct loss_account account = { 0 };
 	struct usage usage = { 0 };
-	struct reading now = { 0 };
+	struct sampled_reading now = { 0 };
 
 	for (int retune = 0; retune < 10; retune++) {
 		now.count += PERIOD - 1;
@@ -141,18 +147,19 @@ TEST(periods_cut_short_by_a_retune_are_not_lost)
 
 TEST(an_event_is_dead_only_after_real_work_and_until_it_counts)
 {
-	struct usage silent = first_second((struct reading){ 0, SECOND, SECOND, 0, 0, 0 });
-	struct usage starved = first_second((struct reading){ 0, SECOND, 0, 0, 0, 0 });
-	struct usage counting = first_second((struct reading){ 1, SECOND, SECOND, 0, 0, 0 });
-	struct vital_signs signs = { 0 };
+	struct usage silent = first_second((struct sampled_reading){ 0, SECOND, SECOND, 0, 0, 0 });
+	struct usage starved = first_second((struct sampled_reading){ 0, SECOND, 0, 0, 0, 0 });
+	struct usage counting =
+		first_second((struct sampled_reading){ 1, SECOND, SECOND, 0, 0, 0 });
+	struct liveness_watch watch = { 0 };
 
 	for (int second = 0; second < 100; second++) {
-		assert_int_equal(vital_signs_update(&signs, &silent, 0), VITALITY_UNPROVEN);
-		assert_int_equal(vital_signs_update(&signs, &starved, SECOND), VITALITY_UNPROVEN);
+		assert_int_equal(liveness_update(&watch, &silent, 0), LIVENESS_UNPROVEN);
+		assert_int_equal(liveness_update(&watch, &starved, SECOND), LIVENESS_UNPROVEN);
 	}
-	assert_int_equal(vital_signs_update(&signs, &silent, SECOND), VITALITY_DEAD);
-	assert_int_equal(vital_signs_update(&signs, &counting, SECOND), VITALITY_ALIVE);
-	assert_int_equal(vital_signs_update(&signs, &silent, 10 * SECOND), VITALITY_ALIVE);
+	assert_int_equal(liveness_update(&watch, &silent, SECOND), LIVENESS_DEAD);
+	assert_int_equal(liveness_update(&watch, &counting, SECOND), LIVENESS_ALIVE);
+	assert_int_equal(liveness_update(&watch, &silent, 10 * SECOND), LIVENESS_ALIVE);
 }
 
 int main(void)

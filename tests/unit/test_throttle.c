@@ -1,4 +1,4 @@
-#include "perf/throttle.h"
+#include "perf/counter.h"
 #include "unit.h"
 
 #include <glib.h>
