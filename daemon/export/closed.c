@@ -183,10 +183,14 @@ static void write_bucket(struct export *export, const struct stored_bucket *buck
 
 static int check_request(struct query *query, int64_t *position)
 {
-	static const char *const allowed[] = { "format", "closed",	  "after",
-					       "host",	 "pid_namespace", "pid_namespace_since",
+	static const char *const allowed[] = { PARAM_NAME(format),
+					       PARAM_NAME(closed),
+					       PARAM_NAME(after),
+					       PARAM_NAME(host),
+					       PARAM_NAME(pid_namespace),
+					       PARAM_NAME(pid_namespace_since),
 					       NULL };
-	const char *after = json_get_text(query->params, "after") ?: "0";
+	const char *after = param_get(query->params, after) ?: "0";
 
 	json_object_object_foreach(query->params, name, value)
 		if (value && !g_strv_contains(allowed, name))

@@ -5,20 +5,20 @@
 #include "common/spelling.h"
 #include "pmu/pmu.h"
 
+/* The options that only some formats take. */
+enum format_feature {
+	TAKES_KEYS = 1 << 0, /* by and limit */
+	TAKES_SIDES = 1 << 1, /* base and target */
+	FOR_FLEETS = 1 << 2, /* closed and host */
+};
+
 static const struct format {
 	const char *name;
 	export_writer *write;
-	bool takes_keys;
-	bool takes_sides;
-	bool is_for_fleets;
+	unsigned int features;
 } formats[] = {
-	{ .name = "pprof", .write = export_pprof },
-	{ .name = "callgrind", .write = export_callgrind },
-	{ .name = "folded", .write = export_folded },
-	{ .name = "flamegraph", .write = export_flamegraph, .takes_sides = true },
-	{ .name = "perf-script", .write = export_perf_script },
-	{ .name = "csv", .write = export_csv, .takes_keys = true },
-	{ .name = "jsonl", .write = export_jsonl, .takes_keys = true, .is_for_fleets = true },
+#define FORMAT(id, name, features) { name, export_##id, features },
+#include "common/protocol/tables.def"
 };
 
 static const struct format *find_format(const char *name, struct error *error)
@@ -53,21 +53,23 @@ int export_load(struct query *query, const struct selection *selection, unsigned
 static int check_options(struct query *query, const struct format *format)
 {
 	const json_object *params = query->params;
-	bool closed = json_get_bool(params, "closed");
+	bool closed = param_get(params, closed);
 
-	if (!format->takes_keys && (json_get(params, "by") || json_get_int(params, "limit")))
+	if (!(format->features & TAKES_KEYS) &&
+	    (param_given(params, by) || param_get(params, limit)))
 		return error_set(&query->error, EINVAL,
 				 "%s holds every stack: by and limit are for csv and jsonl",
 				 format->name);
-	if (!format->takes_sides && (json_get(params, "base") || json_get(params, "target")))
+	if (!(format->features & TAKES_SIDES) &&
+	    (param_given(params, base) || param_given(params, target)))
 		return error_set(&query->error, EINVAL,
 				 "only a flamegraph compares a base and a target");
-	if (json_get_bool(params, "per_run") && !json_get(params, "base"))
+	if (param_get(params, per_run) && !param_given(params, base))
 		return error_set(&query->error, EINVAL,
 				 "per-run says how to compare: give a base and a target too");
-	if (!format->is_for_fleets && (closed || json_get(params, "host")))
+	if (!(format->features & FOR_FLEETS) && (closed || param_given(params, host)))
 		return error_set(&query->error, EINVAL, "closed and host are for jsonl");
-	if (!closed && json_get(params, "after"))
+	if (!closed && param_given(params, after))
 		return error_set(&query->error, EINVAL,
 				 "after is a position among closed buckets: give closed too");
 	return 0;
@@ -76,24 +78,25 @@ static int check_options(struct query *query, const struct format *format)
 static int write_selection(struct query *query, const struct format *format, GString *out)
 {
 	struct selection selection;
-	int result = selection_parse(query, &selection);
+	int result = filters_parse(query, &selection);
 
-	if (!json_get(query->params, "limit"))
+	if (!param_given(query->params, limit))
 		selection.limit = SIZE_MAX;
 	return result ?: format->write(query, &selection, out);
 }
 
+/* The file becomes the query's `body`. */
 int export_report(struct query *query)
 {
 	const json_object *params = query->params;
-	const struct format *format = find_format(json_get_text(params, "format"), &query->error);
+	const struct format *format = find_format(param_get(params, format), &query->error);
 	g_autoptr(GString) file = g_string_new(NULL);
 	int result = format ? check_options(query, format) : -EINVAL;
 
 	if (result != 0)
 		return result;
-	result = json_get_bool(params, "closed") ? export_closed(query, file)
-						 : write_selection(query, format, file);
+	result = param_get(params, closed) ? export_closed(query, file)
+					   : write_selection(query, format, file);
 	if (result != 0)
 		return result;
 	json_set_text(query->result, "format", format->name);
@@ -122,7 +125,7 @@ void export_describe_row_event(const struct event *event, json_object *row)
 
 int origin_init(struct origin *origin, struct query *query)
 {
-	const char *name = json_get_text(query->params, "host");
+	const char *name = param_get(query->params, host);
 	AUTO(pmu_host) *machine = NULL;
 	struct utsname system;
 

@@ -1,4 +1,4 @@
-/* Profiles as files for other tools. A format is one file here, and a line in export.c. */
+/* Profiles for other tools. A format is a file here, and a line in common/protocol/methods.def. */
 #pragma once
 
 #include "keys/grouping.h"
@@ -6,14 +6,11 @@
 /* Appends the file to `out`, and describes what it holds in the query's result. */
 typedef int export_writer(struct query *query, const struct selection *selection, GString *out);
 
-export_writer export_callgrind, export_csv, export_flamegraph, export_folded, export_jsonl,
-	export_perf_script, export_pprof;
+#define FORMAT(id, name, features) export_writer export_##id;
+#include "common/protocol/tables.def"
 
 /* The same for jsonl with `closed`, which takes no selection. */
 int export_closed(struct query *query, GString *out);
-
-/* The `export` method. The file becomes the query's `body`. */
-int export_report(struct query *query);
 
 /* profile_load(), with the profile described in the query's result. */
 int export_load(struct query *query, const struct selection *selection, unsigned int details,

@@ -139,7 +139,7 @@ int export_flamegraph(struct query *query, const struct selection *selection, GS
 	struct selection sides[SIDES];
 	int result;
 
-	if (!json_get(query->params, "base") && !json_get(query->params, "target")) {
+	if (!param_given(query->params, base) && !param_given(query->params, target)) {
 		result = export_load(query, selection, stacks.details, &profile);
 		if (result == 0)
 			draw(profile, NULL, out);

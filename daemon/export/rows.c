@@ -18,11 +18,12 @@ static GPtrArray *list_columns(const struct keys *keys)
 	static const char *const totals[] = { "other",	"samples", "value", "event",
 					      "native", "unit",	   "source" };
 	GPtrArray *columns = g_ptr_array_new();
+	const char *member;
 
 	for (size_t i = 0; i < keys->count; i++)
-		for (const char *const *member = keys->keys[i]->members; *member; member++)
-			if (!g_ptr_array_find_with_equal_func(columns, *member, g_str_equal, NULL))
-				g_ptr_array_add(columns, (void *)*member);
+		for (size_t at = 0; (member = key_member(keys->keys[i]->id, at)); at++)
+			if (!g_ptr_array_find_with_equal_func(columns, member, g_str_equal, NULL))
+				g_ptr_array_add(columns, (void *)member);
 	for (size_t i = 0; i < G_N_ELEMENTS(totals); i++)
 		g_ptr_array_add(columns, (void *)totals[i]);
 	return columns;
@@ -48,8 +49,7 @@ static int write_rows(struct query *query, const struct selection *selection,
 	AUTO(profile) *profile = NULL;
 	AUTO(grouping) *grouping = NULL;
 	struct keys keys;
-	int result =
-		keys_parse(json_get_text(query->params, "by") ?: usual_keys, &keys, &query->error);
+	int result = keys_parse(param_get(query->params, by) ?: usual_keys, &keys, &query->error);
 
 	result = result ?: export_load(query, selection, keys.details, &profile);
 	result = result ?: grouping_create(query, profile, &keys, &grouping);

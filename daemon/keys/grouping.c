@@ -54,7 +54,7 @@ static void gather(struct grouping *grouping)
 	}
 }
 
-/* The first key that is prepared in the same way as key `index`; they share one state. */
+/* The first key with the same `prepare` as key `index`. Such keys share one state. */
 static size_t state_owner(const struct keys *keys, size_t index)
 {
 	size_t owner = 0;
@@ -85,9 +85,8 @@ int grouping_create(struct query *query, const struct profile *profile, const st
 				 : 0;
 		if (result < 0)
 			return result;
+		problem_notes_add(query, key->spoiled_by);
 	}
-	if (keys_have(keys, &cgroup_key))
-		problem_notes_add(query, SPOILS_CGROUPS);
 	gather(grouping);
 	grouping_sort(grouping);
 	*created = g_steal_pointer(&grouping);
@@ -114,8 +113,8 @@ void grouping_describe_row(const struct grouping *grouping, const struct row *ro
 		else if (key->describe_other)
 			key->describe_other(out);
 		else
-			for (const char *const *member = key->members; *member; member++)
-				json_set_null(out, *member);
+			for (size_t at = 0; key_member(key->id, at); at++)
+				json_set_null(out, key_member(key->id, at));
 	}
 	if (!row->example)
 		json_set_bool(out, "other", true);
@@ -124,7 +123,6 @@ void grouping_describe_row(const struct grouping *grouping, const struct row *ro
 json_object *grouping_describe(const struct grouping *grouping, size_t limit, int64_t total,
 			       json_object *out)
 {
-
 	json_object *rows = json_add_array(out, "rows");
 	size_t more = 0;
 

@@ -1,18 +1,19 @@
-/* A way to group samples: one of the words that `--by` takes. A new one is a file and a line in
- * keys.c. */
+/*
+ * The keys of `--by`, and their filters. Each is declared in common/protocol/keys.def and defined
+ * in a key_*.c here; either without the other does not build.
+ */
 #pragma once
 
 #include "query/profile.h"
 
 struct key {
-	const char *name;
-	unsigned int details; /* enum detail: a sample that has had one of these folded away is
-				 "other" */
-	const char *const
-		*members; /* what `describe` adds, ending in NULL; "other" has them as null */
+	enum key_id id;
+	/* The enum details that it needs. A sample that has lost one goes in the "other" row. */
+	unsigned int details;
+	unsigned int spoiled_by; /* the SPOILS_ effects of the problems to note beside its rows */
 
 	/*
-	 * Optional: works out what the samples alone do not say, for the whole profile at once.
+	 * Optional: looks up what the samples do not hold, such as lines, for the whole profile.
 	 * `state` starts as the profile, and is `release`d only if this succeeded.
 	 */
 	int (*prepare)(struct query *query, const struct profile *profile, void **state);
@@ -20,19 +21,17 @@ struct key {
 
 	/* Appends bytes that are equal for exactly the samples that belong in one row. */
 	void (*identify)(void *state, const struct sample *sample, GByteArray *identity);
-	/* Optional: the same, less what differs between two runs or builds of the same thing. */
+	/* Optional, for `diff`: the same without what differs between runs or builds. */
 	void (*identify_loosely)(void *state, const struct sample *sample, GByteArray *identity);
+	/* Adds the key's members to a row. */
 	void (*describe)(void *state, const struct sample *sample, json_object *row);
 	/* Optional: what the "other" row has in place of nulls. */
 	void (*describe_other)(json_object *row);
 };
 
-extern const struct key process_key, comm_key, cgroup_key;
-extern const struct key object_key, symbol_key, address_key;
-extern const struct key line_key;
-extern const struct key stack_key;
-extern const struct key time_key;
-extern const struct key type_key, field_key;
+#define KEY(id, name) extern const struct key id##_key;
+#define FILTER(key, ...) extern const struct filter key##_filter;
+#include "common/protocol/tables.def"
 
 #define MAX_KEYS 8
 
@@ -41,6 +40,9 @@ struct keys {
 	const struct key *keys[MAX_KEYS];
 	unsigned int details;
 };
+
+/* Reads the filters among the query's parameters: those of the keys, and the others. */
+int filters_parse(struct query *query, struct selection *selection);
 
 /* Reads a list such as "process,symbol". */
 int keys_parse(const char *list, struct keys *keys, struct error *error);

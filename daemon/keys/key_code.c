@@ -30,14 +30,25 @@ static void describe_object(void *state G_GNUC_UNUSED, const struct sample *samp
 }
 
 const struct key object_key = {
-	.name = "object",
-	.members = (const char *const[]){ "object", "build_id", NULL },
+	.id = KEY_object,
 	.identify = identify_object,
 	.identify_loosely = identify_file_name,
 	.describe = describe_object,
 };
 
-/* By name, so that a function's row runs on across builds of its object. */
+static bool matches_object(const char *pattern, const struct symbol *symbol)
+{
+	const char *path = symbol->object->path, *slash = strrchr(path, '/');
+
+	return pattern_matches(pattern, path) || (slash && pattern_matches(pattern, slash + 1));
+}
+
+const struct filter object_filter = {
+	.id = FILTER_object,
+	.has_symbol = matches_object,
+};
+
+/* By name, so that a function has one row for all builds of its object. */
 static void identify_symbol(void *state G_GNUC_UNUSED, const struct sample *sample,
 			    GByteArray *identity)
 {
@@ -62,12 +73,25 @@ static void describe_symbol(void *state G_GNUC_UNUSED, const struct sample *samp
 }
 
 const struct key symbol_key = {
-	.name = "symbol",
+	.id = KEY_symbol,
 	.details = DETAIL_SYMBOL,
-	.members = (const char *const[]){ "object", "symbol", NULL },
 	.identify = identify_symbol,
 	.identify_loosely = identify_name,
 	.describe = describe_symbol,
+};
+
+static bool matches_symbol(const char *pattern, const struct symbol *symbol)
+{
+	g_autofree char *source_name = symbol_source_name(symbol);
+
+	return pattern_matches(pattern, symbol->name) ||
+	       pattern_matches(pattern, symbol->linkage_name) ||
+	       pattern_matches(pattern, source_name);
+}
+
+const struct filter symbol_filter = {
+	.id = FILTER_symbol,
+	.has_symbol = matches_symbol,
 };
 
 static void identify_address(void *state, const struct sample *sample, GByteArray *identity)
@@ -87,9 +111,8 @@ static void describe_address(void *state, const struct sample *sample, json_obje
 }
 
 const struct key address_key = {
-	.name = "address",
+	.id = KEY_address,
 	.details = DETAIL_SYMBOL | DETAIL_OFFSET,
-	.members = (const char *const[]){ "object", "symbol", "offset", NULL },
 	.identify = identify_address,
 	.describe = describe_address,
 };

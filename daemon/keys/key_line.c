@@ -55,9 +55,8 @@ static void describe(void *state, const struct sample *sample, json_object *row)
 }
 
 const struct key line_key = {
-	.name = "line",
+	.id = KEY_line,
 	.details = DETAIL_SYMBOL | DETAIL_OFFSET,
-	.members = (const char *const[]){ "file", "line", NULL },
 	.prepare = prepare,
 	.release = (void (*)(void *))offset_answers_destroy,
 	.identify = identify,

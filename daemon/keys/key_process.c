@@ -1,4 +1,6 @@
 /* The keys that say who was sampled. */
+#include <string.h>
+
 #include "common/clock.h"
 #include "common/wire.h"
 #include "keys/key.h"
@@ -33,9 +35,8 @@ static void describe_process(void *state, const struct sample *sample, json_obje
 }
 
 const struct key process_key = {
-	.name = "process",
+	.id = KEY_process,
 	.details = DETAIL_PROCESS | DETAIL_PID,
-	.members = (const char *const[]){ "pid", "comm", "started", "uid", "process_id", NULL },
 	.identify = identify_process,
 	.identify_loosely = identify_comm,
 	.describe = describe_process,
@@ -47,11 +48,24 @@ static void describe_comm(void *state G_GNUC_UNUSED, const struct sample *sample
 }
 
 const struct key comm_key = {
-	.name = "comm",
+	.id = KEY_comm,
 	.details = DETAIL_PROCESS,
-	.members = (const char *const[]){ "comm", NULL },
 	.identify = identify_comm,
 	.describe = describe_comm,
+};
+
+static bool matches_comm(const char *pattern, const struct process *process)
+{
+	const char *comm = process->comm;
+
+	/* The kernel keeps only the start of a long name. */
+	return pattern_matches(pattern, comm) ||
+	       (strlen(comm) == COMM_SIZE - 1 && g_str_has_prefix(pattern, comm));
+}
+
+const struct filter comm_filter = {
+	.id = FILTER_comm,
+	.has_process = matches_comm,
 };
 
 static void identify_cgroup(void *state G_GNUC_UNUSED, const struct sample *sample,
@@ -70,9 +84,38 @@ static void describe_cgroup(void *state G_GNUC_UNUSED, const struct sample *samp
 }
 
 const struct key cgroup_key = {
-	.name = "cgroup",
+	.id = KEY_cgroup,
 	.details = DETAIL_PROCESS,
-	.members = (const char *const[]){ "cgroup", "cgroup_name", NULL },
+	.spoiled_by = SPOILS_CGROUPS,
 	.identify = identify_cgroup,
 	.describe = describe_cgroup,
+};
+
+static const char *below_cgroup_mount(const char *path)
+{
+	static const char *const mounts[] = { "/sys/fs/cgroup/unified/", "/sys/fs/cgroup/" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(mounts); i++)
+		if (g_str_has_prefix(path, mounts[i]))
+			return path + strlen(mounts[i]) - 1;
+	return path;
+}
+
+/* A path, or the last parts of one, also matches the cgroups below it. */
+static bool matches_cgroup(const char *pattern, const struct process *process)
+{
+	const char *cgroup = process->cgroup;
+	g_autofree char *name = cgroup_name(cgroup);
+	g_autofree char *wanted = g_build_path("/", "/", below_cgroup_mount(pattern), "/", NULL);
+	g_autofree char *path = g_build_path("/", cgroup, "/", NULL);
+
+	if (pattern_matches(pattern, name) || pattern_matches(pattern, cgroup))
+		return true;
+	return pattern[0] == '/' ? g_str_has_prefix(path, wanted) : strstr(path, wanted) != NULL;
+}
+
+const struct filter cgroup_filter = {
+	.id = FILTER_cgroup,
+	.spoiled_by = SPOILS_CGROUPS,
+	.has_process = matches_cgroup,
 };

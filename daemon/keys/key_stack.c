@@ -45,9 +45,8 @@ static void describe_other(json_object *row)
 }
 
 const struct key stack_key = {
-	.name = "stack",
+	.id = KEY_stack,
 	.details = DETAIL_SYMBOL | DETAIL_STACK,
-	.members = (const char *const[]){ "stack", "truncated", NULL },
 	.identify = identify,
 	.describe = describe,
 	.describe_other = describe_other,

@@ -13,9 +13,8 @@ static void describe(void *state G_GNUC_UNUSED, const struct sample *sample, jso
 }
 
 const struct key time_key = {
-	.name = "time",
+	.id = KEY_time,
 	.details = DETAIL_TIME,
-	.members = (const char *const[]){ "time", NULL },
 	.identify = identify,
 	.describe = describe,
 };

@@ -1,4 +1,4 @@
-/* The data that the sampled instruction touched. What has no type has a row for each reason. */
+/* The data that the sampled instruction touched. Untyped samples get a row for each reason. */
 #include "common/wire.h"
 #include "keys/key.h"
 #include "query/typed_profile.h"
@@ -25,9 +25,8 @@ static void describe_type(void *state, const struct sample *sample, json_object 
 }
 
 const struct key type_key = {
-	.name = "type",
+	.id = KEY_type,
 	.details = DETAIL_SYMBOL | DETAIL_OFFSET,
-	.members = (const char *const[]){ "type", "untyped", NULL },
 	.prepare = prepare,
 	.release = (void (*)(void *))offset_answers_destroy,
 	.identify = identify_type,
@@ -65,9 +64,8 @@ static void describe_field(void *state, const struct sample *sample, json_object
 }
 
 const struct key field_key = {
-	.name = "field",
+	.id = KEY_field,
 	.details = DETAIL_SYMBOL | DETAIL_OFFSET,
-	.members = (const char *const[]){ "type", "untyped", "field", "field_offset", NULL },
 	.prepare = prepare,
 	.release = (void (*)(void *))offset_answers_destroy,
 	.identify = identify_field,

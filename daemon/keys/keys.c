@@ -1,9 +1,17 @@
+#include <sys/stat.h>
+
+#include "common/clock.h"
 #include "common/spelling.h"
 #include "keys/key.h"
 
 static const struct key *const known_keys[] = {
-	&process_key, &comm_key,  &cgroup_key, &object_key, &symbol_key, &address_key,
-	&line_key,    &stack_key, &type_key,   &field_key,  &time_key,
+#define KEY(id, name) &id##_key,
+#include "common/protocol/tables.def"
+};
+
+static const struct filter *const known_filters[] = {
+#define FILTER(key, ...) &key##_filter,
+#include "common/protocol/tables.def"
 };
 
 static const struct key *find_key(const char *name, struct error *error)
@@ -12,10 +20,10 @@ static const struct key *find_key(const char *name, struct error *error)
 	struct spelling guess = { .typed = name };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(known_keys); i++) {
-		if (g_ascii_strcasecmp(known_keys[i]->name, name) == 0)
+		if (g_ascii_strcasecmp(key_names[i], name) == 0)
 			return known_keys[i];
-		spelling_consider(&guess, known_keys[i]->name);
-		g_string_append_printf(choices, "%s%s", i ? ", " : "", known_keys[i]->name);
+		spelling_consider(&guess, key_names[i]);
+		g_string_append_printf(choices, "%s%s", i ? ", " : "", key_names[i]);
 	}
 	error_format(error, "by: there is no key '%.100s': %s", name,
 		     spelling_advice(&guess, "", choices->str));
@@ -55,5 +63,60 @@ void keys_describe(const struct keys *keys, json_object *out)
 	json_object *by = json_add_array(out, "by");
 
 	for (size_t i = 0; i < keys->count; i++)
-		json_object_array_add(by, json_text(keys->keys[i]->name));
+		json_object_array_add(by, json_text(key_names[keys->keys[i]->id]));
+}
+
+static int parse_processes(struct query *query, struct selection *selection)
+{
+	const json_object *params = query->params;
+	const char *id = param_get(params, process_id);
+	int64_t pid = param_get(params, pid);
+	struct stat own;
+
+	if (param_given(params, pid) && (pid < 1 || pid > INT32_MAX))
+		return error_set(&query->error, EINVAL,
+				 "pid: %" G_GINT64_FORMAT " is not a process's number", pid);
+	if (id && !g_ascii_string_to_unsigned(id, 16, 1, INT64_MAX, &selection->process_id, NULL))
+		return error_set(&query->error, EINVAL,
+				 "process_id: '%.100s' is not one that a report gave", id);
+	selection->pid = pid;
+	selection->pid_namespace = param_get(params, pid_namespace);
+	if (fstatat(query->context->proc, "self/ns/pid", &own, 0) == 0 &&
+	    own.st_ino == selection->pid_namespace)
+		selection->pid_namespace = 0;
+	if (selection->pid_namespace)
+		selection->pid_namespace_since =
+			CLAMP(param_get(params, pid_namespace_since), 0, query->now / NS_PER_S) *
+			NS_PER_S;
+	return 0;
+}
+
+int filters_parse(struct query *query, struct selection *selection)
+{
+	const json_object *params = query->params;
+	const char *since = param_get(params, since), *until = param_get(params, until);
+	const char *recording = param_get(params, record);
+	int64_t limit = param_given(params, limit) ? param_get(params, limit) : DEFAULT_LIMIT;
+	int result;
+
+	*selection = (struct selection){ .caller = &query->caller,
+					 .event = param_get(params, event),
+					 .limit = limit ? (size_t)limit : SIZE_MAX,
+					 .filters = known_filters,
+					 .only_kernel = param_get(params, kernel),
+					 .only_user = param_get(params, user) };
+	for (size_t i = 0; i < FILTER_COUNT; i++)
+		selection->patterns[i] = json_get_text(params, filter_names[i]);
+	if (limit < 0)
+		return error_set(&query->error, EINVAL,
+				 "limit: give a number of rows, or 0 for all");
+	if (selection->only_kernel && selection->only_user)
+		return error_set(
+			&query->error, EINVAL,
+			"kernel and user exclude each other: give one, or neither for both");
+	result = parse_processes(query, selection);
+	result = result ?: selection_parse_range(query, selection, NULL, since, until);
+	if (result == 0 && recording)
+		result = selection_use_recording(query, selection, recording);
+	return result;
 }

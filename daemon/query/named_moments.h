@@ -15,7 +15,3 @@ void mark_describe(const char *name, int64_t time, json_object *out);
 /* NULL if there is none. "last", if no recording has that name, is the caller's latest. */
 const struct stored_recording *recording_find(struct query *query, const char *name);
 void recording_describe(const struct recording *recording, json_object *out);
-
-/* The `marks` and `recordings` methods. */
-int marks_report(struct query *query);
-int recordings_report(struct query *query);

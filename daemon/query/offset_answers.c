@@ -48,7 +48,7 @@ static int find_jit_processes(struct query *query, const struct profile *profile
 	AUTO(profile) *by_process = NULL;
 	int result;
 
-	selection.object = "[jit]";
+	selection.only_jit = true;
 	result = profile_load(query, &selection, DETAIL_PROCESS | DETAIL_SYMBOL, &by_process);
 	if (result < 0)
 		return result;

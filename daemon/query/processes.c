@@ -66,7 +66,7 @@ static GPtrArray *find_candidates(struct query *query, const struct selection *s
 	g_autoptr(GHashTable) latest = id_table_create(NULL);
 	GPtrArray *candidates = g_ptr_array_new();
 
-	by_number.comm = by_number.cgroup = NULL;
+	memset(by_number.patterns, 0, sizeof(by_number.patterns));
 	note_latest(latest, query, selection);
 	HASH_FOR_EACH(struct process, process, iter, latest)
 		if (selection_has_process(&by_number, process))

@@ -94,6 +94,7 @@ struct loading {
 	struct chosen_event chosen;
 	struct processes processes;
 	bool needs_processes;
+	bool matches_symbols; /* by text, which is slow enough to be worth remembering */
 	GHashTable *symbols; /* by address: whether the selection takes it in */
 	GHashTable *entries;
 	GArray *spans;
@@ -129,7 +130,7 @@ static bool admits_symbol(struct loading *loading, struct symbol *symbol)
 	const struct selection *selection = &loading->profile->selection;
 	void *admitted;
 
-	if (!selection->object && !selection->symbol && !selection->build_id)
+	if (!loading->matches_symbols)
 		return selection_has_symbol(selection, symbol);
 	if (!g_hash_table_lookup_extended(loading->symbols, symbol, NULL, &admitted)) {
 		admitted = ID_KEY(selection_has_symbol(selection, symbol));
@@ -351,7 +352,7 @@ static int add_stored(struct loading *loading, const GArray *only_processes)
 
 	loading->stored_sequence = reader_sequence(reader);
 	wishes.max_width = selection->build_id ? 0 : INT64_MAX; /* they hide when it ran */
-	wishes.accepts_folding = !selection->symbol;
+	wishes.accepts_folding = !selection->patterns[FILTER_symbol];
 	if (only_processes)
 		wish_for_processes(loading, finest, only_processes, &wishes);
 	if (by_time) {
@@ -414,9 +415,24 @@ static void sum_spans(struct loading *loading)
 	}
 }
 
+static int narrow_entries(struct query *query, struct profile *profile)
+{
+	struct selection *selection = &profile->selection;
+
+	FOR_EACH_FILTER(filter, i, selection) {
+		/* It may load a profile of its own from this selection. */
+		const char *pattern = g_steal_pointer(&selection->patterns[i]);
+		int result = filter->narrow ? filter->narrow(query, profile, pattern) : 0;
+
+		selection->patterns[i] = pattern;
+		if (result < 0)
+			return result;
+	}
+	return 0;
+}
+
 static void sum_entries(struct profile *profile)
 {
-	cancel_corrections(profile->entries);
 	for (guint i = profile->entries->len; i--;) {
 		const struct sample *entry = g_ptr_array_index(profile->entries, i);
 
@@ -439,8 +455,8 @@ int profile_load(struct query *query, const struct selection *selection, unsigne
 	g_autoptr(GArray) only_processes = NULL;
 	struct loading loading = { .query = query,
 				   .profile = profile,
-				   .needs_processes = details & DETAIL_PROCESS ||
-						      selection_filters_processes(selection),
+				   .matches_symbols = selection->build_id ||
+						      selection_splits_processes(selection),
 				   .symbols = symbols,
 				   .entries = entries,
 				   .spans = spans };
@@ -448,6 +464,10 @@ int profile_load(struct query *query, const struct selection *selection, unsigne
 
 	profile->selection = *selection;
 	profile->details = details;
+	FOR_EACH_FILTER(filter, i, selection)
+		profile->details |= filter->details;
+	loading.needs_processes =
+		profile->details & DETAIL_PROCESS || selection_filters_processes(selection);
 	profile->entries = g_ptr_array_new_with_free_func(entry_destroy);
 	only_processes = processes_narrow(query, &profile->selection, &loading.folded_at);
 	result = events_choose(query, &profile->selection, &loading.chosen);
@@ -464,6 +484,9 @@ int profile_load(struct query *query, const struct selection *selection, unsigne
 		add_batches(&loading);
 	processes_clear(&loading.processes);
 	sum_spans(&loading);
+	cancel_corrections(profile->entries);
+	result = result ?: narrow_entries(query, profile);
+	profile->details = details;
 	sum_entries(profile);
 	result = result ?: query_check(query);
 	if (result == 0)

@@ -20,8 +20,9 @@ struct profile {
 	int64_t samples;
 	int64_t value;
 	/*
-	 * struct sample, each with a symbol; a member beyond `details` is NULL, NO_OFFSET or 0.
-	 * Two entries may still mean the same thing, if they came from different sources.
+	 * struct sample, each with a symbol. A member beyond `details` is NULL, NO_OFFSET or 0,
+	 * unless a filter needed it. So two entries may mean the same thing, as may those that came
+	 * from different sources.
 	 */
 	GPtrArray *entries;
 };

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <sys/types.h>
 
-#include "common/json.h"
+#include "common/protocol/protocol.h"
 #include "config/config.h"
 
 #include "ipc/problems.h"
@@ -79,6 +79,10 @@ const struct batch *query_newest_batch(const struct query *query);
 int query_check(struct query *query);
 /* Adds a sentence to the result's `notes`, unless it is there. */
 void query_note(struct query *query, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Each report that is a method of the socket: it fills `result`, or else `error`. */
+#define REPORT(name, base) int name##_report(struct query *query);
+#include "common/protocol/tables.def"
 
 /* Runs `report` and closes the view. */
 int query_run(struct query *query, int (*report)(struct query *query));

@@ -5,6 +5,22 @@
 
 #define DEFAULT_LIMIT 20
 
+struct profile;
+
+/* The filter of a key (keys/key.h). It has one of the three functions. */
+struct filter {
+	enum filter_id id;
+	unsigned int spoiled_by; /* the SPOILS_ effects of the problems to note when it is used */
+	bool (*has_process)(const char *pattern, const struct process *process);
+	bool (*has_symbol)(const char *pattern, const struct symbol *symbol);
+	/*
+	 * For anything else: sets `samples` to 0 in each entry that does not match. The profile is
+	 * loaded with `details` too, and its selection lacks this filter meanwhile.
+	 */
+	int (*narrow)(struct query *query, struct profile *profile, const char *pattern);
+	unsigned int details;
+};
+
 /* Its strings belong to the query's parameters. A member that is NULL or 0 does not filter. */
 struct selection {
 	const struct caller *caller;
@@ -22,18 +38,25 @@ struct selection {
 	int64_t pid_namespace_since;
 	uint64_t process_id;
 	uint64_t life; /* once `pid` has been narrowed to one process */
-	const char *comm;
-	const char *cgroup;
-	const char *object;
+	const struct filter *const *filters; /* by enum filter_id; needed only with a pattern */
+	const char *patterns[FILTER_COUNT];
 	const char *build_id; /* or its start */
-	const char *symbol;
 	bool only_kernel;
 	bool only_user;
+	bool only_jit;
 };
 
-int selection_parse(struct query *query, struct selection *selection);
-/* Times as people type them, or marks; either may be NULL. `what`, if given, names them in an
- * error. */
+/* Each filter that has a pattern; `index` is its enum filter_id. `break` does not end it. */
+#define FOR_EACH_FILTER(filter_name, index, selection)                                          \
+	for (size_t index = 0; index < FILTER_COUNT; index++)                                   \
+		for (const struct filter *filter_name =                                         \
+			     (selection)->patterns[index] ? (selection)->filters[index] : NULL; \
+		     filter_name; filter_name = NULL)
+
+/* Whether `name`, which may be NULL, is the pattern or matches its * and ?. */
+bool pattern_matches(const char *pattern, const char *name);
+
+/* Each end is a time, a mark or NULL. `what`, unless NULL, names the range in an error. */
 int selection_parse_range(struct query *query, struct selection *selection, const char *what,
 			  const char *since, const char *until);
 int selection_use_recording(struct query *query, struct selection *selection, const char *name);
@@ -42,6 +65,8 @@ int selection_use_recording(struct query *query, struct selection *selection, co
 uint32_t selection_pid_of(const struct selection *selection, const struct process *process);
 
 bool selection_filters_processes(const struct selection *selection);
+/* Whether a key's filter may keep only some of a process's samples. */
+bool selection_splits_processes(const struct selection *selection);
 
 bool selection_has_process(const struct selection *selection, const struct process *process);
 bool selection_has_symbol(const struct selection *selection, const struct symbol *symbol);

@@ -86,8 +86,8 @@ static void explain_missing_samples(struct query *query, const struct profile *p
 	problem_notes_add(query, SPOILS_SAMPLES);
 	if (!selection->pid && !selection->process_id)
 		problem_notes_add(query, SPOILS_PROCESSES);
-	if (selection->cgroup)
-		problem_notes_add(query, SPOILS_CGROUPS);
+	FOR_EACH_FILTER(filter, i, selection)
+		problem_notes_add(query, filter->spoiled_by);
 }
 
 static void explain_missing_stacks(struct query *query, const struct profile *profile)

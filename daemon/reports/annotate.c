@@ -2,9 +2,9 @@
 
 #include "analysis/hot_loop.h"
 #include "common/containers.h"
+#include "keys/key.h"
 #include "model/cpu_cache.h"
 #include "reports/annotation.h"
-#include "reports/reports.h"
 
 /* With less of the function than this, no one access stands out. */
 #define HOT_ACCESS_SHARE 0.1
@@ -251,11 +251,11 @@ int annotate_report(struct query *query)
 	AUTO(annotation) *annotation = NULL;
 	json_object *out = query->result, *instructions;
 	struct selection selection;
-	int result = selection_parse(query, &selection);
+	int result = filters_parse(query, &selection);
 
 	if (result < 0)
 		return result;
-	if (!selection.symbol)
+	if (!selection.patterns[FILTER_symbol])
 		return error_set(&query->error, EINVAL, "symbol: name the function to annotate");
 	result = annotation_create(query, &selection, &annotation);
 	if (result < 0)

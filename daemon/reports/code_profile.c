@@ -1,6 +1,7 @@
 #include "reports/code_profile.h"
 
 #include "common/containers.h"
+#include "keys/key.h"
 
 static int by_code_preference(const void *left, const void *right)
 {
@@ -34,7 +35,7 @@ static int load_best(struct query *query, struct selection selection, unsigned i
 int code_profile_load(struct query *query, unsigned int details, struct profile **profile)
 {
 	struct selection selection;
-	int result = selection_parse(query, &selection);
+	int result = filters_parse(query, &selection);
 	const char *name, *basis = "other";
 
 	if (result == 0)

@@ -127,11 +127,11 @@ static bool side_is_run(struct query *query, const char *what)
 	       mark_find(query, g_strstrip(ends[1]), &time);
 }
 
-static const char *const side_names[SIDES] = { "base", "target" };
+static const char *const side_names[SIDES] = { PARAM_NAME(base), PARAM_NAME(target) };
 
 int comparison_parse(struct query *query, struct selection selections[SIDES])
 {
-	int result = selection_parse(query, &selections[BASE]);
+	int result = filters_parse(query, &selections[BASE]);
 
 	if (result == 0 && (selections[BASE].has_range || selections[BASE].recording))
 		return error_set(&query->error, EINVAL,
@@ -320,7 +320,7 @@ int comparison_create(struct query *query, const struct selection selections[SID
 {
 	AUTO(comparison) *comparison = g_new0(struct comparison, 1);
 
-	comparison->per_run = json_get_bool(query->params, "per_run");
+	comparison->per_run = param_get(query->params, per_run);
 	comparison->pairs = g_array_new(FALSE, FALSE, sizeof(struct pair));
 	for (int side = 0; side < SIDES; side++) {
 		int result = load_side(query, selections[side], keys, side, comparison);

@@ -2,7 +2,6 @@
 #include "common/clock.h"
 #include "common/moment.h"
 #include "reports/comparison.h"
-#include "reports/reports.h"
 
 /* A row fails the gate only if it has surely grown by this part of the whole. */
 #define GATE_LEAST_SHARE 0.01
@@ -170,8 +169,7 @@ int diff_report(struct query *query)
 	AUTO(comparison) *comparison = NULL;
 	struct selection selections[SIDES];
 	struct keys keys;
-	int result =
-		keys_parse(json_get_text(query->params, "by") ?: "symbol", &keys, &query->error);
+	int result = keys_parse(param_get(query->params, by) ?: "symbol", &keys, &query->error);
 
 	if (result == 0 && keys.details & DETAIL_TIME)
 		return error_set(&query->error, EINVAL,
@@ -181,8 +179,8 @@ int diff_report(struct query *query)
 	if (result != 0)
 		return result;
 	describe(query, comparison, selections[BASE].limit);
-	if (json_get(query->params, "fail_above"))
+	if (param_given(query->params, fail_above))
 		json_set_bool(query->result, "failed",
-			      fails_gate(comparison, json_get_double(query->params, "fail_above")));
+			      fails_gate(comparison, param_get(query->params, fail_above)));
 	return query_check(query);
 }

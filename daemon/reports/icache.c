@@ -4,7 +4,6 @@
 #include "common/units.h"
 #include "model/cpu_cache.h"
 #include "reports/code_profile.h"
-#include "reports/reports.h"
 
 /* A function is worth splitting only if this much of it is cold, and at least half. */
 #define MIN_COLD_BYTES 256
@@ -44,8 +43,10 @@ static const char *choose_program(struct query *query, const struct profile *pro
 	const char *heaviest = NULL;
 	int64_t most = -1;
 
-	if (selection->pid || selection->process_id || selection->comm || selection->cgroup ||
-	    selection->object || selection->symbol || selection->only_kernel)
+	FOR_EACH_FILTER(filter, i, selection)
+		if (filter->has_process || filter->has_symbol)
+			return NULL;
+	if (selection->pid || selection->process_id || selection->only_kernel)
 		return NULL;
 	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries) {
 		const char *comm = entry->process ? entry->process->comm : "";

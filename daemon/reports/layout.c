@@ -8,7 +8,7 @@
 #include "model/cpu_cache.h"
 #include "reports/field_counts.h"
 
-#include "reports/reports.h"
+#include "keys/key.h"
 #include "tables/type_layout.h"
 #define MAX_OBJECTS_SEARCHED 8
 
@@ -290,7 +290,7 @@ static void describe_layout(struct query *query, const struct type_layout *layou
 	for (guint i = 0; i < contended->len; i++)
 		json_object_array_add(
 			lines, json_object_new_uint64(g_array_index(contended, uint64_t, i)));
-	if (json_get_bool(query->params, "suggest"))
+	if (param_get(query->params, suggest))
 		describe_suggestion(counts, line_size, json_add_object(out, "suggestion"));
 	if (layout->members->flags & LAYOUT_VIRTUAL_BASE)
 		query_note(query,
@@ -299,7 +299,7 @@ static void describe_layout(struct query *query, const struct type_layout *layou
 
 int layout_report(struct query *query)
 {
-	g_autofree char *name = g_strdup(json_get_text(query->params, "type") ?: "");
+	g_autofree char *name = g_strdup(param_get(query->params, type) ?: "");
 	g_autoptr(GPtrArray) profiles = NULL;
 	AUTO(type_layout) *layout = NULL;
 	g_autofree char *object = NULL;
@@ -311,7 +311,7 @@ int layout_report(struct query *query)
 	if (strlen(name) > TYPE_MAX_NAME)
 		return error_set(&query->error, EINVAL, "type: a name has %d bytes at most",
 				 TYPE_MAX_NAME);
-	result = selection_parse(query, &selection);
+	result = filters_parse(query, &selection);
 	result = result ?: typed_profiles_load(query, &selection, &profiles);
 	result = result ?: find_layout(query, profiles, name, &layout, &object);
 	if (result != 0)

@@ -3,7 +3,6 @@
 #include "common/containers.h"
 #include "common/units.h"
 #include "reports/code_profile.h"
-#include "reports/reports.h"
 
 struct function {
 	const struct symbol *symbol;
@@ -164,7 +163,7 @@ int order_report(struct query *query)
 	json_set_text(query->result, "object", graph.path);
 	json_set_int(query->result, "calls", g_hash_table_size(calls));
 	describe_order(&graph, profile,
-		       json_get(query->params, "limit") ? profile->selection.limit : SIZE_MAX,
+		       param_given(query->params, limit) ? profile->selection.limit : SIZE_MAX,
 		       query->result);
 	if (graph.unnamed > 0)
 		query_note(query,

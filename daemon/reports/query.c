@@ -5,7 +5,6 @@
 #include "query/profile.h"
 #include "query/typed_profile.h"
 #include "reports/ratios.h"
-#include "reports/reports.h"
 
 static int rows_report(struct query *query)
 {
@@ -13,30 +12,23 @@ static int rows_report(struct query *query)
 	AUTO(grouping) *grouping = NULL;
 	struct selection selection;
 	struct keys keys;
-	int result = selection_parse(query, &selection);
+	int result = filters_parse(query, &selection);
 
 	result = result
-			 ?: keys_parse(json_get_text(query->params, "by") ?: "process,symbol",
-				       &keys, &query->error);
+			 ?: keys_parse(param_get(query->params, by) ?: "process,symbol", &keys,
+				       &query->error);
 	if (result == 0 && (keys_have(&keys, &type_key) || keys_have(&keys, &field_key)))
 		typed_selection_default(query, &selection);
 	result = result ?: profile_load(query, &selection, keys.details, &profile);
 	result = result ?: grouping_create(query, profile, &keys, &grouping);
 	if (result != 0)
 		return result;
-	if (keys.count == 1 && keys_have(&keys, &time_key) && !json_get(query->params, "limit"))
+	if (keys.count == 1 && keys_have(&keys, &time_key) && !param_given(query->params, limit))
 		selection.limit = SIZE_MAX;
 	profile_describe(query, profile, query->result);
 	ratios_add(query, profile, grouping,
 		   grouping_describe(grouping, selection.limit, profile->value, query->result));
 	return 0;
-}
-
-int query_report(struct query *query)
-{
-	if (json_get_bool(query->params, "callers") || json_get_bool(query->params, "calltree"))
-		return tree_report(query);
-	return rows_report(query);
 }
 
 /* With no limit given, a tree is pruned by size, since its trunk alone may be dozens of rows. */
@@ -75,7 +67,7 @@ static int describe_tree(struct query *query, const struct profile *profile, boo
 	AUTO(call_tree) *tree =
 		call_tree_create(callers ? CALL_TREE_FROM_SAMPLED : CALL_TREE_FROM_OUTERMOST);
 	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct call_frame));
-	bool limited = json_get(query->params, "limit");
+	bool limited = param_given(query->params, limit);
 	json_object *out = query->result;
 
 	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries) {
@@ -94,24 +86,31 @@ static int describe_tree(struct query *query, const struct profile *profile, boo
 	return 0;
 }
 
-int tree_report(struct query *query)
+static int tree_report(struct query *query)
 {
-	bool callers = json_get_bool(query->params, "callers");
+	bool callers = param_get(query->params, callers);
 	AUTO(profile) *profile = NULL;
 	struct selection selection;
 	int result;
 
-	if (callers && json_get_bool(query->params, "calltree"))
+	if (callers && param_get(query->params, calltree))
 		return error_set(&query->error, EINVAL,
 				 "--callers and --calltree are two views: choose one");
-	if (json_get(query->params, "by"))
+	if (param_given(query->params, by))
 		return error_set(&query->error, EINVAL,
 				 "a tree is always of functions: leave out --by, and narrow it "
 				 "with filters such as --pid");
-	result = selection_parse(query, &selection);
+	result = filters_parse(query, &selection);
 	result = result ?: profile_load(query, &selection, DETAIL_SYMBOL | DETAIL_STACK, &profile);
 	if (result != 0)
 		return result;
 	profile_describe(query, profile, query->result);
 	return describe_tree(query, profile, callers);
+}
+
+int query_report(struct query *query)
+{
+	if (param_get(query->params, callers) || param_get(query->params, calltree))
+		return tree_report(query);
+	return rows_report(query);
 }

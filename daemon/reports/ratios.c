@@ -30,7 +30,7 @@ static bool rows_are_processes(const struct keys *keys)
 /* Instructions are counted for a whole process, so a ratio needs all of its events too. */
 static bool takes_all_code(const struct selection *selection)
 {
-	return may_see_kernel(selection->caller) && !selection->object && !selection->symbol &&
+	return may_see_kernel(selection->caller) && !selection_splits_processes(selection) &&
 	       !selection->only_kernel && !selection->only_user;
 }
 
@@ -42,7 +42,9 @@ static struct coverage sum_by_process(struct query *query, const struct profile 
 	AUTO(profile) *profile = NULL;
 
 	selection.event = event;
-	selection.object = selection.symbol = NULL;
+	FOR_EACH_FILTER(filter, i, &selection)
+		if (!filter->has_process)
+			selection.patterns[i] = NULL;
 	selection.only_kernel = selection.only_user = false;
 	selection.has_range = true;
 	selection.since = like->from;

@@ -5,7 +5,6 @@
 #include "common/containers.h"
 #include "keys/grouping.h"
 #include "query/health.h"
-#include "reports/reports.h"
 #include "store/state_dir.h"
 
 #define NAMES_RANGE (900 * NS_PER_S)

@@ -2,7 +2,6 @@
 #include "common/clock.h"
 #include "common/containers.h"
 #include "reports/ratios.h"
-#include "reports/reports.h"
 
 #define WINDOW_SECONDS 5
 #define HISTORY_SECONDS 30
@@ -83,13 +82,13 @@ int top_report(struct query *query)
 	struct selection selection;
 	json_object *events;
 	struct keys keys;
-	int result = selection_parse(query, &selection);
+	int result = filters_parse(query, &selection);
 
 	if (result == 0 && (selection.has_range || selection.recording))
 		return error_set(&query->error, EINVAL,
 				 "top shows the present: since, until and record are for query");
 	result = result
-			 ?: keys_parse(json_get_text(query->params, "by") ?: "process", &keys,
+			 ?: keys_parse(param_get(query->params, by) ?: "process", &keys,
 				       &query->error);
 	result = result ?: load_seconds(query, selection, WINDOW_SECONDS, 0, &window);
 	result = result

@@ -1,7 +1,7 @@
 /* The `types` method: data types, ranked by one event, with a column for each of the others. */
 #include "common/containers.h"
+#include "keys/key.h"
 #include "query/typed_profile.h"
-#include "reports/reports.h"
 
 struct type_row {
 	const char *type;
@@ -51,7 +51,7 @@ int types_report(struct query *query)
 	struct selection selection;
 	json_object *described;
 	int64_t total;
-	int result = selection_parse(query, &selection)
+	int result = filters_parse(query, &selection)
 			     ?: typed_profiles_load(query, &selection, &profiles);
 
 	if (result != 0)

@@ -5,9 +5,6 @@
 #include <string.h>
 
 #include "common/spelling.h"
-#include "export/export.h"
-#include "query/named_moments.h"
-#include "reports/reports.h"
 
 #define CHUNK_BYTES (45 << 10)
 

@@ -5,7 +5,7 @@ FUZZ_FLAGS = -seed=1 -max_total_time=1
 
 # Only these are built again, by clang and with coverage. The rest comes from the libraries.
 FUZZED = \
-	$(addprefix common/, moment.c text.c units.c wire.c) \
+	$(addprefix common/, moment.c protocol/protocol.c text.c units.c wire.c) \
 	$(addprefix daemon/config/, file.c setting.c) \
 	$(addprefix daemon/count/, count_plan.c counting.c) \
 	$(addprefix daemon/inspect/unwind/, cfi_program.c cfi_section.c unwind_builder.c) \

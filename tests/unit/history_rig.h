@@ -2,7 +2,6 @@
 #pragma once
 
 #include "query/profile.h"
-#include "reports/reports.h"
 #include "store/store.h"
 
 #define RIG_EPOCH (INT64_C(1767225600) * NS_PER_S) /* a midnight */
