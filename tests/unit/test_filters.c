@@ -47,7 +47,8 @@ TEST(narrowing_a_loaded_profile_keeps_what_matching_each_process_does)
 
 	rig_init(&rig, 16 << 20);
 	rig_run(&rig, 2, 10 * NS_PER_S,
-		&(struct rig_load){ .samples = 100, .services = 4, .functions = 5 });
+		&(struct rig_load){
+			.samples = 100, .services = 4, .functions = 5, .newcomers = 3 });
 	json_object_put(rig_ask(&rig, compare_filters, "{}", NULL));
 	rig_clear(&rig);
 }
