@@ -38,7 +38,7 @@ static __always_inline bool mapping_read(struct scratch *scratch, __u64 address)
 		mapping->bias =
 			mapping->start - (BPF_CORE_READ(vma, vm_pgoff) << settings.page_shift);
 	} else if (mapping->start == (__u64)BPF_CORE_READ(vma, vm_mm, context.vdso)) {
-		/* The server has only the 64-bit image to take names from. */
+		/* The server has only the 64-bit vDSO to take names from. */
 		mapping->file = scratch->is_32_bit ? PLACE_UNKNOWN : PLACE_VDSO;
 		mapping->bias = mapping->start;
 	} else {

@@ -1,7 +1,4 @@
-/*
- * Which capabilities the daemon has, what a missing one costs, and which each role keeps. Call
- * these while the process has one thread.
- */
+/* Which capabilities the daemon has, what a missing one costs, and which each role keeps. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,10 +14,13 @@ struct account {
 };
 
 bool privileges_has(cap_value_t capability);
+/* As error_from_errno(), for a failed write to `path`. It says if CAP_DAC_OVERRIDE is lacking. */
+int privileges_explain_write(const char *what, const char *path, struct error *error);
 
 /* The `run-as` user; the daemon's own if that is not root. */
 int privileges_find_account(const char *name, struct account *account, struct error *error);
 
+/* Call these three while the process has one thread. */
 int privileges_drop_all(const struct account *account, struct error *error);
 int privileges_keep_for_collector(int proc, struct error *error);
 int privileges_keep_for_opener(struct error *error);
@@ -29,8 +29,6 @@ int privileges_keep_for_opener(struct error *error);
 
 /* Fails, with the remedy, unless this process could start every role. */
 int privileges_check(const struct account *account, struct error *error);
-/* As error_from_errno(), for a failed write to `path`. It says if CAP_DAC_OVERRIDE is lacking. */
-int privileges_explain_write(const char *what, const char *path, struct error *error);
 /* Adds the likely cause to the error of a state_setup() that failed with `result`. */
 void privileges_explain_state(int result, struct error *error);
 

@@ -276,7 +276,7 @@ void buckets_delete(struct db *db, int64_t bucket)
 void buckets_delete_children(struct db *db, int64_t parent)
 {
 	g_autoptr(GArray) children =
-		db_column(db, db_query(db, "SELECT id FROM bucket WHERE parent_id = ?", parent));
+		db_column(db, "SELECT id FROM bucket WHERE parent_id = ?", parent);
 
 	for (guint i = 0; i < children->len; i++) {
 		buckets_delete_children(db, g_array_index(children, int64_t, i));

@@ -206,7 +206,7 @@ int64_t db_inserted(struct db *db, sqlite3_stmt *statement)
 	return db->failure ? 0 : sqlite3_last_insert_rowid(db->handle);
 }
 
-GArray *db_column(struct db *db, sqlite3_stmt *statement)
+GArray *db_collect(struct db *db, sqlite3_stmt *statement)
 {
 	GArray *values = g_array_new(FALSE, FALSE, sizeof(int64_t));
 

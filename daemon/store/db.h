@@ -54,7 +54,8 @@ int64_t db_finish(struct db *db, sqlite3_stmt *statement);
 int64_t db_inserted(struct db *db, sqlite3_stmt *statement);
 #define db_insert(db, ...) db_inserted((db), db_query((db), __VA_ARGS__))
 /* The first column of every row, as int64_t. */
-GArray *db_column(struct db *db, sqlite3_stmt *statement);
+GArray *db_collect(struct db *db, sqlite3_stmt *statement);
+#define db_column(db, ...) db_collect((db), db_query((db), __VA_ARGS__))
 
 static inline int64_t db_int(sqlite3_stmt *row, int column)
 {

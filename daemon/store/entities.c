@@ -64,8 +64,8 @@ struct process *entities_process(struct entities *entities, int64_t id)
 {
 	return get(entities, entities->processes, id,
 		   "SELECT identity, life, started, named, pid, uid, folded_at, path, comm, "
-		   "inner_pids "
-		   "FROM process JOIN cgroup ON cgroup.id = cgroup_id WHERE process.id = ?",
+		   "inner_pids FROM process JOIN cgroup ON cgroup.id = cgroup_id "
+		   "WHERE process.id = ?",
 		   make_process);
 }
 

@@ -204,8 +204,7 @@ GArray *reader_processes_by_id(struct reader *reader, uint64_t id)
 
 GArray *reader_boots(struct reader *reader)
 {
-	return db_column(&reader->db,
-			 db_query(&reader->db, "SELECT start FROM boot ORDER BY id DESC"));
+	return db_column(&reader->db, "SELECT start FROM boot ORDER BY id DESC");
 }
 
 GHashTable *reader_marks(struct reader *reader, uint32_t owner)

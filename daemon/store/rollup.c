@@ -10,7 +10,7 @@ static void copy_cells(struct dictionary *dictionary, int64_t parent, int tier)
 {
 	struct db *db = dictionary->db;
 	g_autoptr(GArray) children =
-		db_column(db, db_query(db, "SELECT id FROM bucket WHERE parent_id = ?", parent));
+		db_column(db, "SELECT id FROM bucket WHERE parent_id = ?", parent);
 	g_autoptr(GArray) cells = cells_create();
 	int64_t end = db_value(db, "SELECT end FROM bucket WHERE id = ?", parent);
 
@@ -49,8 +49,8 @@ static int64_t make_parent(struct dictionary *dictionary, int64_t tier, int64_t 
 		 parent);
 	db_value(db,
 		 "INSERT INTO coverage SELECT ?1, event_id, sum(covered), sum(lost), sum(made_up) "
-		 "FROM bucket JOIN coverage ON bucket_id = id WHERE parent_id = ?1 GROUP BY "
-		 "event_id",
+		 "FROM bucket JOIN coverage ON bucket_id = id WHERE parent_id = ?1 "
+		 "GROUP BY event_id",
 		 parent);
 	copy_cells(dictionary, parent, tier);
 	return parent;
@@ -69,13 +69,11 @@ int rollup_run(struct dictionary *dictionary, int64_t now)
 		 */
 		g_autoptr(GArray) ends = db_column(
 			db,
-			db_query(db,
-				 "WITH due AS (SELECT id, start / ?2 AS span, marked FROM bucket "
-				 "WHERE parent_id IS NULL AND tier = ?1 - 1 AND start / ?2 != ?3 / "
-				 "?2) "
-				 "SELECT max(id) FROM due GROUP BY span UNION SELECT id FROM due "
-				 "WHERE marked AND ?4 ORDER BY 1",
-				 tier, width, now, tier < TIER_COUNT - 1));
+			"WITH due AS (SELECT id, start / ?2 AS span, marked FROM bucket "
+			"WHERE parent_id IS NULL AND tier = ?1 - 1 AND start / ?2 != ?3 / ?2) "
+			"SELECT max(id) FROM due GROUP BY span UNION SELECT id FROM due "
+			"WHERE marked AND ?4 ORDER BY 1",
+			tier, width, now, tier < TIER_COUNT - 1);
 
 		for (guint i = 0; i < ends->len; i++) {
 			make_parent(dictionary, tier, tier - 1, g_array_index(ends, int64_t, i));
@@ -108,12 +106,11 @@ bool rollup_early(struct dictionary *dictionary)
 static GArray *beyond_newest(struct db *db, int64_t tier, int64_t kept, bool only_parents)
 {
 	return db_column(db,
-			 db_query(db,
-				  "SELECT id FROM bucket WHERE tier = ?1 AND NOT (finest AND ?4) "
-				  "AND start / ?2 NOT IN "
-				  "(SELECT start / ?2 FROM bucket WHERE tier = ?1 GROUP BY 1 ORDER "
-				  "BY max(id) DESC LIMIT ?3)",
-				  tier, tiers[tier].width, kept, only_parents));
+			 "SELECT id FROM bucket WHERE tier = ?1 AND NOT (finest AND ?4) "
+			 "AND start / ?2 NOT IN "
+			 "(SELECT start / ?2 FROM bucket WHERE tier = ?1 GROUP BY 1 "
+			 "ORDER BY max(id) DESC LIMIT ?3)",
+			 tier, tiers[tier].width, kept, only_parents);
 }
 
 void rollup_expire(struct db *db)

@@ -443,8 +443,8 @@ int shrink_for_recording(struct db *db, int64_t room, const struct recording *re
 		return result;
 	return error_set(error, EFBIG,
 			 "it needs about %s, and --max-disk leaves it %s beside the history and "
-			 "other recordings: record "
-			 "for less time or at a lower --rate, or raise --max-disk",
+			 "other recordings: record for less time or at a lower --rate, or "
+			 "raise --max-disk",
 			 units_size(bytes).text, units_size(MAX(most, 0)).text);
 }
 
