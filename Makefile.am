@@ -51,6 +51,7 @@ include daemon/inspect/local.mk
 include daemon/inspect/code/local.mk
 include daemon/inspect/jit/local.mk
 include daemon/inspect/job/local.mk
+include daemon/inspect/machine/local.mk
 include daemon/inspect/symbols/local.mk
 include daemon/inspect/types/local.mk
 include daemon/inspect/unwind/local.mk

@@ -5,6 +5,7 @@
 #include "inspect/code/disassemble.h"
 #include "inspect/code/source_lines.h"
 #include "inspect/job/debug_info.h"
+#include "inspect/machine/decoder.h"
 #include "ipc/offset_list.h"
 #include "tables/elf_identity.h"
 
@@ -91,7 +92,7 @@ static int read_function(struct job *job, const struct elf_file *file, struct li
 {
 	g_autoptr(GArray) starts = NULL;
 	uint64_t offset, size, address;
-	int machine = listing_machine_of(file->header.e_machine);
+	int machine = machine_of_elf(file->header.e_machine);
 	struct wire code;
 
 	if (job_read_arguments(job, &offset, sizeof(offset)) < 0 ||

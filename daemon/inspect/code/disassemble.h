@@ -4,9 +4,6 @@
 #include "common/error.h"
 #include "tables/listing.h"
 
-/* The `enum machine` for an ELF e_machine, or -1. */
-int listing_machine_of(unsigned int elf_machine);
-
 /*
  * Adds `code` to an empty listing. `starts` holds offsets into it at which instructions are
  * known to start; they bring the decoder back into step after data or an unknown instruction.

@@ -6,6 +6,7 @@
 #include "common/containers.h"
 #include "inspect/code/disassemble.h"
 #include "inspect/jit/jit_formats.h"
+#include "inspect/machine/decoder.h"
 #include "inspect/symbols/demangle.h"
 #include "ipc/offset_list.h"
 #include "tables/jit_table.h"
@@ -316,10 +317,10 @@ int jit_listing_job(struct job *job)
 		return error_set(&job->error, ENOENT,
 				 "the last copy of its jitdump lacks this function, or holds two "
 				 "that are alike");
-	if (listing_machine_of(dump->machine) < 0)
+	if (machine_of_elf(dump->machine) < 0)
 		return error_set(&job->error, ENOTSUP, "its code is neither x86-64 nor arm64");
 	starts = offset_list_read(&job->arguments);
-	listing = listing_create(listing_machine_of(dump->machine), place.function);
+	listing = listing_create(machine_of_elf(dump->machine), place.function);
 	result = disassemble(listing, function->code, function->place.size, starts, &job->error);
 	if (result < 0)
 		return result;

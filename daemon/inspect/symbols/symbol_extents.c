@@ -2,10 +2,10 @@
  * Where a function ends, when its symbol does not say. The next symbol is no answer, since unnamed
  * code may lie between. So the end comes from its unwind record, or else from its own branches.
  */
-#include <capstone.h>
 #include <dwarf.h>
 #include <string.h>
 
+#include "inspect/machine/decoder.h"
 #include "inspect/symbols/symbol_list.h"
 
 #define MAX_WALK 65536
@@ -20,8 +20,7 @@ struct frames {
 };
 
 struct walker {
-	csh decoder;
-	cs_insn *instruction;
+	struct decoder decoder;
 	bool arm64;
 };
 
@@ -99,40 +98,30 @@ static uint64_t frames_size(const struct frames *frames, uint64_t address)
 		       : 0;
 }
 
-static void walker_close(struct walker *walker)
-{
-	if (!walker->instruction)
-		return;
-	cs_free(walker->instruction, 1);
-	cs_close(&walker->decoder);
-}
-
 /* Opened on first use: most files have no need of it. */
 static bool walker_open(struct walker *walker, const struct elf_file *file)
 {
-	int machine = file->header.e_machine;
-	cs_mode mode = machine == EM_X86_64 ? CS_MODE_64 : CS_MODE_32;
+	bool is_i386 = file->header.e_machine == EM_386;
+	int machine = is_i386 ? MACHINE_X86_64 : machine_of_elf(file->header.e_machine);
 
-	if (walker->instruction)
+	if (walker->decoder.instruction)
 		return true;
-	walker->arm64 = machine == EM_AARCH64;
-	if ((!walker->arm64 && machine != EM_X86_64 && machine != EM_386) ||
-	    cs_open(walker->arm64 ? CS_ARCH_ARM64 : CS_ARCH_X86, walker->arm64 ? CS_MODE_ARM : mode,
-		    &walker->decoder))
+	walker->arm64 = machine == MACHINE_ARM64;
+	if (machine < 0 || decoder_open(&walker->decoder, machine))
 		return false;
-	cs_option(walker->decoder, CS_OPT_DETAIL, CS_OPT_ON);
-	walker->instruction = cs_malloc(walker->decoder);
-	return walker->instruction;
+	if (is_i386)
+		cs_option(walker->decoder.capstone, CS_OPT_MODE, CS_MODE_32);
+	return true;
 }
 
 /* Where the current instruction jumps to; 0 if it does not, or does so through a register. */
 static uint64_t jump_target(const struct walker *walker)
 {
-	const cs_insn *instruction = walker->instruction;
+	const cs_insn *instruction = walker->decoder.instruction;
 	const cs_arm64 *arm64 = &instruction->detail->arm64;
 	const cs_x86 *x86 = &instruction->detail->x86;
 
-	if (!cs_insn_group(walker->decoder, instruction, CS_GRP_JUMP))
+	if (!cs_insn_group(walker->decoder.capstone, instruction, CS_GRP_JUMP))
 		return 0;
 	if (!walker->arm64)
 		return x86->op_count && x86->operands[0].type == X86_OP_IMM ? x86->operands[0].imm
@@ -145,11 +134,11 @@ static uint64_t jump_target(const struct walker *walker)
 
 static bool falls_through(const struct walker *walker)
 {
-	unsigned int id = walker->instruction->id;
+	unsigned int id = walker->decoder.instruction->id;
 
 	if (walker->arm64)
 		return id != ARM64_INS_RET && id != ARM64_INS_BR && id != ARM64_INS_BRK &&
-		       strcmp(walker->instruction->mnemonic, "b") != 0;
+		       strcmp(walker->decoder.instruction->mnemonic, "b") != 0;
 	return id != X86_INS_RET && id != X86_INS_JMP && id != X86_INS_HLT && id != X86_INS_UD2 &&
 	       id != X86_INS_INT3;
 }
@@ -164,8 +153,8 @@ static struct walk walk_code(struct walker *walker, const struct elf_file *file,
 
 	if (!walker_open(walker, file))
 		return (struct walk){ 0 };
-	while (left &&
-	       cs_disasm_iter(walker->decoder, &code.at, &left, &next, walker->instruction)) {
+	while (left && cs_disasm_iter(walker->decoder.capstone, &code.at, &left, &next,
+				      walker->decoder.instruction)) {
 		uint64_t target = jump_target(walker);
 
 		if (target < limit)
@@ -214,7 +203,7 @@ void symbols_measure(GArray *list, const struct elf_file *file)
 		}
 		covered = MAX(covered, symbol->address + symbol->size);
 	}
-	walker_close(&walker);
+	decoder_close(&walker.decoder);
 }
 
 static bool is_vdso(const struct elf_file *file)
@@ -257,5 +246,5 @@ void symbols_add_vdso_bodies(GArray *list, const struct elf_file *file)
 	for (guint i = 0; i < bodies->len; i++)
 		if (count_at(bodies, symbol_at(bodies, i)->address) == 1)
 			g_array_append_vals(list, symbol_at(bodies, i), 1);
-	walker_close(&walker);
+	decoder_close(&walker.decoder);
 }

@@ -3,43 +3,11 @@
 
 #include "inspect/types/op.h"
 
-enum {
-	FRAME_POINTER = 29,
-	LINK = 30,
-	STACK_POINTER = 31
-};
-
-static int number_of(arm64_reg reg)
-{
-	if (reg >= ARM64_REG_X0 && reg <= ARM64_REG_X28)
-		return (int)reg - ARM64_REG_X0;
-	if (reg >= ARM64_REG_W0 && reg <= ARM64_REG_W30)
-		return (int)reg - ARM64_REG_W0;
-	switch (reg) {
-	case ARM64_REG_X29:
-		return FRAME_POINTER;
-	case ARM64_REG_X30:
-		return LINK;
-	case ARM64_REG_SP:
-		return STACK_POINTER;
-	case ARM64_REG_INVALID:
-	case ARM64_REG_XZR:
-	case ARM64_REG_WZR:
-		return NO_REGISTER;
-	default:
-		return ANY_REGISTER;
-	}
-}
-
-static int register_in(const cs_arm64_op *operand)
-{
-	return operand->type == ARM64_OP_REG ? number_of(operand->reg) : ANY_REGISTER;
-}
-
 /* The bytes that a register operand holds. */
-static int width_of(csh decoder, const cs_arm64_op *operand)
+static int width_of(csh capstone, const cs_arm64_op *operand)
 {
-	const char *name = operand->type == ARM64_OP_REG ? cs_reg_name(decoder, operand->reg) : "b";
+	const char *name =
+		operand->type == ARM64_OP_REG ? cs_reg_name(capstone, operand->reg) : "b";
 
 	if (operand->reg == ARM64_REG_X29 || operand->reg == ARM64_REG_X30 ||
 	    operand->reg == ARM64_REG_SP)
@@ -78,10 +46,10 @@ static int64_t constant_in(const cs_arm64_op *operand)
 	return (int64_t)((uint64_t)operand->imm * scale_of(operand));
 }
 
-static int transfer_size(csh decoder, const cs_insn *instruction, int first, int count)
+static int transfer_size(csh capstone, const cs_insn *instruction, int first, int count)
 {
 	const char *name = instruction->mnemonic;
-	int width = width_of(decoder, &instruction->detail->arm64.operands[first]);
+	int width = width_of(capstone, &instruction->detail->arm64.operands[first]);
 
 	if (g_str_has_suffix(name, "sw"))
 		width = 4;
@@ -92,7 +60,7 @@ static int transfer_size(csh decoder, const cs_insn *instruction, int first, int
 	return width * count;
 }
 
-static void lift_transfer(csh decoder, const cs_insn *instruction, int at, struct op *op)
+static void lift_transfer(csh capstone, const cs_insn *instruction, int at, struct op *op)
 {
 	const cs_arm64 *arm = &instruction->detail->arm64;
 	const cs_arm64_op *memory = &arm->operands[at];
@@ -102,13 +70,13 @@ static void lift_transfer(csh decoder, const cs_insn *instruction, int at, struc
 
 	op->memory = MEMORY_AT_SUM;
 	op->writes = g_str_has_prefix(name, "st");
-	op->size = transfer_size(decoder, instruction, first, at - first);
+	op->size = transfer_size(capstone, instruction, first, at - first);
 	op_compute(op, op->writes ? OP_STORE : OP_LOAD,
-		   sum_of(number_of(memory->mem.base), number_of(memory->mem.index),
+		   sum_of(arm64_register(memory->mem.base), arm64_register(memory->mem.index),
 			  scale_of(memory), memory->mem.disp));
-	op->clobbers = first ? register_bit(register_in(&arm->operands[0])) : 0;
+	op->clobbers = first ? register_bit(arm64_operand_register(&arm->operands[0])) : 0;
 	for (int i = first; i < at && i - first < 2; i++) {
-		op->data[i - first] = register_in(&arm->operands[i]);
+		op->data[i - first] = arm64_operand_register(&arm->operands[i]);
 		if (!op->writes)
 			op->clobbers |= register_bit(op->data[i - first]);
 	}
@@ -138,7 +106,7 @@ static bool lift_control(const cs_insn *instruction, struct op *op)
 		break;
 	case ARM64_INS_TBZ:
 	case ARM64_INS_TBNZ:
-		op_mark_bits(op, BITS_READ, register_in(&arm->operands[0]),
+		op_mark_bits(op, BITS_READ, arm64_operand_register(&arm->operands[0]),
 			     1ULL << (arm->operands[1].imm & 63));
 		/* fall through */
 	case ARM64_INS_CBZ:
@@ -155,20 +123,21 @@ static bool lift_control(const cs_insn *instruction, struct op *op)
 	if (last->type == ARM64_OP_IMM)
 		op->target = last->imm;
 	else
-		op->sum.base = register_in(last);
+		op->sum.base = arm64_operand_register(last);
 	return true;
 }
 
 static void lift_add(const cs_arm64_op *operands, int sign, struct op *op)
 {
-	int base = register_in(&operands[1]);
+	int base = arm64_operand_register(&operands[1]);
 	int64_t scale = scale_of(&operands[2]);
 
 	if (operands[2].type == ARM64_OP_IMM)
 		op_compute(op, OP_SUM,
 			   sum_of(base, NO_REGISTER, 0, sign * constant_in(&operands[2])));
 	else if (scale)
-		op_compute(op, OP_SUM, sum_of(base, register_in(&operands[2]), sign * scale, 0));
+		op_compute(op, OP_SUM,
+			   sum_of(base, arm64_operand_register(&operands[2]), sign * scale, 0));
 	else
 		op_compute(op, OP_SUM, sum_of(base, ANY_REGISTER, 1, 0));
 }
@@ -179,7 +148,7 @@ static void lift_move(const cs_insn *instruction, struct op *op)
 	int64_t constant = constant_in(from);
 
 	if (from->type != ARM64_OP_IMM) {
-		op_compute(op, OP_SUM, sum_of(register_in(from), NO_REGISTER, 0, 0));
+		op_compute(op, OP_SUM, sum_of(arm64_operand_register(from), NO_REGISTER, 0, 0));
 		return;
 	}
 	if (!strcmp(instruction->mnemonic, "movn"))
@@ -201,7 +170,7 @@ static void lift_arithmetic(const cs_insn *instruction, struct op *op)
 	const cs_arm64 *arm = &instruction->detail->arm64;
 	const cs_arm64_op *operands = arm->operands;
 	const char *name = instruction->mnemonic;
-	int from = register_in(&operands[1]);
+	int from = arm64_operand_register(&operands[1]);
 	bool constant = arm->op_count > 2 && operands[2].type == ARM64_OP_IMM;
 	int64_t shifted = constant && operands[2].imm < 32 ? 1LL << (operands[2].imm & 31) : 0;
 
@@ -225,12 +194,13 @@ static void lift_arithmetic(const cs_insn *instruction, struct op *op)
 			   sum_of(op->data[0], NO_REGISTER, scale_of(&operands[1]),
 				  constant_in(&operands[1])));
 	} else if (IS(name, "mul", "smull", "umull", "madd", "smaddl", "umaddl")) {
-		int addend = arm->op_count == 4 ? register_in(&operands[3]) : NO_REGISTER;
+		int addend =
+			arm->op_count == 4 ? arm64_operand_register(&operands[3]) : NO_REGISTER;
 
 		op_compute(op, OP_PRODUCT, sum_of(addend, from, 1, 0));
-		op->data[1] = register_in(&operands[2]);
+		op->data[1] = arm64_operand_register(&operands[2]);
 	} else if (IS(name, "csel")) {
-		op_compute(op, OP_SELECT, sum_of(from, register_in(&operands[2]), 1, 0));
+		op_compute(op, OP_SELECT, sum_of(from, arm64_operand_register(&operands[2]), 1, 0));
 	}
 }
 
@@ -239,7 +209,8 @@ static void lift_bits(const cs_insn *instruction, struct op *op)
 	const cs_arm64 *arm = &instruction->detail->arm64;
 	const cs_arm64_op *operands = arm->operands;
 	const char *name = instruction->mnemonic;
-	int first = register_in(&operands[0]), second = register_in(&operands[1]);
+	int first = arm64_operand_register(&operands[0]),
+	    second = arm64_operand_register(&operands[1]);
 	uint64_t last = operands[arm->op_count - 1].imm;
 	uint64_t span = low_bits(last) << (operands[2].imm & 63);
 
@@ -261,7 +232,7 @@ static void lift_bits(const cs_insn *instruction, struct op *op)
 		op_mark_bits(op, BITS_CHANGE, first, low_bits(last));
 }
 
-static void lift(csh decoder, const cs_insn *instruction, struct op *op)
+static void lift(csh capstone, const cs_insn *instruction, struct op *op)
 {
 	const cs_arm64 *arm = &instruction->detail->arm64;
 	const char *name = instruction->mnemonic;
@@ -274,27 +245,26 @@ static void lift(csh decoder, const cs_insn *instruction, struct op *op)
 		return;
 	for (int i = 0; i < arm->op_count; i++) {
 		if (arm->operands[i].type == ARM64_OP_MEM) {
-			lift_transfer(decoder, instruction, i, op);
+			lift_transfer(capstone, instruction, i, op);
 			return;
 		}
 	}
 	lift_bits(instruction, op);
-	if (IS(name, "cmp", "cmn", "tst", "ccmp", "ccmn") || register_in(&arm->operands[0]) < 0)
+	if (IS(name, "cmp", "cmn", "tst", "ccmp", "ccmn") ||
+	    arm64_operand_register(&arm->operands[0]) < 0)
 		return;
-	op->data[0] = register_in(&arm->operands[0]);
+	op->data[0] = arm64_operand_register(&arm->operands[0]);
 	op->clobbers = register_bit(op->data[0]);
-	op->narrow = width_of(decoder, &arm->operands[0]) == 4 || g_str_has_suffix(name, "xtw");
+	op->narrow = width_of(capstone, &arm->operands[0]) == 4 || g_str_has_suffix(name, "xtw");
 	lift_arithmetic(instruction, op);
 }
 
 const struct lifter lifter_arm64 = {
-	.arch = CS_ARCH_ARM64,
-	.mode = CS_MODE_LITTLE_ENDIAN,
-	.stack_pointer = STACK_POINTER,
-	.frame_pointer = FRAME_POINTER,
+	.stack_pointer = ARM64_STACK_POINTER,
+	.frame_pointer = ARM64_FRAME_POINTER,
 	.register_count = REGISTER_COUNT,
 	.fixed_length = 4,
 	.arguments = { 0, 1, 2, 3, 4, 5 },
-	.call_clobbers = ((1U << 19) - 1) | 1U << LINK,
+	.call_clobbers = ((1U << 19) - 1) | 1U << ARM64_LINK,
 	.lift = lift,
 };

@@ -1,14 +1,7 @@
 /* One instruction of either architecture, reduced to what it does to addresses. */
 #pragma once
 
-#include <capstone.h>
-#include <stdbool.h>
-#include <stdint.h>
-
-/* General registers go by their DWARF numbers. */
-#define REGISTER_COUNT 32
-#define NO_REGISTER (-1) /* reads as zero */
-#define ANY_REGISTER (-2) /* reads as a value of which nothing is known */
+#include "inspect/machine/registers.h"
 
 /* base + index * scale + offset */
 struct sum {
@@ -81,8 +74,6 @@ struct op {
 };
 
 struct lifter {
-	cs_arch arch;
-	cs_mode mode;
 	int8_t stack_pointer;
 	int8_t frame_pointer;
 	int8_t register_count;
@@ -91,7 +82,7 @@ struct lifter {
 	int8_t arguments[6]; /* where the first integers and pointers are passed */
 	uint32_t call_clobbers;
 	/* Fills in an op that op_blank() made. */
-	void (*lift)(csh decoder, const cs_insn *instruction, struct op *op);
+	void (*lift)(csh capstone, const cs_insn *instruction, struct op *op);
 };
 
 extern const struct lifter lifter_x86_64;
@@ -130,11 +121,6 @@ static inline void op_mark_bits(struct op *op, enum bits_action action, int of, 
 static inline struct sum sum_masked(uint64_t mask)
 {
 	return sum_of(NO_REGISTER, ANY_REGISTER, (int64_t)(mask & -mask), 0);
-}
-
-static inline uint32_t register_bit(int number)
-{
-	return number >= 0 ? 1U << number : 0;
 }
 
 static inline uint64_t low_bits(uint64_t count)

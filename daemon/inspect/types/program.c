@@ -7,32 +7,27 @@
 
 struct program *program_create(const struct elf_file *file, Dwarf *dwarf)
 {
-	const struct lifter *lifter = file->header.e_machine == EM_X86_64    ? &lifter_x86_64
-				      : file->header.e_machine == EM_AARCH64 ? &lifter_arm64
-									     : NULL;
+	int machine = machine_of_elf(file->header.e_machine);
 	struct program *program;
-	csh decoder;
+	struct decoder decoder;
 
-	if (!lifter || file->header.e_ident[EI_CLASS] != ELFCLASS64 ||
-	    cs_open(lifter->arch, lifter->mode, &decoder))
+	if (machine < 0 || file->header.e_ident[EI_CLASS] != ELFCLASS64 ||
+	    decoder_open(&decoder, machine))
 		return NULL;
-	cs_option(decoder, CS_OPT_DETAIL, CS_OPT_ON);
 	program = g_new0(struct program, 1);
 	program->file = file;
-	program->lifter = lifter;
+	program->lifter = machine == MACHINE_X86_64 ? &lifter_x86_64 : &lifter_arm64;
 	program->dwarf = dwarf;
 	program->catalog = catalog_create(dwarf);
 	program->types = type_pool_create(program->catalog);
 	program->eh_frame = dwarf_getcfi_elf(file->elf);
 	program->decoder = decoder;
-	program->instruction = cs_malloc(decoder);
 	return program;
 }
 
 void program_destroy(struct program *program)
 {
-	cs_free(program->instruction, 1);
-	cs_close(&program->decoder);
+	decoder_close(&program->decoder);
 	g_clear_pointer(&program->relocated, g_hash_table_unref);
 	g_clear_pointer(&program->eh_frame, dwarf_cfi_end);
 	type_pool_destroy(program->types);
@@ -45,11 +40,11 @@ struct op program_decode(struct program *program, uint64_t address)
 	const struct lifter *lifter = program->lifter;
 	struct wire code = elf_file_bytes(program->file, address);
 	struct op op = op_blank(address, code.left ? lifter->fixed_length : 0);
+	const cs_insn *instruction = decoder_read(&program->decoder, code.at, code.left, address);
 
-	if (code.left && cs_disasm_iter(program->decoder, &code.at, &code.left, &address,
-					program->instruction)) {
-		op.length = program->instruction->size;
-		lifter->lift(program->decoder, program->instruction, &op);
+	if (instruction) {
+		op.length = instruction->size;
+		lifter->lift(program->decoder.capstone, instruction, &op);
 	} else {
 		op.memory = MEMORY_UNDECODED;
 		op.clobbers = ~register_bit(lifter->stack_pointer);

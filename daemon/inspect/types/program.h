@@ -13,8 +13,7 @@ struct program {
 	struct type_pool *types;
 	Dwarf_CFI *eh_frame;
 	GHashTable *relocated; /* a word's address to what the loader puts there; made at need */
-	csh decoder;
-	cs_insn *instruction;
+	struct decoder decoder;
 };
 
 /* Borrows both. NULL for an architecture that cannot be decoded. */

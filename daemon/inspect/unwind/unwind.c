@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "inspect/machine/decoder.h"
 #include "inspect/unwind/cfi_section.h"
 #include "inspect/unwind/go_frames.h"
 
@@ -62,12 +63,12 @@ int unwind_derive(const struct elf_file *file, GArray **table, struct error *err
 {
 	static const char *const plts[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
 	const GElf_Ehdr *header = &file->header;
+	int machine = machine_of_elf(header->e_machine);
 
 	if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB ||
-	    (header->e_machine != EM_X86_64 && header->e_machine != EM_AARCH64))
+	    machine < 0)
 		return error_set(error, ENOEXEC, "it is code for neither x86-64 nor arm64");
 
-	enum machine machine = header->e_machine == EM_X86_64 ? MACHINE_X86_64 : MACHINE_ARM64;
 	AUTO(unwind_builder) *builder = unwind_builder_create(file);
 	bool is_go = go_frames_read(builder, file, machine);
 

@@ -9,13 +9,7 @@ static bool is_narrow(unsigned int name)
 
 static uint8_t register_of(unsigned int name)
 {
-	if (is_narrow(name))
-		return name - ARM64_REG_W0;
-	if (name >= ARM64_REG_X0 && name <= ARM64_REG_X28)
-		return name - ARM64_REG_X0;
-	if (name == ARM64_REG_X29 || name == ARM64_REG_X30)
-		return name == ARM64_REG_X29 ? 29 : 30;
-	return name == ARM64_REG_SP ? ARM64_STACK_POINTER : RECIPE_NO_REGISTER;
+	return arm64_register(name) < 0 ? RECIPE_NO_REGISTER : arm64_register(name);
 }
 
 static uint8_t operand_register(const cs_arm64_op *operand)

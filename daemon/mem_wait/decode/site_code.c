@@ -8,8 +8,7 @@
 
 struct site_decoder {
 	enum machine machine;
-	csh capstone;
-	cs_insn *scratch;
+	struct decoder reader;
 	/* By position in the window, each decoded at most once. A size of 0 is not yet, -1 never.
 	 */
 	struct site_instruction decoded[SITE_WINDOW_SIZE];
@@ -18,23 +17,18 @@ struct site_decoder {
 struct site_decoder *site_decoder_create(enum machine machine)
 {
 	struct site_decoder *decoder = g_new0(struct site_decoder, 1);
-	bool x86 = machine == MACHINE_X86_64;
 
-	if (cs_open(x86 ? CS_ARCH_X86 : CS_ARCH_ARM64, x86 ? CS_MODE_64 : CS_MODE_ARM,
-		    &decoder->capstone) != CS_ERR_OK) {
+	if (decoder_open(&decoder->reader, machine)) {
 		g_free(decoder);
 		return NULL;
 	}
-	cs_option(decoder->capstone, CS_OPT_DETAIL, CS_OPT_ON);
 	decoder->machine = machine;
-	decoder->scratch = cs_malloc(decoder->capstone);
 	return decoder;
 }
 
 void site_decoder_destroy(struct site_decoder *decoder)
 {
-	cs_free(decoder->scratch, 1);
-	cs_close(&decoder->capstone);
+	decoder_close(&decoder->reader);
 	g_free(decoder);
 }
 
@@ -43,21 +37,22 @@ static void describe(struct site_decoder *decoder, const uint8_t *bytes, size_t 
 {
 	/* Targets come out relative to the site; the origin keeps them positive meanwhile. */
 	const uint64_t origin = UINT64_C(1) << 40;
-	uint64_t address = origin + out->start;
+	const cs_insn *instruction;
 	bool x86 = decoder->machine == MACHINE_X86_64;
 
 	if (x86 && site_describe_evex(bytes, size, out))
 		return;
-	if (!cs_disasm_iter(decoder->capstone, &bytes, &size, &address, decoder->scratch)) {
+	instruction = decoder_read(&decoder->reader, bytes, size, origin + out->start);
+	if (!instruction) {
 		out->size = !x86 && size >= 4 ? 4 : -1;
 		out->writes = UINT32_MAX;
 		return;
 	}
-	out->size = decoder->scratch->size;
+	out->size = instruction->size;
 	if (x86)
-		site_describe_x86(decoder->capstone, decoder->scratch, out);
+		site_describe_x86(decoder->reader.capstone, instruction, out);
 	else
-		site_describe_arm64(decoder->scratch, out);
+		site_describe_arm64(instruction, out);
 	out->target = (int64_t)((uint64_t)out->target - origin);
 }
 

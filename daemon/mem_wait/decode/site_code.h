@@ -4,11 +4,8 @@
  */
 #pragma once
 
-#include <capstone.h>
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "bpf/shared/recipe.h"
+#include "inspect/machine/registers.h"
 #include "mem_wait/recipe.h"
 
 enum site_flow {
@@ -70,10 +67,7 @@ struct site_code {
 	struct site_instruction at[SITE_WINDOW_SIZE];
 };
 
-static inline uint32_t register_bit(uint8_t reg)
-{
-	return reg < RECIPE_REGISTERS ? UINT32_C(1) << reg : 0;
-}
+_Static_assert(RECIPE_REGISTERS == REGISTER_COUNT, "register_bit() serves recipes too");
 
 static inline struct recipe_step step_by_constant(enum recipe_op op, int64_t constant)
 {
@@ -92,11 +86,11 @@ void site_decoder_destroy(struct site_decoder *decoder);
 bool site_decode(struct site_decoder *decoder, const struct site_window *window,
 		 struct site_code *code);
 
-/* Each machine's part. `out` arrives as an instruction that does nothing. */
+/* A recipe numbers registers by their places in struct pt_regs. On arm64, so does DWARF. */
 #define X86_FRAME_POINTER 4
 #define X86_STACK_POINTER 19
-#define ARM64_FRAME_POINTER 29
-#define ARM64_STACK_POINTER 31
+
+/* Each machine's part. `out` arrives as an instruction that does nothing. */
 void site_describe_x86(csh capstone, const cs_insn *instruction, struct site_instruction *out);
 bool site_describe_evex(const uint8_t *bytes, size_t size, struct site_instruction *out);
 void site_describe_arm64(const cs_insn *instruction, struct site_instruction *out);

@@ -2,33 +2,16 @@
 
 #include "mem_wait/decode/site_code.h"
 
-/* In the order of struct pt_regs, each with its narrower names. */
-static const x86_reg register_names[][5] = {
-	{ X86_REG_R15, X86_REG_R15D, X86_REG_R15W, X86_REG_R15B },
-	{ X86_REG_R14, X86_REG_R14D, X86_REG_R14W, X86_REG_R14B },
-	{ X86_REG_R13, X86_REG_R13D, X86_REG_R13W, X86_REG_R13B },
-	{ X86_REG_R12, X86_REG_R12D, X86_REG_R12W, X86_REG_R12B },
-	{ X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL },
-	{ X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH },
-	{ X86_REG_R11, X86_REG_R11D, X86_REG_R11W, X86_REG_R11B },
-	{ X86_REG_R10, X86_REG_R10D, X86_REG_R10W, X86_REG_R10B },
-	{ X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B },
-	{ X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B },
-	{ X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH },
-	{ X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH },
-	{ X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH },
-	{ X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL },
-	{ X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL },
-	[X86_STACK_POINTER] = { X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL },
+/* From DWARF's numbers to those of recipes. */
+static const uint8_t pt_regs_number[X86_REGISTER_COUNT] = {
+	10, 12, 11, 5, 13, 14, X86_FRAME_POINTER, X86_STACK_POINTER, 9, 8, 7, 6, 3, 2, 1, 0
 };
 
 static uint8_t register_of(unsigned int name)
 {
-	for (size_t reg = 0; name != X86_REG_INVALID && reg < G_N_ELEMENTS(register_names); reg++)
-		for (size_t i = 0; i < G_N_ELEMENTS(register_names[0]); i++)
-			if (register_names[reg][i] == name)
-				return reg;
-	return RECIPE_NO_REGISTER;
+	int number = x86_register(name);
+
+	return number < 0 ? RECIPE_NO_REGISTER : pt_regs_number[number];
 }
 
 static uint8_t operand_register(const cs_x86_op *operand)
@@ -56,8 +39,6 @@ static struct site_access access_of(const cs_x86_op *operand)
 static void describe_access(const cs_insn *instruction, struct site_instruction *out)
 {
 	const cs_x86 *x86 = &instruction->detail->x86;
-	uint8_t opcode = x86->opcode[0];
-	bool is_string = opcode >= 0xa4 && opcode <= 0xaf && opcode != 0xa8 && opcode != 0xa9;
 
 	for (int i = 0; i < x86->op_count; i++) {
 		struct site_access access;
@@ -71,8 +52,9 @@ static void describe_access(const cs_insn *instruction, struct site_instruction 
 		else
 			out->access = access;
 	}
-	out->access.repeats = is_string && (x86->prefix[0] == X86_PREFIX_REP ||
-					    x86->prefix[0] == X86_PREFIX_REPNE);
+	out->access.repeats =
+		x86_is_string_instruction(instruction) &&
+		(x86->prefix[0] == X86_PREFIX_REP || x86->prefix[0] == X86_PREFIX_REPNE);
 }
 
 static enum site_flow flow_of(csh capstone, const cs_insn *instruction)
@@ -95,20 +77,11 @@ static enum site_flow flow_of(csh capstone, const cs_insn *instruction)
 
 static uint32_t writes_of(csh capstone, const cs_insn *instruction)
 {
-	const cs_x86 *x86 = &instruction->detail->x86;
-	uint8_t read_count, written_count;
-	cs_regs read, written;
-	uint32_t writes = 0;
+	uint32_t written = x86_written_registers(capstone, instruction), writes = 0;
 
-	if (cs_regs_access(capstone, instruction, read, &read_count, written, &written_count))
-		return UINT32_MAX;
-	for (int i = 0; i < written_count; i++)
-		writes |= register_bit(register_of(written[i]));
-	/* Capstone 4's tables leave these out. */
-	if (instruction->id == X86_INS_CMPXCHG)
-		writes |= register_bit(register_of(X86_REG_RAX));
-	if (x86->op_count > 1 && instruction->id != X86_INS_BT)
-		writes |= register_bit(operand_register(&x86->operands[0]));
+	for (int number = 0; number < X86_REGISTER_COUNT; number++)
+		if (written & register_bit(number))
+			writes |= register_bit(pt_regs_number[number]);
 	return writes;
 }
 
@@ -237,7 +210,7 @@ void site_describe_x86(csh capstone, const cs_insn *instruction, struct site_ins
 		return;
 	}
 	out->is_test = instruction->id == X86_INS_CMP || instruction->id == X86_INS_TEST;
-	out->writes = out->is_test ? 0 : writes_of(capstone, instruction);
+	out->writes = writes_of(capstone, instruction);
 	describe_access(instruction, out);
 	describe_effect(instruction, out);
 	if (instruction->id == X86_INS_LEA)
@@ -256,70 +229,70 @@ static uint8_t encoded_register(unsigned int number)
 	return register_of(names[number]);
 }
 
-/* Reads the operand that starts at a ModRM byte, and returns its length. */
-static int read_evex_operand(const uint8_t *modrm, uint8_t extensions, struct site_access *access)
+/* Reads the operand that starts at a ModRM byte. */
+static void read_evex_operand(const uint8_t *modrm, uint8_t extensions, struct site_access *access)
 {
-	int mode = modrm[0] >> 6, base = modrm[0] & 7, length = 1;
+	int mode = modrm[0] >> 6, base = modrm[0] & 7;
+	const uint8_t *next = modrm + 1;
 	int32_t displacement;
 
 	access->base = access->index = RECIPE_NO_REGISTER;
 	if (mode == 3)
-		return length;
+		return;
 	if (base == 4) {
-		int index = (modrm[1] >> 3 & 7) | (extensions & 0x40 ? 0 : 8);
+		int index = (*next >> 3 & 7) | (extensions & 0x40 ? 0 : 8);
 
 		access->index = index == 4 ? RECIPE_NO_REGISTER : encoded_register(index);
-		access->shift = modrm[1] >> 6;
-		base = modrm[length++] & 7;
+		access->shift = *next >> 6;
+		base = *next++ & 7;
 	}
 	if (mode != 0 || base != 5)
 		access->base = encoded_register(base | (extensions & 0x20 ? 0 : 8));
 	access->present = register_bit(access->base) | register_bit(access->index);
 	if (mode == 1) {
 		/* Scaled by the operand's size, which is nearly always the vector's. */
-		access->displacement = (int8_t)modrm[length] * access->width;
-		return length + 1;
+		access->displacement = (int8_t)*next * access->width;
+	} else if (mode == 2 || base == 5) {
+		memcpy(&displacement, next, sizeof(displacement));
+		access->displacement = displacement;
 	}
-	if (mode == 0 && base != 5)
-		return length;
-	memcpy(&displacement, modrm + length, sizeof(displacement));
-	access->displacement = displacement;
-	return length + 4;
 }
 
-/*
- * Capstone 4 lacks much of AVX-512, which glibc's string functions are made of. Its encoding is
- * regular enough to give a length and a memory operand with no table of instructions.
- */
+/* AVX-512's instructions between mask registers, or those and general ones, have a VEX prefix. */
+static bool is_mask_instruction(const uint8_t *bytes, struct x86_vector vector)
+{
+	uint8_t opcode = vector.opcode;
+
+	return vector.length && vector.prefix_size < 4 && vector.map == 1 &&
+	       ((opcode >= 0x41 && opcode <= 0x4b) || (opcode >= 0x90 && opcode <= 0x99)) &&
+	       bytes[vector.prefix_size + 1] >= 0xc0;
+}
+
+/* Stands in for Capstone 4, which lacks much of the AVX-512 in glibc's string functions. */
 bool site_describe_evex(const uint8_t *bytes, size_t size, struct site_instruction *out)
 {
-	uint8_t padded[16] = { 0 }, map, opcode;
-	bool is_mask_op, has_immediate;
-	int length;
+	struct x86_vector vector = x86_vector_read(bytes, size);
 
-	memcpy(padded, bytes, MIN(size, sizeof(padded)));
-	/* Instructions on mask registers have a VEX prefix. */
-	length = padded[0] == 0xc5 ? 2 : padded[0] == 0xc4 ? 3 : 4;
-	map = padded[0] == 0xc5 ? 1 : padded[1] & 0x0f;
-	opcode = padded[length];
-	is_mask_op = length < 4 && map == 1 && padded[length + 1] >= 0xc0 &&
-		     ((opcode >= 0x41 && opcode <= 0x4b) || (opcode >= 0x90 && opcode <= 0x99));
-	if (is_mask_op && (size_t)length + 2 <= size) {
-		int result = (padded[length + 1] >> 3 & 7) | (padded[1] & 0x80 ? 0 : 8);
+	/* Bit 3 of a long prefix's second byte is reserved. */
+	if (!vector.map || vector.map > 3 || (vector.prefix_size > 2 && bytes[1] & 8))
+		return false;
+	if (is_mask_instruction(bytes, vector)) {
+		int result = (bytes[vector.prefix_size + 1] >> 3 & 7) | (bytes[1] & 0x80 ? 0 : 8);
 
-		out->writes = opcode == 0x93 ? register_bit(encoded_register(result)) : 0;
-		out->size = length + 2;
+		/* Only this kmov writes a general register. */
+		out->writes = vector.opcode == 0x93 ? register_bit(encoded_register(result)) : 0;
+		out->size = vector.length;
 		return true;
 	}
-	if (padded[0] != 0x62 || map < 1 || map > 3 || !(padded[2] & 4))
+	if (vector.prefix_size != 4 || !(bytes[2] & 4))
 		return false;
-	has_immediate = map == 3 || (map == 1 && ((opcode >= 0x70 && opcode <= 0x73) ||
-						  (opcode >= 0xc2 && opcode <= 0xc6)));
-	out->access.width = MIN(16 << (padded[3] >> 5 & 3), CACHE_LINE);
-	length = 5 + read_evex_operand(&padded[5], padded[1], &out->access) + has_immediate;
+	out->size = vector.length ?: -1;
+	if (!vector.length)
+		return true;
+	out->access.width = MIN(16 << (bytes[3] >> 5 & 3), CACHE_LINE);
+	read_evex_operand(&bytes[5], bytes[1], &out->access);
 	/* Gathers and scatters take their indexes from a vector. */
-	if (map == 2 && ((opcode & 0xfc) == 0x90 || (opcode & 0xfc) == 0xa0))
+	if (vector.map == 2 && ((vector.opcode & 0xfc) == 0x90 || (vector.opcode & 0xfc) == 0xa0))
 		out->access.present = false;
-	out->size = (size_t)length <= size ? length : -1;
 	return true;
 }

@@ -1,0 +1,4 @@
+libdaemon_a_SOURCES += \
+	%D%/decoder.c %D%/registers.c
+
+UNIT_TESTS += tests/unit/test_machine
