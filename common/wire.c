@@ -48,6 +48,14 @@ uint64_t wire_varint(struct wire *wire)
 	return 0;
 }
 
+uint64_t wire_up_to(struct wire *wire, uint64_t most)
+{
+	uint64_t number = wire_varint(wire);
+
+	wire->failed |= number > most;
+	return wire->failed ? 0 : number;
+}
+
 int64_t wire_signed(struct wire *wire)
 {
 	uint64_t zigzag = wire_varint(wire);

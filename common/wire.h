@@ -30,6 +30,8 @@ const void *wire_bytes(struct wire *wire, size_t size);
 /* Copies the next `size` bytes out; returns whether they were there. */
 bool wire_copy(struct wire *wire, void *out, size_t size);
 uint64_t wire_varint(struct wire *wire);
+/* A varint that must not be above `most`; 0 on failure. */
+uint64_t wire_up_to(struct wire *wire, uint64_t most);
 int64_t wire_signed(struct wire *wire);
 /* A NUL-terminated string in place; "" on failure. */
 const char *wire_string(struct wire *wire);

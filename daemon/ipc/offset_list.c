@@ -1,5 +1,6 @@
 #include "ipc/offset_list.h"
 
+#include "common/containers.h"
 #include "ipc/packet.h"
 
 #define LONGEST_VARINT 10
@@ -25,19 +26,14 @@ void offset_list_sort(GArray *offsets)
 	g_array_set_size(offsets, kept);
 }
 
+static bool is_below(const void *offsets, size_t index, uint64_t offset)
+{
+	return ((const uint64_t *)offsets)[index] < offset;
+}
+
 size_t offset_list_search(const GArray *offsets, uint64_t offset)
 {
-	size_t low = 0, high = offsets->len;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (g_array_index(offsets, uint64_t, middle) < offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return search_sorted(offsets->data, offsets->len, offset, is_below);
 }
 
 size_t offset_list_write(GByteArray *out, const uint64_t *offsets, size_t count)

@@ -53,7 +53,6 @@ void access_types_put(GByteArray *reply, const struct access_type *access)
 {
 	wire_put_varint(reply, access->outcome);
 	wire_put_varint(reply, access->size);
-	wire_put_varint(reply, access->writes);
 	wire_put_varint(reply, access->holder_count);
 	for (uint32_t i = 0; i < access->holder_count; i++) {
 		const struct access_holder *holder = &access->holders[i];
@@ -85,15 +84,13 @@ static bool read_holder(struct wire *wire, GArray *holders)
 
 static bool read_access(struct wire *wire, struct access_type *access, GArray *holders)
 {
-	uint64_t outcome = wire_varint(wire);
-	uint64_t size = wire_varint(wire);
-	bool writes = wire_varint(wire);
-	uint64_t count = wire_varint(wire);
+	uint64_t outcome = wire_up_to(wire, TYPING_COUNT - 1);
+	uint64_t size = wire_up_to(wire, MAX_ACCESS);
+	uint64_t count = wire_up_to(wire, ACCESS_MAX_HOLDERS);
 
-	if (outcome >= TYPING_COUNT || size > MAX_ACCESS || count > ACCESS_MAX_HOLDERS ||
-	    (outcome == TYPING_TYPED) != (count > 0))
+	if ((outcome == TYPING_TYPED) != (count > 0))
 		return false;
-	*access = (struct access_type){ outcome, size, writes, count, NULL };
+	*access = (struct access_type){ outcome, size, count, NULL };
 	while (count--)
 		if (!read_holder(wire, holders))
 			return false;

@@ -48,7 +48,6 @@ struct access_holder {
 struct access_type {
 	enum typing outcome;
 	uint32_t size; /* bytes touched */
-	bool writes;
 	uint32_t holder_count; /* at least 1 if it is typed, else 0 */
 	const struct access_holder *holders; /* outermost first */
 };

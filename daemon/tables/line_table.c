@@ -26,15 +26,6 @@ struct line_writer {
 	size_t count;
 };
 
-/* Reads a number that may be at most `limit`; 0 on failure. */
-static uint64_t read_up_to(struct wire *wire, uint64_t limit)
-{
-	uint64_t number = wire_varint(wire);
-
-	wire->failed |= number > limit;
-	return wire->failed ? 0 : number;
-}
-
 static int depth_of(const struct source_place *place)
 {
 	int depth = 0;
@@ -46,16 +37,16 @@ static int depth_of(const struct source_place *place)
 
 static void read_places(struct line_table *table, struct wire *wire)
 {
-	table->place_count = read_up_to(wire, wire->left / 4);
+	table->place_count = wire_up_to(wire, wire->left / 4);
 	table->places = g_new0(struct source_place, table->place_count + 1);
 	for (size_t i = 1; i <= table->place_count && !wire->failed; i++) {
 		struct source_place *place = &table->places[i];
 		size_t caller;
 
-		place->file = table->strings->pdata[read_up_to(wire, table->strings->len - 1)];
-		place->function = table->strings->pdata[read_up_to(wire, table->strings->len - 1)];
-		place->line = read_up_to(wire, INT32_MAX);
-		caller = read_up_to(wire, i - 1);
+		place->file = table->strings->pdata[wire_up_to(wire, table->strings->len - 1)];
+		place->function = table->strings->pdata[wire_up_to(wire, table->strings->len - 1)];
+		place->line = wire_up_to(wire, INT32_MAX);
+		caller = wire_up_to(wire, i - 1);
 		place->caller = caller ? &table->places[caller] : NULL;
 		wire->failed |= depth_of(place) > LINE_MAX_INLINE_DEPTH;
 	}
@@ -67,13 +58,13 @@ struct line_table *line_table_read(struct wire *wire)
 
 	table->strings = g_ptr_array_new_with_free_func(g_free);
 	g_ptr_array_add(table->strings, NULL);
-	for (size_t left = read_up_to(wire, wire->left / 2); left && !wire->failed; left--)
+	for (size_t left = wire_up_to(wire, wire->left / 2); left && !wire->failed; left--)
 		g_ptr_array_add(table->strings, g_strdup(wire_string(wire)));
 	read_places(table, wire);
-	table->count = read_up_to(wire, wire->left);
+	table->count = wire_up_to(wire, wire->left);
 	table->entries = g_new(uint32_t, table->count);
 	for (size_t i = 0; i < table->count; i++)
-		table->entries[i] = read_up_to(wire, table->place_count);
+		table->entries[i] = wire_up_to(wire, table->place_count);
 	return wire->failed ? NULL : g_steal_pointer(&table);
 }
 

@@ -1,5 +1,7 @@
 #include "tables/listing.h"
 
+#include "common/containers.h"
+
 #define MAX_TEXT 200
 
 struct listing *listing_create(enum machine machine, uint64_t address)
@@ -43,21 +45,16 @@ void listing_add(struct listing *listing, const struct instruction *instruction)
 	listing->instructions[listing->count++] = copy;
 }
 
+static bool starts_by(const void *instructions, size_t index, uint64_t byte)
+{
+	return ((const struct instruction *)instructions)[index].start <= byte;
+}
+
 int64_t listing_find(const struct listing *listing, int64_t byte)
 {
-	size_t low = 0, high = listing->count;
-
 	if (byte < 0 || byte >= listing_size(listing))
 		return -1;
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
-
-		if (listing->instructions[middle].start <= byte)
-			low = middle;
-		else
-			high = middle;
-	}
-	return low;
+	return (int64_t)search_sorted(listing->instructions, listing->count, byte, starts_by) - 1;
 }
 
 int64_t listing_jump(const struct listing *listing, const struct instruction *instruction)

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "common/containers.h"
 #include "common/wire.h"
 
 #define BLOCK_ENTRIES 64
@@ -117,27 +118,24 @@ static struct wire open_block(const struct symbol_table *table, size_t index,
 	return wire_over(table->bytes + block->position, table->size - block->position);
 }
 
+static bool starts_by(const void *blocks, size_t index, uint64_t offset)
+{
+	return ((const struct block *)blocks)[index].base <= offset;
+}
+
 int64_t symbol_table_find(const struct symbol_table *table, uint64_t offset)
 {
-	size_t low = 0, high = table->blocks->len;
+	size_t block = search_sorted(table->blocks->data, table->blocks->len, offset, starts_by);
 	struct symbol_entry entry;
 	struct wire wire;
 
-	if (!high)
+	if (!block)
 		return -1;
-	while (high - low > 1) {
-		size_t middle = (low + high) / 2;
-
-		if (g_array_index(table->blocks, struct block, middle).base <= offset)
-			low = middle;
-		else
-			high = middle;
-	}
-	wire = open_block(table, low, &entry);
+	wire = open_block(table, --block, &entry);
 	for (uint64_t i = 0, count = wire_varint(&wire); i < count && entry.offset <= offset; i++) {
 		read_extent(&wire, &entry);
 		if (offset - entry.offset < entry.size)
-			return (int64_t)(low * BLOCK_ENTRIES + i);
+			return (int64_t)(block * BLOCK_ENTRIES + i);
 	}
 	return -1;
 }

@@ -19,14 +19,6 @@ void type_layout_put(GByteArray *reply, const struct layout_member *member)
 		wire_put_varint(reply, numbers[i]);
 }
 
-static uint64_t read_up_to(struct wire *wire, uint64_t most)
-{
-	uint64_t number = wire_varint(wire);
-
-	wire->failed |= number > most;
-	return number;
-}
-
 static bool read_member(struct wire *wire, GArray *members)
 {
 	const struct layout_member *last =
@@ -36,13 +28,13 @@ static bool read_member(struct wire *wire, GArray *members)
 
 	member.name = wire_string(wire);
 	member.declaration = wire_string(wire);
-	member.offset = read_up_to(wire, last ? MAX_SIZE : 0);
-	member.size = read_up_to(wire, MAX_SIZE);
-	member.depth = read_up_to(wire, last ? MIN(last->depth + 1, LAYOUT_MAX_DEPTH) : 0);
-	member.alignment = read_up_to(wire, MAX_ALIGNMENT);
-	member.first_bit = read_up_to(wire, 7);
-	member.bit_count = read_up_to(wire, 128);
-	member.flags = read_up_to(wire, UINT8_MAX);
+	member.offset = wire_up_to(wire, last ? MAX_SIZE : 0);
+	member.size = wire_up_to(wire, MAX_SIZE);
+	member.depth = wire_up_to(wire, last ? MIN(last->depth + 1, LAYOUT_MAX_DEPTH) : 0);
+	member.alignment = wire_up_to(wire, MAX_ALIGNMENT);
+	member.first_bit = wire_up_to(wire, 7);
+	member.bit_count = wire_up_to(wire, 128);
+	member.flags = wire_up_to(wire, UINT8_MAX);
 	if (wire->failed || !member.alignment || (last && !member.depth))
 		return false;
 	g_array_append_val(members, member);

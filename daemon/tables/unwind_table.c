@@ -47,16 +47,6 @@ bool unwind_table_valid(const uint32_t *words, size_t count)
 	return !header.page_count || (pages[1] > pages[0] && words[pages[0]] <= UNWIND_INDEX_MASK);
 }
 
-struct unwind_rule unwind_table_rule(const uint32_t *words, uint64_t offset)
-{
-	struct unwind_rule rule = { .kind = UNWIND_NONE };
-	uint32_t index = unwind_find(words, UINT32_MAX, 0, offset);
-
-	if (index)
-		memcpy(&rule, words + index, sizeof(rule));
-	return rule;
-}
-
 /* x86 bases such a frame on the pointer; arm64 only saves it, next to the return address. */
 static bool has_frame_record(const struct unwind_rule *rule)
 {

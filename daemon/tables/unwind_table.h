@@ -14,8 +14,5 @@
 /* Whether every look-up in these words ends at a rule among them. */
 bool unwind_table_valid(const uint32_t *words, size_t count);
 
-/* The rule for a file offset, in a valid table. */
-struct unwind_rule unwind_table_rule(const uint32_t *words, uint64_t offset);
-
 /* Whether nearly all the frames of a valid table, for this machine, keep a frame pointer. */
 bool unwind_table_keeps_frame_pointers(const uint32_t *words);

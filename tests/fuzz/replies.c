@@ -106,7 +106,7 @@ static GByteArray *make_types(void)
 	const struct access_holder holder = { "struct node", "next", 7, 8, 8, true };
 	GByteArray *reply = g_byte_array_new();
 
-	access_types_put(reply, &(struct access_type){ TYPING_TYPED, 8, false, 1, &holder });
+	access_types_put(reply, &(struct access_type){ TYPING_TYPED, 8, 1, &holder });
 	return reply;
 }
 

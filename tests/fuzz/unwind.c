@@ -2,8 +2,8 @@
  */
 #include "inspect/unwind/unwind.h"
 
+#include "../unit/unwind_rule.h"
 #include "fuzz.h"
-#include "tables/unwind_table.h"
 
 #define CODE_START 0x1000
 #define CODE_SIZE 0x3000

@@ -120,7 +120,7 @@ TEST(a_cut_reply_about_sites_is_refused)
 	AUTO(access_types) *sites = NULL;
 
 	access_types_put(whole, &(struct access_type){ .outcome = TYPING_STACK });
-	access_types_put(whole, &(struct access_type){ TYPING_TYPED, 8, false, 1, &holder });
+	access_types_put(whole, &(struct access_type){ TYPING_TYPED, 8, 1, &holder });
 	for (guint count = 0; count < whole->len; count++)
 		assert_null(access_types_parse(first_bytes(whole, count), 2));
 	assert_null(access_types_parse(first_bytes(whole, whole->len), 1));

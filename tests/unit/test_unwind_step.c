@@ -10,7 +10,7 @@
 #include "bpf/shared/unwind.h"
 #include "inspect/unwind/unwind.h"
 #include "inspection.h"
-#include "tables/unwind_table.h"
+#include "unwind_rule.h"
 
 #define MAX_DEPTH 64
 

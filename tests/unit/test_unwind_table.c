@@ -6,7 +6,7 @@
 
 #include "inspect/unwind/unwind.h"
 #include "inspection.h"
-#include "tables/unwind_table.h"
+#include "unwind_rule.h"
 
 #define PROGRAM                                                                      \
 	"int puts(const char *); void use(void *p) { __asm__(\"\" :: \"r\"(p)); }\n" \

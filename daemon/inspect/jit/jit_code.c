@@ -253,24 +253,23 @@ static GArray *read_rows(const struct compiled *function)
 	return rows;
 }
 
+static bool starts_by(const void *rows, size_t index, uint64_t within)
+{
+	return ((const struct row *)rows)[index].within <= within;
+}
+
 static void write_line(struct line_writer *writer, struct compiled *function, uint64_t within)
 {
-	const struct row *row = NULL;
+	const struct row *row;
+	size_t after = 0;
 
 	if (function && !function->rows) {
 		function->script = script_in_name(function->name);
 		function->rows = read_rows(function);
 	}
-	for (size_t low = 0, high = function ? function->rows->len : 0; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (g_array_index(function->rows, struct row, middle).within <= within) {
-			row = &g_array_index(function->rows, struct row, middle);
-			low = middle + 1;
-		} else {
-			high = middle;
-		}
-	}
+	if (function)
+		after = search_sorted(function->rows->data, function->rows->len, within, starts_by);
+	row = after ? &g_array_index(function->rows, struct row, after - 1) : NULL;
 	if (row && row->file && *row->file && row->line)
 		line_writer_add(writer, line_writer_place(writer, row->file, row->line, NULL, 0));
 	else

@@ -5,6 +5,7 @@
 #include <dwarf.h>
 #include <string.h>
 
+#include "common/containers.h"
 #include "inspect/machine/decoder.h"
 #include "inspect/symbols/symbol_list.h"
 
@@ -62,20 +63,15 @@ static uint64_t frames_cell(const struct frames *frames, size_t row, size_t colu
 	return frames->base + distance;
 }
 
+static bool starts_below(const void *frames, size_t row, uint64_t address)
+{
+	return frames_cell(frames, row, 0) < address;
+}
+
 /* The first row that starts at or above `address`. */
 static size_t frames_search(const struct frames *frames, uint64_t address)
 {
-	size_t low = 0, high = frames->count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (frames_cell(frames, middle, 0) < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return search_sorted(frames, frames->count, address, starts_below);
 }
 
 /* The size of the function whose record starts exactly at `address`; 0 if none does. */

@@ -75,7 +75,6 @@ void site_finder_answer(struct site_finder *finder, uint64_t address, GByteArray
 
 	site.outcome = site_finder_find(finder, address, &op, &path);
 	site.size = op.size;
-	site.writes = op.writes;
 	for (int i = 0; site.outcome == TYPING_TYPED && i < path.depth; i++) {
 		GString *field = g_string_new("");
 

@@ -92,23 +92,21 @@ static int compare_spans(const void *a, const void *b)
 	return (left->start > right->start) - (left->start < right->start);
 }
 
+static bool starts_by(const void *spans, size_t index, uint64_t address)
+{
+	return ((const struct span *)spans)[index].start <= address;
+}
+
 static const struct span *spans_find(struct spans *spans, uint64_t address)
 {
-	guint low = 0, high = spans->all->len;
 	const struct span *span;
+	size_t after;
 
-	if (spans->sorted != high)
+	if (spans->sorted != spans->all->len)
 		g_array_sort(spans->all, compare_spans);
-	spans->sorted = high;
-	while (low < high) {
-		guint middle = low + (high - low) / 2;
-
-		if (g_array_index(spans->all, struct span, middle).start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	span = low ? &g_array_index(spans->all, struct span, low - 1) : NULL;
+	spans->sorted = spans->all->len;
+	after = search_sorted(spans->all->data, spans->all->len, address, starts_by);
+	span = after ? &g_array_index(spans->all, struct span, after - 1) : NULL;
 	return span && address < span->end ? span : NULL;
 }
 

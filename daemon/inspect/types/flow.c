@@ -233,19 +233,9 @@ void flow_destroy(struct flow *flow)
 	g_free(flow);
 }
 
-static int block_of(const struct routine *routine, int at)
+static bool ends_by(const void *blocks, size_t index, uint64_t at)
 {
-	int low = 0, high = routine->block_count - 1;
-
-	while (low < high) {
-		int middle = (low + high) / 2;
-
-		if (routine->blocks[middle].end <= at)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return ((const struct block *)blocks)[index].end <= (int)at;
 }
 
 enum typing flow_find_field(struct flow *flow, int at, struct field_path *path)
@@ -256,7 +246,8 @@ enum typing flow_find_field(struct flow *flow, int at, struct field_path *path)
 		[MEMORY_UNDECODED] = TYPING_UNDECODED,
 	};
 	const struct op *op = &flow->routine->ops[at];
-	int index = block_of(flow->routine, at);
+	int index =
+		(int)search_sorted(flow->routine->blocks, flow->routine->block_count, at, ends_by);
 	struct access access = { MAX(op->size, 1), op->kind == OP_STORE, 0 };
 	struct state state;
 	struct evidence evidence = evidence_at(flow, at, &state);

@@ -8,19 +8,14 @@
 #define MAX_OPS 200000
 #define MAX_NESTING 200
 
+static bool starts_below(const void *ops, size_t index, uint64_t address)
+{
+	return ((const struct op *)ops)[index].address < address;
+}
+
 int routine_seek(const struct routine *routine, uint64_t address)
 {
-	int low = 0, high = routine->op_count;
-
-	while (low < high) {
-		int middle = (low + high) / 2;
-
-		if (routine->ops[middle].address < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return (int)search_sorted(routine->ops, routine->op_count, address, starts_below);
 }
 
 int routine_find(const struct routine *routine, uint64_t address)
