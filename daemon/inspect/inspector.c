@@ -22,6 +22,12 @@
 /* Running and waiting; under the usual limit of 1,024 descriptors. */
 #define MAX_CONVERSATIONS 768
 
+static const struct job_kind kinds[] = {
+#define JOB(type, ...) [type] = { __VA_ARGS__ },
+#include "inspect/job/jobs.def"
+#undef JOB
+};
+
 struct conversation {
 	int socket;
 	const struct job_kind *kind;
@@ -183,7 +189,7 @@ static bool accept_conversation(struct inspector *inspector)
 	conversation->socket = fd_steal(&packet->fds[0]);
 	packet_close_fds(packet);
 	recv(conversation->socket, &type, sizeof(type), MSG_PEEK | MSG_DONTWAIT);
-	conversation->kind = job_kind_find(type);
+	conversation->kind = type < G_N_ELEMENTS(kinds) && kinds[type].run ? &kinds[type] : NULL;
 	conversation->deadline = INT64_MAX;
 	g_ptr_array_add(inspector->conversations, conversation);
 	if (!conversation->kind)

@@ -1,11 +1,9 @@
 /* Perf maps and jitdumps, through the inspector's jobs. The server can read whatever they reply. */
-#include "inspect/jit/jit.h"
-
 #include <elf.h>
 
 #include "fuzz.h"
-#include "inspect/jit/jit_code.h"
 #include "inspect/jit/jit_formats.h"
+#include "inspect/job/job.h"
 #include "ipc/envelope.h"
 #include "ipc/inspection.h"
 #include "tables/jit_table.h"

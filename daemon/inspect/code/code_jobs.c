@@ -1,5 +1,3 @@
-#include "inspect/code/code_jobs.h"
-
 #include <sys/stat.h>
 
 #include "inspect/code/disassemble.h"

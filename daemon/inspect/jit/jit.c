@@ -1,12 +1,11 @@
 /* Follows a JIT's file as it grows, and works out when each new part can have been written. */
-#include "inspect/jit/jit.h"
-
 #include <string.h>
 #include <sys/stat.h>
 
 #include "common/cleanup.h"
 #include "common/clock.h"
 #include "inspect/jit/jit_formats.h"
+#include "inspect/job/job.h"
 
 #define POLL_MS 50
 #define CHUNK_SIZE (256 << 10)

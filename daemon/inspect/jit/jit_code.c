@@ -1,11 +1,10 @@
-#include "inspect/jit/jit_code.h"
-
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "common/containers.h"
 #include "inspect/code/disassemble.h"
 #include "inspect/jit/jit_formats.h"
+#include "inspect/job/job.h"
 #include "inspect/machine/decoder.h"
 #include "inspect/symbols/demangle.h"
 #include "ipc/offset_list.h"

@@ -1,8 +1,7 @@
 /* Nothing is parsed here, so a file has no way to take this job over. */
-#include "inspect/job/copy_job.h"
-
 #include "common/cleanup.h"
 #include "common/clock.h"
+#include "inspect/job/job.h"
 #include "tables/file_copy.h"
 
 static int send_contents(struct job *job, int file, uint64_t size)

@@ -1,10 +1,8 @@
-#include "inspect/job/identity.h"
-
 #include <elfutils/libdwelf.h>
 #include <string.h>
 #include <zlib.h>
 
-#include "inspect/job/elf_file.h"
+#include "inspect/job/debug_info.h"
 
 static void hash_word(GChecksum *hash, uint64_t word)
 {
@@ -75,8 +73,7 @@ int identity_job(struct job *job)
 	if (link && !strchr(link, '/') && strlen(link) < sizeof(identity.debug_link))
 		g_strlcpy(identity.debug_link, link, sizeof(identity.debug_link));
 	identity.has_symtab = !!elf_file_section_of_type(file, SHT_SYMTAB, &header);
-	identity.has_dwarf = elf_file_section(file, ".debug_info", &header) ||
-			     elf_file_section(file, ".zdebug_info", &header);
+	identity.has_dwarf = debug_info_is_in(file);
 	set_digest(&identity, file);
 	return elf_file_reply(job, file, &identity, sizeof(identity));
 }

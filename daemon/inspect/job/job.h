@@ -2,7 +2,7 @@
  * What a job has to work with. It runs alone in a sandboxed process, where it can compute, read the
  * files that it was sent and reply; any other system call fails with EPERM.
  *
- * To add a job: name it in ipc/inspection.h, write its function, and add a line to job_table.c.
+ * To add a job: name it in ipc/inspection.h, write its function, and add a line to jobs.def.
  */
 #pragma once
 
@@ -33,8 +33,9 @@ struct job {
 	struct error error;
 };
 
-/* NULL if `type` is no enum inspect_job. */
-const struct job_kind *job_kind_find(uint32_t type);
+#define JOB(type, function, ...) int function(struct job *job);
+#include "inspect/job/jobs.def"
+#undef JOB
 
 /* Runs the job that waits in `conversation`, and sends the reason if it fails. */
 int job_run(const struct job_kind *kind, int conversation);

@@ -1,5 +1,3 @@
-#include "inspect/symbols/symbols.h"
-
 #include <lzma.h>
 #include <string.h>
 

@@ -1,5 +1,3 @@
-#include "inspect/types/jobs.h"
-
 #include "inspect/job/debug_info.h"
 #include "inspect/types/accesses.h"
 #include "inspect/types/layout.h"

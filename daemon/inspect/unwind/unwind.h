@@ -4,6 +4,3 @@
 
 /* The file's unwind table, as an array of uint32_t that the caller frees. */
 int unwind_derive(const struct elf_file *file, GArray **table, struct error *error);
-
-/* INSPECT_UNWIND: see tables/unwind_table.h. */
-int unwind_job(struct job *job);

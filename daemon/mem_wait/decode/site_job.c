@@ -1,6 +1,5 @@
-#include "mem_wait/decode/site_job.h"
-
 #include "common/cleanup.h"
+#include "inspect/job/job.h"
 #include "mem_wait/decode/site_recipe.h"
 
 DEFINE_AUTO(site_decoder, site_decoder_destroy)
