@@ -1,7 +1,7 @@
 /* Weighs what DWARF says of the registers at one instruction against what flowed into them. */
 #pragma once
 
-#include "inspect/types/state.h"
+#include "inspect/types/value.h"
 #include "inspect/types/variables.h"
 
 struct evidence {

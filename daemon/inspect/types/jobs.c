@@ -1,7 +1,197 @@
+/* The jobs that tell what instructions touch, and how a record is laid out. */
+
+#include <dwarf.h>
+
 #include "inspect/job/debug_info.h"
-#include "inspect/types/accesses.h"
-#include "inspect/types/layout.h"
+#include "inspect/types/flow.h"
+#include "inspect/types/spelling.h"
 #include "ipc/offset_list.h"
+#include "tables/type_layout.h"
+
+/* Answers for one instruction after another, keeping the last function's analysis. */
+struct finder {
+	struct program *program;
+	void *function; /* the DIE that the rest is about */
+	struct routine *routine;
+	struct flow *flow; /* NULL if only the variables at each instruction can be trusted */
+};
+
+static void finder_clear(struct finder *finder)
+{
+	g_clear_pointer(&finder->flow, flow_destroy);
+	g_clear_pointer(&finder->routine, routine_destroy);
+	finder->function = NULL;
+}
+
+static enum typing find_alone(struct program *program, Dwarf_Die *function, uint64_t address,
+			      struct field_path *path)
+{
+	AUTO(routine) *routine = routine_create_single(program, function, address);
+	AUTO(flow) *flow = flow_create(program, routine);
+
+	return flow_find_field(flow, 0, path);
+}
+
+/* Gives the outcome, and fills in `op`, and `path` if it is typed. */
+static enum typing finder_find(struct finder *finder, uint64_t address, struct op *op,
+			       struct field_path *path)
+{
+	struct program *program = finder->program;
+	Dwarf_Die function;
+	int at;
+
+	*op = program_decode(program, address);
+	if (!catalog_find_function(program->catalog, address, &function))
+		return TYPING_NO_DEBUG_INFO;
+	if (function.addr != finder->function) {
+		finder_clear(finder);
+		finder->function = function.addr;
+		finder->routine = routine_create(program, &function);
+		finder->flow = finder->routine ? flow_create(program, finder->routine) : NULL;
+	}
+	if (!finder->flow)
+		return find_alone(program, &function, address, path);
+	at = routine_find(finder->routine, address);
+	return at == NO_INDEX ? TYPING_UNDECODED : flow_find_field(finder->flow, at, path);
+}
+
+/* Bases and nameless members add nothing to a path, just as in the source. */
+static struct access_holder holder_from(const struct field_path *path, int first, GString *field)
+{
+	const struct step *top = &path->steps[first];
+	struct access_holder holder = { .type = top->record->name,
+					.fingerprint = top->record->fingerprint,
+					.access_offset = top->offset,
+					.is_record = true };
+	uint64_t offset = 0;
+
+	for (const struct step *step = top; step < path->steps + path->depth && step->member;
+	     step++) {
+		offset += step->member->offset;
+		if (!step->member->name)
+			continue;
+		g_string_append_printf(field, "%s%s", field->len ? "." : "", step->member->name);
+		holder.field_offset = offset;
+	}
+	holder.field = field->str;
+	return holder;
+}
+
+static void free_string(void *string)
+{
+	g_string_free(string, true);
+}
+
+static void finder_answer(struct finder *finder, uint64_t address, GByteArray *reply)
+{
+	g_autoptr(GPtrArray) fields = g_ptr_array_new_with_free_func(free_string);
+	struct access_holder holders[ACCESS_MAX_HOLDERS];
+	struct access_type access = { .holders = holders };
+	struct field_path path = { 0 };
+	struct op op;
+
+	access.outcome = finder_find(finder, address, &op, &path);
+	access.size = op.size;
+	for (int i = 0; access.outcome == TYPING_TYPED && i < path.depth; i++) {
+		GString *field = g_string_new("");
+
+		g_ptr_array_add(fields, field);
+		holders[access.holder_count++] = holder_from(&path, i, field);
+	}
+	if (access.outcome == TYPING_TYPED && path.leaf && !path.depth)
+		holders[access.holder_count++] =
+			(struct access_holder){ .type = path.leaf->name, .field = "" };
+	access_types_put(reply, &access);
+}
+
+struct lister {
+	struct program *program;
+	GByteArray *reply;
+	size_t room; /* for members below the first level, which is always listed */
+};
+
+/* `name` may be a typedef's. `fingerprint` picks among definitions, unless it is 0. */
+static struct type *layout_find(struct program *program, const char *name, uint64_t fingerprint)
+{
+	const GArray *dies = catalog_find_types(program->catalog, type_name_bare(name));
+	bool has_keyword = type_name_bare(name) != name;
+
+	for (guint i = 0; dies && i < dies->len; i++) {
+		Dwarf_Die die = g_array_index(dies, Dwarf_Die, i);
+		struct type *type = type_from(program->types, &die);
+
+		if (type_is_record(type) && (!has_keyword || die_is_record(&die)) &&
+		    (!fingerprint || type->fingerprint == fingerprint))
+			return type;
+	}
+	return NULL;
+}
+
+static const struct type *innermost_element(const struct type *type)
+{
+	return type->kind == TYPE_ARRAY ? innermost_element(type->element) : type;
+}
+
+static uint32_t flags_of(const struct type *type)
+{
+	return (innermost_element(type)->kind == TYPE_UNION ? LAYOUT_UNION : 0) |
+	       (type->kind == TYPE_ARRAY ? LAYOUT_ARRAY : 0) |
+	       (type->has_virtual_base ? LAYOUT_VIRTUAL_BASE : 0);
+}
+
+static void put_member(struct lister *lister, const struct member *member, bool last,
+		       uint64_t start, uint32_t depth)
+{
+	Dwarf_Die die = member->die, declared;
+	const char *name = member->name ? member->name : "";
+	g_autofree char *declaration = spell_declaration(
+		lister->program->catalog,
+		die_reference(&die, DW_AT_type, &declared) ? &declared : NULL, name);
+	bool fixed = member->is_base || dwarf_hasattr(&die, DW_AT_artificial) ||
+		     (last && member->type->open_ended);
+
+	type_layout_put(lister->reply, &(struct layout_member){
+					       .name = name,
+					       .declaration = declaration,
+					       .offset = start + member->offset,
+					       .size = member->size,
+					       .depth = depth,
+					       .alignment = member->alignment,
+					       .first_bit = member->first_bit,
+					       .bit_count = member->bit_count,
+					       .flags = flags_of(member->type) |
+							(member->is_base ? LAYOUT_BASE : 0) |
+							(fixed ? LAYOUT_FIXED : 0),
+				       });
+}
+
+static void put_members(struct lister *lister, const struct type *record, uint64_t start,
+			uint32_t depth)
+{
+	for (size_t i = 0; i < record->member_count; i++) {
+		const struct member *member = &record->members[i];
+		const struct type *inner = innermost_element(member->type);
+
+		put_member(lister, member, i + 1 == record->member_count, start, depth);
+		if (depth < LAYOUT_MAX_DEPTH && inner->member_count <= lister->room) {
+			lister->room -= inner->member_count;
+			put_members(lister, inner, start + member->offset, depth + 1);
+		}
+	}
+}
+
+static void layout_write(struct program *program, const struct type *type, GByteArray *reply)
+{
+	struct lister lister = { program, reply, LAYOUT_MAX_MEMBERS / 2 };
+
+	wire_put_varint(reply, type->fingerprint);
+	type_layout_put(reply, &(struct layout_member){ .name = "",
+							.declaration = type->name,
+							.size = type->size,
+							.alignment = type->alignment,
+							.flags = flags_of(type) });
+	put_members(&lister, type, 0, 1);
+}
 
 int types_job(struct job *job)
 {
@@ -10,7 +200,7 @@ int types_job(struct job *job)
 	AUTO(elf_file) *file = NULL;
 	AUTO(debug_info) *debug = NULL;
 	AUTO(program) *program = NULL;
-	struct site_finder finder = { 0 };
+	struct finder finder = { 0 };
 	int result = elf_file_open(job, &file);
 
 	if (result < 0)
@@ -25,28 +215,28 @@ int types_job(struct job *job)
 
 		if (program &&
 		    elf_file_address(file, g_array_index(offsets, uint64_t, i), &address))
-			site_finder_answer(&finder, address, reply);
+			finder_answer(&finder, address, reply);
 		else
 			access_types_put(reply, &unknown);
 	}
-	site_finder_clear(&finder);
+	finder_clear(&finder);
 	return elf_file_reply(job, file, reply->data, reply->len);
 }
 
-static struct type *find_by_site(struct program *program, uint64_t offset, uint64_t fingerprint)
+static struct type *find_by_access(struct program *program, uint64_t offset, uint64_t fingerprint)
 {
-	struct site_finder finder = { .program = program };
+	struct finder finder = { .program = program };
 	struct type *found = NULL;
 	struct field_path path;
 	uint64_t address;
 	struct op op;
 
 	if (offset && elf_file_address(program->file, offset, &address) &&
-	    site_finder_find(&finder, address, &op, &path) == TYPING_TYPED)
+	    finder_find(&finder, address, &op, &path) == TYPING_TYPED)
 		for (int i = 0; i < path.depth; i++)
 			if (path.steps[i].record->fingerprint == fingerprint)
 				found = path.steps[i].record;
-	site_finder_clear(&finder);
+	finder_clear(&finder);
 	return found;
 }
 
@@ -67,7 +257,7 @@ int layout_job(struct job *job)
 	debug = debug_info_open(job, file);
 	program = debug ? program_create(file, debug->dwarf) : NULL;
 	if (program)
-		type = find_by_site(program, offset, fingerprint)
+		type = find_by_access(program, offset, fingerprint)
 			       ?: layout_find(program, name, fingerprint);
 	if (type)
 		layout_write(program, type, reply);

@@ -24,16 +24,6 @@ struct place {
 	int64_t limit;
 };
 
-/* Whether `member` has anything but padding at `offset` in `record`; and the first that has. */
-bool record_member_covers(const struct type *record, const struct member *member, int64_t offset);
-const struct member *record_member_at(const struct type *record, int64_t offset);
-
-/* Brings the offset inside the type; false unless the pointer is known to reach that far. */
-bool place_settle(struct place *place);
-/* From an array to its element, unless the index may be another array's. */
-enum typing place_enter_element(struct place *place);
-struct place place_inside(const struct place *place, const struct member *member);
-
 /* Adds an unknown multiple of `stride`. */
 void place_add_stride(struct place *place, int64_t stride);
 /* Whether `outer` says all that `inner` does: the same address, in the same or a larger type. */
@@ -51,3 +41,26 @@ static inline int64_t common_stride(int64_t a, int64_t b)
 	}
 	return ABS(a);
 }
+
+struct access {
+	int64_t size;
+	bool stores; /* and does not read, so the compiler cannot have narrowed it */
+	uint64_t bits; /* those that matter to it, from its first byte up; 0 if unknown */
+};
+
+struct step {
+	struct type *record;
+	int64_t offset; /* of the access in `record`, with every array index 0 */
+	const struct member *member; /* NULL if it could be any of several */
+};
+
+struct field_path {
+	struct step steps[ACCESS_MAX_HOLDERS]; /* outermost first */
+	int depth;
+	struct type *leaf; /* the scalar or pointer touched, if that is certain */
+	bool whole; /* the access is of exactly the leaf */
+};
+
+/* Which field an access at `place` touches. */
+enum typing place_find_field(struct place place, const struct access *access,
+			     struct field_path *path);

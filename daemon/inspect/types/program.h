@@ -2,8 +2,8 @@
 #pragma once
 
 #include "inspect/job/elf_file.h"
-#include "inspect/types/field_path.h"
 #include "inspect/types/op.h"
+#include "inspect/types/place.h"
 
 struct program {
 	const struct elf_file *file;

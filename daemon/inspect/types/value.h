@@ -1,8 +1,9 @@
-/* What is known of a register or a stack slot: offset + k * stride, from one of four origins. */
+/* What is known of the registers and the stack frame at one point in a function. */
 #pragma once
 
 #include "inspect/types/program.h"
 
+/* A value is offset + k * stride, for some unknown k, from one of these origins. */
 enum value_kind {
 	VALUE_NUMBER, /* from zero. With a stride of 1 it may be anything, even a pointer */
 	VALUE_STATIC, /* from the object's base */
@@ -54,3 +55,32 @@ struct value value_scale(struct value value, int64_t factor);
 /* True of both. `around`: `b` comes around a loop to where `a` is. */
 struct value value_join(struct program *program, struct value a, struct value b, bool around);
 bool value_equal(const struct value *a, const struct value *b);
+
+#define MAX_SLOTS 48
+
+struct slot {
+	int64_t offset; /* of eight bytes, from the frame's address */
+	struct value value;
+};
+
+struct state {
+	struct value registers[REGISTER_COUNT];
+	struct slot slots[MAX_SLOTS];
+	int slot_count;
+	int64_t exposed; /* other code may have the address of any slot from here up */
+};
+
+void state_init(struct state *state);
+
+struct value state_register(const struct state *state, int reg);
+struct value state_sum(struct program *program, const struct state *state, const struct sum *sum);
+
+struct value state_slot(const struct state *state, int64_t offset);
+/* Forgets the slots that overlap [start, end). */
+void state_forget(struct state *state, int64_t start, int64_t end);
+void state_spill(struct state *state, int64_t offset, struct value value);
+
+/* Leaves in `state` what is true of both. */
+void state_join(struct program *program, struct state *state, const struct state *other,
+		bool around);
+bool state_equal(const struct state *a, const struct state *b);
