@@ -183,7 +183,7 @@ static void name_stubs(const struct plt *plt, Elf_Scn *section, const GElf_Shdr 
 	}
 }
 
-void symbols_add_plt(GArray *list, const struct elf_file *file)
+bool symbols_add_plt(GArray *list, const struct elf_file *file)
 {
 	static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
 	g_autoptr(GHashTable) stubs = id_table_create(g_free);
@@ -199,4 +199,5 @@ void symbols_add_plt(GArray *list, const struct elf_file *file)
 		if ((header.sh_type == SHT_RELA || header.sh_type == SHT_REL) &&
 		    header.sh_flags & SHF_ALLOC)
 			name_stubs(&plt, section, &header, list);
+	return g_hash_table_size(stubs);
 }

@@ -18,22 +18,20 @@ static inline struct symbol *symbol_at(const GArray *list, size_t index)
 	return &g_array_index(list, struct symbol, index);
 }
 
-/* elf_symbols.c: these add what they find in code, and return whether `file` has such a table. */
+/* Sources of names, which symbols.c lists. Each returns whether `file` has such a table. */
 bool symbols_add_symtab(GArray *list, const struct elf_file *file);
 bool symbols_add_dynamic(GArray *list, const struct elf_file *file);
-/* The value of an entry of the dynamic segment; 0 if there is none. */
+bool symbols_add_plt(GArray *list, const struct elf_file *file);
+
+/* elf_symbols.c: the value of an entry of the dynamic segment; 0 if there is none. */
 uint64_t elf_dynamic_value(const struct elf_file *file, int64_t tag);
 
 /* symbol_aliases.c: sorts by address, widest first, and keeps the best name for each extent. */
 void symbols_sort(GArray *list);
-
-/* plt.c: adds the stubs. The aliases must still be there, to name ifuncs by. */
-void symbols_add_plt(GArray *list, const struct elf_file *file);
+/* Negative if `a` is the better name for code that has both. */
+int symbol_compare_names(const struct symbol *a, const struct symbol *b);
 
 /* symbol_extents.c: in a sorted list, gives a size to each symbol whose code shows one. */
 void symbols_measure(GArray *list, const struct elf_file *file);
 /* Adds the unnamed functions that the vDSO's entry points do nothing but jump to. */
 void symbols_add_vdso_bodies(GArray *list, const struct elf_file *file);
-
-/* symbol_aliases.c: negative if `a` is the better name for code that has both. */
-int symbol_compare_names(const struct symbol *a, const struct symbol *b);

@@ -126,6 +126,46 @@ static bool add_go_functions(GArray *list, const struct elf_file *file)
 	return true;
 }
 
+enum source_file {
+	FILE_ITSELF,
+	FILE_MINI_DEBUG,
+	FILE_DEBUG,
+	FILE_COUNT,
+};
+
+/* Every source of names, in the order in which they are read. */
+static const struct name_source {
+	/* Adds to `list`, and returns whether `file` has this source. */
+	bool (*add)(GArray *list, const struct elf_file *file);
+	enum source_file file;
+	enum symbol_origin origin;
+	bool is_fallback; /* read only if no earlier source had as full an origin */
+} sources[] = {
+	{ symbols_add_dynamic, FILE_ITSELF, SYMBOLS_DYNAMIC, false },
+	{ symbols_add_symtab, FILE_MINI_DEBUG, SYMBOLS_MINI_DEBUG, false },
+	{ symbols_add_symtab, FILE_ITSELF, SYMBOLS_SYMTAB, false },
+	{ symbols_add_symtab, FILE_DEBUG, SYMBOLS_DEBUG_FILE, false },
+	{ add_go_functions, FILE_ITSELF, SYMBOLS_SYMTAB, true },
+	/* Last, since it names ifuncs by what the others found. */
+	{ symbols_add_plt, FILE_ITSELF, SYMBOLS_NONE, false },
+};
+
+/* A file that the object lacks is NULL. Returns the fullest origin. */
+static enum symbol_origin read_sources(GArray *list, struct elf_file *const files[FILE_COUNT])
+{
+	enum symbol_origin origin = SYMBOLS_NONE;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
+		const struct name_source *source = &sources[i];
+
+		if (!files[source->file] || (source->is_fallback && origin >= source->origin))
+			continue;
+		if (source->add(list, files[source->file]))
+			origin = MAX(origin, source->origin);
+	}
+	return origin;
+}
+
 /* Changes addresses to offsets, and drops what has no size or is not in the file. */
 static void place_in_file(GArray *list, const struct elf_file *file)
 {
@@ -197,24 +237,14 @@ int symbols_job(struct job *job)
 	AUTO(elf_file) *file = NULL;
 	AUTO(elf_file) *debug = NULL;
 	AUTO(elf_file) *mini = NULL;
-	enum symbol_origin origin = SYMBOLS_NONE;
 	int result = elf_file_open(job, &file);
+	enum symbol_origin origin;
 
 	if (result < 0)
 		return result;
 	debug = elf_file_open_debug(job, file);
 	mini = open_mini_debug(file, mini_image);
-	if (symbols_add_dynamic(list, file))
-		origin = SYMBOLS_DYNAMIC;
-	if (mini && symbols_add_symtab(list, mini))
-		origin = SYMBOLS_MINI_DEBUG;
-	if (symbols_add_symtab(list, file))
-		origin = SYMBOLS_SYMTAB;
-	if (debug && symbols_add_symtab(list, debug))
-		origin = SYMBOLS_DEBUG_FILE;
-	if (origin < SYMBOLS_SYMTAB && add_go_functions(list, file))
-		origin = SYMBOLS_SYMTAB;
-	symbols_add_plt(list, file);
+	origin = read_sources(list, (struct elf_file *[]){ file, mini, debug });
 	symbols_sort(list);
 	symbols_measure(list, file);
 	symbols_add_vdso_bodies(list, file);

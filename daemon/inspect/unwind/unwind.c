@@ -5,7 +5,6 @@
 #include "inspect/machine/decoder.h"
 #include "inspect/symbols/go_table.h"
 #include "inspect/unwind/cfi_section.h"
-#include "inspect/unwind/unwind_builder.h"
 
 #define X86_ENDBR "\xf3\x0f\x1e\xfa"
 #define X86_JUMP "\xff\x25"
@@ -56,14 +55,18 @@ static void add_depths(struct unwind_builder *builder, enum machine machine, str
 	unwind_builder_rule(builder, address, &(struct unwind_rule){ .kind = UNWIND_NONE });
 }
 
-static bool go_frames_read(struct unwind_builder *builder, const struct elf_file *file,
-			   enum machine machine)
+/*
+ * The table that the runtime of Go 1.18 and later unwinds by. Unlike .debug_frame it survives
+ * stripping, and says which functions are outermost and which change stacks.
+ */
+static void read_go_table(struct unwind_builder *builder, const struct elf_file *file,
+			  enum machine machine)
 {
 	struct go_function function;
 	struct go_table table;
 
 	if (!go_table_open(&table, file))
-		return false;
+		return;
 	for (uint64_t i = 0; go_table_get(&table, i, &function); i++) {
 		/* C code has no depths, but may have DWARF. */
 		if (!wire_more(&function.depths) ||
@@ -80,7 +83,6 @@ static bool go_frames_read(struct unwind_builder *builder, const struct elf_file
 			add_depths(builder, machine, function.depths, function.start, function.end);
 		}
 	}
-	return true;
 }
 
 static bool has_code(struct wire bytes, size_t at, const char *code)
@@ -130,9 +132,35 @@ static void add_plt(struct unwind_builder *builder, const struct elf_file *file,
 	unwind_builder_rule(builder, section.sh_addr + header_size, &stub);
 }
 
+static void read_plts(struct unwind_builder *builder, const struct elf_file *file,
+		      enum machine machine)
+{
+	static const char *const names[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+		add_plt(builder, file, machine, names[i]);
+}
+
+/* Go's own table says all that its .debug_frame does. */
+static void read_debug_frame_unless_go(struct unwind_builder *builder, const struct elf_file *file,
+				       enum machine machine)
+{
+	struct go_table table;
+
+	if (!go_table_open(&table, file))
+		cfi_read_debug_frame(builder, file, machine);
+}
+
+/* Every source of rules. Where two describe the same function, the earlier is used. */
+static void (*const sources[])(struct unwind_builder *, const struct elf_file *, enum machine) = {
+	read_go_table,
+	cfi_read_eh_frame,
+	read_debug_frame_unless_go,
+	read_plts,
+};
+
 int unwind_derive(const struct elf_file *file, GArray **table, struct error *error)
 {
-	static const char *const plts[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
 	const GElf_Ehdr *header = &file->header;
 	int machine = machine_of_elf(header->e_machine);
 
@@ -141,13 +169,9 @@ int unwind_derive(const struct elf_file *file, GArray **table, struct error *err
 		return error_set(error, ENOEXEC, "it is code for neither x86-64 nor arm64");
 
 	AUTO(unwind_builder) *builder = unwind_builder_create(file);
-	bool is_go = go_frames_read(builder, file, machine);
 
-	cfi_read_eh_frame(builder, file, machine);
-	if (!is_go)
-		cfi_read_debug_frame(builder, file, machine);
-	for (size_t i = 0; i < G_N_ELEMENTS(plts); i++)
-		add_plt(builder, file, machine, plts[i]);
+	for (size_t i = 0; i < G_N_ELEMENTS(sources); i++)
+		sources[i](builder, file, machine);
 	*table = unwind_builder_pack(builder);
 	if (!*table)
 		return error_set(error, E2BIG, "its unwind table would be over %zu MB",
