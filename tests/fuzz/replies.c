@@ -112,11 +112,11 @@ static GByteArray *make_types(void)
 
 static void use_types(GByteArray *reply)
 {
-	AUTO(access_types) *sites = access_types_parse(reply, 1);
-	const struct access_type *site = sites ? access_types_get(sites, 0) : NULL;
+	AUTO(access_types) *accesses = access_types_parse(reply, 1);
+	const struct access_type *access = accesses ? access_types_get(accesses, 0) : NULL;
 
-	for (uint32_t i = 0; site && i < site->holder_count; i++)
-		g_assert(*site->holders[i].type && typing_name(site->outcome));
+	for (uint32_t i = 0; access && i < access->holder_count; i++)
+		g_assert(*access->holders[i].type && typing_name(access->outcome));
 }
 
 static GByteArray *make_layout(void)

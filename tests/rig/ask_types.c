@@ -53,16 +53,16 @@ static GByteArray *ask(int inspector, enum inspect_job type, const GByteArray *a
 	return reply;
 }
 
-static void print_site(uint64_t offset, const struct access_type *site)
+static void print_access(uint64_t offset, const struct access_type *access)
 {
-	printf("%" PRIx64 "\t%s", offset, typing_name(site->outcome));
-	if (site->holder_count)
-		printf("\t%s\t%s\t%" PRIu64, site->holders->type, site->holders->field,
-		       site->holders->field_offset);
+	printf("%" PRIx64 "\t%s", offset, typing_name(access->outcome));
+	if (access->holder_count)
+		printf("\t%s\t%s\t%" PRIu64, access->holders->type, access->holders->field,
+		       access->holders->field_offset);
 	putchar('\n');
 }
 
-static void print_sites(int inspector, char **paths)
+static void print_accesses(int inspector, char **paths)
 {
 	g_autoptr(GArray) offsets = g_array_new(false, false, sizeof(uint64_t));
 	char line[32];
@@ -72,14 +72,15 @@ static void print_sites(int inspector, char **paths)
 	for (size_t done = 0, count; done < offsets->len; done += count) {
 		const uint64_t *batch = &g_array_index(offsets, uint64_t, done);
 		g_autoptr(GByteArray) arguments = begin_arguments();
-		AUTO(access_types) *sites = NULL;
+		AUTO(access_types) *accesses = NULL;
 
 		count = offset_list_write(arguments, batch, offsets->len - done);
-		sites = access_types_parse(ask(inspector, INSPECT_TYPES, arguments, paths), count);
-		if (!sites)
+		accesses =
+			access_types_parse(ask(inspector, INSPECT_TYPES, arguments, paths), count);
+		if (!accesses)
 			errx(1, "the reply is malformed");
 		for (size_t i = 0; i < count; i++)
-			print_site(batch[i], access_types_get(sites, i));
+			print_access(batch[i], access_types_get(accesses, i));
 	}
 }
 
@@ -115,7 +116,7 @@ int main(int argc, char **argv)
 	if (!strcmp(argv[1], "layout"))
 		print_layout(ends[0], argv[2], argv + 3);
 	else
-		print_sites(ends[0], argv + 2);
+		print_accesses(ends[0], argv + 2);
 	close(ends[0]);
 	wait(NULL);
 	return 0;

@@ -26,12 +26,12 @@ static bool is_code_label(const struct elf_file *file, const GElf_Sym *entry, co
 static void add(GArray *list, const struct elf_file *file, const GElf_Sym *entry, const char *name,
 		bool outdated)
 {
-	struct symbol symbol = { .address = entry->st_value,
-				 .size = entry->st_size,
-				 .name = name,
-				 .type = GELF_ST_TYPE(entry->st_info),
-				 .binding = GELF_ST_BIND(entry->st_info),
-				 .outdated = outdated };
+	struct elf_symbol symbol = { .address = entry->st_value,
+				     .size = entry->st_size,
+				     .name = name,
+				     .type = GELF_ST_TYPE(entry->st_info),
+				     .binding = GELF_ST_BIND(entry->st_info),
+				     .outdated = outdated };
 
 	/* On 32-bit Arm the lowest bit says that the code is Thumb. */
 	if (file->header.e_machine == EM_ARM)

@@ -22,7 +22,7 @@ struct plt {
 	const struct elf_file *file;
 	uint64_t got; /* what %ebx holds in 32-bit x86 code */
 	GHashTable *stubs; /* by slot */
-	GHashTable *ifuncs; /* the best struct symbol for each resolver's address */
+	GHashTable *ifuncs; /* the best struct elf_symbol for each resolver's address */
 };
 
 static bool skip(struct wire *code, const char *bytes)
@@ -116,8 +116,8 @@ static void find_stubs(struct plt *plt, const char *section_name)
 static void find_ifuncs(struct plt *plt, const GArray *list)
 {
 	for (guint i = 0; i < list->len; i++) {
-		const struct symbol *symbol = symbol_at(list, i);
-		const struct symbol *best;
+		const struct elf_symbol *symbol = symbol_at(list, i);
+		const struct elf_symbol *best;
 
 		if (symbol->type != STT_GNU_IFUNC)
 			continue;
@@ -149,7 +149,7 @@ static const char *target_name(const struct plt *plt, const GElf_Shdr *section,
 {
 	Elf_Scn *symbols = elf_getscn(plt->file->elf, section->sh_link);
 	int index = GELF_R_SYM(relocation->r_info);
-	const struct symbol *ifunc;
+	const struct elf_symbol *ifunc;
 	GElf_Shdr header;
 	GElf_Sym entry;
 
@@ -175,8 +175,8 @@ static void name_stubs(const struct plt *plt, Elf_Scn *section, const GElf_Shdr 
 		const char *name = stub ? target_name(plt, header, &relocation) : NULL;
 
 		if (name && *name) {
-			struct symbol symbol = { stub->address, stub->size, name,
-						 STT_FUNC,	STB_GLOBAL, .stub = true };
+			struct elf_symbol symbol = { stub->address, stub->size, name,
+						     STT_FUNC,	    STB_GLOBAL, .stub = true };
 
 			g_array_append_val(list, symbol);
 		}

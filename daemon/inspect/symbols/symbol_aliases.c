@@ -6,7 +6,7 @@
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* Read as a number, most telling first; the lowest wins. */
-static uint64_t demerits(const struct symbol *symbol)
+static uint64_t demerits(const struct elf_symbol *symbol)
 {
 	uint64_t rank = symbol->type == STT_NOTYPE;
 
@@ -19,7 +19,7 @@ static uint64_t demerits(const struct symbol *symbol)
 	return rank << 32 | (uint32_t)strcspn(symbol->name, "@");
 }
 
-int symbol_compare_names(const struct symbol *a, const struct symbol *b)
+int symbol_compare_names(const struct elf_symbol *a, const struct elf_symbol *b)
 {
 	uint64_t first = demerits(a), second = demerits(b);
 
@@ -28,7 +28,7 @@ int symbol_compare_names(const struct symbol *a, const struct symbol *b)
 
 static int compare_extents(const void *left, const void *right)
 {
-	const struct symbol *a = left, *b = right;
+	const struct elf_symbol *a = left, *b = right;
 
 	return a->address != b->address ? COMPARE(a->address, b->address)
 					: COMPARE(b->size, a->size);
@@ -40,8 +40,8 @@ void symbols_sort(GArray *list)
 
 	g_array_sort(list, compare_extents);
 	for (guint i = 0; i < list->len; i++) {
-		struct symbol *symbol = symbol_at(list, i);
-		struct symbol *last = kept ? symbol_at(list, kept - 1) : NULL;
+		struct elf_symbol *symbol = symbol_at(list, i);
+		struct elf_symbol *last = kept ? symbol_at(list, kept - 1) : NULL;
 
 		if (!last || compare_extents(last, symbol))
 			*symbol_at(list, kept++) = *symbol;

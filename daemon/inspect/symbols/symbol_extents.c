@@ -161,7 +161,7 @@ static struct walk walk_code(struct walker *walker, const struct elf_file *file,
 	return (struct walk){ .size = next == limit ? limit - start : 0 };
 }
 
-static bool is_mere_label(const struct symbol *symbol)
+static bool is_mere_label(const struct elf_symbol *symbol)
 {
 	return !symbol->size && symbol->type == STT_NOTYPE && symbol->binding == STB_LOCAL;
 }
@@ -185,7 +185,7 @@ void symbols_measure(GArray *list, const struct elf_file *file)
 	uint64_t covered = 0;
 
 	for (guint i = 0; i < list->len; i++) {
-		struct symbol *symbol = symbol_at(list, i);
+		struct elf_symbol *symbol = symbol_at(list, i);
 
 		/* A label within a function is not a function. */
 		if (!symbol->size && symbol->address >= covered) {
@@ -221,14 +221,14 @@ static guint count_at(const GArray *list, uint64_t address)
 
 void symbols_add_vdso_bodies(GArray *list, const struct elf_file *file)
 {
-	g_autoptr(GArray) bodies = g_array_new(false, false, sizeof(struct symbol));
+	g_autoptr(GArray) bodies = g_array_new(false, false, sizeof(struct elf_symbol));
 	struct frames frames = frames_open(file);
 	struct walker walker = { 0 };
 
 	if (!is_vdso(file))
 		return;
 	for (guint i = 0; i < list->len; i++) {
-		struct symbol body = *symbol_at(list, i);
+		struct elf_symbol body = *symbol_at(list, i);
 
 		if (body.size > MAX_TRAMPOLINE)
 			continue;

@@ -1,9 +1,10 @@
-/* The steps from an object's symbols to its functions. A list is a GArray of `struct symbol`. */
+/* The steps from an object's symbols to its functions. A list is a GArray of `struct elf_symbol`.
+ */
 #pragma once
 
 #include "inspect/job/elf_file.h"
 
-struct symbol {
+struct elf_symbol {
 	uint64_t address;
 	uint64_t size; /* 0 if the file does not say */
 	const char *name; /* borrowed from an ELF file; may end in @VERSION */
@@ -13,9 +14,9 @@ struct symbol {
 	bool stub; /* a PLT entry that leads to `name` */
 };
 
-static inline struct symbol *symbol_at(const GArray *list, size_t index)
+static inline struct elf_symbol *symbol_at(const GArray *list, size_t index)
 {
-	return &g_array_index(list, struct symbol, index);
+	return &g_array_index(list, struct elf_symbol, index);
 }
 
 /* Sources of names, which symbols.c lists. Each returns whether `file` has such a table. */
@@ -29,7 +30,7 @@ uint64_t elf_dynamic_value(const struct elf_file *file, int64_t tag);
 /* symbol_aliases.c: sorts by address, widest first, and keeps the best name for each extent. */
 void symbols_sort(GArray *list);
 /* Negative if `a` is the better name for code that has both. */
-int symbol_compare_names(const struct symbol *a, const struct symbol *b);
+int symbol_compare_names(const struct elf_symbol *a, const struct elf_symbol *b);
 
 /* symbol_extents.c: in a sorted list, gives a size to each symbol whose code shows one. */
 void symbols_measure(GArray *list, const struct elf_file *file);

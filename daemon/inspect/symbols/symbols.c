@@ -117,8 +117,9 @@ static bool add_go_functions(GArray *list, const struct elf_file *file)
 	if (!go_table_open(&table, file))
 		return false;
 	for (uint64_t i = 0; go_table_get(&table, i, &function); i++) {
-		struct symbol symbol = { function.start, function.end - function.start,
-					 function.name, .type = STT_FUNC, .binding = STB_GLOBAL };
+		struct elf_symbol symbol = { function.start, function.end - function.start,
+					     function.name, .type = STT_FUNC,
+					     .binding = STB_GLOBAL };
 
 		if (function.end > function.start && wire_more(&function.depths) && *function.name)
 			g_array_append_val(list, symbol);
@@ -172,7 +173,7 @@ static void place_in_file(GArray *list, const struct elf_file *file)
 	guint kept = 0;
 
 	for (guint i = 0; i < list->len; i++) {
-		struct symbol symbol = *symbol_at(list, i);
+		struct elf_symbol symbol = *symbol_at(list, i);
 
 		if (symbol.size && symbol.size <= elf_file_bytes(file, symbol.address).left &&
 		    elf_file_offset(file, symbol.address, &symbol.address))
@@ -182,8 +183,8 @@ static void place_in_file(GArray *list, const struct elf_file *file)
 	symbols_sort(list);
 }
 
-static void write_piece(struct symbol_writer *writer, const struct symbol *symbol, bool overloaded,
-			uint64_t start, uint64_t end)
+static void write_piece(struct symbol_writer *writer, const struct elf_symbol *symbol,
+			bool overloaded, uint64_t start, uint64_t end)
 {
 	const char *tag = symbol->stub ? "@plt" : "";
 	g_autofree char *bare = g_strndup(symbol->name, strcspn(symbol->name, "@"));
@@ -210,7 +211,7 @@ static GByteArray *write_table(const GArray *list, enum symbol_origin origin)
 		uint64_t next = i < list->len ? symbol_at(list, i)->address : UINT64_MAX;
 
 		while (open->len && written < next) {
-			const struct symbol *inner = open->pdata[open->len - 1];
+			const struct elf_symbol *inner = open->pdata[open->len - 1];
 			uint64_t end = MIN(inner->address + inner->size, next);
 
 			if (end > written) {
@@ -231,7 +232,7 @@ static GByteArray *write_table(const GArray *list, enum symbol_origin origin)
 
 int symbols_job(struct job *job)
 {
-	g_autoptr(GArray) list = g_array_new(false, false, sizeof(struct symbol));
+	g_autoptr(GArray) list = g_array_new(false, false, sizeof(struct elf_symbol));
 	g_autoptr(GByteArray) mini_image = g_byte_array_new();
 	g_autoptr(GByteArray) table = NULL;
 	AUTO(elf_file) *file = NULL;

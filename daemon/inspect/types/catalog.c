@@ -29,6 +29,20 @@ struct catalog {
 	GStringChunk *text;
 };
 
+Dwarf_Die die_first_child(Dwarf_Die *parent)
+{
+	Dwarf_Die child;
+
+	return dwarf_child(parent, &child) ? (Dwarf_Die){ 0 } : child;
+}
+
+Dwarf_Die die_next_sibling(Dwarf_Die *die)
+{
+	Dwarf_Die next;
+
+	return dwarf_siblingof(die, &next) ? (Dwarf_Die){ 0 } : next;
+}
+
 bool die_reference(Dwarf_Die *die, unsigned int attribute, Dwarf_Die *target)
 {
 	Dwarf_Attribute found;

@@ -8,9 +8,13 @@
 
 #include "common/cleanup.h"
 
-#define DIE_FOR_EACH_CHILD(child, parent)                                                        \
-	for (Dwarf_Die child, *child##_more = dwarf_child((parent), &(child)) ? NULL : &(child); \
-	     child##_more; child##_more = dwarf_siblingof(&(child), &(child)) ? NULL : &(child))
+#define DIE_FOR_EACH_CHILD(child, parent)                             \
+	for (Dwarf_Die child = die_first_child(parent); (child).addr; \
+	     (child) = die_next_sibling(&(child)))
+
+/* These give a DIE whose `addr` is NULL if there is none. */
+Dwarf_Die die_first_child(Dwarf_Die *parent);
+Dwarf_Die die_next_sibling(Dwarf_Die *die);
 
 /* These look through abstract origins and specifications. */
 bool die_reference(Dwarf_Die *die, unsigned int attribute, Dwarf_Die *target);

@@ -7,12 +7,12 @@
 #define MAX_CANDIDATES 16
 
 /* False if the binding does not say what a register points to. */
-static bool binding_place(const struct evidence *evidence, const struct binding *binding,
-			  struct place *place)
+static bool binding_place(const struct type_evidence *evidence, const struct var_binding *binding,
+			  struct type_place *place)
 {
-	*place = (struct place){ .type = binding->type,
-				 .offset = binding->offset,
-				 .reach = REACH_PLAIN };
+	*place = (struct type_place){ .type = binding->type,
+				      .offset = binding->offset,
+				      .reach = REACH_PLAIN };
 	if (binding->reg < 0 || binding->kind == BINDING_INTEGER || binding->kind == BINDING_HOME ||
 	    binding->reg == evidence->program->lifter->stack_pointer)
 		return false;
@@ -38,7 +38,7 @@ enum weight {
 	WEIGHT_RECORD,
 };
 
-static enum weight weight_of(const struct place *place, bool derived)
+static enum weight weight_of(const struct type_place *place, bool derived)
 {
 	const struct type *type = place->type;
 
@@ -52,15 +52,15 @@ static enum weight weight_of(const struct place *place, bool derived)
 }
 
 struct claim {
-	struct place place; /* with no type if the variables have nothing in common */
+	struct type_place place; /* with no type if the variables have nothing in common */
 	enum weight weight;
 	bool disputed; /* `place` is only what they have in common */
 };
 
-static void add_claim(struct claim *claim, const struct place *place, bool derived)
+static void add_claim(struct claim *claim, const struct type_place *place, bool derived)
 {
 	enum weight weight = weight_of(place, derived);
-	struct place both;
+	struct type_place both;
 
 	if (weight > claim->weight) {
 		*claim = (struct claim){ *place, weight, false };
@@ -78,7 +78,7 @@ static void add_claim(struct claim *claim, const struct place *place, bool deriv
 }
 
 /* Whether what flowed into a register says more than the variable that it holds. */
-static bool flow_wins(const struct place *flow, const struct claim *claim)
+static bool flow_wins(const struct type_place *flow, const struct claim *claim)
 {
 	if (claim->weight <= WEIGHT_NEARBY)
 		return flow->type->size || claim->weight == WEIGHT_VOID;
@@ -90,11 +90,11 @@ static bool flow_wins(const struct place *flow, const struct claim *claim)
 	       !flow->offset;
 }
 
-static void apply_claim(const struct evidence *evidence, struct value *value,
+static void apply_claim(const struct type_evidence *evidence, struct value *value,
 			const struct claim *claim)
 {
 	struct value typed = value_pointer(claim->place);
-	struct place flow;
+	struct type_place flow;
 
 	/* A zero may be a null pointer and a counter at once. */
 	if (value->kind == VALUE_FRAME || value_is_exact(value, VALUE_NUMBER))
@@ -134,14 +134,14 @@ static void share_with_copies(struct state *state, const struct value *before, i
 	}
 }
 
-void evidence_apply(const struct evidence *evidence)
+void evidence_apply(const struct type_evidence *evidence)
 {
 	struct claim claims[REGISTER_COUNT];
 	struct state *state = evidence->state;
 	uint32_t claimed = 0;
-	struct place place;
+	struct type_place place;
 
-	ARRAY_FOR_EACH(struct binding, binding, i, evidence->bindings) {
+	ARRAY_FOR_EACH(struct var_binding, binding, i, evidence->bindings) {
 		struct value *value = &state->registers[MAX(binding->reg, 0)];
 
 		/* Once n - 1 is a variable, it is the index, whatever n was. */
@@ -212,8 +212,9 @@ static enum typing reconcile(const struct field_path *found, int count, struct f
 }
 
 /* The address that `sum` gives if the register of `binding` is what that says. */
-static bool place_by_binding(const struct evidence *evidence, const struct binding *binding,
-			     const struct sum *sum, struct place *place)
+static bool place_by_binding(const struct type_evidence *evidence,
+			     const struct var_binding *binding, const struct sum *sum,
+			     struct type_place *place)
 {
 	struct value *reg = &evidence->state->registers[MAX(binding->reg, 0)];
 	struct value flowed = *reg, address;
@@ -228,13 +229,13 @@ static bool place_by_binding(const struct evidence *evidence, const struct bindi
 	return address.kind == VALUE_POINTER;
 }
 
-enum typing evidence_find_field(const struct evidence *evidence, const struct sum *sum,
+enum typing evidence_find_field(const struct type_evidence *evidence, const struct sum *sum,
 				const struct access *access, struct field_path *path)
 {
 	struct value address = state_sum(evidence->program, evidence->state, sum);
 	enum typing outcome = address.disputed ? TYPING_AMBIGUOUS : TYPING_NO_VARIABLE;
 	struct field_path found[MAX_CANDIDATES];
-	struct place place;
+	struct type_place place;
 	int count = 0;
 
 	if (address.kind == VALUE_FRAME || sum->base == evidence->program->lifter->stack_pointer)
@@ -245,19 +246,22 @@ enum typing evidence_find_field(const struct evidence *evidence, const struct su
 		outcome = TYPING_UNNAMED_DATA;
 	count += outcome == TYPING_TYPED;
 
-	ARRAY_FOR_EACH(struct binding, binding, i, evidence->bindings)
+	ARRAY_FOR_EACH(struct var_binding, binding, i, evidence->bindings)
 		if (count < MAX_CANDIDATES && place_by_binding(evidence, binding, sum, &place))
 			count += place_find_field(place, access, &found[count]) == TYPING_TYPED;
 	return count ? reconcile(found, count, path) : outcome;
 }
 
 /* The type of the word at `address` in the frame, if it lies in this binding's variable. */
-static struct type *frame_word_type(const struct evidence *evidence, const struct binding *binding,
-				    const struct place *address)
+static struct type *frame_word_type(const struct type_evidence *evidence,
+				    const struct var_binding *binding,
+				    const struct type_place *address)
 {
 	struct value base = binding->reg < 0 ? value_exact(VALUE_FRAME, 0)
 					     : evidence->state->registers[binding->reg];
-	struct place place = { .type = binding->type, .stride = address->stride, .crowded = true };
+	struct type_place place = { .type = binding->type,
+				    .stride = address->stride,
+				    .crowded = true };
 	struct field_path path;
 
 	if (binding->kind == BINDING_INTEGER || binding->kind == BINDING_HOME ||
@@ -272,13 +276,14 @@ static struct type *frame_word_type(const struct evidence *evidence, const struc
 }
 
 /* A slot has the type of the variable that lives there, else that of what was spilled to it. */
-static struct value load_from_frame(const struct evidence *evidence, const struct place *address)
+static struct value load_from_frame(const struct type_evidence *evidence,
+				    const struct type_place *address)
 {
 	struct value value =
 		address->stride ? value_unknown() : state_slot(evidence->state, address->offset);
 	struct claim claim = { 0 };
 
-	ARRAY_FOR_EACH(struct binding, binding, i, evidence->bindings) {
+	ARRAY_FOR_EACH(struct var_binding, binding, i, evidence->bindings) {
 		struct value declared = value_of_type(evidence->program,
 						      frame_word_type(evidence, binding, address));
 
@@ -290,9 +295,9 @@ static struct value load_from_frame(const struct evidence *evidence, const struc
 	return value;
 }
 
-struct value evidence_load(const struct evidence *evidence, const struct sum *sum)
+struct value evidence_load(const struct type_evidence *evidence, const struct sum *sum)
 {
-	struct program *program = evidence->program;
+	struct debug_program *program = evidence->program;
 	struct value address = state_sum(program, evidence->state, sum);
 	struct field_path path;
 

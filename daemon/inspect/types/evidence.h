@@ -4,18 +4,18 @@
 #include "inspect/types/value.h"
 #include "inspect/types/variables.h"
 
-struct evidence {
-	struct program *program;
+struct type_evidence {
+	struct debug_program *program;
 	const GPtrArray *bindings;
 	struct state *state;
 };
 
 /* Gives the registers that hold variables their types. */
-void evidence_apply(const struct evidence *evidence);
+void evidence_apply(const struct type_evidence *evidence);
 
 /* What an access at `sum` touches. Call it after evidence_apply(). */
-enum typing evidence_find_field(const struct evidence *evidence, const struct sum *sum,
+enum typing evidence_find_field(const struct type_evidence *evidence, const struct sum *sum,
 				const struct access *access, struct field_path *path);
 
 /* The word at `sum`. */
-struct value evidence_load(const struct evidence *evidence, const struct sum *sum);
+struct value evidence_load(const struct type_evidence *evidence, const struct sum *sum);

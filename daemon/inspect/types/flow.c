@@ -8,7 +8,7 @@
 #define REALIGNED_FRAME (-(1LL << 36))
 #define MAX_PASSES 40
 
-static struct value load(const struct evidence *evidence, const struct op *op, int word)
+static struct value load(const struct type_evidence *evidence, const struct op *op, int word)
 {
 	struct sum sum = op->sum;
 
@@ -18,7 +18,7 @@ static struct value load(const struct evidence *evidence, const struct op *op, i
 	return evidence_load(evidence, &sum);
 }
 
-static struct value multiply(const struct evidence *evidence, const struct op *op)
+static struct value multiply(const struct type_evidence *evidence, const struct op *op)
 {
 	struct value a = state_register(evidence->state, op->sum.index);
 	struct value b = state_register(evidence->state, op->data[1]);
@@ -40,9 +40,9 @@ static struct value patch(struct value value, const struct sum *sum)
 	return value;
 }
 
-static struct value compute(const struct evidence *evidence, const struct op *op)
+static struct value compute(const struct type_evidence *evidence, const struct op *op)
 {
-	struct program *program = evidence->program;
+	struct debug_program *program = evidence->program;
 	const struct state *state = evidence->state;
 	struct value old = state_register(state, op->data[0]), value;
 
@@ -73,7 +73,7 @@ static struct value compute(const struct evidence *evidence, const struct op *op
 	}
 }
 
-static void store(const struct evidence *evidence, const struct op *op)
+static void store(const struct type_evidence *evidence, const struct op *op)
 {
 	struct state *state = evidence->state;
 	struct value address = state_sum(evidence->program, state, &op->sum);
@@ -92,10 +92,10 @@ static void store(const struct evidence *evidence, const struct op *op)
 		state_spill(state, offset + word * 8, state_register(state, op->data[word]));
 }
 
-static struct value call_result(const struct evidence *evidence, const struct routine *routine,
+static struct value call_result(const struct type_evidence *evidence, const struct routine *routine,
 				const struct op *op)
 {
-	struct program *program = evidence->program;
+	struct debug_program *program = evidence->program;
 	Dwarf_Die *callee = routine_callee(routine, op);
 	struct value target;
 
@@ -108,7 +108,7 @@ static struct value call_result(const struct evidence *evidence, const struct ro
 	return value_of_type(program, type_target(program->types, target.place.type));
 }
 
-static void set_register(const struct evidence *evidence, int reg, struct value value,
+static void set_register(const struct type_evidence *evidence, int reg, struct value value,
 			 uint32_t identity)
 {
 	const struct lifter *lifter = evidence->program->lifter;
@@ -135,7 +135,7 @@ static struct value truncate_value(struct value value, const struct op *op)
 }
 
 /* Moves evidence->state from before op `at` to after it. */
-static void run_op(const struct evidence *evidence, const struct routine *routine, int at)
+static void run_op(const struct type_evidence *evidence, const struct routine *routine, int at)
 {
 	const struct lifter *lifter = evidence->program->lifter;
 	const struct op *op = &routine->ops[at];
@@ -181,7 +181,7 @@ struct block_flow {
 };
 
 struct flow {
-	struct program *program;
+	struct debug_program *program;
 	const struct routine *routine;
 	struct variables *variables;
 	struct block_flow *blocks;
@@ -223,16 +223,16 @@ static void start_state(struct flow *flow, const struct block *block, struct sta
 			value_exact(VALUE_FRAME, -lifter->entry_depth);
 }
 
-static struct evidence evidence_at(struct flow *flow, int at, struct state *state)
+static struct type_evidence evidence_at(struct flow *flow, int at, struct state *state)
 {
-	return (struct evidence){ flow->program, variables_at(flow->variables, at), state };
+	return (struct type_evidence){ flow->program, variables_at(flow->variables, at), state };
 }
 
 /* A variable that is in its register on one path into a block, and is used after, is on all. */
 static void trust_homes(struct flow *flow, const struct block *block, struct state *state)
 {
-	ARRAY_FOR_EACH(struct binding, home, j, variables_at(flow->variables, block->first)) {
-		struct place place = { .type = home->type, .reach = REACH_PLAIN };
+	ARRAY_FOR_EACH(struct var_binding, home, j, variables_at(flow->variables, block->first)) {
+		struct type_place place = { .type = home->type, .reach = REACH_PLAIN };
 
 		for (guint i = 0; home->kind == BINDING_HOME && i < block->from->len; i++) {
 			const struct state *out =
@@ -323,7 +323,7 @@ static void enter_block(struct flow *flow, int index, struct state *state)
 static void run_ops(struct flow *flow, int first, int end, struct state *state)
 {
 	for (int at = first; at < end; at++) {
-		struct evidence evidence = evidence_at(flow, at, state);
+		struct type_evidence evidence = evidence_at(flow, at, state);
 
 		evidence_apply(&evidence);
 		run_op(&evidence, flow->routine, at);
@@ -368,7 +368,7 @@ static bool settle(struct flow *flow)
 	return false;
 }
 
-struct flow *flow_create(struct program *program, const struct routine *routine)
+struct flow *flow_create(struct debug_program *program, const struct routine *routine)
 {
 	AUTO(flow) *flow = g_new0(struct flow, 1);
 
@@ -416,7 +416,7 @@ enum typing flow_find_field(struct flow *flow, int at, struct field_path *path)
 		(int)search_sorted(flow->routine->blocks, flow->routine->block_count, at, ends_by);
 	struct access access = { MAX(op->size, 1), op->kind == OP_STORE, 0 };
 	struct state state;
-	struct evidence evidence = evidence_at(flow, at, &state);
+	struct type_evidence evidence = evidence_at(flow, at, &state);
 
 	if (op->memory != MEMORY_AT_SUM)
 		return without_address[op->memory];

@@ -6,7 +6,7 @@
 struct flow;
 
 /* Borrows both. NULL if what is known does not settle. */
-struct flow *flow_create(struct program *program, const struct routine *routine);
+struct flow *flow_create(struct debug_program *program, const struct routine *routine);
 void flow_destroy(struct flow *flow);
 DEFINE_AUTO(flow, flow_destroy)
 

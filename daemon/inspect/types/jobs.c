@@ -10,7 +10,7 @@
 
 /* Answers for one instruction after another, keeping the last function's analysis. */
 struct finder {
-	struct program *program;
+	struct debug_program *program;
 	void *function; /* the DIE that the rest is about */
 	struct routine *routine;
 	struct flow *flow; /* NULL if only the variables at each instruction can be trusted */
@@ -23,7 +23,7 @@ static void finder_clear(struct finder *finder)
 	finder->function = NULL;
 }
 
-static enum typing find_alone(struct program *program, Dwarf_Die *function, uint64_t address,
+static enum typing find_alone(struct debug_program *program, Dwarf_Die *function, uint64_t address,
 			      struct field_path *path)
 {
 	AUTO(routine) *routine = routine_create_single(program, function, address);
@@ -36,7 +36,7 @@ static enum typing find_alone(struct program *program, Dwarf_Die *function, uint
 static enum typing finder_find(struct finder *finder, uint64_t address, struct op *op,
 			       struct field_path *path)
 {
-	struct program *program = finder->program;
+	struct debug_program *program = finder->program;
 	Dwarf_Die function;
 	int at;
 
@@ -105,13 +105,14 @@ static void finder_answer(struct finder *finder, uint64_t address, GByteArray *r
 }
 
 struct lister {
-	struct program *program;
+	struct debug_program *program;
 	GByteArray *reply;
 	size_t room; /* for members below the first level, which is always listed */
 };
 
 /* `name` may be a typedef's. `fingerprint` picks among definitions, unless it is 0. */
-static struct type *layout_find(struct program *program, const char *name, uint64_t fingerprint)
+static struct type *layout_find(struct debug_program *program, const char *name,
+				uint64_t fingerprint)
 {
 	const GArray *dies = catalog_find_types(program->catalog, type_name_bare(name));
 	bool has_keyword = type_name_bare(name) != name;
@@ -180,7 +181,7 @@ static void put_members(struct lister *lister, const struct type *record, uint64
 	}
 }
 
-static void layout_write(struct program *program, const struct type *type, GByteArray *reply)
+static void layout_write(struct debug_program *program, const struct type *type, GByteArray *reply)
 {
 	struct lister lister = { program, reply, LAYOUT_MAX_MEMBERS / 2 };
 
@@ -199,7 +200,7 @@ int types_job(struct job *job)
 	g_autoptr(GArray) offsets = NULL;
 	AUTO(elf_file) *file = NULL;
 	AUTO(debug_info) *debug = NULL;
-	AUTO(program) *program = NULL;
+	AUTO(debug_program) *program = NULL;
 	struct finder finder = { 0 };
 	int result = elf_file_open(job, &file);
 
@@ -223,7 +224,8 @@ int types_job(struct job *job)
 	return elf_file_reply(job, file, reply->data, reply->len);
 }
 
-static struct type *find_by_access(struct program *program, uint64_t offset, uint64_t fingerprint)
+static struct type *find_by_access(struct debug_program *program, uint64_t offset,
+				   uint64_t fingerprint)
 {
 	struct finder finder = { .program = program };
 	struct type *found = NULL;
@@ -245,7 +247,7 @@ int layout_job(struct job *job)
 	g_autoptr(GByteArray) reply = g_byte_array_new();
 	AUTO(elf_file) *file = NULL;
 	AUTO(debug_info) *debug = NULL;
-	AUTO(program) *program = NULL;
+	AUTO(debug_program) *program = NULL;
 	struct type *type = NULL;
 	int result = elf_file_open(job, &file);
 	const char *name = wire_string(&job->arguments);

@@ -6,7 +6,7 @@
 #define LOOK_BACK 12
 
 struct reader {
-	struct program *program;
+	struct debug_program *program;
 	const struct routine *routine;
 	GArray *jumps;
 	GHashTable *named; /* every address that the function mentions */
@@ -156,7 +156,7 @@ static void read_any_tables(struct reader *reader)
 	}
 }
 
-bool jump_tables_read(struct program *program, const struct routine *routine, GArray *jumps)
+bool jump_tables_read(struct debug_program *program, const struct routine *routine, GArray *jumps)
 {
 	g_autoptr(GHashTable) named = id_table_create(NULL);
 	struct reader reader = { program, routine, jumps, named };

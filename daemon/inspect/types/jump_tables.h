@@ -12,4 +12,4 @@ struct computed_jump {
 };
 
 /* Needs only the routine's ops. False if there is a table that it cannot read. */
-bool jump_tables_read(struct program *program, const struct routine *routine, GArray *jumps);
+bool jump_tables_read(struct debug_program *program, const struct routine *routine, GArray *jumps);

@@ -21,7 +21,7 @@ static bool covers(const struct type *type, int64_t size, int64_t offset)
  * A small header is easily the size of the elements that a cast finds behind it, so only for larger
  * types does an index reach into the next element.
  */
-static void mark_array(struct place *place, int64_t span)
+static void mark_array(struct type_place *place, int64_t span)
 {
 	int64_t size = place->type->size;
 
@@ -29,7 +29,7 @@ static void mark_array(struct place *place, int64_t span)
 	place->limit = MAX(place->limit, span + (size > SMALL_HEADER ? size : 0));
 }
 
-void place_add_stride(struct place *place, int64_t stride)
+void place_add_stride(struct type_place *place, int64_t stride)
 {
 	const struct type *type = place->type;
 
@@ -42,7 +42,7 @@ void place_add_stride(struct place *place, int64_t stride)
 }
 
 /* An index just before a final array, with no other array there, has a constant folded into it. */
-static void remove_bias(struct place *place)
+static void remove_bias(struct type_place *place)
 {
 	const struct type *record = place->type;
 	const struct member *final;
@@ -65,7 +65,7 @@ static void remove_bias(struct place *place)
 }
 
 /* Brings the offset inside the type; false unless the pointer is known to reach that far. */
-static bool place_settle(struct place *place)
+static bool place_settle(struct type_place *place)
 {
 	const struct type *type = place->type;
 	bool reaches = type_is_leaf(type)
@@ -82,7 +82,7 @@ static bool place_settle(struct place *place)
 }
 
 /* From an array to its element, unless the index may be another array's. */
-static enum typing place_enter_element(struct place *place)
+static enum typing place_enter_element(struct type_place *place)
 {
 	const struct type *array = place->type;
 	int64_t width = array->element->size;
@@ -102,10 +102,10 @@ static enum typing place_enter_element(struct place *place)
 	return TYPING_TYPED;
 }
 
-static struct place place_inside(const struct place *place, const struct member *member)
+static struct type_place place_inside(const struct type_place *place, const struct member *member)
 {
 	const struct type *record = place->type;
-	struct place inner = *place;
+	struct type_place inner = *place;
 
 	inner.type = member->type;
 	inner.offset -= member->offset;
@@ -152,7 +152,7 @@ static bool has_data_at(const struct type *type, int64_t offset)
 }
 
 /* Moves to the member or element that holds the place; false if there is no single one. */
-static bool narrow(struct place *place)
+static bool narrow(struct type_place *place)
 {
 	const struct member *member;
 
@@ -172,9 +172,9 @@ static bool narrow(struct place *place)
 	return true;
 }
 
-bool place_holds(const struct place *outer, const struct place *inner)
+bool place_holds(const struct type_place *outer, const struct type_place *inner)
 {
-	struct place start = *outer;
+	struct type_place start = *outer;
 
 	start.offset -= inner->offset;
 	do {
@@ -186,7 +186,7 @@ bool place_holds(const struct place *outer, const struct place *inner)
 }
 
 /* Whether two places in one type are a whole number of elements apart in one of its arrays. */
-static bool share_array(struct place a, struct place b)
+static bool share_array(struct type_place a, struct type_place b)
 {
 	int64_t apart;
 
@@ -203,11 +203,11 @@ static bool share_array(struct place a, struct place b)
 	return false;
 }
 
-static bool join_in_one_type(const struct place *a, const struct place *b, bool stepped,
-			     struct place *both)
+static bool join_in_one_type(const struct type_place *a, const struct type_place *b, bool stepped,
+			     struct type_place *both)
 {
 	int64_t apart = b->offset - a->offset;
-	struct place other = *b;
+	struct type_place other = *b;
 	bool whole;
 
 	other.type = a->type;
@@ -230,12 +230,13 @@ static bool join_in_one_type(const struct place *a, const struct place *b, bool 
 	return true;
 }
 
-bool place_join(const struct place *a, const struct place *b, bool stepped, struct place *both)
+bool place_join(const struct type_place *a, const struct type_place *b, bool stepped,
+		struct type_place *both)
 {
-	struct place left = *a;
+	struct type_place left = *a;
 
 	do {
-		struct place right = *b;
+		struct type_place right = *b;
 
 		do {
 			if (type_same(left.type, right.type) &&
@@ -260,7 +261,7 @@ static bool splits_scalar(const struct type *type, int64_t offset)
 	return type_is_leaf(type) && offset % type->size;
 }
 
-static enum typing descend(struct place place, const struct access *access,
+static enum typing descend(struct type_place place, const struct access *access,
 			   struct field_path *path);
 
 /* Clang moves a whole run of bit-fields in pieces, whichever of them is wanted. */
@@ -274,7 +275,8 @@ static bool stands_alone(const struct type *record, const struct member *member)
 }
 
 /* The one bit-field among those that the access covers which has the bits that matter. */
-static const struct member *pick_bit_field(const struct place *place, const struct access *access)
+static const struct member *pick_bit_field(const struct type_place *place,
+					   const struct access *access)
 {
 	const struct type *record = place->type;
 	const struct member *found = NULL;
@@ -298,7 +300,7 @@ static const struct member *pick_bit_field(const struct place *place, const stru
 	return found && (access->bits || stands_alone(record, found)) ? found : NULL;
 }
 
-static bool touches_bit_field(const struct place *place, const struct access *access)
+static bool touches_bit_field(const struct type_place *place, const struct access *access)
 {
 	for (size_t i = 0; i < place->type->member_count; i++) {
 		const struct member *member = &place->type->members[i];
@@ -316,7 +318,7 @@ static bool same_pointer(const struct field_path *a, const struct field_path *b)
 }
 
 /* A load may have been narrowed, so any member at least as wide could be the one that was meant. */
-static enum typing descend_union(struct place place, const struct access *access,
+static enum typing descend_union(struct type_place place, const struct access *access,
 				 struct field_path *path)
 {
 	struct field_path best = *path;
@@ -358,7 +360,7 @@ static enum typing descend_union(struct place place, const struct access *access
 	return TYPING_TYPED;
 }
 
-static enum typing descend_record(struct place place, const struct access *access,
+static enum typing descend_record(struct type_place place, const struct access *access,
 				  struct field_path *path)
 {
 	const struct member *member = record_member_at(place.type, place.offset);
@@ -380,7 +382,8 @@ static enum typing descend_record(struct place place, const struct access *acces
 	return descend(place_inside(&place, member), access, path);
 }
 
-static enum typing descend(struct place place, const struct access *access, struct field_path *path)
+static enum typing descend(struct type_place place, const struct access *access,
+			   struct field_path *path)
 {
 	struct type *type = place.type;
 	enum typing outcome;
@@ -415,7 +418,7 @@ static void drop_indexes(struct field_path *path)
 }
 
 /* An access of several fields at once must end where one does; otherwise it is of another type. */
-static bool ends_well(const struct place *place, const struct access *access,
+static bool ends_well(const struct type_place *place, const struct access *access,
 		      const struct field_path *path)
 {
 	const struct type *type = place->type;
@@ -439,7 +442,7 @@ static int64_t bytes_named(const struct field_path *path)
 	return path->leaf ? path->leaf->size : MAX(last->record->size - last->offset, 1);
 }
 
-enum typing place_find_field(struct place place, const struct access *access,
+enum typing place_find_field(struct type_place place, const struct access *access,
 			     struct field_path *path)
 {
 	enum typing outcome;

@@ -15,7 +15,7 @@ enum reach {
 };
 
 /* The bytes at offset + k * stride from the start of a `type`, for some k. */
-struct place {
+struct type_place {
 	struct type *type;
 	int64_t offset;
 	int64_t stride; /* 0 if the offset is exact */
@@ -25,11 +25,12 @@ struct place {
 };
 
 /* Adds an unknown multiple of `stride`. */
-void place_add_stride(struct place *place, int64_t stride);
+void place_add_stride(struct type_place *place, int64_t stride);
 /* Whether `outer` says all that `inner` does: the same address, in the same or a larger type. */
-bool place_holds(const struct place *outer, const struct place *inner);
+bool place_holds(const struct type_place *outer, const struct type_place *inner);
 /* The most that is true of both; false if that is nothing. `stepped`: b is a, one turn later. */
-bool place_join(const struct place *a, const struct place *b, bool stepped, struct place *both);
+bool place_join(const struct type_place *a, const struct type_place *b, bool stepped,
+		struct type_place *both);
 
 static inline int64_t common_stride(int64_t a, int64_t b)
 {
@@ -62,5 +63,5 @@ struct field_path {
 };
 
 /* Which field an access at `place` touches. */
-enum typing place_find_field(struct place place, const struct access *access,
+enum typing place_find_field(struct type_place place, const struct access *access,
 			     struct field_path *path);

@@ -5,16 +5,16 @@
 
 #include "common/containers.h"
 
-struct program *program_create(const struct elf_file *file, Dwarf *dwarf)
+struct debug_program *program_create(const struct elf_file *file, Dwarf *dwarf)
 {
 	int machine = machine_of_elf(file->header.e_machine);
-	struct program *program;
+	struct debug_program *program;
 	struct decoder decoder;
 
 	if (machine < 0 || file->header.e_ident[EI_CLASS] != ELFCLASS64 ||
 	    decoder_open(&decoder, machine))
 		return NULL;
-	program = g_new0(struct program, 1);
+	program = g_new0(struct debug_program, 1);
 	program->file = file;
 	program->lifter = machine == MACHINE_X86_64 ? &lifter_x86_64 : &lifter_arm64;
 	program->dwarf = dwarf;
@@ -25,7 +25,7 @@ struct program *program_create(const struct elf_file *file, Dwarf *dwarf)
 	return program;
 }
 
-void program_destroy(struct program *program)
+void program_destroy(struct debug_program *program)
 {
 	decoder_close(&program->decoder);
 	g_clear_pointer(&program->relocated, g_hash_table_unref);
@@ -35,7 +35,7 @@ void program_destroy(struct program *program)
 	g_free(program);
 }
 
-struct op program_decode(struct program *program, uint64_t address)
+struct op program_decode(struct debug_program *program, uint64_t address)
 {
 	const struct lifter *lifter = program->lifter;
 	struct wire code = elf_file_bytes(program->file, address);
@@ -52,7 +52,7 @@ struct op program_decode(struct program *program, uint64_t address)
 	return op;
 }
 
-bool program_is_fixed_address(const struct program *program, int64_t number)
+bool program_is_fixed_address(const struct debug_program *program, int64_t number)
 {
 	const struct elf_file *file = program->file;
 
@@ -84,7 +84,7 @@ static uint64_t relocated_value(const GElf_Rela *relocation, Elf_Data *symbols)
 	}
 }
 
-static void read_relocations(struct program *program)
+static void read_relocations(struct debug_program *program)
 {
 	GElf_Shdr header;
 	Elf_Data *table = elf_getdata(elf_file_section(program->file, ".rela.dyn", &header), NULL);
@@ -98,7 +98,7 @@ static void read_relocations(struct program *program)
 				    ID_KEY(relocated_value(&relocation, symbols)));
 }
 
-uint64_t program_read_address(struct program *program, uint64_t address)
+uint64_t program_read_address(struct debug_program *program, uint64_t address)
 {
 	struct wire bytes = elf_file_bytes(program->file, address);
 	uint64_t word;
@@ -112,7 +112,7 @@ uint64_t program_read_address(struct program *program, uint64_t address)
 	return word;
 }
 
-bool program_in_got(const struct program *program, uint64_t address)
+bool program_in_got(const struct debug_program *program, uint64_t address)
 {
 	GElf_Shdr header;
 
@@ -120,15 +120,15 @@ bool program_in_got(const struct program *program, uint64_t address)
 	       address - header.sh_addr < header.sh_size;
 }
 
-bool program_find_global(struct program *program, uint64_t address, int64_t stride,
-			 struct place *place)
+bool program_find_global(struct debug_program *program, uint64_t address, int64_t stride,
+			 struct type_place *place)
 {
 	Dwarf_Die variable;
 	uint64_t start;
 
 	if (!catalog_find_global(program->catalog, address, &variable, &start))
 		return false;
-	*place = (struct place){
+	*place = (struct type_place){
 		.type = type_of(program->types, &variable),
 		.offset = (int64_t)(address - start),
 		.stride = stride,
@@ -138,7 +138,7 @@ bool program_find_global(struct program *program, uint64_t address, int64_t stri
 	return true;
 }
 
-bool program_find_frame(struct program *program, uint64_t address, struct sum *frame)
+bool program_find_frame(struct debug_program *program, uint64_t address, struct sum *frame)
 {
 	g_autofree Dwarf_Frame *rules = NULL;
 	Dwarf_Op *ops;

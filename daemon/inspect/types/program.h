@@ -5,7 +5,7 @@
 #include "inspect/types/op.h"
 #include "inspect/types/place.h"
 
-struct program {
+struct debug_program {
 	const struct elf_file *file;
 	const struct lifter *lifter;
 	Dwarf *dwarf;
@@ -17,19 +17,19 @@ struct program {
 };
 
 /* Borrows both. NULL for an architecture that cannot be decoded. */
-struct program *program_create(const struct elf_file *file, Dwarf *dwarf);
-void program_destroy(struct program *program);
-DEFINE_AUTO(program, program_destroy)
+struct debug_program *program_create(const struct elf_file *file, Dwarf *dwarf);
+void program_destroy(struct debug_program *program);
+DEFINE_AUTO(debug_program, program_destroy)
 
 /* What cannot be decoded gives MEMORY_UNDECODED, and a length of 0 if even that is unknown. */
-struct op program_decode(struct program *program, uint64_t address);
+struct op program_decode(struct debug_program *program, uint64_t address);
 
 /* Whether a plain number in the code could be an address in the object. */
-bool program_is_fixed_address(const struct program *program, int64_t number);
+bool program_is_fixed_address(const struct debug_program *program, int64_t number);
 /* The address that the word at `address` holds once loaded; 0 if that is not known. */
-uint64_t program_read_address(struct program *program, uint64_t address);
-bool program_in_got(const struct program *program, uint64_t address);
-bool program_find_global(struct program *program, uint64_t address, int64_t stride,
-			 struct place *place);
+uint64_t program_read_address(struct debug_program *program, uint64_t address);
+bool program_in_got(const struct debug_program *program, uint64_t address);
+bool program_find_global(struct debug_program *program, uint64_t address, int64_t stride,
+			 struct type_place *place);
 /* The frame's address, just before the instruction at `address`, as a register plus an offset. */
-bool program_find_frame(struct program *program, uint64_t address, struct sum *frame);
+bool program_find_frame(struct debug_program *program, uint64_t address, struct sum *frame);

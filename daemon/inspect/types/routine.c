@@ -37,7 +37,7 @@ static int compare_ops(const void *a, const void *b)
 	return (left->address > right->address) - (left->address < right->address);
 }
 
-static bool decode(struct program *program, struct routine *routine)
+static bool decode(struct debug_program *program, struct routine *routine)
 {
 	GArray *ops = g_array_new(false, false, sizeof(struct op));
 	Dwarf_Addr base, address, end;
@@ -85,7 +85,7 @@ static void read_call_sites(struct routine *routine, Dwarf_Die *scope, int depth
 	}
 }
 
-static void find_callees(struct program *program, struct routine *routine)
+static void find_callees(struct debug_program *program, struct routine *routine)
 {
 	read_call_sites(routine, &routine->die, MAX_NESTING);
 	for (struct op *op = routine->ops; op < routine->ops + routine->op_count; op++) {
@@ -274,7 +274,7 @@ static void connect_ops(struct routine *routine, const GArray *computed)
 	order_blocks(routine);
 }
 
-struct routine *routine_create(struct program *program, Dwarf_Die *function)
+struct routine *routine_create(struct debug_program *program, Dwarf_Die *function)
 {
 	g_autoptr(GArray) computed = g_array_new(false, false, sizeof(struct computed_jump));
 	AUTO(routine) *routine = routine_begin(function);
@@ -286,7 +286,7 @@ struct routine *routine_create(struct program *program, Dwarf_Die *function)
 	return g_steal_pointer(&routine);
 }
 
-struct routine *routine_create_single(struct program *program, Dwarf_Die *function,
+struct routine *routine_create_single(struct debug_program *program, Dwarf_Die *function,
 				      uint64_t address)
 {
 	g_autoptr(GArray) computed = g_array_new(false, false, sizeof(struct computed_jump));

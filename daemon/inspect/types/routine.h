@@ -30,9 +30,9 @@ struct routine {
 };
 
 /* NULL if the function cannot be decoded throughout, or where its jumps lead is not known. */
-struct routine *routine_create(struct program *program, Dwarf_Die *function);
+struct routine *routine_create(struct debug_program *program, Dwarf_Die *function);
 /* Only the instruction at `address`, as though nothing were known of how it is reached. */
-struct routine *routine_create_single(struct program *program, Dwarf_Die *function,
+struct routine *routine_create_single(struct debug_program *program, Dwarf_Die *function,
 				      uint64_t address);
 void routine_destroy(struct routine *routine);
 DEFINE_AUTO(routine, routine_destroy)

@@ -8,15 +8,15 @@ static bool is_modest(int64_t number)
 	return number > -MAX_MAGNITUDE && number < MAX_MAGNITUDE;
 }
 
-struct value value_of_type(struct program *program, struct type *type)
+struct value value_of_type(struct debug_program *program, struct type *type)
 {
 	if (!type || type->kind != TYPE_POINTER)
 		return value_unknown();
-	return value_pointer(
-		(struct place){ .type = type_target(program->types, type), .reach = REACH_PLAIN });
+	return value_pointer((struct type_place){ .type = type_target(program->types, type),
+						  .reach = REACH_PLAIN });
 }
 
-bool value_place(struct program *program, const struct value *value, struct place *place)
+bool value_place(struct debug_program *program, const struct value *value, struct type_place *place)
 {
 	*place = value->place;
 	if (value->kind == VALUE_STATIC)
@@ -53,7 +53,7 @@ struct value value_add(struct value a, struct value b)
 
 struct value value_scale(struct value value, int64_t factor)
 {
-	struct place *place = &value.place;
+	struct type_place *place = &value.place;
 
 	if (factor == 1)
 		return value;
@@ -95,11 +95,11 @@ static struct value join_offsets(struct value a, struct value b, bool around)
 	return both;
 }
 
-static struct value join(struct program *program, struct value a, struct value b, bool around)
+static struct value join(struct debug_program *program, struct value a, struct value b, bool around)
 {
 	struct value unknown = value_unknown();
 	bool stepped = around && b.stepped;
-	struct place left, right, both;
+	struct type_place left, right, both;
 
 	if (a.kind == b.kind && a.kind != VALUE_POINTER &&
 	    (a.kind != VALUE_STATIC || stepped || a.place.offset == b.place.offset))
@@ -117,7 +117,7 @@ static struct value join(struct program *program, struct value a, struct value b
 	return unknown;
 }
 
-struct value value_join(struct program *program, struct value a, struct value b, bool around)
+struct value value_join(struct debug_program *program, struct value a, struct value b, bool around)
 {
 	struct value both = value_equal(&a, &b) ? a : join(program, a, b, around);
 
@@ -141,7 +141,8 @@ struct value state_register(const struct state *state, int reg)
 	return reg == ANY_REGISTER ? value_unknown() : state->registers[reg];
 }
 
-struct value state_sum(struct program *program, const struct state *state, const struct sum *sum)
+struct value state_sum(struct debug_program *program, const struct state *state,
+		       const struct sum *sum)
 {
 	struct value index = value_scale(state_register(state, sum->index), sum->scale);
 	struct value total = value_add(state_register(state, sum->base), index);
@@ -176,7 +177,7 @@ void state_spill(struct state *state, int64_t offset, struct value value)
 		state->slots[state->slot_count++] = (struct slot){ offset, value };
 }
 
-void state_join(struct program *program, struct state *state, const struct state *other,
+void state_join(struct debug_program *program, struct state *state, const struct state *other,
 		bool around)
 {
 	int kept = 0;

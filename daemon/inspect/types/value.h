@@ -12,7 +12,7 @@ enum value_kind {
 };
 
 struct value {
-	struct place place;
+	struct type_place place;
 	/* Within a block, numbers with the same identity have the same k, so 9k - k is 8k. */
 	uint32_t identity;
 	uint8_t kind;
@@ -30,7 +30,7 @@ static inline struct value value_unknown(void)
 	return (struct value){ .place.stride = 1 };
 }
 
-static inline struct value value_pointer(struct place place)
+static inline struct value value_pointer(struct type_place place)
 {
 	return (struct value){ .kind = VALUE_POINTER, .place = place };
 }
@@ -46,14 +46,15 @@ static inline bool value_is_unknown(const struct value *value)
 }
 
 /* What a variable or field of this type holds. */
-struct value value_of_type(struct program *program, struct type *type);
+struct value value_of_type(struct debug_program *program, struct type *type);
 /* False unless it points into a type or a global variable. */
-bool value_place(struct program *program, const struct value *value, struct place *place);
+bool value_place(struct debug_program *program, const struct value *value,
+		 struct type_place *place);
 
 struct value value_add(struct value a, struct value b);
 struct value value_scale(struct value value, int64_t factor);
 /* True of both. `around`: `b` comes around a loop to where `a` is. */
-struct value value_join(struct program *program, struct value a, struct value b, bool around);
+struct value value_join(struct debug_program *program, struct value a, struct value b, bool around);
 bool value_equal(const struct value *a, const struct value *b);
 
 #define MAX_SLOTS 48
@@ -73,7 +74,8 @@ struct state {
 void state_init(struct state *state);
 
 struct value state_register(const struct state *state, int reg);
-struct value state_sum(struct program *program, const struct state *state, const struct sum *sum);
+struct value state_sum(struct debug_program *program, const struct state *state,
+		       const struct sum *sum);
 
 struct value state_slot(const struct state *state, int64_t offset);
 /* Forgets the slots that overlap [start, end). */
@@ -81,6 +83,6 @@ void state_forget(struct state *state, int64_t start, int64_t end);
 void state_spill(struct state *state, int64_t offset, struct value value);
 
 /* Leaves in `state` what is true of both. */
-void state_join(struct program *program, struct state *state, const struct state *other,
+void state_join(struct debug_program *program, struct state *state, const struct state *other,
 		bool around);
 bool state_equal(const struct state *a, const struct state *b);

@@ -7,7 +7,7 @@
 #define MAX_AT_ONCE 512
 #define MAX_DISTANCE (1LL << 31)
 
-static bool overwrites(const struct program *program, const struct op *op, int reg)
+static bool overwrites(const struct debug_program *program, const struct op *op, int reg)
 {
 	uint32_t written = op->clobbers | (op->step ? register_bit(op->sum.base) : 0);
 
@@ -23,7 +23,7 @@ static bool overwrites(const struct program *program, const struct op *op, int r
  * Gives HOME_ALWAYS if nothing in `scope` overwrites `reg`. If one instruction does, that must be
  * the variable's assignment, and this gives the op after it. Otherwise NO_INDEX.
  */
-static int home_holds_variable(const struct program *program, const struct routine *routine,
+static int home_holds_variable(const struct debug_program *program, const struct routine *routine,
 			       Dwarf_Die *scope, int reg)
 {
 	int lowest = routine->op_count, highest = 0, writes = 0, write = 0;
@@ -58,7 +58,7 @@ static bool is_floating(struct type *type)
 }
 
 /* The register in which a parameter of the routine arrives; NO_REGISTER if that is not certain. */
-static int home_on_entry(struct program *program, const struct routine *routine,
+static int home_on_entry(struct debug_program *program, const struct routine *routine,
 			 Dwarf_Die *parameter)
 {
 	Dwarf_Die function = routine->die;
@@ -86,7 +86,7 @@ static int home_on_entry(struct program *program, const struct routine *routine,
 }
 
 struct variables {
-	struct program *program;
+	struct debug_program *program;
 	const struct routine *routine;
 	GPtrArray *bindings;
 	GPtrArray **at;
@@ -99,7 +99,7 @@ struct variables {
 
 /* A binding for the whole of a scope. */
 struct home {
-	struct binding *binding;
+	struct var_binding *binding;
 	Dwarf_Die scope;
 	bool is_parameter; /* of the function itself, so nothing here assigns it */
 };
@@ -112,7 +112,7 @@ struct lifetime {
 	Dwarf_Addr end;
 };
 
-static void bind_range(struct variables *variables, struct binding *binding, uint64_t start,
+static void bind_range(struct variables *variables, struct var_binding *binding, uint64_t start,
 		       uint64_t end)
 {
 	const struct routine *routine = variables->routine;
@@ -128,7 +128,7 @@ static void bind_range(struct variables *variables, struct binding *binding, uin
 }
 
 static void add_binding(struct variables *variables, const struct lifetime *lifetime,
-			struct binding binding)
+			struct var_binding binding)
 {
 	struct home home = { NULL, *lifetime->scope, lifetime->is_parameter };
 
@@ -148,7 +148,7 @@ static void add_binding(struct variables *variables, const struct lifetime *life
 static void bind_home(struct variables *variables, struct home *home)
 {
 	const struct routine *routine = variables->routine;
-	struct binding *binding = home->binding;
+	struct var_binding *binding = home->binding;
 	bool doubtful = !variables->tracked && variables->has_homes;
 	int valid = HOME_ALWAYS;
 	Dwarf_Addr base, start, end;
@@ -184,7 +184,7 @@ static bool read_register(const Dwarf_Op *op, int *reg)
 
 /* Reads a register plus constants, and returns how many operations that took. */
 static size_t read_address(const struct variables *variables, const Dwarf_Op *ops, size_t count,
-			   struct binding *binding)
+			   struct var_binding *binding)
 {
 	uint64_t offset = ops->number;
 	size_t used = 1;
@@ -210,7 +210,7 @@ static size_t read_address(const struct variables *variables, const Dwarf_Op *op
 static void bind_piece(struct variables *variables, const struct lifetime *lifetime,
 		       struct type *type, const Dwarf_Op *ops, size_t count)
 {
-	struct binding binding = { .type = type, .kind = BINDING_MEMORY };
+	struct var_binding binding = { .type = type, .kind = BINDING_MEMORY };
 	size_t used = read_address(variables, ops, count, &binding);
 	bool in_register = count == 1 && read_register(ops, &binding.reg);
 	bool computed = used && used + 1 == count && ops[used].atom == DW_OP_stack_value;
@@ -231,7 +231,7 @@ static void bind_piece(struct variables *variables, const struct lifetime *lifet
 
 static struct type *leaf_at(struct type *type, uint64_t offset, uint64_t size)
 {
-	struct place place = { .type = type, .offset = (int64_t)offset };
+	struct type_place place = { .type = type, .offset = (int64_t)offset };
 	struct field_path path;
 
 	if (size > 8 || offset >= (uint64_t)type->size ||
@@ -339,7 +339,7 @@ static void read_frame_base(struct variables *variables, Dwarf_Die *function)
 	variables->has_frame_base = true;
 }
 
-struct variables *variables_create(struct program *program, const struct routine *routine)
+struct variables *variables_create(struct debug_program *program, const struct routine *routine)
 {
 	struct variables *variables = g_new0(struct variables, 1);
 	Dwarf_Die function = routine->die;

@@ -10,7 +10,7 @@ enum binding_kind {
 	BINDING_MEMORY, /* a `type` lies at `reg` + `offset`; with NO_REGISTER, in the frame */
 };
 
-struct binding {
+struct var_binding {
 	struct type *type;
 	int64_t offset;
 	int reg;
@@ -20,9 +20,9 @@ struct binding {
 
 struct variables;
 
-struct variables *variables_create(struct program *program, const struct routine *routine);
+struct variables *variables_create(struct debug_program *program, const struct routine *routine);
 void variables_destroy(struct variables *variables);
 DEFINE_AUTO(variables, variables_destroy)
 
-/* The `struct binding`s that hold just before op `at`. */
+/* The `struct var_binding`s that hold just before op `at`. */
 const GPtrArray *variables_at(const struct variables *variables, int at);
