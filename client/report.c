@@ -8,7 +8,7 @@
 #include "common/clock.h"
 #include "common/moment.h"
 
-int report_run(struct invocation *invocation, const char *method,
+int report_run(const struct invocation *invocation, const char *method,
 	       void (*print)(const json_object *report), struct error *error)
 {
 	g_autoptr(json_object) result = NULL;

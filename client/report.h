@@ -4,7 +4,7 @@
 #include "client/command.h"
 
 /* Calls `method` with the invocation's params, and prints the result as JSON or with `print`. */
-int report_run(struct invocation *invocation, const char *method,
+int report_run(const struct invocation *invocation, const char *method,
 	       void (*print)(const json_object *report), struct error *error);
 
 void report_print_json(json_object *result);

@@ -1,4 +1,3 @@
-#include "client/connection.h"
 #include "client/report.h"
 #include "client/top/frame.h"
 #include "client/top/live.h"
@@ -6,17 +5,7 @@
 
 static int print_frame(const struct invocation *invocation, struct error *error)
 {
-	g_autoptr(json_object) report = NULL;
-	int failure =
-		connection_call_once(invocation->socket, "top", invocation->params, &report, error);
-
-	if (failure)
-		return failure;
-	if (invocation->json)
-		report_print_json(report);
-	else
-		frame_print(report);
-	return 0;
+	return report_run(invocation, "top", frame_print, error);
 }
 
 /* Once a frame has been printed, a daemon that goes away is waited for. */

@@ -29,9 +29,7 @@ struct key {
 	void (*describe_other)(json_object *row);
 };
 
-#define KEY(id, name) extern const struct key id##_key;
-#define FILTER(key, ...) extern const struct filter key##_filter;
-#include "common/protocol/tables.def"
+const struct key *key_get(enum key_id id);
 
 #define MAX_KEYS 8
 
@@ -48,4 +46,4 @@ int filters_parse(struct query *query, struct selection *selection);
 int keys_parse(const char *list, struct keys *keys, struct error *error);
 /* Adds `by`. */
 void keys_describe(const struct keys *keys, json_object *out);
-bool keys_have(const struct keys *keys, const struct key *key);
+bool keys_have(const struct keys *keys, enum key_id id);

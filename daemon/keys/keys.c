@@ -4,6 +4,10 @@
 #include "common/spelling.h"
 #include "keys/key.h"
 
+#define KEY(id, name) extern const struct key id##_key;
+#define FILTER(key, ...) extern const struct filter key##_filter;
+#include "common/protocol/tables.def"
+
 static const struct key *const known_keys[] = {
 #define KEY(id, name) &id##_key,
 #include "common/protocol/tables.def"
@@ -13,6 +17,11 @@ static const struct filter *const known_filters[] = {
 #define FILTER(key, ...) &key##_filter,
 #include "common/protocol/tables.def"
 };
+
+const struct key *key_get(enum key_id id)
+{
+	return known_keys[id];
+}
 
 static const struct key *find_key(const char *name, struct error *error)
 {
@@ -30,10 +39,10 @@ static const struct key *find_key(const char *name, struct error *error)
 	return NULL;
 }
 
-bool keys_have(const struct keys *keys, const struct key *key)
+bool keys_have(const struct keys *keys, enum key_id id)
 {
 	for (size_t i = 0; i < keys->count; i++)
-		if (keys->keys[i] == key)
+		if (keys->keys[i]->id == id)
 			return true;
 	return false;
 }
@@ -48,7 +57,7 @@ int keys_parse(const char *list, struct keys *keys, struct error *error)
 
 		if (!key)
 			return -EINVAL;
-		if (keys_have(keys, key))
+		if (keys_have(keys, key->id))
 			continue;
 		if (keys->count == MAX_KEYS)
 			return error_set(error, EINVAL, "by: give %d keys at most", MAX_KEYS);

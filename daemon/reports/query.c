@@ -17,13 +17,13 @@ static int rows_report(struct query *query)
 	result = result
 			 ?: keys_parse(param_get(query->params, by) ?: "process,symbol", &keys,
 				       &query->error);
-	if (result == 0 && (keys_have(&keys, &type_key) || keys_have(&keys, &field_key)))
+	if (result == 0 && (keys_have(&keys, KEY_type) || keys_have(&keys, KEY_field)))
 		typed_selection_default(query, &selection);
 	result = result ?: profile_load(query, &selection, keys.details, &profile);
 	result = result ?: grouping_create(query, profile, &keys, &grouping);
 	if (result != 0)
 		return result;
-	if (keys.count == 1 && keys_have(&keys, &time_key) && !param_given(query->params, limit))
+	if (keys.count == 1 && keys_have(&keys, KEY_time) && !param_given(query->params, limit))
 		selection.limit = SIZE_MAX;
 	profile_describe(query, profile, query->result);
 	ratios_add(query, profile, grouping,

@@ -22,9 +22,9 @@ struct activity {
 static bool rows_are_processes(const struct keys *keys)
 {
 	for (size_t i = 0; i < keys->count; i++)
-		if (keys->keys[i] != &process_key && keys->keys[i] != &comm_key)
+		if (keys->keys[i]->id != KEY_process && keys->keys[i]->id != KEY_comm)
 			return false;
-	return keys_have(keys, &process_key);
+	return keys_have(keys, KEY_process);
 }
 
 /* Instructions are counted for a whole process, so a ratio needs all of its events too. */
@@ -49,12 +49,12 @@ static struct coverage sum_by_process(struct query *query, const struct profile 
 	selection.has_range = true;
 	selection.since = like->from;
 	selection.until = like->to;
-	if (profile_load(query, &selection, process_key.details, &profile) < 0)
+	if (profile_load(query, &selection, key_get(KEY_process)->details, &profile) < 0)
 		return (struct coverage){ 0 };
 	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries) {
 		void *id = ID_KEY(entry->process->id);
 
-		if (!(entry->folded & process_key.details))
+		if (!(entry->folded & key_get(KEY_process)->details))
 			g_hash_table_insert(
 				sums, id,
 				ID_KEY((intptr_t)g_hash_table_lookup(sums, id) + entry->value));

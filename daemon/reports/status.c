@@ -88,7 +88,8 @@ static void describe_names(struct query *query)
 	if (profile_load(query, &recent, 0, &profile) == 0) {
 		total = profile->samples;
 		unnamed = keep_unnamed(profile);
-		grouping_create(query, profile, &(struct keys){ 1, { &symbol_key }, 0 }, &grouping);
+		grouping_create(query, profile, &(struct keys){ 1, { key_get(KEY_symbol) }, 0 },
+				&grouping);
 	} else {
 		query_note(query, "The unnamed share is not known: %s.", query->error.text);
 	}

@@ -1,4 +1,4 @@
-"""Speaks to the socket, and holds whatever comes back to schema/protocol.schema.json."""
+"""Speaks to the socket, and holds whatever comes back to the protocol's JSON Schema."""
 import functools
 import json
 import runpy

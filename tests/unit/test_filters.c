@@ -53,10 +53,17 @@ TEST(narrowing_a_loaded_profile_keeps_what_matching_each_process_does)
 	rig_clear(&rig);
 }
 
+TEST(each_key_has_its_own_id)
+{
+	for (enum key_id id = 0; id < KEY_COUNT; id++)
+		assert_int_equal(key_get(id)->id, id);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(narrowing_a_loaded_profile_keeps_what_matching_each_process_does),
+		cmocka_unit_test(each_key_has_its_own_id),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
