@@ -97,7 +97,7 @@ static bool has_room(const struct inspector *inspector, const struct job_kind *k
 	return running < kind->workers;
 }
 
-/* Returns why it never will start, if so. */
+/* Returns NULL if it started or can wait, or else the reason to refuse it. */
 static const char *try_to_start(struct inspector *inspector, struct conversation *conversation)
 {
 	const struct job_kind *kind = conversation->kind;

@@ -27,7 +27,7 @@ enum typing {
 	TYPING_THREAD_LOCAL,
 	TYPING_SPREAD,
 	TYPING_UNDECODED,
-	TYPING_NO_OBJECT, /* the server's own: there was no file to ask about */
+	TYPING_NO_OBJECT, /* set by the server: there was no file to ask about */
 	TYPING_COUNT,
 };
 

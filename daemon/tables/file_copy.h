@@ -16,7 +16,7 @@
 struct copy_job {
 	struct file_stamp stamp;
 	uint64_t max_size; /* the contents of a larger file are left out */
-	uint64_t grows; /* so take what it holds now, and do not mind if that changes */
+	uint64_t grows; /* 1 to copy what it holds now, even if it then changes */
 };
 
 /* Who may read a file. */
@@ -32,7 +32,7 @@ struct file_facts {
 	uint32_t modified; /* epoch seconds */
 };
 
-/* Of an open file. An access control list may shut anyone out, so it leaves only the owner. */
+/* Of an open file. An access control list may deny anyone, so with one only the owner may read. */
 struct file_facts file_facts_of(int file, const struct stat *status);
 /* What both allow. */
 struct file_access file_access_narrow(struct file_access a, struct file_access b);

@@ -126,7 +126,7 @@ static void retire(struct jit_table *table, struct code *code, int64_t time)
 	table->widest_replaced = MAX(table->widest_replaced, code->size);
 }
 
-/* A function that loses any of its bytes has been freed, and loses them all. */
+/* A function that new code overlaps at all must have been freed, so all of it is retired. */
 static void load(struct jit_table *table, const struct jit_change *change, const char *name)
 {
 	struct code *code;
@@ -203,44 +203,44 @@ bool jit_table_add(struct jit_table *table, const void *reply, size_t size, stru
 	return !wire.failed && !wire.left;
 }
 
-/* The functions that have had one address, as they bear on one span of time. */
-struct claims {
+/* The functions that have occupied one address, compared with the times `first` to `last`. */
+struct candidates {
 	int64_t first;
 	int64_t last;
 	const struct code *owner; /* of those that may have been there then, the last to go */
 	const struct code *next; /* the first to be announced after it */
-	bool disputed;
+	bool ambiguous;
 };
 
-static void consider(struct claims *claims, const struct code *code)
+static void consider(struct candidates *candidates, const struct code *code)
 {
-	if (code->gone <= claims->first)
+	if (code->gone <= candidates->first)
 		return;
-	if (code->earliest > claims->last) {
-		if (!claims->next || code->serial < claims->next->serial)
-			claims->next = code;
+	if (code->earliest > candidates->last) {
+		if (!candidates->next || code->serial < candidates->next->serial)
+			candidates->next = code;
 		return;
 	}
-	if (claims->owner && strcmp(claims->owner->name, code->name) != 0)
-		claims->disputed = true;
-	if (!claims->owner || code->gone > claims->owner->gone)
-		claims->owner = code;
+	if (candidates->owner && strcmp(candidates->owner->name, code->name) != 0)
+		candidates->ambiguous = true;
+	if (!candidates->owner || code->gone > candidates->owner->gone)
+		candidates->owner = code;
 }
 
 static void consider_replaced(const struct jit_table *table, uint64_t address,
-			      struct claims *claims)
+			      struct candidates *candidates)
 {
 	GTreeNode *node = set_floor(&table->replaced, address);
 
-	claims->disputed = claims->first < table->forgotten_until;
-	for (int steps = 0; node && !claims->disputed; node = g_tree_node_previous(node)) {
+	candidates->ambiguous = candidates->first < table->forgotten_until;
+	for (int steps = 0; node && !candidates->ambiguous; node = g_tree_node_previous(node)) {
 		const struct code *code = g_tree_node_value(node);
 
 		if (address - code->address >= table->widest_replaced)
 			break;
 		if (address - code->address < code->size)
-			consider(claims, code);
-		claims->disputed |= ++steps == MAX_STEPS;
+			consider(candidates, code);
+		candidates->ambiguous |= ++steps == MAX_STEPS;
 	}
 }
 
@@ -254,18 +254,18 @@ enum jit_answer jit_table_find(const struct jit_table *table, uint64_t address, 
 			       int64_t last, struct jit_function *function)
 {
 	const struct code *code = find_live(table, address, 1);
-	struct claims claims = { .first = first, .last = last };
+	struct candidates candidates = { .first = first, .last = last };
 
 	if (!table->caught_up)
 		return JIT_NOT_YET;
 	if (!code || code->latest > first) {
-		consider_replaced(table, address, &claims);
+		consider_replaced(table, address, &candidates);
 		if (code)
-			consider(&claims, code);
-		code = claims.owner ? claims.owner : claims.next;
+			consider(&candidates, code);
+		code = candidates.owner ? candidates.owner : candidates.next;
 		if (!code)
 			return JIT_NOT_YET;
-		if (claims.disputed || code->gone < last || !may_predate(code, last))
+		if (candidates.ambiguous || code->gone < last || !may_predate(code, last))
 			return JIT_AMBIGUOUS;
 	}
 	*function = (struct jit_function){ code->address, code->size, code->name };

@@ -17,7 +17,7 @@
 #include "tables/elf_identity.h"
 
 #define JIT_MAX_NAME 1024
-/* Past this, a table lets go of its oldest functions. */
+/* Past this, a table drops its oldest functions. */
 #define JIT_TABLE_MAX_BYTES (8 << 20)
 
 enum jit_format {
@@ -27,8 +27,8 @@ enum jit_format {
 
 /* What a jitdump's times are read from: its program's monotonic clock. */
 struct jit_clock {
-	int64_t lead; /* over the daemon's, which is in another time namespace if this is not 0 */
-	uint64_t unknown; /* 1 if the lead is, so that the times are of no use */
+	int64_t lead; /* how far it is ahead of the daemon's, through time namespaces */
+	uint64_t unknown; /* 1 if `lead` is not known, so that the times are of no use */
 };
 
 struct jit_job {
@@ -42,7 +42,7 @@ struct jit_job {
 enum jit_change_kind {
 	JIT_LOAD,
 	JIT_MOVE,
-	JIT_RESET, /* the file began again, so nothing said before still holds */
+	JIT_RESET, /* the file was rewritten, so all earlier entries are void */
 };
 
 /* One line or record of the file. It took effect at some time from `earliest` to `latest`. */
@@ -69,7 +69,7 @@ struct jit_function {
 enum jit_answer {
 	JIT_NAMED,
 	JIT_NOT_YET, /* nothing covers the address so far; a later reply may */
-	JIT_AMBIGUOUS, /* the address changed hands at about that time */
+	JIT_AMBIGUOUS, /* the address was reused at about that time */
 };
 
 struct jit_table;
@@ -111,7 +111,7 @@ static inline struct jit_place jit_place_of(const struct symbol *function, uint6
 				   address - function->offset };
 }
 
-/* Of the function alone. */
+/* Hashes the function, and ignores `within`. */
 static inline uint64_t jit_place_hash(const struct jit_place *place)
 {
 	return hash_mix(hash_mix(hash_mix(0, place->function), place->size), place->name_hash);

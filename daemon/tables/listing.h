@@ -35,8 +35,7 @@ struct instruction {
 	uint32_t start; /* bytes into the function */
 	uint32_t size;
 	uint32_t flags;
-	int64_t target; /* an address that the text leaves out, as bytes from the function's start
-			 */
+	int64_t target; /* an address left out of the text, from the function's start */
 	const char *text; /* for GNU as; the target, if there is one, belongs at the end */
 	const char *memory; /* the memory operand as `text` spells it, or "" */
 };

@@ -5,7 +5,7 @@
 #define HEADER_WORDS UNWIND_WORDS(struct unwind_header)
 #define RULE_WORDS UNWIND_WORDS(struct unwind_rule)
 
-/* Rows rise within a page, so it has no more than the search has steps for. */
+/* Offsets must rise within a page, which keeps its rows within the steps of BPF's search. */
 static bool page_valid(const uint32_t *words, size_t count, uint32_t first, uint32_t end,
 		       uint32_t rules)
 {
@@ -47,7 +47,7 @@ bool unwind_table_valid(const uint32_t *words, size_t count)
 	return !header.page_count || (pages[1] > pages[0] && words[pages[0]] <= UNWIND_INDEX_MASK);
 }
 
-/* x86 bases such a frame on the pointer; arm64 only saves it, next to the return address. */
+/* x86 computes such a frame from the frame pointer; arm64 saves it beside the return address. */
 static bool has_frame_record(const struct unwind_rule *rule)
 {
 	const enum machine machine = THIS_MACHINE;
@@ -71,7 +71,7 @@ bool unwind_table_keeps_frame_pointers(const uint32_t *words)
 		if (has_frame_record(rule))
 			with++;
 		else if (rule->return_place == UNWIND_AT_CFA && rule->cfa_offset > 16)
-			without++; /* and past where a prologue would have made one */
+			without++; /* too large for a prologue that has yet to set one up */
 	}
 	return without * 20 <= with;
 }

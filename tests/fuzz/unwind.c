@@ -1,5 +1,4 @@
-/* An .eh_frame always gives a table that the collector accepts, and such a table is safe to search.
- */
+/* Any .eh_frame gives a table that the collector accepts, and such a table is safe to search. */
 #include "inspect/unwind/unwind.h"
 
 #include "../unit/unwind_rule.h"
@@ -56,8 +55,7 @@ static void prepare(void)
 	static const char frames[] =
 		/* A CIE with four-byte addresses: the CFA is rsp + 8, above the return address. */
 		"\x14\0\0\0\0\0\0\0\1zR\0\1\x78\x10\1\3\x0c\7\x08\x90\1\0\0"
-		/* An FDE: push rbp; mov rbp, rsp; a remembered state; a CFA that is an expression.
-		 */
+		/* An FDE: push rbp; mov rbp, rsp; a remembered state; a CFA by expression. */
 		"\x24\0\0\0\x1c\0\0\0\0\x10\0\0\0\x20\0\0\0"
 		"\x41\x0e\x10\x86\2\x43\x0d\6\x50\x0a\x0c\7\x08\x41\x0b\x48\x0f\3\x77\x08\6\0\0";
 	const struct wire seed = wire_over(frames, sizeof(frames));

@@ -1,5 +1,5 @@
 /*
- * Puts the inspector's questions about types with no daemon, so that code for either architecture
+ * Runs the inspector's jobs about types with no daemon, so that code for either architecture
  * can be checked at every instruction. Prints tab-separated lines.
  *
  *     ask_types sites FILE [DEBUG_FILE...] < sorted hexadecimal offsets

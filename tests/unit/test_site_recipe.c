@@ -68,7 +68,7 @@ TEST(the_load_before_the_sample_is_found)
 	assert_int_equal(recipe_address(&recipe, REGISTERS([RDI] = 1000, [RCX] = 3)), 1040);
 }
 
-TEST(what_cannot_roam_gets_no_recipe)
+TEST(a_fixed_address_gets_no_recipe)
 {
 	const struct recipe recipes[] = {
 		recipe_for(MACHINE_X86_64,
@@ -364,7 +364,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_load_before_the_sample_is_found),
-		cmocka_unit_test(what_cannot_roam_gets_no_recipe),
+		cmocka_unit_test(a_fixed_address_gets_no_recipe),
 		cmocka_unit_test(a_chase_uses_the_pointer_loaded_and_not_the_loops_first),
 		cmocka_unit_test(an_overwritten_index_is_computed_again),
 		cmocka_unit_test(an_index_from_the_last_iteration_is_computed_again),

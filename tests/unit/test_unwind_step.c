@@ -148,11 +148,11 @@ static bool compare_stack(struct process *process, Dwfl *dwfl, unsigned int *kin
 	for (; result == UNWIND_STEPPED && depth < MAX_DEPTH; depth++) {
 		struct unwind_rule rule = rule_for(dwfl, unwind_address(&process->state));
 
-		/* libdw is no judge of code that has no DWARF. */
+		/* libdw cannot be the reference for code that has no DWARF. */
 		if (MACHINE == MACHINE_ARM64 &&
 		    (rule.kind == UNWIND_NONE || rule.kind == UNWIND_STUB))
 			return true;
-		/* libdw forgets rbx unless a frame saved it, and goes astray in the lazy binder. */
+		/* libdw loses rbx unless a frame saved it, and is wrong in the lazy binder. */
 		if (judged)
 			assert_int_equal(process->state.pc, expected.pcs[depth]);
 		if (rule.cfa_register == unwind_kept_number(MACHINE, UNWIND_KEPT_BASE))

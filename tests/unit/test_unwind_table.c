@@ -1,4 +1,4 @@
-/* The tables that the inspector derives, beside what libdw reads from the same files. */
+/* The tables that the inspector derives, compared with what libdw reads from the same files. */
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <link.h>

@@ -33,11 +33,22 @@ TEST(a_read_past_the_end_fails_and_stays_failed)
 	assert_null(wire_bytes(&cut_string, 1));
 }
 
+TEST(a_number_above_its_limit_fails)
+{
+	struct wire wire = wire_over("\7\7", 2);
+
+	assert_int_equal(wire_up_to(&wire, 7), 7);
+	assert_false(wire.failed);
+	assert_int_equal(wire_up_to(&wire, 6), 0);
+	assert_true(wire.failed);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(what_is_written_is_read_back),
 		cmocka_unit_test(a_read_past_the_end_fails_and_stays_failed),
+		cmocka_unit_test(a_number_above_its_limit_fails),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

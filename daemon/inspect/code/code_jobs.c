@@ -7,7 +7,7 @@
 #include "ipc/offset_list.h"
 #include "tables/elf_identity.h"
 
-/* elf_file_open_debug() does not say which candidate it took. */
+/* Which envelope holds `debug`, since elf_file_open_debug() does not say; 0 if none. */
 static unsigned int envelope_holding(struct job *job, const struct elf_file *debug)
 {
 	struct stat wanted, found;

@@ -11,10 +11,10 @@
 
 #define MAX_NESTING 256
 
-/* The function whose text an instruction is. */
+/* The function, perhaps inlined, in whose source an instruction lies. */
 struct frame {
 	const char *function;
-	uint32_t caller; /* a place of the writer's; 0 unless it was inlined */
+	uint32_t caller; /* from line_writer_place(); 0 unless it was inlined */
 	unsigned int depth;
 };
 
@@ -151,7 +151,7 @@ static void visit_unit(struct finder *finder)
 		Dwarf_Line *row = dwarf_getsrc_die(&finder->unit, address);
 		int line = 0;
 
-		/* libdw mixes the rows of discarded code with those of the code at that address. */
+		/* Rows of discarded code lie at low addresses, mixed with the real ones. */
 		if (!row || address <= finder->discarded_end || finder->places[index])
 			continue;
 		dwarf_lineno(row, &line);

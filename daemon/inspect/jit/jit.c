@@ -1,4 +1,4 @@
-/* Follows a JIT's file as it grows, and works out when each new part can have been written. */
+/* Follows a JIT's file as it grows, and bounds the time at which each new part was written. */
 #include <string.h>
 #include <sys/stat.h>
 
@@ -9,12 +9,12 @@
 
 #define POLL_MS 50
 #define CHUNK_SIZE (256 << 10)
-/* A rest after each full chunk bounds what a flood costs. */
-#define CHUNK_REST_MS 5
+/* A pause after each full chunk limits the CPU time that a fast writer can cost. */
+#define CHUNK_PAUSE_MS 5
 /* Of a perf map with more than this unread, only the end is read. */
 #define MAX_MAP_BACKLOG (32 << 20)
 #define MAX_DUMP_BACKLOG (INT64_C(4) << 30)
-/* A file's time lags the clock by up to a tick. */
+/* A file's modification time lags the clock by up to one kernel timer tick. */
 #define FILE_TIME_LAG (10 * NS_PER_MS)
 
 struct follower {
@@ -25,7 +25,7 @@ struct follower {
 	struct stat seen;
 	bool timed;
 	bool mid_line; /* the position is within a line that is being passed over */
-	uint8_t tail[64]; /* the bytes before the position, to notice a rewrite by */
+	uint8_t tail[64]; /* the bytes before the position, to detect a rewrite */
 	size_t tail_size;
 	uint8_t chunk[CHUNK_SIZE];
 };
@@ -128,7 +128,7 @@ static int64_t written_by(const struct follower *follower)
 	return time > follower->at.read_until ? MIN(time, now) : now;
 }
 
-static int read_news(struct follower *follower)
+static int read_changes(struct follower *follower)
 {
 	uint64_t size = follower->seen.st_size;
 	int result;
@@ -145,13 +145,13 @@ static int read_news(struct follower *follower)
 		result = send_reply(follower, false);
 		if (result < 0)
 			break;
-		job_wait(follower->job, -1, CHUNK_REST_MS);
+		job_wait(follower->job, -1, CHUNK_PAUSE_MS);
 	}
 	remember_tail(follower);
 	return result;
 }
 
-static int look(struct follower *follower, bool always_reply)
+static int check_file(struct follower *follower, bool always_reply)
 {
 	struct stat before = follower->seen;
 	int64_t now = clock_monotonic();
@@ -163,10 +163,10 @@ static int look(struct follower *follower, bool always_reply)
 	changed = before.st_size != follower->seen.st_size ||
 		  before.st_mtim.tv_sec != follower->seen.st_mtim.tv_sec ||
 		  before.st_mtim.tv_nsec != follower->seen.st_mtim.tv_nsec;
-	result = changed ? read_news(follower) : 0;
+	result = changed ? read_changes(follower) : 0;
 	if (result < 0)
 		return result;
-	/* A file that has replaced this one was written after the last look, not after this one. */
+	/* Keep `read_until`: a replacement file may have been written since the last check. */
 	if (!follower->seen.st_nlink && !follower->at.unlinked) {
 		follower->at.unlinked = true;
 		return send_reply(follower, true);
@@ -193,10 +193,10 @@ int jit_follow_job(struct job *job)
 	if (follower->at.format == JIT_DUMP)
 		jitdump_read_header(read_at(follower, 0, 64), &follower->timed);
 	remember_tail(follower);
-	result = look(follower, true);
+	result = check_file(follower, true);
 	while (result == 0 && !exited) {
 		exited = job_wait(job, process, POLL_MS);
-		result = look(follower, exited);
+		result = check_file(follower, exited);
 	}
 	return result;
 }

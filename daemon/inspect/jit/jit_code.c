@@ -13,8 +13,8 @@
 /* V8 and LLVM add this to every line's address, to suit the files that `perf inject` writes. */
 #define INJECTED_HEADER_SIZE 0x40
 
-/* Node 20 writes file names from memory that it has freed, which spoils this many bytes. */
-#define SPOILED_BYTES 16
+/* Node 20 writes file names from freed memory, so their first bytes may be garbage. */
+#define GARBAGE_BYTES 16
 
 /* A function, with the line record that came before it. Both point into the dump. */
 struct compiled {
@@ -199,7 +199,7 @@ static bool could_start_entry(const struct compiled *function, struct wire wire)
 	       address - function->first_address <= function->place.size + INJECTED_HEADER_SIZE;
 }
 
-/* A spoiled name holds NULs, so a name ends only where the next entry starts. NULL if unknown. */
+/* A corrupt name holds NULs, so a name ends only where the next entry starts. NULL if unknown. */
 static const char *read_file_name(const struct compiled *function, struct wire *wire, bool is_last)
 {
 	const char *name = (const char *)wire->at, *script = function->script;
@@ -217,7 +217,7 @@ static const char *read_file_name(const struct compiled *function, struct wire *
 		return name;
 	if (!script || strlen(script) != length)
 		return NULL;
-	return length <= SPOILED_BYTES || g_str_equal(name + SPOILED_BYTES, script + SPOILED_BYTES)
+	return length <= GARBAGE_BYTES || g_str_equal(name + GARBAGE_BYTES, script + GARBAGE_BYTES)
 		       ? script
 		       : NULL;
 }

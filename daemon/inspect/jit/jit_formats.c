@@ -64,7 +64,7 @@ static void take_time(const struct jit_clock *clock, uint64_t time, struct jit_c
 	/* Some JITs leave the time out, or take it from the wall clock. */
 	if (clock->unknown || !time || time > (uint64_t)(clock_monotonic() + clock->lead))
 		return;
-	/* The program may be older than the daemon's clock. */
+	/* The time may be from before the daemon's clock started. */
 	change->earliest = change->latest = MAX((int64_t)time - clock->lead, 0);
 }
 

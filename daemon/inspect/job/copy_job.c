@@ -1,4 +1,4 @@
-/* Nothing is parsed here, so a file has no way to take this job over. */
+/* Copies a file. Nothing is parsed here, so a crafted file has no bug to exploit. */
 #include "common/cleanup.h"
 #include "common/clock.h"
 #include "inspect/job/job.h"

@@ -9,7 +9,7 @@ static void hash_word(GChecksum *hash, uint64_t word)
 	g_checksum_update(hash, (const uint8_t *)&word, sizeof(word));
 }
 
-/* A quick checksum will do: with the owner in the digest, only accidents have to be told apart. */
+/* A CRC is enough: the digest includes the owner, so nobody can forge another user's file. */
 static void hash_content(GChecksum *hash, struct wire bytes)
 {
 	const size_t piece = 1 << 16;
@@ -21,7 +21,7 @@ static void hash_content(GChecksum *hash, struct wire bytes)
 	}
 }
 
-/* A build id may be fixed by hand, and outlives objcopy's renaming of symbols. */
+/* A build id may be set by hand, and stays the same when objcopy renames symbols. */
 static void hash_names(GChecksum *hash, const struct elf_file *file)
 {
 	Elf_Scn *section = NULL;

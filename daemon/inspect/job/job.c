@@ -9,7 +9,7 @@
 #include "ipc/envelope.h"
 #include "ipc/inspection.h"
 
-/* The inspector times a whole job; only the job knows which part of a stream is work. */
+/* The inspector times other jobs. One that streams times itself, leaving out its waits. */
 static void set_working(const struct job *job, bool working)
 {
 	if (job->kind->streams)
@@ -107,7 +107,7 @@ int job_reply(struct job *job, const void *data, size_t size)
 	if (size > INSPECT_MAX_REPLY)
 		return error_set(&job->error, EFBIG, "its tables are larger than %d MiB",
 				 INSPECT_MAX_REPLY >> 20);
-	/* A server that is slow to read is no fault of the job. */
+	/* Time spent waiting for the server to read does not count against the job. */
 	set_working(job, false);
 	for (; size > PACKET_MAX_SIZE && result == 0; size -= PACKET_MAX_SIZE) {
 		result = packet_send(job->conversation, &out, 0);

@@ -19,7 +19,7 @@ struct job;
 struct job_kind {
 	/* Replies and returns 0, or sets job->error and returns a negative errno. */
 	int (*run)(struct job *job);
-	unsigned int seconds; /* by the clock; for a job that streams, between two waits */
+	unsigned int seconds; /* of real time; if it streams, between two waits */
 	unsigned int megabytes; /* of heap; mapped files do not count */
 	unsigned int workers; /* at once. More wait their turn, or are refused if they stream */
 	bool streams; /* lives until its conversation closes */

@@ -17,7 +17,7 @@ struct output {
 	jmp_buf full;
 };
 
-/* Back-references let a short symbol stand for gigabytes, so there must be a way out. */
+/* Back-references can expand a short symbol to gigabytes, so this stops the demangler early. */
 static void append(const char *piece, size_t size, void *context)
 {
 	struct output *output = context;

@@ -88,7 +88,7 @@ static uint32_t read_word(struct wire *wire)
 	return word;
 }
 
-/* Nothing gives the number but the hash tables. In GNU's, the last chain ends at the last one. */
+/* Only the hash tables give the count. In GNU's, the last chain ends at the last symbol. */
 static size_t count_dynamic_symbols(const struct elf_file *file)
 {
 	struct wire hash = dynamic_table(file, DT_HASH);

@@ -1,4 +1,4 @@
-/* The table of functions that the runtime of Go 1.18 and later keeps, and stripping leaves. */
+/* The runtime's table of functions in Go 1.18 and later, which survives stripping. */
 #pragma once
 
 #include "inspect/job/elf_file.h"
@@ -16,7 +16,7 @@ struct go_function {
 	uint64_t start;
 	uint64_t end;
 	const char *name;
-	struct wire depths; /* pairs of varints; empty for C code that Go's linker took in */
+	struct wire depths; /* of the stack, as pairs of varints; empty for linked-in C code */
 	bool outermost;
 	bool changes_stack;
 };

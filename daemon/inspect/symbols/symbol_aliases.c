@@ -5,14 +5,14 @@
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
-/* Read as a number, most telling first; the lowest wins. */
-static uint64_t demerits(const struct elf_symbol *symbol)
+/* The lowest is the best name. The criteria are packed with the most important highest. */
+static uint64_t name_rank(const struct elf_symbol *symbol)
 {
 	uint64_t rank = symbol->type == STT_NOTYPE;
 
 	rank = rank << 1 | (symbol->binding == STB_LOCAL);
 	rank = rank << 1 | symbol->outdated;
-	/* The plain name is libc's, and would stand twice in a stack. */
+	/* Prefer __vdso_X: libc also has an X, which would then appear twice in a stack. */
 	rank = rank << 1 | !g_str_has_prefix(symbol->name, "__vdso_");
 	rank = rank << 8 | (uint8_t)strspn(symbol->name, "_");
 	rank = rank << 1 | (symbol->binding == STB_WEAK);
@@ -21,7 +21,7 @@ static uint64_t demerits(const struct elf_symbol *symbol)
 
 int symbol_compare_names(const struct elf_symbol *a, const struct elf_symbol *b)
 {
-	uint64_t first = demerits(a), second = demerits(b);
+	uint64_t first = name_rank(a), second = name_rank(b);
 
 	return first != second ? COMPARE(first, second) : strcmp(a->name, b->name);
 }

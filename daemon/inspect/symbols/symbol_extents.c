@@ -1,6 +1,6 @@
 /*
- * Where a function ends, when its symbol does not say. The next symbol is no answer, since unnamed
- * code may lie between. So the end comes from its unwind record, or else from its own branches.
+ * Finds where a function ends when its symbol has no size. Unnamed code may lie before the next
+ * symbol, so the end comes from the function's unwind record, or else from its branches.
  */
 #include <dwarf.h>
 #include <string.h>
@@ -161,7 +161,7 @@ static struct walk walk_code(struct walker *walker, const struct elf_file *file,
 	return (struct walk){ .size = next == limit ? limit - start : 0 };
 }
 
-static bool is_mere_label(const struct elf_symbol *symbol)
+static bool is_local_label(const struct elf_symbol *symbol)
 {
 	return !symbol->size && symbol->type == STT_NOTYPE && symbol->binding == STB_LOCAL;
 }
@@ -173,7 +173,7 @@ static uint64_t next_start(const GArray *list, guint index, const struct frames 
 	uint64_t limit = row < frames->count ? frames_cell(frames, row, 0) : UINT64_MAX;
 
 	for (guint i = index + 1; i < list->len && symbol_at(list, i)->address < limit; i++)
-		if (!is_mere_label(symbol_at(list, i)))
+		if (!is_local_label(symbol_at(list, i)))
 			return symbol_at(list, i)->address;
 	return limit;
 }
@@ -238,7 +238,7 @@ void symbols_add_vdso_bodies(GArray *list, const struct elf_file *file)
 		if (body.size && !count_at(list, body.address))
 			g_array_append_val(bodies, body);
 	}
-	/* Code that two entry points share belongs to neither. */
+	/* Code that two entry points share is left unnamed. */
 	for (guint i = 0; i < bodies->len; i++)
 		if (count_at(bodies, symbol_at(bodies, i)->address) == 1)
 			g_array_append_vals(list, symbol_at(bodies, i), 1);

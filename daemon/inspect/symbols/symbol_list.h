@@ -1,5 +1,4 @@
-/* The steps from an object's symbols to its functions. A list is a GArray of `struct elf_symbol`.
- */
+/* The steps from an object's symbols to its functions. A list is a GArray of elf_symbol. */
 #pragma once
 
 #include "inspect/job/elf_file.h"

@@ -1,5 +1,4 @@
 /* Gathers an object's function names from every source that it has, and writes their table. */
-
 #include <lzma.h>
 #include <string.h>
 
@@ -12,7 +11,7 @@
 #define MINI_DEBUG_MAX_SIZE (128 << 20)
 #define MINI_DEBUG_STEP (256 << 10)
 
-struct namesake {
+struct hashed_name {
 	uint64_t name_hash; /* the names themselves can take a hundred megabytes */
 	const char *symbol;
 };
@@ -34,15 +33,15 @@ static uint64_t hash_name(const char *name)
 	return hash;
 }
 
-static int compare_namesakes(const void *left, const void *right)
+static int compare_hashes(const void *left, const void *right)
 {
-	const struct namesake *a = left, *b = right;
+	const struct hashed_name *a = left, *b = right;
 
 	return (a->name_hash > b->name_hash) - (a->name_hash < b->name_hash);
 }
 
 /* A constructor has several symbols and one signature. */
-static bool signatures_differ(const struct namesake *group, size_t count)
+static bool signatures_differ(const struct hashed_name *group, size_t count)
 {
 	g_autofree char *first = spell(group->symbol, demangle_signature);
 
@@ -58,7 +57,7 @@ static bool signatures_differ(const struct namesake *group, size_t count)
 /* The set of the `name` pointers in `list` that only their C++ parameters tell apart. */
 static GHashTable *overloads_find(const GArray *list)
 {
-	g_autoptr(GArray) namesakes = g_array_new(false, false, sizeof(struct namesake));
+	g_autoptr(GArray) names = g_array_new(false, false, sizeof(struct hashed_name));
 	GHashTable *overloads = g_hash_table_new(NULL, NULL);
 
 	for (guint i = 0; i < list->len; i++) {
@@ -67,15 +66,15 @@ static GHashTable *overloads_find(const GArray *list)
 			g_str_has_prefix(symbol, "_Z") ? spell(symbol, demangle) : NULL;
 
 		if (name)
-			g_array_append_vals(namesakes,
-					    &(struct namesake){ hash_name(name), symbol }, 1);
+			g_array_append_vals(names, &(struct hashed_name){ hash_name(name), symbol },
+					    1);
 	}
-	g_array_sort(namesakes, compare_namesakes);
-	for (guint at = 0, count; at < namesakes->len; at += count) {
-		const struct namesake *group = &g_array_index(namesakes, struct namesake, at);
+	g_array_sort(names, compare_hashes);
+	for (guint at = 0, count; at < names->len; at += count) {
+		const struct hashed_name *group = &g_array_index(names, struct hashed_name, at);
 
 		count = 1;
-		while (at + count < namesakes->len && group[count].name_hash == group->name_hash)
+		while (at + count < names->len && group[count].name_hash == group->name_hash)
 			count++;
 		if (count > 1 && signatures_differ(group, count))
 			for (guint i = 0; i < count; i++)
@@ -199,7 +198,7 @@ static void write_piece(struct symbol_writer *writer, const struct elf_symbol *s
 						  .linkage_name = name ? linkage_name : NULL });
 }
 
-/* Where one function lies within another, the inner one has the bytes. */
+/* Where one function lies within another, those bytes get the inner name. */
 static GByteArray *write_table(const GArray *list, enum symbol_origin origin)
 {
 	struct symbol_writer *writer = symbol_writer_create();

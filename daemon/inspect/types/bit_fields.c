@@ -9,7 +9,10 @@ static bool same_operand(const struct op *a, const struct op *b)
 	       a->sum.offset == b->sum.offset;
 }
 
-/* The nearest op in the block, in `direction`, with the same operand, if it goes the other way. */
+/*
+ * The nearest op in the block, in `direction`, with the same operand, provided that one of the two
+ * loads and the other stores.
+ */
 static int find_partner(const struct routine *routine, int at, int direction)
 {
 	for (int other = at + direction;
@@ -64,7 +67,7 @@ static uint64_t bits_changed(const struct routine *routine, int load, int store)
 	for (int at = load + 1; at < store; at++) {
 		const struct op *op = &routine->ops[at];
 
-		/* Where the old value is used too, two masks are met, and the answer is unclear. */
+		/* If the old value is also read, its mask is added too, and no one field fits. */
 		if (holders & register_bit(op->bits_of) && op->bits == BITS_AND)
 			changed |= ~op->mask;
 		if (holders & register_bit(op->bits_of) && op->bits == BITS_CHANGE)

@@ -3,6 +3,5 @@
 
 #include "inspect/types/routine.h"
 
-/* The bits that matter to op `at`, from the first byte of its operand up; 0 if that is not clear.
- */
+/* The bits of its operand that op `at` uses, from the first byte up; 0 if that is unclear. */
 uint64_t bit_fields_used(const struct routine *routine, int at);

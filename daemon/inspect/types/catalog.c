@@ -25,7 +25,7 @@ struct catalog {
 	GHashTable *read_units; /* those read in depth */
 	GHashTable *scopes; /* a type's DIE to "outer::inner::" */
 	GHashTable *aliases; /* a nameless type's DIE to its typedef's name */
-	GHashTable *types; /* a name to DIEs; NULL until every unit has been skimmed */
+	GHashTable *types; /* a name to DIEs; NULL until index_all_units() */
 	GStringChunk *text;
 };
 
@@ -193,8 +193,8 @@ static bool may_nest_types(Dwarf_Die *unit)
 	       language != DW_LANG_C11;
 }
 
-/* Notes the types and variables that other units can name. */
-static void skim(struct catalog *catalog, Dwarf_Die *parent, const char *scope, int depth)
+/* Indexes the types and variables that other units can name, without entering functions. */
+static void index_scope(struct catalog *catalog, Dwarf_Die *parent, const char *scope, int depth)
 {
 	DIE_FOR_EACH_CHILD(child, parent) {
 		int tag = dwarf_tag(&child);
@@ -205,11 +205,12 @@ static void skim(struct catalog *catalog, Dwarf_Die *parent, const char *scope, 
 		if (record || tag == DW_TAG_typedef)
 			add_type(catalog, &child, scope);
 		if (depth && (record || tag == DW_TAG_namespace))
-			skim(catalog, &child, scope_inside(catalog, &child, scope), depth - 1);
+			index_scope(catalog, &child, scope_inside(catalog, &child, scope),
+				    depth - 1);
 	}
 }
 
-static void skim_all(struct catalog *catalog)
+static void index_all_units(struct catalog *catalog)
 {
 	Dwarf *files[] = { catalog->dwarf, dwarf_getalt(catalog->dwarf) };
 
@@ -222,7 +223,7 @@ static void skim_all(struct catalog *catalog)
 
 		for (Dwarf_CU *unit = NULL;
 		     !dwarf_get_units(files[i], unit, &unit, NULL, NULL, &die, NULL);)
-			skim(catalog, &die, "", may_nest_types(&die) ? MAX_NESTING : 0);
+			index_scope(catalog, &die, "", may_nest_types(&die) ? MAX_NESTING : 0);
 	}
 }
 
@@ -322,7 +323,7 @@ bool catalog_find_global(struct catalog *catalog, uint64_t address, Dwarf_Die *v
 	const struct span *span = spans_find(&catalog->globals, address);
 
 	if (!span) {
-		skim_all(catalog);
+		index_all_units(catalog);
 		span = spans_find(&catalog->globals, address);
 	}
 	if (!span)
@@ -334,7 +335,7 @@ bool catalog_find_global(struct catalog *catalog, uint64_t address, Dwarf_Die *v
 
 const GArray *catalog_find_types(struct catalog *catalog, const char *name)
 {
-	skim_all(catalog);
+	index_all_units(catalog);
 	return g_hash_table_lookup(catalog->types, name);
 }
 

@@ -17,7 +17,8 @@ static bool binding_place(const struct type_evidence *evidence, const struct var
 	    binding->reg == evidence->program->lifter->stack_pointer)
 		return false;
 	if (binding->kind == BINDING_MEMORY) {
-		/* Only a record is passed by address; a scalar may just have been copied from it.
+		/*
+		 * Only records are passed by address; a scalar may just have been copied from here.
 		 */
 		place->offset = -binding->offset;
 		return type_is_record(binding->type) && !binding->offset &&
@@ -28,7 +29,7 @@ static bool binding_place(const struct type_evidence *evidence, const struct var
 	return true;
 }
 
-/* How much a variable says of a register. */
+/* How specific a variable's type is. For one register, the highest is used. */
 enum weight {
 	WEIGHT_NONE,
 	WEIGHT_VOID,
@@ -51,6 +52,7 @@ static enum weight weight_of(const struct type_place *place, bool derived)
 	return WEIGHT_RECORD;
 }
 
+/* What the variables that are in one register say that it points to. */
 struct claim {
 	struct type_place place; /* with no type if the variables have nothing in common */
 	enum weight weight;
@@ -77,7 +79,7 @@ static void add_claim(struct claim *claim, const struct type_place *place, bool 
 	}
 }
 
-/* Whether what flowed into a register says more than the variable that it holds. */
+/* Whether a register's inferred type is more specific than that of its variable. */
 static bool flow_wins(const struct type_place *flow, const struct claim *claim)
 {
 	if (claim->weight <= WEIGHT_NEARBY)
@@ -123,7 +125,7 @@ static void apply_claim(const struct type_evidence *evidence, struct value *valu
 	*value = typed;
 }
 
-/* A variable names one copy of a value; the others are just as much of its type. */
+/* DWARF names one register for a value; copies of it in other registers get the same type. */
 static void share_with_copies(struct state *state, const struct value *before, int reg)
 {
 	for (int other = 0; before->identity && other < REGISTER_COUNT; other++) {
@@ -144,7 +146,7 @@ void evidence_apply(const struct type_evidence *evidence)
 	ARRAY_FOR_EACH(struct var_binding, binding, i, evidence->bindings) {
 		struct value *value = &state->registers[MAX(binding->reg, 0)];
 
-		/* Once n - 1 is a variable, it is the index, whatever n was. */
+		/* If a variable holds n - 1, that variable is the index, so drop the -1. */
 		if (binding->kind == BINDING_INTEGER && value->kind == VALUE_NUMBER &&
 		    value->place.stride == 1 && value->place.offset < 0) {
 			value->place.offset = 0;
@@ -261,7 +263,7 @@ static struct type *frame_word_type(const struct type_evidence *evidence,
 					     : evidence->state->registers[binding->reg];
 	struct type_place place = { .type = binding->type,
 				    .stride = address->stride,
-				    .crowded = true };
+				    .array_follows = true };
 	struct field_path path;
 
 	if (binding->kind == BINDING_INTEGER || binding->kind == BINDING_HOME ||

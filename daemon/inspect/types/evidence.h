@@ -1,4 +1,7 @@
-/* Weighs what DWARF says of the registers at one instruction against what flowed into them. */
+/*
+ * Combines the types that DWARF gives the registers at one instruction with those inferred from
+ * earlier instructions.
+ */
 #pragma once
 
 #include "inspect/types/value.h"

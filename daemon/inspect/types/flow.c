@@ -51,7 +51,7 @@ static struct value compute(const struct type_evidence *evidence, const struct o
 		if (op->data[0] == program->lifter->stack_pointer && op->bits == BITS_AND)
 			return value_exact(VALUE_FRAME, REALIGNED_FRAME);
 		value = state_sum(program, state, &op->sum);
-		/* A cursor may be advanced in another register and copied back. */
+		/* A loop may advance its pointer in another register and copy it back. */
 		if (op->sum.base >= 0 && (op->sum.offset || op->sum.index != NO_REGISTER))
 			value.stepped = true;
 		return value;
@@ -174,7 +174,7 @@ static void run_op(const struct type_evidence *evidence, const struct routine *r
 
 struct block_flow {
 	struct state *out; /* NULL until the block has been reached */
-	struct state *loop; /* all that has ever been known at the head of a loop */
+	struct state *loop; /* at a loop's head: the join of every state so far */
 	struct sum frame;
 	bool has_frame;
 	bool stale;
@@ -187,7 +187,7 @@ struct flow {
 	struct block_flow *blocks;
 };
 
-static void join_edges(struct flow *flow, int index, bool around, struct state *state, bool *any)
+static void join_edges(struct flow *flow, int index, bool back_edge, struct state *state, bool *any)
 {
 	const struct block *blocks = flow->routine->blocks, *block = &blocks[index];
 
@@ -195,10 +195,10 @@ static void join_edges(struct flow *flow, int index, bool around, struct state *
 		int from = g_array_index(block->from, int, i);
 		const struct state *out = flow->blocks[from].out;
 
-		if (!out || (blocks[from].rank >= block->rank) != around)
+		if (!out || (blocks[from].rank >= block->rank) != back_edge)
 			continue;
 		if (*any)
-			state_join(flow->program, state, out, around);
+			state_join(flow->program, state, out, back_edge);
 		else
 			*state = *out;
 		*any = true;
@@ -228,8 +228,11 @@ static struct type_evidence evidence_at(struct flow *flow, int at, struct state 
 	return (struct type_evidence){ flow->program, variables_at(flow->variables, at), state };
 }
 
-/* A variable that is in its register on one path into a block, and is used after, is on all. */
-static void trust_homes(struct flow *flow, const struct block *block, struct state *state)
+/*
+ * A variable that is in its home register on one path into a block, and is live there, must be in
+ * it on every path.
+ */
+static void infer_from_homes(struct flow *flow, const struct block *block, struct state *state)
 {
 	ARRAY_FOR_EACH(struct var_binding, home, j, variables_at(flow->variables, block->first)) {
 		struct type_place place = { .type = home->type, .reach = REACH_PLAIN };
@@ -247,8 +250,8 @@ static void trust_homes(struct flow *flow, const struct block *block, struct sta
 	}
 }
 
-/* A pointer to bytes may be to anything. */
-static bool says_type(const struct value *value)
+/* Whether this points to a known type. A pointer to bytes may point to anything. */
+static bool has_known_type(const struct value *value)
 {
 	struct field_path path;
 
@@ -259,10 +262,11 @@ static bool says_type(const struct value *value)
 }
 
 /*
- * To the compiler, an interpreter's gotos are one jump, so a register that is used beyond it holds
- * the same variable whichever way it was reached: the paths that know its type speak for the rest.
+ * The compiler treats an interpreter's computed gotos as one jump, so a register that is live
+ * across it holds the same variable on every path. A type that is known on some paths therefore
+ * applies to all.
  */
-static void trust_dispatch(struct flow *flow, int index, struct state *state)
+static void infer_at_dispatch(struct flow *flow, int index, struct state *state)
 {
 	const struct lifter *lifter = flow->program->lifter;
 	const GArray *from = flow->routine->blocks[index].from;
@@ -277,7 +281,7 @@ static void trust_dispatch(struct flow *flow, int index, struct state *state)
 		for (guint i = 0; i < from->len && !value->disputed; i++) {
 			const struct state *out = flow->blocks[g_array_index(from, int, i)].out;
 
-			if (!out || !says_type(&out->registers[reg]))
+			if (!out || !has_known_type(&out->registers[reg]))
 				continue;
 			if (value->kind != VALUE_POINTER)
 				*value = out->registers[reg];
@@ -287,7 +291,10 @@ static void trust_dispatch(struct flow *flow, int index, struct state *state)
 	}
 }
 
-/* What is known as a block starts. At the head of a loop that only ever shrinks, so it settles. */
+/*
+ * What is known as a block starts. At the head of a loop it can only become less specific, so the
+ * iteration ends.
+ */
 static void enter_block(struct flow *flow, int index, struct state *state)
 {
 	const struct block *block = &flow->routine->blocks[index];
@@ -306,9 +313,9 @@ static void enter_block(struct flow *flow, int index, struct state *state)
 	} else if (heads_loop(flow->routine, block)) {
 		known->loop = g_memdup2(state, sizeof(*state));
 	}
-	trust_homes(flow, block, state);
+	infer_from_homes(flow, block, state);
 	if (block->dispatches)
-		trust_dispatch(flow, index, state);
+		infer_at_dispatch(flow, index, state);
 	if (known->has_frame)
 		state->registers[known->frame.base] =
 			value_exact(VALUE_FRAME, -known->frame.offset);
@@ -347,22 +354,22 @@ static void visit(struct flow *flow, int index)
 		flow->blocks[g_array_index(block->to, int, i)].stale = true;
 }
 
-static bool settle(struct flow *flow)
+static bool converge(struct flow *flow)
 {
 	const GArray *order = flow->routine->order;
 
 	for (int pass = 0; pass < MAX_PASSES; pass++) {
-		bool quiet = true;
+		bool unchanged = true;
 
 		for (guint i = 0; i < order->len; i++) {
 			int index = g_array_index(order, int, i);
 
 			if (flow->blocks[index].stale) {
-				quiet = false;
+				unchanged = false;
 				visit(flow, index);
 			}
 		}
-		if (quiet)
+		if (unchanged)
 			return true;
 	}
 	return false;
@@ -385,7 +392,7 @@ struct flow *flow_create(struct debug_program *program, const struct routine *ro
 			program_find_frame(program, routine->ops[block->first].address,
 					   &flow->blocks[i].frame);
 	}
-	return settle(flow) ? g_steal_pointer(&flow) : NULL;
+	return converge(flow) ? g_steal_pointer(&flow) : NULL;
 }
 
 void flow_destroy(struct flow *flow)

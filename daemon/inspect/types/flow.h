@@ -5,7 +5,7 @@
 
 struct flow;
 
-/* Borrows both. NULL if what is known does not settle. */
+/* Borrows both. NULL if the analysis does not converge. */
 struct flow *flow_create(struct debug_program *program, const struct routine *routine);
 void flow_destroy(struct flow *flow);
 DEFINE_AUTO(flow, flow_destroy)

@@ -1,5 +1,4 @@
 /* The jobs that tell what instructions touch, and how a record is laid out. */
-
 #include <dwarf.h>
 
 #include "inspect/job/debug_info.h"

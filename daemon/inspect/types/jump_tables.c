@@ -125,7 +125,7 @@ static bool find_relative_table(struct reader *reader, int jump, struct table *t
 	base = last_write(routine, load, routine->ops[load].sum.base, routine->op_count);
 	table->width = routine->ops[load].size;
 	table->origin = address_named(reader, origin);
-	/* An address set far away may have been set on some other path. */
+	/* An address set many instructions earlier may belong to another path. */
 	if (base != NO_INDEX && table->origin && table->width && table->width <= 4 &&
 	    (reader->program->lifter->fixed_length || jump - base < LOOK_BACK))
 		table->address = address_named(reader, base);
@@ -176,7 +176,9 @@ bool jump_tables_read(struct debug_program *program, const struct routine *routi
 		if (!find_relative_table(&reader, at, &table)) {
 			unexplained = true;
 		} else if (!table.address || !read_table(&reader, &table, at)) {
-			/* On x86 a table is its own origin, so trying every address finds it. */
+			/*
+			 * x86's entries are relative to the table, so read_any_tables() finds it.
+			 */
 			if (program->lifter->fixed_length)
 				return false;
 			unexplained = true;

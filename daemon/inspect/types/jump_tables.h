@@ -1,4 +1,6 @@
-/* Where switches and computed gotos may lead. A target too many costs little; one too few, truth.
+/*
+ * Where switches and computed gotos may lead. An extra target only loses some types, but a missed
+ * one gives wrong answers, so this errs towards too many.
  */
 #pragma once
 

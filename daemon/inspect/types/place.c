@@ -18,8 +18,8 @@ static bool covers(const struct type *type, int64_t size, int64_t offset)
 }
 
 /*
- * A small header is easily the size of the elements that a cast finds behind it, so only for larger
- * types does an index reach into the next element.
+ * A small struct may be a header that happens to have the size of the elements after it. So only
+ * for larger types is an index taken to reach into the next element.
  */
 static void mark_array(struct type_place *place, int64_t span)
 {
@@ -65,7 +65,7 @@ static void remove_bias(struct type_place *place)
 }
 
 /* Brings the offset inside the type; false unless the pointer is known to reach that far. */
-static bool place_settle(struct type_place *place)
+static bool place_normalize(struct type_place *place)
 {
 	const struct type *type = place->type;
 	bool reaches = type_is_leaf(type)
@@ -88,7 +88,7 @@ static enum typing place_enter_element(struct type_place *place)
 	int64_t width = array->element->size;
 	int64_t index = place->offset / width, count = array->size / width;
 
-	if (place->stride && !array->open_ended && place->crowded && index * 8 > count &&
+	if (place->stride && !array->open_ended && place->array_follows && index * 8 > count &&
 	    count - index <= INDEX_BIAS_LIMIT)
 		return TYPING_AMBIGUOUS;
 	if (place->stride % width == 0) {
@@ -98,7 +98,7 @@ static enum typing place_enter_element(struct type_place *place)
 	}
 	place->type = array->element;
 	place->offset %= width;
-	place->crowded = true;
+	place->array_follows = true;
 	return TYPING_TYPED;
 }
 
@@ -110,10 +110,10 @@ static struct type_place place_inside(const struct type_place *place, const stru
 	inner.type = member->type;
 	inner.offset -= member->offset;
 	/* In an array of records, the next one's arrays follow too. */
-	inner.crowded |= place->reach == REACH_ARRAY;
+	inner.array_follows |= place->reach == REACH_ARRAY;
 	for (const struct member *later = member + 1;
 	     inner.stride && later < record->members + record->member_count; later++)
-		inner.crowded |= later->offset > member->offset && later->type->holds_array;
+		inner.array_follows |= later->offset > member->offset && later->type->holds_array;
 	return inner;
 }
 
@@ -156,7 +156,7 @@ static bool narrow(struct type_place *place)
 {
 	const struct member *member;
 
-	if (!place_settle(place))
+	if (!place_normalize(place))
 		return false;
 	if (place->type->kind == TYPE_ARRAY) {
 		place->reach = REACH_ARRAY;
@@ -179,7 +179,7 @@ bool place_holds(const struct type_place *outer, const struct type_place *inner)
 	start.offset -= inner->offset;
 	do {
 		if (type_same(start.type, inner->type))
-			return start.stride == inner->stride && place_settle(&start) &&
+			return start.stride == inner->stride && place_normalize(&start) &&
 			       !start.offset;
 	} while (narrow(&start));
 	return false;
@@ -214,7 +214,7 @@ static bool join_in_one_type(const struct type_place *a, const struct type_place
 	*both = *a;
 	both->stride = common_stride(a->stride, b->stride);
 	both->reach = MAX(a->reach, b->reach);
-	both->crowded |= b->crowded;
+	both->array_follows |= b->array_follows;
 	both->limit = MAX(a->limit, b->limit);
 	if (!apart)
 		return true;
@@ -264,7 +264,10 @@ static bool splits_scalar(const struct type *type, int64_t offset)
 static enum typing descend(struct type_place place, const struct access *access,
 			   struct field_path *path);
 
-/* Clang moves a whole run of bit-fields in pieces, whichever of them is wanted. */
+/*
+ * Whether an access identifies this bit-field with no mask. Clang copies a run of adjacent
+ * bit-fields in pieces, whichever of them is wanted.
+ */
 static bool stands_alone(const struct type *record, const struct member *member)
 {
 	bool whole_bytes = !member->first_bit && member->bit_count % 8 == 0;
@@ -322,7 +325,7 @@ static enum typing descend_union(struct type_place place, const struct access *a
 				 struct field_path *path)
 {
 	struct field_path best = *path;
-	int best_rank = 0, rivals = 0;
+	int best_rank = 0, ties = 0;
 	bool agree = true;
 
 	for (size_t i = 0; i < place.type->member_count; i++) {
@@ -340,18 +343,18 @@ static enum typing descend_union(struct type_place place, const struct access *a
 		else
 			rank = access->stores && (trial.whole || !trial.leaf) ? 3 : 2;
 		if (rank == best_rank) {
-			rivals++;
+			ties++;
 			agree &= same_pointer(&best, &trial);
 		} else if (rank > best_rank) {
 			best = trial;
 			best_rank = rank;
-			rivals = 0;
+			ties = 0;
 			agree = true;
 		}
 	}
 	if (!best_rank)
 		return TYPING_CAST;
-	if (!rivals && best_rank > 1) {
+	if (!ties && best_rank > 1) {
 		*path = best;
 	} else if (agree && best.whole) {
 		path->leaf = best.leaf;
@@ -418,15 +421,15 @@ static void drop_indexes(struct field_path *path)
 }
 
 /* An access of several fields at once must end where one does; otherwise it is of another type. */
-static bool ends_well(const struct type_place *place, const struct access *access,
-		      const struct field_path *path)
+static bool ends_at_boundary(const struct type_place *place, const struct access *access,
+			     const struct field_path *path)
 {
 	const struct type *type = place->type;
 	int64_t end = place->offset + access->size;
 
 	if (!path->leaf || path->leaf->size >= access->size)
 		return true;
-	/* Nothing is read through a pointer to bytes as often as something else is. */
+	/* Other types are often read through a pointer to bytes, so never trust one. */
 	if (!path->depth)
 		return path->leaf->size > 1 && access->size >= 16;
 	if (end > type->size && !type->open_ended)
@@ -450,13 +453,12 @@ enum typing place_find_field(struct type_place place, const struct access *acces
 	*path = (struct field_path){ 0 };
 	if (place.type->kind == TYPE_OPAQUE || place.type->kind == TYPE_FUNCTION)
 		return TYPING_OPAQUE;
-	if (!place_settle(&place))
+	if (!place_normalize(&place))
 		return TYPING_CAST;
 	outcome = descend(place, access, path);
 	if (outcome != TYPING_TYPED)
 		return outcome;
-	/* A load may be widened to start at an earlier field than the one that is then cut out of
-	 * it. */
+	/* A load may be widened to start at an earlier field than the one that is wanted. */
 	if (access->bits && __builtin_ctzll(access->bits) / 8 >= bytes_named(path)) {
 		int skipped = __builtin_ctzll(access->bits) / 8;
 		struct access rest = { 1, false, access->bits >> skipped * 8 };
@@ -464,7 +466,7 @@ enum typing place_find_field(struct type_place place, const struct access *acces
 		place.offset += skipped;
 		return place_find_field(place, &rest, path);
 	}
-	if (!ends_well(&place, access, path))
+	if (!ends_at_boundary(&place, access, path))
 		return TYPING_CAST;
 	drop_indexes(path);
 	return TYPING_TYPED;

@@ -5,8 +5,8 @@
 #include "tables/access_types.h"
 
 /*
- * Past its end, a struct may be followed by another of its kind or by whatever a cast says. So an
- * offset outside the type counts only where the code was seen to treat it as an array.
+ * Beyond the end of a struct may lie another of the same type, or unrelated data that a cast
+ * reaches. So an offset outside the type counts only if the code was seen to index it as an array.
  */
 enum reach {
 	REACH_INSIDE, /* one object, even if it is a scalar */
@@ -20,7 +20,7 @@ struct type_place {
 	int64_t offset;
 	int64_t stride; /* 0 if the offset is exact */
 	enum reach reach;
-	bool crowded; /* an array may follow, whose negative indexes would land here */
+	bool array_follows; /* or may, so that its negative indexes would land here */
 	int64_t limit;
 };
 
@@ -28,7 +28,10 @@ struct type_place {
 void place_add_stride(struct type_place *place, int64_t stride);
 /* Whether `outer` says all that `inner` does: the same address, in the same or a larger type. */
 bool place_holds(const struct type_place *outer, const struct type_place *inner);
-/* The most that is true of both; false if that is nothing. `stepped`: b is a, one turn later. */
+/*
+ * The most specific place that covers both; false if there is none. `stepped` says that `b` is `a`
+ * one loop iteration later.
+ */
 bool place_join(const struct type_place *a, const struct type_place *b, bool stepped,
 		struct type_place *both);
 

@@ -133,7 +133,7 @@ bool program_find_global(struct debug_program *program, uint64_t address, int64_
 		.offset = (int64_t)(address - start),
 		.stride = stride,
 		.reach = REACH_INSIDE,
-		.crowded = true,
+		.array_follows = true,
 	};
 	return true;
 }

@@ -12,7 +12,7 @@ struct debug_program {
 	struct catalog *catalog;
 	struct type_pool *types;
 	Dwarf_CFI *eh_frame;
-	GHashTable *relocated; /* a word's address to what the loader puts there; made at need */
+	GHashTable *relocated; /* a word's address to its relocated value; built on first use */
 	struct decoder decoder;
 };
 

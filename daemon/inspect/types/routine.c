@@ -65,7 +65,7 @@ static void add_callee(struct routine *routine, uint64_t return_address, const D
 			    g_memdup2(callee, sizeof(*callee)));
 }
 
-/* Call sites name even the functions of other objects. */
+/* DWARF's records of calls name the callee even when it is in another object. */
 static void read_call_sites(struct routine *routine, Dwarf_Die *scope, int depth)
 {
 	DIE_FOR_EACH_CHILD(child, scope) {
@@ -213,7 +213,7 @@ static void order_from(struct routine *routine, int root)
 	g_autoptr(GArray) finished = g_array_new(false, false, sizeof(int));
 	g_autoptr(GArray) path = g_array_new(false, false, sizeof(int));
 
-	/* Until a block has its rank, that counts the successors that have been tried. */
+	/* Until a block is finished, `rank` counts the successors that have been tried. */
 	routine->blocks[root].is_root = true;
 	routine->blocks[root].rank = 0;
 	g_array_append_val(path, root);

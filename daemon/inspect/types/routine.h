@@ -9,8 +9,7 @@ struct block {
 	int first; /* its ops are [first, end) */
 	int end;
 	int rank; /* its place in `order` */
-	bool is_root; /* entered from outside: the function's start, or an exception's landing pad
-		       */
+	bool is_root; /* the function's start, or an exception's landing pad */
 	bool dispatches; /* stands for an interpreter's computed gotos, all through one table */
 	GArray *from; /* blocks' indexes */
 	GArray *to;
@@ -21,7 +20,7 @@ struct routine {
 	uint64_t entry; /* 0 if it has only a single instruction of the function */
 	struct op *ops; /* by address */
 	int op_count;
-	/* One with no ops stands between computed jumps and the places that they may reach. */
+	/* The first has no ops: it links computed jumps to every place that they may reach. */
 	struct block *blocks;
 	int block_count;
 	GArray *order; /* blocks' indexes, each before its successors except around a loop */

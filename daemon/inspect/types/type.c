@@ -152,7 +152,7 @@ static int compare_members(const void *a, const void *b)
 	return (apart > 0) - (apart < 0);
 }
 
-/* Clang leaves a library's classes to the library's own DWARF. Such a member fills its gap. */
+/* Clang only declares a library's classes, so such a member is sized by the gap that it fills. */
 static void measure_undefined(const struct type *record, struct member *member)
 {
 	bool last = member == &record->members[record->member_count - 1];
@@ -247,7 +247,7 @@ static void read_type(struct type_pool *pool, struct type *type)
 	}
 }
 
-/* The definition of a record that a unit only declares, unless the object has rival ones. */
+/* The definition of a record that a unit only declares; NULL if the object has conflicting ones. */
 static struct type *find_definition(struct type_pool *pool, Dwarf_Die *declaration)
 {
 	g_autofree char *name = catalog_name_of(pool->catalog, declaration);

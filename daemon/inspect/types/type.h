@@ -1,4 +1,4 @@
-/* DWARF's types with typedefs and qualifiers gone. The pool owns them all; they never loop. */
+/* DWARF's types without typedefs and qualifiers. The pool owns them all; none contains itself. */
 #pragma once
 
 #include "inspect/types/catalog.h"

@@ -3,7 +3,7 @@
 /* Nothing larger is a distance within an object, and sums of these cannot overflow. */
 #define MAX_MAGNITUDE (1LL << 46)
 
-static bool is_modest(int64_t number)
+static bool is_in_range(int64_t number)
 {
 	return number > -MAX_MAGNITUDE && number < MAX_MAGNITUDE;
 }
@@ -30,8 +30,8 @@ struct value value_add(struct value a, struct value b)
 	const struct value *number = b.kind == VALUE_NUMBER ? &b : &a;
 	int64_t stride = number->place.stride;
 
-	if (number->kind != VALUE_NUMBER || !is_modest(number->place.offset) ||
-	    (sum.kind != VALUE_STATIC && !is_modest(sum.place.offset)))
+	if (number->kind != VALUE_NUMBER || !is_in_range(number->place.offset) ||
+	    (sum.kind != VALUE_STATIC && !is_in_range(sum.place.offset)))
 		return value_unknown();
 	sum.place.offset = (int64_t)((uint64_t)sum.place.offset + number->place.offset);
 	sum.disputed |= number->disputed;
@@ -48,7 +48,7 @@ struct value value_add(struct value a, struct value b)
 		sum.place.stride = common_stride(sum.place.stride, stride);
 		sum.identity = 0;
 	}
-	return is_modest(sum.place.stride) ? sum : value_unknown();
+	return is_in_range(sum.place.stride) ? sum : value_unknown();
 }
 
 struct value value_scale(struct value value, int64_t factor)
@@ -61,7 +61,7 @@ struct value value_scale(struct value value, int64_t factor)
 		value = value_unknown();
 	if (__builtin_mul_overflow(place->offset, factor, &place->offset) ||
 	    __builtin_mul_overflow(place->stride, factor, &place->stride) ||
-	    !is_modest(place->offset) || !is_modest(place->stride))
+	    !is_in_range(place->offset) || !is_in_range(place->stride))
 		return value_unknown();
 	value.disputed = false;
 	return value;
@@ -71,40 +71,42 @@ bool value_equal(const struct value *a, const struct value *b)
 {
 	return a->kind == b->kind && a->place.offset == b->place.offset &&
 	       a->place.stride == b->place.stride && a->place.reach == b->place.reach &&
-	       a->place.crowded == b->place.crowded && a->place.limit == b->place.limit &&
-	       a->stepped == b->stepped && a->disputed == b->disputed &&
+	       a->place.array_follows == b->place.array_follows &&
+	       a->place.limit == b->place.limit && a->stepped == b->stepped &&
+	       a->disputed == b->disputed &&
 	       (a->kind != VALUE_POINTER || type_same(a->place.type, b->place.type));
 }
 
 /* Keeps the offset that an index starts from, since that tells which array it is an index of. */
-static struct value join_offsets(struct value a, struct value b, bool around)
+static struct value join_offsets(struct value a, struct value b, bool back_edge)
 {
 	int64_t apart = (int64_t)((uint64_t)b.place.offset - a.place.offset);
 	struct value both = a;
 
-	if (!is_modest(apart))
+	if (!is_in_range(apart))
 		return value_unknown();
 	both.place.stride = common_stride(common_stride(a.place.stride, b.place.stride), apart);
 	both.disputed |= b.disputed;
-	if (around && b.stepped)
+	if (back_edge && b.stepped)
 		return both;
 	if (!a.place.stride != !b.place.stride)
 		both.place.offset = a.place.stride ? a.place.offset : b.place.offset;
-	else if (!around)
+	else if (!back_edge)
 		both.place.offset = MIN(a.place.offset, b.place.offset);
 	return both;
 }
 
-static struct value join(struct debug_program *program, struct value a, struct value b, bool around)
+static struct value join(struct debug_program *program, struct value a, struct value b,
+			 bool back_edge)
 {
 	struct value unknown = value_unknown();
-	bool stepped = around && b.stepped;
+	bool stepped = back_edge && b.stepped;
 	struct type_place left, right, both;
 
 	if (a.kind == b.kind && a.kind != VALUE_POINTER &&
 	    (a.kind != VALUE_STATIC || stepped || a.place.offset == b.place.offset))
-		return join_offsets(a, b, around);
-	/* NULL and error codes are never followed. */
+		return join_offsets(a, b, back_edge);
+	/* NULL and small error codes are never dereferenced, so the other value decides. */
 	if (value_is_exact(&a, VALUE_NUMBER) && ABS(a.place.offset % MAX_MAGNITUDE) < 4096)
 		return b;
 	if (value_is_exact(&b, VALUE_NUMBER) && ABS(b.place.offset % MAX_MAGNITUDE) < 4096)
@@ -117,12 +119,13 @@ static struct value join(struct debug_program *program, struct value a, struct v
 	return unknown;
 }
 
-struct value value_join(struct debug_program *program, struct value a, struct value b, bool around)
+struct value value_join(struct debug_program *program, struct value a, struct value b,
+			bool back_edge)
 {
-	struct value both = value_equal(&a, &b) ? a : join(program, a, b, around);
+	struct value both = value_equal(&a, &b) ? a : join(program, a, b, back_edge);
 
 	both.identity = 0;
-	both.stepped = !around && (a.stepped || b.stepped);
+	both.stepped = !back_edge && (a.stepped || b.stepped);
 	return both;
 }
 
@@ -178,19 +181,19 @@ void state_spill(struct state *state, int64_t offset, struct value value)
 }
 
 void state_join(struct debug_program *program, struct state *state, const struct state *other,
-		bool around)
+		bool back_edge)
 {
 	int kept = 0;
 
 	state->exposed = MIN(state->exposed, other->exposed);
 	for (int reg = 0; reg < program->lifter->register_count; reg++)
-		state->registers[reg] =
-			value_join(program, state->registers[reg], other->registers[reg], around);
+		state->registers[reg] = value_join(program, state->registers[reg],
+						   other->registers[reg], back_edge);
 	for (int i = 0; i < state->slot_count; i++) {
 		struct slot slot = state->slots[i];
 
 		slot.value =
-			value_join(program, slot.value, state_slot(other, slot.offset), around);
+			value_join(program, slot.value, state_slot(other, slot.offset), back_edge);
 		if (!value_is_unknown(&slot.value))
 			state->slots[kept++] = slot;
 	}

@@ -16,7 +16,7 @@ struct value {
 	/* Within a block, numbers with the same identity have the same k, so 9k - k is 8k. */
 	uint32_t identity;
 	uint8_t kind;
-	bool stepped; /* last changed by adding to itself, as a loop's cursor is */
+	bool stepped; /* last changed by adding to itself, as in a loop */
 	bool disputed; /* unknown because variables or paths disagree on its type */
 };
 
@@ -53,8 +53,9 @@ bool value_place(struct debug_program *program, const struct value *value,
 
 struct value value_add(struct value a, struct value b);
 struct value value_scale(struct value value, int64_t factor);
-/* True of both. `around`: `b` comes around a loop to where `a` is. */
-struct value value_join(struct debug_program *program, struct value a, struct value b, bool around);
+/* The most specific value that covers both. `back_edge`: `b` arrives from the end of a loop. */
+struct value value_join(struct debug_program *program, struct value a, struct value b,
+			bool back_edge);
 bool value_equal(const struct value *a, const struct value *b);
 
 #define MAX_SLOTS 48
@@ -84,5 +85,5 @@ void state_spill(struct state *state, int64_t offset, struct value value);
 
 /* Leaves in `state` what is true of both. */
 void state_join(struct debug_program *program, struct state *state, const struct state *other,
-		bool around);
+		bool back_edge);
 bool state_equal(const struct state *a, const struct state *b);

@@ -118,7 +118,7 @@ static void bind_range(struct variables *variables, struct var_binding *binding,
 	const struct routine *routine = variables->routine;
 	int first = routine_seek(routine, start), last = routine_seek(routine, end);
 
-	/* An empty range is a moment between two instructions, unless it is on one path only. */
+	/* An empty range holds just before the instruction there, unless other paths join at it. */
 	if (start == end && routine_find(routine, start) != NO_INDEX &&
 	    (!routine->starts_block[first] || start == routine->entry))
 		last++;
@@ -153,7 +153,7 @@ static void bind_home(struct variables *variables, struct home *home)
 	int valid = HOME_ALWAYS;
 	Dwarf_Addr base, start, end;
 
-	/* Spilled scalars share their slots, as the others share registers. */
+	/* Spilled scalars share stack slots, so their locations are as doubtful as registers. */
 	if (doubtful && binding->kind == BINDING_MEMORY)
 		valid = type_is_leaf(binding->type) ? NO_INDEX : HOME_ALWAYS;
 	else if (doubtful && !routine->entry)

@@ -6,7 +6,7 @@
 enum binding_kind {
 	BINDING_POINTER, /* `reg` points `offset` bytes into a `type` */
 	BINDING_INTEGER, /* `reg` holds one */
-	BINDING_HOME, /* as BINDING_POINTER whenever the variable is live, which is not known */
+	BINDING_HOME, /* as BINDING_POINTER, but only while live, and that is not known */
 	BINDING_MEMORY, /* a `type` lies at `reg` + `offset`; with NO_REGISTER, in the frame */
 };
 

@@ -7,7 +7,7 @@
 #define NO_REGISTER 0xff
 #define X86_SIGNAL_SP_OFFSET 160
 
-/* The registers whose whereabouts matter: those that are kept, then these. */
+/* The registers that are tracked: the UNWIND_KEPT_ ones, then these. */
 enum {
 	COLUMN_RETURN = UNWIND_KEPT_COUNT,
 	COLUMN_SP,
@@ -108,7 +108,7 @@ static struct unwind_rule rule_of(const struct program *program)
 	const struct row *row = &program->row;
 	struct column back = row->columns[COLUMN_RETURN];
 
-	/* A signal frame that is not the usual one is left to be known by its instructions. */
+	/* An unusual signal frame gets no rule; BPF recognises it by its instructions. */
 	if (strchr(program->cie->augmentation, 'S')) {
 		bool usual = program->machine == MACHINE_X86_64 && row->kind == UNWIND_INDIRECT &&
 			     row->cfa_offset == X86_SIGNAL_SP_OFFSET;

@@ -1,5 +1,4 @@
-/* Reads the two sections that hold DWARF call frame information. Damage ends the reading quietly.
- */
+/* Reads DWARF call frame information. Reading stops, with no error, at a corrupt entry. */
 #pragma once
 
 #include "inspect/unwind/unwind_builder.h"

@@ -186,7 +186,7 @@ int unwind_job(struct job *job)
 	g_autoptr(GArray) table = NULL;
 	int result = elf_file_open(job, &file);
 
-	/* Code in a file of another format, as .NET's is, has only frame pointers to go by. */
+	/* A file that is not ELF, such as .NET's, gets an empty table: use frame pointers. */
 	if (result == -ENOEXEC)
 		return job_reply(job, empty, sizeof(empty));
 	if (result < 0)

@@ -2,15 +2,14 @@
 
 #include <glib.h>
 
-/* Wrong starts fall into step with the true instructions after a few of them. */
 #define X86_LONGEST 15
-#define SETTLING_BYTES 16
+/* x86 decoded from a wrong start usually rejoins the true instructions within this many bytes. */
+#define RESYNC_BYTES 16
 
 struct site_decoder {
 	enum machine machine;
 	struct decoder reader;
-	/* By position in the window, each decoded at most once. A size of 0 is not yet, -1 never.
-	 */
+	/* By position in the window. A size of 0 means not decoded yet, and -1 undecodable. */
 	struct site_instruction decoded[SITE_WINDOW_SIZE];
 };
 
@@ -85,8 +84,9 @@ static int last_before_site(struct site_decoder *decoder, const struct site_wind
 }
 
 /*
- * x86 cannot be decoded backwards. The earliest starts that lead to the site vote on the
- * instruction before it, and the first to have voted for the winner is taken.
+ * x86 cannot be decoded backwards, so decode forwards from each of the earliest bytes. Up to five
+ * starts that reach the site exactly each vote for the length of the instruction before it. Returns
+ * the earliest start that voted for the winning length.
  */
 static int find_x86_start(struct site_decoder *decoder, const struct site_window *window)
 {
@@ -98,8 +98,10 @@ static int find_x86_start(struct site_decoder *decoder, const struct site_window
 
 		if (!size || size > X86_LONGEST)
 			continue;
-		/* A start near the site has had no time to settle, so it only breaks a silence. */
-		if (voters++ && start > -SETTLING_BYTES)
+		/*
+		 * A start near the site may still be out of step; use it only if it is the first.
+		 */
+		if (voters++ && start > -RESYNC_BYTES)
 			break;
 		if (!votes[size]++)
 			first_voter[size] = start;

@@ -18,9 +18,9 @@ enum site_flow {
 
 /* The address is base + (index << shift) + displacement, as the registers were beforehand. */
 struct site_access {
-	bool present; /* and able to roam: a global or a thread's variable is left out */
+	bool present; /* false too for a fixed address: a global or thread-local variable */
 	bool repeats; /* a string instruction, which an interrupt stops half-way */
-	bool signed_index; /* 32 bits, as are unsigned ones */
+	bool signed_index; /* the index has 32 bits, with this or the next */
 	bool unsigned_index;
 	uint8_t base;
 	uint8_t index;

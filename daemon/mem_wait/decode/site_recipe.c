@@ -5,7 +5,7 @@
 #include "common/cleanup.h"
 #include "inspect/job/job.h"
 
-/* A core runs a few instructions a nanosecond, so this asks for more than its memory can give. */
+/* A core runs a few instructions a nanosecond, so this rate exceeds its memory bandwidth. */
 #define BULK_BYTES_PER_INSTRUCTION 2
 /* A loop with fewer bytes than this to go may have only just begun, before any prefetch. */
 #define SHORT_LOOP_BYTES 256
@@ -113,7 +113,8 @@ static void find_stride(const struct site_code *code, int access, struct recipe 
 	}
 }
 
-static bool can_roam(const struct site_code *code, int index)
+/* Whether the instruction accesses memory that is neither at a fixed address nor a stack slot. */
+static bool has_varying_address(const struct site_code *code, int index)
 {
 	const struct site_access *access;
 
@@ -128,10 +129,10 @@ static bool can_roam(const struct site_code *code, int index)
 static bool is_fused_access(const struct site_code *code, int branch)
 {
 	return branch > 0 && code->at[branch].flow == FLOW_BRANCH && code->at[branch - 1].is_test &&
-	       can_roam(code, branch - 1);
+	       has_varying_address(code, branch - 1);
 }
 
-/* An interrupt waits for the oldest instruction, so it lands just behind one that stalls. */
+/* An interrupt is taken once the oldest instruction retires, so just after one that stalls. */
 static int find_x86_access(const struct site_code *code)
 {
 	int before = code->sampled - 1;
@@ -142,7 +143,7 @@ static int find_x86_access(const struct site_code *code)
 	for (int i = code->sampled; i < code->count; i++)
 		if (is_fused_access(code, i) && code->at[i].target == 0)
 			return i - 1;
-	if (can_roam(code, before))
+	if (has_varying_address(code, before))
 		return before;
 	if (is_fused_access(code, before))
 		return before - 1;
@@ -162,13 +163,14 @@ static int find_arm64_access(const struct site_code *code, uint32_t *changed)
 	     i--) {
 		const struct site_instruction *instruction = &code->at[i];
 
-		if (can_roam(code, i) && (i == code->sampled - 1 || instruction->writes & wanted))
+		if (has_varying_address(code, i) &&
+		    (i == code->sampled - 1 || instruction->writes & wanted))
 			return i;
 		wanted &= ~instruction->writes;
 		*changed |= instruction->writes;
 	}
 	*changed = 0;
-	return can_roam(code, code->sampled) ? code->sampled : -1;
+	return has_varying_address(code, code->sampled) ? code->sampled : -1;
 }
 
 void site_recipe(const struct site_code *code, struct recipe *recipe)

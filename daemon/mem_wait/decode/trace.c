@@ -1,14 +1,14 @@
 /*
  * A load often overwrites a register that its own address needs. The instructions before it may
- * show how to compute that register again from others that survive. Where they do not, the value
- * loaded stands in for it: in a pointer chase that is the next address. An index that is known only
- * by the size of its table is taken to fall anywhere in it.
+ * show how to recompute that register from others that are intact. If they do not, the loaded value
+ * is used as a substitute: in a pointer chase it is the next address. If only the size of an
+ * index's table is known, the index is taken to be anywhere in the table.
  */
 #include <glib.h>
 
 #include "mem_wait/decode/site_recipe.h"
 
-/* Leaves room for the steps that start a stand-in, and for those that finish the address. */
+/* Leaves room for the steps that start a substitute, and for those that finish the address. */
 #define TRACE_STEPS (RECIPE_STEPS - 6)
 
 /* A walk backwards from the access, in search of where `wanted` came from. */
@@ -49,12 +49,12 @@ static bool step_back(struct trace *trace)
 		trace->at = i;
 		return true;
 	}
-	/* Padding aligns the head of a loop whose end is out of sight. */
+	/* Stop at padding too: it aligns the head of a loop whose end is outside the window. */
 	return trace->at-- > 0 &&
 	       (code->at[trace->at].flow == FLOW_NEXT || code->at[trace->at].flow == FLOW_BRANCH);
 }
 
-/* After this a register has another value, but one that spreads as the old one did. */
+/* Whether the register's new value varies as widely as its old one, and so can replace it. */
 static bool only_advances(const struct site_instruction *instruction)
 {
 	const struct site_effect *effect = &instruction->effect;
@@ -96,7 +96,7 @@ static bool commutes(enum recipe_op op)
 	       op == RECIPE_MULTIPLY;
 }
 
-/* Notes one computation, of whose two inputs at most one may be lost. */
+/* Records one computation. False if both of its inputs have been overwritten. */
 static bool undo(struct trace *trace, const struct site_effect *effect)
 {
 	struct recipe_step step = effect->step;
@@ -129,10 +129,11 @@ static bool is_stack_slot(const struct trace *trace, const struct site_access *a
 }
 
 /*
- * The register was itself loaded, from memory that is not safe to read again. As many places as it
- * was loaded from, so many lines it may point to: this finds a step that spreads as widely.
+ * The register was itself loaded, from memory that is not safe to read again. It can point to as
+ * many cache lines as there are addresses that it was loaded from. This finds a step that varies as
+ * widely as those addresses, to use in its place.
  */
-static bool find_witness(struct trace *trace, struct recipe_step *witness)
+static bool find_proxy(struct trace *trace, struct recipe_step *proxy)
 {
 	const struct site_effect *effect;
 	uint8_t shift = 0;
@@ -151,7 +152,7 @@ static bool find_witness(struct trace *trace, struct recipe_step *witness)
 		} else {
 			return false;
 		}
-		*witness = step_by_register(RECIPE_ADD, trace->wanted, shift);
+		*proxy = step_by_register(RECIPE_ADD, trace->wanted, shift);
 		if (survives(trace, trace->wanted))
 			return register_bit(trace->wanted);
 		effect = find_definition(trace);
@@ -164,7 +165,7 @@ static bool takes_top_bits(const struct recipe_step *step)
 	return step->op == RECIPE_SHIFT_RIGHT && step->constant >= 16;
 }
 
-/* As a hash is cut down to the size of its table. */
+/* Whether the step limits a value's range, as when a hash is reduced to the size of its table. */
 static bool bounds_an_index(const struct recipe_step *step)
 {
 	if (step->op == RECIPE_AND)
@@ -180,27 +181,27 @@ static bool any_step(const struct trace *trace, bool (*test)(const struct recipe
 	return false;
 }
 
-static void start_stand_in(struct trace *trace, uint8_t lost, bool was_loaded,
-			   struct recipe *recipe)
+static void start_substitute(struct trace *trace, uint8_t lost, bool was_loaded,
+			     struct recipe *recipe)
 {
 	bool is_chase = trace->looped && trace->at == trace->access;
 	bool is_index = lost == trace->code->at[trace->access].access.index;
-	struct recipe_step witness;
+	struct recipe_step proxy;
 
 	append(recipe, step_by_register(RECIPE_ADD, lost, 0));
-	if (was_loaded && find_witness(trace, &witness)) {
-		append(recipe, witness);
+	if (was_loaded && find_proxy(trace, &proxy)) {
+		append(recipe, proxy);
 		recipe->shape.pattern = PATTERN_INDIRECT;
 	} else if (!is_chase && is_index && any_step(trace, bounds_an_index)) {
 		append(recipe, step_by_constant(RECIPE_GUESS, 0));
 		return;
 	}
-	/* Nothing of a small value would come through. */
+	/* A right shift would turn a small substitute into 0, so scramble its bits first. */
 	if (any_step(trace, takes_top_bits))
 		append(recipe, step_by_constant(RECIPE_SCRAMBLE, 0));
 }
 
-/* Appends steps that leave the `lost` register's old value, or a stand-in for it. */
+/* Appends steps that compute the `lost` register's old value, or a substitute for it. */
 static void recover(struct trace *trace, uint8_t lost, struct recipe *recipe)
 {
 	trace->wanted = lost;
@@ -219,7 +220,7 @@ static void recover(struct trace *trace, uint8_t lost, struct recipe *recipe)
 			if (from->width == 4)
 				append(recipe, step_by_constant(RECIPE_AND, UINT32_MAX));
 		} else {
-			start_stand_in(trace, lost, was_loaded, recipe);
+			start_substitute(trace, lost, was_loaded, recipe);
 		}
 		break;
 	}
@@ -255,7 +256,7 @@ void site_trace_address(const struct site_code *code, int access, uint32_t chang
 	} else if (register_bit(operand->index)) {
 		recover(&trace, operand->index, recipe);
 		scale_index(operand, recipe);
-		/* The index alone then has to show the spread. */
+		/* With the base lost, only the index shows how widely the addresses vary. */
 		if (base_is_lost)
 			rest.reg = RECIPE_NO_REGISTER;
 	}

@@ -46,7 +46,7 @@ static void describe_access(const cs_insn *instruction, struct site_instruction 
 		if (x86->operands[i].type != X86_OP_MEM)
 			continue;
 		access = access_of(&x86->operands[i]);
-		/* The sum of a copy's two addresses is wide if either of them is. */
+		/* A copy has two addresses; use their sum, which varies if either does. */
 		if (out->access.present)
 			out->access.index = access.base;
 		else
