@@ -134,13 +134,11 @@ void binary_read(struct binary *binary, uint64_t file, struct file_stamp stamp, 
 	binary->job = jobs_start(binary->context->jobs, &job, on_identity, binary);
 }
 
-struct binary *binary_create(const struct resolver_context *context, uint64_t content,
-			     uint64_t *generation)
+struct binary *binary_create(const struct resolver_context *context, uint64_t *generation)
 {
 	struct binary *binary = g_new0(struct binary, 1);
 
 	binary->context = context;
-	binary->content = content;
 	binary->generation = generation;
 	binary->envelope = -1;
 	binary->held = -1;

@@ -18,7 +18,6 @@ enum binary_state {
 struct binary {
 	const struct resolver_context *context;
 	uint64_t *generation; /* raised when names change */
-	uint64_t content; /* as in struct file_record */
 	unsigned int users;
 
 	enum binary_state state;
@@ -40,8 +39,7 @@ struct binary {
 	int held; /* its envelope, kept briefly in case it is never sampled and opened again */
 };
 
-struct binary *binary_create(const struct resolver_context *context, uint64_t content,
-			     uint64_t *generation);
+struct binary *binary_create(const struct resolver_context *context, uint64_t *generation);
 void binary_destroy(struct binary *binary);
 
 /* Whether it has not been read, or enough time has passed that a debug file may have come. */

@@ -90,7 +90,7 @@ static void set_path(struct files *files, struct file *file, const char *path, u
 	if (!file->binary) {
 		file->binary = g_hash_table_lookup(files->binaries, ID_KEY(content));
 		if (!file->binary) {
-			file->binary = binary_create(files->context, content, &files->generation);
+			file->binary = binary_create(files->context, &files->generation);
 			g_hash_table_insert(files->binaries, ID_KEY(content), file->binary);
 		}
 		file->binary->users++;
@@ -346,7 +346,7 @@ static void files_destroy(void *state)
 }
 
 const struct name_source files_source = {
-	.place_kinds = PLACE_KIND(PLACE_FIRST_FILE) | PLACE_KIND(PLACE_VDSO),
+	.place_kinds = 1U << PLACE_FIRST_FILE | 1U << PLACE_VDSO,
 	.create = files_create,
 	.destroy = files_destroy,
 	.name = files_name,

@@ -311,7 +311,7 @@ static void jits_destroy(void *state)
 }
 
 const struct name_source jits_source = {
-	.place_kinds = PLACE_KIND(PLACE_ANONYMOUS),
+	.place_kinds = 1U << PLACE_ANONYMOUS,
 	.create = jits_create,
 	.destroy = jits_destroy,
 	.name = jits_name,

@@ -162,7 +162,7 @@ static enum doubt kernel_names_name(void *state, struct name_lookup *lookup)
 }
 
 const struct name_source kernel_names_source = {
-	.place_kinds = PLACE_KIND(PLACE_KERNEL),
+	.place_kinds = 1U << PLACE_KERNEL,
 	.create = kernel_names_create,
 	.destroy = kernel_names_destroy,
 	.name = kernel_names_name,

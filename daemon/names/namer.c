@@ -23,7 +23,7 @@ struct namer *namer_create(const struct resolver_context *context)
 	for (size_t i = 0; i < SOURCE_COUNT; i++) {
 		namer->states[i] = sources[i]->create(context);
 		for (unsigned int kind = 0; kind <= PLACE_FIRST_FILE; kind++)
-			if (sources[i]->place_kinds & PLACE_KIND(kind))
+			if (sources[i]->place_kinds & 1U << kind)
 				namer->source_of_kind[kind] = i;
 	}
 	namer->unknown = symbol_create_unnamed(

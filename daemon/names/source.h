@@ -41,12 +41,10 @@ struct name_lookup {
 	struct frame frame;
 };
 
-/* The bit for the `file` of a place. All mapped files have that of PLACE_FIRST_FILE. */
-#define PLACE_KIND(file) (1U << MIN(file, PLACE_FIRST_FILE))
-
 /* `state` is what create() returned. Operations after name() may be NULL. */
 struct name_source {
-	uint32_t place_kinds; /* those that it names; no two sources share one */
+	/* A bit for each `enum place_file` that it names. PLACE_FIRST_FILE means every file. */
+	uint32_t place_kinds;
 	void *(*create)(const struct resolver_context *context);
 	void (*destroy)(void *state);
 	enum doubt (*name)(void *state, struct name_lookup *lookup);

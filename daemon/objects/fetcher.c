@@ -15,6 +15,7 @@
 
 #include "common/cleanup.h"
 #include "common/clock.h"
+#include "common/containers.h"
 #include "common/log.h"
 #include "common/pool.h"
 #include "ipc/envelope.h"
@@ -144,11 +145,6 @@ static void fetch(void *task, void *context)
 	pthread_mutex_unlock(&fetcher->lock);
 }
 
-static gboolean is_finished(void *build_id G_GNUC_UNUSED, void *again, void *unused G_GNUC_UNUSED)
-{
-	return *(const int64_t *)again != IN_PROGRESS;
-}
-
 static int find_locked(struct fetcher *fetcher, const char *build_id)
 {
 	g_autofree char *path = g_build_filename(FOLDER, build_id, NULL);
@@ -165,7 +161,9 @@ static int find_locked(struct fetcher *fetcher, const char *build_id)
 	if (pool_backlog(fetcher->pool) >= MAX_QUEUED)
 		return -ENOENT;
 	if (g_hash_table_size(fetcher->asked) >= MAX_REMEMBERED)
-		g_hash_table_foreach_remove(fetcher->asked, is_finished, NULL);
+		HASH_FOR_EACH(const int64_t, next, iter, fetcher->asked)
+			if (*next != IN_PROGRESS)
+				g_hash_table_iter_remove(&iter);
 	note_asked(fetcher, build_id, IN_PROGRESS);
 	pool_push(fetcher->pool, g_strdup(build_id));
 	return -EINPROGRESS;

@@ -231,11 +231,6 @@ static int take_request(struct opener *opener)
 	return 0;
 }
 
-static gboolean has_expired(void *key G_GNUC_UNUSED, void *value, void *now)
-{
-	return ((const struct remembered *)value)->until < *(const int64_t *)now;
-}
-
 int opener_main(int socket, int ring_fd, int proc)
 {
 	struct opener *opener = g_new(struct opener, 1);
@@ -268,7 +263,9 @@ int opener_main(int socket, int ring_fd, int proc)
 			continue;
 		swept_at = now;
 		pthread_mutex_lock(&opener->lock);
-		g_hash_table_foreach_remove(opener->files, has_expired, &now);
+		HASH_FOR_EACH(const struct remembered, remembered, iter, opener->files)
+			if (remembered->until < now)
+				g_hash_table_iter_remove(&iter);
 		pthread_mutex_unlock(&opener->lock);
 		jit_processes_sweep(jits, now);
 	}

@@ -118,9 +118,9 @@ static int open_cached(struct query *query, const char *digest, enum cached_part
 {
 	AUTO_FD int file = object_cache_open(query->context->objects, digest, part, facts);
 
-	return file < 0					      ? file
-	       : may_read_file(&query->caller, facts->access) ? envelope_seal(file)
-							      : -EPERM;
+	if (file < 0)
+		return file;
+	return may_read_file(&query->caller, facts->access) ? envelope_seal(file) : -EPERM;
 }
 
 static int open_path(struct query *query, const char *path, struct file_facts *facts)

@@ -23,8 +23,7 @@ struct announced_process {
 
 struct resolver {
 	const struct event_list *events;
-	struct host_clock clock;
-	struct cache_policy *cache_policy;
+	const struct resolver_context *context;
 	struct namer *namer;
 	struct unwind_cache *unwind;
 	struct corrections corrections;
@@ -53,7 +52,7 @@ static void take_process(struct resolver *resolver, const struct process_record 
 	uint64_t life = hash_mix(hash_mix(resolver->boot, record->started), record->host_pid);
 	struct process process = { .id = hash_mix(life, record->execs) >> 1,
 				   .life = life >> 1,
-				   .started = host_clock_start_on_wall(&resolver->clock,
+				   .started = host_clock_start_on_wall(&resolver->context->clock,
 								       record->started),
 				   .named = record->named,
 				   .pid = record->pids[0].pid,
@@ -89,7 +88,7 @@ static struct raw_sample look_up(struct resolver *resolver, const struct count_k
 		g_hash_table_lookup(resolver->processes, ID_KEY(key->process));
 
 	if (announced && key->place.file == PLACE_ANONYMOUS)
-		cache_policy_count_jit(resolver->cache_policy, announced->exec_id,
+		cache_policy_count_jit(resolver->context->cache_policy, announced->exec_id,
 				       announced->process, count.samples);
 	return (struct raw_sample){
 		.named = { .process = announced ? announced->process : NULL,
@@ -110,7 +109,7 @@ static void take_recorded_sample(struct resolver *resolver, const struct sample_
 	struct raw_sample sample =
 		look_up(resolver, &record->key, (struct count_value){ 1, record->weight });
 
-	sample.named.time = host_clock_to_own(&resolver->clock, record->time);
+	sample.named.time = host_clock_to_own(&resolver->context->clock, record->time);
 	sample.named.tid = record->tid;
 	sample.named.cpu = record->cpu;
 	if (recorder)
@@ -255,7 +254,7 @@ struct batch *resolver_tick(struct resolver *resolver, const struct tick_message
 		recorder_tick(recorder);
 	unwind_cache_tick(resolver->unwind);
 	namer_end_tick(resolver->namer, tick);
-	cache_policy_tick(resolver->cache_policy, batch);
+	cache_policy_tick(resolver->context->cache_policy, batch);
 	for (unsigned int i = 0; i < events->count; i++)
 		batch->coverage[i] = batch->coverage[event_list_origin(events, i)];
 	if (tick->epoch != resolver->epoch)
@@ -301,8 +300,7 @@ struct resolver *resolver_create(const struct resolver_context *context,
 	int mem_wait = event_list_find(events, EVENT_MEMORY_WAIT);
 
 	resolver->events = events;
-	resolver->clock = context->clock;
-	resolver->cache_policy = context->cache_policy;
+	resolver->context = context;
 	resolver->sequence = sequence;
 	for (const char *at = boot_id ?: ""; *at; at++)
 		resolver->boot = hash_mix(resolver->boot, *at);
