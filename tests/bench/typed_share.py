@@ -17,9 +17,9 @@ from pathlib import Path
 sys.dont_write_bytecode = True
 sys.path[:0] = [str(Path(__file__).resolve().parent.parent / name) for name in ("rig", "vm")]
 
+from archive import Apt, own_arch  # noqa: E402
 from host import Host  # noqa: E402
 from programs import execute  # noqa: E402
-from sysroot import Apt  # noqa: E402
 from typed_programs import answers_by_function  # noqa: E402
 from waiting import wait_for  # noqa: E402
 
@@ -90,14 +90,11 @@ PROGRAMS = {
 
 
 def fetch_source(package, into):
-    apt = Apt(into / "apt", execute("dpkg", "--print-architecture").stdout.strip())
     archives = execute("apt-get", "indextargets", "--format", "$(REPO_URI) $(RELEASE) main",
                        "Origin: Debian", "Component: main").stdout
-    (into / "sources.list").write_text(
-        "".join(f"deb-src {line}\n" for line in sorted(set(archives.splitlines()))))
-    only = ["-o", f"Dir::Etc::SourceList={into}/sources.list", "-o", "Dir::Etc::SourceParts=-"]
-    apt.get(*only, "update")
-    apt.get(*only, "source", "--download-only", "--tar-only", package)
+    apt = Apt(into / "apt", own_arch(),
+              "".join(f"deb-src {line}\n" for line in sorted(set(archives.splitlines()))))
+    apt.run("apt-get", "source", "--download-only", "--tar-only", package)
     upstream, = apt.state.glob("*.orig.tar.?z")
     execute("tar", "-xf", upstream, "--strip-components=1", "-C", into)
     execute("rm", "-r", apt.state)
