@@ -158,8 +158,7 @@ def profile(command, folder, options):
         while children_seconds() < until:
             host.run(*command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL)
             runs += 1
-        host.settle()
-        host.settle()
+        host.settle(after=3)  # for the last verdicts
         has_pmu = not host.ctl("query", "--event", "llc-miss", check=False).returncode
         return {event: sampled(host, event, runs)
                 for event in ["cpu-clock", "mem-wait"] + ["llc-miss"] * has_pmu}
@@ -196,21 +195,33 @@ def part_on_misses(guess, truth, executions):
                if truth[place] > MISSING * executions[place]) / (guess.total() or 1)
 
 
-def print_table(truth_name, results):
-    print(f"\nAgainst {truth_name}; each pair is CPU time, then mem-wait.\n\n"
-          "| Program | Misses a µs | Time waiting | Overlap by function | By instruction "
-          f"| Of the top {TOP} functions | On instructions that miss |\n" + "|---" * 7 + "|")
+def print_markdown(heads, rows):
+    print(f"| Program | {' | '.join(heads)} |\n{'|---' * (len(heads) + 1)}|")
+    for row in rows:
+        print("|", " | ".join(row), "|")
+    print()
+
+
+def print_tables(truth_name, results):
+    def for_each_guess(*measures):
+        return [f"{measure}: {guess}" for measure in measures
+                for guess in ("CPU time", "`mem-wait`")]
+
+    totals, overlaps, tops = [], [], []
     for name, found in results.items():
         truth, guesses = found[truth_name], (found["cpu-clock"], found["mem-wait"])
         truths, functions = by_function(truth), [by_function(guess) for guess in guesses]
-        cells = [name, f"{truth.total() / guesses[0].total() * 1000:.1f}",
-                 f"{guesses[1].total() / guesses[0].total():.0%}",
-                 ", ".join(f"{overlap(guess, truths):.0%}" for guess in functions),
-                 ", ".join(f"{overlap(guess, truth):.0%}" for guess in guesses),
-                 ", ".join(str(top_in_common(guess, truths)) for guess in functions),
-                 ", ".join(f"{part_on_misses(guess, truth, found['executions']):.0%}"
-                           for guess in guesses)]
-        print("|", " | ".join(cells), "|")
+        totals.append([name, f"{truth.total() / guesses[0].total() * 1000:.1f}",
+                       f"{guesses[1].total() / guesses[0].total():.0%}"])
+        overlaps.append([name, *(f"{overlap(guess, truths):.0%}" for guess in functions),
+                         *(f"{overlap(guess, truth):.0%}" for guess in guesses)])
+        tops.append([name, *(str(top_in_common(guess, truths)) for guess in functions),
+                     *(f"{part_on_misses(guess, truth, found['executions']):.0%}"
+                       for guess in guesses)])
+    print(f"\nAgainst {truth_name}:\n")
+    print_markdown(["Misses a µs", "`mem-wait`'s share of CPU time"], totals)
+    print_markdown(for_each_guess("Overlap by function", "Overlap by instruction"), overlaps)
+    print_markdown(for_each_guess(f"Top {TOP}", "On misses"), tops)
 
 
 def print_detail(name, found):
@@ -279,7 +290,7 @@ def main():
             together[key].update({place: value * runs for place, value in values.items()})
     for truth in "read misses", "all misses", "llc-miss":
         if truth in together:
-            print_table(truth, results | {"together": together})
+            print_tables(truth, results | {"All": together})
         else:
             print(f"\nAgainst {truth}: skipped, as this host cannot sample it.")
     print("\nSeconds to a verdict on a fifth of a CPU at 99 Hz:",

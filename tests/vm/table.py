@@ -52,7 +52,9 @@ def _programs(cells):
         for program, count in cell.get("verified", {}).items():
             counts = most.setdefault(program, dict.fromkeys(series, 0))
             counts[cell["kernel"]] = max(counts[cell["kernel"]], count)
-    return _lines(["Program", *series],
+    heads = ["Walked on the newest Linux" if name == "newest" else f"Walked on Linux {name}"
+             for name in series]
+    return _lines(["BPF program", *heads],
                   [[f"`{program}`", *(f"{count:,}" if count else "" for count in counts.values())]
                    for program, counts in sorted(most.items())])
 
