@@ -168,13 +168,19 @@ class Host:
     def log(self):
         return (self.dir / "log").read_text(errors="replace")
 
-    def settle(self):
-        """Waits until reports hold everything sampled so far, and its files have been read."""
-        now = time.time()
-        # Before the first tick, `to` is only the end of the range that was asked for.
-        wait_for("the daemon to catch up", lambda: self.call("top", limit=1),
-                 lambda top: top["to"] > now + 1 and "just started" not in str(top["notes"]))
-        wait_for("files to be read", lambda: not self.call("status")["names"]["being_read"])
+    def await_status(self, what, accept):
+        return wait_for(what, lambda: self.call("status"), accept)
+
+    def catch_up(self, after=0):
+        """Waits until reports hold all that is sampled up to `after` seconds from now."""
+        moment = time.time() + after
+        self.await_status("the daemon to catch up",
+                          lambda status: (status["sampled_until"] or 0) > moment)
+
+    def settle(self, after=0):
+        """As catch_up(), and then waits until the sampled files' names have been read."""
+        self.catch_up(after)
+        self.await_status("files to be read", lambda status: not status["names"]["being_read"])
 
     # Asking
 
@@ -233,5 +239,6 @@ class Host:
         return report
 
     def query_until(self, accept, by, **filters):
-        """Repeats query() until accept(report)."""
+        """Repeats query() until accept(report). Only for a program that is still gathering
+        samples, or for what `status` does not report; otherwise settle() and ask once."""
         return wait_for("a report", lambda: self.query(by, **filters), accept)

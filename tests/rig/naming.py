@@ -33,6 +33,17 @@ def milliseconds(report, **members):
     return value_of(report, **members) / 1e6
 
 
+def has_enough(report, spent, least):
+    return all(milliseconds(report, symbol=name) >= least * ms for name, ms in spent.items())
+
+
+def checked(report, spent, least):
+    assert has_enough(report, spent, least), report
+    for name, ms in spent.items():
+        assert name is None or milliseconds(report, symbol=name) <= 1.3 * ms + 10, report
+    return report
+
+
 class Trial:
     def __init__(self, host):
         self.host = host
@@ -61,17 +72,23 @@ class Trial:
         assert process.stdout.readline(), f"{argv} did not start"
         return process
 
+    def query(self, by="symbol", **filters):
+        """The report on all that has run so far."""
+        self.host.settle()
+        return self.host.query(by, cgroup=self.cgroup, **filters)
+
     def until(self, accept, by="symbol", **filters):
         return self.host.query_until(accept, by, cgroup=self.cgroup, **filters)
 
     def expect(self, spent, by="symbol", least=0.7, **filters):
-        """Waits for each symbol to have the CPU milliseconds that it spent, and no more."""
-        report = self.until(lambda report: all(
-            milliseconds(report, symbol=name) >= least * ms for name, ms in spent.items()),
-            by, **filters)
-        for name, ms in spent.items():
-            assert name is None or milliseconds(report, symbol=name) <= 1.3 * ms + 10, report
-        return report
+        """Checks that each symbol has the CPU milliseconds that it spent, and no more."""
+        return checked(self.query(by, **filters), spent, least)
+
+    def expect_eventually(self, spent, by="symbol", least=0.7, **filters):
+        """As expect(), where `names.being_read` cannot be waited on: it leaves out a JIT's files,
+        and stays true while any one file hangs."""
+        report = self.until(lambda report: has_enough(report, spent, least), by, **filters)
+        return checked(report, spent, least)
 
     def advice(self, program):
         """What `status` says about an object with unnamed samples."""

@@ -130,7 +130,8 @@ def test_an_ordinary_user_can_start_with_two_and_is_told_of_the_rest(host):
     host.start(wrapper=wrapper)
     assert lacking(host) - {"CAP_SYSLOG"} == {"CAP_SETUID", "CAP_SETGID", *FOR_FILES}
     host.run(host.burner("public", 100), uid=STRANGER)
-    host.query_until(lambda report: samples_of(report) > 50, "symbol", symbol="public")
+    host.settle()
+    assert samples_of(host.query("symbol", symbol="public")) > 50
 
 
 def test_a_user_namespace_is_named(host):

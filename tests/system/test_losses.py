@@ -76,8 +76,9 @@ def test_names_that_are_yet_to_come_are_told_from_names_that_are_missing(host, r
     host.settle()
     with stopped(role_pid(host, role)):
         host.run(program)
-        early = host.query_until(lambda report: samples_of(report) > 50, "symbol")
-        assert not samples_of(early, symbol="late")
+        host.catch_up()
+        early = host.query("symbol")
+        assert samples_of(early) > 50 and not samples_of(early, symbol="late")
         assert host.call("status")["names"]["being_read"] is True
         assert host.call("status", uid=65534)["names"]["being_read"] is None
         if role == "cachemond-insp":  # without the opener, not even the file is known

@@ -21,8 +21,8 @@ def part_waited(host, by="symbol", filters=None, **members):
 
 
 def wait_for_part(host, least, **options):
-    """A site's last samples are judged a little after they were taken."""
-    host.settle()
+    """A site's last samples are judged a little later, and `status` does not tell when."""
+    host.settle(after=1)
     return wait_for("a verdict", lambda: part_waited(host, **options), lambda part: part >= least,
                     timeout=10)
 
@@ -36,8 +36,7 @@ def program(shared_host):
 def twins(shared_host, program):
     shared_host.start(events=EVENTS)
     shared_host.run(program, 400, *(f"{loop}_far" for loop in WAITING), *NOT_WAITING, "generated")
-    shared_host.settle()
-    shared_host.settle()
+    shared_host.settle(after=3)  # for the last verdicts, which `status` does not report
     return shared_host
 
 

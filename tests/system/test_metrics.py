@@ -5,7 +5,6 @@ import os
 import re
 import socket
 import subprocess
-import time
 import urllib.parse
 from concurrent.futures import ThreadPoolExecutor
 
@@ -139,8 +138,7 @@ def test_by_default_no_symbol_or_profile_is_given(host):
 def test_pprof_reads_the_last_seconds_by_url(host):
     serve(host, "--metrics-detail", "on", "--interval", "1h")
     host.run(host.burner("early", 200))
-    ended = time.time()
-    wait_for("three more ticks", lambda: host.call("top", limit=1)["to"] > ended + 3)
+    host.settle(after=3)
     expected = value_of(host.query("symbol"), symbol="early")
     for seconds in 60, 3600:
         assert re.search(rf"^ *{expected}ns .* early$", pprof(host, f"seconds={seconds}").stdout,

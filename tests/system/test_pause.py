@@ -29,7 +29,9 @@ def test_paused_time_is_a_gap(host):
 
     assert host.report("resume") == {"paused_until": None}
     host.run(seen)
-    report = host.query_until(lambda report: samples_of(report, comm="seen") > 100, "comm")
+    host.settle()
+    report = host.query("comm")
+    assert samples_of(report, comm="seen") > 100
     assert not samples_of(report, comm="unseen")
     gap = host.query("comm", since="paused", until="resuming")
     assert gap["covered"] == 0 and gap["total"]["coverage"] is None

@@ -17,7 +17,7 @@ CONTAINER = "0123456789abcdef" * 4
 def test_a_healthy_daemon_has_no_problem(host):
     serve(host)
     host.run(host.burner("fine", 50))
-    host.settle()
+    host.settle(after=1)
     assert host.problems() == {} and host.call("status")["cpus"] is None
     assert "Problem" not in host.ctl("status").stdout
     assert scrape(host)['cachemon_problems{kind="host_hidden"}'] == 0
@@ -66,7 +66,7 @@ def test_a_container_that_only_cgroup_v1_sets_apart(host, v1_container):
     join = "sh", "-c", f'echo $$ >{v1_container}/cgroup.procs && exec "$0"'
     host.start()
     host.run(*join, host.burner("in_both", 2200), cgroup=f"docker/{CONTAINER}")
-    host.settle()
+    host.settle(after=1)
     assert host.problems() == {}
     host.spawn(*join, host.burner("hidden", 90000))
     message = wait_for("the problem", host.problems)["cgroup_v1", None]

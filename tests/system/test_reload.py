@@ -91,7 +91,8 @@ def test_the_token_and_the_detail_change_without_a_restart(host, settings):
     settings.reload(metrics_detail="on")
     assert [settings.fetch(OLD)[0], settings.fetch(NEW, profile)[0]] == [401, 200]
     host.run(host.burner("revealed", 200))
-    wait_for("the symbol's series", lambda: b'symbol="revealed"' in settings.fetch(NEW)[1])
+    host.settle()
+    assert b'symbol="revealed"' in settings.fetch(NEW)[1]
     settings.reload(metrics_detail="off", metrics_token_file="off")
     assert "scrapers now need no token" in host.log()
     status, page = fetch(settings.port, "/metrics")
@@ -176,5 +177,6 @@ def test_hangups_all_through_start_up_end_nothing(host):
         os.killpg(host.daemon.pid, signal.SIGHUP)
     wait_for("the daemon to answer", hang_up_and_ask)
     host.run(host.burner("after", 100))
-    host.query_until(lambda report: samples_of(report) > 50, "symbol", symbol="after")
+    host.settle()
+    assert samples_of(host.query("symbol", symbol="after")) > 50
     assert len(session_members(host.daemon.pid)) >= 4

@@ -16,6 +16,13 @@ def listening_at(path):
         yield listener
 
 
+def await_loss(host, earlier):
+    """The problem's message, over a connection that was made before the socket was lost."""
+    [problem] = wait_for("the problem", lambda: earlier.call("status")["problems"])
+    assert problem["kind"] == "socket_lost" and problem["message"] in host.log()
+    return problem["message"]
+
+
 def test_a_deleted_socket_and_its_folder_are_made_again(host):
     host.socket = host.dir / "run/cachemon/socket"
     started = host.start()["started"]
@@ -37,9 +44,8 @@ def test_a_name_that_another_has_taken_is_reported_and_taken_back_later(host):
         with stopped(host.daemon.pid):
             host.socket.unlink()
             host.socket.write_text("precious")
-        [problem] = wait_for("the problem", lambda: earlier.call("status")["problems"])
-    assert problem["kind"] == "socket_lost" and "is not a socket" in problem["message"]
-    assert problem["message"] in host.log() and host.socket.read_text() == "precious"
+        assert "is not a socket" in await_loss(host, earlier)
+    assert host.socket.read_text() == "precious"
     host.socket.unlink()
     wait_for("the socket", host.status_if_up)
     wait_for("the problem to end", lambda: not host.problems())
@@ -47,10 +53,10 @@ def test_a_name_that_another_has_taken_is_reported_and_taken_back_later(host):
 
 def test_another_daemons_socket_is_left_alone_at_exit(host):
     host.start()
-    with listening_at(host.dir / "other"):
+    with host.connect() as earlier, listening_at(host.dir / "other"):
         inode = (host.dir / "other").stat().st_ino
         os.rename(host.dir / "other", host.socket)
-        wait_for("the log to tell", host.log, lambda log: "another daemon is listening" in log)
+        assert "another daemon is listening" in await_loss(host, earlier)
         assert host.stop() == 0
         assert host.socket.stat().st_ino == inode
 
@@ -60,11 +66,12 @@ def test_systemds_socket_is_reported_and_not_replaced(host):
         activate = f'LISTEN_FDS=1 LISTEN_PID=$$ exec "$@" 3<&{listener.fileno()}'
         host.start("--socket", host.dir / "unused", wrapper=["bash", "-c", activate, "-"],
                    pass_fds=[listener.fileno()])
-        host.settle()
-        assert host.problems() == {}
-        host.socket.unlink()
-        wait_for("the log to tell", host.log, lambda log: "restart cachemon.socket" in log)
-        assert str(host.socket) in host.log()
+        host.settle(after=1)
+        with host.connect() as earlier:
+            assert earlier.call("status")["problems"] == []
+            host.socket.unlink()
+            message = await_loss(host, earlier)
+        assert "restart cachemon.socket" in message and str(host.socket) in message
         assert not host.socket.exists() and not (host.dir / "unused").exists()
 
 
@@ -73,7 +80,8 @@ def test_a_socket_in_another_users_folder_is_reported_and_stops_no_start(host):
     host.socket.parent.mkdir(0o700)
     shutil.chown(host.socket.parent, 4321)
     host.start()
-    host.socket.unlink()
-    wait_for("the log to tell", host.log, lambda log: f"{host.socket} is; restart it" in log)
+    with host.connect() as earlier:
+        host.socket.unlink()
+        assert f"{host.socket} is; restart it" in await_loss(host, earlier)
     assert host.stop() == 0
     host.start()

@@ -75,7 +75,10 @@ def systemd(host):
 
 def await_stall(host, systemd, role):
     """Returns what the log says."""
-    wait_for("the log to tell", host.log, lambda log: "has stalled" in log)
+    if role == "server":  # which cannot answer
+        wait_for("the log to tell", host.log, lambda log: "has stalled" in log)
+    else:
+        wait_for("the problem", host.problems, lambda problems: ("stalled", role) in problems)
     systemd.await_hunger()
     [line] = [line for line in host.log().splitlines() if "has stalled" in line]
     assert f"The daemon's {role} (" in line
@@ -102,7 +105,8 @@ def test_a_stopped_process(host, systemd, role, process):
         assert host.problems() == {("stalled", role): message}
         assert message in host.query("symbol")["notes"]
     await_recovery(host, systemd, role)
-    host.query_until(lambda report: samples_of(report) > 50, "symbol", symbol="late")
+    host.settle()
+    assert samples_of(host.query("symbol", symbol="late")) > 50
 
 
 def test_a_stopped_server(host, systemd):

@@ -114,7 +114,8 @@ def test_a_second_daemon_is_refused_and_harms_nothing(host):
     assert str(host.socket) in refusal(host, "--state-dir", host.dir / "other")
     assert str(host.state) in refusal(host, "--socket", host.dir / "other.socket")
     host.run(host.burner("still", 50))
-    host.query_until(samples_of, "symbol", symbol="still")
+    host.settle()
+    assert samples_of(host.query("symbol", symbol="still"))
 
 
 def test_a_file_in_the_sockets_place_is_left_alone(host):
@@ -162,7 +163,8 @@ def test_the_units_capabilities_are_enough(host):
     program.chmod(0o700)
     host.start(wrapper=["setpriv", "--no-new-privs", "--bounding-set", bounds])
     host.run(program, uid=4321)
-    host.query_until(lambda report: samples_of(report) > 100, "symbol", symbol="private")
+    host.settle()
+    assert samples_of(host.query("symbol", symbol="private")) > 100
 
 
 def test_the_installed_units_are_valid(tmp_path):

@@ -66,7 +66,7 @@ def test_the_daemons(host, monotonic, boottime):
     host.start(wrapper=shifted(host, monotonic, boottime))
     elder.communicate(b"\n")
     trial.run("./reusing")
-    trial.expect({"mapped": 300, "first": 200, "second": 300})
+    trial.expect_eventually({"mapped": 300, "first": 200, "second": 300})
     row, = host.query("process", comm="elder")["rows"]
     assert began - 1.5 < row["started"] < ready + 0.5
     assert milliseconds(host.query("symbol", pid=row["pid"]), symbol="mapped") > 200
@@ -86,7 +86,7 @@ def test_a_programs(trial, monotonic):
     began = time.time()
     pid = trial.run(*words, "./reusing")
     ended = time.time()
-    trial.expect({"first": 200, "second": 300}, least=0.6)
+    trial.expect_eventually({"first": 200, "second": 300}, least=0.6)
     row, = trial.host.query("process", pid=pid, comm="reusing")["rows"]
     assert began - 1.5 < row["started"] < ended
 
@@ -98,7 +98,7 @@ def test_a_program_that_keeps_its_clock_apart_from_its_childrens(trial):
             dprintf(open("/proc/self/timens_offsets", O_WRONLY), "monotonic 9000 0") < 0)
             return 1;""" + REUSING)
     trial.run(*shifted(trial.host, None, 0), "./parent")
-    trial.expect({"first": 200, "second": 300}, least=0.6)
+    trial.expect_eventually({"first": 200, "second": 300}, least=0.6)
 
 
 @pytest.mark.parametrize("boottime", [None, 86400])

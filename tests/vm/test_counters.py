@@ -40,13 +40,14 @@ SCENARIO = """
     kill $!
 
     hog 7 pinned &
-    sleep 3
+    await has_state cycles starved
+    settle
     cachectl status --json >starved.status
     query starved --event cycles --since 1s
     cachectl stat --json -o starved.stat -e cycles -- split 20
     fails recorded.starved cachectl record --event cycles -- split 20
     kill $!
-    sleep 2
+    await has_state cycles counting
     cachectl status --json >fed.status
 
     six=r8,r08,r008,r0008,r00008,r000008

@@ -27,7 +27,8 @@ SCENARIO = """
 
     start --stacks off --events llc-miss,cpu-clock --count-instructions off
     named uncounted split 1500
-    until cachectl status | grep -q 'llc-miss is dead'; do sleep 1; done
+    await has_state llc-miss dead
+    cachectl status | grep -q 'llc-miss is dead'
     cachectl status --json >named.status
     cachectl stat --json -o named.stat -e $five -- split 50
     query named.default --by process

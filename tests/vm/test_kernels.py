@@ -39,7 +39,7 @@ SCENARIO = r"""
             kill -CONT $demo
             sleep $burst
             kill -STOP $demo
-            sleep 2
+            settle
             for symbol; do
                 query /tmp/seen --event $event --pid $demo --symbol $symbol --since @$since
                 seen=$(sed -n 's/.*"total":{[^}]*"samples":\([0-9]*\).*/\1/p' /tmp/seen)

@@ -16,9 +16,12 @@ def test_no_step_loses_a_sample_counts_one_twice_or_counts_as_time_covered(host)
     for step in 2 * HOUR, -5 * HOUR, 3 * YEAR, -3 * YEAR:
         pids.append(host.run(program, TOUCHES))
         clock.step(step)
-        wait_for("the live view", lambda: abs(host.call("top")["to"] - clock.now()) < 60)
+        host.await_status("a tick on the new clock",
+                          lambda status: abs((status["sampled_until"] or 0) - clock.now()) < 60)
+        assert abs(host.call("top")["to"] - clock.now()) < 60
         pids.append(host.run(program, TOUCHES))
-        wait_for("the live view", lambda: samples_of(host.call("top"), pid=pids[-1]))
+        host.catch_up(after=clock.shift)
+        assert samples_of(host.call("top"), pid=pids[-1])
         wait_for("storing",
                  lambda: stored_samples(host, "symbol = 'touch'") == len(pids) * TOUCHES)
     assert host.stop() == 0

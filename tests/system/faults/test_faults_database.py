@@ -104,5 +104,6 @@ def test_a_reader_that_never_finishes_holds_up_only_storing_and_only_at_the_cap(
         assert "a reader is holding" in wait_for("the cap", store_error_after_a_write)
         assert host.call("status")["store"]["bytes"] <= 2 << 20
         pid = host.run(toucher(host), 70)
-        host.query_until(lambda report: samples_of(report, symbol="touch") == 70, "symbol", pid=pid)
+        host.settle()
+        assert samples_of(host.query("symbol", pid=pid), symbol="touch") == 70
     wait_for("storing", lambda: stored_samples(host, f"pid = {pid} AND symbol = 'touch'") == 70)

@@ -56,7 +56,8 @@ def store_error(host):
 def check_it_rides_out(host, mend):
     """The disk is already broken. What is sampled now is reported now, and stored once later."""
     pid = host.run(toucher(host), 700)
-    host.query_until(lambda report: samples_of(report, symbol="touch") == 700, "symbol", pid=pid)
+    host.settle()
+    assert samples_of(host.query("symbol", pid=pid), symbol="touch") == 700
     wait_for("status to tell", lambda: store_error(host))
     assert samples_of(host.call("top", by="symbol", pid=pid), symbol="touch")
     assert store_error(host) in host.ctl("status").stdout
@@ -72,7 +73,8 @@ def check_it_rides_out(host, mend):
 def earlier_run(host):
     start(host)
     pid = host.run(toucher(host), 300)
-    host.query_until(lambda report: samples_of(report, symbol="touch") == 300, "symbol", pid=pid)
+    host.settle()
+    assert samples_of(host.query("symbol", pid=pid), symbol="touch") == 300
     return pid
 
 

@@ -133,6 +133,7 @@ def test_descriptors_and_memory_level_off_under_distinct_binaries(host):
     print("MiB after each quarter:", memory)
     assert SANITIZED or max(memory) < 96
     storm.run(1, BINARIES)
-    host.query_until(lambda report: samples_of(report, symbol="brief") == 100, "symbol",
-                     object=host.dir / f"variant{BINARIES}")
+    host.settle()
+    last = host.query("symbol", object=host.dir / f"variant{BINARIES}")
+    assert samples_of(last, symbol="brief") == 100
     storm.check_totals()

@@ -67,7 +67,8 @@ def test_names_are_fetched_only_when_asked_for_and_then_kept(host, server):
     host.start(wrapper=enter, env=ENVIRONMENT | {"DEBUGINFOD_URLS": URL})
     trial = Trial(host)
     trial.run(program)
-    wait_for("it to be read", lambda: "stripped" in trial.advice(program))
+    host.settle()
+    assert "stripped" in trial.advice(program)
     assert not (host.state / "debuginfod").exists()
     host.stop()
 
@@ -95,8 +96,8 @@ def test_a_fetched_file_gives_lines_to_the_user_who_ran_the_program(host, server
     program = server.stripped("lined")
     host.start("--debuginfod", URL, wrapper=server.start(program), env=ENVIRONMENT)
     host.run(program, uid=4321)
-    host.query_until(lambda report: any(row["line"] for row in report["rows"]), "line",
-                     object=program, uid=4321)
+    host.settle()
+    assert any(row["line"] for row in host.query("line", object=program, uid=4321)["rows"])
 
 
 def test_a_file_too_large_for_the_disk_cap_is_refused(host, server):
@@ -109,7 +110,7 @@ def test_a_file_too_large_for_the_disk_cap_is_refused(host, server):
     trial.run(large)
     trial.run(small)
     assert not rows_of(trial.expect({"small": 150, None: 150}), symbol="large")
-    wait_for("the reason", host.log, lambda log: build_id(large) in log)
+    assert build_id(large) in host.log()
     assert not (host.state / "debuginfod" / build_id(large)).exists()
 
 
@@ -121,7 +122,7 @@ def test_a_silent_server_holds_up_neither_names_nor_a_stop(host, server):
     trial = Trial(host)
     trial.run(program)
     trial.run(trial.burner("local", 100))
-    trial.expect({"local": 100, None: 150})
+    trial.expect_eventually({"local": 100, None: 150})
     assert host.stop() == 0
 
 

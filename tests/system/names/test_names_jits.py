@@ -31,7 +31,7 @@ def test_a_map_is_read_as_it_grows_and_even_if_it_is_late(trial):
         jit_run(late, 150);
         jit_run(never, 150);
         jit_write_line(jit_map_path(), late, "said at exit");""")
-    trial.expect({"said early": 150, "said at exit": 150, None: 150}, object="[jit]")
+    trial.expect_eventually({"said early": 150, "said at exit": 150, None: 150}, object="[jit]")
 
 
 def test_julias_serial_numbers_hide_a_function_from_neither_filter_nor_diff(trial):
@@ -41,7 +41,7 @@ def test_julias_serial_numbers_hide_a_function_from_neither_filter_nor_diff(tria
             jitted *code = jit_compile();
             jit_write_line(jit_map_path(), code, "julia_sum_2_{serial}");
             jit_run(code, 150);""")
-        trial.expect({f"julia_sum_2_{serial}": 150}, symbol="sum_2")
+        trial.expect_eventually({f"julia_sum_2_{serial}": 150}, symbol="sum_2")
     assert trial.host.query("symbol", cgroup=trial.cgroup, symbol="sum")["rows"] == []
     row, = trial.host.report("diff", "--base", "before-109..before-214", "--target",
                              "before-214..now", "--cgroup", trial.cgroup, "--by", "symbol",
@@ -54,7 +54,7 @@ def test_a_containers_map_that_is_made_only_at_exit(trial):
         jitted *code = jit_compile();
         jit_run(code, 400);
         jit_write_line(jit_map_path(), code, "last words");""")
-    trial.expect({"last words": 400})
+    trial.expect_eventually({"last words": 400})
 
 
 def test_ever_new_code_beside_a_large_file_is_not_sought_in_it_each_time(trial):
@@ -87,7 +87,7 @@ def test_a_reused_address_keeps_each_function_apart(trial, setup, announce):
         jit_run(code, 300);
         {announce.format('"second"')};
         jit_run(code, 500);""")
-    trial.expect({"first": 300, "second": 500}, least=0.6)
+    trial.expect_eventually({"first": 300, "second": 500}, least=0.6)
 
 
 def test_code_in_shared_memory_and_in_a_forked_child(trial):
@@ -99,7 +99,7 @@ def test_code_in_shared_memory_and_in_a_forked_child(trial):
         jit_run(code, child ? 100 : 200);
         if (child)
             syscall(SYS_wait4, child, NULL, 0, NULL);""")
-    trial.expect({"in parent": 100, "in child": 200})
+    trial.expect_eventually({"in parent": 100, "in child": 200})
 
 
 def test_a_jit_older_than_the_daemon(host):
@@ -114,7 +114,7 @@ def test_a_jit_older_than_the_daemon(host):
     process = trial.hold(*with_own_tmp("./elder"))
     host.start()
     process.communicate(b"\n")
-    assert not milliseconds(trial.expect({"current": 300}), symbol="long replaced")
+    assert not milliseconds(trial.expect_eventually({"current": 300}), symbol="long replaced")
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")

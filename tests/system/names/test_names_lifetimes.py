@@ -224,7 +224,8 @@ def test_a_cgroup_is_shown_by_its_unit_or_container(trial):
              f"system.slice/docker-{'ab' * 32}.scope": "docker:abababababab"}
     for group in names:
         trial.host.run(trial.burner("grouped", 30), cgroup=f"{trial.name}/{group}")
-    report = trial.until(lambda report: len(report["rows"]) == len(names), "cgroup")
+    report = trial.query("cgroup")
+    assert len(report["rows"]) == len(names)
     assert {row["cgroup_name"] for row in report["rows"]} == set(names.values())
 
 

@@ -46,7 +46,7 @@ def test_a_stripped_function_has_an_offset_and_status_says_what_to_install(trial
     trial.run(program)
     report = trial.expect({None: 150}, "address", object=program)
     assert all(row["offset"] for row in report["rows"])
-    wait_for("advice", lambda: trial.advice(program), lambda said: build_id(program)[2:] in said)
+    assert build_id(program)[2:] in trial.advice(program)
     assert not rows_of(trial.expect({None: 150}), symbol="neighbour")
     assert trial.host.call("status")["names"]["unnamed_share"] > 0
 
@@ -79,7 +79,8 @@ def test_the_vdso_and_plt_stubs(trial):
             WHILE_CPU_MS(200) for (int i = 0; i < 99999; i++)
                 tiny();
         }""", library))
-    report = trial.until(lambda report: rows_of(report, symbol="tiny@plt"))
+    report = trial.query()
+    assert rows_of(report, symbol="tiny@plt")
     assert any("clock_gettime" in (row["symbol"] or "") for row in rows_of(report, object="[vdso]"))
 
 
@@ -140,7 +141,8 @@ def test_a_bpf_program_loaded_after_the_start(trial):
                 return 1;
             WHILE_CPU_MS(200) send(ends[0], "22", 2, 0), recv(ends[1], code, 2, 0);
         }"""))
-    report = trial.until(lambda report: milliseconds(report) > 150)
+    report = trial.query()
+    assert milliseconds(report) > 150
     with open("/proc/kallsyms") as symbols:
         if not any(line.endswith("[bpf]\n") and int(line.split()[0], 16) for line in symbols):
             pytest.skip("this kernel does not name BPF programs")

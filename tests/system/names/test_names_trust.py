@@ -12,7 +12,6 @@ from naming import build_id, hiding, milliseconds, split_debug
 from programs import execute
 from protocol import SOURCE
 from reports import rows_of
-from waiting import wait_for
 
 ME, OTHER = 4242, 4343
 
@@ -58,7 +57,8 @@ def test_the_cachemon_group_sees_everything(host):
     host.start(wrapper=("unshare", "--mount", "sh", "-ec",
                         f'mount --bind {groups} /etc/group; exec "$@"', "-"))
     host.run(host.burner("their_work", 100), uid=OTHER)
-    host.query_until(lambda report: rows_of(report, symbol="their_work"), "symbol")
+    host.settle()
+    assert rows_of(host.query("symbol"), symbol="their_work")
     assert "their_work" in host.ctl("query", uid=ME, groups=[4444]).stdout
     assert "their_work" not in host.ctl("query", uid=ME, groups=[4445]).stdout
 
@@ -87,8 +87,8 @@ def test_a_third_users_debug_file_names_nothing(trial):
     split_debug(program, debug, f"--add-gnu-debuglink={debug}")
     os.chown(debug, ME, ME)
     trial.run(program, uid=ME)
-    wait_for("it to be read", lambda: "stripped" in trial.advice(program))
     assert not rows_of(trial.expect({None: 150}), symbol="planted")
+    assert "stripped" in trial.advice(program)
 
 
 def test_a_link_a_fifo_or_someone_elses_file_is_no_jit_map(trial):
@@ -102,7 +102,7 @@ def test_a_link_a_fifo_or_someone_elses_file_is_no_jit_map(trial):
                     "mkfifo /tmp/perf-1.map"):
         run_jit(trial, "mapless", body, prepare, user=ME)
     run_jit(trial, "mapped", body, "echo 10000000 10 honest >/tmp/perf-1.map", user=ME)
-    assert not rows_of(trial.expect({"honest": 150, None: 750}), symbol="secret")
+    assert not rows_of(trial.expect_eventually({"honest": 150, None: 750}), symbol="secret")
 
 
 def test_a_corrupt_or_huge_file_costs_only_its_own_names(trial):
@@ -130,6 +130,6 @@ def test_a_stalling_file_costs_only_its_own_names(trial, operation):
     assert server.stdout.readline() == b"stalled\n"
     trial.run(trial.burner(f"prompt_{operation}", 100))
     began = time.monotonic()
-    report = trial.expect({f"prompt_{operation}": 100, None: 240})
+    report = trial.expect_eventually({f"prompt_{operation}": 100, None: 240})
     assert time.monotonic() - began < 15, "it waited for the others' time limit"
     assert rows_of(report, object=str(folder / "1"), symbol=None)

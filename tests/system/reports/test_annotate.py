@@ -64,8 +64,9 @@ def copies_of(host, file):
 def run_until_cached(host, program, *others, **options):
     host.run(program, **options)
     wait_for("the copies", lambda: all(copies_of(host, file) for file in (program, *others)))
-    host.query_until(lambda report: value_of(report, symbol="touch") >= 3990, "symbol",
-                     object=program, event="page-faults")
+    host.settle()
+    report = host.query("symbol", object=program, event="page-faults")
+    assert value_of(report, symbol="touch") >= 3990
 
 
 def annotate(host, program, **options):
@@ -138,8 +139,9 @@ def test_other_events_show_the_way_round_a_loop_where_the_first_cannot(host):
         }
     }""")
     host.run(program)
-    report = wait_for("a loop", lambda: host.report("annotate", "main", "--object", program),
-                      lambda report: "loop" in report and report["columns"][1]["samples"] > 20)
+    host.settle()
+    report = host.report("annotate", "main", "--object", program)
+    assert "loop" in report and report["columns"][1]["samples"] > 20
     assert report["event"]["name"] == "page-faults" and report["hot_access"]["kind"] == "store"
     assert report["loop"]["assembly"].count("nop") >= 400
 
@@ -184,7 +186,9 @@ def test_a_long_function_is_cut_to_where_its_samples_are(host):
     program = host.compile("long", f"int main(void) {{ burn(150); {padding} }}")
     host.run(program)
     words = "annotate", "main", "--object", program, "-e", "cpu-clock"
-    text = wait_for("its loop", lambda: host.ctl(*words).stdout, lambda text: " | " in text)
+    host.settle()
+    text = host.ctl(*words).stdout
+    assert " | " in text
     assert re.search(r"\.\.\. \d{3} instructions with no samples", text) and text.count("nop") < 60
     assert host.ctl(*words, "--full").stdout.count("nop") >= 300
 
@@ -223,7 +227,8 @@ def test_debug_information_that_is_installed_later(host):
 def test_a_file_too_large_for_the_cache_serves_while_it_is_the_same_build(host):
     program = build(host, "large", extra="char ballast[33 << 20] = { 1 };")
     host.run(program)
-    host.query_until(lambda report: value_of(report, line=1) >= 2990, "line", object=program)
+    host.settle()
+    assert value_of(host.query("line", object=program), line=1) >= 2990
     assert has_code(annotate(host, program)) and not copies_of(host, program)
     for change, reason in (lambda: build(host, "large"), "another build"), (program.unlink, "gone"):
         change()
@@ -243,8 +248,7 @@ def test_a_program_that_becomes_hot_later_is_cached_then(host):
     program = host.compile("late", "void step(int); int main(void) { step(2); getchar(); "
                                    "while (1) step(100); }", library)
     process = host.spawn(program, stdin=subprocess.PIPE)
-    for _ in range(2):
-        host.settle()
+    host.settle(after=3)  # so that the daemon has passed over the library as too cold to copy
     process.stdin.close()
     wait_for("the copy", lambda: copies_of(host, library))
     process.kill()
@@ -255,8 +259,9 @@ def test_of_two_builds_the_hotter_is_shown(host):
         program = host.compile("twice", (TOUCH % 0).replace("pages, 3000", f"pages, {faults}"))
         host.run(program)
         wait_for("the copy", lambda: copies_of(host, program))
-    report = wait_for("both builds", lambda: annotate(host, program),
-                      lambda report: report["total"]["value"] >= 4390)
+    host.settle()
+    report = annotate(host, program)
+    assert report["total"]["value"] >= 4390
     assert report["columns"][0]["value"] == pytest.approx(4000, abs=5)
     assert "2 functions or builds" in report["notes"][0]
 
@@ -312,8 +317,9 @@ def test_a_private_debug_file_gives_no_lines(host):
     debug.chmod(0o600)
     run_until_cached(host, program, debug)
     host.run(program, uid=ALICE)
-    report = wait_for("her samples", lambda: annotate(host, program, uid=ALICE),
-                      lambda report: report["symbol"])
+    host.settle()
+    report = annotate(host, program, uid=ALICE)
+    assert report["symbol"]
     assert has_code(report) and not report["places"] and "debug file" in report["notes"][0]
     assert annotate(host, program)["places"]
 

@@ -184,7 +184,7 @@ def test_waits_on_memory_bring_the_guides_fields_together(host):
     program = host.compile("accounts", SOURCE / "docs/examples/accounts.c")
     host.start(events="mem-wait")
     host.run(program, 60000000)
-    # Until there is a sample, layout has no object to look in.
+    # `status` does not tell when verdicts are in. Until one is, layout has no object to look in.
     host.query_until(lambda report: report["total"]["samples"], "object", object=program)
     report = wait_for("the loads' verdicts", lambda: host.report("layout", "account", "--suggest"),
                       accept=lambda report: report["suggestion"]["lines_before"] > 1)

@@ -21,9 +21,32 @@ stop() {
 	wait "$daemon"
 }
 
-# Waits until what has run so far is in reports.
+# await COMMAND...: runs the command each second until it succeeds, for a minute at most.
+await() {
+	for _ in $(seq 60); do
+		sleep 1
+		if "$@"; then return; fi
+	done
+	echo "waited a minute for: $*"
+	return 1
+}
+
+# has_state EVENT STATE
+has_state() {
+	cachectl status --json | grep -q "\"name\":\"$1\"[^}]*\"state\":\"$2\""
+}
+
+# has_settled SECOND: reports hold the samples up to that second's end, with their names.
+has_settled() {
+	local reached
+	reached=$(cachectl status --json |
+		sed -n 's/.*"sampled_until":\([0-9]*\).*"being_read":false.*/\1/p')
+	[ "${reached:-0}" -gt "$1" ]
+}
+
+# Waits until what has run so far is in reports, and a second more for mem-wait's verdicts.
 settle() {
-	sleep 3
+	await has_settled $(($(date +%s) + 1))
 }
 
 # named NAME PROGRAM [ARGUMENT...]: runs a workload with NAME as its comm and its output in NAME.ns.
