@@ -24,7 +24,7 @@ MAY_USE = {
     "start-up": {"all", "BPF and daemon", "daemon", "collector", "opener", "inspector", "server"},
 }
 REPORTING = ("query", "keys", "reports", "export", "metrics")
-TRUST = re.compile(r"(\.|->)sees_all\b")
+TRUST = re.compile(r"(\.|->)trusted\b")
 ROW = re.compile(rf"^\| `(\S+)/` \| ({'|'.join(MAY_USE)}) \|", re.MULTILINE)
 INCLUDE = re.compile(r'^\s*#\s*include "(.+)"', re.MULTILINE)
 # Tags, macros, and functions that are declared or defined at the start of a line.

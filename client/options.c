@@ -175,12 +175,9 @@ static int store_value(const struct command_option *option, const char *text, js
 static bool proc_shows_our_namespace(void)
 {
 	g_autofree char *status = procfs_read(AT_FDCWD, "/proc/self/status");
-	const char *numbers = status ? strstr(status, "\nNSpid:\t") : NULL;
+	uint64_t pids[PROCFS_MAX_LIST];
 
-	if (!numbers)
-		return false;
-	numbers += strlen("\nNSpid:\t");
-	return numbers[strspn(numbers, "0123456789")] == '\n';
+	return procfs_field_list(status, "NSpid", pids) == 1;
 }
 
 /* In epoch seconds; 0 if /proc does not say. */

@@ -48,6 +48,29 @@ static inline size_t search_sorted(const void *items, size_t count, uint64_t key
 	return low;
 }
 
+/* -1, 0 or 1, for sorting. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+enum sort_direction {
+	RISING = 1,
+	FALLING = -1
+};
+
+/* Defines the function `name`, which sorts a GArray of `type` by one member. */
+#define DEFINE_ORDER(name, type, member, direction)                                               \
+	static int name(const void *a, const void *b)                                             \
+	{                                                                                         \
+		return (direction)*COMPARE(((const type *)a)->member, ((const type *)b)->member); \
+	}
+
+/* The same for a GPtrArray. */
+#define DEFINE_POINTER_ORDER(name, type, member, direction)              \
+	static int name(const void *a, const void *b)                    \
+	{                                                                \
+		return (direction)*COMPARE((*(type *const *)a)->member,  \
+					   (*(type *const *)b)->member); \
+	}
+
 /* A pointer holds 64 bits on every target, so an id is its own key. */
 #define ID_KEY(id) ((void *)(guintptr)(id))
 

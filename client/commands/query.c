@@ -5,6 +5,7 @@
 #include "client/report.h"
 #include "client/table.h"
 #include "common/clock.h"
+#include "common/containers.h"
 #include "common/moment.h"
 #include "common/units.h"
 
@@ -18,7 +19,7 @@ static int earlier_then_larger(const void *a, const void *b)
 
 	if (!order)
 		order = json_get_int(*right, "value") - json_get_int(*left, "value");
-	return (order > 0) - (order < 0);
+	return COMPARE(order, 0);
 }
 
 static double largest_value(const json_object *rows)

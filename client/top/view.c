@@ -1,5 +1,6 @@
 #include "client/top/view.h"
 
+#include "common/containers.h"
 #include "common/protocol/protocol.h"
 
 /* Enough to scroll and filter through, without a large reply every second. */
@@ -196,7 +197,7 @@ static int compare_rows(const void *a, const void *b, void *context)
 		order = json_get_int(left, "pid") - json_get_int(right, "pid");
 	if (!order)
 		order = json_get_int(right, "value") - json_get_int(left, "value");
-	return ((order > 0) - (order < 0)) * (view->reversed ? -1 : 1);
+	return COMPARE(order, 0) * (view->reversed ? -1 : 1);
 }
 
 void view_arrange(struct view *view)

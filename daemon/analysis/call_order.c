@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
+#include "common/containers.h"
+
 #define NONE UINT32_MAX
 #define MAX_CHAIN_BYTES (1 << 20)
 /* Two chains are not joined if that would make the hotter one much less dense. */
@@ -32,7 +34,7 @@ static int denser_first(const void *left, const void *right, void *context)
 
 	if (a_density != b_density)
 		return a_density < b_density ? 1 : -1;
-	return (a > b) - (a < b);
+	return COMPARE(a, b);
 }
 
 static uint32_t chain_of(struct link *links, uint32_t function)

@@ -1,5 +1,7 @@
 #include "analysis/field_order.h"
 
+#include "common/containers.h"
+
 /* In the order that they are placed. */
 enum group {
 	GROUP_LEADING,
@@ -42,7 +44,7 @@ static int compare_numbers(const void *a, const void *b)
 {
 	uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
 
-	return (left > right) - (left < right);
+	return COMPARE(left, right);
 }
 
 /* Both are used, and they are different bytes of one line. */
@@ -132,7 +134,7 @@ static int compare_units(const void *a, const void *b)
 		return 0;
 	if (left->alignment != right->alignment)
 		return left->alignment > right->alignment ? -1 : 1;
-	return (left->heat < right->heat) - (left->heat > right->heat);
+	return COMPARE(right->heat, left->heat);
 }
 
 static GArray *read_units(const struct type_layout *layout, const struct field_use *uses,

@@ -1,6 +1,6 @@
 #include "analysis/footprint.h"
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#include "common/containers.h"
 
 static struct code_spot *spot_at(const GArray *spots, size_t index)
 {

@@ -11,8 +11,8 @@ struct count_rights count_rights_of(const struct count_caller *caller, int proc)
 	long paranoid = procfs_read_number(proc, "sys/kernel/perf_event_paranoid", 2);
 
 	return (struct count_rights){
-		.kernel = caller->sees_all || paranoid < 2,
-		.whole_core = caller->sees_all,
+		.kernel = caller->trusted || paranoid < 2,
+		.whole_core = caller->trusted,
 	};
 }
 
@@ -84,7 +84,7 @@ static size_t room(const struct count_quota *quota, const struct count_share *sh
 		all += held;
 		own += other->caller.uid == share->caller.uid ? held : 0;
 	}
-	if (share->caller.sees_all)
+	if (share->caller.trusted)
 		return left_of(supply, all);
 	return MIN(left_of(supply / 4, own), left_of(supply - supply / 4, all));
 }

@@ -138,7 +138,7 @@ static int start(struct session *session)
 
 	if (result)
 		return result;
-	if (request->all && !session->share->caller.sees_all)
+	if (request->all && !session->share->caller.trusted)
 		return error_set(&reply->error, EPERM,
 				 "only root and the group cachemon may count every process; give a "
 				 "command or --pid");

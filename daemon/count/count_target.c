@@ -136,7 +136,7 @@ static int check_owner(const struct count_target *target, const struct count_cal
 	if (procfs_field_list(status, "Uid", uids) < 3 ||
 	    fstatat(target->folder, "status", &file, 0))
 		return no_such_process(target, error);
-	if (caller->sees_all)
+	if (caller->trusted)
 		return 0;
 	if (uids[0] != caller->uid || uids[1] != caller->uid || uids[2] != caller->uid)
 		return error_set(error, EPERM,

@@ -10,7 +10,7 @@
 struct count_caller {
 	pid_t pid; /* 0 if it is outside the daemon's PID namespace */
 	uid_t uid;
-	bool sees_all;
+	bool trusted;
 };
 
 /* Both descriptors stay with one process, even if its pid is reused. */

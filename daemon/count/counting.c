@@ -99,7 +99,7 @@ static int admit(struct counting *counting, int connection, struct count_share *
 			error, EIO,
 			"the daemon cannot tell who is asking; see its limit on open files");
 	g_array_unref(caller.groups);
-	share->caller = (struct count_caller){ caller.pid, caller.uid, caller.sees_all };
+	share->caller = (struct count_caller){ caller.pid, caller.uid, caller.trusted };
 	return count_quota_enter(&counting->context.quota, share, error);
 }
 

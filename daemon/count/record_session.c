@@ -74,7 +74,7 @@ static int choose_events(struct session *session)
 				 "%s follows the recording's --rate: give it with no period",
 				 chosen->event.name);
 	if (chosen->kind == PMU_COUNTER && chosen->fixed_period &&
-	    chosen->fixed_period < chosen->min_period && !session->share->caller.sees_all)
+	    chosen->fixed_period < chosen->min_period && !session->share->caller.trusted)
 		return error_set(error, EPERM,
 				 "only root and the cachemon group may set a period under "
 				 "%" G_GUINT64_FORMAT,

@@ -48,7 +48,7 @@ static int compare_costs(const void *left, const void *right, void *unused G_GNU
 {
 	const struct cost *a = left, *b = right;
 
-	return compare_functions(&a->in, &b->in) ?: compare_functions(&a->callee, &b->callee) ?: (a->line > b->line) - (a->line < b->line);
+	return compare_functions(&a->in, &b->in) ?: compare_functions(&a->callee, &b->callee) ?: COMPARE(a->line, b->line);
 }
 
 static struct function function_at(struct writer *writer, const struct location *location)

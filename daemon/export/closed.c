@@ -27,12 +27,7 @@ struct export
 	size_t rows;
 };
 
-static int compare_ids(const void *a, const void *b)
-{
-	const struct stored_bucket *left = a, *right = b;
-
-	return (left->id > right->id) - (left->id < right->id);
-}
+DEFINE_ORDER(compare_ids, struct stored_bucket, id, RISING)
 
 /* The hourly buckets, and the narrower ones not yet rolled up, in the order they were made. */
 static GArray *list_buckets(struct export *export)

@@ -7,12 +7,7 @@
 #include "export/export.h"
 #include "export/frames.h"
 
-static int compare_times(const void *a, const void *b)
-{
-	const struct sample *left = *(struct sample *const *)a, *right = *(struct sample *const *)b;
-
-	return (left->time > right->time) - (left->time < right->time);
-}
+DEFINE_POINTER_ORDER(compare_times, struct sample, time, RISING)
 
 static void put_heading(GString *out, struct frame_names *names, const struct profile *profile)
 {

@@ -29,7 +29,7 @@ int caller_identify(int socket, gid_t trusted_group, struct caller *caller)
 		g_array_set_size(groups, 1);
 	*caller = (struct caller){ peer.uid, peer.pid, groups, peer.uid == 0 };
 	for (guint i = 0; i < groups->len; i++)
-		caller->sees_all |= trusted_group != NO_GROUP &&
-				    g_array_index(groups, gid_t, i) == trusted_group;
+		caller->trusted |= trusted_group != NO_GROUP &&
+				   g_array_index(groups, gid_t, i) == trusted_group;
 	return 0;
 }

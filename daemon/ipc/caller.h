@@ -10,7 +10,7 @@ struct caller {
 	uid_t uid;
 	pid_t pid;
 	GArray *groups; /* gid_t, the primary one first */
-	bool sees_all; /* otherwise only its own processes' user-mode samples */
+	bool trusted; /* root, or in the group cachemon; query/visibility.h says what that allows */
 };
 
 #define NO_GROUP ((gid_t)-1)

@@ -22,9 +22,9 @@ enum inspect_job {
 	INSPECT_SITES, /* mem_wait/recipe.h */
 	INSPECT_TYPES, /* tables/access_types.h */
 	INSPECT_LAYOUT, /* tables/type_layout.h */
-	INSPECT_SURVEY, /* tables/elf_survey.h */
-	INSPECT_JIT_LINES, /* tables/jit_code.h */
-	INSPECT_JIT_LISTING, /* tables/jit_code.h */
+	INSPECT_SURVEY, /* tables/elf_identity.h */
+	INSPECT_JIT_LINES, /* tables/jit_table.h */
+	INSPECT_JIT_LISTING, /* tables/jit_table.h */
 };
 
 enum inspect_reply {

@@ -9,7 +9,7 @@ static int compare_offsets(const void *left, const void *right)
 {
 	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
 
-	return (a > b) - (a < b);
+	return COMPARE(a, b);
 }
 
 void offset_list_sort(GArray *offsets)

@@ -59,7 +59,7 @@ static int hottest_first(const void *left, const void *right, void *now)
 	double first = heat_at(a, *(int64_t *)now) * (a->is_listed ? LISTED_BONUS : 1);
 	double second = heat_at(b, *(int64_t *)now) * (b->is_listed ? LISTED_BONUS : 1);
 
-	return (first < second) - (first > second);
+	return COMPARE(second, first);
 }
 
 static GPtrArray *rank(const struct series_table *table, int64_t now)

@@ -128,7 +128,7 @@ static void fetch(void *task, void *context)
 
 	if (is_stopping(fetcher))
 		return;
-	state_files_make_cache(FOLDER);
+	state_dir_make_cache(FOLDER);
 	trim(fetcher->capacity / 2);
 	status = run_client(fetcher, build_id);
 	found = status == 0 && !utimensat(AT_FDCWD, fetched, NULL, 0) && !rename(fetched, kept);
@@ -198,7 +198,7 @@ int fetcher_create(const struct config *config, struct fetcher **fetcher, struct
 				 " is not installed: install Debian's debuginfod package, or "
 				 "elfutils' client");
 	/* This may fail. Each fetch tries again, and `status` reports a file that is in the way. */
-	state_files_make_cache(FOLDER);
+	state_dir_make_cache(FOLDER);
 	stop = eventfd(0, EFD_CLOEXEC);
 	if (stop < 0)
 		return error_from_errno(error, "cannot start fetching debug files");

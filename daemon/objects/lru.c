@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "common/clock.h"
+#include "common/containers.h"
 #include "store/state_dir.h"
 
 #define BLOCK_SIZE 4096
@@ -21,7 +22,7 @@ static void entry_clear(void *element)
 GArray *lru_list(int folder)
 {
 	GArray *entries = g_array_new(FALSE, FALSE, sizeof(struct lru_entry));
-	g_autofree char **names = state_files_list(folder);
+	g_autofree char **names = state_dir_list(folder);
 
 	g_array_set_clear_func(entries, entry_clear);
 	for (char **name = names; name && *name; name++) {
@@ -36,12 +37,7 @@ GArray *lru_list(int folder)
 	return entries;
 }
 
-static int oldest_first(const void *left, const void *right)
-{
-	const struct lru_entry *a = left, *b = right;
-
-	return (a->used > b->used) - (a->used < b->used);
-}
+DEFINE_ORDER(oldest_first, struct lru_entry, used, RISING)
 
 bool lru_choose_evictions(GArray *entries, uint64_t needed)
 {

@@ -261,7 +261,7 @@ static void open_folder(struct object_folder *folder)
 {
 	AUTO_FD int opened = -1;
 
-	state_files_make_cache(folder->path);
+	state_dir_make_cache(folder->path);
 	opened = open(folder->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (folder->fd < 0)
 		folder->fd = fd_steal(&opened);

@@ -10,6 +10,7 @@
 
 #include "common/cleanup.h"
 #include "common/clock.h"
+#include "common/containers.h"
 
 #define READ_FORMAT \
 	(PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_LOST)
@@ -57,12 +58,7 @@ static const void *word_at(const struct perf_event_mmap_page *ring, uint64_t pos
 	return (const char *)ring + ring->data_offset + position % ring->data_size;
 }
 
-static int compare_runs(const void *left, const void *right)
-{
-	const struct stop *a = left, *b = right;
-
-	return (a->run_before > b->run_before) - (a->run_before < b->run_before);
-}
+DEFINE_ORDER(compare_runs, struct stop, run_before, RISING)
 
 /* A ratio of sums, since single stops alternate between almost nothing and a whole tick. */
 static double stopped_over_running(struct stop *stops, size_t count)

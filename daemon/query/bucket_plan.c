@@ -7,12 +7,7 @@
 
 #define BUCKET(buckets, index) (&g_array_index((buckets), struct stored_bucket, (index)))
 
-static int compare_starts(const void *a, const void *b)
-{
-	const struct stored_bucket *left = a, *right = b;
-
-	return (left->start > right->start) - (left->start < right->start);
-}
+DEFINE_ORDER(compare_starts, struct stored_bucket, start, RISING)
 
 static int64_t extent_of(const GArray *buckets, const struct plan_wishes *wishes)
 {

@@ -65,7 +65,7 @@ static int compare_times(const void *a, const void *b)
 	double left = json_get_double(*(json_object *const *)a, "time");
 	double right = json_get_double(*(json_object *const *)b, "time");
 
-	return (left > right) - (left < right);
+	return COMPARE(left, right);
 }
 
 int marks_report(struct query *query)

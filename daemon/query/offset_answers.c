@@ -64,12 +64,7 @@ static bool is_named_jit_code(const struct sample *entry)
 	return entry->leaf.symbol->object->kind == OBJECT_JIT && entry->leaf.symbol->name;
 }
 
-static int heaviest_first(const void *a, const void *b)
-{
-	const struct unit *left = *(struct unit *const *)a, *right = *(struct unit *const *)b;
-
-	return (left->value < right->value) - (left->value > right->value);
-}
+DEFINE_POINTER_ORDER(heaviest_first, struct unit, value, FALLING)
 
 static int gather_units(struct query *query, const struct profile *profile, bool with_jits,
 			GPtrArray *units)

@@ -15,7 +15,7 @@
 /* Other users' samples, and whatever tells of them, such as a count for the whole host. */
 static inline bool may_see_others(const struct caller *caller)
 {
-	return caller->sees_all;
+	return caller->trusted;
 }
 
 static inline bool may_see_process(const struct caller *caller, const struct process *process)
@@ -26,13 +26,13 @@ static inline bool may_see_process(const struct caller *caller, const struct pro
 /* Its samples, even those taken in the caller's own processes. */
 static inline bool may_see_kernel(const struct caller *caller)
 {
-	return caller->sees_all;
+	return caller->trusted;
 }
 
 /* Quotations from the config file, which may be closed to others. */
 static inline bool may_see_settings(const struct caller *caller)
 {
-	return caller->sees_all;
+	return caller->trusted;
 }
 
 /* A file's code, lines and types. Being trusted does not open a file. */
@@ -54,7 +54,7 @@ static inline bool must_reach_folder(const struct caller *caller, struct file_ac
 /* Whose marks and recordings the caller makes, and finds first. */
 static inline uid_t owner_for(const struct caller *caller)
 {
-	return caller->sees_all ? SHARED_OWNER : caller->uid;
+	return caller->trusted ? SHARED_OWNER : caller->uid;
 }
 
 /* Adds a count for the whole host, or null if the caller may not see it. */

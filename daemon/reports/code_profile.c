@@ -3,12 +3,7 @@
 #include "common/containers.h"
 #include "keys/key.h"
 
-static int by_code_preference(const void *left, const void *right)
-{
-	const struct event *const *a = left, *const *b = right;
-
-	return (*b)->code_preference - (*a)->code_preference;
-}
+DEFINE_POINTER_ORDER(by_code_preference, struct event, code_preference, FALLING)
 
 /* The most preferred that has samples, else the least. */
 static int load_best(struct query *query, struct selection selection, unsigned int details,

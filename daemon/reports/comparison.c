@@ -219,8 +219,7 @@ static int compare_pairs(const void *a, const void *b)
 	double left_size = fabs(left->target_rate - left->base_rate);
 	double right_size = fabs(right->target_rate - right->base_rate);
 
-	return right->significant - left->significant
-		       ?: (left_size < right_size) - (left_size > right_size);
+	return right->significant - left->significant ?: COMPARE(right_size, left_size);
 }
 
 static void add_pair(struct comparison *comparison, const struct row *base,

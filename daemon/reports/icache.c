@@ -192,7 +192,7 @@ static int heaviest_first(const void *a, const void *b)
 	const struct function *left = *(struct function *const *)a,
 			      *right = *(struct function *const *)b;
 
-	return (left->value < right->value) - (left->value > right->value)
+	return COMPARE(right->value, left->value)
 		       ?: strcmp(left->symbol->name, right->symbol->name);
 }
 

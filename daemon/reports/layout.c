@@ -57,12 +57,7 @@ static void add_weight(GArray *candidates, struct candidate found)
 	g_array_append_val(candidates, found);
 }
 
-static int heaviest_first(const void *a, const void *b)
-{
-	const struct candidate *left = a, *right = b;
-
-	return (left->weight < right->weight) - (left->weight > right->weight);
-}
+DEFINE_ORDER(heaviest_first, struct candidate, weight, FALLING)
 
 static void find_sampled(const GPtrArray *profiles, const char *name, GArray *candidates,
 			 struct spelling *guess)

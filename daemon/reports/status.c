@@ -122,7 +122,7 @@ static void describe_store(struct query *query)
 	int64_t oldest = reader_oldest(query_reader(query));
 
 	json_set_text(store, "path", path);
-	json_set_int(store, "bytes", disk_used_bytes());
+	json_set_int(store, "bytes", state_dir_used_bytes());
 	json_set_int(store, "max_bytes", query->context->config->max_disk);
 	if (oldest)
 		json_set_int(store, "oldest", oldest / NS_PER_S);

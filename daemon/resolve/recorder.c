@@ -2,6 +2,7 @@
 
 #include "bpf/shared/recording.h"
 #include "common/clock.h"
+#include "common/containers.h"
 #include "mem_wait/judge/mem_wait.h"
 
 /* A sample whose names may change is named again for this many ticks. */
@@ -111,12 +112,7 @@ void recorder_tick(struct recorder *recorder)
 	recorder->doubted_before[TICKS_IN_DOUBT - 1] = recorder->doubted->len;
 }
 
-static int compare_times(const void *a, const void *b)
-{
-	const struct sample *left = a, *right = b;
-
-	return (left->time > right->time) - (left->time < right->time);
-}
+DEFINE_ORDER(compare_times, struct sample, time, RISING)
 
 GArray *recorder_finish(struct recorder *recorder, const double *scales)
 {

@@ -126,7 +126,7 @@ static bool may_run(const struct calls *calls, const struct report *report)
 	if (!report->call)
 		return !own && calls->running.length < THREADS - 1;
 	return own < THREADS_FOR_ONE_USER &&
-	       calls->running.length < THREADS - (caller->sees_all ? 0U : 1U) &&
+	       calls->running.length < THREADS - (caller->trusted ? 0U : 1U) &&
 	       !client_user_is_behind(report->call->client);
 }
 
@@ -204,7 +204,7 @@ void calls_start_own(struct calls *calls, const struct own_report *own)
 	report->query.params = own->params;
 	report->query.caller = (struct caller){ .uid = NO_USER,
 						.groups = g_array_new(FALSE, FALSE, sizeof(gid_t)),
-						.sees_all = true };
+						.trusted = true };
 	g_queue_push_tail_link(&calls->waiting, &report->link);
 	calls_resume(calls);
 }
@@ -219,7 +219,7 @@ void calls_start(struct calls *calls, struct client *client, struct rpc_request 
 	call->client = client;
 	*request = (struct rpc_request){ 0 };
 	client_await(client, call);
-	if (method->callers == TRUSTED && !client_caller(client)->sees_all)
+	if (method->callers == TRUSTED && !client_caller(client)->trusted)
 		call_fail(call,
 			  error_set(&error, EPERM, "only root and the cachemon group may %s",
 				    method->name),

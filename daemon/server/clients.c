@@ -227,7 +227,7 @@ static bool has_room(const struct clients *clients, const struct caller *caller)
 {
 	const struct user *user = g_hash_table_lookup(clients->users, ID_KEY(caller->uid));
 
-	if (caller->sees_all)
+	if (caller->trusted)
 		return clients->all.length < clients->limit;
 	return clients->all.length < clients->limit / 2 &&
 	       (!user || user->clients < MIN(MAX_CLIENTS_FOR_ONE_USER, clients->limit / 8));

@@ -46,7 +46,7 @@ static int check_rate(struct marks *marks, const struct caller *caller, struct e
 	int64_t now = clock_monotonic();
 	int64_t until = (intptr_t)g_hash_table_lookup(marks->spent_until, ID_KEY(caller->uid));
 
-	if (caller->sees_all)
+	if (caller->trusted)
 		return 0;
 	if (until - now >= (BURST - 1) * REFILL)
 		return error_set(error, EBUSY,

@@ -239,13 +239,13 @@ static int find_room(struct server *server, const struct caller *caller, uint32_
 	unsigned int taken = 0;
 
 	ARRAY_FOR_EACH(const struct running_recording, running, i, server->recordings) {
-		if (!caller->sees_all && running->uid == caller->uid)
+		if (!caller->trusted && running->uid == caller->uid)
 			return error_set(error, EBUSY,
 					 "you have a recording under way: wait for it to end");
 		taken |= running->recorder ? 1U << recorder_id(running->recorder) % RECORDING_SLOTS
 					   : 0;
 	}
-	if (server->recordings->len >= (caller->sees_all ? MAX_RECORDINGS : MAX_FOR_ORDINARY_USERS))
+	if (server->recordings->len >= (caller->trusted ? MAX_RECORDINGS : MAX_FOR_ORDINARY_USERS))
 		return error_set(error, EBUSY, "%u recordings are under way: wait for one to end",
 				 server->recordings->len);
 	do

@@ -40,7 +40,7 @@ static int chown_tree(int file, const char *path, const struct account *owner, u
 static int chown_contents(int directory, const char *path, const struct account *owner,
 			  unsigned int depth, struct error *error)
 {
-	g_auto(GStrv) names = state_files_list(directory);
+	g_auto(GStrv) names = state_dir_list(directory);
 	int result = 0;
 
 	if (!names)

@@ -1,5 +1,7 @@
 #include "store/buckets.h"
 
+#include "common/containers.h"
+
 #define ROW_BYTES 24
 
 struct run {
@@ -8,12 +10,7 @@ struct run {
 	int64_t samples;
 };
 
-static int compare_runs(const void *a, const void *b)
-{
-	const struct run *left = a, *right = b;
-
-	return (left->samples < right->samples) - (left->samples > right->samples);
-}
+DEFINE_ORDER(compare_runs, struct run, samples, FALLING)
 
 /* The runs beyond the `kept` largest. Events differ in unit, so size is in samples. */
 static GArray *smallest_runs(const GArray *cells, enum cell_level level, unsigned int kept)

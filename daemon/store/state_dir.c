@@ -24,7 +24,7 @@ bool state_dir_is_own_name(const char *name)
 	       g_str_equal(name, DEBUGINFOD_FOLDER);
 }
 
-void state_files_make_cache(const char *path)
+void state_dir_make_cache(const char *path)
 {
 	struct stat status;
 
@@ -36,7 +36,7 @@ void state_files_make_cache(const char *path)
 	mkdir(path, 0700);
 }
 
-char **state_files_list(int directory)
+char **state_dir_list(int directory)
 {
 	struct dirent **entries;
 	int count = scandirat(directory, ".", &entries, NULL, NULL);
@@ -60,7 +60,7 @@ static bool has_cache(int directory, const char *name, const char *contents)
 {
 	AUTO_FD int cache =
 		openat(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	g_auto(GStrv) names = cache >= 0 ? state_files_list(cache) : NULL;
+	g_auto(GStrv) names = cache >= 0 ? state_dir_list(cache) : NULL;
 	struct stat status;
 
 	if (!names || fstat(cache, &status) || status.st_mode & (S_IRWXG | S_IRWXO))
@@ -73,7 +73,7 @@ static bool has_cache(int directory, const char *name, const char *contents)
 
 int state_dir_recognise(int directory)
 {
-	g_auto(GStrv) names = state_files_list(directory);
+	g_auto(GStrv) names = state_dir_list(directory);
 
 	if (!names)
 		return -errno;
@@ -230,7 +230,7 @@ uint64_t state_dir_set_aside_bytes(void)
 	return bytes_under(".", SET_ASIDE_PREFIX);
 }
 
-uint64_t disk_used_bytes(void)
+uint64_t state_dir_used_bytes(void)
 {
 	return bytes_under(".", "");
 }

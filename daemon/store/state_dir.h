@@ -20,9 +20,9 @@ bool state_dir_is_own_name(const char *name);
 /* 1 if the directory is a daemon's or is empty, 0 if it is not, or a negative errno. */
 int state_dir_recognise(int directory);
 /* Makes a cache's folder if it can, replacing a link or an empty folder that it may not write. */
-void state_files_make_cache(const char *path);
+void state_dir_make_cache(const char *path);
 /* A directory's names, which the caller frees; NULL with errno set if it cannot be read. */
-char **state_files_list(int directory);
+char **state_dir_list(int directory);
 
 struct state_dir {
 	char *path; /* where it was at the start; NULL if that is unknown */
@@ -57,4 +57,4 @@ enum disk_state state_dir_disk(void);
 bool state_dir_is_immutable(void);
 /* The size of the corrupt databases that have been set aside, and that of every file. */
 uint64_t state_dir_set_aside_bytes(void);
-uint64_t disk_used_bytes(void);
+uint64_t state_dir_used_bytes(void);

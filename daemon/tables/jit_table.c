@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/containers.h"
 #include "common/wire.h"
 
 #define END_OF_REPLY 0x7f
@@ -67,7 +68,7 @@ static int compare_code(const void *left, const void *right)
 
 	if (a->address != b->address)
 		return a->address < b->address ? -1 : 1;
-	return (a->serial > b->serial) - (a->serial < b->serial);
+	return COMPARE(a->serial, b->serial);
 }
 
 static void set_add(struct code_set *set, struct code *code)

@@ -68,12 +68,12 @@ static void prepare(void)
 	atexit(finish);
 }
 
-static GString *answer(const struct rpc_request *request, bool sees_all)
+static GString *answer(const struct rpc_request *request, bool trusted)
 {
 	g_autoptr(json_object) report = json_object_new_object();
 	g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(gid_t));
 	struct query query = { .context = &rig.context,
-			       .caller = { .uid = 1000, .groups = groups, .sees_all = sees_all },
+			       .caller = { .uid = 1000, .groups = groups, .trusted = trusted },
 			       .params = request->params,
 			       .batches = unstored,
 			       .now = rig.now,

@@ -173,7 +173,7 @@ json_object *rig_ask(struct rig *rig, int (*report)(struct query *query), const 
 	g_autoptr(json_object) parsed = json_tokener_parse(params);
 	g_autoptr(GPtrArray) batches = g_ptr_array_new();
 	struct query query = { .context = &rig->context,
-			       .caller.sees_all = true,
+			       .caller.trusted = true,
 			       .params = parsed,
 			       .batches = batches,
 			       .now = rig->now,

@@ -72,7 +72,7 @@ TEST(an_ordinary_user_counts_only_their_own_user_mode)
 
 TEST(users_together_leave_counters_for_root)
 {
-	struct count_share users[4], root = { .caller.sees_all = true };
+	struct count_share users[4], root = { .caller.trusted = true };
 	struct count_quota quota;
 	struct error error;
 

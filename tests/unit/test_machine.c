@@ -46,6 +46,7 @@ TEST(written_registers_are_neither_missed_nor_invented)
 	assert_int_equal(written_by(CODE("\x48\x0f\xa3\xc1")), 0); /* bt %rax,%rcx */
 	assert_int_equal(written_by(CODE("\x48\xf7\xf1")), rax | rdx); /* div %rcx */
 	assert_int_equal(written_by(CODE("\x48\xf7\xe1")), rax | rdx); /* mul %rcx */
+	assert_int_equal(written_by(CODE("\xf3\x48\x0f\xae\xd1")), rcx); /* wrfsbase: in doubt */
 }
 
 static void expect_whole(const uint8_t *code, size_t size)

@@ -175,12 +175,7 @@ static struct dump *dump_read(struct job *job)
 	return g_steal_pointer(&dump);
 }
 
-static int by_position(const void *left, const void *right)
-{
-	const struct row *a = left, *b = right;
-
-	return (a->within > b->within) - (a->within < b->within);
-}
+DEFINE_ORDER(by_position, struct row, within, RISING)
 
 static char *script_in_name(const char *name)
 {

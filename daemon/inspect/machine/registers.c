@@ -64,6 +64,12 @@ int arm64_operand_register(const cs_arm64_op *operand)
 	return operand->type == ARM64_OP_REG ? arm64_register(operand->reg) : ANY_REGISTER;
 }
 
+static bool only_reads_lone_operand(unsigned int id)
+{
+	return id == X86_INS_MUL || id == X86_INS_IMUL || id == X86_INS_DIV || id == X86_INS_IDIV ||
+	       id == X86_INS_PUSH || id == X86_INS_CALL || id == X86_INS_JMP;
+}
+
 uint32_t x86_written_registers(csh capstone, const cs_insn *instruction)
 {
 	const cs_x86 *x86 = &instruction->detail->x86;
@@ -84,8 +90,8 @@ uint32_t x86_written_registers(csh capstone, const cs_insn *instruction)
 		all |= 1 << X86_RAX;
 	if (id == X86_INS_SYSCALL)
 		all |= 1 << X86_RAX | 1 << X86_RCX | 1 << X86_R11;
-	/* In case of other gaps. A lone operand may be only read, as a divisor is. */
-	if (x86->op_count > 1)
+	/* It has other gaps too, so the first operand is written unless it is known not to be. */
+	if (x86->op_count > 1 || (x86->op_count == 1 && !only_reads_lone_operand(id)))
 		all |= register_bit(x86_operand_register(&x86->operands[0]));
 	return all;
 }

@@ -1,9 +1,8 @@
 /* Of several names for the same code, picks the one that its callers would have written. */
 #include <string.h>
 
+#include "common/containers.h"
 #include "inspect/symbols/symbol_list.h"
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* The lowest is the best name. The criteria are packed with the most important highest. */
 static uint64_t name_rank(const struct elf_symbol *symbol)

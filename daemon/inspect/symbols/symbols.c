@@ -33,12 +33,7 @@ static uint64_t hash_name(const char *name)
 	return hash;
 }
 
-static int compare_hashes(const void *left, const void *right)
-{
-	const struct hashed_name *a = left, *b = right;
-
-	return (a->name_hash > b->name_hash) - (a->name_hash < b->name_hash);
-}
+DEFINE_ORDER(compare_hashes, struct hashed_name, name_hash, RISING)
 
 /* A constructor has several symbols and one signature. */
 static bool signatures_differ(const struct hashed_name *group, size_t count)

@@ -99,12 +99,7 @@ static void spans_add_ranges(struct spans *spans, Dwarf_Die *die)
 			g_array_append_val(spans->all, span);
 }
 
-static int compare_spans(const void *a, const void *b)
-{
-	const struct span *left = a, *right = b;
-
-	return (left->start > right->start) - (left->start < right->start);
-}
+DEFINE_ORDER(compare_spans, struct span, start, RISING)
 
 static bool starts_by(const void *spans, size_t index, uint64_t address)
 {

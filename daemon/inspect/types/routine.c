@@ -30,12 +30,7 @@ Dwarf_Die *routine_callee(const struct routine *routine, const struct op *call)
 	return g_hash_table_lookup(routine->callees, ID_KEY(call->address + call->length));
 }
 
-static int compare_ops(const void *a, const void *b)
-{
-	const struct op *left = a, *right = b;
-
-	return (left->address > right->address) - (left->address < right->address);
-}
+DEFINE_ORDER(compare_ops, struct op, address, RISING)
 
 static bool decode(struct debug_program *program, struct routine *routine)
 {

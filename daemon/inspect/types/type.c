@@ -149,7 +149,7 @@ static int compare_members(const void *a, const void *b)
 	const struct member *left = a, *right = b;
 	int64_t apart = (left->offset - right->offset) * 8 + left->first_bit - right->first_bit;
 
-	return (apart > 0) - (apart < 0);
+	return COMPARE(apart, 0);
 }
 
 /* Clang only declares a library's classes, so such a member is sized by the gap that it fills. */

@@ -124,13 +124,7 @@ void unwind_builder_rule(struct unwind_builder *builder, uint64_t address,
 	function->span_count++;
 }
 
-static int function_compare(const void *left, const void *right)
-{
-	const struct function *a = left;
-	const struct function *b = right;
-
-	return (a->start > b->start) - (a->start < b->start);
-}
+DEFINE_ORDER(function_compare, struct function, start, RISING)
 
 /* A span replaces one that starts at the same place, and merges with an equal one before it. */
 static void spans_add(GArray *spans, struct span span)
