@@ -6,7 +6,6 @@
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
 
-#include "common/cleanup.h"
 #include "common/clock.h"
 #include "ipc/messages.h"
 #include "ipc/packet.h"

@@ -1,7 +1,5 @@
 #include "metrics/exposition.h"
 
-#include <string.h>
-
 #include "common/text.h"
 
 #define MAX_LABEL_CHARACTERS 256

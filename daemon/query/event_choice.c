@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "common/clock.h"
 #include "common/containers.h"
 #include "model/event.h"
 #include "pmu/pmu.h"

@@ -1,7 +1,5 @@
 #include "query/profile.h"
 
-#include <string.h>
-
 #include "common/clock.h"
 #include "common/containers.h"
 #include "model/batch.h"

@@ -1,7 +1,5 @@
 #include "query/typed_profile.h"
 
-#include <string.h>
-
 #include "common/containers.h"
 #include "common/units.h"
 #include "model/event.h"

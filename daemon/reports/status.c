@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "common/clock.h"
-#include "common/containers.h"
 #include "keys/grouping.h"
 #include "query/health.h"
 #include "store/state_dir.h"

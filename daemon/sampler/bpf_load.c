@@ -8,7 +8,6 @@
 #include <cpuid.h>
 #endif
 
-#include "common/cleanup.h"
 #include "common/procfs.h"
 #include "mem_wait/recipe_map.h"
 #include "sampler.skel.h"

@@ -1,7 +1,5 @@
 #include "sampler/event_plan.h"
 
-#include <string.h>
-
 #include "common/cleanup.h"
 #include "common/log.h"
 #include "common/spelling.h"

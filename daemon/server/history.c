@@ -5,7 +5,6 @@
 #include <sys/eventfd.h>
 
 #include "common/clock.h"
-#include "common/containers.h"
 #include "common/log.h"
 #include "common/pool.h"
 

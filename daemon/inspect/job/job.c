@@ -4,7 +4,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "common/cleanup.h"
 #include "common/clock.h"
 #include "ipc/envelope.h"
 #include "ipc/inspection.h"
