@@ -147,9 +147,7 @@ void report_print(const json_object *report)
 	table_add_number_column(table, "SAMPLES");
 	ratio_columns_add(report, table);
 	keys_add_columns(keys, table);
-	for (size_t i = 0; i < json_length(rows); i++) {
-		json_object *row = json_object_array_get_idx(rows, i);
-
+	JSON_FOR_EACH(row, i, rows) {
 		table_add(table, units_percent(json_get_double(row, "share")).text);
 		table_add(table,
 			  units_value(json_get_double(row, "value"), report_unit(report)).text);

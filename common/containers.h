@@ -14,6 +14,13 @@
 		for (guint index = 0;                   \
 		     index < (array)->len && (item = (array)->pdata[index], TRUE); index++)
 
+/* The same for a GArray, with `item` pointing at each element in place. */
+#define STRUCTS_FOR_EACH(type, item, index, array)                                                \
+	for (type *item = (void *)1; item; item = NULL)                                           \
+		for (guint index = 0;                                                             \
+		     index < (array)->len && (item = &g_array_index((array), type, index), TRUE); \
+		     index++)
+
 static inline GHashTableIter hash_table_start(GHashTable *table)
 {
 	GHashTableIter iter;

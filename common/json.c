@@ -28,6 +28,11 @@ void json_set_int(json_object *object, const char *key, int64_t value)
 	set(object, key, json_object_new_int64(value));
 }
 
+void json_set_int_if(bool is_known, json_object *object, const char *key, int64_t value)
+{
+	json_object_object_add(object, key, is_known ? json_object_new_int64(value) : NULL);
+}
+
 void json_set_double(json_object *object, const char *key, double value)
 {
 	char digits[G_ASCII_DTOSTR_BUF_SIZE];

@@ -13,6 +13,8 @@ json_object *json_text(const char *text);
 
 void json_set_text(json_object *object, const char *key, const char *text);
 void json_set_int(json_object *object, const char *key, int64_t value);
+/* Null unless it `is_known`. */
+void json_set_int_if(bool is_known, json_object *object, const char *key, int64_t value);
 /* A value that is not finite becomes null. */
 void json_set_double(json_object *object, const char *key, double value);
 void json_set_bool(json_object *object, const char *key, bool value);
@@ -32,6 +34,13 @@ bool json_get_bool(const json_object *object, const char *key);
 bool json_holds_nul(json_object *value);
 /* 0 unless it is an array. */
 size_t json_length(const json_object *array);
+
+/* Runs the body for each element of an array. It declares `item` and `index`, and nothing else. */
+#define JSON_FOR_EACH(item, index, array)                                                        \
+	for (json_object *item = (void *)1; item; item = NULL)                                   \
+		for (size_t index = 0; index < json_length(array) &&                             \
+				       (item = json_object_array_get_idx((array), index), true); \
+		     index++)
 
 /* One line, owned by `value`. */
 const char *json_line(json_object *value);

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
+#include "common/containers.h"
+
 #define MAX_FILE_BYTES (32 << 20)
 #define MAX_ALL_BYTES (256 << 20)
 #define MAX_LINE_BYTES 240
@@ -159,8 +161,7 @@ static const char *find_line(const struct source_file *file, int64_t number, con
 	const char *only = NULL;
 	int candidates = 0;
 
-	for (guint i = 0; i < file->runs->len; i++) {
-		const struct run *run = &g_array_index(file->runs, struct run, i);
+	STRUCTS_FOR_EACH(const struct run, run, i, file->runs) {
 		guint index = run->first + (number - run->number);
 
 		if (number < run->number || number - run->number >= run->end - run->first)

@@ -68,8 +68,7 @@ static void print_rows(const json_object *report, bool with_cpu)
 		table_add_number_column(table, "TARGET CPU");
 	}
 	keys_add_columns(keys, table);
-	for (size_t i = 0; i < json_length(rows); i++) {
-		json_object *row = json_object_array_get_idx(rows, i);
+	JSON_FOR_EACH(row, i, rows) {
 		g_autofree char *change = describe_change(report, row);
 
 		table_add(table, change);

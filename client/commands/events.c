@@ -30,8 +30,7 @@ static void print_events(const json_object *events)
 	table_add_text_column(table, "USE", CUT_NEVER);
 	table_add_text_column(table, "ADDRESS", CUT_NEVER);
 	table_add_text_column(table, "WHAT IT MEASURES", CUT_NEVER);
-	for (size_t i = 0; i < json_length(events); i++) {
-		json_object *event = json_object_array_get_idx(events, i);
+	JSON_FOR_EACH(event, i, events) {
 		const char *address = json_get_bool(event, "precise") ? "exact" : "skids";
 		const char *counted_as = json_get_text(event, "counted_as");
 		g_autofree char *native = native_of(event);

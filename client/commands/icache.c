@@ -75,8 +75,7 @@ static void print_functions(const json_object *report, const char *member, const
 		table_add_number_column(table, numbers[i]);
 	table_add_text_column(table, "OBJECT", CUT_START);
 	table_add_text_column(table, "SYMBOL", CUT_SYMBOL);
-	for (size_t i = 0; i < json_length(rows); i++) {
-		const json_object *row = json_object_array_get_idx(rows, i);
+	JSON_FOR_EACH(row, i, rows) {
 		g_autofree char *object = g_path_get_basename(report_text(row, "object"));
 
 		table_add(table, units_percent(json_get_double(row, "share")).text);

@@ -15,9 +15,7 @@ static void print_marks(const json_object *report)
 
 	table_add_text_column(table, "TIME", CUT_NEVER);
 	table_add_text_column(table, "NAME", CUT_END);
-	for (size_t i = 0; i < json_length(marks); i++) {
-		json_object *mark = json_object_array_get_idx(marks, i);
-
+	JSON_FOR_EACH(mark, i, marks) {
 		table_add(table, moment_format(json_get_int(mark, "time")).text);
 		table_add(table, report_text(mark, "name"));
 	}

@@ -51,8 +51,7 @@ static void add_time_rows(struct table *table, const json_object *report, const 
 	double largest = largest_value(rows);
 
 	json_object_array_sort(rows, earlier_then_larger);
-	for (size_t i = 0; i < json_length(rows); i++) {
-		json_object *row = json_object_array_get_idx(rows, i);
+	JSON_FOR_EACH(row, i, rows) {
 		int64_t time = json_get_int(row, "time");
 		double value = json_get_double(row, "value");
 		g_autofree char *bar =

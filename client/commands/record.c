@@ -118,9 +118,7 @@ static void print_list(const json_object *report)
 	table_add_number_column(table, "LASTED");
 	table_add_text_column(table, "EVENT", CUT_END);
 	table_add_text_column(table, "NAME", CUT_END);
-	for (size_t i = 0; i < json_length(recordings); i++) {
-		json_object *recording = json_object_array_get_idx(recordings, i);
-
+	JSON_FOR_EACH(recording, i, recordings) {
 		table_add(table, moment_format(json_get_int(recording, "started")).text);
 		table_add(table,
 			  units_duration(json_get_double(recording, "seconds") * NS_PER_S).text);

@@ -93,12 +93,9 @@ static void repeats_add(struct repeats *repeats, json_object *run)
 		repeats->values = g_new0(struct spread, json_length(json_get(run, "counts")) + 1);
 	}
 	counts = json_get(repeats->summary, "counts");
-	for (size_t i = 0; i < json_length(counts); i++) {
-		json_object *summary = json_object_array_get_idx(counts, i);
-
+	JSON_FOR_EACH(summary, i, counts)
 		merge(summary, &repeats->values[i],
 		      find_count(run, json_get_text(summary, "event")));
-	}
 	spread_add(&repeats->elapsed, json_get_double(run, "elapsed"));
 	json_set_int(repeats->summary, "runs", repeats->elapsed.count);
 	json_set_double(repeats->summary, "elapsed", repeats->elapsed.mean);
@@ -133,12 +130,9 @@ static char *value_text(const json_object *count)
 /* 0 if it was not counted. */
 static double value_of(const json_object *counts, const char *event)
 {
-	for (size_t i = 0; i < json_length(counts); i++) {
-		json_object *count = json_object_array_get_idx(counts, i);
-
+	JSON_FOR_EACH(count, i, counts)
 		if (g_str_equal(report_text(count, "event"), event))
 			return json_get_double(count, "value");
-	}
 	return 0;
 }
 
@@ -205,8 +199,7 @@ static void print_counts(const json_object *report, bool timed)
 		table_add_number_column(table, "");
 	table_add_text_column(table, "", CUT_NEVER);
 	table_add_text_column(table, "", CUT_NEVER);
-	for (size_t i = 0; i < json_length(counts); i++) {
-		json_object *count = json_object_array_get_idx(counts, i);
+	JSON_FOR_EACH(count, i, counts) {
 		g_autofree char *value = value_text(count), *remark = remarks(report, count);
 
 		if (timed)

@@ -75,8 +75,7 @@ static void print_events(const json_object *events)
 	table_add_number_column(table, "LOST");
 	table_add_number_column(table, "COVERAGE");
 	table_add_text_column(table, "STATE", CUT_NEVER);
-	for (size_t i = 0; i < json_length(events); i++) {
-		json_object *event = json_object_array_get_idx(events, i);
+	JSON_FOR_EACH(event, i, events) {
 		double period = json_get_double(event, "period");
 
 		table_add(table, report_text(event, "name"));
@@ -101,8 +100,7 @@ static void print_events(const json_object *events)
 
 static void print_left_out(const json_object *left_out)
 {
-	for (size_t i = 0; i < json_length(left_out); i++) {
-		json_object *event = json_object_array_get_idx(left_out, i);
+	JSON_FOR_EACH(event, i, left_out) {
 		const char *name = report_text(event, "name"),
 			   *reason = report_text(event, "reason");
 
@@ -143,8 +141,7 @@ static void print_names(const json_object *names)
 	terminal_say("Unnamed:  %s of %" PRId64 " samples",
 		     units_percent(json_get_double(names, "unnamed_share")).text,
 		     json_get_int(names, "samples"));
-	for (size_t i = 0; i < json_length(objects); i++) {
-		json_object *object = json_object_array_get_idx(objects, i);
+	JSON_FOR_EACH(object, i, objects) {
 		const char *advice = json_get_text(object, "advice");
 
 		terminal_say("          %s in %s%s%s",

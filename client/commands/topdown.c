@@ -16,8 +16,7 @@ static void print_nodes(const json_object *report)
 	table_add_number_column(table, "");
 	table_add_text_column(table, "", CUT_NEVER);
 	table_add_text_column(table, "", CUT_END);
-	for (size_t i = 0; i < json_length(nodes); i++) {
-		json_object *node = json_object_array_get_idx(nodes, i);
+	JSON_FOR_EACH(node, i, nodes) {
 		g_autofree char *bar = terminal_bar(json_get_double(node, "share"), BAR_WIDTH);
 
 		table_addf(table, "%s%s", json_get(node, "parent") ? "  " : "",

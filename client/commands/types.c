@@ -13,9 +13,7 @@ static void print(const json_object *report)
 			json_object_get(json_get(json_object_array_get_idx(events, i), "total")));
 	event_columns_add(report, table);
 	table_add_text_column(table, "TYPE", CUT_SYMBOL);
-	for (size_t i = 0; i < json_length(rows); i++) {
-		json_object *row = json_object_array_get_idx(rows, i);
-
+	JSON_FOR_EACH(row, i, rows) {
 		event_columns_add_cells(report, json_get(row, "counts"), totals, table);
 		table_add(table, json_get_text(row, "type") ?: "[unknown]");
 	}

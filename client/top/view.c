@@ -207,8 +207,7 @@ void view_arrange(struct view *view)
 	g_autofree char *wanted = g_utf8_casefold(level->filter->str, -1);
 
 	g_ptr_array_set_size(view->rows, 0);
-	for (size_t i = 0; i < json_length(rows); i++) {
-		json_object *row = json_object_array_get_idx(rows, i);
+	JSON_FOR_EACH(row, i, rows) {
 		g_autofree char *text = keys_text(view->keys, row);
 		g_autofree char *folded = g_utf8_casefold(text, -1);
 

@@ -228,9 +228,7 @@ static uint64_t count_hot_lines(const struct type_layout *layout, const struct f
 	g_autoptr(GArray) spans = g_array_new(false, false, sizeof(struct span));
 	uint64_t count = 0, next = 0;
 
-	for (guint u = 0; u < units->len; u++) {
-		const struct unit *unit = &g_array_index(units, struct unit, u);
-
+	STRUCTS_FOR_EACH(const struct unit, unit, u, units) {
 		for (size_t i = unit->first; i < unit->end; i++) {
 			const struct layout_member *member = &layout->members[i];
 			struct span span =
@@ -242,9 +240,7 @@ static uint64_t count_hot_lines(const struct type_layout *layout, const struct f
 		}
 	}
 	g_array_sort(spans, compare_numbers);
-	for (guint i = 0; i < spans->len; i++) {
-		const struct span *span = &g_array_index(spans, struct span, i);
-
+	STRUCTS_FOR_EACH(const struct span, span, i, spans) {
 		if (span->last >= next)
 			count += span->last + 1 - MAX(span->first, next);
 		next = MAX(next, span->last + 1);

@@ -40,9 +40,7 @@ static GArray *list_buckets(struct export *export)
 			query_reader(export->query),
 			g_array_index(export->events, struct stored_event, event).id, 0, INT64_MAX);
 
-		for (guint i = 0; i < buckets->len; i++) {
-			const struct stored_bucket *bucket =
-				&g_array_index(buckets, struct stored_bucket, i);
+		STRUCTS_FOR_EACH(const struct stored_bucket, bucket, i, buckets) {
 			struct coverage *coverages;
 
 			if (bucket->width > width || (bucket->width < width && bucket->parent))
@@ -159,14 +157,10 @@ static void write_bucket(struct export *export, const struct stored_bucket *buck
 	g_autoptr(GTree) rows = g_tree_new_full(compare_keys, NULL, g_free, put_row);
 	g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
 
-	for (guint i = 0; i < export->events->len; i++) {
-		const struct stored_event *stored =
-			&g_array_index(export->events, struct stored_event, i);
-
+	STRUCTS_FOR_EACH(const struct stored_event, stored, i, export->events) {
 		reader_scan(query_reader(export->query), bucket->id, stored->id, 0, DETAIL_PROCESS,
 			    g_array_set_size(samples, 0));
-		for (guint at = 0; at < samples->len; at++) {
-			const struct sample *sample = &g_array_index(samples, struct sample, at);
+		STRUCTS_FOR_EACH(const struct sample, sample, at, samples) {
 			g_autoptr(json_object) key =
 				describe_key(export, bucket, &stored->event, sample);
 

@@ -48,10 +48,7 @@ static void describe(void *state, const struct sample *sample, json_object *row)
 	const struct source_place *place = line_of(state, sample);
 
 	json_set_text(row, "file", place ? place->file : NULL);
-	if (place)
-		json_set_int(row, "line", place->line);
-	else
-		json_set_null(row, "line");
+	json_set_int_if(place, row, "line", place ? place->line : 0);
 }
 
 const struct key line_key = {

@@ -24,10 +24,7 @@ static void describe_process(void *state, const struct sample *sample, json_obje
 	g_autofree char *id = g_strdup_printf("%016" G_GINT64_MODIFIER "x", process->id);
 	uint32_t pid = selection_pid_of(&profile->selection, process);
 
-	if (pid)
-		json_set_int(row, "pid", pid);
-	else
-		json_set_null(row, "pid");
+	json_set_int_if(pid, row, "pid", pid);
 	json_set_text(row, "comm", process->comm);
 	json_set_int(row, "started", process->started / NS_PER_S);
 	json_set_int(row, "uid", process->uid);

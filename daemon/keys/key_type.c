@@ -57,10 +57,7 @@ static void describe_field(void *state, const struct sample *sample, json_object
 
 	describe_type(state, sample, row);
 	json_set_text(row, "field", holder ? holder->field : NULL);
-	if (holder)
-		json_set_int(row, "field_offset", holder->field_offset);
-	else
-		json_set_null(row, "field_offset");
+	json_set_int_if(holder, row, "field_offset", holder ? holder->field_offset : 0);
 }
 
 const struct key field_key = {

@@ -178,9 +178,7 @@ void tally_add(struct tally *tally, const struct batch *batch)
 		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
 	int64_t now = clock_monotonic();
 
-	for (guint i = 0; i < batch->samples->len; i++) {
-		const struct sample *sample = &g_array_index(batch->samples, struct sample, i);
-
+	STRUCTS_FOR_EACH(const struct sample, sample, i, batch->samples) {
 		if (tally->tables[sample->event][SCOPE_SERVICE])
 			add_to(sums, sample, NULL);
 		if (tally->tables[sample->event][SCOPE_SYMBOL])

@@ -220,10 +220,7 @@ static uint64_t jits_generation(const void *state, uint64_t exec_id)
 /* If the address lies in a copy of a file's text, changes `place` to the place in that file. */
 static bool move_to_original(const struct jit *jit, struct place *place)
 {
-	for (guint i = 0; i < jit->remapped->len; i++) {
-		const struct code_message *region =
-			&g_array_index(jit->remapped, struct code_message, i);
-
+	STRUCTS_FOR_EACH(const struct code_message, region, i, jit->remapped) {
 		if (place->offset >= region->start && place->offset < region->end) {
 			*place = (struct place){ region->file, place->offset - region->bias };
 			return true;

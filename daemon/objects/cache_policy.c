@@ -178,8 +178,7 @@ static void count_samples(struct cache_policy *policy, const struct batch *batch
 	const struct object *last = NULL;
 	struct heat *heat = NULL;
 
-	for (guint i = 0; i < batch->samples->len; i++) {
-		const struct sample *sample = &g_array_index(batch->samples, struct sample, i);
+	STRUCTS_FOR_EACH(const struct sample, sample, i, batch->samples) {
 		const struct object *object = sample->leaf.symbol->object;
 
 		if (object->kind != OBJECT_FILE || !*object->digest)

@@ -120,9 +120,7 @@ static bool take_coldest(struct object_folder *folder, uint64_t bytes, int64_t n
 			g_array_append_val(entries, entry);
 	}
 	fits = lru_choose_evictions(entries, folder->bytes + bytes - folder->capacity);
-	for (guint i = 0; i < entries->len; i++) {
-		const struct lru_entry *entry = &g_array_index(entries, struct lru_entry, i);
-
+	STRUCTS_FOR_EACH(const struct lru_entry, entry, i, entries) {
 		g_ptr_array_add(taken, g_hash_table_lookup(folder->objects, entry->name));
 		g_hash_table_steal(folder->objects, entry->name);
 		folder->bytes -= entry->bytes;
@@ -313,12 +311,9 @@ bool object_folder_review(struct object_folder *folder)
 		log_line("the object cache has lost %u of its copies: each is made again if its "
 			 "program is still at work, or runs again",
 			 forgotten);
-	for (guint i = 0; i < files->len; i++) {
-		const struct lru_entry *file = &g_array_index(files, struct lru_entry, i);
-
+	STRUCTS_FOR_EACH(const struct lru_entry, file, i, files)
 		if (!adopt(folder, file))
 			unlinkat(folder->fd, file->name, 0);
-	}
 	make_room(folder, 0, INT64_MAX / 2);
 	return forgotten;
 }

@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include "common/containers.h"
 #include "perf/cpu_list.h"
 
 struct member {
@@ -44,12 +45,9 @@ void counter_set_destroy(struct counter_set *set)
 
 static int leader_at(const struct counter_set *set, int place)
 {
-	for (guint i = 0; i < set->counters->len; i++) {
-		const struct member *counter = &g_array_index(set->counters, struct member, i);
-
+	STRUCTS_FOR_EACH(const struct member, counter, i, set->counters)
 		if (counter->index == 0 && counter->place == place)
 			return counter->fd;
-	}
 	return -1;
 }
 
@@ -132,9 +130,7 @@ int counter_set_add_on_self(struct counter_set *set, unsigned int index,
 int counter_set_attach(struct counter_set *set, counter_attacher attach, void *context,
 		       struct error *error)
 {
-	for (guint i = 0; i < set->counters->len; i++) {
-		struct member *counter = &g_array_index(set->counters, struct member, i);
-
+	STRUCTS_FOR_EACH(struct member, counter, i, set->counters) {
 		counter->link = attach(context, counter->index, counter->fd);
 		if (counter->link < 0)
 			return error_from_errno(error, "cannot attach BPF");
@@ -144,12 +140,9 @@ int counter_set_attach(struct counter_set *set, counter_attacher attach, void *c
 
 static void control_leaders(struct counter_set *set, unsigned long request)
 {
-	for (guint i = 0; i < set->counters->len; i++) {
-		struct member *counter = &g_array_index(set->counters, struct member, i);
-
+	STRUCTS_FOR_EACH(struct member, counter, i, set->counters)
 		if (counter->leads)
 			ioctl(counter->fd, request, 0);
-	}
 }
 
 void counter_set_enable(struct counter_set *set)
@@ -165,8 +158,7 @@ void counter_set_disable(struct counter_set *set)
 void counter_set_read(const struct counter_set *set, struct counter_reading *readings,
 		      unsigned int count)
 {
-	for (guint i = 0; i < set->counters->len; i++) {
-		const struct member *counter = &g_array_index(set->counters, struct member, i);
+	STRUCTS_FOR_EACH(const struct member, counter, i, set->counters) {
 		struct counter_reading one;
 
 		if (counter->index >= count || read(counter->fd, &one, sizeof(one)) != sizeof(one))

@@ -123,10 +123,7 @@ static void choose_stored(struct query *query, const struct selection *selection
 	g_autoptr(GArray) stored = reader_events(query_reader(query));
 	bool settled = chosen->index != NO_EVENT && has_batches(query, selection);
 
-	for (guint i = 0; i < stored->len; i++) {
-		const struct stored_event *candidate =
-			&g_array_index(stored, struct stored_event, i);
-
+	STRUCTS_FOR_EACH(const struct stored_event, candidate, i, stored) {
 		if (g_ascii_strcasecmp(candidate->event.name, name) != 0)
 			continue;
 		if (!chosen->event.name[0])

@@ -35,10 +35,8 @@ void event_health_update(struct health *health, const struct event_list *events,
 
 void event_health_describe_pause(const struct health *health, json_object *out)
 {
-	if (health->paused_until)
-		json_set_int(out, "paused_until", (health->paused_until + NS_PER_S - 1) / NS_PER_S);
-	else
-		json_set_null(out, "paused_until");
+	json_set_int_if(health->paused_until, out, "paused_until",
+			(health->paused_until + NS_PER_S - 1) / NS_PER_S);
 }
 
 static void note_state(struct query *query, unsigned int index)

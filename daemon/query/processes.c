@@ -118,9 +118,7 @@ GArray *processes_narrow(struct query *query, struct selection *selection, int64
 	if (!selection->has_range)
 		choose_life(query, selection, candidates);
 	ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
-	for (guint i = 0; i < stored->len; i++) {
-		const struct stored_process *row = &g_array_index(stored, struct stored_process, i);
-
+	STRUCTS_FOR_EACH(const struct stored_process, row, i, stored) {
 		if (!g_ptr_array_find(candidates, row->process, NULL) ||
 		    (selection->life && row->process->life != selection->life))
 			continue;

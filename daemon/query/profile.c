@@ -239,9 +239,7 @@ static void add_batches(struct loading *loading)
 					    &(struct span){ batch->start, batch->end,
 							    batch->coverage[index], false },
 					    1);
-		for (guint i = 0; i < batch->samples->len; i++) {
-			const struct sample *sample =
-				&g_array_index(batch->samples, struct sample, i);
+		STRUCTS_FOR_EACH(const struct sample, sample, i, batch->samples) {
 			struct span *span =
 				(int)sample->event == index ? span_at(loading, sample->time) : NULL;
 
@@ -259,10 +257,7 @@ static int64_t choose_step(const struct loading *loading, const GArray *finest)
 	const struct selection *selection = &loading->profile->selection;
 	int64_t first = INT64_MAX, last = 0, narrowest = loading->query->context->config->interval;
 
-	for (guint i = 0; i < finest->len; i++) {
-		const struct stored_bucket *bucket =
-			&g_array_index(finest, struct stored_bucket, i);
-
+	STRUCTS_FOR_EACH(const struct stored_bucket, bucket, i, finest) {
 		first = MIN(first, bucket->start);
 		last = MAX(last, bucket->end);
 		narrowest = MAX(narrowest, bucket->width);
@@ -378,12 +373,9 @@ static void add_recording(struct loading *loading)
 	reader_scan_recording(query_reader(loading->query), selection->recording->id,
 			      loading->chosen.id, loading->profile->details | DETAIL_PROCESS,
 			      samples);
-	for (guint at = 0; at < samples->len; at++) {
-		const struct sample *sample = &g_array_index(samples, struct sample, at);
-
+	STRUCTS_FOR_EACH(const struct sample, sample, at, samples)
 		if (sample->time >= selection->since && sample->time < selection->until)
 			span.has_samples |= add_sample(loading, sample, sample->time);
-	}
 	g_array_append_val(loading->spans, span);
 }
 

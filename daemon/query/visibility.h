@@ -61,8 +61,5 @@ static inline uid_t owner_for(const struct caller *caller)
 static inline void set_host_count(const struct caller *caller, json_object *out, const char *key,
 				  int64_t count)
 {
-	if (may_see_others(caller))
-		json_set_int(out, key, count);
-	else
-		json_set_null(out, key);
+	json_set_int_if(may_see_others(caller), out, key, count);
 }

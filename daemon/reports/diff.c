@@ -1,5 +1,6 @@
 /* The `diff` method: what changed from one side to the other. */
 #include "common/clock.h"
+#include "common/containers.h"
 #include "common/moment.h"
 #include "reports/comparison.h"
 
@@ -31,11 +32,8 @@ static void load_cpu(struct query *query, const struct comparison *comparison, i
 	    grouping_create(query, cpu->profile, keys, &cpu->grouping) != 0)
 		return;
 	cpu->rows = g_hash_table_new(g_bytes_hash, g_bytes_equal);
-	for (guint i = 0; i < cpu->grouping->rows->len; i++) {
-		struct row *row = g_ptr_array_index(cpu->grouping->rows, i);
-
+	ARRAY_FOR_EACH(struct row, row, i, cpu->grouping->rows)
 		g_hash_table_insert(cpu->rows, row->identity, row);
-	}
 }
 
 static void cpu_clear(struct cpu_side *cpu)

@@ -43,9 +43,7 @@ static void consider(struct spelling *guess, const char *type)
 
 static void add_weight(GArray *candidates, struct candidate found)
 {
-	for (guint i = 0; i < candidates->len; i++) {
-		struct candidate *known = &g_array_index(candidates, struct candidate, i);
-
+	STRUCTS_FOR_EACH(struct candidate, known, i, candidates) {
 		if (known->fingerprint == found.fingerprint &&
 		    (found.fingerprint ||
 		     g_str_equal(known->example->leaf.symbol->object->digest,
@@ -256,9 +254,7 @@ static void describe_suggestion(const struct field_counts *counts, uint64_t line
 	json_set_int(out, "size", order->size);
 	json_set_int(out, "lines_before", order->lines_before);
 	json_set_int(out, "lines_after", order->lines_after);
-	for (guint i = 0; i < order->placements->len; i++) {
-		const struct field_placement *placed =
-			&g_array_index(order->placements, struct field_placement, i);
+	STRUCTS_FOR_EACH(const struct field_placement, placed, i, order->placements) {
 		json_object *field = json_append_object(fields);
 
 		describe_member(&counts->layout->members[placed->member], placed->offset, field);

@@ -62,14 +62,6 @@ static struct coverage sum_by_process(struct query *query, const struct profile 
 	return profile->coverage;
 }
 
-static void set_count(json_object *row, const char *key, int64_t count)
-{
-	if (count)
-		json_set_int(row, key, count);
-	else
-		json_set_null(row, key);
-}
-
 static void describe(const struct activity *activity, const struct row *row, bool comparable,
 		     json_object *out)
 {
@@ -79,8 +71,8 @@ static void describe(const struct activity *activity, const struct row *row, boo
 	bool enough = instructions && cycles >= MIN_CYCLES;
 	bool whole = activity->most_lost <= MAX_LOST_SHARE * cycles;
 
-	set_count(out, "instructions", instructions);
-	set_count(out, "cycles", cycles);
+	json_set_int_if(instructions, out, "instructions", instructions);
+	json_set_int_if(cycles, out, "cycles", cycles);
 	json_set_double(out, "ipc", enough ? (double)instructions / cycles : NAN);
 	json_set_double(out, "per_kilo_instruction",
 			enough && whole && comparable && row->samples >= MIN_SAMPLES

@@ -123,10 +123,7 @@ static void describe_store(struct query *query)
 	json_set_text(store, "path", path);
 	json_set_int(store, "bytes", state_dir_used_bytes());
 	json_set_int(store, "max_bytes", query->context->config->max_disk);
-	if (oldest)
-		json_set_int(store, "oldest", oldest / NS_PER_S);
-	else
-		json_set_null(store, "oldest");
+	json_set_int_if(oldest, store, "oldest", oldest / NS_PER_S);
 	json_set_text(store, "error", *failure ? failure : NULL);
 }
 

@@ -4,6 +4,7 @@
 
 #include "common/cleanup.h"
 #include "common/clock.h"
+#include "common/containers.h"
 #include "common/log.h"
 #include "common/procfs.h"
 #include "ipc/loop.h"
@@ -64,11 +65,8 @@ static void add_to_health(struct server *server, const struct tick_message *tick
 		if (!event_is_counted(&server->setup->events->events[i]))
 			health->lost_to_full_map += tick->events[i].lost;
 	}
-	for (guint i = 0; i < batch->samples->len; i++) {
-		const struct sample *sample = &g_array_index(batch->samples, struct sample, i);
-
+	STRUCTS_FOR_EACH(const struct sample, sample, i, batch->samples)
 		health->samples[sample->event] += sample->samples;
-	}
 	event_health_update(health, server->setup->events, tick);
 	health->lost_unannounced = resolver_unannounced(server->resolver);
 	health->reading_names = resolver_is_busy(server->resolver);

@@ -46,8 +46,7 @@ static bool fold_level(struct dictionary *dictionary, GArray *cells, enum cell_l
 {
 	g_autoptr(GArray) runs = smallest_runs(cells, level, kept);
 
-	for (guint i = 0; i < runs->len; i++) {
-		const struct run *run = &g_array_index(runs, struct run, i);
+	STRUCTS_FOR_EACH(const struct run, run, i, runs) {
 		int64_t process = CELL(cells, run->first)->process;
 
 		if (level == CELL_BY_PROCESS)

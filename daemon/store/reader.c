@@ -351,8 +351,7 @@ void reader_scan_recording(struct reader *reader, int64_t recording, int64_t eve
 {
 	g_autoptr(GArray) cells = recordings_load(&reader->db, recording);
 
-	for (guint at = 0; at < cells->len; at++) {
-		const struct timed_cell *timed = &g_array_index(cells, struct timed_cell, at);
+	STRUCTS_FOR_EACH(const struct timed_cell, timed, at, cells) {
 		struct sample *sample;
 
 		if (timed->cell.event != event)

@@ -35,8 +35,7 @@ static GByteArray *encode(struct dictionary *dictionary, const struct recording 
 	GByteArray *blob = g_byte_array_new();
 	uint64_t last[MEMBERS] = { 0 }, next[MEMBERS];
 
-	for (guint i = 0; i < recording->samples->len; i++) {
-		const struct sample *sample = &g_array_index(recording->samples, struct sample, i);
+	STRUCTS_FOR_EACH(const struct sample, sample, i, recording->samples) {
 		struct timed_cell timed = {
 			dictionary_cell(dictionary, &recording->events[sample->event], sample),
 			sample->time, sample->tid, sample->cpu
@@ -78,8 +77,7 @@ int64_t recordings_estimate(const struct recording *recording)
 	g_autoptr(GHashTable) seen = id_table_create(NULL);
 	int64_t bytes = db_row_bytes((int64_t)recording->samples->len * SAMPLE_BYTES);
 
-	for (guint i = 0; i < recording->samples->len; i++) {
-		const struct sample *sample = &g_array_index(recording->samples, struct sample, i);
+	STRUCTS_FOR_EACH(const struct sample, sample, i, recording->samples) {
 		const struct stack *stack = sample->stack;
 
 		bytes += g_hash_table_add(seen, ID_KEY(sample->process->id)) ? PROCESS_BYTES : 0;

@@ -389,8 +389,7 @@ static int write_recording(struct store *store, struct dictionary *dictionary,
 			   const struct recording *recording, struct error *error)
 {
 	db_begin(&store->db);
-	for (guint i = 0; i < recording->samples->len; i++) {
-		const struct sample *sample = &g_array_index(recording->samples, struct sample, i);
+	STRUCTS_FOR_EACH(const struct sample, sample, i, recording->samples) {
 		int result;
 
 		dictionary_cell(dictionary, &recording->events[sample->event], sample);

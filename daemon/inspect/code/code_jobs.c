@@ -1,5 +1,6 @@
 #include <sys/stat.h>
 
+#include "common/containers.h"
 #include "inspect/code/disassemble.h"
 #include "inspect/code/source_lines.h"
 #include "inspect/job/debug_info.h"
@@ -77,12 +78,9 @@ int lines_job(struct job *job)
 	if (result < 0)
 		return result;
 	places = offset_list_read(&job->arguments);
-	for (size_t i = 0; i < places->len; i++) {
-		uint64_t *place = &g_array_index(places, uint64_t, i);
-
+	STRUCTS_FOR_EACH(uint64_t, place, i, places)
 		if (!elf_file_address(file, *place, place))
 			*place = 0;
-	}
 	return reply_with_lines(job, file, places, reply);
 }
 

@@ -161,14 +161,11 @@ static void add_type(struct catalog *catalog, Dwarf_Die *die, const char *scope)
 		g_hash_table_insert(catalog->types, g_string_chunk_insert(catalog->text, name),
 				    known);
 	}
-	for (guint i = 0; i < known->len; i++) {
-		Dwarf_Die *other = &g_array_index(known, Dwarf_Die, i);
-
+	STRUCTS_FOR_EACH(Dwarf_Die, other, i, known)
 		if (dwarf_tag(other) == dwarf_tag(die) &&
 		    dwarf_bytesize(other) == dwarf_bytesize(die) &&
 		    die_number(other, DW_AT_decl_line, 0) == die_number(die, DW_AT_decl_line, 0))
 			return;
-	}
 	g_array_append_val(known, *die);
 }
 

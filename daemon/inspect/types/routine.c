@@ -151,10 +151,7 @@ static bool share_one_table(const GArray *computed)
 {
 	uint64_t table = 0;
 
-	for (guint i = 0; i < computed->len; i++) {
-		const struct computed_jump *jump =
-			&g_array_index(computed, struct computed_jump, i);
-
+	STRUCTS_FOR_EACH(const struct computed_jump, jump, i, computed) {
 		if (jump->from == NO_INDEX && table && table != jump->table)
 			return false;
 		table = jump->from == NO_INDEX ? jump->table : table;
@@ -179,10 +176,7 @@ static void make_blocks(struct routine *routine, const GArray *computed)
 		routine->blocks[block_of[at]].end = at + 1;
 		routine->blocks[block_of[at]].is_root |= routine->ops[at].address == routine->entry;
 	}
-	for (guint i = 0; i < computed->len; i++) {
-		const struct computed_jump *jump =
-			&g_array_index(computed, struct computed_jump, i);
-
+	STRUCTS_FOR_EACH(const struct computed_jump, jump, i, computed) {
 		link_blocks(routine, jump->from == NO_INDEX ? hub : block_of[jump->from],
 			    block_of[jump->to]);
 		if (jump->from != NO_INDEX)

@@ -143,10 +143,7 @@ static GArray *spans_in_order(struct unwind_builder *builder)
 	uint32_t end = 0;
 
 	g_array_sort(builder->functions, function_compare); /* stable */
-	for (guint i = 0; i < builder->functions->len; i++) {
-		const struct function *function =
-			&g_array_index(builder->functions, struct function, i);
-
+	STRUCTS_FOR_EACH(const struct function, function, i, builder->functions) {
 		if (function->start < end)
 			continue;
 		if (!end) {
