@@ -149,12 +149,13 @@ def test_other_events_show_the_way_round_a_loop_where_the_first_cannot(host):
 def test_it_opens_from_top(host, screen):
     program = host.burner("spinning", 60000)
     process = host.spawn(program)
+    host.settle(after=1)
     screen.open(*host.cachectl(), "top", "-e", "cpu-clock", "--by", "symbol", "--object", program)
-    screen.expect(r"\d% .* spinning")
+    screen.expect(r"\d% .* spinning +spinning")
     screen.press("a")
-    text = screen.expect(r"Last minute of spinning in")
+    text = screen.expect(r"\d% +[0-9a-f]+ \|")
     process.kill()
-    assert "page-faults" in text and re.search(r"\d% +[0-9a-f]+ \|", text)
+    assert "page-faults" in text and "Last minute of spinning in" in text
     screen.press("End")
     screen.expect("Shares are of this function")
     screen.press("Escape")
