@@ -4,7 +4,7 @@ BPF_COMPILE_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -D__TARGET_ARCH_$(BPF
 	-Wall -Wextra -Wno-unused-parameter -Wno-unknown-warning-option \
 	-Wno-default-const-init-var-unsafe $(WERROR) -I$(srcdir) $(BPF_CFLAGS) \
 	-idirafter /usr/include/$$(uname -m)-linux-gnu
-BPF_INCLUDED = $(wildcard $(srcdir)/bpf/*.h $(srcdir)/bpf/shared/*.h)
+BPF_INCLUDED = $(wildcard $(srcdir)/bpf/*.h $(srcdir)/bpf/shared/*.h $(srcdir)/bpf/shared/*/*.h)
 
 # Linking drops the DWARF and keeps the BTF.
 generated/sampler.skel.h: bpf/sampler.bpf.c $(BPF_INCLUDED)

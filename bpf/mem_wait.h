@@ -6,8 +6,8 @@
 #pragma once
 
 #include "bpf/process.h"
-#include "bpf/shared/recipe_follow.h"
-#include "bpf/shared/site_record.h"
+#include "bpf/shared/mem_wait/recipe_follow.h"
+#include "bpf/shared/mem_wait/site_record.h"
 
 #define HITS_TO_ANNOUNCE 3
 #define HITS_WHEN_BUSY 12

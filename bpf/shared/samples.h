@@ -116,7 +116,7 @@ enum record_type {
 	RECORD_STACK,
 	RECORD_KERNEL_NAME,
 	RECORD_BURST,
-	RECORD_SITE, /* bpf/shared/site_record.h */
+	RECORD_SITE, /* bpf/shared/mem_wait/site_record.h */
 	RECORD_EVIDENCE,
 	RECORD_SAMPLE, /* bpf/shared/recording.h */
 	/* To the opener. */

@@ -35,7 +35,7 @@ enum message_type {
 	MESSAGE_FORGET_FILE, /* a file's id: open it again when it is next sampled */
 	MESSAGE_UNWIND_STORE, /* struct unwind_store_message, with a memfd that holds the table */
 	MESSAGE_UNWIND_BIND, /* struct unwind_bind_message */
-	MESSAGE_LOAD_RECIPE, /* struct site_recipe_message (bpf/shared/site_record.h) */
+	MESSAGE_LOAD_RECIPE, /* struct site_recipe_message (bpf/shared/mem_wait/site_record.h) */
 	MESSAGE_RECORD, /* ipc/recording.h */
 	MESSAGE_COUNT, /* struct counting_request, with two descriptors (ipc/counting.h) */
 

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 #include "bpf/shared/machine.h"
-#include "bpf/shared/recipe.h"
+#include "bpf/shared/mem_wait/recipe.h"
 
 /* For a recipe from a less trusted role. */
 bool recipe_is_valid(const struct recipe *recipe);

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "bpf/shared/site_record.h"
+#include "bpf/shared/mem_wait/site_record.h"
 
 struct recipe_map;
 struct sampler;

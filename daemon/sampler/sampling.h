@@ -1,7 +1,7 @@
 /* The loaded BPF programs and their maps. */
 #pragma once
 
-#include "bpf/shared/site_record.h"
+#include "bpf/shared/mem_wait/site_record.h"
 #include "common/error.h"
 #include "ipc/messages.h"
 #include "ipc/outbox.h"

@@ -1,7 +1,7 @@
 /* Machine code in, and the address that its recipe gives for chosen registers out. */
 #include <glib.h>
 
-#include "bpf/shared/recipe_follow.h"
+#include "bpf/shared/mem_wait/recipe_follow.h"
 #include "mem_wait/decode/site_recipe.h"
 #include "unit.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/shared/recipe.h"
+#include "bpf/shared/mem_wait/recipe.h"
 #include "inspect/machine/registers.h"
 #include "mem_wait/recipe.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/shared/site_record.h"
+#include "bpf/shared/mem_wait/site_record.h"
 #include "mem_wait/judge/mem_wait.h"
 
 #define PENDING_WAITS_MAX_SAMPLES 16384

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "bpf/shared/sketch.h"
+#include "bpf/shared/mem_wait/sketch.h"
 
 /* As struct evidence, in doubles so that old counts can be scaled down. Starts as zeros. */
 struct wait_evidence {

@@ -1,9 +1,9 @@
 /* The records and messages about sites that pass between BPF, the collector and the server. */
 #pragma once
 
-#include "bpf/shared/recipe.h"
+#include "bpf/shared/mem_wait/recipe.h"
+#include "bpf/shared/mem_wait/sketch.h"
 #include "bpf/shared/samples.h"
-#include "bpf/shared/sketch.h"
 
 #define SITE_HIT_SLOTS 16384
 #define MAX_ARMED_SITES 8192

@@ -10,7 +10,7 @@
 
 #include <stdbool.h>
 
-#include "bpf/shared/recipe.h"
+#include "bpf/shared/mem_wait/recipe.h"
 
 #define SKETCH_RECENT 32
 #define SKETCH_SEEN 256

@@ -1,7 +1,7 @@
 /* Follows a recipe. Safe for any recipe, however wrong. Compiles for BPF and for the host. */
 #pragma once
 
-#include "bpf/shared/recipe.h"
+#include "bpf/shared/mem_wait/recipe.h"
 
 struct recipe_registers {
 	__u64 value[RECIPE_REGISTERS];
