@@ -1,38 +1,41 @@
 #include "client/columns.h"
 
+#include <inttypes.h>
+
 #include "client/report.h"
 #include "common/units.h"
 
-static json_object *event_at(const json_object *report, size_t index)
+void columns_add_count(struct table *table, const json_object *row, const char *member)
 {
-	return json_get(json_object_array_get_idx(json_get(report, "events"), index), "event");
+	if (json_get(row, member))
+		table_addf(table, "%" PRId64, json_get_int(row, member));
+	else
+		table_add(table, "-");
 }
 
-static double value_at(const json_object *counts, size_t index)
+void columns_add_figures(const json_object *report, struct table *table, const json_object *row,
+			 const char *member)
 {
-	return index < json_length(counts)
-		       ? json_get_double(json_object_array_get_idx(counts, index), "value")
-		       : 0;
+	table_add(table, units_percent(json_get_double(row, "share")).text);
+	table_add(table, units_value(json_get_double(row, member), report_unit(report)).text);
+	columns_add_count(table, row, "samples");
 }
 
 void event_columns_add(const json_object *report, struct table *table)
 {
-	for (size_t i = 0; i < json_length(json_get(report, "events")); i++) {
-		table_add_number_column(table, report_text(event_at(report, i), "name"));
-		table_add_number_column(table, "");
-	}
+	JSON_FOR_EACH(column, i, json_get(report, "events"))
+		table_add_number_columns(table, report_event_name(column), "", NULL);
 }
 
 void event_columns_add_cells(const json_object *report, const json_object *counts,
 			     const json_object *wholes, struct table *table)
 {
-	for (size_t i = 0; i < json_length(json_get(report, "events")); i++) {
-		double value = value_at(counts, i), whole = value_at(wholes, i);
+	JSON_FOR_EACH(column, i, json_get(report, "events")) {
+		double value = json_get_double(json_at(counts, i), "value");
+		double whole = json_get_double(json_at(wholes, i), "value");
 
 		if (value > 0 && whole > 0) {
-			table_add(
-				table,
-				units_value(value, report_text(event_at(report, i), "unit")).text);
+			table_add(table, units_value(value, report_unit(column)).text);
 			table_add(table, units_percent(value / whole).text);
 		} else {
 			table_add(table, counts ? "." : NULL);
@@ -43,19 +46,14 @@ void event_columns_add_cells(const json_object *report, const json_object *count
 
 void event_columns_explain(const json_object *report)
 {
-	for (size_t i = 1; i < json_length(json_get(report, "events")); i++) {
-		g_autofree char *text = report_describe_event(event_at(report, i));
-
-		terminal_say("%s", text);
-	}
+	JSON_FOR_EACH(column, i, json_get(report, "events"))
+		if (i)
+			report_print_event(json_get(column, "event"));
 }
 
 static bool has_ratios(const json_object *report)
 {
-	json_object *rows = json_get(report, "rows");
-
-	return json_length(rows) &&
-	       json_object_object_get_ex(json_object_array_get_idx(rows, 0), "ipc", NULL);
+	return json_object_object_get_ex(json_at(json_get(report, "rows"), 0), "ipc", NULL);
 }
 
 static bool is_a_count(const json_object *report)

@@ -12,16 +12,6 @@
 #define CONNECT_SECONDS 5
 #define PATIENCE_SECONDS 70 /* longer than the daemon's deadline, whose error is more specific */
 
-struct connection {
-	int fd;
-	char *path;
-	int64_t id; /* of the last request */
-	GString *input;
-	size_t searched; /* bytes of `input` known to hold no line end */
-	notification_handler *handler;
-	void *context;
-};
-
 static int explain_refusal(const char *path, int code, struct error *error)
 {
 	const char *remedy = "check --socket and CACHEMON_SOCKET";
@@ -40,46 +30,36 @@ static int explain_refusal(const char *path, int code, struct error *error)
 			 remedy);
 }
 
-int connection_create(const char *path, struct connection **connection, struct error *error)
+int connection_open(struct connection *connection, struct error *error)
 {
+	const char *path = connection->path;
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	struct timeval patience = { .tv_sec = CONNECT_SECONDS };
-	AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	AUTO_FD int fd = -1;
 
+	if (connection->input)
+		return 0;
 	if (g_strlcpy(address.sun_path, path, sizeof(address.sun_path)) >= sizeof(address.sun_path))
 		return error_set(error, ENAMETOOLONG,
 				 "a socket's path is at most %zu bytes, and %.200s is longer",
 				 sizeof(address.sun_path) - 1, path);
+	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) ||
 	    connect(fd, (struct sockaddr *)&address, sizeof(address)))
 		return explain_refusal(path, errno, error);
-	*connection = g_new(struct connection, 1);
-	**connection = (struct connection){
-		.fd = fd_steal(&fd),
-		.path = g_strdup(path),
-		.input = g_string_new(NULL),
-	};
+	connection->fd = fd_steal(&fd);
+	connection->input = g_string_new(NULL);
 	return 0;
 }
 
-void connection_destroy(struct connection *connection)
+void connection_close(struct connection *connection)
 {
+	if (!connection->input)
+		return;
 	close(connection->fd);
-	g_free(connection->path);
 	g_string_free(connection->input, TRUE);
-	g_free(connection);
-}
-
-void connection_set_handler(struct connection *connection, notification_handler *handler,
-			    void *context)
-{
-	connection->handler = handler;
-	connection->context = context;
-}
-
-int connection_fd(const struct connection *connection)
-{
-	return connection->fd;
+	connection->input = NULL;
+	connection->searched = connection->id = 0;
 }
 
 static int hung_up(const struct connection *connection, struct error *error)
@@ -100,8 +80,11 @@ int connection_send(struct connection *connection, const char *method, json_obje
 {
 	g_autoptr(json_object) request = json_object_new_object();
 	g_autofree char *line = NULL;
+	int failure = connection_open(connection, error);
 	size_t length;
 
+	if (failure)
+		return failure;
 	json_set_text(request, "jsonrpc", "2.0");
 	json_set_int(request, "id", ++connection->id);
 	json_set_text(request, "method", method);
@@ -165,9 +148,8 @@ static int next_message(struct connection *connection, json_object **message, st
 
 static int pass_on_error(const json_object *failure, struct error *error)
 {
-	const char *message = json_get_text(failure, "message");
-
-	error_format(error, "%s", message ? message : "the daemon failed, and gave no reason");
+	error_format(error, "%s",
+		     json_get_text(failure, "message") ?: "the daemon failed, and gave no reason");
 	switch (json_get_int(failure, "code")) {
 	case RPC_BAD_PARAMS:
 		return -EINVAL;
@@ -188,11 +170,11 @@ int connection_receive(struct connection *connection, json_object **result, stru
 		int failure = next_message(connection, &message, error);
 		const char *method = json_get_text(message, "method");
 
-		if (!failure && method && connection->handler)
-			failure = connection->handler(method, json_get(message, "params"),
-						      connection->context, error);
 		if (failure)
 			return failure;
+		if (method && connection->on_notification)
+			connection->on_notification(json_get(message, "params"),
+						    connection->context);
 		if (method)
 			continue;
 		if (json_get(message, "error"))
@@ -207,8 +189,8 @@ int connection_receive(struct connection *connection, json_object **result, stru
 int connection_call(struct connection *connection, const char *method, json_object *params,
 		    json_object **result, struct error *error)
 {
-	struct pollfd readable = { .fd = connection->fd, .events = POLLIN };
 	int failure = connection_send(connection, method, params, error);
+	struct pollfd readable = { .fd = connection->fd, .events = POLLIN };
 
 	if (failure)
 		return failure;
@@ -223,8 +205,7 @@ int connection_call(struct connection *connection, const char *method, json_obje
 int connection_call_once(const char *path, const char *method, json_object *params,
 			 json_object **result, struct error *error)
 {
-	AUTO(connection) *connection = NULL;
-	int failure = connection_create(path, &connection, error);
+	AUTO_CLOSE struct connection connection = { .path = path };
 
-	return failure ? failure : connection_call(connection, method, params, result, error);
+	return connection_call(&connection, method, params, result, error);
 }

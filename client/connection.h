@@ -1,7 +1,7 @@
 /*
  * JSON-RPC to the daemon, one request at a time, from one thread. An error reply becomes `error`
  * with -EINVAL (a bad parameter), -EPERM (not permitted) or -EREMOTEIO, and the connection stays
- * good; after any other failure, destroy it. The caller puts each result.
+ * good; after any other failure, close it. The caller puts each result.
  */
 #pragma once
 
@@ -9,17 +9,23 @@
 #include "common/error.h"
 #include "common/json.h"
 
-struct connection;
+/* Set the first members, and leave the rest zero. */
+struct connection {
+	const char *path;
+	/* Optional: gets the notifications that come before a reply, such as chunks. */
+	void (*on_notification)(const json_object *params, void *context);
+	void *context;
 
-int connection_create(const char *path, struct connection **connection, struct error *error);
-void connection_destroy(struct connection *connection);
-DEFINE_AUTO(connection, connection_destroy)
+	GString *input; /* NULL unless it is open */
+	size_t searched; /* bytes of `input` known to hold no line end */
+	int fd;
+	int64_t id; /* of the last request */
+};
 
-/* Gets the notifications that come before a reply, such as chunks. A failure ends the call. */
-typedef int notification_handler(const char *method, json_object *params, void *context,
-				 struct error *error);
-void connection_set_handler(struct connection *connection, notification_handler *handler,
-			    void *context);
+/* Each does nothing if that is its state already. Sending a request opens it too. */
+int connection_open(struct connection *connection, struct error *error);
+void connection_close(struct connection *connection);
+#define AUTO_CLOSE __attribute__((cleanup(connection_close)))
 
 /* `params` may be NULL, and stays the caller's. */
 int connection_call(struct connection *connection, const char *method, json_object *params,
@@ -29,8 +35,8 @@ int connection_call(struct connection *connection, const char *method, json_obje
 int connection_call_once(const char *path, const char *method, json_object *params,
 			 json_object **result, struct error *error);
 
-/* A call in halves, for a poll() loop. Receiving never waits: -EAGAIN until the reply is in. */
+/* A call in halves, to poll() `fd` between. Receiving never waits: -EAGAIN until the reply is in.
+ */
 int connection_send(struct connection *connection, const char *method, json_object *params,
 		    struct error *error);
 int connection_receive(struct connection *connection, json_object **result, struct error *error);
-int connection_fd(const struct connection *connection);

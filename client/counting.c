@@ -53,11 +53,12 @@ int counting_begin(struct counting *counting, int report_fd, struct error *error
 	const struct invocation *invocation = counting->invocation;
 	int result;
 
+	counting->connection.path = invocation->socket;
 	counting->signals = counting->own_output = -1;
 	if (json_get(invocation->local, "for"))
 		counting->duration = json_get_double(invocation->local, "for") * NS_PER_S;
 	result = check_target(counting, error);
-	result = result ?: connection_create(invocation->socket, &counting->connection, error);
+	result = result ?: connection_open(&counting->connection, error);
 	result = result ?: redirect(counting, report_fd, error);
 	if (!result)
 		counting->signals = program_take_signals();
@@ -66,22 +67,21 @@ int counting_begin(struct counting *counting, int report_fd, struct error *error
 
 void counting_end(struct counting *counting)
 {
-	g_clear_pointer(&counting->connection, connection_destroy);
+	connection_close(&counting->connection);
 	fd_close(&counting->signals);
 	fd_close(&counting->own_output);
 }
 
 static int start(struct counting *counting, const struct program *program, struct error *error)
 {
-	g_autoptr(json_object) params = NULL;
+	g_autoptr(json_object) params = json_copy(counting->invocation->params);
 	g_autoptr(json_object) started = NULL;
 
-	json_object_deep_copy(counting->invocation->params, &params, NULL);
 	if (!param_given(params, pid) && !param_given(params, all)) {
 		param_set(params, pid, program->pid);
 		param_set(params, on_exec, true);
 	}
-	return connection_call(counting->connection, "count_start", params, &started, error);
+	return connection_call(&counting->connection, "count_start", params, &started, error);
 }
 
 static int fetch(struct counting *counting, const char *method, json_object **counts,
@@ -91,7 +91,7 @@ static int fetch(struct counting *counting, const char *method, json_object **co
 	int result;
 
 	param_set(params, since_last, counting->interval);
-	result = connection_call(counting->connection, method, params, counts, error);
+	result = connection_call(&counting->connection, method, params, counts, error);
 	if (!result && counting->interval) {
 		counting->on_interval(counting, *counts);
 		fflush(stdout);
@@ -107,7 +107,7 @@ static int follow(struct counting *counting, const struct program *program, stru
 	struct pollfd waits[] = {
 		{ pidfd, POLLIN, 0 },
 		{ counting->signals, POLLIN, 0 },
-		{ connection_fd(counting->connection), POLLIN, 0 },
+		{ counting->connection.fd, POLLIN, 0 },
 	};
 	int64_t now = clock_monotonic();
 	int64_t end = counting->duration ? now + counting->duration : INT64_MAX;
@@ -176,27 +176,21 @@ int counting_run(struct counting *counting, json_object **counts, struct error *
 	return (result ?: fetch(counting, "count_stop", counts, error)) ?: status;
 }
 
-static const char *reason_at(const json_object *left_out, size_t index)
-{
-	return report_text(json_object_array_get_idx(left_out, index), "reason");
-}
-
 void counting_print_left_out(const json_object *left_out, const char *label)
 {
 	g_autoptr(GHashTable) said = g_hash_table_new(g_str_hash, g_str_equal);
 
-	for (size_t i = 0; i < json_length(left_out); i++) {
+	JSON_FOR_EACH(first, i, left_out) {
+		const char *reason = report_text(first, "reason");
 		g_autoptr(GString) names = g_string_new(NULL);
 
-		if (!g_hash_table_add(said, (void *)reason_at(left_out, i)))
+		if (!g_hash_table_add(said, (void *)reason))
 			continue;
-		for (size_t j = i; j < json_length(left_out); j++)
-			if (g_str_equal(reason_at(left_out, j), reason_at(left_out, i)))
-				g_string_append_printf(
-					names, "%s%s", j > i ? ", " : "",
-					report_text(json_object_array_get_idx(left_out, j),
-						    "name"));
+		JSON_FOR_EACH(event, j, left_out)
+			if (g_str_equal(report_text(event, "reason"), reason))
+				g_string_append_printf(names, "%s%s", j > i ? ", " : "",
+						       report_text(event, "name"));
 		terminal_say("%s: %s", label, names->str);
-		terminal_say("  because %s", reason_at(left_out, i));
+		terminal_say("  because %s", reason);
 	}
 }

@@ -11,7 +11,7 @@ struct counting {
 	/* Gets the counts of each interval, the last and shorter one too. */
 	void (*on_interval)(struct counting *counting, json_object *counts);
 
-	struct connection *connection;
+	struct connection connection;
 	int signals;
 	int own_output; /* what standard output was, for the command */
 	bool interrupted;

@@ -78,15 +78,12 @@ static char *format_line(const struct cell *cell)
 
 static char *format_stack(const struct cell *cell)
 {
-	const json_object *row = cell->row, *stack = cell->value;
+	const json_object *row = cell->row;
 	GString *text = g_string_new(json_get_bool(row, "truncated") ? "[truncated]" : "");
 
-	for (size_t i = 0; i < json_length(stack); i++) {
-		const char *frame = json_object_get_string(json_object_array_get_idx(stack, i));
-
+	JSON_FOR_EACH(frame, i, cell->value)
 		g_string_append_printf(text, "%s%s", text->len ? " > " : "",
-				       frame ? frame : "[unknown]");
-	}
+				       json_object_get_string(frame) ?: "[unknown]");
 	if (!text->len && json_get_bool(row, "other"))
 		g_string_append(text, "[other]");
 	return g_string_free(text, FALSE);
@@ -112,11 +109,8 @@ enum {
 
 bool keys_include(const json_object *report, enum key_id key)
 {
-	json_object *by = json_get(report, "by");
-
-	for (size_t i = 0; i < json_length(by); i++)
-		if (!g_strcmp0(json_object_get_string(json_object_array_get_idx(by, i)),
-			       key_names[key]))
+	JSON_FOR_EACH(name, i, json_get(report, "by"))
+		if (!g_strcmp0(json_object_get_string(name), key_names[key]))
 			return true;
 	return false;
 }
@@ -131,8 +125,8 @@ static const struct key_column *column_at(const json_object *report, int place)
 
 static void note_paths(struct keys *keys, const json_object *rows)
 {
-	for (size_t i = 0; i < json_length(rows); i++) {
-		const char *path = json_get_text(json_object_array_get_idx(rows, i), "object");
+	JSON_FOR_EACH(row, i, rows) {
+		const char *path = json_get_text(row, "object");
 		void *known;
 
 		if (!path)

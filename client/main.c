@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "client/options.h"
+#include "client/report.h"
 #include "common/log.h"
 #include "common/paths.h"
 #include "common/spelling.h"
@@ -73,6 +74,8 @@ static int run_command(const struct command *command, char **words, struct error
 		options_print_help(command, stdout);
 	else if (!result && json_get(invocation.local, "version"))
 		print_version();
+	else if (!result && command->print)
+		result = report_run(&invocation, command->name, command->print, error);
 	else if (!result)
 		result = command->run(&invocation, error);
 	invocation_clear(&invocation);

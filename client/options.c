@@ -17,37 +17,33 @@
 
 /*
  * A time becomes "@EPOCH", so that the caller's zone is used; anything else may be a mark, and is
- * copied. `what` names the option in an error. The caller frees `*resolved`.
+ * copied. `what` names the option in an error. The caller frees the result; NULL on failure.
  */
-static int resolve_time(const char *what, const char *text, char **resolved, struct error *error)
+static char *resolve_time(const char *what, const char *text, struct error *error)
 {
 	g_autofree char *with_zone = g_strconcat(text, " UTC", NULL);
 	int64_t now = clock_wall(), ns;
 
-	if (!moment_parse(text, now, &ns)) {
-		*resolved =
-			g_strdup_printf("@%" PRId64 ".%09" PRId64, ns / NS_PER_S, ns % NS_PER_S);
-		return 0;
-	}
+	if (!moment_parse(text, now, &ns))
+		return g_strdup_printf("@%" PRId64 ".%09" PRId64, ns / NS_PER_S, ns % NS_PER_S);
+	if (moment_parse(with_zone, now, &ns))
+		return g_strdup(text);
 	/* Passed on, it would be read in the daemon's zone. */
-	if (!moment_parse(with_zone, now, &ns))
-		return error_set(error, EINVAL,
-				 "--%s '%s' is skipped or repeated when the clocks change here; "
-				 "add the offset, such as +01:00",
-				 what, text);
-	*resolved = g_strdup(text);
-	return 0;
+	error_format(error,
+		     "--%s '%s' is skipped or repeated when the clocks change here; "
+		     "add the offset, such as +01:00",
+		     what, text);
+	return NULL;
 }
 
 static int store_time(const char *name, const char *text, json_object *object, const char *key,
 		      struct error *error)
 {
-	g_autofree char *resolved = NULL;
+	g_autofree char *resolved = resolve_time(name, text, error);
 	int64_t now = clock_wall(), ns;
-	int result = resolve_time(name, text, &resolved, error);
 
-	if (result)
-		return result;
+	if (!resolved)
+		return -EINVAL;
 	if (g_str_equal(name, PARAM_NAME(since)) && !moment_parse(text, now, &ns) &&
 	    ns > now + NS_PER_S)
 		return error_set(error, EINVAL,
@@ -74,15 +70,16 @@ static int store_side(const char *name, const char *text, json_object *object, c
 {
 	g_auto(GStrv) ends = g_strsplit(text, "..", 2);
 	g_autofree char *from = NULL, *to = NULL, *range = NULL;
-	int result = 0;
 
 	if (g_strv_length(ends) == 2) {
-		result = resolve_time(name, ends[0], &from, error)
-				 ?: resolve_time(name, ends[1], &to, error);
-		range = g_strconcat(from ?: "", "..", to, NULL);
+		from = resolve_time(name, ends[0], error);
+		to = from ? resolve_time(name, ends[1], error) : NULL;
+		if (!to)
+			return -EINVAL;
+		range = g_strconcat(from, "..", to, NULL);
 	}
 	json_set_text(object, key, range ?: text);
-	return result;
+	return 0;
 }
 
 static bool store_number(const char *text, json_object *object, const char *key)

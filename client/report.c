@@ -6,22 +6,29 @@
 #include "client/connection.h"
 #include "client/keys.h"
 #include "common/clock.h"
+#include "common/log.h"
 #include "common/moment.h"
+
+int report_ask(const struct invocation *invocation, const char *method, json_object **result,
+	       struct error *error)
+{
+	int failure =
+		connection_call_once(invocation->socket, method, invocation->params, result, error);
+
+	if (!failure && invocation->json)
+		report_print_json(*result);
+	return failure;
+}
 
 int report_run(const struct invocation *invocation, const char *method,
 	       void (*print)(const json_object *report), struct error *error)
 {
 	g_autoptr(json_object) result = NULL;
-	int failure = connection_call_once(invocation->socket, method, invocation->params, &result,
-					   error);
+	int failure = report_ask(invocation, method, &result, error);
 
-	if (failure)
-		return failure;
-	if (invocation->json)
-		report_print_json(result);
-	else
+	if (!failure && !invocation->json)
 		print(result);
-	return 0;
+	return failure;
 }
 
 void report_print_json(json_object *result)
@@ -34,9 +41,12 @@ void report_print_json(json_object *result)
 
 const char *report_text(const json_object *object, const char *key)
 {
-	const char *text = json_get_text(object, key);
+	return json_get_text(object, key) ?: "?";
+}
 
-	return text ? text : "?";
+const char *report_event_name(const json_object *report)
+{
+	return report_text(json_get(report, "event"), "name");
 }
 
 const char *report_unit(const json_object *report)
@@ -111,12 +121,18 @@ char *report_describe_range(const json_object *report)
 			       total);
 }
 
+void report_print_event(const json_object *event)
+{
+	g_autofree char *text = report_describe_event(event);
+
+	terminal_say("%s", text);
+}
+
 void report_print_heading(const json_object *report)
 {
-	g_autofree char *event = report_describe_event(json_get(report, "event"));
 	g_autofree char *range = report_describe_range(report);
 
-	terminal_say("%s", event);
+	report_print_event(json_get(report, "event"));
 	terminal_say("%s", range);
 	putchar('\n');
 }
@@ -131,32 +147,37 @@ void report_print_notes(const json_object *report)
 			     more == 1 ? "" : "s");
 	if (json_length(notes) && json_length(json_get(report, "rows")))
 		putchar('\n');
-	for (size_t i = 0; i < json_length(notes); i++)
-		terminal_say("%s", json_object_get_string(json_object_array_get_idx(notes, i)));
+	JSON_FOR_EACH(note, i, notes)
+		terminal_say("%s", json_object_get_string(note));
+}
+
+void report_log_notes(const json_object *report)
+{
+	JSON_FOR_EACH(note, i, json_get(report, "notes"))
+		log_line("%s", json_object_get_string(note));
+}
+
+void report_print_table(const json_object *report, struct table *table)
+{
+	report_print_heading(report);
+	if (table_rows(table) > 1)
+		table_print(table);
+	report_print_notes(report);
 }
 
 void report_print(const json_object *report)
 {
-	json_object *rows = json_get(report, "rows");
 	g_autofree char *title = report_value_title(json_get(report, "event"));
 	AUTO(keys) *keys = keys_create(report);
 	AUTO(table) *table = table_create();
 
-	table_add_number_column(table, "SHARE");
-	table_add_number_column(table, title);
-	table_add_number_column(table, "SAMPLES");
+	table_add_number_columns(table, "SHARE", title, "SAMPLES", NULL);
 	ratio_columns_add(report, table);
 	keys_add_columns(keys, table);
-	JSON_FOR_EACH(row, i, rows) {
-		table_add(table, units_percent(json_get_double(row, "share")).text);
-		table_add(table,
-			  units_value(json_get_double(row, "value"), report_unit(report)).text);
-		table_addf(table, "%" PRId64, json_get_int(row, "samples"));
+	JSON_FOR_EACH(row, i, json_get(report, "rows")) {
+		columns_add_figures(report, table, row, "value");
 		ratio_columns_add_cells(report, table, row);
 		keys_add_cells(keys, table, row);
 	}
-	report_print_heading(report);
-	if (json_length(rows))
-		table_print(table);
-	report_print_notes(report);
+	report_print_table(report, table);
 }

@@ -2,18 +2,28 @@
 #pragma once
 
 #include "client/command.h"
+#include "client/table.h"
 
-/* Calls `method` with the invocation's params, and prints the result as JSON or with `print`. */
+/* Calls `method` with the invocation's params. With --json, prints the result. The caller puts it.
+ */
+int report_ask(const struct invocation *invocation, const char *method, json_object **result,
+	       struct error *error);
+/* The same, and without --json it prints the result with `print`. */
 int report_run(const struct invocation *invocation, const char *method,
 	       void (*print)(const json_object *report), struct error *error);
 
 void report_print_json(json_object *result);
 
+void report_print_event(const json_object *event);
 /* The event, then the range and its total, then an empty line. */
 void report_print_heading(const json_object *report);
 /* How many rows the limit cut, then the daemon's `notes`. */
 void report_print_notes(const json_object *report);
-/* Heading, rows by their keys, notes. */
+/* The notes, to standard error, for when standard output is for another program. */
+void report_log_notes(const json_object *report);
+/* The heading, the table unless it has only titles, and the notes. */
+void report_print_table(const json_object *report, struct table *table);
+/* The same, with a table of the rows by their keys. */
 void report_print(const json_object *report);
 
 /* The caller frees these four. */
@@ -28,4 +38,5 @@ char *report_value_title(const json_object *event);
 
 /* Never NULL, so fit for a format: "?" if the member is missing. */
 const char *report_text(const json_object *object, const char *key);
+const char *report_event_name(const json_object *report);
 const char *report_unit(const json_object *report);

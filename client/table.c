@@ -1,5 +1,6 @@
 #include "client/table.h"
 
+#include "common/containers.h"
 #include "common/text.h"
 
 #define NARROWEST_CUT 8
@@ -16,11 +17,6 @@ struct table {
 	GPtrArray *cells; /* row by row, titles first */
 	bool titled, cutting;
 };
-
-static struct column *column_at(const struct table *table, size_t index)
-{
-	return &g_array_index(table->columns, struct column, index);
-}
 
 struct table *table_create(void)
 {
@@ -48,9 +44,14 @@ void table_add_column(struct table *table, struct table_column column)
 	table->titled |= column.title && *column.title;
 }
 
-void table_add_number_column(struct table *table, const char *title)
+void table_add_number_columns(struct table *table, ...)
 {
-	table_add_column(table, (struct table_column){ title, .right = true });
+	va_list titles;
+
+	va_start(titles, table);
+	for (const char *title; (title = va_arg(titles, const char *));)
+		table_add_column(table, (struct table_column){ title, .right = true });
+	va_end(titles);
 }
 
 void table_add_text_column(struct table *table, const char *title, enum cut cut)
@@ -90,8 +91,7 @@ static struct column *roomiest(const struct table *table)
 	struct column *found = NULL;
 	int most = 0;
 
-	for (size_t i = 0; i < table->columns->len; i++) {
-		struct column *column = column_at(table, i);
+	STRUCTS_FOR_EACH(struct column, column, i, table->columns) {
 		int room = column->width * (column->style.cut == CUT_SYMBOL ? 1 : 2);
 
 		if (column->style.cut != CUT_NEVER && column->width > NARROWEST_CUT &&
@@ -109,9 +109,7 @@ void table_lay_out(struct table *table, int width)
 	int total = -TABLE_GAP;
 
 	table->cutting = width > 0;
-	for (size_t i = 0; i < count; i++) {
-		struct column *column = column_at(table, i);
-
+	STRUCTS_FOR_EACH(struct column, column, i, table->columns) {
 		column->width = column->style.least_width;
 		for (size_t cell = i; cell < table->cells->len; cell += count) {
 			int needed = terminal_width(table->cells->pdata[cell]);
@@ -128,7 +126,7 @@ void table_lay_out(struct table *table, int width)
 
 char *table_cell(const struct table *table, size_t row, size_t index)
 {
-	const struct column *column = column_at(table, index);
+	const struct column *column = &g_array_index(table->columns, struct column, index);
 	g_autofree char *text =
 		terminal_fit(table->cells->pdata[row * table->columns->len + index], column->width,
 			     table->cutting ? column->style.cut : CUT_NEVER);

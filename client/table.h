@@ -23,8 +23,8 @@ void table_destroy(struct table *table);
 DEFINE_AUTO(table, table_destroy)
 
 void table_add_column(struct table *table, struct table_column column);
-/* The two usual kinds. */
-void table_add_number_column(struct table *table, const char *title);
+/* The two usual kinds. The first adds a column for each title, up to a NULL. */
+void table_add_number_columns(struct table *table, ...) G_GNUC_NULL_TERMINATED;
 void table_add_text_column(struct table *table, const char *title, enum cut cut);
 
 /* The next cell; NULL is an empty one. */

@@ -65,7 +65,7 @@ bool host_clock_lead_of(int proc, int task, int64_t *lead)
 	*lead = 0;
 	if (namespace == namespace_at(proc, "self/ns/time"))
 		return true;
-	/* These are its children's, which after an unshare() are not its own. */
+	/* The file gives its children's offsets, which after an unshare() are not its own. */
 	offsets = procfs_read(task, "timens_offsets");
 	if (!offsets || !namespace || namespace != namespace_at(task, "ns/time_for_children"))
 		return false;

@@ -109,6 +109,19 @@ size_t json_length(const json_object *array)
 	return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
 }
 
+json_object *json_at(const json_object *array, size_t index)
+{
+	return index < json_length(array) ? json_object_array_get_idx(array, index) : NULL;
+}
+
+json_object *json_copy(json_object *value)
+{
+	json_object *copy = NULL;
+
+	json_object_deep_copy(value, &copy, NULL);
+	return copy;
+}
+
 const char *json_line(json_object *value)
 {
 	return json_object_to_json_string_ext(value, JSON_C_TO_STRING_PLAIN |

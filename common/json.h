@@ -34,6 +34,10 @@ bool json_get_bool(const json_object *object, const char *key);
 bool json_holds_nul(json_object *value);
 /* 0 unless it is an array. */
 size_t json_length(const json_object *array);
+/* NULL unless it is an array with such an element. */
+json_object *json_at(const json_object *array, size_t index);
+/* A deep copy, which the caller puts. */
+json_object *json_copy(json_object *value);
 
 /* Runs the body for each element of an array. It declares `item` and `index`, and nothing else. */
 #define JSON_FOR_EACH(item, index, array)                                                        \

@@ -236,37 +236,28 @@ const char *moment_advice(const char *text)
 	return "try 90s, 2h ago, yesterday, 14:30, 2026-03-01 14:30, RFC 3339 or @EPOCH";
 }
 
-enum moment_form {
-	CLOCK_ONLY,
-	WITH_DATE,
-	WITH_ZONE
-};
-
-static struct short_text format_local(time_t seconds, enum moment_form form)
+__attribute__((format(strftime, 2, 0))) static struct short_text format_local(time_t seconds,
+									      const char *format)
 {
 	struct short_text result = { "?" };
 	struct tm wall;
 
 	if (localtime_r(&seconds, &wall))
-		strftime(result.text, sizeof(result.text),
-			 form == WITH_ZONE   ? "%F %T %Z"
-			 : form == WITH_DATE ? "%F %T"
-					     : "%T",
-			 &wall);
+		strftime(result.text, sizeof(result.text), format, &wall);
 	return result;
 }
 
 struct short_text moment_format(int64_t epoch_seconds)
 {
-	return format_local(epoch_seconds, WITH_DATE);
+	return format_local(epoch_seconds, "%F %T");
 }
 
 struct short_text moment_format_zoned(int64_t epoch_seconds)
 {
-	return format_local(epoch_seconds, WITH_ZONE);
+	return format_local(epoch_seconds, "%F %T %Z");
 }
 
 struct short_text moment_format_clock(int64_t epoch_seconds)
 {
-	return format_local(epoch_seconds, CLOCK_ONLY);
+	return format_local(epoch_seconds, "%T");
 }

@@ -16,5 +16,13 @@ char *paths_by_build_id(const char *build_id, const char *suffix);
  */
 GPtrArray *paths_of_debug_file(const char *path, const char *build_id, const char *link);
 
+/* What follows the last slash, or else all of it. This one is not to be freed. */
+static inline const char *paths_file_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
 /* Whether a file at this path is likely to come from one of the distribution's packages. */
 bool paths_is_packaged(const char *path);

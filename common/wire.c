@@ -78,7 +78,7 @@ void wire_put_bytes(GByteArray *out, const void *data, size_t size)
 
 void wire_put_varint(GByteArray *out, uint64_t value)
 {
-	uint8_t bytes[10];
+	uint8_t bytes[LONGEST_VARINT];
 	size_t size = 0;
 
 	for (; value >= 0x80; value >>= 7)

@@ -5,6 +5,7 @@
 
 #include "client/annotate/sources.h"
 #include "client/report.h"
+#include "common/paths.h"
 #include "common/units.h"
 
 /* A function up to this long is shown whole; of a longer one, this much around each sample. */
@@ -23,13 +24,6 @@ struct writer {
 	double largest_share;
 };
 
-static json_object *element(const json_object *array, int64_t index)
-{
-	return index >= 0 && (size_t)index < json_length(array)
-		       ? json_object_array_get_idx(array, index)
-		       : NULL;
-}
-
 static G_GNUC_PRINTF(3, 4) void add_line(struct writer *writer, enum sheet_style style,
 					 const char *format, ...)
 {
@@ -47,32 +41,25 @@ static G_GNUC_PRINTF(3, 4) void add_line(struct writer *writer, enum sheet_style
 	g_ptr_array_add(writer->sheet->lines, line);
 }
 
-static const char *column_name(const json_object *column)
-{
-	return report_text(json_get(column, "event"), "name");
-}
-
 static int column_width(const json_object *column)
 {
-	return MAX(strlen(column_name(column)), strlen("100.0%"));
+	return MAX(strlen(report_event_name(column)), strlen("100.0%"));
 }
 
 static char *column_titles(const struct writer *writer)
 {
 	GString *text = g_string_new(NULL);
 
-	for (size_t i = 0; i < json_length(writer->events); i++) {
-		json_object *event = element(writer->events, i);
-
-		g_string_append_printf(text, "%*s  ", column_width(event), column_name(event));
-	}
+	JSON_FOR_EACH(event, i, writer->events)
+		g_string_append_printf(text, "%*s  ", column_width(event),
+				       report_event_name(event));
 	return g_string_free(text, FALSE);
 }
 
 static double share_of(const struct writer *writer, const json_object *instruction, size_t event)
 {
-	double total = json_get_double(element(writer->events, event), "value");
-	double value = json_object_get_double(element(json_get(instruction, "values"), event));
+	double total = json_get_double(json_at(writer->events, event), "value");
+	double value = json_object_get_double(json_at(json_get(instruction, "values"), event));
 
 	return total > 0 ? value / total : 0;
 }
@@ -80,7 +67,7 @@ static double share_of(const struct writer *writer, const json_object *instructi
 static const json_object *place_at(const struct writer *writer, const json_object *from,
 				   const char *member)
 {
-	return json_get(from, member) ? element(writer->places, json_get_int(from, member)) : NULL;
+	return json_get(from, member) ? json_at(writer->places, json_get_int(from, member)) : NULL;
 }
 
 static void append_position(GString *text, const json_object *place)
@@ -88,8 +75,7 @@ static void append_position(GString *text, const json_object *place)
 	const char *file = json_get_text(place, "file");
 
 	if (file)
-		g_string_append_printf(text, "%s:%" PRId64,
-				       strrchr(file, '/') ? strrchr(file, '/') + 1 : file,
+		g_string_append_printf(text, "%s:%" PRId64, paths_file_name(file),
 				       json_get_int(place, "line"));
 	else
 		g_string_append(text, "(no line)");
@@ -137,16 +123,16 @@ static void add_instruction(struct writer *writer, const json_object *instructio
 	bool is_hot_load = hot_load && address_of(writer, hot_load, "offset") ==
 					       address_of(writer, instruction, "offset");
 
-	for (size_t i = 0; i < json_length(writer->events); i++) {
+	JSON_FOR_EACH(event, i, writer->events) {
 		double part = share_of(writer, instruction, i);
 
-		g_string_append_printf(text, "%*s  ", column_width(element(writer->events, i)),
+		g_string_append_printf(text, "%*s  ", column_width(event),
 				       part > 0 ? units_percent(part).text : "");
 	}
 	g_string_append_printf(text, "  %*" PRIx64 " %c %s", writer->digits,
 			       address_of(writer, instruction, "offset"),
 			       json_get_bool(instruction, "in_loop") ? '|' : ' ',
-			       json_get_text(instruction, "text") ?: "?");
+			       report_text(instruction, "text"));
 	if (json_get(instruction, "target"))
 		g_string_append_printf(text, " %" PRIx64,
 				       address_of(writer, instruction, "target"));
@@ -186,9 +172,9 @@ static size_t cold_stretch(const struct writer *writer, size_t index)
 	size_t count = json_length(writer->instructions), end = index;
 
 	for (size_t i = index - MIN(index, CONTEXT); i < index; i++)
-		if (json_get(element(writer->instructions, i), "values"))
+		if (json_get(json_at(writer->instructions, i), "values"))
 			return 0;
-	while (end < count && !json_get(element(writer->instructions, end), "values"))
+	while (end < count && !json_get(json_at(writer->instructions, end), "values"))
 		end++;
 	if (end < count)
 		end -= MIN(end - index, CONTEXT);
@@ -201,7 +187,7 @@ static void add_listing(struct writer *writer, bool full)
 	const json_object *place = NULL, *before = NULL;
 
 	for (size_t i = 0; i < count;) {
-		const json_object *instruction = element(writer->instructions, i);
+		const json_object *instruction = json_at(writer->instructions, i);
 		const json_object *next_place = place_at(writer, instruction, "place");
 		size_t skipped = full || count <= SHORT_FUNCTION ? 0 : cold_stretch(writer, i);
 
@@ -225,15 +211,13 @@ static void add_listing(struct writer *writer, bool full)
 
 static void add_notes(struct writer *writer)
 {
-	const json_object *notes = json_get(writer->report, "notes");
 	g_autoptr(GPtrArray) remarks = sources_remarks(writer->sources);
 	g_autoptr(GString) totals = g_string_new(NULL);
 
-	for (size_t i = 0; i < json_length(writer->events); i++) {
-		json_object *event = element(writer->events, i);
+	JSON_FOR_EACH(event, i, writer->events) {
 		int64_t samples = json_get_int(event, "samples");
 
-		g_string_append_printf(totals, "%s%s ", i ? ", " : "", column_name(event));
+		g_string_append_printf(totals, "%s%s ", i ? ", " : "", report_event_name(event));
 		if (samples)
 			g_string_append_printf(
 				totals, "%s from %" PRId64 " sample%s",
@@ -250,16 +234,15 @@ static void add_notes(struct writer *writer)
 	if (json_get(writer->report, "loop"))
 		add_line(writer, SHEET_PLAIN,
 			 "| marks the hottest loop, which annotate --asm prints for llvm-mca.");
-	for (size_t i = 0; i < json_length(notes); i++)
-		add_line(writer, SHEET_PLAIN, "%s",
-			 json_object_get_string(element(notes, i)) ?: "");
+	JSON_FOR_EACH(note, i, json_get(writer->report, "notes"))
+		add_line(writer, SHEET_PLAIN, "%s", json_object_get_string(note) ?: "");
 	for (size_t i = 0; i < remarks->len; i++)
 		add_line(writer, SHEET_PLAIN, "%s", (const char *)remarks->pdata[i]);
 }
 
-struct sheet *sheet_create(const json_object *report, struct sheet_options options)
+struct sheet *sheet_create(const json_object *report, const char *source_dir, bool full)
 {
-	AUTO(sources) *sources = sources_create(options.source_dir, json_get_int(report, "built"));
+	AUTO(sources) *sources = sources_create(source_dir, json_get_int(report, "built"));
 	uint64_t address = json_get(report, "address")
 				   ? g_ascii_strtoull(report_text(report, "address"), NULL, 16)
 				   : (uint64_t)json_get_int(report, "offset");
@@ -280,7 +263,7 @@ struct sheet *sheet_create(const json_object *report, struct sheet_options optio
 	sheet->columns = column_titles(&writer);
 	sheet->lines = g_ptr_array_new_with_free_func(g_free);
 	writer.margin = strlen(sheet->columns);
-	add_listing(&writer, options.full);
+	add_listing(&writer, full);
 	add_notes(&writer);
 	g_strchomp(sheet->columns);
 	return sheet;

@@ -15,11 +15,6 @@ struct sheet_line {
 	char text[]; /* any bytes */
 };
 
-struct sheet_options {
-	const char *source_dir; /* or NULL */
-	bool full; /* or else a long function's stretches without samples are left out */
-};
-
 struct sheet {
 	char *title; /* the function and its object */
 	char *columns; /* their titles */
@@ -27,6 +22,9 @@ struct sheet {
 	size_t hottest; /* the line of the instruction with the largest share */
 };
 
-/* `report` is a result of the method `annotate`. */
-struct sheet *sheet_create(const json_object *report, struct sheet_options options);
+/*
+ * `report` is a result of the method `annotate`, and `source_dir` may be NULL. Unless `full`, a
+ * long function's stretches without samples are left out.
+ */
+struct sheet *sheet_create(const json_object *report, const char *source_dir, bool full);
 void sheet_destroy(struct sheet *sheet);

@@ -1,9 +1,7 @@
 #include <inttypes.h>
 
 #include "client/annotate/sheet.h"
-#include "client/connection.h"
 #include "client/report.h"
-#include "client/terminal.h"
 #include "common/containers.h"
 #include "common/text.h"
 #include "common/units.h"
@@ -23,9 +21,8 @@ static void print_line(const struct sheet_line *line)
 
 static void print_sheet(const json_object *report, const json_object *local)
 {
-	struct sheet *sheet =
-		sheet_create(report, (struct sheet_options){ json_get_text(local, "source_dir"),
-							     json_get_bool(local, "full") });
+	struct sheet *sheet = sheet_create(report, json_get_text(local, "source_dir"),
+					   json_get_bool(local, "full"));
 
 	report_print_heading(report);
 	if (json_length(json_get(report, "instructions"))) {
@@ -45,8 +42,7 @@ static void print_loop_heading(const json_object *report, const json_object *loo
 
 	terminal_say("%s The hottest loop of %s, with %s of its %s.", comment,
 		     report_text(report, "symbol"),
-		     units_percent(json_get_double(loop, "share")).text,
-		     report_text(json_get(report, "event"), "name"));
+		     units_percent(json_get_double(loop, "share")).text, report_event_name(report));
 	if (left_out)
 		terminal_say("%s One way round it; %" PRId64
 			     " instruction%s on colder ways left out.",
@@ -59,13 +55,11 @@ static int print_loop(const json_object *report, struct error *error)
 	g_auto(GStrv) lines = NULL;
 
 	if (!loop && !json_get(report, "machine") && json_length(notes))
-		return error_set(error, ENODATA, "%s",
-				 json_object_get_string(json_object_array_get_idx(notes, 0)));
+		return error_set(error, ENODATA, "%s", json_object_get_string(json_at(notes, 0)));
 	if (!loop)
 		return error_set(error, ENODATA,
 				 "no loop in %s has %s samples; try its caller, or another --event",
-				 report_text(report, "symbol"),
-				 report_text(json_get(report, "event"), "name"));
+				 report_text(report, "symbol"), report_event_name(report));
 	print_loop_heading(report, loop);
 	lines = g_strsplit(report_text(loop, "assembly"), "\n", 0);
 	for (char **line = lines; *line && **line; line++) {
@@ -86,16 +80,12 @@ static int run(struct invocation *invocation, struct error *error)
 	if (!param_given(invocation->params, symbol))
 		return error_set(error, EINVAL,
 				 "name a function; `cachectl query --by symbol` lists them");
-	failure = connection_call_once(invocation->socket, "annotate", invocation->params, &report,
-				       error);
-	if (failure)
+	failure = report_ask(invocation, "annotate", &report, error);
+	if (failure || invocation->json)
 		return failure;
-	if (invocation->json)
-		report_print_json(report);
-	else if (json_get_bool(invocation->local, "asm"))
+	if (json_get_bool(invocation->local, "asm"))
 		return print_loop(report, error);
-	else
-		print_sheet(report, invocation->local);
+	print_sheet(report, invocation->local);
 	return 0;
 }
 

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "client/connection.h"
 #include "client/keys.h"
 #include "client/report.h"
 #include "common/clock.h"
@@ -59,14 +58,10 @@ static void print_rows(const json_object *report, bool with_cpu)
 	AUTO(keys) *keys = keys_create(report);
 	AUTO(table) *table = table_create();
 
-	table_add_number_column(table, "CHANGE");
-	table_add_number_column(table, per_run ? "BASE" : "BASE/s");
-	table_add_number_column(table, per_run ? "TARGET" : "TARGET/s");
-	table_add_number_column(table, "SAMPLES");
-	if (with_cpu) {
-		table_add_number_column(table, "BASE CPU");
-		table_add_number_column(table, "TARGET CPU");
-	}
+	table_add_number_columns(table, "CHANGE", per_run ? "BASE" : "BASE/s",
+				 per_run ? "TARGET" : "TARGET/s", "SAMPLES", NULL);
+	if (with_cpu)
+		table_add_number_columns(table, "BASE CPU", "TARGET CPU", NULL);
 	keys_add_columns(keys, table);
 	JSON_FOR_EACH(row, i, rows) {
 		g_autofree char *change = describe_change(report, row);
@@ -89,12 +84,11 @@ static void print_rows(const json_object *report, bool with_cpu)
 static void print(const json_object *report)
 {
 	json_object *total = json_get(report, "total");
-	g_autofree char *event = report_describe_event(json_get(report, "event"));
 	g_autofree char *base = report_describe_range(json_get(report, "base"));
 	g_autofree char *target = report_describe_range(json_get(report, "target"));
 	g_autofree char *change = describe_change(report, total);
 
-	terminal_say("%s", event);
+	report_print_event(json_get(report, "event"));
 	terminal_say("Base:    %s", base);
 	terminal_say("Target:  %s", target);
 	if (json_get_int(total, "base_samples") || json_get_int(total, "target_samples"))
@@ -104,8 +98,7 @@ static void print(const json_object *report)
 			     format_amount(report, total, "target").text, change);
 	putchar('\n');
 	print_rows(report, json_get(total, "base_cpu") &&
-				   !g_str_equal(report_text(json_get(report, "event"), "name"),
-						"cpu-clock"));
+				   !g_str_equal(report_event_name(report), "cpu-clock"));
 	report_print_notes(report);
 }
 
@@ -119,14 +112,11 @@ static bool saw_nothing(const json_object *total)
 static int run(struct invocation *invocation, struct error *error)
 {
 	g_autoptr(json_object) result = NULL;
-	int failure = connection_call_once(invocation->socket, "diff", invocation->params, &result,
-					   error);
+	int failure = report_ask(invocation, "diff", &result, error);
 
 	if (failure)
 		return failure;
-	if (invocation->json)
-		report_print_json(result);
-	else
+	if (!invocation->json)
 		print(result);
 	if (json_get_bool(result, "failed"))
 		return error_set(error, ERANGE, "the target is more than %g%% above the base",

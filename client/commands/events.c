@@ -1,6 +1,5 @@
 #include "client/counting.h"
 #include "client/report.h"
-#include "client/table.h"
 
 static const char *use_of(const json_object *event)
 {
@@ -67,11 +66,6 @@ static void print(const json_object *report)
 	counting_print_left_out(left_out, "Not available");
 }
 
-static int run(struct invocation *invocation, struct error *error)
-{
-	return report_run(invocation, "events", print, error);
-}
-
 const struct command events_command = {
 	.name = "events",
 	.summary = "what this host can count and sample, and why not the rest",
@@ -79,5 +73,5 @@ const struct command events_command = {
 	.details = "Besides those listed, an event may be one of perf's names (cache-misses), a "
 		   "vendor's\n"
 		   "(LL_CACHE_MISS_RD), a number (r20d1) or terms (cpu/event=0xd1,umask=0x20/).\n",
-	.run = run,
+	.print = print,
 };

@@ -8,7 +8,6 @@
 #include "client/connection.h"
 #include "client/report.h"
 #include "common/cleanup.h"
-#include "common/log.h"
 
 static bool write_all(int fd, const GString *contents)
 {
@@ -67,27 +66,22 @@ static int write_whole_file(const char *path, const GString *contents, struct er
 	return -EIO;
 }
 
-static int take_chunk(const char *method G_GNUC_UNUSED, json_object *chunk, void *file,
-		      struct error *error G_GNUC_UNUSED)
+static void take_chunk(const json_object *chunk, void *file)
 {
 	gsize size = 0;
 	g_autofree guchar *bytes = g_base64_decode(json_get_text(chunk, "data") ?: "", &size);
 
 	g_string_append_len(file, (const char *)bytes, size);
-	return 0;
 }
 
 /* Nothing is written until all of it is here. */
 static int fetch(const struct invocation *invocation, GString *file, json_object **result,
 		 struct error *error)
 {
-	AUTO(connection) *connection = NULL;
-	int failure = connection_create(invocation->socket, &connection, error);
+	AUTO_CLOSE struct connection connection = { invocation->socket, take_chunk,
+						    .context = file };
+	int failure = connection_call(&connection, "export", invocation->params, result, error);
 
-	if (failure)
-		return failure;
-	connection_set_handler(connection, take_chunk, file);
-	failure = connection_call(connection, "export", invocation->params, result, error);
 	if (!failure && json_get_int(*result, "bytes") != (int64_t)file->len)
 		return error_set(error, EPROTO,
 				 "the export came incomplete; is cachemond of another version?");
@@ -100,7 +94,6 @@ static int run(struct invocation *invocation, struct error *error)
 	bool to_stdout = !path || g_str_equal(path, "-");
 	g_autoptr(GString) file = g_string_new(NULL);
 	g_autoptr(json_object) result = NULL;
-	json_object *notes;
 	int failure;
 
 	if (to_stdout && invocation->json)
@@ -119,9 +112,8 @@ static int run(struct invocation *invocation, struct error *error)
 		fwrite(file->str, 1, file->len, stdout);
 	if (invocation->json)
 		report_print_json(result);
-	notes = invocation->json ? NULL : json_get(result, "notes");
-	for (size_t i = 0; i < json_length(notes); i++)
-		log_line("%s", json_object_get_string(json_object_array_get_idx(notes, i)));
+	else
+		report_log_notes(result);
 	return 0;
 }
 

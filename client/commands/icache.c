@@ -1,16 +1,8 @@
 #include <inttypes.h>
 
+#include "client/columns.h"
 #include "client/report.h"
-#include "client/table.h"
 #include "common/units.h"
-
-static void add_count(struct table *table, const json_object *from, const char *member)
-{
-	if (json_get(from, member))
-		table_addf(table, "%" PRId64, json_get_int(from, member));
-	else
-		table_add(table, "-");
-}
 
 static void add_size(struct table *table, const json_object *from, const char *member)
 {
@@ -36,31 +28,27 @@ static void say_verdict(const json_object *level, const json_object *cache)
 
 static void print_footprint(const json_object *report)
 {
-	static const char *const titles[] = { "SAMPLES", "LINES",   "SIZE",
-					      "OF L1I",	 "CROWDED", "PAGES" };
-	const json_object *levels = json_get(report, "footprint"), *cache = json_get(report, "l1i"),
-			  *level = NULL;
+	const json_object *levels = json_get(report, "footprint"), *cache = json_get(report, "l1i");
 	double size = json_get_double(cache, "size");
 	AUTO(table) *table = table_create();
 
-	for (size_t i = 0; i < G_N_ELEMENTS(titles); i++)
-		table_add_number_column(table, titles[i]);
-	for (size_t i = 0; i < json_length(levels); i++) {
-		level = json_object_array_get_idx(levels, i);
+	table_add_number_columns(table, "SAMPLES", "LINES", "SIZE", "OF L1I", "CROWDED", "PAGES",
+				 NULL);
+	JSON_FOR_EACH(level, i, levels) {
 		table_addf(table, "%.0f%%", 100 * json_get_double(level, "share"));
-		add_count(table, level, "lines");
+		columns_add_count(table, level, "lines");
 		add_size(table, level, "bytes");
 		table_add(table,
 			  size ? units_percent(json_get_double(level, "bytes") / size).text : "-");
-		add_count(table, level, "crowded_lines");
-		add_count(table, level, "pages");
+		columns_add_count(table, level, "crowded_lines");
+		columns_add_count(table, level, "pages");
 	}
 	terminal_say("Code footprint%s%s, in lines of %" PRId64 " bytes. This CPU's L1i %s%s.",
 		     json_get(report, "comm") ? " of " : "", json_get_text(report, "comm") ?: "",
 		     json_get_int(cache, "line_size"), size ? "holds " : "is of unknown size",
 		     size ? units_size(size).text : "");
 	table_print(table);
-	say_verdict(level, cache);
+	say_verdict(json_at(levels, json_length(levels) - 1), cache);
 	putchar('\n');
 }
 
@@ -68,20 +56,15 @@ static void print_functions(const json_object *report, const char *member, const
 {
 	const json_object *rows = json_get(report, member);
 	g_autofree char *value_title = report_value_title(json_get(report, "event"));
-	const char *const numbers[] = { "SHARE", value_title, "SAMPLES", "SIZE", "HOT" };
 	AUTO(table) *table = table_create();
 
-	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
-		table_add_number_column(table, numbers[i]);
+	table_add_number_columns(table, "SHARE", value_title, "SAMPLES", "SIZE", "HOT", NULL);
 	table_add_text_column(table, "OBJECT", CUT_START);
 	table_add_text_column(table, "SYMBOL", CUT_SYMBOL);
 	JSON_FOR_EACH(row, i, rows) {
 		g_autofree char *object = g_path_get_basename(report_text(row, "object"));
 
-		table_add(table, units_percent(json_get_double(row, "share")).text);
-		table_add(table,
-			  units_value(json_get_double(row, "value"), report_unit(report)).text);
-		add_count(table, row, "samples");
+		columns_add_figures(report, table, row, "value");
 		add_size(table, row, "size");
 		add_size(table, row, "hot_bytes");
 		table_add(table, object);
@@ -111,11 +94,6 @@ static void print(const json_object *report)
 	report_print_notes(report);
 }
 
-static int run(struct invocation *invocation, struct error *error)
-{
-	return report_run(invocation, "icache", print, error);
-}
-
 const struct command icache_command = {
 	.name = "icache",
 	.summary = "compare a program's hot code with the instruction cache",
@@ -130,5 +108,5 @@ const struct command icache_command = {
 		"\n"
 		"Example:\n"
 		"  cachectl icache --comm server --since deploy\n",
-	.run = run,
+	.print = print,
 };

@@ -1,5 +1,4 @@
 #include "client/report.h"
-#include "client/table.h"
 #include "common/moment.h"
 
 static void print_mark(const json_object *mark)

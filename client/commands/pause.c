@@ -1,5 +1,4 @@
 #include "client/report.h"
-#include "client/terminal.h"
 #include "common/clock.h"
 #include "common/moment.h"
 
@@ -13,7 +12,7 @@ static void print(const json_object *result)
 		terminal_say("Sampling.");
 }
 
-static int run_pause(struct invocation *invocation, struct error *error)
+static int run(struct invocation *invocation, struct error *error)
 {
 	int64_t duration;
 
@@ -22,11 +21,6 @@ static int run_pause(struct invocation *invocation, struct error *error)
 				 invocation->arguments[0]);
 	param_set(invocation->params, for, (double)duration / NS_PER_S);
 	return report_run(invocation, "pause", print, error);
-}
-
-static int run_resume(struct invocation *invocation, struct error *error)
-{
-	return report_run(invocation, "resume", print, error);
 }
 
 const struct command pause_command = {
@@ -40,12 +34,12 @@ const struct command pause_command = {
 		   "\n"
 		   "Example:\n"
 		   "  cachectl pause 10m; perf stat -d ./benchmark; cachectl resume\n",
-	.run = run_pause,
+	.run = run,
 };
 
 const struct command resume_command = {
 	.name = "resume",
 	.summary = "end a pause early",
 	.details = "For root and the group cachemon.\n",
-	.run = run_resume,
+	.print = print,
 };

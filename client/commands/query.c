@@ -1,16 +1,16 @@
-#include <inttypes.h>
-#include <string.h>
-
+#include "client/columns.h"
 #include "client/keys.h"
 #include "client/report.h"
-#include "client/table.h"
 #include "common/clock.h"
 #include "common/containers.h"
 #include "common/moment.h"
+#include "common/paths.h"
 #include "common/units.h"
 
 #define BAR_WIDTH 36
 #define BAR_WIDTH_BESIDE_NAMES 12
+/* In a tree, forks beyond this many add no indentation, so that the names stay on the screen. */
+#define MAX_INDENT 40
 
 static int earlier_then_larger(const void *a, const void *b)
 {
@@ -26,9 +26,8 @@ static double largest_value(const json_object *rows)
 {
 	double largest = 0;
 
-	for (size_t i = 0; i < json_length(rows); i++)
-		largest =
-			MAX(largest, json_get_double(json_object_array_get_idx(rows, i), "value"));
+	JSON_FOR_EACH(row, i, rows)
+		largest = MAX(largest, json_get_double(row, "value"));
 	return largest;
 }
 
@@ -50,7 +49,8 @@ static void add_time_rows(struct table *table, const json_object *report, const 
 	bool show_gaps = time_alone && step && !json_get_int(report, "more_rows");
 	double largest = largest_value(rows);
 
-	json_object_array_sort(rows, earlier_then_larger);
+	if (json_length(rows))
+		json_object_array_sort(rows, earlier_then_larger);
 	JSON_FOR_EACH(row, i, rows) {
 		int64_t time = json_get_int(row, "time");
 		double value = json_get_double(row, "value");
@@ -63,7 +63,7 @@ static void add_time_rows(struct table *table, const json_object *report, const 
 		expected = time + step;
 		keys_add_cells(keys, table, row);
 		table_add(table, units_value(value, report_unit(report)).text);
-		table_addf(table, "%" PRId64, json_get_int(row, "samples"));
+		columns_add_count(table, row, "samples");
 		table_add(table, bar);
 	}
 }
@@ -77,20 +77,12 @@ static void print_timeline(const json_object *report)
 	AUTO(keys) *keys = keys_create(report);
 	AUTO(table) *table = table_create();
 
-	report_print_heading(report);
-	if (json_length(json_get(report, "rows"))) {
-		keys_add_columns(keys, table);
-		table_add_number_column(table, title);
-		table_add_number_column(table, "SAMPLES");
-		table_add_text_column(table, step, CUT_NEVER);
-		add_time_rows(table, report, keys, json_length(json_get(report, "by")) == 1);
-		table_print(table);
-	}
-	report_print_notes(report);
+	keys_add_columns(keys, table);
+	table_add_number_columns(table, title, "SAMPLES", NULL);
+	table_add_text_column(table, step, CUT_NEVER);
+	add_time_rows(table, report, keys, json_length(json_get(report, "by")) == 1);
+	report_print_table(report, table);
 }
-
-/* Forks beyond this many add no more indentation, so that the names stay on the screen. */
-#define MAX_INDENT 40
 
 struct branch {
 	ssize_t parent; /* -1 for a root */
@@ -100,20 +92,15 @@ struct branch {
 	char *indent; /* of what is drawn below it */
 };
 
-static json_object *row_at(const json_object *rows, size_t index)
-{
-	return json_object_array_get_idx(rows, index);
-}
-
 static struct branch *find_branches(const json_object *rows)
 {
 	struct branch *branches = g_new0(struct branch, json_length(rows));
 
 	for (size_t i = 0; i < json_length(rows); i++) {
-		int64_t depth = json_get_int(row_at(rows, i), "depth");
+		int64_t depth = json_get_int(json_at(rows, i), "depth");
 		ssize_t parent = (ssize_t)i - 1;
 
-		while (parent >= 0 && json_get_int(row_at(rows, parent), "depth") >= depth)
+		while (parent >= 0 && json_get_int(json_at(rows, parent), "depth") >= depth)
 			parent = branches[parent].parent;
 		branches[i].parent = parent;
 		if (parent >= 0) {
@@ -171,16 +158,12 @@ static void print_tree(const json_object *report)
 	g_autofree struct branch *branches = find_branches(rows);
 	AUTO(table) *table = table_create();
 
-	table_add_number_column(table, callers ? "SHARE" : "TOTAL");
-	table_add_number_column(table, callers ? "OF CALLEE" : "SELF");
-	table_add_number_column(table, title);
+	table_add_number_columns(table, callers ? "SHARE" : "TOTAL", callers ? "OF CALLEE" : "SELF",
+				 title, NULL);
 	table_add_text_column(table, "OBJECT", CUT_START);
 	table_add_text_column(table, callers ? "FUNCTION, THEN ITS CALLERS" : "FUNCTION", CUT_END);
-	for (size_t i = 0; i < json_length(rows); i++) {
-		json_object *row = row_at(rows, i);
+	JSON_FOR_EACH(row, i, rows) {
 		double value = json_get_double(row, "value");
-		const char *object = json_get_text(row, "object") ?: "";
-		const char *slash = strrchr(object, '/');
 		g_autofree char *branch = draw_branch(branches, i);
 
 		add_part(table, value, total);
@@ -188,19 +171,16 @@ static void print_tree(const json_object *report)
 			add_part(table, json_get_double(row, "self_value"), total);
 		else if (branches[i].parent >= 0)
 			add_part(table, value,
-				 json_get_double(row_at(rows, branches[i].parent), "value"));
+				 json_get_double(json_at(rows, branches[i].parent), "value"));
 		else
 			table_add(table, NULL);
 		table_add(table, units_value(value, report_unit(report)).text);
-		table_add(table, slash ? slash + 1 : object);
+		table_add(table, paths_file_name(json_get_text(row, "object") ?: ""));
 		table_addf(table, "%s%s", branch, row_name(row));
 	}
 	for (size_t i = 0; i < json_length(rows); i++)
 		g_free(branches[i].indent);
-	report_print_heading(report);
-	if (json_length(rows))
-		table_print(table);
-	report_print_notes(report);
+	report_print_table(report, table);
 }
 
 static void print(const json_object *report)
@@ -213,11 +193,6 @@ static void print(const json_object *report)
 		report_print(report);
 }
 
-static int run(struct invocation *invocation, struct error *error)
-{
-	return report_run(invocation, "query", print, error);
-}
-
 const struct command query_command = {
 	.name = "query",
 	.summary = "report on a range of time, up to the last second",
@@ -228,5 +203,5 @@ const struct command query_command = {
 		   "  cachectl query --comm postgres --since '2h ago' --by time\n"
 		   "  cachectl query --symbol walk --callers\n"
 		   "  cachectl query --symbol walk --by address --json\n",
-	.run = run,
+	.print = print,
 };

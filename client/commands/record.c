@@ -5,7 +5,6 @@
 #include "client/options.h"
 #include "client/program.h"
 #include "client/report.h"
-#include "client/table.h"
 #include "common/clock.h"
 #include "common/moment.h"
 
@@ -20,8 +19,7 @@ struct run {
 	bool shows_progress;
 };
 
-static int take_progress(const char *method G_GNUC_UNUSED, json_object *progress, void *context,
-			 struct error *error G_GNUC_UNUSED)
+static void take_progress(const json_object *progress, void *context)
 {
 	struct run *run = context;
 
@@ -32,7 +30,6 @@ static int take_progress(const char *method G_GNUC_UNUSED, json_object *progress
 	if (run->shows_progress)
 		fprintf(stderr, "Recording: %.0f s, %" PRId64 " samples\033[K\r",
 			json_get_double(progress, "seconds"), json_get_int(progress, "samples"));
-	return 0;
 }
 
 /* A signal goes to the command, whose exit ends the recording. With no command, stop it here. */
@@ -51,15 +48,15 @@ static void take_signal(struct run *run)
 
 static int record(struct run *run, json_object **result, struct error *error)
 {
-	AUTO(connection) *connection = NULL;
-	int failure = connection_create(run->invocation->socket, &connection, error);
+	AUTO_CLOSE struct connection connection = { run->invocation->socket, take_progress,
+						    .context = run };
+	int failure = connection_open(&connection, error);
 
 	if (failure)
 		return failure;
-	connection_set_handler(connection, take_progress, run);
-	failure = connection_send(connection, "record", run->invocation->params, error);
-	while (!failure && (failure = connection_receive(connection, result, error)) == -EAGAIN) {
-		struct pollfd waits[] = { { connection_fd(connection), POLLIN, 0 },
+	failure = connection_send(&connection, "record", run->invocation->params, error);
+	while (!failure && (failure = connection_receive(&connection, result, error)) == -EAGAIN) {
+		struct pollfd waits[] = { { connection.fd, POLLIN, 0 },
 					  { run->signals, POLLIN, 0 } };
 
 		poll(waits, G_N_ELEMENTS(waits), -1);
@@ -115,7 +112,7 @@ static void print_list(const json_object *report)
 	AUTO(table) *table = table_create();
 
 	table_add_text_column(table, "STARTED", CUT_NEVER);
-	table_add_number_column(table, "LASTED");
+	table_add_number_columns(table, "LASTED", NULL);
 	table_add_text_column(table, "EVENT", CUT_END);
 	table_add_text_column(table, "NAME", CUT_END);
 	JSON_FOR_EACH(recording, i, recordings) {
@@ -135,7 +132,7 @@ static int record_and_report(struct run *run, struct error *error)
 {
 	struct invocation *invocation = run->invocation;
 	g_autoptr(json_object) recording = NULL;
-	int failure, status = 0;
+	int failure, status;
 
 	if (invocation->argument_count) {
 		/* With --json, standard output holds the result alone. */
@@ -149,8 +146,7 @@ static int record_and_report(struct run *run, struct error *error)
 		param_set(invocation->params, for, DEFAULT_SECONDS);
 	}
 	failure = record(run, &recording, error);
-	if (run->program.pid)
-		status = program_wait(&run->program);
+	status = program_wait(&run->program);
 	if (run->refusal)
 		return run->refusal;
 	return failure ?: print_report(run, recording, error) ?: status;

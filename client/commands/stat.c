@@ -3,7 +3,6 @@
 
 #include "client/counting.h"
 #include "client/report.h"
-#include "client/table.h"
 #include "common/clock.h"
 #include "common/units.h"
 
@@ -21,7 +20,7 @@ struct spread {
 
 /* The mean and the spread of several runs' counts. */
 struct repeats {
-	json_object *summary;
+	json_object *summary; /* like one run, with means, and `runs`, `stddev`, `min` and `max` */
 	struct spread elapsed;
 	struct spread *values; /* one for each of the summary's counts */
 };
@@ -42,26 +41,17 @@ static double spread_deviation(const struct spread *spread)
 	return spread->count > 1 ? sqrt(spread->squares / (spread->count - 1)) : NAN;
 }
 
-static struct repeats *repeats_create(void)
-{
-	return g_new0(struct repeats, 1);
-}
-
-static void repeats_destroy(struct repeats *repeats)
+static void repeats_clear(struct repeats *repeats)
 {
 	json_object_put(repeats->summary);
 	g_free(repeats->values);
-	g_free(repeats);
 }
-DEFINE_AUTO(repeats, repeats_destroy)
 
 static json_object *find_count(const json_object *run, const char *event)
 {
-	json_object *counts = json_get(run, "counts");
-
-	for (size_t i = 0; i < json_length(counts); i++)
-		if (!g_strcmp0(json_get_text(json_object_array_get_idx(counts, i), "event"), event))
-			return json_object_array_get_idx(counts, i);
+	JSON_FOR_EACH(count, i, json_get(run, "counts"))
+		if (!g_strcmp0(json_get_text(count, "event"), event))
+			return count;
 	return NULL;
 }
 
@@ -86,26 +76,17 @@ static void merge(json_object *summary, struct spread *spread, const json_object
 /* `run` is a result of count_stop, and stays the caller's. */
 static void repeats_add(struct repeats *repeats, json_object *run)
 {
-	json_object *counts;
-
 	if (!repeats->summary) {
-		json_object_deep_copy(run, &repeats->summary, NULL);
+		repeats->summary = json_copy(run);
 		repeats->values = g_new0(struct spread, json_length(json_get(run, "counts")) + 1);
 	}
-	counts = json_get(repeats->summary, "counts");
-	JSON_FOR_EACH(summary, i, counts)
+	JSON_FOR_EACH(summary, i, json_get(repeats->summary, "counts"))
 		merge(summary, &repeats->values[i],
 		      find_count(run, json_get_text(summary, "event")));
 	spread_add(&repeats->elapsed, json_get_double(run, "elapsed"));
 	json_set_int(repeats->summary, "runs", repeats->elapsed.count);
 	json_set_double(repeats->summary, "elapsed", repeats->elapsed.mean);
 	json_set_double(repeats->summary, "elapsed_stddev", spread_deviation(&repeats->elapsed));
-}
-
-/* Like one run, with means for values, and `runs`, `stddev`, `min` and `max`. Still owned. */
-static json_object *repeats_summary(const struct repeats *repeats)
-{
-	return repeats->summary;
 }
 
 /* Counts are exact, so they are shown in full: "1,234,567". */
@@ -127,19 +108,10 @@ static char *value_text(const json_object *count)
 	return g_string_free(text, FALSE);
 }
 
-/* 0 if it was not counted. */
-static double value_of(const json_object *counts, const char *event)
-{
-	JSON_FOR_EACH(count, i, counts)
-		if (g_str_equal(report_text(count, "event"), event))
-			return json_get_double(count, "value");
-	return 0;
-}
-
 static void add_ratio(GString *text, const json_object *report, const json_object *count)
 {
-	double cycles = value_of(json_get(report, "counts"), "cycles");
-	double instructions = value_of(json_get(report, "counts"), "instructions");
+	double cycles = json_get_double(find_count(report, "cycles"), "value");
+	double instructions = json_get_double(find_count(report, "instructions"), "value");
 	double value = json_get_double(count, "value"),
 	       elapsed = json_get_double(report, "elapsed");
 	const char *unit = report_text(count, "unit");
@@ -193,10 +165,10 @@ static void print_counts(const json_object *report, bool timed)
 	AUTO(table) *table = table_create();
 
 	if (timed)
-		table_add_number_column(table, "");
-	table_add_number_column(table, "");
+		table_add_number_columns(table, "", NULL);
+	table_add_number_columns(table, "", NULL);
 	if (repeated)
-		table_add_number_column(table, "");
+		table_add_number_columns(table, "", NULL);
 	table_add_text_column(table, "", CUT_NEVER);
 	table_add_text_column(table, "", CUT_NEVER);
 	JSON_FOR_EACH(count, i, counts) {
@@ -217,17 +189,17 @@ static void print_counts(const json_object *report, bool timed)
 static void print_heading(const struct invocation *invocation, const json_object *report)
 {
 	g_autofree char *command = g_strjoinv(" ", invocation->arguments);
-	g_autofree char *target = g_strdup_printf("'%s' and its children", command);
+	g_autofree char *target = NULL;
 	struct short_text elapsed = units_duration(json_get_double(report, "elapsed") * NS_PER_S);
 	int64_t pid = param_get(invocation->params, pid), runs = json_get_int(report, "runs");
 
-	if (pid || param_given(invocation->params, all)) {
-		g_free(target);
-		target = pid ? g_strdup_printf("process %" PRId64 "%s", pid,
-					       json_get_bool(report, "ended") ? " until it ended"
-									      : "")
-			     : g_strdup("all that the daemon samples");
-	}
+	if (pid)
+		target = g_strdup_printf("process %" PRId64 "%s", pid,
+					 json_get_bool(report, "ended") ? " until it ended" : "");
+	else if (param_given(invocation->params, all))
+		target = g_strdup("all that the daemon samples");
+	else
+		target = g_strdup_printf("'%s' and its children", command);
 	if (runs > 1)
 		terminal_say("Counts for %s: the mean and standard deviation of %" PRId64
 			     " runs of %s",
@@ -290,7 +262,7 @@ static int read_options(struct counting *counting, struct error *error)
 static int count(struct counting *counting, struct error *error)
 {
 	int64_t repeat = json_get_int(counting->invocation->local, "repeat");
-	AUTO(repeats) *repeats = repeats_create();
+	__attribute__((cleanup(repeats_clear))) struct repeats repeats = { 0 };
 	int failed = 0;
 
 	for (int64_t done = 1;; done++) {
@@ -302,9 +274,9 @@ static int count(struct counting *counting, struct error *error)
 		failed = status ?: failed;
 		/* A run that was cut short would only spoil the mean. */
 		if (done == 1 || !counting->interrupted)
-			repeats_add(repeats, report);
+			repeats_add(&repeats, report);
 		if (done >= repeat || counting->interrupted) {
-			print_report(counting, repeat ? repeats_summary(repeats) : report);
+			print_report(counting, repeat ? repeats.summary : report);
 			return failed;
 		}
 	}

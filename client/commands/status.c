@@ -1,8 +1,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "client/columns.h"
 #include "client/report.h"
-#include "client/table.h"
 #include "common/clock.h"
 #include "common/moment.h"
 
@@ -20,12 +20,10 @@ static struct short_text size_text(const json_object *object, const char *key)
 
 static const char *scope_text(const json_object *status)
 {
-	json_object *problems = json_get(status, "problems");
 	const char *scope = "the whole host";
 
-	for (size_t i = 0; i < json_length(problems); i++)
-		if (g_str_equal(report_text(json_object_array_get_idx(problems, i), "kind"),
-				"host_hidden"))
+	JSON_FOR_EACH(problem, i, json_get(status, "problems"))
+		if (g_str_equal(report_text(problem, "kind"), "host_hidden"))
 			scope = "its own PID namespace";
 	return json_get_text(status, "only_cgroup") ?: scope;
 }
@@ -49,20 +47,10 @@ static void print_settings(const json_object *status)
 
 static void print_problems(const json_object *problems)
 {
-	for (size_t i = 0; i < json_length(problems); i++)
-		terminal_say("Problem:  %s",
-			     report_text(json_object_array_get_idx(problems, i), "message"));
+	JSON_FOR_EACH(problem, i, problems)
+		terminal_say("Problem:  %s", report_text(problem, "message"));
 	if (json_length(problems))
 		putchar('\n');
-}
-
-/* A count that this caller may not see is null, and must not be shown as zero. */
-static void add_count(struct table *table, const json_object *object, const char *key)
-{
-	if (json_get(object, key))
-		table_addf(table, "%" PRId64, json_get_int(object, key));
-	else
-		table_add(table, "-");
 }
 
 static void print_events(const json_object *events)
@@ -70,10 +58,7 @@ static void print_events(const json_object *events)
 	AUTO(table) *table = table_create();
 
 	table_add_text_column(table, "EVENT", CUT_NEVER);
-	table_add_number_column(table, "PERIOD");
-	table_add_number_column(table, "SAMPLES");
-	table_add_number_column(table, "LOST");
-	table_add_number_column(table, "COVERAGE");
+	table_add_number_columns(table, "PERIOD", "SAMPLES", "LOST", "COVERAGE", NULL);
 	table_add_text_column(table, "STATE", CUT_NEVER);
 	JSON_FOR_EACH(event, i, events) {
 		double period = json_get_double(event, "period");
@@ -81,8 +66,8 @@ static void print_events(const json_object *events)
 		table_add(table, report_text(event, "name"));
 		table_add(table,
 			  period ? units_value(period, report_text(event, "unit")).text : "-");
-		add_count(table, event, "samples");
-		add_count(table, event, "lost");
+		columns_add_count(table, event, "samples");
+		columns_add_count(table, event, "lost");
 		table_add(table, json_get(event, "coverage")
 					 ? units_percent(json_get_double(event, "coverage")).text
 					 : "-");
@@ -90,12 +75,8 @@ static void print_events(const json_object *events)
 	}
 	table_print(table);
 	putchar('\n');
-	for (size_t i = 0; i < json_length(events); i++) {
-		g_autofree char *meaning =
-			report_describe_event(json_object_array_get_idx(events, i));
-
-		terminal_say("%s", meaning);
-	}
+	JSON_FOR_EACH(event, i, events)
+		report_print_event(event);
 }
 
 static void print_left_out(const json_object *left_out)
@@ -146,8 +127,7 @@ static void print_names(const json_object *names)
 
 		terminal_say("          %s in %s%s%s",
 			     units_percent(json_get_double(object, "share")).text,
-			     report_text(object, "object"), advice ? ": " : "",
-			     advice ? advice : "");
+			     report_text(object, "object"), advice ? ": " : "", advice ?: "");
 	}
 }
 
@@ -185,14 +165,9 @@ static void print(const json_object *status)
 	report_print_notes(status);
 }
 
-static int run(struct invocation *invocation, struct error *error)
-{
-	return report_run(invocation, "status", print, error);
-}
-
 const struct command status_command = {
 	.name = "status",
 	.summary = "what the daemon samples, what it loses or cannot name, and what it costs",
 	.details = "It succeeds only once the daemon is sampling, so scripts can wait on it.\n",
-	.run = run,
+	.print = print,
 };

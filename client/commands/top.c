@@ -3,16 +3,11 @@
 #include "client/top/live.h"
 #include "common/log.h"
 
-static int print_frame(const struct invocation *invocation, struct error *error)
-{
-	return report_run(invocation, "top", frame_print, error);
-}
-
 /* Once a frame has been printed, a daemon that goes away is waited for. */
 static int print_frames(const struct invocation *invocation, struct error *error)
 {
 	int64_t frames = json_get_int(invocation->local, "frames");
-	int failure = print_frame(invocation, error);
+	int failure = report_run(invocation, "top", frame_print, error);
 
 	if (failure)
 		return failure;
@@ -20,7 +15,7 @@ static int print_frames(const struct invocation *invocation, struct error *error
 		if (failure)
 			log_line("%s", error->text);
 		sleep(1);
-		failure = print_frame(invocation, error);
+		failure = report_run(invocation, "top", frame_print, error);
 	}
 	return failure;
 }

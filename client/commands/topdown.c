@@ -1,6 +1,5 @@
 #include "client/counting.h"
 #include "client/report.h"
-#include "client/table.h"
 #include "common/clock.h"
 #include "common/units.h"
 
@@ -13,7 +12,7 @@ static void print_nodes(const json_object *report)
 	AUTO(table) *table = table_create();
 
 	table_add_text_column(table, "", CUT_NEVER);
-	table_add_number_column(table, "");
+	table_add_number_columns(table, "", NULL);
 	table_add_text_column(table, "", CUT_NEVER);
 	table_add_text_column(table, "", CUT_END);
 	JSON_FOR_EACH(node, i, nodes) {

@@ -3,30 +3,19 @@
 
 static void print(const json_object *report)
 {
-	json_object *rows = json_get(report, "rows"), *events = json_get(report, "events");
 	g_autoptr(json_object) totals = json_object_new_array();
 	AUTO(table) *table = table_create();
 
-	for (size_t i = 0; i < json_length(events); i++)
-		json_object_array_add(
-			totals,
-			json_object_get(json_get(json_object_array_get_idx(events, i), "total")));
+	JSON_FOR_EACH(event, i, json_get(report, "events"))
+		json_object_array_add(totals, json_object_get(json_get(event, "total")));
 	event_columns_add(report, table);
 	table_add_text_column(table, "TYPE", CUT_SYMBOL);
-	JSON_FOR_EACH(row, i, rows) {
+	JSON_FOR_EACH(row, i, json_get(report, "rows")) {
 		event_columns_add_cells(report, json_get(row, "counts"), totals, table);
 		table_add(table, json_get_text(row, "type") ?: "[unknown]");
 	}
-	report_print_heading(report);
-	if (json_length(rows))
-		table_print(table);
-	report_print_notes(report);
+	report_print_table(report, table);
 	event_columns_explain(report);
-}
-
-static int run(struct invocation *invocation, struct error *error)
-{
-	return report_run(invocation, "types", print, error);
 }
 
 const struct command types_command = {
@@ -41,5 +30,5 @@ const struct command types_command = {
 		"Examples:\n"
 		"  cachectl types --comm postgres\n"
 		"  cachectl query --by type,field --pid 4242\n",
-	.run = run,
+	.print = print,
 };

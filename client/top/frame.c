@@ -31,9 +31,8 @@ static double read_history(const json_object *row, double *values, size_t second
 	for (size_t i = 0; i < seconds; i++) {
 		size_t age = seconds - i;
 
-		values[i] = age > length ? 0
-					 : json_object_get_double(json_object_array_get_idx(
-						   history, length - age));
+		values[i] =
+			age > length ? 0 : json_object_get_double(json_at(history, length - age));
 		peak = MAX(peak, values[i]);
 	}
 	return peak;
@@ -48,7 +47,7 @@ static void add_columns(struct table *table, const json_object *report, size_t s
 	/* Wide enough for any value, so that the columns do not shift between frames. */
 	table_add_column(table, (struct table_column){ "SHARE", true, .least_width = 6 });
 	table_add_column(table, (struct table_column){ rate, true, .least_width = 7 });
-	table_add_number_column(table, "SAMPLES");
+	table_add_number_columns(table, "SAMPLES", NULL);
 	if (seconds)
 		table_add_column(table, (struct table_column){ history, .least_width = seconds });
 }
@@ -71,10 +70,7 @@ struct frame_table frame_tabulate(const json_object *report, const struct keys *
 	ARRAY_FOR_EACH(json_object, row, i, rows) {
 		g_autofree char *sparkline = NULL;
 
-		table_add(table, units_percent(json_get_double(row, "share")).text);
-		table_add(table,
-			  units_value(json_get_double(row, "rate"), report_unit(report)).text);
-		table_addf(table, "%" PRId64, json_get_int(row, "samples"));
+		columns_add_figures(report, table, row, "rate");
 		read_history(row, values, seconds);
 		sparkline = terminal_sparkline(values, seconds, peak);
 		if (seconds)
@@ -96,17 +92,15 @@ char *frame_describe(const json_object *report)
 
 void frame_print(const json_object *report)
 {
-	json_object *all = json_get(report, "rows");
 	g_autoptr(GPtrArray) rows = g_ptr_array_new();
-	g_autofree char *event = report_describe_event(json_get(report, "event"));
 	g_autofree char *summary = frame_describe(report);
 	AUTO(keys) *keys = keys_create(report);
 	AUTO(table) *table = NULL;
 
-	for (size_t i = 0; i < json_length(all); i++)
-		g_ptr_array_add(rows, json_object_array_get_idx(all, i));
+	JSON_FOR_EACH(row, i, json_get(report, "rows"))
+		g_ptr_array_add(rows, row);
 	table = frame_tabulate(report, keys, rows, terminal_columns()).table;
-	terminal_say("%s", event);
+	report_print_event(json_get(report, "event"));
 	terminal_say("%s", summary);
 	if (rows->len)
 		table_print(table);

@@ -7,58 +7,19 @@
 #define CONTROL(letter) ((letter)&0x1f)
 #define LONGEST_FILTER 200
 
-static void up(struct view *view)
+static void move_pages(struct view *view, int pages)
 {
-	view_move(view, -1);
-}
-
-static void down(struct view *view)
-{
-	view_move(view, 1);
-}
-
-static void page_up(struct view *view)
-{
-	view_move(view, -view->page);
-}
-
-static void page_down(struct view *view)
-{
-	view_move(view, view->page);
-}
-
-static void home(struct view *view)
-{
-	view_move(view, INT_MIN);
-}
-
-static void end(struct view *view)
-{
-	view_move(view, INT_MAX);
-}
-
-static void clear_filter(struct view *view)
-{
-	g_string_truncate(view_level(view)->filter, 0);
-	view_arrange(view);
+	view_move(view, pages * view->page);
 }
 
 static void escape(struct view *view)
 {
-	if (view_level(view)->filter->len && !view->pager)
-		clear_filter(view);
-	else
+	if (view->pager || !view_level(view)->filter->len) {
 		view_back(view);
-}
-
-static void next_event(struct view *view)
-{
-	view_step_event(view, 1);
-}
-
-static void previous_event(struct view *view)
-{
-	view_step_event(view, -1);
+		return;
+	}
+	g_string_truncate(view_level(view)->filter, 0);
+	view_arrange(view);
 }
 
 static void reverse(struct view *view)
@@ -94,37 +55,66 @@ static void quit(struct view *view)
 }
 
 const struct binding bindings[] = {
-	{ { -KEY_UP, 'k' }, up, "Up Down k j", "move; also PgUp, PgDn, Home and End" },
-	{ { -KEY_DOWN, 'j' }, .act = down },
-	{ { -KEY_PPAGE }, .act = page_up },
-	{ { -KEY_NPAGE }, .act = page_down },
-	{ { -KEY_HOME }, .act = home },
-	{ { -KEY_END }, .act = end },
+	{ { -KEY_UP, 'k' },
+	  .step = view_move,
+	  .by = -1,
+	  .in_pager = true,
+	  .label = "Up Down k j",
+	  .help = "move; also PgUp, PgDn, Home and End" },
+	{ { -KEY_DOWN, 'j' }, .step = view_move, .by = 1, .in_pager = true },
+	{ { -KEY_PPAGE }, .step = move_pages, .by = -1, .in_pager = true },
+	{ { -KEY_NPAGE }, .step = move_pages, .by = 1, .in_pager = true },
+	{ { -KEY_HOME }, .step = view_move, .by = INT_MIN, .in_pager = true },
+	{ { -KEY_END }, .step = view_move, .by = INT_MAX, .in_pager = true },
 	{ { '\n', '\r', -KEY_ENTER, -KEY_RIGHT },
 	  view_open,
-	  "Enter Right",
-	  "open a process's symbols, then a symbol's addresses" },
-	{ { 'a' }, view_annotate, "a", "annotate a symbol: its source and instructions" },
-	{ { ESCAPE }, escape, "Esc Left", "go back; Esc clears a filter first" },
-	{ { -KEY_LEFT, -KEY_BACKSPACE, DELETE }, .act = view_back },
-	{ { 'e', '\t', -KEY_F(2) }, next_event, "e Tab F2", "next event; E for the one before" },
-	{ { 'E', -KEY_BTAB }, .act = previous_event },
+	  .label = "Enter Right",
+	  .help = "open a process's symbols, then a symbol's addresses" },
+	{ { 'a' },
+	  view_annotate,
+	  .label = "a",
+	  .help = "annotate a symbol: its source and instructions" },
+	{ { ESCAPE },
+	  escape,
+	  .in_pager = true,
+	  .label = "Esc Left",
+	  .help = "go back; Esc clears a filter first" },
+	{ { -KEY_LEFT, -KEY_BACKSPACE, DELETE }, view_back, .in_pager = true },
+	{ { 'e', '\t', -KEY_F(2) },
+	  .step = view_step_event,
+	  .by = 1,
+	  .label = "e Tab F2",
+	  .help = "next event; E for the one before" },
+	{ { 'E', -KEY_BTAB }, .step = view_step_event, .by = -1 },
 	{ { '/', '\\', -KEY_F(3), -KEY_F(4) },
 	  start_filter,
-	  "/ F4",
-	  "filter the rows as you type" },
+	  .label = "/ F4",
+	  .help = "filter the rows as you type" },
 	{ { 'g', -KEY_F(5) },
 	  view_step_grouping,
-	  "g F5",
-	  "group by process, symbol, object, comm or cgroup" },
-	{ { 's', '>', -KEY_F(6) }, view_step_sort, "s F6", "sort by rate, name or pid" },
-	{ { 'r', 'I' }, reverse, "r I", "reverse the order" },
-	{ { 'K', 'u' }, view_step_mode, "u K", "user mode only, kernel only, or both" },
-	{ { ' ', 'p', 'Z' }, toggle_pause, "Space p Z", "pause the display; sampling goes on" },
-	{ { '?', 'h', -KEY_F(1) }, show_help, "? h F1", "this help" },
-	{ { CONTROL('l') }, .act = repaint },
-	{ { 'q', -KEY_F(10) }, quit, "q F10", "quit" },
-	{ .act = NULL },
+	  .label = "g F5",
+	  .help = "group by process, symbol, object, comm or cgroup" },
+	{ { 's', '>', -KEY_F(6) },
+	  view_step_sort,
+	  .label = "s F6",
+	  .help = "sort by rate, name or pid" },
+	{ { 'r', 'I' }, reverse, .label = "r I", .help = "reverse the order" },
+	{ { 'K', 'u' },
+	  view_step_mode,
+	  .label = "u K",
+	  .help = "user mode only, kernel only, or both" },
+	{ { ' ', 'p', 'Z' },
+	  toggle_pause,
+	  .label = "Space p Z",
+	  .help = "pause the display; sampling goes on" },
+	{ { '?', 'h', -KEY_F(1) },
+	  show_help,
+	  .in_pager = true,
+	  .label = "? h F1",
+	  .help = "this help" },
+	{ { CONTROL('l') }, repaint, .in_pager = true },
+	{ { 'q', -KEY_F(10) }, quit, .in_pager = true, .label = "q F10", .help = "quit" },
+	{ .keys = { 0 } },
 };
 
 /* Returns whether the key was one for the filter's line; the rest keep their meaning. */
@@ -152,30 +142,31 @@ static bool edit_filter(struct view *view, int key)
 	return true;
 }
 
-static bool works_in_pager(const struct binding *binding)
+static const struct binding *find_binding(int key)
 {
-	static void (*const acts[])(struct view *) = { up,	  down,	   page_up, page_down,
-						       home,	  end,	   escape,  view_back,
-						       show_help, repaint, quit };
-
-	for (size_t i = 0; i < G_N_ELEMENTS(acts); i++)
-		if (binding->act == acts[i])
-			return true;
-	return false;
+	for (const struct binding *binding = bindings; *binding->keys; binding++)
+		for (const int *bound = binding->keys; *bound; bound++)
+			if (*bound == key)
+				return binding;
+	return NULL;
 }
 
 static void press(struct view *view, int key)
 {
+	const struct binding *binding = find_binding(key);
+
 	if (view->helping) {
 		view->helping = false;
 		return;
 	}
 	if (view->typing && edit_filter(view, key))
 		return;
-	for (const struct binding *binding = bindings; binding->act; binding++)
-		for (const int *bound = binding->keys; *bound; bound++)
-			if (*bound == key && (!view->pager || works_in_pager(binding)))
-				binding->act(view);
+	if (!binding || (view->pager && !binding->in_pager))
+		return;
+	if (binding->step)
+		binding->step(view, binding->by);
+	else
+		binding->act(view);
 }
 
 void input_read(struct view *view)

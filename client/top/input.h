@@ -5,11 +5,14 @@
 
 struct binding {
 	int keys[5]; /* characters, or curses' KEY_ codes negated; ends with 0 */
-	void (*act)(struct view *view);
+	void (*act)(struct view *view); /* NULL if it has a `step` */
+	void (*step)(struct view *view, int by);
+	int by;
+	bool in_pager; /* it also works while an annotated function is shown */
 	const char *label, *help; /* NULL if the row before describes this one too */
 };
 
-/* Ends with a NULL `act`. */
+/* Ends with one that has no keys. */
 extern const struct binding bindings[];
 
 /* Acts on every key that has been pressed. */

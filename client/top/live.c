@@ -15,9 +15,8 @@
 #define REDRAW_DELAY (150 * NS_PER_MS)
 
 struct live {
-	const char *socket;
 	struct view *view;
-	struct connection *connection; /* NULL while there is none */
+	struct connection connection;
 	bool waiting;
 	int64_t asked; /* when the last request went */
 	int64_t frames_left; /* negative for no limit */
@@ -30,7 +29,7 @@ static void fail(struct live *live, int failure, const struct error *error)
 		live->view->trouble = *error;
 		return;
 	}
-	g_clear_pointer(&live->connection, connection_destroy);
+	connection_close(&live->connection);
 	error_format(&live->view->trouble, "Reconnecting: %s", error->text);
 }
 
@@ -40,16 +39,12 @@ static void ask(struct live *live)
 	g_autoptr(json_object) params =
 		pager ? json_object_get(pager->params) : view_request(live->view);
 	struct error error;
-	int failure = 0;
+	int failure;
 
 	live->asked = clock_monotonic();
 	live->waiting = true;
 	live->view->outdated = false;
-	if (!live->connection)
-		failure = connection_create(live->socket, &live->connection, &error);
-	if (!failure)
-		failure = connection_send(live->connection, pager ? "annotate" : "top", params,
-					  &error);
+	failure = connection_send(&live->connection, pager ? "annotate" : "top", params, &error);
 	if (failure)
 		fail(live, failure, &error);
 }
@@ -59,7 +54,7 @@ static void receive(struct live *live)
 	g_autoptr(json_object) report = NULL;
 	struct view *view = live->view;
 	struct error error;
-	int failure = connection_receive(live->connection, &report, &error);
+	int failure = connection_receive(&live->connection, &report, &error);
 
 	if (failure == -EAGAIN) {
 		if (clock_monotonic() - live->asked > PATIENCE && !view->pager)
@@ -104,7 +99,7 @@ static void loop(struct live *live, const struct screen *screen, int signals)
 		else
 			screen_draw(screen, view);
 		if (live->waiting)
-			ready[2].fd = connection_fd(live->connection);
+			ready[2].fd = live->connection.fd;
 		poll(ready, G_N_ELEMENTS(ready), wait / NS_PER_MS + 1);
 		if (ready[0].revents & ~POLLIN || ready[1].revents)
 			break;
@@ -134,10 +129,11 @@ int live_run(const struct invocation *invocation, struct error *error)
 	g_autoptr(json_object) report = NULL;
 	AUTO(screen) *screen = NULL;
 	AUTO_FD int signals = -1;
-	struct live live = { invocation->socket, view, .asked = clock_monotonic(),
+	struct live live = { view, .connection.path = invocation->socket,
+			     .asked = clock_monotonic(),
 			     .frames_left = json_get_int(invocation->local, "frames") - 1 };
 	/* Asks before curses starts, so that a bad option is reported as an ordinary error. */
-	int failure = connection_call_once(live.socket, "top", params, &report, error);
+	int failure = connection_call_once(invocation->socket, "top", params, &report, error);
 
 	if (failure)
 		return failure;
@@ -147,6 +143,6 @@ int live_run(const struct invocation *invocation, struct error *error)
 	signals = watch_signals();
 	view_show(view, report);
 	loop(&live, screen, signals);
-	g_clear_pointer(&live.connection, connection_destroy);
+	connection_close(&live.connection);
 	return 0;
 }

@@ -59,11 +59,9 @@ static void choose_styles(struct screen *screen)
 struct screen *screen_create(void)
 {
 	/* A terminal newer than this host's terminfo almost always understands xterm's codes. */
-	SCREEN *terminal = newterm(NULL, stdout, stdin);
+	SCREEN *terminal = newterm(NULL, stdout, stdin) ?: newterm("xterm", stdout, stdin);
 	struct screen *screen;
 
-	if (!terminal)
-		terminal = newterm("xterm", stdout, stdin);
 	if (!terminal)
 		return NULL;
 	screen = g_new0(struct screen, 1);
@@ -224,7 +222,6 @@ static void draw_report(const struct screen *screen, struct view *view)
 {
 	g_autofree char *meaning = report_describe_event(json_get(view->report, "event"));
 	g_autofree char *summary = frame_describe(view->report);
-	json_object *notes = json_get(view->report, "notes");
 	int line = draw_rows(screen, view) + 1;
 
 	/* Skips the event's name, which the line above shows. */
@@ -233,9 +230,8 @@ static void draw_report(const struct screen *screen, struct view *view)
 	if (!view->rows->len && json_length(json_get(view->report, "rows")))
 		line = put_paragraph(screen, line, ACCENT,
 				     "No row matches the filter; Esc clears it.");
-	for (size_t i = 0; i < json_length(notes); i++)
-		line = put_paragraph(screen, line, ACCENT,
-				     json_object_get_string(json_object_array_get_idx(notes, i)));
+	JSON_FOR_EACH(note, i, json_get(view->report, "notes"))
+		line = put_paragraph(screen, line, ACCENT, json_object_get_string(note));
 }
 
 static void draw_footer(const struct screen *screen, const struct view *view)
@@ -301,7 +297,7 @@ static void draw_help(const struct screen *screen)
 	int line = 2;
 
 	put_line(screen, 0, STRONG, "cachectl top " PACKAGE_VERSION);
-	for (const struct binding *binding = bindings; binding->act; binding++) {
+	for (const struct binding *binding = bindings; *binding->keys; binding++) {
 		g_autofree char *label = NULL;
 
 		if (!binding->label || !start_line(screen, line++, PLAIN))

@@ -16,7 +16,7 @@ static struct pager *pager_create(json_object *list, const json_object *row)
 	if (!json_get_text(row, "symbol") && !param_get(list, symbol))
 		return NULL;
 	pager = g_new0(struct pager, 1);
-	json_object_deep_copy(list, &pager->params, NULL);
+	pager->params = json_copy(list);
 	json_object_object_del(pager->params, PARAM_NAME(by));
 	json_object_object_del(pager->params, PARAM_NAME(limit));
 	for (size_t i = 0; i < G_N_ELEMENTS(narrowing); i++)
@@ -45,24 +45,16 @@ void pager_move(struct pager *pager, int lines, int page)
 void pager_show(struct pager *pager, const json_object *report, int page)
 {
 	g_clear_pointer(&pager->sheet, sheet_destroy);
-	pager->sheet = sheet_create(report, (struct sheet_options){ .full = true });
+	pager->sheet = sheet_create(report, NULL, true);
 	pager->first = 0;
 	pager_move(pager, (int)pager->sheet->hottest - page / 2, page);
-}
-
-static json_object *copy_params(json_object *params)
-{
-	json_object *copy = NULL;
-
-	json_object_deep_copy(params, &copy, NULL);
-	return copy;
 }
 
 static struct level *add_level(struct view *view, json_object *params)
 {
 	struct level *level = g_new0(struct level, 1);
 
-	level->params = copy_params(params);
+	level->params = json_copy(params);
 	level->filter = g_string_new(NULL);
 	g_ptr_array_add(view->levels, level);
 	return level;
@@ -124,14 +116,15 @@ struct level *view_level(const struct view *view)
 	return view->levels->pdata[view->levels->len - 1];
 }
 
-json_object *view_row(const struct view *view)
+/* The row under the cursor, or NULL. */
+static json_object *view_row(const struct view *view)
 {
 	return view->rows->len ? view->rows->pdata[view_level(view)->cursor] : NULL;
 }
 
 json_object *view_request(const struct view *view)
 {
-	json_object *params = copy_params(view_level(view)->params);
+	json_object *params = json_copy(view_level(view)->params);
 
 	if (view->event)
 		param_set(params, event, view->event);
@@ -151,16 +144,13 @@ static void ask_again(struct view *view)
 
 void view_show(struct view *view, json_object *report)
 {
-	json_object *events = json_get(report, "events");
-
 	forget_report(view);
 	view->report = json_object_get(report);
 	view->keys = keys_create(report);
 	view->trouble.text[0] = 0;
 	g_ptr_array_set_size(view->events, 0);
-	for (size_t i = 0; i < json_length(events); i++)
-		g_ptr_array_add(view->events, g_strdup(json_object_get_string(
-						      json_object_array_get_idx(events, i))));
+	JSON_FOR_EACH(name, i, json_get(report, "events"))
+		g_ptr_array_add(view->events, g_strdup(json_object_get_string(name)));
 	g_free(view->event);
 	view->event = g_strdup(json_get_text(json_get(report, "event"), "name"));
 	view_arrange(view);
@@ -271,7 +261,7 @@ static bool narrow(json_object *params, const json_object *report, const json_ob
 void view_open(struct view *view)
 {
 	json_object *row = view_row(view);
-	g_autoptr(json_object) params = copy_params(view_level(view)->params);
+	g_autoptr(json_object) params = json_copy(view_level(view)->params);
 	struct level *level;
 
 	if (!row || !narrow(params, view->report, row))

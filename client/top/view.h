@@ -56,8 +56,6 @@ void view_destroy(struct view *view);
 DEFINE_AUTO(view, view_destroy)
 
 struct level *view_level(const struct view *view);
-/* The row under the cursor, or NULL. */
-json_object *view_row(const struct view *view);
 
 /* The parameters to ask with; the caller puts them. */
 json_object *view_request(const struct view *view);

@@ -59,7 +59,7 @@ TEST(a_table_escapes_aligns_and_cuts_only_for_a_terminal)
 {
 	AUTO(table) *table = table_create();
 
-	table_add_number_column(table, "COUNT");
+	table_add_number_columns(table, "COUNT", NULL);
 	table_add_text_column(table, "NAME", CUT_END);
 	table_addf(table, "%d", 7);
 	table_add(table, "漢\033[2J and more");
