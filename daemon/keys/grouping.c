@@ -73,16 +73,14 @@ int grouping_create(struct query *query, const struct profile *profile, const st
 	grouping->keys = *keys;
 	grouping->rows = g_ptr_array_new_with_free_func(row_destroy);
 	grouping->row_of_entry = g_ptr_array_new();
-	for (; grouping->prepared < keys->count; grouping->prepared++) {
-		const struct key *key = keys->keys[grouping->prepared];
-		void **state = &grouping->states[grouping->prepared];
-		size_t owner = state_owner(keys, grouping->prepared);
-		int result;
+	for (size_t i = 0; i < keys->count; grouping->prepared = ++i) {
+		const struct key *key = keys->keys[i];
+		size_t owner = state_owner(keys, i);
+		int result = 0;
 
-		*state = owner < grouping->prepared ? grouping->states[owner] : (void *)profile;
-		result = key->prepare && owner == grouping->prepared
-				 ? key->prepare(query, profile, state)
-				 : 0;
+		grouping->states[i] = owner < i ? grouping->states[owner] : (void *)profile;
+		if (key->prepare && owner == i)
+			result = key->prepare(query, profile, &grouping->states[i]);
 		if (result < 0)
 			return result;
 		problem_notes_add(query, key->spoiled_by);

@@ -1,6 +1,7 @@
 /* The keys that say which code was sampled. */
 #include <string.h>
 
+#include "common/paths.h"
 #include "common/wire.h"
 #include "keys/key.h"
 #include "model/code.h"
@@ -38,9 +39,9 @@ const struct key object_key = {
 
 static bool matches_object(const char *pattern, const struct symbol *symbol)
 {
-	const char *path = symbol->object->path, *slash = strrchr(path, '/');
+	const char *path = symbol->object->path;
 
-	return pattern_matches(pattern, path) || (slash && pattern_matches(pattern, slash + 1));
+	return pattern_matches(pattern, path) || pattern_matches(pattern, paths_file_name(path));
 }
 
 const struct filter object_filter = {
@@ -104,10 +105,7 @@ static void identify_address(void *state, const struct sample *sample, GByteArra
 static void describe_address(void *state, const struct sample *sample, json_object *row)
 {
 	describe_symbol(state, sample, row);
-	if (sample->leaf.offset == NO_OFFSET)
-		json_set_null(row, "offset");
-	else
-		json_set_int(row, "offset", sample->leaf.offset);
+	json_set_int_if(sample->leaf.offset != NO_OFFSET, row, "offset", sample->leaf.offset);
 }
 
 const struct key address_key = {

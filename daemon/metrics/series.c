@@ -15,8 +15,7 @@ struct series_table {
 	GHashTable *by_labels;
 	unsigned int max_shown;
 	unsigned int max_kept;
-	/* By a hash of the labels: the highest value of a forgotten series. New ones start there.
-	 */
+	/* By a hash of the labels: the highest value of a forgotten series, to start from. */
 	int64_t *floors;
 };
 

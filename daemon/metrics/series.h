@@ -1,6 +1,6 @@
 /*
  * Counters for an open-ended set of labels, in bounded memory. Only the hottest are shown, but many
- * more are kept up, so one that returns shows what it counted meanwhile. No counter ever shows less
+ * more are counted, so one that returns shows what it counted meanwhile. No counter ever shows less
  * than it once did, even if it was forgotten in between.
  */
 #pragma once

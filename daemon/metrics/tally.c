@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "common/containers.h"
+#include "common/paths.h"
 #include "metrics/exposition.h"
 #include "metrics/series.h"
 #include "model/event.h"
@@ -160,9 +161,8 @@ static void add_sum(struct tally *tally, const struct sum *sum, const char *serv
 
 	if (symbol) {
 		g_autoptr(GString) labels = g_string_new(service);
-		const char *slash = strrchr(symbol->object->path, '/');
 
-		exposition_label(labels, "object", slash ? slash + 1 : symbol->object->path);
+		exposition_label(labels, "object", paths_file_name(symbol->object->path));
 		exposition_label(labels, "symbol", symbol->name ?: "[unnamed]");
 		series_table_add(tables[SCOPE_SYMBOL], labels->str, sum->value, now);
 	} else {

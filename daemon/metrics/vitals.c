@@ -14,57 +14,35 @@ static void write_labelled(struct metric *metric, const char *label, const char 
 	exposition_sample(metric, labels->str, value);
 }
 
-static double samples(const struct health *health, unsigned int event)
-{
-	return (double)health->samples[event];
-}
-
-static double lost(const struct health *health, unsigned int event)
-{
-	return (double)health->coverage[event].lost;
-}
-
-static double covered(const struct health *health, unsigned int event)
-{
-	return (double)health->coverage[event].covered / NS_PER_S;
-}
-
-static double scaled(const struct health *health, unsigned int event)
-{
-	return (double)health->coverage[event].extrapolated / NS_PER_S;
-}
-
-static double works(const struct health *health, unsigned int event)
-{
-	return health->events[event].state != EVENT_DEAD &&
-	       health->events[event].state != EVENT_STARVED;
-}
-
 static void write_events(const struct event_list *events, const struct health *health,
 			 GString *page)
 {
-	static const struct {
-		const char *name;
-		double (*value)(const struct health *health, unsigned int event);
-		const char *help;
-	} metrics[] = {
-		{ "cachemon_samples_total", samples, "Samples kept." },
-		{ "cachemon_lost_samples_total", lost, "Samples taken but not kept." },
-		{ "cachemon_covered_seconds_total", covered,
-		  "Time in which the event was sampled." },
-		{ "cachemon_scaled_seconds_total", scaled,
+	struct metric metrics[] = {
+		{ page, "cachemon_samples_total", "Samples kept." },
+		{ page, "cachemon_lost_samples_total", "Samples taken but not kept." },
+		{ page, "cachemon_covered_seconds_total", "Time in which the event was sampled." },
+		{ page, "cachemon_scaled_seconds_total",
 		  "Covered time in which the event had no counter, and which is made up by "
 		  "scaling." },
-		{ "cachemon_event_up", works, "0 if the event is dead, or starved of counters." },
+		{ page, "cachemon_event_up", "0 if the event is dead, or starved of counters." },
 	};
 
 	for (size_t row = 0; row < G_N_ELEMENTS(metrics); row++) {
-		struct metric metric = { page, metrics[row].name, metrics[row].help };
+		for (unsigned int i = 0; i < events->count; i++) {
+			enum event_state state = health->events[i].state;
+			/* In the order of `metrics`. */
+			const double values[G_N_ELEMENTS(metrics)] = {
+				(double)health->samples[i],
+				(double)health->coverage[i].lost,
+				(double)health->coverage[i].covered / NS_PER_S,
+				(double)health->coverage[i].extrapolated / NS_PER_S,
+				state != EVENT_DEAD && state != EVENT_STARVED,
+			};
 
-		for (unsigned int i = 0; i < events->count; i++)
 			if (event_list_shows(events, i))
-				write_labelled(&metric, "event", events->events[i].name,
-					       metrics[row].value(health, i));
+				write_labelled(&metrics[row], "event", events->events[i].name,
+					       values[row]);
+		}
 	}
 }
 

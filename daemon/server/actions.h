@@ -10,16 +10,11 @@
 struct count;
 void count_destroy(struct count *count);
 
-/* marks.c: `mark` has the collector end a batch now, and names that moment. */
-struct marks *marks_create(void);
-void marks_destroy(struct marks *marks);
-/* For the batch of a tick that was asked for, before anyone else sees it. */
-void marks_take_batch(struct marks *marks, struct batch *batch);
+/* marks.c: for the batch of a tick that was asked for, before anyone else sees it. */
+void marks_take_batch(struct server *server, struct batch *batch);
 
 /* pause.c: for each tick with TICK_ANSWERS_PAUSE, once the server's health is up to date. */
 void pause_answer(struct server *server);
-/* Fails the calls that are still waiting. */
-void pause_finish(struct server *server);
 
 /* recordings.c: after the resolver's tick. */
 void recordings_tick(struct server *server, const struct batch *batch);

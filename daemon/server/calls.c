@@ -1,6 +1,5 @@
 #include "server/calls.h"
 
-#include <pthread.h>
 #include <sys/eventfd.h>
 
 #include "common/clock.h"
@@ -20,6 +19,7 @@ struct report {
 	int result;
 	struct query query;
 	GString *reply;
+	atomic_bool done; /* the query thread has finished with it */
 };
 
 struct calls {
@@ -27,9 +27,6 @@ struct calls {
 	struct pool *pool;
 	GQueue waiting;
 	GQueue running;
-
-	pthread_mutex_t lock; /* guards `done` */
-	GQueue done;
 };
 
 static void call_end(struct call *call, GString *reply)
@@ -49,16 +46,37 @@ void call_reply(struct call *call, json_object *result)
 	call_end(call, rpc_result(call->request.id, result));
 }
 
-void call_fail(struct call *call, int failure, const struct error *error)
+void call_fail(struct call *call, int failure, const char *why)
 {
-	call_end(call, rpc_failure(call->request.id, rpc_error_for(failure), error->text));
+	call_end(call, rpc_failure(call->request.id, rpc_error_for(failure), why));
+}
+
+void calls_fail_all(GQueue *waiting)
+{
+	while (waiting->length)
+		call_fail(g_queue_pop_head(waiting), -ESHUTDOWN, "the daemon is stopping");
+}
+
+int call_open_channel(struct server *server, const struct call *call, uint32_t type,
+		      const void *request, size_t size)
+{
+	int ends[2];
+
+	if (packet_socketpair(ends) < 0)
+		return -1;
+	link_send_packet(server->resolving.collector,
+			 &(struct packet_out){ type, request, size,
+					       (int[]){ ends[1], client_socket(call->client) },
+					       2 });
+	close(ends[1]);
+	return ends[0];
 }
 
 void call_abandon(struct call *call)
 {
 	call->client = NULL;
 	if (call->abandon)
-		call->abandon(call, call->context);
+		call->abandon(call);
 }
 
 static void answer_call(struct report *report)
@@ -93,9 +111,7 @@ static void run_report(void *task, void *context)
 	else
 		report->result = query_run(query, report->own.run);
 	g_clear_pointer(&query->result, json_object_put);
-	pthread_mutex_lock(&calls->lock);
-	g_queue_push_tail(&calls->done, report);
-	pthread_mutex_unlock(&calls->lock);
+	report->done = true;
 	eventfd_write(calls->server->wake, 1);
 }
 
@@ -153,15 +169,13 @@ void calls_resume(struct calls *calls)
 
 static void end_done(struct calls *calls)
 {
-	for (;;) {
-		struct report *report;
+	for (GList *link = calls->running.head, *next; link; link = next) {
+		struct report *report = link->data;
 
-		pthread_mutex_lock(&calls->lock);
-		report = g_queue_pop_head(&calls->done);
-		pthread_mutex_unlock(&calls->lock);
-		if (!report)
-			return;
-		g_queue_unlink(&calls->running, &report->link);
+		next = link->next;
+		if (!report->done)
+			continue;
+		g_queue_unlink(&calls->running, link);
 		report_end(report);
 	}
 }
@@ -172,41 +186,43 @@ void calls_answer_finished(struct calls *calls)
 	calls_resume(calls);
 }
 
-static void abandon_report(struct call *call G_GNUC_UNUSED, void *context)
+static void abandon_report(struct call *call)
 {
-	((struct report *)context)->query.abandoned = true;
+	((struct report *)call->context)->query.abandoned = true;
 }
 
-static void queue_report(struct calls *calls, struct call *call)
+static void enqueue(struct calls *calls, struct report *report)
+{
+	report->link.data = report;
+	report->query.context = &calls->server->context;
+	g_queue_push_tail_link(&calls->waiting, &report->link);
+	calls_resume(calls);
+}
+
+static void start_report(struct calls *calls, struct call *call)
 {
 	struct report *report = g_new0(struct report, 1);
 
-	report->link.data = report;
 	report->call = call;
-	report->query.context = &calls->server->context;
 	report->query.params = call->request.params;
-	report->query.caller = *client_caller(call->client);
+	report->query.caller = call->client->caller;
 	g_array_ref(report->query.caller.groups);
 	call->abandon = abandon_report;
 	call->context = report;
-	g_queue_push_tail_link(&calls->waiting, &report->link);
-	calls_resume(calls);
+	enqueue(calls, report);
 }
 
 void calls_start_own(struct calls *calls, const struct own_report *own)
 {
 	struct report *report = g_new0(struct report, 1);
 
-	report->link.data = report;
 	report->own = *own;
 	report->result = error_set(&report->query.error, ECANCELED, "the daemon is stopping");
-	report->query.context = &calls->server->context;
 	report->query.params = own->params;
 	report->query.caller = (struct caller){ .uid = NO_USER,
 						.groups = g_array_new(FALSE, FALSE, sizeof(gid_t)),
 						.trusted = true };
-	g_queue_push_tail_link(&calls->waiting, &report->link);
-	calls_resume(calls);
+	enqueue(calls, report);
 }
 
 void calls_start(struct calls *calls, struct client *client, struct rpc_request *request)
@@ -218,16 +234,15 @@ void calls_start(struct calls *calls, struct client *client, struct rpc_request 
 	call->request = *request;
 	call->client = client;
 	*request = (struct rpc_request){ 0 };
-	client_await(client, call);
-	if (method->callers == TRUSTED && !client_caller(client)->trusted)
-		call_fail(call,
-			  error_set(&error, EPERM, "only root and the cachemon group may %s",
-				    method->name),
-			  &error);
-	else if (method->report)
-		queue_report(calls, call);
-	else
+	client->call = call;
+	if (method->callers == TRUSTED && !client->caller.trusted) {
+		error_format(&error, "only root and the cachemon group may %s", method->name);
+		call_fail(call, -EPERM, error.text);
+	} else if (method->report) {
+		start_report(calls, call);
+	} else {
 		method->action(calls->server, call);
+	}
 }
 
 struct calls *calls_create(struct server *server)
@@ -236,7 +251,6 @@ struct calls *calls_create(struct server *server)
 
 	calls->server = server;
 	calls->pool = pool_create(THREADS, run_report, calls);
-	pthread_mutex_init(&calls->lock, NULL);
 	return calls;
 }
 

@@ -13,8 +13,8 @@ struct call {
 	struct client *client; /* NULL once it has gone */
 
 	/* For a method that answers later: called, if set, when the client goes first. */
-	void (*abandon)(struct call *call, void *context);
-	void *context;
+	void (*abandon)(struct call *call);
+	void *context; /* the method's own */
 };
 
 struct calls *calls_create(struct server *server);
@@ -32,7 +32,14 @@ void call_abandon(struct call *call);
 
 /* These end the call and free it, even if its client has gone. `result` stays the caller's. */
 void call_reply(struct call *call, json_object *result);
-void call_fail(struct call *call, int failure, const struct error *error);
+void call_fail(struct call *call, int failure, const char *why);
+/* Fails each call in the queue, because the daemon is stopping. */
+void calls_fail_all(GQueue *waiting);
+
+/* Sends the collector a request, with the client's socket. Returns a channel for the replies, or -1
+ * with errno set. */
+int call_open_channel(struct server *server, const struct call *call, uint32_t type,
+		      const void *request, size_t size);
 
 /* A report that the server runs itself. It sees every sample, but only world-readable files. */
 struct own_report {

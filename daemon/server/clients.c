@@ -20,20 +20,6 @@ struct user {
 	size_t unread;
 };
 
-struct client {
-	GList link;
-	struct clients *clients;
-	struct user *user;
-	struct caller caller;
-	struct bufferevent *stream;
-	struct evbuffer_cb_entry *unread_counter;
-	struct loop_event *turn; /* reads the next request, or checks for a hang-up */
-	struct call *call;
-	struct count *count;
-	bool skipping; /* the rest of a line that was too long */
-	bool input_ended;
-};
-
 struct clients {
 	struct server *server;
 	struct evconnlistener *listener;
@@ -79,11 +65,6 @@ void client_send(struct client *client, GString *line)
 static void take_turn_in(struct client *client, long seconds)
 {
 	event_add(client->turn, &(struct timeval){ seconds, 0 });
-}
-
-void client_await(struct client *client, struct call *call)
-{
-	client->call = call;
 }
 
 void client_answer(struct client *client, GString *line)
@@ -301,19 +282,9 @@ void clients_destroy(struct clients *clients)
 	g_free(clients);
 }
 
-const struct caller *client_caller(const struct client *client)
-{
-	return &client->caller;
-}
-
 int client_socket(const struct client *client)
 {
 	return bufferevent_getfd(client->stream);
-}
-
-struct count **client_count(struct client *client)
-{
-	return &client->count;
 }
 
 bool client_user_is_behind(const struct client *client)

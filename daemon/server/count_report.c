@@ -70,11 +70,10 @@ static void add_count(json_object *counts, const struct counting_entry *entry, b
 	json_object *count = json_append_object(counts);
 
 	json_set_text(count, "event", entry->event.name);
-	if (state == READING_EXACT || state == READING_SCALED)
-		json_set_int(count, "value",
-			     state == READING_EXACT ? reading->value : reading_scaled(reading));
+	if (state == READING_SCALED)
+		json_set_int(count, "value", reading_scaled(reading));
 	else
-		json_set_null(count, "value");
+		json_set_int_if(state == READING_EXACT, count, "value", reading->value);
 	json_set_text(count, "state", state_names[state]);
 	json_set_double(count, "coverage",
 			state == READING_EXACT ? 1 : started * reading_coverage(reading));
@@ -171,15 +170,6 @@ static char *locating_command(const struct counting_reply *reply, const struct e
 	return g_strdup_printf("cachectl record --event %s -- COMMAND", event);
 }
 
-static void add_command(json_object *report, const struct counting_reply *reply,
-			const struct event_list *sampled)
-{
-	g_autofree char *command = locating_command(reply, sampled);
-
-	json_set_text(report, "event", locating_event(reply, sampled));
-	json_set_text(report, "command", command);
-}
-
 static double add_topdown_notes(json_object *notes, const struct counting_reply *reply)
 {
 	double coverage = 1;
@@ -207,19 +197,20 @@ json_object *count_report_topdown(const struct counting_reply *reply,
 	json_object *report = json_object_new_object();
 	json_object *nodes = json_add_array(report, "nodes");
 	json_object *notes = add_common_notes(report, reply);
+	g_autofree char *command = NULL;
 
 	describe_cpu(report, reply);
 	add_nodes(nodes, &reply->topdown.result);
+	if (json_length(nodes))
+		command = locating_command(reply, sampled);
 	json_set_text(report, "unit", reply->topdown.unit);
 	json_set_double(report, "elapsed", (double)reply->elapsed / NS_PER_S);
 	json_set_double(report, "coverage", add_topdown_notes(notes, reply));
 	json_set_text(report, "bottleneck",
 		      bottleneck == TOPDOWN_NODES ? NULL : topdown_node_name(bottleneck));
-	json_set_null(report, "event");
-	json_set_null(report, "command");
-	if (json_length(nodes))
-		add_command(report, reply, sampled);
-	else
+	json_set_text(report, "event", command ? locating_event(reply, sampled) : NULL);
+	json_set_text(report, "command", command);
+	if (!command)
 		add_note(notes, "Nothing was counted: the target did not run for long enough, or a "
 				"hypervisor hides these events.");
 	return report;

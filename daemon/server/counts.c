@@ -6,7 +6,6 @@
 
 #include <sys/socket.h>
 
-#include "ipc/link.h"
 #include "ipc/loop.h"
 #include "ipc/messages.h"
 #include "server/clients.h"
@@ -78,12 +77,12 @@ static void on_reply(int channel, short what G_GNUC_UNUSED, void *argument)
 	if (result)
 		call_reply(call, result);
 	else
-		call_fail(call, -reply->failure, &reply->error);
+		call_fail(call, -reply->failure, reply->error.text);
 }
 
-static void on_abandoned(struct call *call, void *count)
+static void on_abandoned(struct call *call)
 {
-	count_destroy(count);
+	count_destroy(call->context);
 	call_reply(call, NULL);
 }
 
@@ -100,25 +99,17 @@ static int ask_collector(struct server *server, struct call *call,
 			 const struct counting_request *request, enum step step,
 			 struct error *error)
 {
+	int channel = call_open_channel(server, call, MESSAGE_COUNT, request, sizeof(*request));
 	struct count *count;
-	int ends[2];
 
-	if (packet_socketpair(ends) < 0)
+	if (channel < 0)
 		return error_from_errno(error, "cannot start counting");
-	link_send_packet(
-		server->resolving.collector,
-		&(struct packet_out){ .type = MESSAGE_COUNT,
-				      .data = request,
-				      .size = sizeof(*request),
-				      .fds = (int[]){ ends[1], client_socket(call->client) },
-				      .fd_count = 2 });
-	close(ends[1]);
 	count = g_new0(struct count, 1);
 	count->server = server;
-	count->channel = ends[0];
+	count->channel = channel;
 	count->readable = event_new(server->base, count->channel, EV_READ, on_reply, count);
 	if (step == STEP_START) {
-		count->owner = client_count(call->client);
+		count->owner = &call->client->count;
 		*count->owner = count;
 	}
 	await_reply(count, call, step);
@@ -175,25 +166,21 @@ static void begin(struct server *server, struct call *call, enum counting_job jo
 	if (!result && step == STEP_ONLY && job == COUNTING_EVENTS && !request.duration)
 		result = error_set(&error, EINVAL,
 				   "stat needs for, the seconds to count for; or use count_start");
-	if (!result && step == STEP_START && *client_count(call->client))
+	if (!result && step == STEP_START && call->client->count)
 		result = error_set(
 			&error, EALREADY,
 			"this connection is counting already; call count_stop, or open another");
 	result = result ?: ask_collector(server, call, &request, step, &error);
 	if (result)
-		call_fail(call, result, &error);
+		call_fail(call, result, error.text);
 }
 
 static void go_on(struct call *call, enum step step)
 {
-	struct count *count = *client_count(call->client);
-	struct error error;
+	struct count *count = call->client->count;
 
 	if (!count) {
-		call_fail(call,
-			  error_set(&error, ENOENT,
-				    "this connection is not counting; call count_start first"),
-			  &error);
+		call_fail(call, -ENOENT, "this connection is not counting; call count_start first");
 		return;
 	}
 	/* If this fails the channel has closed, which the wait finds out. */

@@ -19,17 +19,17 @@
 
 struct history {
 	struct store *store; /* the writer's alone */
-	struct pool *writer;
 	int64_t trimmed_at; /* likewise */
+	struct pool *writer;
 	int64_t interval;
 	int64_t wanted_for;
 	GQueue batches;
 	int64_t bucket_start; /* 0 between buckets */
 	size_t open_samples;
 	uint64_t dropped;
+	_Atomic uint64_t stored; /* the sequence number of the last batch that the writer stored */
 
 	pthread_mutex_t lock; /* guards what follows */
-	uint64_t stored;
 	struct error failure;
 	struct error warning; /* a fault that does not stop the writes */
 };
@@ -147,16 +147,6 @@ struct recording_write *history_store_recording(struct history *history,
 	return write;
 }
 
-static uint64_t stored_sequence(struct history *history)
-{
-	uint64_t stored;
-
-	pthread_mutex_lock(&history->lock);
-	stored = history->stored;
-	pthread_mutex_unlock(&history->lock);
-	return stored;
-}
-
 static GPtrArray *batches_after(const struct history *history, uint64_t sequence)
 {
 	GPtrArray *batches = g_ptr_array_new_with_free_func((GDestroyNotify)batch_unref);
@@ -177,7 +167,7 @@ static void drop_oldest(struct history *history, bool stored)
 
 static void drop_unneeded(struct history *history, int64_t now)
 {
-	uint64_t stored = stored_sequence(history);
+	uint64_t stored = history->stored;
 	const struct batch *oldest;
 	size_t waiting = 0;
 
@@ -200,7 +190,7 @@ static void drop_unneeded(struct history *history, int64_t now)
 
 static void push_unstored(struct history *history)
 {
-	push(history, (struct task){ .batches = batches_after(history, stored_sequence(history)) });
+	push(history, (struct task){ .batches = batches_after(history, history->stored) });
 }
 
 void history_add(struct history *history, struct batch *batch)

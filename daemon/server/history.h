@@ -17,6 +17,7 @@ int history_finish(struct history *history, struct error *error);
 
 /* Takes the batch. */
 void history_add(struct history *history, struct batch *batch);
+
 /* Shared with the writer, which fills in the outcome and then sets `done`. Counted by reference. */
 struct recording_write {
 	struct recording recording;

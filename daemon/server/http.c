@@ -65,8 +65,8 @@ static struct bufferevent *make_buffer(struct event_base *base, void *argument)
 	return buffer;
 }
 
-static void send_reply(struct http *http, struct evhttp_request *request, int status,
-		       const char *type, const GString *body)
+void http_reply(struct http *http, struct evhttp_request *request, int status, const char *type,
+		const GString *body)
 {
 	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
 	struct evhttp_connection *connection = evhttp_request_get_connection(request);
@@ -80,12 +80,6 @@ static void send_reply(struct http *http, struct evhttp_request *request, int st
 	evhttp_send_reply(request, status, NULL, NULL);
 }
 
-void http_reply(struct http *http, struct evhttp_request *request, const char *type,
-		const GString *body)
-{
-	send_reply(http, request, HTTP_OK, type, body);
-}
-
 void http_refuse(struct http *http, struct evhttp_request *request, int status, const char *why)
 {
 	g_autofree char *text = text_printable(why);
@@ -93,7 +87,7 @@ void http_refuse(struct http *http, struct evhttp_request *request, int status, 
 
 	/* With this header, `go tool pprof` shows the text. */
 	evhttp_add_header(evhttp_request_get_output_headers(request), "X-Go-Pprof", "1");
-	send_reply(http, request, status, "text/plain; charset=utf-8", body);
+	http_reply(http, request, status, "text/plain; charset=utf-8", body);
 }
 
 /* The time taken does not depend on which byte is wrong. */

@@ -21,7 +21,7 @@ void http_destroy(struct http *http);
 /* From the next request on, on any connection. */
 void http_set_token(struct http *http, const char *token);
 
-void http_reply(struct http *http, struct evhttp_request *request, const char *type,
+void http_reply(struct http *http, struct evhttp_request *request, int status, const char *type,
 		const GString *body);
 /* Answers with one line of plain text. */
 void http_refuse(struct http *http, struct evhttp_request *request, int status, const char *why);

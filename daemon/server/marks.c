@@ -1,4 +1,4 @@
-/* The `mark` method. */
+/* The `mark` method, which has the collector end a batch now, and names that moment. */
 #include "server/actions.h"
 
 #include "common/clock.h"
@@ -12,39 +12,10 @@
 #define REFILL (10 * NS_PER_S)
 #define MAX_USERS 4096
 
-struct pending_mark {
-	struct call *call;
-	uid_t owner;
-};
-
-struct marks {
-	GQueue pending;
-	GHashTable *spent_until; /* by uid: when that user's allowance will be full again */
-};
-
-struct marks *marks_create(void)
-{
-	struct marks *marks = g_new0(struct marks, 1);
-
-	marks->spent_until = id_table_create(NULL);
-	return marks;
-}
-
-void marks_destroy(struct marks *marks)
-{
-	while (marks->pending.length) {
-		g_autofree struct pending_mark *pending = g_queue_pop_head(&marks->pending);
-
-		call_fail(pending->call, -ESHUTDOWN, &(struct error){ "the daemon is stopping" });
-	}
-	g_hash_table_unref(marks->spent_until);
-	g_free(marks);
-}
-
-static int check_rate(struct marks *marks, const struct caller *caller, struct error *error)
+static int check_rate(GHashTable *spent_until, const struct caller *caller, struct error *error)
 {
 	int64_t now = clock_monotonic();
-	int64_t until = (intptr_t)g_hash_table_lookup(marks->spent_until, ID_KEY(caller->uid));
+	int64_t until = (intptr_t)g_hash_table_lookup(spent_until, ID_KEY(caller->uid));
 
 	if (caller->trusted)
 		return 0;
@@ -52,39 +23,38 @@ static int check_rate(struct marks *marks, const struct caller *caller, struct e
 		return error_set(error, EBUSY,
 				 "too many marks: after %d, a user may make one every %d s", BURST,
 				 (int)(REFILL / NS_PER_S));
-	if (g_hash_table_size(marks->spent_until) == MAX_USERS)
-		g_hash_table_remove_all(marks->spent_until);
-	g_hash_table_insert(marks->spent_until, ID_KEY(caller->uid),
-			    ID_KEY(MAX(until, now) + REFILL));
+	if (g_hash_table_size(spent_until) == MAX_USERS)
+		g_hash_table_remove_all(spent_until);
+	g_hash_table_insert(spent_until, ID_KEY(caller->uid), ID_KEY(MAX(until, now) + REFILL));
 	return 0;
 }
 
 void serve_mark(struct server *server, struct call *call)
 {
-	const struct caller *caller = client_caller(call->client);
-	struct pending_mark pending = { call, owner_for(caller) };
+	const struct caller *caller = &call->client->caller;
 	struct error error;
 	int result = named_moment_check_name(param_get(call->request.params, name), &error);
 
-	result = result ?: check_rate(server->marks, caller, &error);
+	result = result ?: check_rate(server->marks_spent_until, caller, &error);
 	if (result < 0) {
-		call_fail(call, result, &error);
+		call_fail(call, result, error.text);
 		return;
 	}
-	g_queue_push_tail(&server->marks->pending, g_memdup2(&pending, sizeof(pending)));
+	call->context = ID_KEY(owner_for(caller)); /* the client may go before the tick comes */
+	g_queue_push_tail(&server->marks, call);
 	link_send(server->resolving.collector, MESSAGE_TICK_NOW, NULL, 0);
 }
 
-void marks_take_batch(struct marks *marks, struct batch *batch)
+void marks_take_batch(struct server *server, struct batch *batch)
 {
-	g_autofree struct pending_mark *pending = g_queue_pop_head(&marks->pending);
+	struct call *call = g_queue_pop_head(&server->marks);
 	g_autoptr(json_object) result = json_object_new_object();
 
-	if (!pending)
+	if (!call)
 		return;
-	batch->mark = g_strdup(param_get(pending->call->request.params, name));
-	batch->mark_owner = pending->owner;
+	batch->mark = g_strdup(param_get(call->request.params, name));
+	batch->mark_owner = (uintptr_t)call->context;
 	batch->ends_bucket = true;
 	mark_describe(batch->mark, batch->end, result);
-	call_reply(pending->call, result);
+	call_reply(call, result);
 }

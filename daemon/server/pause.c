@@ -20,19 +20,19 @@ void serve_pause(struct server *server, struct call *call)
 
 	if (!(duration >= NS_PER_S && duration <= LONGEST_PAUSE)) {
 		call_fail(call, -EINVAL,
-			  &(struct error){ "a pause lasts from a second to a day; for longer, stop "
-					   "the daemon" });
+			  "a pause lasts from a second to a day; for longer, stop "
+			  "the daemon");
 		return;
 	}
 	log_line("paused for %s by user %u", units_duration(duration).text,
-		 client_caller(call->client)->uid);
+		 call->client->caller.uid);
 	ask(server, call, duration);
 }
 
 void serve_resume(struct server *server, struct call *call)
 {
 	if (server->health.paused_until)
-		log_line("resumed by user %u", client_caller(call->client)->uid);
+		log_line("resumed by user %u", call->client->caller.uid);
 	ask(server, call, 0);
 }
 
@@ -44,11 +44,4 @@ void pause_answer(struct server *server)
 	event_health_describe_pause(&server->health, result);
 	if (call)
 		call_reply(call, result);
-}
-
-void pause_finish(struct server *server)
-{
-	while (server->pauses.length)
-		call_fail(g_queue_pop_head(&server->pauses), -ESHUTDOWN,
-			  &(struct error){ "the daemon is stopping" });
 }

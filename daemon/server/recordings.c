@@ -43,9 +43,9 @@ static void destroy(struct running_recording *running)
 	g_free(running);
 }
 
-static void fail(struct running_recording *running, int failure, const struct error *error)
+static void fail(struct running_recording *running, int failure, const char *why)
 {
-	call_fail(running->call, failure, error);
+	call_fail(running->call, failure, why);
 	destroy(running);
 }
 
@@ -75,12 +75,12 @@ static void on_news(int channel, short what G_GNUC_UNUSED, void *argument)
 	struct recording_news *news = &running->news;
 
 	if (packet_receive(channel, packet, MSG_DONTWAIT) < 0 || packet->size != sizeof(*news)) {
-		fail(running, -EPIPE, &(struct error){ "the collector has gone" });
+		fail(running, -EPIPE, "the collector has gone");
 		return;
 	}
 	memcpy(news, packet->data, sizeof(*news));
 	if (news->stage == RECORDING_FAILED) {
-		fail(running, -news->failure, &news->error);
+		fail(running, -news->failure, news->error.text);
 	} else if (news->stage == RECORDING_BEGAN) {
 		running->recording.start = news->time;
 		send_progress(running);
@@ -102,9 +102,8 @@ static void answer(struct running_recording *running)
 	struct error error;
 
 	if (write->result < 0) {
-		fail(running,
-		     error_set(&error, EIO, "cannot store the recording: %s", write->error.text),
-		     &error);
+		error_format(&error, "cannot store the recording: %s", write->error.text);
+		fail(running, -EIO, error.text);
 		return;
 	}
 	recording_describe(&running->recording, reply);
@@ -172,7 +171,7 @@ void recordings_clear(struct server *server)
 {
 	while (server->recordings->len)
 		fail(g_ptr_array_index(server->recordings, 0), -ESHUTDOWN,
-		     &(struct error){ "the daemon is stopping" });
+		     "the daemon is stopping");
 	g_ptr_array_unref(server->recordings);
 }
 
@@ -262,44 +261,41 @@ static char *default_name(uint32_t id)
 	return g_strdup_printf("run-%s-%u", time, id);
 }
 
-static void on_abandoned(struct call *call G_GNUC_UNUSED, void *context)
+static void on_abandoned(struct call *call)
 {
-	stop(context);
+	stop(call->context);
 }
 
 void serve_record(struct server *server, struct call *call)
 {
-	const struct caller *caller = client_caller(call->client);
+	const struct caller *caller = &call->client->caller;
 	const json_object *params = call->request.params;
 	const char *name = param_get(params, name);
 	struct recording_request request = { 0 };
 	struct running_recording *running;
 	bool mem_wait = false;
 	struct error error;
-	int ends[2] = { -1, -1 };
+	int channel;
 	int result = name ? named_moment_check_name(name, &error) : 0;
 
 	result = result ?: parse_bounds(params, &request, &error);
 	result = result ?: parse_event(server, params, &request, &mem_wait, &error);
 	result = result ?: find_room(server, caller, &request.id, &error);
-	if (result == 0 && packet_socketpair(ends) < 0)
-		result = error_from_errno(&error, "cannot start recording");
-	if (result < 0) {
-		call_fail(call, result, &error);
+	channel = result
+			  ?: call_open_channel(server, call, MESSAGE_RECORD, &request,
+					       sizeof(request));
+	if (channel < 0) {
+		result = result ?: error_from_errno(&error, "cannot start recording");
+		call_fail(call, result, error.text);
 		return;
 	}
-	link_send_packet(server->resolving.collector,
-			 &(struct packet_out){ MESSAGE_RECORD, &request, sizeof(request),
-					       (int[]){ ends[1], client_socket(call->client) },
-					       2 });
-	close(ends[1]);
 	running = g_new(struct running_recording, 1);
 	*running = (struct running_recording){
 		.server = server,
 		.call = call,
 		.uid = caller->uid,
-		.channel = ends[0],
-		.readable = event_new(server->base, ends[0], EV_READ, on_news, running),
+		.channel = channel,
+		.readable = event_new(server->base, channel, EV_READ, on_news, running),
 		.recorder = resolver_begin_recording(server->resolver, request.id, mem_wait),
 		.mem_wait = mem_wait,
 		.recording = { .name = name ? g_strdup(name) : default_name(request.id),
@@ -319,7 +315,7 @@ void serve_record_stop(struct server *server, struct call *call)
 	bool found = false;
 
 	ARRAY_FOR_EACH(struct running_recording, running, i, server->recordings) {
-		if (running->recording.owner != owner_for(client_caller(call->client)) ||
+		if (running->recording.owner != owner_for(&call->client->caller) ||
 		    g_strcmp0(running->recording.name, name) != 0)
 			continue;
 		stop(running);

@@ -7,7 +7,7 @@
 
 /* Ticks can be less than a second apart: on request, or when catching up after a delay. */
 #define MIN_CHECK_INTERVAL (800 * NS_PER_MS)
-#define TICK_IS_LATE_US 1500000
+#define TICK_IS_LATE (&(struct timeval){ .tv_sec = 1, .tv_usec = 500000 })
 #define BLOCKED_ANSWERS 2
 
 /* A process that answers MESSAGE_PING. */
@@ -88,12 +88,6 @@ static void on_no_tick(int unused G_GNUC_UNUSED, short what G_GNUC_UNUSED, void 
 	event_add(watch->no_tick, &(struct timeval){ 1, 0 });
 }
 
-static void await_tick(struct role_watch *watch)
-{
-	event_add(watch->no_tick, &(struct timeval){ TICK_IS_LATE_US / G_USEC_PER_SEC,
-						     TICK_IS_LATE_US % G_USEC_PER_SEC });
-}
-
 static void answer_collector(struct role_watch *watch)
 {
 	bool all_is_well = !watch->opener.stall.has_stalled &&
@@ -118,7 +112,7 @@ void role_watch_hear_collector(struct role_watch *watch, const struct packet *pa
 	}
 	if (clock_monotonic() - watch->checked_at > MIN_CHECK_INTERVAL)
 		check_roles(watch);
-	await_tick(watch);
+	event_add(watch->no_tick, TICK_IS_LATE);
 }
 
 /* Any user's FUSE mount can block every open, so this is reported but causes no restart. */
@@ -175,7 +169,7 @@ struct role_watch *role_watch_create(struct server *server, const struct started
 			watch_for(server, WATCHED_INSPECTOR, setup->inspector_pid, patience),
 		.writer = watch_for(server, WATCHED_WRITER, 0, patience),
 	};
-	await_tick(watch);
+	event_add(watch->no_tick, TICK_IS_LATE);
 	return watch;
 }
 

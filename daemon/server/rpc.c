@@ -48,8 +48,6 @@ static bool has_type(json_object *value, json_type type)
 /* Refuses a parameter that is unknown or of the wrong type. A null counts as absent. */
 static int check_params(const struct method *method, json_object *params, struct error *error)
 {
-	if (!params)
-		return 0;
 	json_object_object_foreach(params, name, value) {
 		struct spelling guess = { .typed = name };
 		const struct param *param = find_param(method, &guess);
@@ -120,9 +118,9 @@ static const char *find_fault(json_object *message)
 
 static int take_params(json_object *params, struct rpc_request *request, struct error *error)
 {
-	if (json_object_is_type(params, json_type_array) && !json_length(params))
+	if (!params || (json_object_is_type(params, json_type_array) && !json_length(params)))
 		return 0;
-	if (params && !json_object_is_type(params, json_type_object)) {
+	if (!json_object_is_type(params, json_type_object)) {
 		error_format(error, "\"params\" must be an object: parameters go by name");
 		return RPC_BAD_PARAMS;
 	}

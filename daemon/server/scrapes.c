@@ -31,7 +31,8 @@ static void serve_metrics(struct scrapes *scrapes, struct evhttp_request *reques
 
 	tally_write(scrapes->tally, &server->health, page);
 	vitals_write(&server->context, &server->health, page);
-	http_reply(scrapes->http, request, "text/plain; version=0.0.4; charset=utf-8", page);
+	http_reply(scrapes->http, request, HTTP_OK, "text/plain; version=0.0.4; charset=utf-8",
+		   page);
 }
 
 /* On a query thread. */
@@ -59,7 +60,8 @@ static void send_profile(void *context, int result, const struct query *query)
 
 	pending->scrapes->pending--;
 	if (result == 0)
-		http_reply(http, pending->request, "application/octet-stream", query->body);
+		http_reply(http, pending->request, HTTP_OK, "application/octet-stream",
+			   query->body);
 	else
 		http_refuse(http, pending->request,
 			    result == -EINVAL ? HTTP_BADREQUEST : HTTP_SERVUNAVAIL,
@@ -70,16 +72,13 @@ static void send_profile(void *context, int result, const struct query *query)
 static const char *read_parameters(const char *text, json_object *params)
 {
 	g_autoptr(GHashTable) given = g_uri_parse_params(text ?: "", -1, "&", 0, NULL);
-	GHashTableIter each;
-	const char *name;
 	guint64 seconds;
 
 	if (!given)
 		return "the query string is malformed: try ?seconds=10&event=cpu-clock";
-	for (g_hash_table_iter_init(&each, given);
-	     g_hash_table_iter_next(&each, (void **)&name, NULL);)
-		if (!g_str_equal(name, "seconds") && !g_str_equal(name, "event"))
-			return "the only parameters are seconds and event";
+	if ((int)g_hash_table_size(given) >
+	    g_hash_table_contains(given, "seconds") + g_hash_table_contains(given, "event"))
+		return "the only parameters are seconds and event";
 	if (!g_ascii_string_to_unsigned(g_hash_table_lookup(given, "seconds") ?: DEFAULT_SECONDS,
 					10, 1, MAX_SECONDS, &seconds, NULL))
 		return "seconds must be a whole number from 1 to " G_STRINGIFY(MAX_SECONDS);

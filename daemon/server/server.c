@@ -78,7 +78,7 @@ static void take_tick(struct server *server, const struct tick_message *tick)
 
 	add_to_health(server, tick, batch);
 	if (tick->flags & TICK_WAS_ASKED_FOR)
-		marks_take_batch(server->marks, batch);
+		marks_take_batch(server, batch);
 	recordings_tick(server, batch);
 	cgroup_watch_tick(&server->cgroup_watch, batch, server->setup->proc,
 			  &server->health.problems);
@@ -171,7 +171,7 @@ static void serve(struct server *server, uint64_t sequence)
 	resolving->cache_policy = cache_policy_create(server->context.objects);
 	server->resolver = resolver_create(resolving, setup->events, sequence, setup->proc);
 	server->calls = calls_create(server);
-	server->marks = marks_create();
+	server->marks_spent_until = id_table_create(NULL);
 	server->recordings = g_ptr_array_new();
 	link_send(resolving->collector, MESSAGE_READY, NULL, 0);
 
@@ -180,8 +180,9 @@ static void serve(struct server *server, uint64_t sequence)
 	if (server->health.started)
 		history_add(server->history, resolver_finish(server->resolver));
 	recordings_clear(server);
-	marks_destroy(server->marks);
-	pause_finish(server);
+	calls_fail_all(&server->marks);
+	calls_fail_all(&server->pauses);
+	g_hash_table_unref(server->marks_spent_until);
 	calls_destroy(server->calls);
 	g_clear_pointer(&server->scrapes, scrapes_destroy);
 	resolver_destroy(server->resolver);

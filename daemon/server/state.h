@@ -18,11 +18,11 @@ struct server {
 	struct resolver *resolver;
 	struct history *history;
 	struct calls *calls;
-	struct marks *marks;
 	struct scrapes *scrapes; /* NULL without --metrics */
 	GPtrArray *recordings;
 	uint32_t last_recording;
-	GQueue pauses; /* calls that wait for the collector */
+	GQueue marks, pauses; /* calls that wait for the collector */
+	GHashTable *marks_spent_until; /* by uid: when that user's allowance will be full again */
 	struct clients *clients; /* NULL until sampling has begun */
 	struct role_watch *role_watch; /* likewise */
 
