@@ -8,6 +8,8 @@
 #include "common/paths.h"
 #include "common/spelling.h"
 
+#define VERSION_LINE "cachectl " PACKAGE_VERSION
+
 static const struct command *const commands[] = {
 #define COMMAND(name) &name##_command,
 #include "common/protocol/tables.def"
@@ -25,12 +27,6 @@ static void print_help(FILE *out)
 	      "The socket is --socket, else $CACHEMON_SOCKET, else " DEFAULT_SOCKET ".\n"
 	      "Exit status: 0 done, 1 failed, 2 bad usage.\n",
 	      out);
-}
-
-static int print_version(void)
-{
-	puts("cachectl " PACKAGE_VERSION);
-	return 0;
 }
 
 static int find_command(const char *name, const struct command **found, struct error *error)
@@ -71,9 +67,9 @@ static int run_command(const struct command *command, char **words, struct error
 	int result = options_parse(command, words, &invocation, error);
 
 	if (!result && json_get(invocation.local, "help"))
-		options_print_help(command, stdout);
+		options_print_help(command);
 	else if (!result && json_get(invocation.local, "version"))
-		print_version();
+		puts(VERSION_LINE);
 	else if (!result && command->print)
 		result = report_run(&invocation, command->name, command->print, error);
 	else if (!result)
@@ -96,11 +92,13 @@ static int run(char **words, struct error *error)
 		print_help(help ? stdout : stderr);
 		return help ? 0 : EXIT_USAGE;
 	}
-	if (g_str_equal(name, "--version") || g_str_equal(name, "-V"))
-		return print_version();
+	if (g_str_equal(name, "--version") || g_str_equal(name, "-V")) {
+		puts(VERSION_LINE);
+		return 0;
+	}
 	result = find_command(name, &command, error);
 	if (!result && help)
-		options_print_help(command, stdout);
+		options_print_help(command);
 	return result || help ? result : run_command(command, words, error);
 }
 

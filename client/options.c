@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -397,7 +398,6 @@ void invocation_clear(struct invocation *invocation)
 	json_object_put(invocation->params);
 	json_object_put(invocation->local);
 	g_free(invocation->arguments);
-	*invocation = (struct invocation){ 0 };
 }
 
 /* "a, b, c", with `before_last` in place of the last comma. The caller frees it. */
@@ -410,36 +410,36 @@ static char *join_names(const char *const *names, const char *before_last)
 	return g_string_free(text, FALSE);
 }
 
-static void print_option(const struct command_option *option, FILE *out)
+static void print_option(const struct command_option *option)
 {
 	char letter[] = { '-', option->letter, ',', 0 };
 	g_autofree char *usage = g_strjoin(" ", option->name, option->placeholder, NULL);
 	g_autofree char *formats = join_names(format_names, " or ");
 
-	fprintf(out, "  %3s --%-16s %s\n", option->letter ? letter : "", usage,
-		option->kind == OPTION_FORMAT ? formats : option->help);
+	printf("  %3s --%-16s %s\n", option->letter ? letter : "", usage,
+	       option->kind == OPTION_FORMAT ? formats : option->help);
 }
 
-void options_print_help(const struct command *command, FILE *out)
+void options_print_help(const struct command *command)
 {
 	guint first_filter;
 	g_autoptr(GPtrArray) options = options_of(command, &first_filter);
 	g_autofree char *keys = join_names(key_names, ", ");
 
-	fprintf(out, "Usage: cachectl %s [OPTION]...%s%s\n\n%c%s.\n\nOptions:\n", command->name,
-		command->arguments ? " " : "", command->arguments ? command->arguments : "",
-		g_ascii_toupper(*command->summary), command->summary + 1);
+	printf("Usage: cachectl %s [OPTION]...%s%s\n\n%c%s.\n\nOptions:\n", command->name,
+	       command->arguments ? " " : "", command->arguments ?: "",
+	       g_ascii_toupper(*command->summary), command->summary + 1);
 	for (guint i = 0; i < options->len; i++) {
 		if (i == first_filter)
-			fputs("\nFilters:\n", out);
-		print_option(options->pdata[i], out);
+			fputs("\nFilters:\n", stdout);
+		print_option(options->pdata[i]);
 	}
 	if (find_name(options, PARAM_NAME(since)))
 		fputs("\nA TIME is 90s, '2h ago', yesterday, 14:30, '2026-03-01 14:30', RFC 3339,\n"
 		      "@EPOCH or the name of a mark.\n",
-		      out);
+		      stdout);
 	if (command->lists_keys)
-		fprintf(out, "\nKeys: %s.\n", keys);
+		printf("\nKeys: %s.\n", keys);
 	if (command->details)
-		fprintf(out, "\n%s", command->details);
+		printf("\n%s", command->details);
 }

@@ -22,19 +22,19 @@ struct source_file {
 	GArray *runs;
 };
 
-/* The files that share a fault: they are missing, or newer than the code. */
-struct troubled {
+/* The files that are missing, or those that are newer than the code. */
+struct faulty_files {
 	const char *first;
 	int count;
 	int failure; /* of the first */
 };
 
 struct sources {
-	char *folder;
+	const char *folder;
 	int64_t built;
 	size_t bytes;
 	GHashTable *files; /* by path */
-	struct troubled missing, newer;
+	struct faulty_files missing, newer;
 };
 
 static void destroy_file(void *pointer)
@@ -51,7 +51,7 @@ struct sources *sources_create(const char *folder, int64_t built)
 {
 	struct sources *sources = g_new0(struct sources, 1);
 
-	sources->folder = g_strdup(folder);
+	sources->folder = folder;
 	sources->built = built;
 	sources->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, destroy_file);
 	return sources;
@@ -60,7 +60,6 @@ struct sources *sources_create(const char *folder, int64_t built)
 void sources_destroy(struct sources *sources)
 {
 	g_hash_table_unref(sources->files);
-	g_free(sources->folder);
 	g_free(sources);
 }
 
@@ -175,11 +174,11 @@ static const char *find_line(const struct source_file *file, int64_t number, con
 	return only;
 }
 
-static void add_trouble(struct troubled *troubled, const char *path, int failure)
+static void add_faulty(struct faulty_files *files, const char *path, int failure)
 {
-	if (!troubled->count++) {
-		troubled->first = path;
-		troubled->failure = failure;
+	if (!files->count++) {
+		files->first = path;
+		files->failure = failure;
 	}
 }
 
@@ -201,7 +200,7 @@ static int read_source(struct sources *sources, const char *path, struct source_
 	split_lines(file, size);
 	find_runs(file, path);
 	if (sources->built && status.st_mtime > sources->built)
-		add_trouble(&sources->newer, path, 0);
+		add_faulty(&sources->newer, path, 0);
 	return 0;
 }
 
@@ -220,16 +219,16 @@ const char *sources_line(struct sources *sources, const char *path, int64_t line
 		g_hash_table_insert(sources->files, kept_path, file);
 		result = read_source(sources, kept_path, file);
 		if (result < 0)
-			add_trouble(&sources->missing, kept_path, -result);
+			add_faulty(&sources->missing, kept_path, -result);
 	}
 	return find_line(file, line, function);
 }
 
-static char *name_files(const struct troubled *troubled)
+static char *name_files(const struct faulty_files *files)
 {
-	if (troubled->count <= 1)
-		return g_strdup(troubled->first);
-	return g_strdup_printf("%s and %d more", troubled->first, troubled->count - 1);
+	if (files->count <= 1)
+		return g_strdup(files->first);
+	return g_strdup_printf("%s and %d more", files->first, files->count - 1);
 }
 
 GPtrArray *sources_remarks(const struct sources *sources)

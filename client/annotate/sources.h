@@ -9,7 +9,7 @@ struct sources;
 
 /*
  * A file is first looked for in `folder`, unless that is NULL, under each suffix of its path.
- * `built` is when the code was built, in epoch seconds, or 0.
+ * `built` is when the code was built, in epoch seconds, or 0. `folder` must outlive the result.
  */
 struct sources *sources_create(const char *folder, int64_t built);
 void sources_destroy(struct sources *sources);

@@ -13,7 +13,6 @@
 struct run {
 	struct invocation *invocation;
 	struct program program;
-	int signals;
 	char *name; /* once it has begun */
 	int refusal; /* the status of a command that could not be run */
 	bool shows_progress;
@@ -33,20 +32,20 @@ static void take_progress(const json_object *progress, void *context)
 }
 
 /* A signal goes to the command, whose exit ends the recording. With no command, stop it here. */
-static void take_signal(struct run *run)
+static void take_signal(struct run *run, int signals)
 {
 	g_autoptr(json_object) params = json_object_new_object();
 	g_autoptr(json_object) result = NULL;
 	struct error ignored;
 
-	program_pass_signal(run->signals, &run->program);
+	program_pass_signal(signals, &run->program);
 	param_set(params, name, run->name);
 	if (!run->program.pid)
 		connection_call_once(run->invocation->socket, "record_stop", params, &result,
 				     &ignored);
 }
 
-static int record(struct run *run, json_object **result, struct error *error)
+static int record(struct run *run, int signals, json_object **result, struct error *error)
 {
 	AUTO_CLOSE struct connection connection = { run->invocation->socket, take_progress,
 						    .context = run };
@@ -56,14 +55,13 @@ static int record(struct run *run, json_object **result, struct error *error)
 		return failure;
 	failure = connection_send(&connection, "record", run->invocation->params, error);
 	while (!failure && (failure = connection_receive(&connection, result, error)) == -EAGAIN) {
-		struct pollfd waits[] = { { connection.fd, POLLIN, 0 },
-					  { run->signals, POLLIN, 0 } };
+		struct pollfd waits[] = { { connection.fd, POLLIN, 0 }, { signals, POLLIN, 0 } };
 
 		poll(waits, G_N_ELEMENTS(waits), -1);
 		if (waits[1].revents && !run->name)
 			return error_set(error, EINTR, "interrupted before the recording began");
 		if (waits[1].revents)
-			take_signal(run);
+			take_signal(run, signals);
 		failure = 0;
 	}
 	if (run->shows_progress)
@@ -128,44 +126,34 @@ static void print_list(const json_object *report)
 		terminal_say("You have no recordings.");
 }
 
-static int record_and_report(struct run *run, struct error *error)
-{
-	struct invocation *invocation = run->invocation;
-	g_autoptr(json_object) recording = NULL;
-	int failure, status;
-
-	if (invocation->argument_count) {
-		/* With --json, standard output holds the result alone. */
-		failure = program_prepare(&run->program, invocation->arguments,
-					  invocation->json ? STDERR_FILENO : STDOUT_FILENO, error);
-		if (failure)
-			return failure;
-		param_set(invocation->params, pid, run->program.pid);
-		param_set(invocation->params, on_exec, true);
-	} else if (!param_given(invocation->params, for)) {
-		param_set(invocation->params, for, DEFAULT_SECONDS);
-	}
-	failure = record(run, &recording, error);
-	status = program_wait(&run->program);
-	if (run->refusal)
-		return run->refusal;
-	return failure ?: print_report(run, recording, error) ?: status;
-}
-
 static int run_record(struct invocation *invocation, struct error *error)
 {
 	struct run run = { .invocation = invocation, .shows_progress = isatty(STDERR_FILENO) };
-	int result;
+	g_autoptr(json_object) recording = NULL;
+	AUTO_FD int signals = -1;
+	int failure, status;
 
 	if (json_get_bool(invocation->local, "list"))
 		return report_run(invocation, "recordings", print_list, error);
 	if (!invocation->argument_count == !param_given(invocation->params, pid))
 		return error_set(error, EINVAL, "give either --pid N or -- COMMAND");
-	run.signals = program_take_signals();
-	result = record_and_report(&run, error);
-	fd_close(&run.signals);
-	g_free(run.name);
-	return result;
+	signals = program_take_signals();
+	if (invocation->argument_count) {
+		/* With --json, standard output holds the result alone. */
+		failure = program_prepare(&run.program, invocation->arguments,
+					  invocation->json ? STDERR_FILENO : STDOUT_FILENO, error);
+		if (failure)
+			return failure;
+		param_set(invocation->params, pid, run.program.pid);
+		param_set(invocation->params, on_exec, true);
+} else if (!param_given(invocation->params, for)) {
+param_set(invocation->params, for, DEFAULT_SECONDS);
+}
+failure = record(&run, signals, &recording, error);
+status = program_wait(&run.program);
+status = run.refusal ?: failure ?: print_report(&run, recording, error) ?: status;
+g_free(run.name);
+return status;
 }
 
 static const struct command_option options[] = {

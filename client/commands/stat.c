@@ -150,14 +150,6 @@ static char *remarks(const json_object *report, const json_object *count)
 	return g_string_free(text, FALSE);
 }
 
-static void add_spread(struct table *table, double deviation, double mean)
-{
-	if (mean)
-		table_addf(table, "+-%.2f%%", 100 * deviation / mean);
-	else
-		table_add(table, "");
-}
-
 static void print_counts(const json_object *report, bool timed)
 {
 	json_object *counts = json_get(report, "counts");
@@ -173,13 +165,16 @@ static void print_counts(const json_object *report, bool timed)
 	table_add_text_column(table, "", CUT_NEVER);
 	JSON_FOR_EACH(count, i, counts) {
 		g_autofree char *value = value_text(count), *remark = remarks(report, count);
+		double mean = json_get_double(count, "value");
 
 		if (timed)
 			table_addf(table, "%9.3f s", json_get_double(report, "time"));
 		table_addf(table, "%*s", VALUE_WIDTH, value);
-		if (repeated)
-			add_spread(table, json_get_double(count, "stddev"),
-				   json_get_double(count, "value"));
+		if (repeated && mean)
+			table_addf(table, "+-%.2f%%",
+				   100 * json_get_double(count, "stddev") / mean);
+		else if (repeated)
+			table_add(table, NULL);
 		table_add(table, report_text(count, "event"));
 		table_add(table, remark);
 	}
@@ -209,14 +204,6 @@ static void print_heading(const struct invocation *invocation, const json_object
 	putchar('\n');
 }
 
-static void print_footing(const json_object *report)
-{
-	if (json_length(json_get(report, "left_out")) || json_length(json_get(report, "notes")))
-		putchar('\n');
-	counting_print_left_out(json_get(report, "left_out"), "Not counted");
-	report_print_notes(report);
-}
-
 static void print_interval(struct counting *counting, json_object *report)
 {
 	if (counting->invocation->json)
@@ -227,14 +214,19 @@ static void print_interval(struct counting *counting, json_object *report)
 
 static void print_report(const struct counting *counting, json_object *report)
 {
-	if (!counting->interval && counting->invocation->json) {
-		report_print_json(report);
-	} else if (!counting->interval) {
+	if (counting->invocation->json) {
+		if (!counting->interval)
+			report_print_json(report);
+		return;
+	}
+	if (!counting->interval) {
 		print_heading(counting->invocation, report);
 		print_counts(report, false);
 	}
-	if (!counting->invocation->json)
-		print_footing(report);
+	if (json_length(json_get(report, "left_out")) || json_length(json_get(report, "notes")))
+		putchar('\n');
+	counting_print_left_out(json_get(report, "left_out"), "Not counted");
+	report_print_notes(report);
 }
 
 static int read_options(struct counting *counting, struct error *error)

@@ -20,12 +20,10 @@ static struct short_text size_text(const json_object *object, const char *key)
 
 static const char *scope_text(const json_object *status)
 {
-	const char *scope = "the whole host";
-
 	JSON_FOR_EACH(problem, i, json_get(status, "problems"))
 		if (g_str_equal(report_text(problem, "kind"), "host_hidden"))
-			scope = "its own PID namespace";
-	return json_get_text(status, "only_cgroup") ?: scope;
+			return "its own PID namespace";
+	return "the whole host";
 }
 
 static void print_settings(const json_object *status)
@@ -37,8 +35,8 @@ static void print_settings(const json_object *status)
 		     seconds_text(status, "uptime").text,
 		     moment_format(json_get_int(status, "started")).text);
 	terminal_say("Sampling %s%s%s at %" PRId64 " Hz, %s call stacks, in buckets of %s.",
-		     scope_text(status), cpus ? on_cpus : "", cpus ?: "",
-		     json_get_int(status, "rate"),
+		     json_get_text(status, "only_cgroup") ?: scope_text(status),
+		     cpus ? on_cpus : "", cpus ?: "", json_get_int(status, "rate"),
 		     json_get_bool(status, "stacks") ? "with" : "without",
 		     units_exact_duration(json_get_int(status, "interval") * NS_PER_S).text);
 	if (g_str_equal(report_text(status, "sees"), "own"))

@@ -55,67 +55,42 @@ static void quit(struct view *view)
 }
 
 const struct binding bindings[] = {
-	{ { -KEY_UP, 'k' },
-	  .step = view_move,
-	  .by = -1,
-	  .in_pager = true,
-	  .label = "Up Down k j",
-	  .help = "move; also PgUp, PgDn, Home and End" },
+	{ .label = "Up Down k j", "move; also PgUp, PgDn, Home and End" },
+	{ { -KEY_UP, 'k' }, .step = view_move, .by = -1, .in_pager = true },
 	{ { -KEY_DOWN, 'j' }, .step = view_move, .by = 1, .in_pager = true },
 	{ { -KEY_PPAGE }, .step = move_pages, .by = -1, .in_pager = true },
 	{ { -KEY_NPAGE }, .step = move_pages, .by = 1, .in_pager = true },
 	{ { -KEY_HOME }, .step = view_move, .by = INT_MIN, .in_pager = true },
 	{ { -KEY_END }, .step = view_move, .by = INT_MAX, .in_pager = true },
-	{ { '\n', '\r', -KEY_ENTER, -KEY_RIGHT },
-	  view_open,
-	  .label = "Enter Right",
-	  .help = "open a process's symbols, then a symbol's addresses" },
-	{ { 'a' },
-	  view_annotate,
-	  .label = "a",
-	  .help = "annotate a symbol: its source and instructions" },
-	{ { ESCAPE },
-	  escape,
-	  .in_pager = true,
-	  .label = "Esc Left",
-	  .help = "go back; Esc clears a filter first" },
-	{ { -KEY_LEFT, -KEY_BACKSPACE, DELETE }, view_back, .in_pager = true },
-	{ { 'e', '\t', -KEY_F(2) },
-	  .step = view_step_event,
-	  .by = 1,
-	  .label = "e Tab F2",
-	  .help = "next event; E for the one before" },
+	{ .label = "Enter Right", "open a process's symbols, then a symbol's addresses" },
+	{ { '\n', '\r', -KEY_ENTER, -KEY_RIGHT }, .act = view_open },
+	{ .label = "a", "annotate a symbol: its source and instructions" },
+	{ { 'a' }, .act = view_annotate },
+	{ .label = "Esc Left", "go back; Esc clears a filter first" },
+	{ { ESCAPE }, .act = escape, .in_pager = true },
+	{ { -KEY_LEFT, -KEY_BACKSPACE, DELETE }, .act = view_back, .in_pager = true },
+	{ .label = "e Tab F2", "next event; E for the one before" },
+	{ { 'e', '\t', -KEY_F(2) }, .step = view_step_event, .by = 1 },
 	{ { 'E', -KEY_BTAB }, .step = view_step_event, .by = -1 },
-	{ { '/', '\\', -KEY_F(3), -KEY_F(4) },
-	  start_filter,
-	  .label = "/ F4",
-	  .help = "filter the rows as you type" },
-	{ { 'g', -KEY_F(5) },
-	  view_step_grouping,
-	  .label = "g F5",
-	  .help = "group by process, symbol, object, comm or cgroup" },
-	{ { 's', '>', -KEY_F(6) },
-	  view_step_sort,
-	  .label = "s F6",
-	  .help = "sort by rate, name or pid" },
-	{ { 'r', 'I' }, reverse, .label = "r I", .help = "reverse the order" },
-	{ { 'K', 'u' },
-	  view_step_mode,
-	  .label = "u K",
-	  .help = "user mode only, kernel only, or both" },
-	{ { ' ', 'p', 'Z' },
-	  toggle_pause,
-	  .label = "Space p Z",
-	  .help = "pause the display; sampling goes on" },
-	{ { '?', 'h', -KEY_F(1) },
-	  show_help,
-	  .in_pager = true,
-	  .label = "? h F1",
-	  .help = "this help" },
-	{ { CONTROL('l') }, repaint, .in_pager = true },
-	{ { 'q', -KEY_F(10) }, quit, .in_pager = true, .label = "q F10", .help = "quit" },
-	{ .keys = { 0 } },
+	{ .label = "/ F4", "filter the rows as you type" },
+	{ { '/', '\\', -KEY_F(3), -KEY_F(4) }, .act = start_filter },
+	{ .label = "g F5", "group by process, symbol, object, comm or cgroup" },
+	{ { 'g', -KEY_F(5) }, .act = view_step_grouping },
+	{ .label = "s F6", "sort by rate, name or pid" },
+	{ { 's', '>', -KEY_F(6) }, .act = view_step_sort },
+	{ .label = "r I", "reverse the order" },
+	{ { 'r', 'I' }, .act = reverse },
+	{ .label = "u K", "user mode only, kernel only, or both" },
+	{ { 'K', 'u' }, .act = view_step_mode },
+	{ .label = "Space p Z", "pause the display; sampling goes on" },
+	{ { ' ', 'p', 'Z' }, .act = toggle_pause },
+	{ .label = "? h F1", "this help" },
+	{ { '?', 'h', -KEY_F(1) }, .act = show_help, .in_pager = true },
+	{ { CONTROL('l') }, .act = repaint, .in_pager = true },
+	{ .label = "q F10", "quit" },
+	{ { 'q', -KEY_F(10) }, .act = quit, .in_pager = true },
 };
+const size_t binding_count = G_N_ELEMENTS(bindings);
 
 /* Returns whether the key was one for the filter's line; the rest keep their meaning. */
 static bool edit_filter(struct view *view, int key)
@@ -144,10 +119,10 @@ static bool edit_filter(struct view *view, int key)
 
 static const struct binding *find_binding(int key)
 {
-	for (const struct binding *binding = bindings; *binding->keys; binding++)
-		for (const int *bound = binding->keys; *bound; bound++)
+	for (size_t i = 0; i < binding_count; i++)
+		for (const int *bound = bindings[i].keys; *bound; bound++)
 			if (*bound == key)
-				return binding;
+				return &bindings[i];
 	return NULL;
 }
 

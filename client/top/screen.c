@@ -297,7 +297,8 @@ static void draw_help(const struct screen *screen)
 	int line = 2;
 
 	put_line(screen, 0, STRONG, "cachectl top " PACKAGE_VERSION);
-	for (const struct binding *binding = bindings; *binding->keys; binding++) {
+	for (const struct binding *binding = bindings; binding < bindings + binding_count;
+	     binding++) {
 		g_autofree char *label = NULL;
 
 		if (!binding->label || !start_line(screen, line++, PLAIN))
