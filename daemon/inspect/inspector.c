@@ -14,7 +14,7 @@
 #include "common/clock.h"
 #include "common/containers.h"
 #include "common/log.h"
-#include "inspect/job/job.h"
+#include "inspect/job/elf_file.h"
 #include "inspect/sandbox.h"
 #include "ipc/inspection.h"
 #include "ipc/messages.h"
@@ -23,9 +23,9 @@
 #define MAX_CONVERSATIONS 768
 
 static const struct job_kind kinds[] = {
-#define JOB(type, ...) [type] = { __VA_ARGS__ },
+#define JOB(type, function, ...) [type] = { function, __VA_ARGS__, NULL },
+#define ELF_JOB(type, function, ...) [type] = { elf_job_run, __VA_ARGS__, function },
 #include "inspect/job/jobs.def"
-#undef JOB
 };
 
 struct conversation {
@@ -38,7 +38,7 @@ struct conversation {
 struct inspector {
 	int socket;
 	int exits; /* a signalfd for SIGCHLD */
-	struct sandbox *sandbox;
+	struct sandbox sandbox;
 	GPtrArray *conversations; /* oldest first */
 };
 
@@ -53,36 +53,38 @@ static void conversation_destroy(void *data)
 	g_free(conversation);
 }
 
-static void send_failure(int socket, const char *reason)
-{
-	struct packet_out out = { .type = INSPECT_FAILED, .data = reason, .size = strlen(reason) };
-
-	packet_send(socket, &out, MSG_DONTWAIT);
-}
-
 static void fail(struct inspector *inspector, struct conversation *conversation, const char *reason)
 {
-	send_failure(conversation->socket, reason);
+	job_send_failure(conversation->socket, reason, MSG_DONTWAIT);
 	g_ptr_array_remove(inspector->conversations, conversation);
+}
+
+/* Gives a signal its default action, and blocks or unblocks it. Returns the set of just that one.
+ */
+static sigset_t reset_signal(int number, int how)
+{
+	sigset_t set;
+
+	signal(number, SIG_DFL);
+	sigemptyset(&set);
+	sigaddset(&set, number);
+	sigprocmask(how, &set, NULL);
+	return set;
 }
 
 static _Noreturn void work(const struct inspector *inspector, const struct conversation *own,
 			   pid_t parent)
 {
-	sigset_t timer;
-
 	close(inspector->socket);
 	close(inspector->exits);
 	ARRAY_FOR_EACH(struct conversation, other, i, inspector->conversations)
 		if (other != own)
 			close(other->socket);
-	signal(SIGALRM, SIG_DFL);
-	sigemptyset(&timer);
-	sigaddset(&timer, SIGALRM);
-	sigprocmask(SIG_UNBLOCK, &timer, NULL);
-	if (sandbox_enter(inspector->sandbox, parent, own->kind->megabytes) < 0)
-		send_failure(own->socket,
-			     "the kernel refused the sandbox; it needs seccomp filters");
+	reset_signal(SIGALRM, SIG_UNBLOCK);
+	if (sandbox_enter(&inspector->sandbox, parent, own->kind->megabytes) < 0)
+		job_send_failure(own->socket,
+				 "the kernel refused the sandbox; it needs seccomp filters",
+				 MSG_DONTWAIT);
 	else
 		job_run(own->kind, own->socket);
 	_exit(EXIT_SUCCESS);
@@ -206,8 +208,8 @@ static bool serve_once(struct inspector *inspector)
 	g_autofree struct pollfd *watched = g_new0(struct pollfd, count + 2);
 
 	/* With no events asked for, only a hang-up is reported. */
-	for (guint i = 0; i < count; i++)
-		watched[i].fd = ((struct conversation *)inspector->conversations->pdata[i])->socket;
+	ARRAY_FOR_EACH(struct conversation, conversation, i, inspector->conversations)
+		watched[i].fd = conversation->socket;
 	watched[count] = (struct pollfd){ .fd = inspector->exits, .events = POLLIN };
 	watched[count + 1] = (struct pollfd){ .fd = inspector->socket, .events = POLLIN };
 	if (poll(watched, count + 2, timeout) < 0)
@@ -218,17 +220,6 @@ static bool serve_once(struct inspector *inspector)
 	if (watched[count].revents)
 		reap(inspector);
 	return !watched[count + 1].revents || accept_conversation(inspector);
-}
-
-static int watch_exits(void)
-{
-	sigset_t exits;
-
-	signal(SIGCHLD, SIG_DFL);
-	sigemptyset(&exits);
-	sigaddset(&exits, SIGCHLD);
-	sigprocmask(SIG_BLOCK, &exits, NULL);
-	return signalfd(-1, &exits, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
 /* Gives the killed workers a moment to end, so that none is left to an init that may not reap. */
@@ -244,12 +235,13 @@ static void reap_all(struct inspector *inspector)
 int inspector_main(int socket)
 {
 	g_autoptr(GPtrArray) conversations = g_ptr_array_new_with_free_func(conversation_destroy);
-	AUTO_FD int exits = watch_exits();
-	struct inspector inspector = { socket, exits, NULL, conversations };
+	sigset_t child_exit = reset_signal(SIGCHLD, SIG_BLOCK);
+	AUTO_FD int exits = signalfd(-1, &child_exit, SFD_CLOEXEC | SFD_NONBLOCK);
+	struct inspector inspector = { socket, exits, .conversations = conversations };
 	struct error error;
 
 	if ((exits < 0 ? error_from_errno(&error, "cannot watch the inspector's processes")
-		       : sandbox_create(&inspector.sandbox, &error)) < 0) {
+		       : sandbox_init(&inspector.sandbox, &error)) < 0) {
 		log_line("%s", error.text);
 		return EXIT_FAILURE;
 	}
@@ -258,6 +250,6 @@ int inspector_main(int socket)
 	while (serve_once(&inspector))
 		continue;
 	reap_all(&inspector);
-	sandbox_destroy(inspector.sandbox);
+	close(inspector.sandbox.null);
 	return EXIT_SUCCESS;
 }

@@ -1,7 +1,6 @@
 #include "inspect/sandbox.h"
 
 #include <fcntl.h>
-#include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <seccomp.h>
 #include <signal.h>
@@ -15,12 +14,6 @@
 #include "common/sanitizer.h"
 
 #define MAX_OPEN_FILES 64
-
-struct sandbox {
-	int null; /* /dev/null */
-	unsigned short length;
-	struct sock_filter program[512];
-};
 
 static const int plain_calls[] = {
 	SCMP_SYS(read),		SCMP_SYS(pread64),
@@ -75,9 +68,8 @@ static int export_filter(int file)
 	return result;
 }
 
-int sandbox_create(struct sandbox **sandbox, struct error *error)
+int sandbox_init(struct sandbox *sandbox, struct error *error)
 {
-	g_autofree struct sandbox *made = g_new0(struct sandbox, 1);
 	AUTO_FD int file = memfd_create("filter", MFD_CLOEXEC);
 	int result = file < 0 ? -errno : export_filter(file);
 	ssize_t size;
@@ -85,21 +77,12 @@ int sandbox_create(struct sandbox **sandbox, struct error *error)
 	if (result < 0)
 		return error_set(error, -result, "cannot build the inspector's sandbox: %s",
 				 strerror(-result));
-	size = pread(file, made->program, sizeof(made->program), 0);
-	if (size <= 0 || size == sizeof(made->program))
+	size = pread(file, sandbox->program, sizeof(sandbox->program), 0);
+	if (size <= 0 || size == sizeof(sandbox->program))
 		return error_set(error, EFBIG, "cannot read back the inspector's sandbox");
-	made->length = size / sizeof(made->program[0]);
-	made->null = open("/dev/null", O_RDWR | O_CLOEXEC);
-	if (made->null < 0)
-		return error_from_errno(error, "cannot open /dev/null");
-	*sandbox = g_steal_pointer(&made);
-	return 0;
-}
-
-void sandbox_destroy(struct sandbox *sandbox)
-{
-	close(sandbox->null);
-	g_free(sandbox);
+	sandbox->length = size / sizeof(sandbox->program[0]);
+	sandbox->null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	return sandbox->null < 0 ? error_from_errno(error, "cannot open /dev/null") : 0;
 }
 
 static int lower_limit(int resource, rlim_t most)

@@ -101,7 +101,7 @@ size_t jit_table_bytes(const struct jit_table *table);
 struct jit_place {
 	uint64_t function; /* its address */
 	uint32_t size;
-	uint32_t name_hash; /* g_str_hash() of the name that tables/jit_table.h gave */
+	uint32_t name_hash; /* g_str_hash() of the name that jit_table_find() gave */
 	uint64_t within;
 };
 

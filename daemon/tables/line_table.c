@@ -96,12 +96,6 @@ static struct numbered_list list_create(void)
 	};
 }
 
-static void list_clear(struct numbered_list *list)
-{
-	g_hash_table_unref(list->numbers);
-	g_byte_array_unref(list->bytes);
-}
-
 static uint32_t list_number(struct numbered_list *list, const void *data, size_t size)
 {
 	g_autoptr(GBytes) key = g_bytes_new(data, size);
@@ -115,10 +109,12 @@ static uint32_t list_number(struct numbered_list *list, const void *data, size_t
 	return number;
 }
 
-static void list_write(const struct numbered_list *list, GByteArray *out)
+static void list_finish(struct numbered_list *list, GByteArray *out)
 {
 	wire_put_varint(out, g_hash_table_size(list->numbers));
 	wire_put_bytes(out, list->bytes->data, list->bytes->len);
+	g_hash_table_unref(list->numbers);
+	g_byte_array_unref(list->bytes);
 }
 
 struct line_writer *line_writer_create(void)
@@ -129,14 +125,6 @@ struct line_writer *line_writer_create(void)
 	writer->places = list_create();
 	writer->entries = g_byte_array_new();
 	return writer;
-}
-
-void line_writer_destroy(struct line_writer *writer)
-{
-	list_clear(&writer->strings);
-	list_clear(&writer->places);
-	g_byte_array_unref(writer->entries);
-	g_free(writer);
 }
 
 static uint32_t string_number(struct line_writer *writer, const char *text)
@@ -162,10 +150,12 @@ void line_writer_add(struct line_writer *writer, uint32_t place)
 	writer->count++;
 }
 
-void line_writer_finish(const struct line_writer *writer, GByteArray *out)
+void line_writer_finish(struct line_writer *writer, GByteArray *out)
 {
-	list_write(&writer->strings, out);
-	list_write(&writer->places, out);
+	list_finish(&writer->strings, out);
+	list_finish(&writer->places, out);
 	wire_put_varint(out, writer->count);
 	wire_put_bytes(out, writer->entries->data, writer->entries->len);
+	g_byte_array_unref(writer->entries);
+	g_free(writer);
 }

@@ -34,12 +34,10 @@ const struct source_place *line_table_get(const struct line_table *table, size_t
 struct line_writer;
 
 struct line_writer *line_writer_create(void);
-void line_writer_destroy(struct line_writer *writer);
-DEFINE_AUTO(line_writer, line_writer_destroy)
-
 /* A number for this place, never 0. `caller` is such a number, or 0. */
 uint32_t line_writer_place(struct line_writer *writer, const char *file, uint32_t line,
 			   const char *function, uint32_t caller);
 /* Adds the next entry: a place's number, or 0. */
 void line_writer_add(struct line_writer *writer, uint32_t place);
-void line_writer_finish(const struct line_writer *writer, GByteArray *out);
+/* Appends the table to `out`, and destroys the writer. */
+void line_writer_finish(struct line_writer *writer, GByteArray *out);

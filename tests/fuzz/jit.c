@@ -2,7 +2,7 @@
 #include <elf.h>
 
 #include "fuzz.h"
-#include "inspect/jit/jit_formats.h"
+#include "inspect/jit/jitdump.h"
 #include "inspect/job/job.h"
 #include "ipc/envelope.h"
 #include "ipc/inspection.h"

@@ -70,7 +70,7 @@ static GByteArray *make_listing(void)
 		{ 0, 1, INSTRUCTION_ENDS_FLOW, 0, "ret", "" },
 	};
 	AUTO(listing) *listing = listing_create(MACHINE_X86_64, 4096);
-	AUTO(line_writer) *lines = line_writer_create();
+	struct line_writer *lines = line_writer_create();
 	GByteArray *reply = g_byte_array_new();
 
 	for (uint32_t i = 0; i < G_N_ELEMENTS(loop); i++) {

@@ -97,19 +97,19 @@ static int count_escapes(void)
 
 TEST(the_sandbox_allows_nothing_but_reading_and_computing)
 {
-	struct sandbox *sandbox = NULL;
+	struct sandbox sandbox;
 	pid_t parent = getpid();
 	struct error error;
 	int status;
 	pid_t child;
 
-	assert_int_equal(sandbox_create(&sandbox, &error), 0);
+	assert_int_equal(sandbox_init(&sandbox, &error), 0);
 	child = fork();
 	if (child == 0)
-		_exit(sandbox_enter(sandbox, parent, 64) < 0 ? 100 : count_escapes());
+		_exit(sandbox_enter(&sandbox, parent, 64) < 0 ? 100 : count_escapes());
 	assert_int_equal(waitpid(child, &status, 0), child);
 	assert_int_equal(status, 0);
-	sandbox_destroy(sandbox);
+	close(sandbox.null);
 }
 
 TEST(a_wait_ends_at_its_deadline_or_when_abandoned)

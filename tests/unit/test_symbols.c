@@ -238,7 +238,7 @@ TEST(names_are_demangled_and_keep_their_suffix)
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-		g_autofree char *name = demangle(cases[i][0]);
+		g_autofree char *name = demangle(cases[i][0], false);
 
 		if (g_strcmp0(name, cases[i][1]))
 			fail_msg("%s gave %s", cases[i][0], name);

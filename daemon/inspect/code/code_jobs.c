@@ -1,95 +1,208 @@
-#include <sys/stat.h>
+/*
+ * The jobs that give instructions' source lines and inlined calls, alone or with a listing.
+ * Each unit, function and inlined call marks the addresses that its ranges hold, inner ones last.
+ * That is one pass over the units that matter, and needs no .debug_aranges, which clang omits.
+ */
+#include <dwarf.h>
 
 #include "common/containers.h"
 #include "inspect/code/disassemble.h"
-#include "inspect/code/source_lines.h"
-#include "inspect/job/debug_info.h"
+#include "inspect/job/elf_file.h"
 #include "inspect/machine/decoder.h"
 #include "ipc/offset_list.h"
-#include "tables/elf_identity.h"
 
-/* Which envelope holds `debug`, since elf_file_open_debug() does not say; 0 if none. */
-static unsigned int envelope_holding(struct job *job, const struct elf_file *debug)
+#define MAX_NESTING 256
+
+/* The function, perhaps inlined, in whose source an instruction lies. */
+struct frame {
+	const char *function;
+	uint32_t caller; /* from line_writer_place(); 0 unless it was inlined */
+	unsigned int depth;
+};
+
+struct finder {
+	struct line_writer *writer;
+	const GArray *addresses; /* sorted */
+	struct frame *frames; /* these two have an entry for each address */
+	uint32_t *places;
+
+	Dwarf_Die unit;
+	uint64_t discarded_end;
+};
+
+/* Goes through the wanted addresses that lie in the ranges of a DIE. */
+struct coverage {
+	Dwarf_Die *die;
+	ptrdiff_t next_range;
+	Dwarf_Addr base;
+	size_t at, end;
+};
+
+/* Linkers move the code that they discard to one of these addresses. */
+static bool is_discarded(Dwarf_Addr start)
 {
-	struct stat wanted, found;
+	return start <= 1;
+}
 
-	for (unsigned int i = 1; i < PACKET_MAX_FDS && fstat(debug->fd, &wanted) == 0; i++) {
-		AUTO_FD int file = job_open(job, i);
+static bool coverage_next(struct finder *finder, struct coverage *coverage, size_t *index)
+{
+	while (coverage->at >= coverage->end) {
+		Dwarf_Addr start, end;
 
-		if (fstat(file, &found) == 0 && found.st_dev == wanted.st_dev &&
-		    found.st_ino == wanted.st_ino)
-			return i;
+		coverage->next_range = dwarf_ranges(coverage->die, coverage->next_range,
+						    &coverage->base, &start, &end);
+		if (coverage->next_range <= 0)
+			return false;
+		if (is_discarded(start)) {
+			finder->discarded_end = MAX(finder->discarded_end, end);
+			continue;
+		}
+		coverage->at = offset_list_search(finder->addresses, start);
+		coverage->end = offset_list_search(finder->addresses, end);
 	}
-	return 0;
+	*index = coverage->at++;
+	return true;
 }
 
-static void survey_shared(const struct elf_file *file, struct elf_survey *survey)
+static uint32_t add_place(struct finder *finder, const char *file, uint64_t line,
+			  const struct frame *frame)
 {
-	struct wire link;
-	GElf_Shdr header;
+	g_autofree char *path = NULL;
 
-	if (!file || !elf_file_section(file, ".gnu_debugaltlink", &header))
+	if (file && *file) {
+		Dwarf_Attribute attribute;
+		const char *folder =
+			dwarf_formstring(dwarf_attr(&finder->unit, DW_AT_comp_dir, &attribute));
+
+		if (*file == '/' || (folder && *folder == '/'))
+			path = g_canonicalize_filename(file, *file == '/' ? "/" : folder);
+		else if (folder && !g_str_has_prefix(file, folder))
+			path = g_build_filename(folder, file, NULL);
+		else
+			path = g_strdup(file);
+	}
+	if (!path && !frame->function && !frame->caller)
+		return 0;
+	return line_writer_place(finder->writer, path, path ? MIN(line, UINT32_MAX) : 0,
+				 frame->function, frame->caller);
+}
+
+static uint32_t add_call_site(struct finder *finder, Dwarf_Die *call, const struct frame *outer)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word index, line = 0;
+	const char *file = NULL;
+	Dwarf_Files *files;
+
+	dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line);
+	if (!dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &index) &&
+	    !dwarf_getsrcfiles(&finder->unit, &files, NULL))
+		file = dwarf_filesrc(files, index, NULL, NULL);
+	return add_place(finder, file, line, outer);
+}
+
+/* Makes `frame` that of a function or an inlined call, and gives it to the addresses inside. */
+static void enter_function(struct finder *finder, Dwarf_Die *die, struct frame *frame)
+{
+	struct coverage coverage = { .die = die };
+	struct frame inner = { 0 };
+	size_t index;
+
+	if (!coverage_next(finder, &coverage, &index))
 		return;
-	link = elf_file_section_bytes(file, &header);
-	g_strlcpy(survey->shared_path, wire_string(&link), sizeof(survey->shared_path));
-	for (size_t i = 0; i < MIN(link.left, BUILD_ID_TEXT_SIZE / 2); i++)
-		g_snprintf(&survey->shared_build_id[i * 2], 3, "%02x", link.at[i]);
+	/* Past the limit, the outer frames are dropped. */
+	if (dwarf_tag(die) == DW_TAG_inlined_subroutine && frame->depth < LINE_MAX_INLINE_DEPTH) {
+		inner.caller = add_call_site(finder, die, frame);
+		inner.depth = frame->depth + 1;
+	}
+	inner.function = dwarf_diename(die);
+	*frame = inner;
+	do
+		finder->frames[index] = inner;
+	while (coverage_next(finder, &coverage, &index));
 }
 
-int survey_job(struct job *job)
+static void visit_children(struct finder *finder, Dwarf_Die *parent, const struct frame *outer,
+			   int nesting)
 {
-	AUTO(elf_file) *file = NULL;
-	AUTO(elf_file) *debug = NULL;
-	struct elf_survey survey = { 0 };
-	int result = elf_file_open(job, &file);
-	GElf_Shdr text;
+	Dwarf_Die die;
 
-	if (result < 0)
-		return result;
-	debug = elf_file_open_debug(job, file);
-	if (debug)
-		survey.debug_envelope = envelope_holding(job, debug);
-	if (elf_file_section(file, ".text", &text))
-		survey.text_offset = text.sh_offset;
-	survey.has_dwarf = debug_info_is_in(file) || debug_info_is_in(debug);
-	survey_shared(debug_info_is_in(file) ? file : debug, &survey);
-	return elf_file_reply(job, file, &survey, sizeof(survey));
+	if (nesting > MAX_NESTING || dwarf_child(parent, &die))
+		return;
+	do {
+		struct frame frame = *outer;
+		int tag = dwarf_tag(&die);
+
+		if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine)
+			enter_function(finder, &die, &frame);
+		visit_children(finder, &die, &frame, nesting + 1);
+	} while (dwarf_siblingof(&die, &die) == 0);
 }
 
-/* Ends `reply` with the lines of these addresses, and sends it. */
-static int reply_with_lines(struct job *job, const struct elf_file *file, const GArray *addresses,
-			    GByteArray *reply)
+static void visit_unit(struct finder *finder)
 {
-	AUTO(debug_info) *debug = debug_info_open(job, file);
-	AUTO(line_writer) *writer = line_writer_create();
+	struct coverage coverage = { .die = &finder->unit };
+	size_t index;
 
-	source_lines_write(debug ? debug->dwarf : NULL, addresses, writer);
-	line_writer_finish(writer, reply);
-	return elf_file_reply(job, file, reply->data, reply->len);
+	finder->discarded_end = 0;
+	if (!coverage_next(finder, &coverage, &index))
+		return;
+	visit_children(finder, &finder->unit, &(struct frame){ 0 }, 0);
+	do {
+		uint64_t address = g_array_index(finder->addresses, uint64_t, index);
+		Dwarf_Line *row = dwarf_getsrc_die(&finder->unit, address);
+		int line = 0;
+
+		/* Rows of discarded code lie at low addresses, mixed with the real ones. */
+		if (!row || address <= finder->discarded_end || finder->places[index])
+			continue;
+		dwarf_lineno(row, &line);
+		finder->places[index] =
+			add_place(finder, line > 0 ? dwarf_linesrc(row, NULL, NULL) : NULL, line,
+				  &finder->frames[index]);
+	} while (coverage_next(finder, &coverage, &index));
 }
 
-int lines_job(struct job *job)
+/* Appends a table with an entry for each address, in any order. `dwarf` may be NULL. */
+static void write_lines(Dwarf *dwarf, const GArray *addresses, GByteArray *reply)
 {
+	g_autoptr(GArray) sorted = g_array_copy((GArray *)addresses);
+	g_autofree struct frame *frames = g_new0(struct frame, addresses->len);
+	g_autofree uint32_t *places = g_new0(uint32_t, addresses->len);
+	struct finder finder = { line_writer_create(), sorted, frames, .places = places };
+	Dwarf_CU *unit = NULL;
+	uint8_t type;
+
+	offset_list_sort(sorted);
+	while (dwarf && !dwarf_get_units(dwarf, unit, &unit, NULL, &type, &finder.unit, NULL))
+		if (type == DW_UT_compile || type == DW_UT_skeleton)
+			visit_unit(&finder);
+	STRUCTS_FOR_EACH(uint64_t, address, i, addresses)
+		line_writer_add(finder.writer, places[offset_list_search(sorted, *address)]);
+	line_writer_finish(finder.writer, reply);
+}
+
+int lines_job(struct job *job, struct elf_file *file)
+{
+	g_autoptr(GArray) places = offset_list_read(&job->arguments);
 	g_autoptr(GByteArray) reply = g_byte_array_new();
-	g_autoptr(GArray) places = NULL;
-	AUTO(elf_file) *file = NULL;
-	int result = elf_file_open(job, &file);
 
-	if (result < 0)
-		return result;
-	places = offset_list_read(&job->arguments);
 	STRUCTS_FOR_EACH(uint64_t, place, i, places)
 		if (!elf_file_address(file, *place, place))
 			*place = 0;
-	return reply_with_lines(job, file, places, reply);
+	write_lines(elf_file_find_dwarf(job, file), places, reply);
+	return elf_file_reply(job, file, reply->data, reply->len);
 }
 
-static int read_function(struct job *job, const struct elf_file *file, struct listing **listing)
+int listing_job(struct job *job, struct elf_file *file)
 {
-	g_autoptr(GArray) starts = NULL;
-	uint64_t offset, size, address;
+	g_autoptr(GArray) addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+	g_autoptr(GByteArray) reply = g_byte_array_new();
 	int machine = machine_of_elf(file->header.e_machine);
+	AUTO(listing) *listing = NULL;
+	uint64_t offset, size, address;
 	struct wire code;
+	int result;
 
 	if (job_read_arguments(job, &offset, sizeof(offset)) < 0 ||
 	    job_read_arguments(job, &size, sizeof(size)) < 0)
@@ -99,28 +212,14 @@ static int read_function(struct job *job, const struct elf_file *file, struct li
 	if (!elf_file_address(file, offset, &address))
 		return error_set(&job->error, ERANGE, "it has no code at that offset");
 	code = elf_file_bytes(file, address);
-	starts = offset_list_read(&job->arguments);
-	*listing = listing_create(machine, address);
-	return disassemble(*listing, code.at, MIN(code.left, size), starts, &job->error);
-}
-
-int listing_job(struct job *job)
-{
-	g_autoptr(GArray) addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-	g_autoptr(GByteArray) reply = g_byte_array_new();
-	AUTO(listing) *listing = NULL;
-	AUTO(elf_file) *file = NULL;
-	int result = elf_file_open(job, &file);
-
-	if (result == 0)
-		result = read_function(job, file, &listing);
-	if (result != 0)
+	listing = listing_create(machine, address);
+	result = disassemble(job, listing, code.at, MIN(code.left, size));
+	if (result < 0)
 		return result;
-	for (size_t i = 0; i < listing->count; i++) {
-		uint64_t address = listing->address + listing->instructions[i].start;
-
-		g_array_append_val(addresses, address);
-	}
+	for (size_t i = 0; i < listing->count; i++)
+		g_array_append_vals(addresses,
+				    &(uint64_t){ address + listing->instructions[i].start }, 1);
 	listing_write(listing, reply);
-	return reply_with_lines(job, file, addresses, reply);
+	write_lines(elf_file_find_dwarf(job, file), addresses, reply);
+	return elf_file_reply(job, file, reply->data, reply->len);
 }

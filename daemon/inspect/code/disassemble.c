@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "common/containers.h"
 #include "inspect/machine/decoder.h"
+#include "ipc/offset_list.h"
 
 #define BYTES_A_LINE 8
 
@@ -150,6 +152,8 @@ static void add_decoded(struct disassembly *work)
 		const char *last = strrchr(decoded->op_str, ' ');
 
 		operands = last ? last - decoded->op_str : 0;
+		if (instruction.flags & INSTRUCTION_JUMPS)
+			mark_start(work, instruction.target);
 	}
 	text = g_strdup_printf("%s %.*s", decoded->mnemonic, (int)operands, decoded->op_str);
 	instruction.text = g_strchomp(g_strdelimit(text, "\t", ' '));
@@ -194,38 +198,26 @@ static void decode_next(struct disassembly *work, size_t at)
 	}
 }
 
-static void decode_all(struct disassembly *work)
+int disassemble(struct job *job, struct listing *listing, const uint8_t *code, size_t size)
 {
-	const struct listing *listing = work->listing;
-
-	while (listing_size(listing) < work->size) {
-		const struct instruction *last;
-
-		decode_next(work, listing_size(listing));
-		last = &listing->instructions[listing->count - 1];
-		if (last->flags & INSTRUCTION_JUMPS && last->flags & INSTRUCTION_HAS_TARGET)
-			mark_start(work, last->target);
-	}
-}
-
-int disassemble(struct listing *listing, const uint8_t *code, size_t size, const GArray *starts,
-		struct error *error)
-{
+	g_autoptr(GArray) starts = offset_list_read(&job->arguments);
 	struct disassembly work = { .listing = listing, .code = code, .size = size };
 	cs_err failure;
 
 	if (size > LISTING_MAX_BYTES)
-		return error_set(error, EFBIG, "the function is larger than %d KiB",
+		return error_set(&job->error, EFBIG, "the function is larger than %d KiB",
 				 LISTING_MAX_BYTES >> 10);
 	failure = decoder_open(&work.decoder, listing->machine);
 	if (failure)
-		return error_set(error, ENOTSUP, "cannot disassemble: %s", cs_strerror(failure));
+		return error_set(&job->error, ENOTSUP, "cannot disassemble: %s",
+				 cs_strerror(failure));
 	work.starts = g_new0(bool, size);
 	if (listing->machine == MACHINE_X86_64)
 		cs_option(work.decoder.capstone, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
-	for (size_t i = 0; i < starts->len; i++)
-		mark_start(&work, g_array_index(starts, uint64_t, i));
-	decode_all(&work);
+	STRUCTS_FOR_EACH(uint64_t, start, i, starts)
+		mark_start(&work, *start);
+	while (listing_size(listing) < size)
+		decode_next(&work, listing_size(listing));
 	g_free(work.starts);
 	decoder_close(&work.decoder);
 	return 0;

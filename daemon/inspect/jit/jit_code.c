@@ -1,13 +1,13 @@
+/* The jobs that give the lines and instructions of the functions in a jitdump. */
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "common/containers.h"
 #include "inspect/code/disassemble.h"
-#include "inspect/jit/jit_formats.h"
+#include "inspect/jit/jitdump.h"
 #include "inspect/job/job.h"
 #include "inspect/machine/decoder.h"
 #include "inspect/symbols/demangle.h"
-#include "ipc/offset_list.h"
 #include "tables/jit_table.h"
 
 /* V8 and LLVM add this to every line's address, to suit the files that `perf inject` writes. */
@@ -38,7 +38,7 @@ struct dump {
 	void *image;
 	size_t size;
 	unsigned int machine;
-	GHashTable *functions; /* by place_key() */
+	GHashTable *functions; /* by jit_place_hash() */
 	GHashTable *latest; /* by address; not owned */
 	GHashTable *line_records; /* by the address of the code that is to follow */
 };
@@ -63,21 +63,18 @@ static void dump_destroy(struct dump *dump)
 }
 DEFINE_AUTO(dump, dump_destroy)
 
-static void *place_key(const struct jit_place *place)
-{
-	return ID_KEY(jit_place_hash(place));
-}
-
 static void add_function(struct dump *dump, const struct compiled *model)
 {
-	struct compiled *function = g_hash_table_lookup(dump->functions, place_key(&model->place));
+	struct compiled *function =
+		g_hash_table_lookup(dump->functions, ID_KEY(jit_place_hash(&model->place)));
 
 	if (function) {
 		function->ambiguous |= function->place.size != model->place.size ||
 				       memcmp(function->code, model->code, model->place.size) != 0;
 	} else {
 		function = g_memdup2(model, sizeof(*model));
-		g_hash_table_insert(dump->functions, place_key(&model->place), function);
+		g_hash_table_insert(dump->functions, ID_KEY(jit_place_hash(&model->place)),
+				    function);
 	}
 	g_hash_table_insert(dump->latest, ID_KEY(model->place.function), function);
 }
@@ -95,7 +92,7 @@ static void take_load(struct dump *dump, struct wire body)
 	function.code = wire_bytes(&body, load.size);
 	if (body.failed)
 		return;
-	demangled = demangle(cut);
+	demangled = demangle(cut, false);
 	shown = g_strndup(demangled ?: cut, JIT_MAX_NAME - 1);
 	function.place = (struct jit_place){ load.address, load.size, g_str_hash(shown), 0 };
 	function.first_address = load.address;
@@ -242,8 +239,8 @@ static GArray *read_rows(const struct compiled *function)
 	shift = rows->len && g_array_index(rows, struct row, 0).within >= INJECTED_HEADER_SIZE
 			? INJECTED_HEADER_SIZE
 			: 0;
-	for (size_t i = 0; i < rows->len; i++)
-		g_array_index(rows, struct row, i).within -= shift;
+	STRUCTS_FOR_EACH(struct row, each, i, rows)
+		each->within -= shift;
 	return rows;
 }
 
@@ -252,53 +249,56 @@ static bool starts_by(const void *rows, size_t index, uint64_t within)
 	return ((const struct row *)rows)[index].within <= within;
 }
 
-static void write_line(struct line_writer *writer, struct compiled *function, uint64_t within)
+/* The number of the place for a byte of `function`, which may be NULL; 0 if it is unknown. */
+static uint32_t add_place(struct line_writer *writer, struct compiled *function, uint64_t within)
 {
 	const struct row *row;
-	size_t after = 0;
+	size_t after;
 
-	if (function && !function->rows) {
+	if (!function)
+		return 0;
+	if (!function->rows) {
 		function->script = script_in_name(function->name);
 		function->rows = read_rows(function);
 	}
-	if (function)
-		after = search_sorted(function->rows->data, function->rows->len, within, starts_by);
+	after = search_sorted(function->rows->data, function->rows->len, within, starts_by);
 	row = after ? &g_array_index(function->rows, struct row, after - 1) : NULL;
-	if (row && row->file && *row->file && row->line)
-		line_writer_add(writer, line_writer_place(writer, row->file, row->line, NULL, 0));
-	else
-		line_writer_add(writer, 0);
+	if (!row || !row->file || !*row->file || !row->line)
+		return 0;
+	return line_writer_place(writer, row->file, row->line, NULL, 0);
 }
 
 static struct compiled *find_function(const struct dump *dump, const struct jit_place *place)
 {
-	struct compiled *function = g_hash_table_lookup(dump->functions, place_key(place));
+	struct compiled *function =
+		g_hash_table_lookup(dump->functions, ID_KEY(jit_place_hash(place)));
 
 	return function && !function->ambiguous ? function : NULL;
 }
 
 int jit_lines_job(struct job *job)
 {
-	AUTO(line_writer) *writer = line_writer_create();
 	g_autoptr(GByteArray) reply = g_byte_array_new();
 	AUTO(dump) *dump = dump_read(job);
+	struct line_writer *writer;
 	struct jit_place place;
 
 	if (!dump)
 		return -EINVAL;
+	writer = line_writer_create();
 	while (wire_copy(&job->arguments, &place, sizeof(place)))
-		write_line(writer, find_function(dump, &place), place.within);
+		line_writer_add(writer,
+				add_place(writer, find_function(dump, &place), place.within));
 	line_writer_finish(writer, reply);
 	return job_reply(job, reply->data, reply->len);
 }
 
 int jit_listing_job(struct job *job)
 {
-	AUTO(line_writer) *writer = line_writer_create();
 	g_autoptr(GByteArray) reply = g_byte_array_new();
 	AUTO(dump) *dump = dump_read(job);
-	g_autoptr(GArray) starts = NULL;
 	AUTO(listing) *listing = NULL;
+	struct line_writer *writer;
 	struct compiled *function;
 	struct jit_place place;
 	int result;
@@ -312,13 +312,14 @@ int jit_listing_job(struct job *job)
 				 "that are alike");
 	if (machine_of_elf(dump->machine) < 0)
 		return error_set(&job->error, ENOTSUP, "its code is neither x86-64 nor arm64");
-	starts = offset_list_read(&job->arguments);
 	listing = listing_create(machine_of_elf(dump->machine), place.function);
-	result = disassemble(listing, function->code, function->place.size, starts, &job->error);
+	result = disassemble(job, listing, function->code, function->place.size);
 	if (result < 0)
 		return result;
+	writer = line_writer_create();
 	for (size_t i = 0; i < listing->count; i++)
-		write_line(writer, function, listing->instructions[i].start);
+		line_writer_add(writer,
+				add_place(writer, function, listing->instructions[i].start));
 	listing_write(listing, reply);
 	line_writer_finish(writer, reply);
 	return job_reply(job, reply->data, reply->len);

@@ -48,6 +48,9 @@ struct elf_file *elf_file_from_memory(void *image, size_t size)
 
 void elf_file_destroy(struct elf_file *file)
 {
+	dwarf_end(file->dwarf);
+	g_clear_pointer(&file->debug, elf_file_destroy);
+	g_clear_pointer(&file->shared, elf_file_destroy);
 	elf_end(file->elf);
 	fd_close(&file->fd);
 	g_free(file->segments);
@@ -68,6 +71,14 @@ int elf_file_open(struct job *job, struct elf_file **file)
 		return error_set(&job->error, ENOEXEC, "it is not an ELF file");
 	(*file)->stamp = stamp;
 	return 0;
+}
+
+int elf_job_run(struct job *job)
+{
+	AUTO(elf_file) *file = NULL;
+	int result = elf_file_open(job, &file);
+
+	return result < 0 ? result : job->kind->read_elf(job, file);
 }
 
 /* A build id can be set by hand, and so be the same for different builds. */
@@ -103,16 +114,55 @@ static bool is_debug_file_of(const struct elf_file *debug, const struct elf_file
 	       crc32_z(0, debug->image, debug->size) == checksum;
 }
 
-struct elf_file *elf_file_open_debug(struct job *job, const struct elf_file *file)
+/* The first file in the job's other envelopes that `matches` accepts for `file`. */
+static struct elf_file *open_match(struct job *job, const struct elf_file *file,
+				   bool (*matches)(const struct elf_file *,
+						   const struct elf_file *))
 {
 	for (unsigned int i = 1; i < PACKET_MAX_FDS && job->request->fds[i] >= 0; i++) {
 		int fd = job_open(job, i);
-		AUTO(elf_file) *debug = fd < 0 ? NULL : elf_file_from_fd(fd);
+		AUTO(elf_file) *other = fd < 0 ? NULL : elf_file_from_fd(fd);
 
-		if (debug && is_debug_file_of(debug, file))
-			return g_steal_pointer(&debug);
+		if (other && matches(other, file)) {
+			other->envelope = i;
+			return g_steal_pointer(&other);
+		}
 	}
 	return NULL;
+}
+
+struct elf_file *elf_file_find_debug(struct job *job, struct elf_file *file)
+{
+	return file->debug = file->debug ?: open_match(job, file, is_debug_file_of);
+}
+
+static bool is_shared_file_of(const struct elf_file *shared, const struct elf_file *file)
+{
+	struct wire found = elf_file_build_id(shared);
+	const void *wanted;
+	const char *path;
+	ssize_t size = dwelf_dwarf_gnu_debugaltlink(file->dwarf, &path, &wanted);
+
+	return size > 0 && found.left == (size_t)size && !memcmp(found.at, wanted, size);
+}
+
+static Dwarf *open_dwarf(struct elf_file *file)
+{
+	if (!elf_file_has_dwarf(file))
+		return NULL;
+	return file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+}
+
+Dwarf *elf_file_find_dwarf(struct job *job, struct elf_file *file)
+{
+	struct elf_file *source = open_dwarf(file) ? file : elf_file_find_debug(job, file);
+
+	if (source != file && !open_dwarf(source))
+		return NULL;
+	source->shared = open_match(job, source, is_shared_file_of);
+	if (open_dwarf(source->shared))
+		dwarf_setalt(source->dwarf, source->shared->dwarf);
+	return source->dwarf;
 }
 
 int elf_file_reply(struct job *job, const struct elf_file *file, const void *data, size_t size)
@@ -220,4 +270,12 @@ struct wire elf_file_build_id(const struct elf_file *file)
 	ssize_t size = dwelf_elf_gnu_build_id(file->elf, &bytes);
 
 	return wire_over(bytes, MAX(size, 0));
+}
+
+bool elf_file_has_dwarf(const struct elf_file *file)
+{
+	GElf_Shdr header;
+
+	return file && (elf_file_section(file, ".debug_info", &header) ||
+			elf_file_section(file, ".zdebug_info", &header));
 }

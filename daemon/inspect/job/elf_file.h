@@ -1,6 +1,7 @@
-/* An open ELF file of either class, and its layout. Pointers into it last as long as it does. */
+/* An open ELF file of either class, and its debug files. Pointers into it last as long as it. */
 #pragma once
 
+#include <elfutils/libdw.h>
 #include <gelf.h>
 #include <stdbool.h>
 
@@ -17,6 +18,11 @@ struct elf_file {
 	int fd; /* -1 for one in memory */
 	uid_t owner;
 	struct file_stamp stamp;
+	unsigned int envelope; /* the index of the one that it came in */
+	/* These are owned, and NULL until they are asked for and found. */
+	Dwarf *dwarf; /* its own */
+	struct elf_file *debug;
+	struct elf_file *shared; /* the DWARF that dwz moved out to a file of its own */
 };
 
 /* These give NULL for what is not ELF. The first takes `fd`; the second borrows `image`. */
@@ -27,8 +33,12 @@ DEFINE_AUTO(elf_file, elf_file_destroy)
 
 /* Reads a `struct file_stamp` from the job's arguments and opens its first envelope. */
 int elf_file_open(struct job *job, struct elf_file **file);
+/* Opens it, and calls the job's `read_elf`. */
+int elf_job_run(struct job *job);
 /* The first of the job's other envelopes that holds `file`'s debug file; NULL if none does. */
-struct elf_file *elf_file_open_debug(struct job *job, const struct elf_file *file);
+struct elf_file *elf_file_find_debug(struct job *job, struct elf_file *file);
+/* From `file`, or else the job's other envelopes. NULL if there is none. Call it once. */
+Dwarf *elf_file_find_dwarf(struct job *job, struct elf_file *file);
 /* job_reply(), unless `file` changed while it was read. */
 int elf_file_reply(struct job *job, const struct elf_file *file, const void *data, size_t size);
 
@@ -51,3 +61,5 @@ struct wire elf_file_section_bytes(const struct elf_file *file, const GElf_Shdr 
 
 /* Empty if it has none. */
 struct wire elf_file_build_id(const struct elf_file *file);
+/* False for NULL. */
+bool elf_file_has_dwarf(const struct elf_file *file);

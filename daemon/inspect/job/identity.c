@@ -1,8 +1,9 @@
+/* The jobs that say what an ELF file is, and where its debug information is. */
 #include <elfutils/libdwelf.h>
 #include <string.h>
 #include <zlib.h>
 
-#include "inspect/job/debug_info.h"
+#include "inspect/job/elf_file.h"
 
 static void hash_word(GChecksum *hash, uint64_t word)
 {
@@ -53,27 +54,47 @@ static void set_digest(struct elf_identity *identity, const struct elf_file *fil
 	g_strlcpy(identity->digest, g_checksum_get_string(hash), sizeof(identity->digest));
 }
 
-int identity_job(struct job *job)
+static void spell_build_id(char text[BUILD_ID_TEXT_SIZE], struct wire id)
 {
-	AUTO(elf_file) *file = NULL;
+	for (size_t i = 0; i < MIN(id.left, BUILD_ID_TEXT_SIZE / 2); i++)
+		g_snprintf(&text[2 * i], 3, "%02x", id.at[i]);
+}
+
+int identity_job(struct job *job, struct elf_file *file)
+{
+	struct wire build_id = elf_file_build_id(file);
 	struct elf_identity identity = { 0 };
-	int result = elf_file_open(job, &file);
-	struct wire build_id;
 	const char *link;
 	GElf_Word checksum;
 	GElf_Shdr header;
 
-	if (result < 0)
-		return result;
-	build_id = elf_file_build_id(file);
 	if (build_id.left * 2 < sizeof(identity.build_id))
-		for (size_t i = 0; i < build_id.left; i++)
-			g_snprintf(&identity.build_id[2 * i], 3, "%02x", build_id.at[i]);
+		spell_build_id(identity.build_id, build_id);
 	link = dwelf_elf_gnu_debuglink(file->elf, &checksum);
 	if (link && !strchr(link, '/') && strlen(link) < sizeof(identity.debug_link))
 		g_strlcpy(identity.debug_link, link, sizeof(identity.debug_link));
 	identity.has_symtab = !!elf_file_section_of_type(file, SHT_SYMTAB, &header);
-	identity.has_dwarf = debug_info_is_in(file);
+	identity.has_dwarf = elf_file_has_dwarf(file);
 	set_digest(&identity, file);
 	return elf_file_reply(job, file, &identity, sizeof(identity));
+}
+
+int survey_job(struct job *job, struct elf_file *file)
+{
+	const struct elf_file *debug = elf_file_find_debug(job, file);
+	const struct elf_file *source = elf_file_has_dwarf(file) ? file : debug;
+	struct elf_survey survey = { 0 };
+	GElf_Shdr header;
+
+	survey.debug_envelope = debug ? debug->envelope : 0;
+	survey.has_dwarf = elf_file_has_dwarf(source);
+	if (elf_file_section(file, ".text", &header))
+		survey.text_offset = header.sh_offset;
+	if (source && elf_file_section(source, ".gnu_debugaltlink", &header)) {
+		struct wire link = elf_file_section_bytes(source, &header);
+
+		g_strlcpy(survey.shared_path, wire_string(&link), sizeof(survey.shared_path));
+		spell_build_id(survey.shared_build_id, link);
+	}
+	return elf_file_reply(job, file, &survey, sizeof(survey));
 }

@@ -40,7 +40,14 @@ bool job_wait(struct job *job, int fd, int milliseconds)
 	return ready > 0;
 }
 
-int job_run(const struct job_kind *kind, int conversation)
+void job_send_failure(int conversation, const char *reason, int flags)
+{
+	struct packet_out out = { .type = INSPECT_FAILED, .data = reason, .size = strlen(reason) };
+
+	packet_send(conversation, &out, flags);
+}
+
+void job_run(const struct job_kind *kind, int conversation)
 {
 	g_autofree struct packet *request = g_new(struct packet, 1);
 	struct job job = { .kind = kind, .conversation = conversation, .request = request };
@@ -51,16 +58,10 @@ int job_run(const struct job_kind *kind, int conversation)
 	result = job_receive(&job);
 	if (result == 0)
 		result = kind->run(&job);
-	if (result < 0) {
-		const char *reason = job.error.text[0] ? job.error.text : strerror(-result);
-		struct packet_out failure = { .type = INSPECT_FAILED,
-					      .data = reason,
-					      .size = strlen(reason) };
-
-		packet_send(conversation, &failure, 0);
-	}
+	if (result < 0)
+		job_send_failure(conversation,
+				 job.error.text[0] ? job.error.text : strerror(-result), 0);
 	packet_close_fds(request);
-	return result;
 }
 
 int job_read_arguments(struct job *job, void *out, size_t size)

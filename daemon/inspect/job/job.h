@@ -14,6 +14,7 @@
 #include "ipc/packet.h"
 #include "tables/elf_identity.h"
 
+struct elf_file;
 struct job;
 
 struct job_kind {
@@ -23,6 +24,7 @@ struct job_kind {
 	unsigned int megabytes; /* of heap; mapped files do not count */
 	unsigned int workers; /* at once. More wait their turn, or are refused if they stream */
 	bool streams; /* lives until its conversation closes */
+	int (*read_elf)(struct job *job, struct elf_file *file); /* called by elf_job_run() */
 };
 
 struct job {
@@ -34,11 +36,15 @@ struct job {
 };
 
 #define JOB(type, function, ...) int function(struct job *job);
+#define ELF_JOB(type, function, ...) int function(struct job *job, struct elf_file *file);
 #include "inspect/job/jobs.def"
 #undef JOB
+#undef ELF_JOB
 
 /* Runs the job that waits in `conversation`, and sends the reason if it fails. */
-int job_run(const struct job_kind *kind, int conversation);
+void job_run(const struct job_kind *kind, int conversation);
+/* `flags` are those of sendmsg(). */
+void job_send_failure(int conversation, const char *reason, int flags);
 
 /* Copies out the next `size` bytes of the arguments. */
 int job_read_arguments(struct job *job, void *out, size_t size);

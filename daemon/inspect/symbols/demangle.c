@@ -3,7 +3,6 @@
 #include <glib.h>
 #include <libiberty/demangle.h>
 #include <setjmp.h>
-#include <stdbool.h>
 #include <string.h>
 
 #include "tables/symbol_table.h"
@@ -63,8 +62,9 @@ static void append_suffix(GString *text, const char *suffix)
 	g_string_append(text, suffix);
 }
 
-static char *demangle_with(const char *symbol, int options)
+char *demangle(const char *symbol, bool with_parameters)
 {
+	int options = with_parameters ? DMGL_PARAMS | DMGL_RET_DROP : DMGL_NO_OPTS;
 	g_autofree char *mangled = NULL;
 	const char *suffix;
 	GString *text;
@@ -79,14 +79,4 @@ static char *demangle_with(const char *symbol, int options)
 		return g_string_free(text, true);
 	append_suffix(text, suffix);
 	return g_string_free(text, false);
-}
-
-char *demangle(const char *symbol)
-{
-	return demangle_with(symbol, DMGL_NO_OPTS);
-}
-
-char *demangle_signature(const char *symbol)
-{
-	return demangle_with(symbol, DMGL_PARAMS | DMGL_RET_DROP);
 }

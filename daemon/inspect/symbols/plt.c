@@ -115,8 +115,7 @@ static void find_stubs(struct plt *plt, const char *section_name)
 
 static void find_ifuncs(struct plt *plt, const GArray *list)
 {
-	for (guint i = 0; i < list->len; i++) {
-		const struct elf_symbol *symbol = symbol_at(list, i);
+	STRUCTS_FOR_EACH(struct elf_symbol, symbol, i, list) {
 		const struct elf_symbol *best;
 
 		if (symbol->type != STT_GNU_IFUNC)

@@ -38,8 +38,7 @@ void symbols_sort(GArray *list)
 	guint kept = 0;
 
 	g_array_sort(list, compare_extents);
-	for (guint i = 0; i < list->len; i++) {
-		struct elf_symbol *symbol = symbol_at(list, i);
+	STRUCTS_FOR_EACH(struct elf_symbol, symbol, i, list) {
 		struct elf_symbol *last = kept ? symbol_at(list, kept - 1) : NULL;
 
 		if (!last || compare_extents(last, symbol))

@@ -17,11 +17,11 @@ struct hashed_name {
 };
 
 /* Clones and cold parts go with the function that they came from. */
-static char *spell(const char *symbol, char *(*how)(const char *symbol))
+static char *spell(const char *symbol, bool with_parameters)
 {
 	g_autofree char *whole = g_strndup(symbol, strcspn(symbol, ".@"));
 
-	return how(whole);
+	return demangle(whole, with_parameters);
 }
 
 static uint64_t hash_name(const char *name)
@@ -38,10 +38,10 @@ DEFINE_ORDER(compare_hashes, struct hashed_name, name_hash, RISING)
 /* A constructor has several symbols and one signature. */
 static bool signatures_differ(const struct hashed_name *group, size_t count)
 {
-	g_autofree char *first = spell(group->symbol, demangle_signature);
+	g_autofree char *first = spell(group->symbol, true);
 
 	for (size_t i = 1; i < count; i++) {
-		g_autofree char *other = spell(group[i].symbol, demangle_signature);
+		g_autofree char *other = spell(group[i].symbol, true);
 
 		if (g_strcmp0(first, other))
 			return true;
@@ -55,14 +55,13 @@ static GHashTable *overloads_find(const GArray *list)
 	g_autoptr(GArray) names = g_array_new(false, false, sizeof(struct hashed_name));
 	GHashTable *overloads = g_hash_table_new(NULL, NULL);
 
-	for (guint i = 0; i < list->len; i++) {
-		const char *symbol = symbol_at(list, i)->name;
+	STRUCTS_FOR_EACH(struct elf_symbol, symbol, i, list) {
 		g_autofree char *name =
-			g_str_has_prefix(symbol, "_Z") ? spell(symbol, demangle) : NULL;
+			g_str_has_prefix(symbol->name, "_Z") ? spell(symbol->name, false) : NULL;
+		struct hashed_name hashed = { name ? hash_name(name) : 0, symbol->name };
 
 		if (name)
-			g_array_append_vals(names, &(struct hashed_name){ hash_name(name), symbol },
-					    1);
+			g_array_append_val(names, hashed);
 	}
 	g_array_sort(names, compare_hashes);
 	for (guint at = 0, count; at < names->len; at += count) {
@@ -166,13 +165,10 @@ static void place_in_file(GArray *list, const struct elf_file *file)
 {
 	guint kept = 0;
 
-	for (guint i = 0; i < list->len; i++) {
-		struct elf_symbol symbol = *symbol_at(list, i);
-
-		if (symbol.size && symbol.size <= elf_file_bytes(file, symbol.address).left &&
-		    elf_file_offset(file, symbol.address, &symbol.address))
-			*symbol_at(list, kept++) = symbol;
-	}
+	STRUCTS_FOR_EACH(struct elf_symbol, symbol, i, list)
+		if (symbol->size && symbol->size <= elf_file_bytes(file, symbol->address).left &&
+		    elf_file_offset(file, symbol->address, &symbol->address))
+			*symbol_at(list, kept++) = *symbol;
 	g_array_set_size(list, kept);
 	symbols_sort(list);
 }
@@ -182,7 +178,7 @@ static void write_piece(struct symbol_writer *writer, const struct elf_symbol *s
 {
 	const char *tag = symbol->stub ? "@plt" : "";
 	g_autofree char *bare = g_strndup(symbol->name, strcspn(symbol->name, "@"));
-	g_autofree char *demangled = overloaded ? demangle_signature(bare) : demangle(bare);
+	g_autofree char *demangled = demangle(bare, overloaded);
 	g_autofree char *linkage_name = g_strconcat(bare, tag, NULL);
 	g_autofree char *name = demangled ? g_strconcat(demangled, tag, NULL) : NULL;
 
@@ -224,22 +220,15 @@ static GByteArray *write_table(const GArray *list, enum symbol_origin origin)
 	return symbol_writer_finish(writer, origin);
 }
 
-int symbols_job(struct job *job)
+int symbols_job(struct job *job, struct elf_file *file)
 {
 	g_autoptr(GArray) list = g_array_new(false, false, sizeof(struct elf_symbol));
 	g_autoptr(GByteArray) mini_image = g_byte_array_new();
+	AUTO(elf_file) *mini = open_mini_debug(file, mini_image);
+	struct elf_file *files[] = { file, mini, elf_file_find_debug(job, file) };
+	enum symbol_origin origin = read_sources(list, files);
 	g_autoptr(GByteArray) table = NULL;
-	AUTO(elf_file) *file = NULL;
-	AUTO(elf_file) *debug = NULL;
-	AUTO(elf_file) *mini = NULL;
-	int result = elf_file_open(job, &file);
-	enum symbol_origin origin;
 
-	if (result < 0)
-		return result;
-	debug = elf_file_open_debug(job, file);
-	mini = open_mini_debug(file, mini_image);
-	origin = read_sources(list, (struct elf_file *[]){ file, mini, debug });
 	symbols_sort(list);
 	symbols_measure(list, file);
 	symbols_add_vdso_bodies(list, file);

@@ -1,7 +1,7 @@
 /* The jobs that tell what instructions touch, and how a record is laid out. */
 #include <dwarf.h>
 
-#include "inspect/job/debug_info.h"
+#include "common/containers.h"
 #include "inspect/types/flow.h"
 #include "inspect/types/spelling.h"
 #include "ipc/offset_list.h"
@@ -193,28 +193,20 @@ static void layout_write(struct debug_program *program, const struct type *type,
 	put_members(&lister, type, 0, 1);
 }
 
-int types_job(struct job *job)
+int types_job(struct job *job, struct elf_file *file)
 {
 	g_autoptr(GByteArray) reply = g_byte_array_new();
-	g_autoptr(GArray) offsets = NULL;
-	AUTO(elf_file) *file = NULL;
-	AUTO(debug_info) *debug = NULL;
-	AUTO(debug_program) *program = NULL;
-	struct finder finder = { 0 };
-	int result = elf_file_open(job, &file);
+	g_autoptr(GArray) offsets = offset_list_read(&job->arguments);
+	Dwarf *dwarf = elf_file_find_dwarf(job, file);
+	AUTO(debug_program) *program = program_create(file, dwarf);
+	struct finder finder = { .program = program };
 
-	if (result < 0)
-		return result;
-	offsets = offset_list_read(&job->arguments);
-	debug = debug_info_open(job, file);
-	finder.program = program = debug ? program_create(file, debug->dwarf) : NULL;
-	for (guint i = 0; i < offsets->len; i++) {
-		struct access_type unknown = { .outcome = debug ? TYPING_UNDECODED
+	STRUCTS_FOR_EACH(uint64_t, offset, i, offsets) {
+		struct access_type unknown = { .outcome = dwarf ? TYPING_UNDECODED
 								: TYPING_NO_DEBUG_INFO };
 		uint64_t address;
 
-		if (program &&
-		    elf_file_address(file, g_array_index(offsets, uint64_t, i), &address))
+		if (program && elf_file_address(file, *offset, &address))
 			finder_answer(&finder, address, reply);
 		else
 			access_types_put(reply, &unknown);
@@ -241,22 +233,15 @@ static struct type *find_by_access(struct debug_program *program, uint64_t offse
 	return found;
 }
 
-int layout_job(struct job *job)
+int layout_job(struct job *job, struct elf_file *file)
 {
+	AUTO(debug_program) *program = program_create(file, elf_file_find_dwarf(job, file));
 	g_autoptr(GByteArray) reply = g_byte_array_new();
-	AUTO(elf_file) *file = NULL;
-	AUTO(debug_info) *debug = NULL;
-	AUTO(debug_program) *program = NULL;
 	struct type *type = NULL;
-	int result = elf_file_open(job, &file);
 	const char *name = wire_string(&job->arguments);
 	uint64_t fingerprint = wire_varint(&job->arguments);
 	uint64_t offset = wire_varint(&job->arguments);
 
-	if (result < 0)
-		return result;
-	debug = debug_info_open(job, file);
-	program = debug ? program_create(file, debug->dwarf) : NULL;
 	if (program)
 		type = find_by_access(program, offset, fingerprint)
 			       ?: layout_find(program, name, fingerprint);

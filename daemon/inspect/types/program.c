@@ -11,7 +11,7 @@ struct debug_program *program_create(const struct elf_file *file, Dwarf *dwarf)
 	struct debug_program *program;
 	struct decoder decoder;
 
-	if (machine < 0 || file->header.e_ident[EI_CLASS] != ELFCLASS64 ||
+	if (!dwarf || machine < 0 || file->header.e_ident[EI_CLASS] != ELFCLASS64 ||
 	    decoder_open(&decoder, machine))
 		return NULL;
 	program = g_new0(struct debug_program, 1);

@@ -16,7 +16,7 @@ struct debug_program {
 	struct decoder decoder;
 };
 
-/* Borrows both. NULL for an architecture that cannot be decoded. */
+/* Borrows both. NULL if `dwarf` is, or for an architecture that cannot be decoded. */
 struct debug_program *program_create(const struct elf_file *file, Dwarf *dwarf);
 void program_destroy(struct debug_program *program);
 DEFINE_AUTO(debug_program, program_destroy)
