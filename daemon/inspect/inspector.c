@@ -175,16 +175,14 @@ static void reap(struct inspector *inspector)
 /* Returns false once the server has gone. */
 static bool accept_conversation(struct inspector *inspector)
 {
+	struct packet_out alive = { MESSAGE_ALIVE, &(bool){ true }, .size = sizeof(bool) };
 	g_autofree struct packet *packet = g_new(struct packet, 1);
 	int result = packet_receive(inspector->socket, packet, MSG_DONTWAIT);
 	struct conversation *conversation;
 	uint32_t type = 0;
 
 	if (result == 0 && packet->type == MESSAGE_PING)
-		packet_send(inspector->socket,
-			    &(struct packet_out){ MESSAGE_ALIVE, &(bool){ true }, sizeof(bool),
-						  NULL, 0 },
-			    MSG_DONTWAIT);
+		packet_send(inspector->socket, &alive, MSG_DONTWAIT);
 	if (result < 0 || packet->fds[0] < 0)
 		return result != -EPIPE;
 	conversation = g_new0(struct conversation, 1);

@@ -9,7 +9,7 @@
 
 struct access_types {
 	GByteArray *reply;
-	GArray *holders;
+	GPtrArray *holders; /* owns those of each access */
 	struct access_type *accesses;
 };
 
@@ -66,35 +66,31 @@ void access_types_put(GByteArray *reply, const struct access_type *access)
 	}
 }
 
-static bool read_holder(struct wire *wire, GArray *holders)
+static bool read_holder(struct wire *wire, struct access_holder *holder)
 {
-	struct access_holder holder;
-
-	holder.type = wire_string(wire);
-	holder.field = wire_string(wire);
-	holder.fingerprint = wire_varint(wire);
-	holder.field_offset = wire_varint(wire);
-	holder.access_offset = wire_varint(wire);
-	holder.is_record = wire_varint(wire);
-	g_array_append_val(holders, holder);
-	return *holder.type && strlen(holder.type) <= TYPE_MAX_NAME &&
-	       strlen(holder.field) <= TYPE_MAX_NAME && holder.field_offset < MAX_OFFSET &&
-	       holder.access_offset < MAX_OFFSET;
+	holder->type = wire_string(wire);
+	holder->field = wire_string(wire);
+	holder->fingerprint = wire_varint(wire);
+	holder->field_offset = wire_up_to(wire, MAX_OFFSET - 1);
+	holder->access_offset = wire_up_to(wire, MAX_OFFSET - 1);
+	holder->is_record = wire_varint(wire);
+	return *holder->type && strlen(holder->type) <= TYPE_MAX_NAME &&
+	       strlen(holder->field) <= TYPE_MAX_NAME;
 }
 
-static bool read_access(struct wire *wire, struct access_type *access, GArray *holders)
+static bool read_access(struct wire *wire, struct access_type *access, GPtrArray *owner)
 {
 	uint64_t outcome = wire_up_to(wire, TYPING_COUNT - 1);
 	uint64_t size = wire_up_to(wire, MAX_ACCESS);
 	uint64_t count = wire_up_to(wire, ACCESS_MAX_HOLDERS);
+	struct access_holder *holders = g_new(struct access_holder, count);
 
-	if ((outcome == TYPING_TYPED) != (count > 0))
-		return false;
-	*access = (struct access_type){ outcome, size, count, NULL };
-	while (count--)
-		if (!read_holder(wire, holders))
+	g_ptr_array_add(owner, holders);
+	*access = (struct access_type){ outcome, size, count, holders };
+	for (uint64_t i = 0; i < count; i++)
+		if (!read_holder(wire, &holders[i]))
 			return false;
-	return !wire->failed;
+	return !wire->failed && (outcome == TYPING_TYPED) == (count > 0);
 }
 
 struct access_types *access_types_parse(GByteArray *reply, size_t count)
@@ -103,24 +99,18 @@ struct access_types *access_types_parse(GByteArray *reply, size_t count)
 	struct wire wire = wire_over(reply->data, reply->len);
 
 	accesses->reply = reply;
-	accesses->holders = g_array_new(false, false, sizeof(struct access_holder));
+	accesses->holders = g_ptr_array_new_with_free_func(g_free);
 	accesses->accesses = g_new0(struct access_type, count);
 	for (size_t i = 0; i < count; i++)
 		if (!read_access(&wire, &accesses->accesses[i], accesses->holders))
 			return NULL;
-	if (wire.left)
-		return NULL;
-	for (size_t i = 0, first = 0; i < count; first += accesses->accesses[i++].holder_count)
-		if (accesses->accesses[i].holder_count)
-			accesses->accesses[i].holders =
-				&g_array_index(accesses->holders, struct access_holder, first);
-	return g_steal_pointer(&accesses);
+	return wire.left ? NULL : g_steal_pointer(&accesses);
 }
 
 void access_types_destroy(struct access_types *accesses)
 {
 	g_byte_array_unref(accesses->reply);
-	g_array_unref(accesses->holders);
+	g_ptr_array_unref(accesses->holders);
 	g_free(accesses->accesses);
 	g_free(accesses);
 }

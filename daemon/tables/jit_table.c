@@ -66,9 +66,7 @@ static int compare_code(const void *left, const void *right)
 {
 	const struct code *a = left, *b = right;
 
-	if (a->address != b->address)
-		return a->address < b->address ? -1 : 1;
-	return COMPARE(a->serial, b->serial);
+	return COMPARE(a->address, b->address) ?: COMPARE(a->serial, b->serial);
 }
 
 static void set_add(struct code_set *set, struct code *code)

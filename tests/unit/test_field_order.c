@@ -117,15 +117,15 @@ TEST(a_cut_reply_about_sites_is_refused)
 {
 	const struct access_holder holder = { "struct node", "next", 7, 8, 8, true };
 	g_autoptr(GByteArray) whole = g_byte_array_new();
-	AUTO(access_types) *sites = NULL;
+	AUTO(access_types) *accesses = NULL;
 
 	access_types_put(whole, &(struct access_type){ .outcome = TYPING_STACK });
 	access_types_put(whole, &(struct access_type){ TYPING_TYPED, 8, 1, &holder });
 	for (guint count = 0; count < whole->len; count++)
 		assert_null(access_types_parse(first_bytes(whole, count), 2));
 	assert_null(access_types_parse(first_bytes(whole, whole->len), 1));
-	sites = access_types_parse(first_bytes(whole, whole->len), 2);
-	assert_string_equal(access_types_get(sites, 1)->holders->field, "next");
+	accesses = access_types_parse(first_bytes(whole, whole->len), 2);
+	assert_string_equal(access_types_get(accesses, 1)->holders->field, "next");
 }
 
 TEST(a_layout_that_makes_no_sense_is_refused)

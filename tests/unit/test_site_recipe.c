@@ -2,7 +2,7 @@
 #include <glib.h>
 
 #include "bpf/shared/mem_wait/recipe_follow.h"
-#include "mem_wait/decode/site_recipe.h"
+#include "mem_wait/decode/site_code.h"
 #include "unit.h"
 
 enum {
@@ -26,14 +26,10 @@ static inline __u64 recipe_read_stack(const struct recipe_registers *registers, 
 	return STACK_WORD(address);
 }
 
-static struct recipe recipe_of_window(struct site_decoder *decoder,
-				      const struct site_window *window)
+static struct recipe recipe_of_window(struct decoder *decoder, const struct site_window *window)
 {
-	g_autofree struct site_code *code = g_new(struct site_code, 1);
-	struct recipe recipe = { 0 };
+	struct recipe recipe = site_recipe(decoder, window);
 
-	if (site_decode(decoder, window, code))
-		site_recipe(code, &recipe);
 	assert_true(recipe_is_valid(&recipe));
 	return recipe;
 }
@@ -42,18 +38,16 @@ static struct recipe recipe_of_window(struct site_decoder *decoder,
 static struct recipe recipe_for(enum machine machine, const char *hex)
 {
 	struct site_window window = { .before = strcspn(hex, ">") / 2 };
-	struct site_decoder *decoder = site_decoder_create(machine);
+	AUTO_DECODER decoder = { 0 };
 	uint8_t *byte = &window.bytes[SITE_WINDOW_REACH - window.before];
-	struct recipe recipe;
 
+	assert_int_equal(decoder_open(&decoder, machine), CS_ERR_OK);
 	window.after = strlen(hex) / 2 - window.before;
 	for (; *hex; hex += 2) {
 		hex += *hex == '>';
 		*byte++ = g_ascii_xdigit_value(hex[0]) << 4 | g_ascii_xdigit_value(hex[1]);
 	}
-	recipe = recipe_of_window(decoder, &window);
-	site_decoder_destroy(decoder);
-	return recipe;
+	return recipe_of_window(&decoder, &window);
 }
 
 TEST(the_load_before_the_sample_is_found)
@@ -332,9 +326,10 @@ TEST(any_bytes_give_a_valid_recipe)
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 
 	for (enum machine machine = MACHINE_X86_64; machine <= MACHINE_ARM64; machine++) {
-		struct site_decoder *decoder = site_decoder_create(machine);
+		AUTO_DECODER decoder = { 0 };
 		int found = 0;
 
+		assert_int_equal(decoder_open(&decoder, machine), CS_ERR_OK);
 		for (int round = 0; round < 2000; round++) {
 			struct site_window window = {
 				.before = g_rand_int_range(random, 0, SITE_WINDOW_REACH + 3),
@@ -343,10 +338,9 @@ TEST(any_bytes_give_a_valid_recipe)
 
 			for (size_t i = 0; i < sizeof(window.bytes); i++)
 				window.bytes[i] = g_rand_int(random);
-			found += recipe_of_window(decoder, &window).step_count > 0;
+			found += recipe_of_window(&decoder, &window).step_count > 0;
 		}
 		assert_true(found > 100);
-		site_decoder_destroy(decoder);
 	}
 }
 

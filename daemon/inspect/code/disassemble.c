@@ -177,9 +177,8 @@ static void decode_next(struct disassembly *work, size_t at)
 {
 	const uint8_t *code = work->code + at;
 	size_t left = work->size - at;
-	size_t length = work->listing->machine == MACHINE_X86_64
-				? x86_vector_read(code, left).length
-				: MIN(4, left);
+	bool x86 = work->decoder.machine == MACHINE_X86_64;
+	size_t length = x86 ? x86_vector_read(code, left).length : MIN(4, left);
 	const cs_insn *read = decoder_read(&work->decoder, code, left, work->listing->address + at);
 	bool decoded = read && (!length || length == read->size);
 	size_t room = 1;

@@ -83,7 +83,7 @@ static void take_load(struct dump *dump, struct wire body)
 {
 	struct compiled function = { 0 };
 	g_autofree char *cut = NULL, *demangled = NULL, *shown = NULL;
-	const struct wire *lines;
+	g_autofree struct wire *lines = NULL;
 	struct jitdump_load load;
 
 	wire_copy(&body, &load, sizeof(load));
@@ -96,10 +96,9 @@ static void take_load(struct dump *dump, struct wire body)
 	shown = g_strndup(demangled ?: cut, JIT_MAX_NAME - 1);
 	function.place = (struct jit_place){ load.address, load.size, g_str_hash(shown), 0 };
 	function.first_address = load.address;
-	lines = g_hash_table_lookup(dump->line_records, ID_KEY(load.address));
-	if (lines)
+	if (g_hash_table_steal_extended(dump->line_records, ID_KEY(load.address), NULL,
+					(void **)&lines))
 		function.lines = *lines;
-	g_hash_table_remove(dump->line_records, ID_KEY(load.address));
 	add_function(dump, &function);
 }
 
@@ -118,15 +117,6 @@ static void take_move(struct dump *dump, struct wire body)
 	add_function(dump, &moved);
 }
 
-static void take_lines(struct dump *dump, struct wire body)
-{
-	uint64_t address;
-
-	if (wire_copy(&body, &address, sizeof(address)))
-		g_hash_table_insert(dump->line_records, ID_KEY(address),
-				    g_memdup2(&body, sizeof(body)));
-}
-
 /* A dump may end in the middle of a record. */
 static void take_records(struct dump *dump, struct wire wire)
 {
@@ -135,6 +125,7 @@ static void take_records(struct dump *dump, struct wire wire)
 	while (wire_copy(&wire, &record, sizeof(record)) && record.size >= sizeof(record)) {
 		size_t size = record.size - sizeof(record);
 		struct wire body = wire_over(wire_bytes(&wire, size), size);
+		uint64_t address;
 
 		if (wire.failed)
 			break;
@@ -142,8 +133,10 @@ static void take_records(struct dump *dump, struct wire wire)
 			take_load(dump, body);
 		else if (record.kind == JITDUMP_MOVE)
 			take_move(dump, body);
-		else if (record.kind == JITDUMP_LINES)
-			take_lines(dump, body);
+		else if (record.kind == JITDUMP_LINES &&
+			 wire_copy(&body, &address, sizeof(address)))
+			g_hash_table_insert(dump->line_records, ID_KEY(address),
+					    g_memdup2(&body, sizeof(body)));
 	}
 }
 

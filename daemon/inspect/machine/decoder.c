@@ -15,6 +15,7 @@ cs_err decoder_open(struct decoder *decoder, enum machine machine)
 				 ? cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->capstone)
 				 : cs_open(CS_ARCH_ARM64, CS_MODE_ARM, &decoder->capstone);
 
+	decoder->machine = machine;
 	decoder->instruction = NULL;
 	if (failure)
 		return failure;

@@ -7,6 +7,7 @@
 #include "bpf/shared/machine.h"
 
 struct decoder {
+	enum machine machine;
 	csh capstone;
 	cs_insn *instruction; /* the last one read, with its details; NULL unless it is open */
 };
@@ -18,6 +19,7 @@ int machine_of_elf(unsigned int elf_machine);
 cs_err decoder_open(struct decoder *decoder, enum machine machine);
 /* Does nothing to one that is all zeros, or that failed to open. */
 void decoder_close(struct decoder *decoder);
+#define AUTO_DECODER __attribute__((cleanup(decoder_close))) struct decoder
 /* Decodes the instruction that `code` starts with. NULL if it is unknown or cut short. */
 const cs_insn *decoder_read(struct decoder *decoder, const uint8_t *code, size_t size,
 			    uint64_t address);

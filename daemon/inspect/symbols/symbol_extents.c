@@ -20,11 +20,6 @@ struct frames {
 	uint32_t count;
 };
 
-struct walker {
-	struct decoder decoder;
-	bool arm64;
-};
-
 /* What walking through some code found. */
 struct walk {
 	uint64_t size; /* 0 if it has no clear end */
@@ -95,31 +90,26 @@ static uint64_t frames_size(const struct frames *frames, uint64_t address)
 }
 
 /* Opened on first use: most files have no need of it. */
-static bool walker_open(struct walker *walker, const struct elf_file *file)
+static bool open_decoder(struct decoder *decoder, const struct elf_file *file)
 {
 	bool is_i386 = file->header.e_machine == EM_386;
 	int machine = is_i386 ? MACHINE_X86_64 : machine_of_elf(file->header.e_machine);
 
-	if (walker->decoder.instruction)
-		return true;
-	walker->arm64 = machine == MACHINE_ARM64;
-	if (machine < 0 || decoder_open(&walker->decoder, machine))
-		return false;
-	if (is_i386)
-		cs_option(walker->decoder.capstone, CS_OPT_MODE, CS_MODE_32);
-	return true;
+	if (!decoder->instruction && machine >= 0 && !decoder_open(decoder, machine) && is_i386)
+		cs_option(decoder->capstone, CS_OPT_MODE, CS_MODE_32);
+	return decoder->instruction;
 }
 
 /* Where the current instruction jumps to; 0 if it does not, or does so through a register. */
-static uint64_t jump_target(const struct walker *walker)
+static uint64_t jump_target(const struct decoder *decoder)
 {
-	const cs_insn *instruction = walker->decoder.instruction;
+	const cs_insn *instruction = decoder->instruction;
 	const cs_arm64 *arm64 = &instruction->detail->arm64;
 	const cs_x86 *x86 = &instruction->detail->x86;
 
-	if (!cs_insn_group(walker->decoder.capstone, instruction, CS_GRP_JUMP))
+	if (!cs_insn_group(decoder->capstone, instruction, CS_GRP_JUMP))
 		return 0;
-	if (!walker->arm64)
+	if (decoder->machine == MACHINE_X86_64)
 		return x86->op_count && x86->operands[0].type == X86_OP_IMM ? x86->operands[0].imm
 									    : 0;
 	if (instruction->id == ARM64_INS_BL || !arm64->op_count ||
@@ -128,34 +118,35 @@ static uint64_t jump_target(const struct walker *walker)
 	return arm64->operands[arm64->op_count - 1].imm;
 }
 
-static bool falls_through(const struct walker *walker)
+static bool falls_through(const struct decoder *decoder)
 {
-	unsigned int id = walker->decoder.instruction->id;
+	unsigned int id = decoder->instruction->id;
 
-	if (walker->arm64)
+	if (decoder->machine == MACHINE_ARM64)
 		return id != ARM64_INS_RET && id != ARM64_INS_BR && id != ARM64_INS_BRK &&
-		       strcmp(walker->decoder.instruction->mnemonic, "b") != 0;
+		       strcmp(decoder->instruction->mnemonic, "b") != 0;
 	return id != X86_INS_RET && id != X86_INS_JMP && id != X86_INS_HLT && id != X86_INS_UD2 &&
 	       id != X86_INS_INT3;
 }
 
 /* Follows the code at `start`, short of `limit`, to the first exit that no branch leads past. */
-static struct walk walk_code(struct walker *walker, const struct elf_file *file, uint64_t start,
+static struct walk walk_code(struct decoder *decoder, const struct elf_file *file, uint64_t start,
 			     uint64_t limit)
 {
 	struct wire code = elf_file_bytes(file, start);
-	size_t left = MIN(code.left, MIN(limit - start, MAX_WALK));
 	uint64_t next = start, reach = start;
 
-	if (!walker_open(walker, file))
+	if (!open_decoder(decoder, file))
 		return (struct walk){ 0 };
-	while (left && cs_disasm_iter(walker->decoder.capstone, &code.at, &left, &next,
-				      walker->decoder.instruction)) {
-		uint64_t target = jump_target(walker);
+	code.left = MIN(code.left, MIN(limit - start, MAX_WALK));
+	while (decoder_read(decoder, code.at, code.left, next)) {
+		uint64_t target = jump_target(decoder);
 
+		wire_bytes(&code, decoder->instruction->size);
+		next += decoder->instruction->size;
 		if (target < limit)
 			reach = MAX(reach, target);
-		if (!falls_through(walker) && reach < next)
+		if (!falls_through(decoder) && reach < next)
 			return (struct walk){ next - start, target };
 	}
 	return (struct walk){ .size = next == limit ? limit - start : 0 };
@@ -181,12 +172,10 @@ static uint64_t next_start(const GArray *list, guint index, const struct frames 
 void symbols_measure(GArray *list, const struct elf_file *file)
 {
 	struct frames frames = frames_open(file);
-	struct walker walker = { 0 };
+	AUTO_DECODER decoder = { 0 };
 	uint64_t covered = 0;
 
-	for (guint i = 0; i < list->len; i++) {
-		struct elf_symbol *symbol = symbol_at(list, i);
-
+	STRUCTS_FOR_EACH(struct elf_symbol, symbol, i, list) {
 		/* A label within a function is not a function. */
 		if (!symbol->size && symbol->address >= covered) {
 			uint64_t limit = next_start(list, i, &frames);
@@ -195,11 +184,10 @@ void symbols_measure(GArray *list, const struct elf_file *file)
 			symbol->size = MIN(symbol->size, limit - symbol->address);
 			if (!symbol->size)
 				symbol->size =
-					walk_code(&walker, file, symbol->address, limit).size;
+					walk_code(&decoder, file, symbol->address, limit).size;
 		}
 		covered = MAX(covered, symbol->address + symbol->size);
 	}
-	decoder_close(&walker.decoder);
 }
 
 static bool is_vdso(const struct elf_file *file)
@@ -214,8 +202,8 @@ static guint count_at(const GArray *list, uint64_t address)
 {
 	guint count = 0;
 
-	for (guint i = 0; i < list->len; i++)
-		count += address - symbol_at(list, i)->address < symbol_at(list, i)->size;
+	STRUCTS_FOR_EACH(struct elf_symbol, symbol, i, list)
+		count += address - symbol->address < symbol->size;
 	return count;
 }
 
@@ -223,7 +211,7 @@ void symbols_add_vdso_bodies(GArray *list, const struct elf_file *file)
 {
 	g_autoptr(GArray) bodies = g_array_new(false, false, sizeof(struct elf_symbol));
 	struct frames frames = frames_open(file);
-	struct walker walker = { 0 };
+	AUTO_DECODER decoder = { 0 };
 
 	if (!is_vdso(file))
 		return;
@@ -233,14 +221,13 @@ void symbols_add_vdso_bodies(GArray *list, const struct elf_file *file)
 		if (body.size > MAX_TRAMPOLINE)
 			continue;
 		body.address =
-			walk_code(&walker, file, body.address, body.address + body.size).tail_call;
+			walk_code(&decoder, file, body.address, body.address + body.size).tail_call;
 		body.size = frames_size(&frames, body.address);
 		if (body.size && !count_at(list, body.address))
 			g_array_append_val(bodies, body);
 	}
 	/* Code that two entry points share is left unnamed. */
-	for (guint i = 0; i < bodies->len; i++)
-		if (count_at(bodies, symbol_at(bodies, i)->address) == 1)
-			g_array_append_vals(list, symbol_at(bodies, i), 1);
-	decoder_close(&walker.decoder);
+	STRUCTS_FOR_EACH(struct elf_symbol, body, i, bodies)
+		if (count_at(bodies, body->address) == 1)
+			g_array_append_val(list, *body);
 }

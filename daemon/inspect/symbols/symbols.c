@@ -11,6 +11,7 @@
 #define MINI_DEBUG_MAX_SIZE (128 << 20)
 #define MINI_DEBUG_STEP (256 << 10)
 
+/* Overloads are found by sorting C++ symbols by their names without parameters. */
 struct hashed_name {
 	uint64_t name_hash; /* the names themselves can take a hundred megabytes */
 	const char *symbol;

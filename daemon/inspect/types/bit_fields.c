@@ -27,15 +27,11 @@ static int find_partner(const struct routine *routine, int at, int direction)
 	return NO_INDEX;
 }
 
-static bool is_copy(const struct op *op)
-{
-	return op->kind == OP_SUM && op->sum.index == NO_REGISTER && !op->sum.offset;
-}
-
 /* The registers that hold the loaded word once `op` has run. */
 static uint32_t follow(const struct op *op, uint32_t holders)
 {
-	bool copies = is_copy(op) && holders & register_bit(op->sum.base);
+	bool copies = op->kind == OP_SUM && op->sum.index == NO_REGISTER && !op->sum.offset &&
+		      holders & register_bit(op->sum.base);
 
 	return copies ? holders | op->clobbers : holders & ~op->clobbers;
 }

@@ -59,6 +59,17 @@ uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t otherwise)
 										      : number;
 }
 
+Dwarf_Op *die_lone_operation(Dwarf_Die *die, unsigned int attribute)
+{
+	Dwarf_Attribute found;
+	Dwarf_Op *ops;
+	size_t count;
+
+	return dwarf_getlocation(dwarf_attr(die, attribute, &found), &ops, &count) || count != 1
+		       ? NULL
+		       : ops;
+}
+
 bool die_is_record(Dwarf_Die *die)
 {
 	int tag = dwarf_tag(die);
@@ -124,11 +135,10 @@ static void add_global(struct catalog *catalog, Dwarf_Die *variable)
 	struct span span = { .die = *variable };
 	Dwarf_Attribute location, indexed;
 	Dwarf_Op *ops;
-	size_t count;
 
 	if (!dwarf_attr(variable, DW_AT_location, &location) ||
 	    dwarf_whatform(&location) == DW_FORM_sec_offset ||
-	    dwarf_getlocation(&location, &ops, &count) || count != 1)
+	    !(ops = die_lone_operation(variable, DW_AT_location)))
 		return;
 	if (ops->atom == DW_OP_addr)
 		span.start = ops->number;

@@ -6,8 +6,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "common/cleanup.h"
-
 #define DIE_FOR_EACH_CHILD(child, parent)                             \
 	for (Dwarf_Die child = die_first_child(parent); (child).addr; \
 	     (child) = die_next_sibling(&(child)))
@@ -19,6 +17,9 @@ Dwarf_Die die_next_sibling(Dwarf_Die *die);
 /* These look through abstract origins and specifications. */
 bool die_reference(Dwarf_Die *die, unsigned int attribute, Dwarf_Die *target);
 uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t otherwise);
+
+/* The operation in an attribute that is an expression of just one; otherwise NULL. */
+Dwarf_Op *die_lone_operation(Dwarf_Die *die, unsigned int attribute);
 bool die_is_record(Dwarf_Die *die);
 /* The elements in one of an array's subranges; 0 if that is left open. */
 uint64_t subrange_count(Dwarf_Die *subrange);
@@ -28,7 +29,6 @@ struct catalog;
 /* `dwarf` must outlive it. */
 struct catalog *catalog_create(Dwarf *dwarf);
 void catalog_destroy(struct catalog *catalog);
-DEFINE_AUTO(catalog, catalog_destroy)
 
 bool catalog_find_function(struct catalog *catalog, uint64_t address, Dwarf_Die *function);
 /* The variable that holds `address`, and where it starts. */

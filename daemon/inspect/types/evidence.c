@@ -17,9 +17,7 @@ static bool binding_place(const struct type_evidence *evidence, const struct var
 	    binding->reg == evidence->program->lifter->stack_pointer)
 		return false;
 	if (binding->kind == BINDING_MEMORY) {
-		/*
-		 * Only records are passed by address; a scalar may just have been copied from here.
-		 */
+		/* Only records are passed by address; a scalar may be a copy from here. */
 		place->offset = -binding->offset;
 		return type_is_record(binding->type) && !binding->offset &&
 		       binding->reg != evidence->program->lifter->frame_pointer;
@@ -152,7 +150,7 @@ void evidence_apply(const struct type_evidence *evidence)
 			value->place.offset = 0;
 			value->identity = 0;
 		}
-		if (binding->reg < 0 || !binding_place(evidence, binding, &place))
+		if (!binding_place(evidence, binding, &place))
 			continue;
 		if (!(claimed & register_bit(binding->reg)))
 			claims[binding->reg] = (struct claim){ 0 };
@@ -264,17 +262,13 @@ static struct type *frame_word_type(const struct type_evidence *evidence,
 	struct type_place place = { .type = binding->type,
 				    .stride = address->stride,
 				    .array_follows = true };
-	struct field_path path;
 
 	if (binding->kind == BINDING_INTEGER || binding->kind == BINDING_HOME ||
 	    !value_is_exact(&base, VALUE_FRAME))
 		return NULL;
 	place.offset = address->offset - base.place.offset +
 		       (binding->kind == BINDING_MEMORY ? -binding->offset : binding->offset);
-	if (place.offset < 0 || place.offset >= place.type->size ||
-	    place_find_field(place, &(struct access){ .size = 8 }, &path) != TYPING_TYPED)
-		return NULL;
-	return path.whole ? path.leaf : NULL;
+	return place_leaf(place, 8);
 }
 
 /* A slot has the type of the variable that lives there, else that of what was spilled to it. */

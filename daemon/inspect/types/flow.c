@@ -175,15 +175,15 @@ static void run_op(const struct type_evidence *evidence, const struct routine *r
 struct block_flow {
 	struct state *out; /* NULL until the block has been reached */
 	struct state *loop; /* at a loop's head: the join of every state so far */
-	struct sum frame;
-	bool has_frame;
+	struct sum frame; /* from program_find_frame() */
 	bool stale;
 };
 
 struct flow {
 	struct debug_program *program;
-	const struct routine *routine;
-	struct variables *variables;
+	struct routine *routine;
+	GPtrArray *bindings; /* owns those in `bindings_at` */
+	GPtrArray *bindings_at; /* from variables_read() */
 	struct block_flow *blocks;
 };
 
@@ -191,11 +191,10 @@ static void join_edges(struct flow *flow, int index, bool back_edge, struct stat
 {
 	const struct block *blocks = flow->routine->blocks, *block = &blocks[index];
 
-	for (guint i = 0; i < block->from->len; i++) {
-		int from = g_array_index(block->from, int, i);
-		const struct state *out = flow->blocks[from].out;
+	STRUCTS_FOR_EACH(int, from, i, block->from) {
+		const struct state *out = flow->blocks[*from].out;
 
-		if (!out || (blocks[from].rank >= block->rank) != back_edge)
+		if (!out || (blocks[*from].rank >= block->rank) != back_edge)
 			continue;
 		if (*any)
 			state_join(flow->program, state, out, back_edge);
@@ -207,25 +206,15 @@ static void join_edges(struct flow *flow, int index, bool back_edge, struct stat
 
 static bool heads_loop(const struct routine *routine, const struct block *block)
 {
-	for (guint i = 0; i < block->from->len; i++)
-		if (routine->blocks[g_array_index(block->from, int, i)].rank >= block->rank)
+	STRUCTS_FOR_EACH(int, from, i, block->from)
+		if (routine->blocks[*from].rank >= block->rank)
 			return true;
 	return false;
 }
 
-static void start_state(struct flow *flow, const struct block *block, struct state *state)
-{
-	const struct lifter *lifter = flow->program->lifter;
-
-	state_init(state);
-	if (flow->routine->ops[block->first].address == flow->routine->entry)
-		state->registers[lifter->stack_pointer] =
-			value_exact(VALUE_FRAME, -lifter->entry_depth);
-}
-
 static struct type_evidence evidence_at(struct flow *flow, int at, struct state *state)
 {
-	return (struct type_evidence){ flow->program, variables_at(flow->variables, at), state };
+	return (struct type_evidence){ flow->program, flow->bindings_at->pdata[at], state };
 }
 
 /*
@@ -234,7 +223,9 @@ static struct type_evidence evidence_at(struct flow *flow, int at, struct state 
  */
 static void infer_from_homes(struct flow *flow, const struct block *block, struct state *state)
 {
-	ARRAY_FOR_EACH(struct var_binding, home, j, variables_at(flow->variables, block->first)) {
+	const GPtrArray *bindings = flow->bindings_at->pdata[block->first];
+
+	ARRAY_FOR_EACH(struct var_binding, home, j, bindings) {
 		struct type_place place = { .type = home->type, .reach = REACH_PLAIN };
 
 		for (guint i = 0; home->kind == BINDING_HOME && i < block->from->len; i++) {
@@ -299,9 +290,13 @@ static void enter_block(struct flow *flow, int index, struct state *state)
 {
 	const struct block *block = &flow->routine->blocks[index];
 	struct block_flow *known = &flow->blocks[index];
+	const struct lifter *lifter = flow->program->lifter;
 	bool any = block->is_root;
 
-	start_state(flow, block, state);
+	state_init(state);
+	if (flow->routine->ops[block->first].address == flow->routine->entry)
+		state->registers[lifter->stack_pointer] =
+			value_exact(VALUE_FRAME, -lifter->entry_depth);
 	join_edges(flow, index, false, state, &any);
 	if (known->loop) {
 		struct state entering = *state;
@@ -316,7 +311,7 @@ static void enter_block(struct flow *flow, int index, struct state *state)
 	infer_from_homes(flow, block, state);
 	if (block->dispatches)
 		infer_at_dispatch(flow, index, state);
-	if (known->has_frame)
+	if (block->first < block->end && known->frame.base >= 0)
 		state->registers[known->frame.base] =
 			value_exact(VALUE_FRAME, -known->frame.offset);
 	for (int reg = 0; reg < REGISTER_COUNT; reg++)
@@ -350,23 +345,19 @@ static void visit(struct flow *flow, int index)
 		return;
 	g_free(known->out);
 	known->out = g_memdup2(&state, sizeof(state));
-	for (guint i = 0; i < block->to->len; i++)
-		flow->blocks[g_array_index(block->to, int, i)].stale = true;
+	STRUCTS_FOR_EACH(int, to, i, block->to)
+		flow->blocks[*to].stale = true;
 }
 
 static bool converge(struct flow *flow)
 {
-	const GArray *order = flow->routine->order;
-
 	for (int pass = 0; pass < MAX_PASSES; pass++) {
 		bool unchanged = true;
 
-		for (guint i = 0; i < order->len; i++) {
-			int index = g_array_index(order, int, i);
-
-			if (flow->blocks[index].stale) {
+		STRUCTS_FOR_EACH(int, index, i, flow->routine->order) {
+			if (flow->blocks[*index].stale) {
 				unchanged = false;
-				visit(flow, index);
+				visit(flow, *index);
 			}
 		}
 		if (unchanged)
@@ -375,22 +366,24 @@ static bool converge(struct flow *flow)
 	return false;
 }
 
-struct flow *flow_create(struct debug_program *program, const struct routine *routine)
+struct flow *flow_create(struct debug_program *program, Dwarf_Die *function, const struct op *only)
 {
-	AUTO(flow) *flow = g_new0(struct flow, 1);
+	struct routine *routine = routine_create(program, function, only);
+	AUTO(flow) *flow = NULL;
 
+	if (!routine)
+		return NULL;
+	flow = g_new0(struct flow, 1);
 	flow->program = program;
 	flow->routine = routine;
-	flow->variables = variables_create(program, routine);
+	flow->bindings = g_ptr_array_new_with_free_func(g_free);
+	flow->bindings_at = variables_read(program, routine, flow->bindings);
 	flow->blocks = g_new0(struct block_flow, routine->block_count);
 	for (int i = 0; i < routine->block_count; i++) {
-		const struct block *block = &routine->blocks[i];
+		uint64_t address = routine->ops[routine->blocks[i].first].address;
 
 		flow->blocks[i].stale = true;
-		flow->blocks[i].has_frame =
-			block->first < block->end &&
-			program_find_frame(program, routine->ops[block->first].address,
-					   &flow->blocks[i].frame);
+		flow->blocks[i].frame = program_find_frame(program, address);
 	}
 	return converge(flow) ? g_steal_pointer(&flow) : NULL;
 }
@@ -402,7 +395,9 @@ void flow_destroy(struct flow *flow)
 		g_free(flow->blocks[i].loop);
 	}
 	g_free(flow->blocks);
-	variables_destroy(flow->variables);
+	g_ptr_array_unref(flow->bindings_at);
+	g_ptr_array_unref(flow->bindings);
+	routine_destroy(flow->routine);
 	g_free(flow);
 }
 
@@ -411,25 +406,30 @@ static bool ends_by(const void *blocks, size_t index, uint64_t at)
 	return ((const struct block *)blocks)[index].end <= (int)at;
 }
 
-enum typing flow_find_field(struct flow *flow, int at, struct field_path *path)
+enum typing flow_find_field(struct flow *flow, uint64_t address, struct field_path *path)
 {
 	static const enum typing without_address[] = {
 		[MEMORY_NONE] = TYPING_NO_OPERAND,     [MEMORY_STACK] = TYPING_STACK,
 		[MEMORY_THREAD] = TYPING_THREAD_LOCAL, [MEMORY_SPREAD] = TYPING_SPREAD,
 		[MEMORY_UNDECODED] = TYPING_UNDECODED,
 	};
-	const struct op *op = &flow->routine->ops[at];
-	int index =
-		(int)search_sorted(flow->routine->blocks, flow->routine->block_count, at, ends_by);
-	struct access access = { MAX(op->size, 1), op->kind == OP_STORE, 0 };
+	const struct routine *routine = flow->routine;
+	int at = routine_find(routine, address);
+
+	if (at == NO_INDEX)
+		return TYPING_UNDECODED;
+	if (routine->ops[at].memory != MEMORY_AT_SUM)
+		return without_address[routine->ops[at].memory];
+
+	const struct op *op = &routine->ops[at];
+	int index = (int)search_sorted(routine->blocks, routine->block_count, at, ends_by);
+	struct access access = { MAX(op->size, 1), op->kind == OP_STORE,
+				 bit_fields_used(routine, at) };
 	struct state state;
 	struct type_evidence evidence = evidence_at(flow, at, &state);
 
-	if (op->memory != MEMORY_AT_SUM)
-		return without_address[op->memory];
-	access.bits = bit_fields_used(flow->routine, at);
 	enter_block(flow, index, &state);
-	run_ops(flow, flow->routine->blocks[index].first, at, &state);
+	run_ops(flow, routine->blocks[index].first, at, &state);
 	evidence_apply(&evidence);
 	return evidence_find_field(&evidence, &op->sum, &access, path);
 }

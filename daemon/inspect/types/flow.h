@@ -5,10 +5,10 @@
 
 struct flow;
 
-/* Borrows both. NULL if the analysis does not converge. */
-struct flow *flow_create(struct debug_program *program, const struct routine *routine);
+/* The arguments are those of routine_create(). NULL if that is, or if this does not converge. */
+struct flow *flow_create(struct debug_program *program, Dwarf_Die *function, const struct op *only);
 void flow_destroy(struct flow *flow);
 DEFINE_AUTO(flow, flow_destroy)
 
-/* What op `at` touches. */
-enum typing flow_find_field(struct flow *flow, int at, struct field_path *path);
+/* What the instruction at `address` touches. */
+enum typing flow_find_field(struct flow *flow, uint64_t address, struct field_path *path);

@@ -10,53 +10,35 @@
 /* Answers for one instruction after another, keeping the last function's analysis. */
 struct finder {
 	struct debug_program *program;
-	void *function; /* the DIE that the rest is about */
-	struct routine *routine;
+	void *function; /* the DIE that `flow` is about */
 	struct flow *flow; /* NULL if only the variables at each instruction can be trusted */
 };
-
-static void finder_clear(struct finder *finder)
-{
-	g_clear_pointer(&finder->flow, flow_destroy);
-	g_clear_pointer(&finder->routine, routine_destroy);
-	finder->function = NULL;
-}
-
-static enum typing find_alone(struct debug_program *program, Dwarf_Die *function, uint64_t address,
-			      struct field_path *path)
-{
-	AUTO(routine) *routine = routine_create_single(program, function, address);
-	AUTO(flow) *flow = flow_create(program, routine);
-
-	return flow_find_field(flow, 0, path);
-}
 
 /* Gives the outcome, and fills in `op`, and `path` if it is typed. */
 static enum typing finder_find(struct finder *finder, uint64_t address, struct op *op,
 			       struct field_path *path)
 {
 	struct debug_program *program = finder->program;
+	AUTO(flow) *alone = NULL;
 	Dwarf_Die function;
-	int at;
 
 	*op = program_decode(program, address);
 	if (!catalog_find_function(program->catalog, address, &function))
 		return TYPING_NO_DEBUG_INFO;
 	if (function.addr != finder->function) {
-		finder_clear(finder);
+		g_clear_pointer(&finder->flow, flow_destroy);
 		finder->function = function.addr;
-		finder->routine = routine_create(program, &function);
-		finder->flow = finder->routine ? flow_create(program, finder->routine) : NULL;
+		finder->flow = flow_create(program, &function, NULL);
 	}
 	if (!finder->flow)
-		return find_alone(program, &function, address, path);
-	at = routine_find(finder->routine, address);
-	return at == NO_INDEX ? TYPING_UNDECODED : flow_find_field(finder->flow, at, path);
+		alone = flow_create(program, &function, op);
+	return flow_find_field(finder->flow ?: alone, address, path);
 }
 
-/* Bases and nameless members add nothing to a path, just as in the source. */
-static struct access_holder holder_from(const struct field_path *path, int first, GString *field)
+/* Bases and nameless members add nothing to a path, as in the source. `texts` owns the path. */
+static struct access_holder holder_from(const struct field_path *path, int first, GPtrArray *texts)
 {
+	GString *field = g_string_new("");
 	const struct step *top = &path->steps[first];
 	struct access_holder holder = { .type = top->record->name,
 					.fingerprint = top->record->fingerprint,
@@ -73,17 +55,13 @@ static struct access_holder holder_from(const struct field_path *path, int first
 		holder.field_offset = offset;
 	}
 	holder.field = field->str;
+	g_ptr_array_add(texts, g_string_free(field, false));
 	return holder;
-}
-
-static void free_string(void *string)
-{
-	g_string_free(string, true);
 }
 
 static void finder_answer(struct finder *finder, uint64_t address, GByteArray *reply)
 {
-	g_autoptr(GPtrArray) fields = g_ptr_array_new_with_free_func(free_string);
+	g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
 	struct access_holder holders[ACCESS_MAX_HOLDERS];
 	struct access_type access = { .holders = holders };
 	struct field_path path = { 0 };
@@ -91,18 +69,15 @@ static void finder_answer(struct finder *finder, uint64_t address, GByteArray *r
 
 	access.outcome = finder_find(finder, address, &op, &path);
 	access.size = op.size;
-	for (int i = 0; access.outcome == TYPING_TYPED && i < path.depth; i++) {
-		GString *field = g_string_new("");
-
-		g_ptr_array_add(fields, field);
-		holders[access.holder_count++] = holder_from(&path, i, field);
-	}
+	for (int i = 0; access.outcome == TYPING_TYPED && i < path.depth; i++)
+		holders[access.holder_count++] = holder_from(&path, i, texts);
 	if (access.outcome == TYPING_TYPED && path.leaf && !path.depth)
 		holders[access.holder_count++] =
 			(struct access_holder){ .type = path.leaf->name, .field = "" };
 	access_types_put(reply, &access);
 }
 
+/* Writes the members of a layout. */
 struct lister {
 	struct debug_program *program;
 	GByteArray *reply;
@@ -211,7 +186,7 @@ int types_job(struct job *job, struct elf_file *file)
 		else
 			access_types_put(reply, &unknown);
 	}
-	finder_clear(&finder);
+	g_clear_pointer(&finder.flow, flow_destroy);
 	return elf_file_reply(job, file, reply->data, reply->len);
 }
 
@@ -229,7 +204,7 @@ static struct type *find_by_access(struct debug_program *program, uint64_t offse
 		for (int i = 0; i < path.depth; i++)
 			if (path.steps[i].record->fingerprint == fingerprint)
 				found = path.steps[i].record;
-	finder_clear(&finder);
+	g_clear_pointer(&finder.flow, flow_destroy);
 	return found;
 }
 

@@ -6,29 +6,17 @@
 /* The bytes that a register operand holds. */
 static int width_of(csh capstone, const cs_arm64_op *operand)
 {
+	static const uint8_t by_letter[128] = {
+		['h'] = 2, ['w'] = 4, ['s'] = 4, ['x'] = 8, ['d'] = 8, ['q'] = 16
+	};
 	const char *name =
-		operand->type == ARM64_OP_REG ? cs_reg_name(capstone, operand->reg) : "b";
+		operand->type == ARM64_OP_REG ? cs_reg_name(capstone, operand->reg) : NULL;
 
 	if (operand->reg == ARM64_REG_X29 || operand->reg == ARM64_REG_X30 ||
 	    operand->reg == ARM64_REG_SP)
 		return 8;
-	switch (name ? name[0] : 0) {
-	case 'b':
-		return 1;
-	case 'h':
-		return 2;
-	case 'w':
-	case 's':
-		return 4;
-	case 'x':
-	case 'd':
-		return 8;
-	case 'q':
-		return 16;
-	default:
-		/* A vector's lanes vary; its first byte is touched whatever they are. */
-		return 1;
-	}
+	/* A vector's lanes vary; its first byte is touched whatever they are. */
+	return name ? MAX(by_letter[name[0] & 127], 1) : 1;
 }
 
 /* What an operand's shift multiplies it by; 0 if it is not a shift to the left. */
@@ -157,12 +145,7 @@ static void lift_move(const cs_insn *instruction, struct op *op)
 	op->sum.absolute = g_str_has_prefix(instruction->mnemonic, "adr");
 }
 
-static bool is_one_of(const char *name, const char *const *names)
-{
-	return g_strv_contains(names, name);
-}
-
-#define IS(name, ...) is_one_of((name), (const char *const[]){ __VA_ARGS__, NULL })
+#define IS(name, ...) g_strv_contains((const char *const[]){ __VA_ARGS__, NULL }, (name))
 
 /* Capstone's ids do not tell an alias from the instruction behind it; its mnemonics do. */
 static void lift_arithmetic(const cs_insn *instruction, struct op *op)

@@ -24,19 +24,10 @@ static struct sum address_in(const cs_x86_op *operand, const struct op *op)
 	return sum;
 }
 
-static bool only_reads_first_operand(const cs_insn *instruction)
+static bool only_reads_first_operand(unsigned int id)
 {
-	switch (instruction->id) {
-	case X86_INS_CMP:
-	case X86_INS_TEST:
-	case X86_INS_BT:
-	case X86_INS_PUSH:
-	case X86_INS_CALL:
-	case X86_INS_JMP:
-		return true;
-	default:
-		return false;
-	}
+	return id == X86_INS_CMP || id == X86_INS_TEST || id == X86_INS_BT || id == X86_INS_PUSH ||
+	       id == X86_INS_CALL || id == X86_INS_JMP;
 }
 
 static void lift_memory(const cs_insn *instruction, struct op *op)
@@ -53,7 +44,7 @@ static void lift_memory(const cs_insn *instruction, struct op *op)
 		/* Capstone gives these scalar comparisons the size of a whole vector. */
 		if (strstr(instruction->mnemonic, "comis"))
 			op->size = g_str_has_suffix(instruction->mnemonic, "d") ? 8 : 4;
-		op->writes |= i == 0 && !only_reads_first_operand(instruction);
+		op->writes |= i == 0 && !only_reads_first_operand(instruction->id);
 		if (operand->mem.segment == X86_REG_FS || operand->mem.segment == X86_REG_GS)
 			op->memory = MEMORY_THREAD;
 		else if (x86_is_string_instruction(instruction) || op->sum.index == ANY_REGISTER)

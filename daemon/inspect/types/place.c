@@ -12,9 +12,9 @@ static bool repeats(const struct type *type)
 	return type->size && !type->open_ended && type->kind != TYPE_ARRAY;
 }
 
-static bool covers(const struct type *type, int64_t size, int64_t offset)
+static bool covers(const struct type *type, int64_t offset)
 {
-	return offset >= 0 && (offset < size || type->open_ended);
+	return offset >= 0 && (offset < type->size || type->open_ended);
 }
 
 /*
@@ -73,7 +73,7 @@ static bool place_normalize(struct type_place *place)
 			       : place->reach == REACH_ARRAY && place->offset < place->limit;
 
 	remove_bias(place);
-	if (covers(type, type->size, place->offset))
+	if (covers(type, place->offset))
 		return true;
 	if (!repeats(type) || !reaches)
 		return false;
@@ -195,8 +195,7 @@ static bool share_array(struct type_place a, struct type_place b)
 	apart = b.offset - a.offset;
 	while (a.type == b.type && b.offset - a.offset == apart) {
 		if (a.type->kind == TYPE_ARRAY && apart % a.type->element->size == 0)
-			return covers(a.type, a.type->size, a.offset) &&
-			       covers(a.type, a.type->size, b.offset);
+			return covers(a.type, a.offset) && covers(a.type, b.offset);
 		if (!narrow(&a) || !narrow(&b))
 			break;
 	}
@@ -470,4 +469,14 @@ enum typing place_find_field(struct type_place place, const struct access *acces
 		return TYPING_CAST;
 	drop_indexes(path);
 	return TYPING_TYPED;
+}
+
+struct type *place_leaf(struct type_place place, int64_t size)
+{
+	struct field_path path;
+
+	if (place.offset < 0 || place.offset >= place.type->size ||
+	    place_find_field(place, &(struct access){ .size = size }, &path) != TYPING_TYPED)
+		return NULL;
+	return path.whole ? path.leaf : NULL;
 }

@@ -1,4 +1,4 @@
-/* Where a pointer points, in terms of a type. */
+/* Where a pointer points, in terms of a type, and which field an access there touches. */
 #pragma once
 
 #include "inspect/types/type.h"
@@ -68,3 +68,5 @@ struct field_path {
 /* Which field an access at `place` touches. */
 enum typing place_find_field(struct type_place place, const struct access *access,
 			     struct field_path *path);
+/* The scalar or pointer of exactly `size` bytes at `place`, inside its type; NULL if none is. */
+struct type *place_leaf(struct type_place place, int64_t size);

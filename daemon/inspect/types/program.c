@@ -138,18 +138,16 @@ bool program_find_global(struct debug_program *program, uint64_t address, int64_
 	return true;
 }
 
-bool program_find_frame(struct debug_program *program, uint64_t address, struct sum *frame)
+struct sum program_find_frame(struct debug_program *program, uint64_t address)
 {
 	g_autofree Dwarf_Frame *rules = NULL;
 	Dwarf_Op *ops;
 	size_t count;
 
-	if (dwarf_cfi_addrframe(program->eh_frame, address, &rules) &&
-	    dwarf_cfi_addrframe(dwarf_getcfi(program->dwarf), address, &rules))
-		return false;
-	if (dwarf_frame_cfa(rules, &ops, &count) || count != 1 || ops->atom != DW_OP_bregx ||
+	if ((dwarf_cfi_addrframe(program->eh_frame, address, &rules) &&
+	     dwarf_cfi_addrframe(dwarf_getcfi(program->dwarf), address, &rules)) ||
+	    dwarf_frame_cfa(rules, &ops, &count) || count != 1 || ops->atom != DW_OP_bregx ||
 	    ops->number >= (Dwarf_Word)program->lifter->register_count)
-		return false;
-	*frame = sum_of((int)ops->number, NO_REGISTER, 0, (int64_t)ops->number2);
-	return true;
+		return sum_of(NO_REGISTER, NO_REGISTER, 0, 0);
+	return sum_of((int)ops->number, NO_REGISTER, 0, (int64_t)ops->number2);
 }

@@ -31,5 +31,5 @@ uint64_t program_read_address(struct debug_program *program, uint64_t address);
 bool program_in_got(const struct debug_program *program, uint64_t address);
 bool program_find_global(struct debug_program *program, uint64_t address, int64_t stride,
 			 struct type_place *place);
-/* The frame's address, just before the instruction at `address`, as a register plus an offset. */
-bool program_find_frame(struct debug_program *program, uint64_t address, struct sum *frame);
+/* The frame's address just before the instruction at `address`; with no base if it is unknown. */
+struct sum program_find_frame(struct debug_program *program, uint64_t address);

@@ -1,4 +1,4 @@
-/* One function's instructions, cold parts included, and the blocks that they form. */
+/* One function's instructions, cold parts included, where they jump, and the blocks they form. */
 #pragma once
 
 #include "inspect/types/program.h"
@@ -28,11 +28,12 @@ struct routine {
 	GHashTable *callees; /* a call's return address to the Dwarf_Die of what it calls */
 };
 
-/* NULL if the function cannot be decoded throughout, or where its jumps lead is not known. */
-struct routine *routine_create(struct debug_program *program, Dwarf_Die *function);
-/* Only the instruction at `address`, as though nothing were known of how it is reached. */
-struct routine *routine_create_single(struct debug_program *program, Dwarf_Die *function,
-				      uint64_t address);
+/*
+ * NULL if the function cannot be decoded throughout, or where its jumps lead is not known. With
+ * `only`, it is just that instruction, as though nothing were known of how it is reached.
+ */
+struct routine *routine_create(struct debug_program *program, Dwarf_Die *function,
+			       const struct op *only);
 void routine_destroy(struct routine *routine);
 DEFINE_AUTO(routine, routine_destroy)
 

@@ -18,26 +18,16 @@ static char *join(const char *type, const char *inner)
 	return g_strconcat(type, *inner && *inner != '[' ? " " : "", inner, NULL);
 }
 
-static const char *keyword_of(int tag)
+static const char *keyword_of(unsigned int tag)
 {
-	switch (tag) {
-	case DW_TAG_structure_type:
-		return "struct";
-	case DW_TAG_class_type:
-		return "class";
-	case DW_TAG_union_type:
-		return "union";
-	case DW_TAG_enumeration_type:
-		return "enum";
-	case DW_TAG_const_type:
-		return "const";
-	case DW_TAG_volatile_type:
-		return "volatile";
-	case DW_TAG_atomic_type:
-		return "_Atomic";
-	default:
-		return NULL;
-	}
+	static const char *const keywords[] = {
+		[DW_TAG_structure_type] = "struct", [DW_TAG_class_type] = "class",
+		[DW_TAG_union_type] = "union",	    [DW_TAG_enumeration_type] = "enum",
+		[DW_TAG_const_type] = "const",	    [DW_TAG_volatile_type] = "volatile",
+		[DW_TAG_atomic_type] = "_Atomic",
+	};
+
+	return tag < G_N_ELEMENTS(keywords) ? keywords[tag] : NULL;
 }
 
 static char *spell_named(const struct speller *speller, Dwarf_Die *type)

@@ -71,20 +71,16 @@ static void make_array(struct type *type, struct type *element, uint64_t count)
 static void read_array(struct type_pool *pool, struct type *type)
 {
 	struct type *element = type_of(pool, &type->die);
-	uint64_t counts[MAX_DIMENSIONS];
+	uint64_t count = 1;
 	int dimensions = 0;
 
-	DIE_FOR_EACH_CHILD(subrange, &type->die) {
-		if (dimensions == MAX_DIMENSIONS)
-			return;
-		counts[dimensions++] = subrange_count(&subrange);
-	}
 	/* Rows follow one another, so several dimensions are as good as one. */
-	for (int i = 1; i < dimensions; i++)
-		if (__builtin_mul_overflow(counts[0], counts[i], &counts[0]))
+	DIE_FOR_EACH_CHILD(subrange, &type->die)
+		if (dimensions++ == MAX_DIMENSIONS ||
+		    __builtin_mul_overflow(count, subrange_count(&subrange), &count))
 			return;
 	if (dimensions)
-		make_array(type, element, counts[0]);
+		make_array(type, element, count);
 	if (dwarf_hasattr(&type->die, DW_AT_GNU_vector))
 		type->alignment = MAX(type->size, 1);
 }
@@ -93,18 +89,17 @@ static void read_array(struct type_pool *pool, struct type *type)
 static bool read_offset(Dwarf_Die *die, uint64_t *offset)
 {
 	Dwarf_Attribute location;
-	Dwarf_Op *ops;
-	size_t count;
+	Dwarf_Op *op;
 
 	*offset = 0;
 	if (!dwarf_attr(die, DW_AT_data_member_location, &location))
 		return !dwarf_hasattr(die, DW_AT_declaration);
 	if (!dwarf_formudata(&location, offset))
 		return true;
-	if (dwarf_getlocation(&location, &ops, &count) || count != 1 ||
-	    ops->atom != DW_OP_plus_uconst)
+	op = die_lone_operation(die, DW_AT_data_member_location);
+	if (!op || op->atom != DW_OP_plus_uconst)
 		return false;
-	*offset = ops->number;
+	*offset = op->number;
 	return true;
 }
 

@@ -46,7 +46,6 @@ struct type_pool;
 
 struct type_pool *type_pool_create(struct catalog *catalog);
 void type_pool_destroy(struct type_pool *pool);
-DEFINE_AUTO(type_pool, type_pool_destroy)
 
 /* None of these gives NULL: what cannot be read is opaque. */
 struct type *type_from(struct type_pool *pool, Dwarf_Die *die);

@@ -67,7 +67,7 @@ struct value value_scale(struct value value, int64_t factor)
 	return value;
 }
 
-bool value_equal(const struct value *a, const struct value *b)
+static bool value_equal(const struct value *a, const struct value *b)
 {
 	return a->kind == b->kind && a->place.offset == b->place.offset &&
 	       a->place.stride == b->place.stride && a->place.reach == b->place.reach &&

@@ -56,7 +56,6 @@ struct value value_scale(struct value value, int64_t factor);
 /* The most specific value that covers both. `back_edge`: `b` arrives from the end of a loop. */
 struct value value_join(struct debug_program *program, struct value a, struct value b,
 			bool back_edge);
-bool value_equal(const struct value *a, const struct value *b);
 
 #define MAX_SLOTS 48
 

@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "common/containers.h"
+
 #define HOME_ALWAYS (-2)
 #define MAX_NESTING 200
 #define MAX_AT_ONCE 512
@@ -50,48 +52,12 @@ static int home_holds_variable(const struct debug_program *program, const struct
 	return HOME_ALWAYS;
 }
 
-static bool is_floating(struct type *type)
-{
-	uint64_t encoding = die_number(&type->die, DW_AT_encoding, 0);
-
-	return encoding == DW_ATE_float || encoding == DW_ATE_complex_float;
-}
-
-/* The register in which a parameter of the routine arrives; NO_REGISTER if that is not certain. */
-static int home_on_entry(struct debug_program *program, const struct routine *routine,
-			 Dwarf_Die *parameter)
-{
-	Dwarf_Die function = routine->die;
-	size_t used = 0;
-
-	/* A record may be returned through a hidden first parameter. */
-	if (type_is_record(type_of(program->types, &function)))
-		return NO_REGISTER;
-	DIE_FOR_EACH_CHILD(child, &function) {
-		struct type *type;
-
-		if (dwarf_tag(&child) != DW_TAG_formal_parameter)
-			continue;
-		type = type_of(program->types, &child);
-		/* One with no location may have been dropped, moving the rest up. */
-		if (!type_is_leaf(type) || type->size > 8 ||
-		    !dwarf_hasattr(&child, DW_AT_location) ||
-		    used == G_N_ELEMENTS(program->lifter->arguments))
-			break;
-		if (child.addr == parameter->addr)
-			return is_floating(type) ? NO_REGISTER : program->lifter->arguments[used];
-		used += !is_floating(type);
-	}
-	return NO_REGISTER;
-}
-
 struct variables {
 	struct debug_program *program;
 	const struct routine *routine;
-	GPtrArray *bindings;
-	GPtrArray **at;
-	int frame_base; /* a register; NO_REGISTER for the frame's own address */
-	bool has_frame_base;
+	GPtrArray *owner;
+	GPtrArray *at; /* what variables_read() returns */
+	int frame_base; /* NO_REGISTER for the frame's own address; ANY_REGISTER if unknown */
 	bool tracked; /* some variable has a list of locations */
 	bool has_homes; /* some variable is in a register throughout its scope */
 	GArray *homes; /* struct home */
@@ -123,8 +89,8 @@ static void bind_range(struct variables *variables, struct var_binding *binding,
 	    (!routine->starts_block[first] || start == routine->entry))
 		last++;
 	for (int at = first; at < last; at++)
-		if (variables->at[at]->len < MAX_AT_ONCE)
-			g_ptr_array_add(variables->at[at], binding);
+		if (((GPtrArray *)variables->at->pdata[at])->len < MAX_AT_ONCE)
+			g_ptr_array_add(variables->at->pdata[at], binding);
 }
 
 static void add_binding(struct variables *variables, const struct lifetime *lifetime,
@@ -136,7 +102,7 @@ static void add_binding(struct variables *variables, const struct lifetime *life
 	    binding.offset < -MAX_DISTANCE || binding.offset > MAX_DISTANCE)
 		return;
 	home.binding = g_memdup2(&binding, sizeof(binding));
-	g_ptr_array_add(variables->bindings, home.binding);
+	g_ptr_array_add(variables->owner, home.binding);
 	if (lifetime->end != UINT64_MAX) {
 		bind_range(variables, home.binding, lifetime->start, lifetime->end);
 		return;
@@ -163,7 +129,7 @@ static void bind_home(struct variables *variables, struct home *home)
 					    binding->reg);
 
 	if (valid >= 0 && !home->is_parameter) {
-		g_ptr_array_add(variables->at[valid], binding);
+		g_ptr_array_add(variables->at->pdata[valid], binding);
 	} else if (valid != HOME_ALWAYS && binding->kind == BINDING_POINTER) {
 		binding->kind = BINDING_HOME;
 		valid = HOME_ALWAYS;
@@ -174,12 +140,10 @@ static void bind_home(struct variables *variables, struct home *home)
 			bind_range(variables, binding, start, end);
 }
 
-static bool read_register(const Dwarf_Op *op, int *reg)
+static int register_named(const Dwarf_Op *op)
 {
-	if (op->atom < DW_OP_reg0 || op->atom > DW_OP_reg31)
-		return false;
-	*reg = op->atom - DW_OP_reg0;
-	return true;
+	return op->atom >= DW_OP_reg0 && op->atom <= DW_OP_reg31 ? op->atom - DW_OP_reg0
+								 : ANY_REGISTER;
 }
 
 /* Reads a register plus constants, and returns how many operations that took. */
@@ -189,13 +153,12 @@ static size_t read_address(const struct variables *variables, const Dwarf_Op *op
 	uint64_t offset = ops->number;
 	size_t used = 1;
 
-	if (ops->atom >= DW_OP_breg0 && ops->atom <= DW_OP_breg31) {
+	if (ops->atom >= DW_OP_breg0 && ops->atom <= DW_OP_breg31)
 		binding->reg = ops->atom - DW_OP_breg0;
-	} else if (ops->atom == DW_OP_fbreg && variables->has_frame_base) {
+	else if (ops->atom == DW_OP_fbreg && variables->frame_base != ANY_REGISTER)
 		binding->reg = variables->frame_base;
-	} else {
+	else
 		return 0;
-	}
 	for (; used < count && ops[used].atom == DW_OP_plus_uconst; used++)
 		offset += ops[used].number;
 	if (used + 1 < count && ops[used].atom == DW_OP_constu &&
@@ -212,9 +175,11 @@ static void bind_piece(struct variables *variables, const struct lifetime *lifet
 {
 	struct var_binding binding = { .type = type, .kind = BINDING_MEMORY };
 	size_t used = read_address(variables, ops, count, &binding);
-	bool in_register = count == 1 && read_register(ops, &binding.reg);
+	bool in_register = count == 1 && register_named(ops) >= 0;
 	bool computed = used && used + 1 == count && ops[used].atom == DW_OP_stack_value;
 
+	if (in_register)
+		binding.reg = register_named(ops);
 	if (used == count) {
 		add_binding(variables, lifetime, binding);
 	} else if (type->kind == TYPE_POINTER && (in_register || computed) && binding.reg >= 0) {
@@ -232,13 +197,8 @@ static void bind_piece(struct variables *variables, const struct lifetime *lifet
 static struct type *leaf_at(struct type *type, uint64_t offset, uint64_t size)
 {
 	struct type_place place = { .type = type, .offset = (int64_t)offset };
-	struct field_path path;
 
-	if (size > 8 || offset >= (uint64_t)type->size ||
-	    place_find_field(place, &(struct access){ .size = (int64_t)size }, &path) !=
-		    TYPING_TYPED)
-		return NULL;
-	return path.whole ? path.leaf : NULL;
+	return size <= 8 ? place_leaf(place, (int64_t)size) : NULL;
 }
 
 /* A small struct, such as an iterator, lives in registers piece by piece. */
@@ -247,7 +207,6 @@ static void bind_location(struct variables *variables, const struct lifetime *li
 {
 	uint64_t offset = 0;
 	size_t first = 0;
-	int reg;
 
 	for (size_t at = 0; at < count; at++) {
 		struct type *leaf;
@@ -264,7 +223,7 @@ static void bind_location(struct variables *variables, const struct lifetime *li
 	}
 	if (first || !count)
 		return;
-	if (type_is_record(type) && read_register(ops, &reg))
+	if (type_is_record(type) && register_named(ops) >= 0)
 		type = leaf_at(type, 0, type->size);
 	if (type)
 		bind_piece(variables, lifetime, type, ops, count);
@@ -291,21 +250,44 @@ static void read_variable(struct variables *variables, Dwarf_Die *scope, Dwarf_D
 	}
 }
 
-/* With no tracking, only the calling convention says where parameters start out. */
+static bool is_floating(struct type *type)
+{
+	uint64_t encoding = die_number(&type->die, DW_AT_encoding, 0);
+
+	return encoding == DW_ATE_float || encoding == DW_ATE_complex_float;
+}
+
+/*
+ * With no tracking, only the calling convention says where parameters start out. This stops at the
+ * first whose register is not certain.
+ */
 static void bind_arrivals(struct variables *variables, Dwarf_Die *function)
 {
-	const struct routine *routine = variables->routine;
-	struct lifetime lifetime = { function, true, routine->entry, routine->entry };
+	struct debug_program *program = variables->program;
+	uint64_t entry = variables->routine->entry;
+	struct lifetime lifetime = { function, true, entry, entry };
+	size_t used = 0;
 
 	DIE_FOR_EACH_CHILD(child, function) {
-		int reg = dwarf_tag(&child) == DW_TAG_formal_parameter
-				  ? home_on_entry(variables->program, routine, &child)
-				  : NO_REGISTER;
+		struct type *type;
 
-		if (reg != NO_REGISTER)
-			bind_location(variables, &lifetime,
-				      type_of(variables->program->types, &child),
-				      &(Dwarf_Op){ .atom = DW_OP_reg0 + reg }, 1);
+		if (dwarf_tag(&child) != DW_TAG_formal_parameter)
+			continue;
+		/* A record may be returned through a hidden first parameter. */
+		if (type_is_record(type_of(program->types, function)))
+			return;
+		type = type_of(program->types, &child);
+		/* One with no location may have been dropped, moving the rest up. */
+		if (!type_is_leaf(type) || type->size > 8 ||
+		    !dwarf_hasattr(&child, DW_AT_location) ||
+		    used == G_N_ELEMENTS(program->lifter->arguments))
+			return;
+		if (!is_floating(type)) {
+			Dwarf_Op location = { .atom = DW_OP_reg0 +
+						      program->lifter->arguments[used++] };
+
+			bind_location(variables, &lifetime, type, &location, 1);
+		}
 	}
 }
 
@@ -321,56 +303,30 @@ static void read_scope(struct variables *variables, Dwarf_Die *scope, int depth)
 	}
 }
 
-static void read_frame_base(struct variables *variables, Dwarf_Die *function)
+static int read_frame_base(Dwarf_Die *function)
 {
-	Dwarf_Attribute attribute;
-	Dwarf_Op *ops;
-	size_t count;
-	int reg;
+	Dwarf_Op *op = die_lone_operation(function, DW_AT_frame_base);
 
-	if (!dwarf_attr(function, DW_AT_frame_base, &attribute) ||
-	    dwarf_getlocation(&attribute, &ops, &count) || count != 1)
-		return;
-	if (ops->atom == DW_OP_call_frame_cfa)
-		reg = NO_REGISTER;
-	else if (!read_register(ops, &reg))
-		return;
-	variables->frame_base = reg;
-	variables->has_frame_base = true;
+	if (!op)
+		return ANY_REGISTER;
+	return op->atom == DW_OP_call_frame_cfa ? NO_REGISTER : register_named(op);
 }
 
-struct variables *variables_create(struct debug_program *program, const struct routine *routine)
+GPtrArray *variables_read(struct debug_program *program, const struct routine *routine,
+			  GPtrArray *owner)
 {
-	struct variables *variables = g_new0(struct variables, 1);
+	GPtrArray *at = g_ptr_array_new_full(routine->op_count, (GDestroyNotify)g_ptr_array_unref);
+	g_autoptr(GArray) homes = g_array_new(false, false, sizeof(struct home));
+	struct variables variables = { program, routine, owner, at, .homes = homes };
 	Dwarf_Die function = routine->die;
 
-	variables->program = program;
-	variables->routine = routine;
-	variables->homes = g_array_new(false, false, sizeof(struct home));
-	variables->bindings = g_ptr_array_new_with_free_func(g_free);
-	variables->at = g_new(GPtrArray *, routine->op_count);
-	for (int at = 0; at < routine->op_count; at++)
-		variables->at[at] = g_ptr_array_new();
-	read_frame_base(variables, &function);
-	read_scope(variables, &function, MAX_NESTING);
-	for (guint i = 0; i < variables->homes->len; i++)
-		bind_home(variables, &g_array_index(variables->homes, struct home, i));
-	if (!variables->tracked && routine->entry)
-		bind_arrivals(variables, &function);
-	return variables;
-}
-
-void variables_destroy(struct variables *variables)
-{
-	for (int at = 0; at < variables->routine->op_count; at++)
-		g_ptr_array_unref(variables->at[at]);
-	g_free(variables->at);
-	g_array_unref(variables->homes);
-	g_ptr_array_unref(variables->bindings);
-	g_free(variables);
-}
-
-const GPtrArray *variables_at(const struct variables *variables, int at)
-{
-	return variables->at[at];
+	for (int i = 0; i < routine->op_count; i++)
+		g_ptr_array_add(at, g_ptr_array_new());
+	variables.frame_base = read_frame_base(&function);
+	read_scope(&variables, &function, MAX_NESTING);
+	STRUCTS_FOR_EACH(struct home, home, i, homes)
+		bind_home(&variables, home);
+	if (!variables.tracked && routine->entry)
+		bind_arrivals(&variables, &function);
+	return at;
 }

@@ -18,11 +18,9 @@ struct var_binding {
 	bool derived; /* the variable is not in `reg`, but at a known distance from it */
 };
 
-struct variables;
-
-struct variables *variables_create(struct debug_program *program, const struct routine *routine);
-void variables_destroy(struct variables *variables);
-DEFINE_AUTO(variables, variables_destroy)
-
-/* The `struct var_binding`s that hold just before op `at`. */
-const GPtrArray *variables_at(const struct variables *variables, int at);
+/*
+ * For each op, a GPtrArray of the bindings that hold just before it. The bindings are added to
+ * `owner`, for the caller to g_free().
+ */
+GPtrArray *variables_read(struct debug_program *program, const struct routine *routine,
+			  GPtrArray *owner);

@@ -1,7 +1,11 @@
-#include "inspect/unwind/cfi_program.h"
-
+/*
+ * Runs call frame instructions and gives a rule for each address. libdw can do that for one
+ * address, but starts from the top of the function each time.
+ */
 #include <dwarf.h>
 #include <string.h>
+
+#include "inspect/unwind/cfi.h"
 
 #define MAX_REMEMBERED 16
 #define NO_REGISTER 0xff
@@ -84,24 +88,6 @@ static int column_of(const struct program *program, uint64_t dwarf)
 	return number == unwind_sp_number(program->machine) ? COLUMN_SP : -1;
 }
 
-static void set_column(struct program *program, uint64_t dwarf, int place, int64_t offset)
-{
-	int column = column_of(program, dwarf);
-
-	if (column >= 0)
-		program->row.columns[column] = offset == (int32_t)offset
-						       ? (struct column){ place, offset }
-						       : (struct column){ UNWIND_LOST, 0 };
-}
-
-static void restore_column(struct program *program, uint64_t dwarf)
-{
-	int column = column_of(program, dwarf);
-
-	if (column >= 0)
-		program->row.columns[column] = program->initial.columns[column];
-}
-
 static struct unwind_rule rule_of(const struct program *program)
 {
 	const struct unwind_rule opaque = { .kind = UNWIND_OPAQUE };
@@ -147,16 +133,9 @@ static struct unwind_rule rule_of(const struct program *program)
 	return rule;
 }
 
-static void finish_row(struct program *program)
-{
-	struct unwind_rule rule = rule_of(program);
-
-	unwind_builder_rule(program->builder, program->address, &rule);
-}
-
 static void advance(struct program *program, uint64_t delta)
 {
-	finish_row(program);
+	unwind_builder_rule(program->builder, program->address, rule_of(program));
 	program->address += delta * program->cie->code_alignment_factor;
 }
 
@@ -208,16 +187,15 @@ static enum unwind_kind read_cfa_expression(struct row *row, struct wire express
 	return expression.left || expression.failed ? UNWIND_OPAQUE : UNWIND_INDIRECT;
 }
 
-static void set_by_expression(struct program *program, uint64_t dwarf, struct wire expression)
+static struct column column_by_expression(const struct program *program, struct wire expression)
 {
 	uint64_t base;
 	int64_t offset;
 
 	if (read_base(&expression, &base, &offset) && !expression.left &&
 	    column_of(program, base) == UNWIND_KEPT_FP)
-		set_column(program, dwarf, UNWIND_AT_FP, offset);
-	else
-		set_column(program, dwarf, UNWIND_LOST, 0);
+		return (struct column){ UNWIND_AT_FP, offset };
+	return (struct column){ UNWIND_LOST, 0 };
 }
 
 static int64_t scaled(const struct program *program, uint64_t factored)
@@ -225,68 +203,72 @@ static int64_t scaled(const struct program *program, uint64_t factored)
 	return factored * program->cie->data_alignment_factor;
 }
 
-/* Runs an instruction whose first operand is a register; false if it is not one of those. */
-static bool run_on_register(struct program *program, uint8_t operation)
+/* Reads where an instruction puts the register of `column`. An unknown one fails the wire. */
+static struct column read_column(struct program *program, uint8_t operation, int column)
 {
 	struct wire *wire = &program->wire;
-	uint64_t dwarf = wire_varint(wire);
-	struct row *row = &program->row;
 
 	switch (operation) {
-	case DW_CFA_def_cfa:
-	case DW_CFA_def_cfa_sf:
-		row->cfa_offset = operation == DW_CFA_def_cfa ? (int64_t)wire_varint(wire)
-							      : scaled(program, cfi_signed(wire));
-		row->kind = UNWIND_FRAME;
-		row->cfa_register = dwarf;
-		row->extra = 0;
-		return true;
-	case DW_CFA_def_cfa_register:
-		/* After an expression there is no offset for it to keep. */
-		if (row->kind != UNWIND_FRAME)
-			row->kind = UNWIND_OPAQUE;
-		row->cfa_register = dwarf;
-		return true;
 	case DW_CFA_offset_extended:
-		set_column(program, dwarf, UNWIND_AT_CFA, scaled(program, wire_varint(wire)));
-		return true;
+		return (struct column){ UNWIND_AT_CFA, scaled(program, wire_varint(wire)) };
 	case DW_CFA_offset_extended_sf:
-		set_column(program, dwarf, UNWIND_AT_CFA, scaled(program, cfi_signed(wire)));
-		return true;
+		return (struct column){ UNWIND_AT_CFA, scaled(program, cfi_signed(wire)) };
 	case DW_CFA_GNU_negative_offset_extended:
-		set_column(program, dwarf, UNWIND_AT_CFA, scaled(program, -wire_varint(wire)));
-		return true;
+		return (struct column){ UNWIND_AT_CFA, scaled(program, -wire_varint(wire)) };
 	case DW_CFA_restore_extended:
-		restore_column(program, dwarf);
-		return true;
+		return program->initial.columns[MAX(column, 0)];
 	case DW_CFA_undefined:
-		set_column(program, dwarf, PLACE_UNDEFINED, 0);
-		return true;
+		return (struct column){ PLACE_UNDEFINED, 0 };
 	case DW_CFA_same_value:
-		set_column(program, dwarf, UNWIND_UNCHANGED, 0);
-		return true;
+		return (struct column){ UNWIND_UNCHANGED, 0 };
 	case DW_CFA_register:
-		set_column(program, dwarf, UNWIND_IN_REGISTER,
-			   register_number(program->machine, wire_varint(wire)));
-		return true;
+		return (struct column){ UNWIND_IN_REGISTER,
+					register_number(program->machine, wire_varint(wire)) };
 	case DW_CFA_expression:
-		set_by_expression(program, dwarf, read_block(wire));
-		return true;
+		return column_by_expression(program, read_block(wire));
 	case DW_CFA_val_expression:
 		read_block(wire);
-		set_column(program, dwarf, UNWIND_LOST, 0);
-		return true;
+		break;
 	case DW_CFA_val_offset:
-	case DW_CFA_val_offset_sf: {
+	case DW_CFA_val_offset_sf:
 		/* Go spells out that the caller's stack pointer is the CFA. */
-		bool as_usual = !wire_varint(wire) && column_of(program, dwarf) == COLUMN_SP;
-
-		set_column(program, dwarf, as_usual ? UNWIND_UNCHANGED : UNWIND_LOST, 0);
-		return true;
-	}
+		if (!wire_varint(wire) && column == COLUMN_SP)
+			return (struct column){ UNWIND_UNCHANGED, 0 };
+		break;
 	default:
-		return false;
+		wire->failed = true;
 	}
+	return (struct column){ UNWIND_LOST, 0 };
+}
+
+/* Runs an instruction that says where the caller's value of a register is. */
+static void run_on_register(struct program *program, uint8_t operation, uint64_t dwarf)
+{
+	int column = column_of(program, dwarf);
+	struct column value = read_column(program, operation, column);
+
+	if (column >= 0)
+		program->row.columns[column] = value.offset == (int32_t)value.offset
+						       ? value
+						       : (struct column){ UNWIND_LOST, 0 };
+}
+
+/* Runs an instruction that defines the CFA by a register and an offset, or changes one of them. */
+static void define_cfa(struct program *program, uint8_t operation)
+{
+	bool is_whole = operation == DW_CFA_def_cfa || operation == DW_CFA_def_cfa_sf;
+	struct row *row = &program->row;
+
+	if (is_whole || operation == DW_CFA_def_cfa_register)
+		row->cfa_register = wire_varint(&program->wire);
+	if (operation == DW_CFA_def_cfa || operation == DW_CFA_def_cfa_offset)
+		row->cfa_offset = (int64_t)wire_varint(&program->wire);
+	else if (operation != DW_CFA_def_cfa_register)
+		row->cfa_offset = scaled(program, cfi_signed(&program->wire));
+	/* After an expression there is no register or offset for a change to keep. */
+	row->kind = is_whole || row->kind == UNWIND_FRAME ? UNWIND_FRAME : UNWIND_OPAQUE;
+	if (is_whole)
+		row->extra = 0;
 }
 
 static bool run_extended(struct program *program, uint8_t operation)
@@ -306,13 +288,12 @@ static bool run_extended(struct program *program, uint8_t operation)
 	case DW_CFA_advance_loc4:
 		advance(program, cfi_fixed(wire, 1 << (operation - DW_CFA_advance_loc1)));
 		return true;
+	case DW_CFA_def_cfa:
+	case DW_CFA_def_cfa_sf:
+	case DW_CFA_def_cfa_register:
 	case DW_CFA_def_cfa_offset:
 	case DW_CFA_def_cfa_offset_sf:
-		row->cfa_offset = operation == DW_CFA_def_cfa_offset
-					  ? (int64_t)wire_varint(wire)
-					  : scaled(program, cfi_signed(wire));
-		if (row->kind != UNWIND_FRAME)
-			row->kind = UNWIND_OPAQUE;
+		define_cfa(program, operation);
 		return true;
 	case DW_CFA_def_cfa_expression:
 		row->kind = read_cfa_expression(row, read_block(wire));
@@ -328,7 +309,8 @@ static bool run_extended(struct program *program, uint8_t operation)
 		*row = program->remembered[--program->depth];
 		return true;
 	default:
-		return run_on_register(program, operation);
+		run_on_register(program, operation, wire_varint(wire));
+		return true;
 	}
 }
 
@@ -340,10 +322,9 @@ static bool run_all(struct program *program, struct wire instructions)
 		uint8_t operand = operation & 0x3f;
 
 		if (operation >= DW_CFA_restore)
-			restore_column(program, operand);
+			run_on_register(program, DW_CFA_restore_extended, operand);
 		else if (operation >= DW_CFA_offset)
-			set_column(program, operand, UNWIND_AT_CFA,
-				   scaled(program, wire_varint(&program->wire)));
+			run_on_register(program, DW_CFA_offset_extended, operand);
 		else if (operation >= DW_CFA_advance_loc)
 			advance(program, operand);
 		else if (!run_extended(program, operation))
@@ -352,13 +333,13 @@ static bool run_all(struct program *program, struct wire instructions)
 	return !program->wire.failed;
 }
 
-void cfi_program_run(struct unwind_builder *builder, enum machine machine, const Dwarf_CIE *cie,
-		     uint64_t address, struct wire instructions)
+void cfi_program_run(struct unwind_builder *builder, const Dwarf_CIE *cie, uint64_t address,
+		     struct wire instructions)
 {
 	struct row remembered[MAX_REMEMBERED];
 	struct program program = {
 		.builder = builder,
-		.machine = machine,
+		.machine = builder->machine,
 		.cie = cie,
 		.address = address,
 		.row.kind = UNWIND_OPAQUE,
@@ -368,9 +349,8 @@ void cfi_program_run(struct unwind_builder *builder, enum machine machine, const
 	bool understood = run_all(&program, wire_over(cie->initial_instructions, initial_size));
 
 	program.initial = program.row;
-	if (understood && run_all(&program, instructions))
-		finish_row(&program);
-	else
-		unwind_builder_rule(builder, program.address,
-				    &(struct unwind_rule){ .kind = UNWIND_OPAQUE });
+	understood = understood && run_all(&program, instructions);
+	unwind_builder_rule(builder, program.address,
+			    understood ? rule_of(&program)
+				       : (struct unwind_rule){ .kind = UNWIND_OPAQUE });
 }

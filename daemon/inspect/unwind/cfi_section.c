@@ -1,9 +1,8 @@
-#include "inspect/unwind/cfi_section.h"
-
+/* Finds the entries of .eh_frame and .debug_frame. */
 #include <dwarf.h>
 
 #include "common/containers.h"
-#include "inspect/unwind/cfi_program.h"
+#include "inspect/unwind/cfi.h"
 
 #define ENCODING_FORMAT 0x0f
 
@@ -100,8 +99,7 @@ static const struct common *find_common(struct section *section, GHashTable *kno
 	return found;
 }
 
-static void read_section(struct unwind_builder *builder, struct section *section,
-			 enum machine machine)
+static void read_section(struct unwind_builder *builder, struct section *section)
 {
 	g_autoptr(GHashTable) known = id_table_create(g_free);
 	const uint8_t *first = section->data.d_buf;
@@ -124,7 +122,7 @@ static void read_section(struct unwind_builder *builder, struct section *section
 		if (common->cie.augmentation[0] == 'z')
 			wire_bytes(&body, wire_varint(&body));
 		if (!body.failed && unwind_builder_function(builder, address, size))
-			cfi_program_run(builder, machine, &common->cie, address, body);
+			cfi_program_run(builder, &common->cie, address, body);
 	}
 }
 
@@ -143,9 +141,9 @@ static uint64_t eh_frame_by_segment(const struct elf_file *file)
 	return header.failed ? 0 : address;
 }
 
-void cfi_read_eh_frame(struct unwind_builder *builder, const struct elf_file *file,
-		       enum machine machine)
+void cfi_read_eh_frame(struct unwind_builder *builder)
 {
+	const struct elf_file *file = builder->file;
 	struct section section = { .file = file, .is_eh_frame = true };
 	GElf_Shdr header;
 	struct wire bytes;
@@ -159,12 +157,12 @@ void cfi_read_eh_frame(struct unwind_builder *builder, const struct elf_file *fi
 	}
 	section.data = (Elf_Data){ .d_buf = (void *)bytes.at, .d_size = bytes.left };
 	if (section.address)
-		read_section(builder, &section, machine);
+		read_section(builder, &section);
 }
 
-void cfi_read_debug_frame(struct unwind_builder *builder, const struct elf_file *file,
-			  enum machine machine)
+void cfi_read_debug_frame(struct unwind_builder *builder)
 {
+	const struct elf_file *file = builder->file;
 	GElf_Shdr header;
 	Elf_Scn *found = elf_file_section(file, ".debug_frame", &header);
 
@@ -179,5 +177,5 @@ void cfi_read_debug_frame(struct unwind_builder *builder, const struct elf_file 
 	const Elf_Data *data = elf_getdata(found, NULL);
 
 	if (data && data->d_buf)
-		read_section(builder, &(struct section){ .file = file, .data = *data }, machine);
+		read_section(builder, &(struct section){ .file = file, .data = *data });
 }

@@ -4,7 +4,7 @@
 
 #include "inspect/machine/decoder.h"
 #include "inspect/symbols/go_table.h"
-#include "inspect/unwind/cfi_section.h"
+#include "inspect/unwind/cfi.h"
 
 #define X86_ENDBR "\xf3\x0f\x1e\xfa"
 #define X86_JUMP "\xff\x25"
@@ -34,54 +34,48 @@ static struct unwind_rule rule_at_depth(enum machine machine, int32_t depth)
 }
 
 /* Pairs of a change in depth and the length of code that it holds for. */
-static void add_depths(struct unwind_builder *builder, enum machine machine, struct wire pairs,
-		       uint64_t address, uint64_t end)
+static void add_depths(struct unwind_builder *builder, struct go_function *function)
 {
+	uint64_t address = function->start;
 	uint32_t depth = -1;
 
-	while (address < end) {
-		int64_t change = wire_signed(&pairs);
-		uint32_t length = wire_varint(&pairs);
+	while (address < function->end) {
+		int64_t change = wire_signed(&function->depths);
+		uint32_t length = wire_varint(&function->depths);
 
 		if (!change || !length)
 			break;
 		depth += change;
-
-		struct unwind_rule rule = rule_at_depth(machine, depth);
-
-		unwind_builder_rule(builder, address, &rule);
-		address += (uint64_t)length * (machine == MACHINE_ARM64 ? 4 : 1);
+		unwind_builder_rule(builder, address, rule_at_depth(builder->machine, depth));
+		address += (uint64_t)length * (builder->machine == MACHINE_ARM64 ? 4 : 1);
 	}
-	unwind_builder_rule(builder, address, &(struct unwind_rule){ .kind = UNWIND_NONE });
+	unwind_builder_rule(builder, address, (struct unwind_rule){ .kind = UNWIND_NONE });
 }
 
 /*
  * The table that the runtime of Go 1.18 and later unwinds by. Unlike .debug_frame it survives
  * stripping, and says which functions are outermost and which change stacks.
  */
-static void read_go_table(struct unwind_builder *builder, const struct elf_file *file,
-			  enum machine machine)
+static void read_go_table(struct unwind_builder *builder)
 {
 	struct go_function function;
 	struct go_table table;
 
-	if (!go_table_open(&table, file))
+	if (!go_table_open(&table, builder->file))
 		return;
 	for (uint64_t i = 0; go_table_get(&table, i, &function); i++) {
+		struct unwind_rule whole = { .kind = function.outermost ? UNWIND_OUTERMOST
+									: UNWIND_OPAQUE };
+
 		/* C code has no depths, but may have DWARF. */
 		if (!wire_more(&function.depths) ||
 		    !unwind_builder_function(builder, function.start,
 					     function.end - function.start))
 			continue;
-		if (function.outermost || function.changes_stack) {
-			struct unwind_rule rule = {
-				.kind = function.outermost ? UNWIND_OUTERMOST : UNWIND_OPAQUE,
-			};
-
-			unwind_builder_rule(builder, function.start, &rule);
-		} else {
-			add_depths(builder, machine, function.depths, function.start, function.end);
-		}
+		if (function.outermost || function.changes_stack)
+			unwind_builder_rule(builder, function.start, whole);
+		else
+			add_depths(builder, &function);
 	}
 }
 
@@ -94,20 +88,19 @@ static bool has_code(struct wire bytes, size_t at, const char *code)
  * Only GNU ld describes a PLT, and only on x86. A stub leaves the stack as the call did, except on
  * the way to lazy binding: x86's stubs push a word, and so does the header on both machines.
  */
-static void add_plt(struct unwind_builder *builder, const struct elf_file *file,
-		    enum machine machine, const char *name)
+static void add_plt(struct unwind_builder *builder, const char *name)
 {
 	struct unwind_rule stub = { .kind = UNWIND_STUB,
-				    .cfa_register = unwind_sp_number(machine) };
+				    .cfa_register = unwind_sp_number(builder->machine) };
 	GElf_Shdr section;
 	size_t header_size = 0;
 
-	if (!elf_file_section(file, name, &section))
+	if (!elf_file_section(builder->file, name, &section))
 		return;
 
-	struct wire bytes = elf_file_section_bytes(file, &section);
+	struct wire bytes = elf_file_section_bytes(builder->file, &section);
 
-	if (machine == MACHINE_ARM64) {
+	if (builder->machine == MACHINE_ARM64) {
 		stub.return_place = UNWIND_IN_REGISTER;
 		stub.return_offset = UNWIND_ARM_LR;
 		if (has_code(bytes, has_code(bytes, 0, ARM_BTI) ? 4 : 0, ARM_PUSH))
@@ -128,31 +121,29 @@ static void add_plt(struct unwind_builder *builder, const struct elf_file *file,
 	if (!unwind_builder_function(builder, section.sh_addr, section.sh_size))
 		return;
 	unwind_builder_rule(builder, section.sh_addr,
-			    &(struct unwind_rule){ .kind = UNWIND_OPAQUE });
-	unwind_builder_rule(builder, section.sh_addr + header_size, &stub);
+			    (struct unwind_rule){ .kind = UNWIND_OPAQUE });
+	unwind_builder_rule(builder, section.sh_addr + header_size, stub);
 }
 
-static void read_plts(struct unwind_builder *builder, const struct elf_file *file,
-		      enum machine machine)
+static void read_plts(struct unwind_builder *builder)
 {
 	static const char *const names[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-		add_plt(builder, file, machine, names[i]);
+		add_plt(builder, names[i]);
 }
 
 /* Go's own table says all that its .debug_frame does. */
-static void read_debug_frame_unless_go(struct unwind_builder *builder, const struct elf_file *file,
-				       enum machine machine)
+static void read_debug_frame_unless_go(struct unwind_builder *builder)
 {
 	struct go_table table;
 
-	if (!go_table_open(&table, file))
-		cfi_read_debug_frame(builder, file, machine);
+	if (!go_table_open(&table, builder->file))
+		cfi_read_debug_frame(builder);
 }
 
 /* Every source of rules. Where two describe the same function, the earlier is used. */
-static void (*const sources[])(struct unwind_builder *, const struct elf_file *, enum machine) = {
+static void (*const sources[])(struct unwind_builder *builder) = {
 	read_go_table,
 	cfi_read_eh_frame,
 	read_debug_frame_unless_go,
@@ -168,11 +159,13 @@ int unwind_derive(const struct elf_file *file, GArray **table, struct error *err
 	    machine < 0)
 		return error_set(error, ENOEXEC, "it is code for neither x86-64 nor arm64");
 
-	AUTO(unwind_builder) *builder = unwind_builder_create(file);
+	struct unwind_builder builder = { .file = file, .machine = machine };
 
+	unwind_builder_init(&builder);
 	for (size_t i = 0; i < G_N_ELEMENTS(sources); i++)
-		sources[i](builder, file, machine);
-	*table = unwind_builder_pack(builder);
+		sources[i](&builder);
+	*table = unwind_builder_pack(&builder);
+	unwind_builder_clear(&builder);
 	if (!*table)
 		return error_set(error, E2BIG, "its unwind table would be over %zu MB",
 				 UNWIND_MAX_WORDS * sizeof(uint32_t) >> 20);
@@ -189,9 +182,8 @@ int unwind_job(struct job *job)
 	/* A file that is not ELF, such as .NET's, gets an empty table: use frame pointers. */
 	if (result == -ENOEXEC)
 		return job_reply(job, empty, sizeof(empty));
-	if (result < 0)
-		return result;
-	result = unwind_derive(file, &table, &job->error);
+	if (result == 0)
+		result = unwind_derive(file, &table, &job->error);
 	if (result < 0)
 		return result;
 	return elf_file_reply(job, file, table->data, table->len * sizeof(uint32_t));

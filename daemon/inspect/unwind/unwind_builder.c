@@ -20,15 +20,6 @@ struct function {
 	uint32_t span_count;
 };
 
-struct unwind_builder {
-	const struct elf_file *file;
-	GArray *functions;
-	GArray *spans;
-	uint64_t address; /* of the last function */
-	GPtrArray *rules;
-	GHashTable *rule_numbers;
-};
-
 static guint rule_hash(const void *rule)
 {
 	uint64_t words[sizeof(struct unwind_rule) / sizeof(uint64_t)];
@@ -59,26 +50,21 @@ static uint32_t rule_number(struct unwind_builder *builder, const struct unwind_
 	return GPOINTER_TO_UINT(number);
 }
 
-struct unwind_builder *unwind_builder_create(const struct elf_file *file)
+void unwind_builder_init(struct unwind_builder *builder)
 {
-	struct unwind_builder *builder = g_new0(struct unwind_builder, 1);
-
-	builder->file = file;
 	builder->functions = g_array_new(false, false, sizeof(struct function));
 	builder->spans = g_array_new(false, false, sizeof(struct span));
 	builder->rules = g_ptr_array_new_with_free_func(g_free);
 	builder->rule_numbers = g_hash_table_new(rule_hash, rule_equal);
 	rule_number(builder, &(struct unwind_rule){ .kind = UNWIND_NONE });
-	return builder;
 }
 
-void unwind_builder_destroy(struct unwind_builder *builder)
+void unwind_builder_clear(struct unwind_builder *builder)
 {
 	g_array_unref(builder->functions);
 	g_array_unref(builder->spans);
 	g_hash_table_unref(builder->rule_numbers);
 	g_ptr_array_unref(builder->rules);
-	g_free(builder);
 }
 
 bool unwind_builder_function(struct unwind_builder *builder, uint64_t address, uint64_t size)
@@ -108,8 +94,7 @@ bool unwind_builder_function(struct unwind_builder *builder, uint64_t address, u
 	return false;
 }
 
-void unwind_builder_rule(struct unwind_builder *builder, uint64_t address,
-			 const struct unwind_rule *rule)
+void unwind_builder_rule(struct unwind_builder *builder, uint64_t address, struct unwind_rule rule)
 {
 	struct function *function =
 		&g_array_index(builder->functions, struct function, builder->functions->len - 1);
@@ -118,7 +103,7 @@ void unwind_builder_rule(struct unwind_builder *builder, uint64_t address,
 	if (into >= function->end - function->start)
 		return;
 
-	struct span span = { function->start + into, rule_number(builder, rule) };
+	struct span span = { function->start + into, rule_number(builder, &rule) };
 
 	g_array_append_val(builder->spans, span);
 	function->span_count++;
@@ -146,12 +131,9 @@ static GArray *spans_in_order(struct unwind_builder *builder)
 	STRUCTS_FOR_EACH(const struct function, function, i, builder->functions) {
 		if (function->start < end)
 			continue;
-		if (!end) {
-			uint32_t page_start = function->start >> UNWIND_PAGE_BITS
-									 << UNWIND_PAGE_BITS;
-
-			spans_add(spans, (struct span){ page_start, NO_RULE });
-		}
+		if (!end)
+			spans_add(spans, (struct span){ function->start & -(1U << UNWIND_PAGE_BITS),
+							NO_RULE });
 		for (uint32_t j = 0; j < function->span_count; j++)
 			spans_add(spans, g_array_index(builder->spans, struct span,
 						       function->first_span + j));
@@ -181,23 +163,18 @@ GArray *unwind_builder_pack(struct unwind_builder *builder)
 		return NULL;
 
 	GArray *table = g_array_sized_new(false, false, sizeof(uint32_t), count);
+	uint32_t *words = (uint32_t *)g_array_set_size(table, rules)->data;
 
-	g_array_append_vals(table, &header, HEADER_WORDS);
+	memcpy(words, &header, sizeof(header));
 	for (uint32_t page = 0, i = 0; page <= header.page_count; page++) {
 		while (i < ordered->len &&
 		       spans[i].offset >> UNWIND_PAGE_BITS < header.first_page + page)
 			i++;
-
-		uint32_t first_row = rows + i;
-
-		g_array_append_val(table, first_row);
+		words[HEADER_WORDS + page] = rows + i;
 	}
-	for (guint i = 0; i < ordered->len; i++) {
-		uint32_t row =
-			spans[i].offset << UNWIND_INDEX_BITS | (rules + spans[i].rule * RULE_WORDS);
-
-		g_array_append_val(table, row);
-	}
+	STRUCTS_FOR_EACH(struct span, span, i, ordered)
+		words[rows + i] =
+			span->offset << UNWIND_INDEX_BITS | (rules + span->rule * RULE_WORDS);
 	ARRAY_FOR_EACH(struct unwind_rule, rule, j, builder->rules)
 		g_array_append_vals(table, rule, RULE_WORDS);
 	return table;

@@ -1,17 +1,22 @@
 /* Gathers the rules of an object's functions, in any order, and packs them into an unwind table. */
 #pragma once
 
-#include <glib.h>
-
 #include "inspect/job/elf_file.h"
 #include "tables/unwind_table.h"
 
-struct unwind_builder;
+struct unwind_builder {
+	const struct elf_file *file;
+	enum machine machine;
+	GArray *functions;
+	GArray *spans;
+	uint64_t address; /* of the last function */
+	GPtrArray *rules;
+	GHashTable *rule_numbers;
+};
 
-/* `file` must outlast it. */
-struct unwind_builder *unwind_builder_create(const struct elf_file *file);
-void unwind_builder_destroy(struct unwind_builder *builder);
-DEFINE_AUTO(unwind_builder, unwind_builder_destroy)
+/* Needs `file` and `machine` to be set. */
+void unwind_builder_init(struct unwind_builder *builder);
+void unwind_builder_clear(struct unwind_builder *builder);
 
 /*
  * Starts a function; false if that is not code. Of two that overlap, the one that starts lower is
@@ -19,8 +24,7 @@ DEFINE_AUTO(unwind_builder, unwind_builder_destroy)
  */
 bool unwind_builder_function(struct unwind_builder *builder, uint64_t address, uint64_t size);
 /* Sets the rule from `address` to the function's end. Addresses must not go down. */
-void unwind_builder_rule(struct unwind_builder *builder, uint64_t address,
-			 const struct unwind_rule *rule);
+void unwind_builder_rule(struct unwind_builder *builder, uint64_t address, struct unwind_rule rule);
 
 /* An array of uint32_t, or NULL if the table would pass UNWIND_MAX_WORDS. */
 GArray *unwind_builder_pack(struct unwind_builder *builder);

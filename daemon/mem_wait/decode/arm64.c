@@ -140,18 +140,16 @@ static void describe_effect(const cs_insn *instruction, struct site_instruction 
 	effect->result = operand_register(&arm64->operands[0]);
 	effect->narrow = is_narrow(arm64->operands[0].reg);
 	if ((id == ARM64_INS_MOV || id == ARM64_INS_SXTW) && register_bit(operand_register(last))) {
-		effect->kind = EFFECT_COMPUTE;
-		effect->source = operand_register(last);
-		effect->step =
-			step_by_constant(id == ARM64_INS_MOV ? RECIPE_ADD : RECIPE_SIGN_EXTEND, 0);
+		effect_compute(
+			effect, operand_register(last),
+			step_by_constant(id == ARM64_INS_MOV ? RECIPE_ADD : RECIPE_SIGN_EXTEND, 0));
 	} else if (arithmetic_of(id) >= 0 && step_of(arithmetic_of(id), last, &effect->step)) {
 		effect->kind = out->is_test ? EFFECT_COMPARE : EFFECT_COMPUTE;
 		effect->source = operand_register(last - 1);
 	} else if (id == ARM64_INS_UBFX && last->imm < 63) {
 		/* The shift is lost, but the range is right. */
-		effect->kind = EFFECT_COMPUTE;
-		effect->source = operand_register(&arm64->operands[1]);
-		effect->step = step_by_constant(RECIPE_AND, (INT64_C(1) << last->imm) - 1);
+		effect_compute(effect, operand_register(&arm64->operands[1]),
+			       step_by_constant(RECIPE_AND, (INT64_C(1) << last->imm) - 1));
 	}
 }
 

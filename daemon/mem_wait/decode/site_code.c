@@ -1,37 +1,17 @@
 #include "mem_wait/decode/site_code.h"
 
-#include <glib.h>
-
 #define X86_LONGEST 15
 /* x86 decoded from a wrong start usually rejoins the true instructions within this many bytes. */
 #define RESYNC_BYTES 16
 
-struct site_decoder {
-	enum machine machine;
-	struct decoder reader;
+struct window_reader {
+	struct decoder *decoder;
+	const struct site_window *window;
 	/* By position in the window. A size of 0 means not decoded yet, and -1 undecodable. */
 	struct site_instruction decoded[SITE_WINDOW_SIZE];
 };
 
-struct site_decoder *site_decoder_create(enum machine machine)
-{
-	struct site_decoder *decoder = g_new0(struct site_decoder, 1);
-
-	if (decoder_open(&decoder->reader, machine)) {
-		g_free(decoder);
-		return NULL;
-	}
-	decoder->machine = machine;
-	return decoder;
-}
-
-void site_decoder_destroy(struct site_decoder *decoder)
-{
-	decoder_close(&decoder->reader);
-	g_free(decoder);
-}
-
-static void describe(struct site_decoder *decoder, const uint8_t *bytes, size_t size,
+static void describe(struct decoder *decoder, const uint8_t *bytes, size_t size,
 		     struct site_instruction *out)
 {
 	/* Targets come out relative to the site; the origin keeps them positive meanwhile. */
@@ -41,7 +21,7 @@ static void describe(struct site_decoder *decoder, const uint8_t *bytes, size_t 
 
 	if (x86 && site_describe_evex(bytes, size, out))
 		return;
-	instruction = decoder_read(&decoder->reader, bytes, size, origin + out->start);
+	instruction = decoder_read(decoder, bytes, size, origin + out->start);
 	if (!instruction) {
 		out->size = !x86 && size >= 4 ? 4 : -1;
 		out->writes = UINT32_MAX;
@@ -49,36 +29,34 @@ static void describe(struct site_decoder *decoder, const uint8_t *bytes, size_t 
 	}
 	out->size = instruction->size;
 	if (x86)
-		site_describe_x86(decoder->reader.capstone, instruction, out);
+		site_describe_x86(decoder->capstone, instruction, out);
 	else
 		site_describe_arm64(instruction, out);
 	out->target = (int64_t)((uint64_t)out->target - origin);
 }
 
-static const struct site_instruction *instruction_at(struct site_decoder *decoder,
-						     const struct site_window *window, int start)
+static const struct site_instruction *instruction_at(struct window_reader *reader, int start)
 {
+	const struct site_window *window = reader->window;
 	struct site_instruction *slot;
 
 	if (start >= window->after)
 		return NULL;
-	slot = &decoder->decoded[SITE_WINDOW_REACH + start];
+	slot = &reader->decoded[SITE_WINDOW_REACH + start];
 	if (!slot->size) {
 		*slot = (struct site_instruction){ .start = start };
-		describe(decoder, &window->bytes[SITE_WINDOW_REACH + start], window->after - start,
-			 slot);
+		describe(reader->decoder, &window->bytes[SITE_WINDOW_REACH + start],
+			 window->after - start, slot);
 	}
 	return slot->size > 0 ? slot : NULL;
 }
 
 /* The start of the last instruction on the way from `start` to the site; 0 if that misses it. */
-static int last_before_site(struct site_decoder *decoder, const struct site_window *window,
-			    int start)
+static int last_before_site(struct window_reader *reader, int start)
 {
 	const struct site_instruction *instruction;
 
-	while ((instruction = instruction_at(decoder, window, start)) &&
-	       start + instruction->size < 0)
+	while ((instruction = instruction_at(reader, start)) && start + instruction->size < 0)
 		start += instruction->size;
 	return instruction && start + instruction->size == 0 ? start : 0;
 }
@@ -88,19 +66,17 @@ static int last_before_site(struct site_decoder *decoder, const struct site_wind
  * starts that reach the site exactly each vote for the length of the instruction before it. Returns
  * the earliest start that voted for the winning length.
  */
-static int find_x86_start(struct site_decoder *decoder, const struct site_window *window)
+static int find_x86_start(struct window_reader *reader)
 {
 	int votes[X86_LONGEST + 1] = { 0 }, first_voter[X86_LONGEST + 1] = { 0 };
 	int winner = 0, voters = 0;
 
-	for (int start = -window->before; start < 0 && voters < 5; start++) {
-		int size = -last_before_site(decoder, window, start);
+	for (int start = -reader->window->before; start < 0 && voters < 5; start++) {
+		int size = -last_before_site(reader, start);
 
 		if (!size || size > X86_LONGEST)
 			continue;
-		/*
-		 * A start near the site may still be out of step; use it only if it is the first.
-		 */
+		/* A start near the site may be out of step; use it only if it is the first. */
 		if (voters++ && start > -RESYNC_BYTES)
 			break;
 		if (!votes[size]++)
@@ -111,24 +87,22 @@ static int find_x86_start(struct site_decoder *decoder, const struct site_window
 	return first_voter[winner];
 }
 
-bool site_decode(struct site_decoder *decoder, const struct site_window *window,
-		 struct site_code *code)
+bool site_decode(struct decoder *decoder, const struct site_window *window, struct site_code *code)
 {
 	bool x86 = decoder->machine == MACHINE_X86_64;
+	struct window_reader reader = { .decoder = decoder, .window = window };
 	const struct site_instruction *instruction;
 	int start;
 
 	if (window->before > SITE_WINDOW_REACH || window->after > SITE_WINDOW_REACH)
 		return false;
-	for (int i = 0; i < SITE_WINDOW_SIZE; i++)
-		decoder->decoded[i].size = 0;
 	code->machine = decoder->machine;
 	code->stack_pointer = x86 ? X86_STACK_POINTER : ARM64_STACK_POINTER;
 	code->frame_pointer = x86 ? X86_FRAME_POINTER : ARM64_FRAME_POINTER;
 	code->count = 0;
 	code->sampled = -1;
-	start = x86 ? find_x86_start(decoder, window) : -(window->before & ~3);
-	for (; (instruction = instruction_at(decoder, window, start)); start += instruction->size) {
+	start = x86 ? find_x86_start(&reader) : -(window->before & ~3);
+	for (; (instruction = instruction_at(&reader, start)); start += instruction->size) {
 		if (start == 0)
 			code->sampled = code->count;
 		code->at[code->count++] = *instruction;

@@ -79,12 +79,25 @@ static inline struct recipe_step step_by_register(enum recipe_op op, uint8_t reg
 	return (struct recipe_step){ .op = op, .reg = reg, .shift = shift };
 }
 
-/* For one thread at a time. NULL if Capstone was built without that machine. */
-struct site_decoder *site_decoder_create(enum machine machine);
-void site_decoder_destroy(struct site_decoder *decoder);
+static inline void effect_compute(struct site_effect *effect, uint8_t source,
+				  struct recipe_step step)
+{
+	effect->kind = EFFECT_COMPUTE;
+	effect->source = source;
+	effect->step = step;
+}
+
+/* A recipe with no steps if no access would leave a sample at the site. */
+struct recipe site_recipe(struct decoder *decoder, const struct site_window *window);
+
 /* False if no instruction can be shown to start at the sampled address. */
-bool site_decode(struct site_decoder *decoder, const struct site_window *window,
-		 struct site_code *code);
+bool site_decode(struct decoder *decoder, const struct site_window *window, struct site_code *code);
+/*
+ * Appends the steps that give the address. `access` is an index into `code`, and `changed` is the
+ * mask of the registers written from that instruction until the sample.
+ */
+void site_trace_address(const struct site_code *code, int access, uint32_t changed,
+			struct recipe *recipe);
 
 /* A recipe numbers registers by their places in struct pt_regs. On arm64, so does DWARF. */
 #define X86_FRAME_POINTER 4

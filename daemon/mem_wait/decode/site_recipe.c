@@ -1,9 +1,9 @@
-#include "mem_wait/decode/site_recipe.h"
-
+/* From the code around a site to a recipe for the address that it waited for. */
+#include <errno.h>
 #include <stdlib.h>
 
-#include "common/cleanup.h"
 #include "inspect/job/job.h"
+#include "mem_wait/decode/site_code.h"
 
 /* A core runs a few instructions a nanosecond, so this rate exceeds its memory bandwidth. */
 #define BULK_BYTES_PER_INSTRUCTION 2
@@ -173,50 +173,47 @@ static int find_arm64_access(const struct site_code *code, uint32_t *changed)
 	return has_varying_address(code, code->sampled) ? code->sampled : -1;
 }
 
-void site_recipe(const struct site_code *code, struct recipe *recipe)
+struct recipe site_recipe(struct decoder *decoder, const struct site_window *window)
 {
-	uint32_t changed = 0;
-	int index = code->machine == MACHINE_X86_64 ? find_x86_access(code)
-						    : find_arm64_access(code, &changed);
+	g_autofree struct site_code *code = g_new(struct site_code, 1);
 	const struct site_instruction *instruction;
+	struct recipe recipe = { 0 };
+	uint32_t changed = 0;
+	int index;
 
-	*recipe = (struct recipe){ 0 };
+	if (!site_decode(decoder, window, code))
+		return recipe;
+	index = code->machine == MACHINE_X86_64 ? find_x86_access(code)
+						: find_arm64_access(code, &changed);
 	if (index < 0)
-		return;
+		return recipe;
 	instruction = &code->at[index];
-	recipe->shape.start = instruction->start;
-	recipe->width = instruction->access.width;
-	if (instruction->access.repeats) {
-		site_trace_address(code, index, 0, recipe);
-		recipe->shape.pattern = PATTERN_BULK;
-		return;
-	}
-	if (index != code->sampled)
+	recipe.shape.start = instruction->start;
+	recipe.width = instruction->access.width;
+	if (index != code->sampled && !instruction->access.repeats)
 		changed |= instruction->writes;
-	site_trace_address(code, index, changed, recipe);
-	if (recipe->step_count)
-		find_stride(code, index, recipe);
+	site_trace_address(code, index, changed, &recipe);
+	if (instruction->access.repeats)
+		recipe.shape.pattern = PATTERN_BULK;
+	else if (recipe.step_count)
+		find_stride(code, index, &recipe);
+	return recipe;
 }
-
-DEFINE_AUTO(site_decoder, site_decoder_destroy)
 
 int site_job(struct job *job)
 {
-	AUTO(site_decoder) *decoder = site_decoder_create(THIS_MACHINE);
-	g_autofree struct site_code *code = g_new(struct site_code, 1);
+	AUTO_DECODER decoder = { 0 };
 	int result = 0;
 
-	if (!decoder)
+	if (decoder_open(&decoder, THIS_MACHINE))
 		return error_set(&job->error, ENOTSUP, "Capstone was built without this machine");
 	while (result == 0 && job_receive(job) == 0) {
-		struct recipe recipe = { 0 };
 		struct site_window window;
+		struct recipe recipe;
 
-		result = job_read_arguments(job, &window, sizeof(window));
-		if (result < 0)
-			break;
-		if (site_decode(decoder, &window, code))
-			site_recipe(code, &recipe);
+		if (job_read_arguments(job, &window, sizeof(window)) < 0)
+			return -EBADMSG;
+		recipe = site_recipe(&decoder, &window);
 		result = job_reply(job, &recipe, sizeof(recipe));
 	}
 	return result;

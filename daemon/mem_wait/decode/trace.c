@@ -6,7 +6,7 @@
  */
 #include <glib.h>
 
-#include "mem_wait/decode/site_recipe.h"
+#include "mem_wait/decode/site_code.h"
 
 /* Leaves room for the steps that start a substitute, and for those that finish the address. */
 #define TRACE_STEPS (RECIPE_STEPS - 6)
@@ -135,7 +135,6 @@ static bool is_stack_slot(const struct trace *trace, const struct site_access *a
  */
 static bool find_proxy(struct trace *trace, struct recipe_step *proxy)
 {
-	const struct site_effect *effect;
 	uint8_t shift = 0;
 
 	do {
@@ -155,8 +154,7 @@ static bool find_proxy(struct trace *trace, struct recipe_step *proxy)
 		*proxy = step_by_register(RECIPE_ADD, trace->wanted, shift);
 		if (survives(trace, trace->wanted))
 			return register_bit(trace->wanted);
-		effect = find_definition(trace);
-	} while (effect);
+	} while (find_definition(trace));
 	return false;
 }
 

@@ -114,13 +114,6 @@ static int arithmetic_of(unsigned int id)
 	}
 }
 
-static void compute(struct site_effect *effect, uint8_t source, struct recipe_step step)
-{
-	effect->kind = EFFECT_COMPUTE;
-	effect->source = source;
-	effect->step = step;
-}
-
 static bool step_of(enum recipe_op op, const cs_x86_op *operand, struct recipe_step *step)
 {
 	*step = operand->type == X86_OP_IMM ? step_by_constant(op, operand->imm)
@@ -135,15 +128,16 @@ static void describe_move(unsigned int id, const cs_x86_op *from, struct site_ef
 	if (from->type == X86_OP_MEM)
 		effect->kind = EFFECT_LOAD;
 	else if (from->type == X86_OP_IMM)
-		compute(effect, RECIPE_NO_REGISTER, step_by_constant(RECIPE_ADD, from->imm));
+		effect_compute(effect, RECIPE_NO_REGISTER, step_by_constant(RECIPE_ADD, from->imm));
 	else if (!register_bit(source))
 		return;
 	else if (id == X86_INS_MOVSXD)
-		compute(effect, source, step_by_constant(RECIPE_SIGN_EXTEND, 0));
+		effect_compute(effect, source, step_by_constant(RECIPE_SIGN_EXTEND, 0));
 	else if (from->size < 4)
-		compute(effect, source, step_by_constant(RECIPE_AND, (1 << 8 * from->size) - 1));
+		effect_compute(effect, source,
+			       step_by_constant(RECIPE_AND, (1 << 8 * from->size) - 1));
 	else
-		compute(effect, source, step_by_constant(RECIPE_ADD, 0));
+		effect_compute(effect, source, step_by_constant(RECIPE_ADD, 0));
 }
 
 static void describe_lea(const struct site_access *sum, struct site_effect *effect)
@@ -154,10 +148,10 @@ static void describe_lea(const struct site_access *sum, struct site_effect *effe
 	if (!sum->present)
 		return;
 	if (sum->base == sum->index && !sum->displacement)
-		compute(effect, sum->base,
-			step_by_constant(RECIPE_MULTIPLY, (1 << sum->shift) + 1));
+		effect_compute(effect, sum->base,
+			       step_by_constant(RECIPE_MULTIPLY, (1 << sum->shift) + 1));
 	else
-		compute(effect, sum->base, step);
+		effect_compute(effect, sum->base, step);
 }
 
 static void describe_effect(const cs_insn *instruction, struct site_instruction *out)
@@ -170,7 +164,7 @@ static void describe_effect(const cs_insn *instruction, struct site_instruction 
 
 	if (id == X86_INS_CDQE) {
 		effect->result = register_of(X86_REG_RAX);
-		compute(effect, effect->result, step_by_constant(RECIPE_SIGN_EXTEND, 0));
+		effect_compute(effect, effect->result, step_by_constant(RECIPE_SIGN_EXTEND, 0));
 		return;
 	}
 	effect->result = x86->op_count ? operand_register(first) : RECIPE_NO_REGISTER;
@@ -183,18 +177,18 @@ static void describe_effect(const cs_insn *instruction, struct site_instruction 
 	} else if (id == X86_INS_LEA) {
 		describe_lea(&out->access, effect);
 	} else if (id == X86_INS_INC || id == X86_INS_DEC) {
-		compute(effect, effect->result,
-			step_by_constant(RECIPE_ADD, id == X86_INS_INC ? 1 : -1));
+		effect_compute(effect, effect->result,
+			       step_by_constant(RECIPE_ADD, id == X86_INS_INC ? 1 : -1));
 	} else if (id == X86_INS_DIV || id == X86_INS_IDIV) {
-		compute(effect, register_of(X86_REG_RAX),
-			step_by_register(RECIPE_REMAINDER, effect->result, 0));
+		effect_compute(effect, register_of(X86_REG_RAX),
+			       step_by_register(RECIPE_REMAINDER, effect->result, 0));
 		effect->result = register_of(X86_REG_RDX);
 	} else if (id == X86_INS_CMP && step_of(RECIPE_ADD, last, &step)) {
-		compute(effect, effect->result, step);
+		effect_compute(effect, effect->result, step);
 		effect->kind = EFFECT_COMPARE;
 	} else if (arithmetic_of(id) >= 0 && x86->op_count > 1 && last[-1].type == X86_OP_REG &&
 		   step_of(arithmetic_of(id), last, &step)) {
-		compute(effect, operand_register(last - 1), step);
+		effect_compute(effect, operand_register(last - 1), step);
 	}
 }
 
@@ -220,13 +214,10 @@ void site_describe_x86(csh capstone, const cs_insn *instruction, struct site_ins
 /* By the number that an instruction's encoding gives. */
 static uint8_t encoded_register(unsigned int number)
 {
-	static const x86_reg names[] = {
-		X86_REG_RAX, X86_REG_RCX, X86_REG_RDX, X86_REG_RBX, X86_REG_RSP, X86_REG_RBP,
-		X86_REG_RSI, X86_REG_RDI, X86_REG_R8,  X86_REG_R9,  X86_REG_R10, X86_REG_R11,
-		X86_REG_R12, X86_REG_R13, X86_REG_R14, X86_REG_R15,
-	};
+	static const uint8_t first_eight[] = { X86_RAX, X86_RCX, X86_RDX, X86_RBX,
+					       X86_RSP, X86_RBP, X86_RSI, X86_RDI };
 
-	return register_of(names[number]);
+	return pt_regs_number[number < 8 ? first_eight[number] : number];
 }
 
 /* Reads the operand that starts at a ModRM byte. */

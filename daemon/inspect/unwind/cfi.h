@@ -1,7 +1,4 @@
-/*
- * Runs DWARF call frame instructions and gives a rule for each address. libdw can do that for one
- * address, but starts from the top of the function each time.
- */
+/* From DWARF call frame information to unwind rules. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -9,9 +6,13 @@
 #include "common/wire.h"
 #include "inspect/unwind/unwind_builder.h"
 
+/* Reading stops, with no error, at a corrupt entry. The first needs no section headers. */
+void cfi_read_eh_frame(struct unwind_builder *builder);
+void cfi_read_debug_frame(struct unwind_builder *builder);
+
 /* Runs the CIE's instructions, then `instructions`, for the function just begun in `builder`. */
-void cfi_program_run(struct unwind_builder *builder, enum machine machine, const Dwarf_CIE *cie,
-		     uint64_t address, struct wire instructions);
+void cfi_program_run(struct unwind_builder *builder, const Dwarf_CIE *cie, uint64_t address,
+		     struct wire instructions);
 
 /* DWARF's unsigned LEB128 is wire_varint(); this is the signed one. */
 int64_t cfi_signed(struct wire *wire);
