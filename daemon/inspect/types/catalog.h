@@ -18,9 +18,9 @@ Dwarf_Die die_next_sibling(Dwarf_Die *die);
 bool die_reference(Dwarf_Die *die, unsigned int attribute, Dwarf_Die *target);
 uint64_t die_number(Dwarf_Die *die, unsigned int attribute, uint64_t otherwise);
 
+bool die_is_record(Dwarf_Die *die);
 /* The operation in an attribute that is an expression of just one; otherwise NULL. */
 Dwarf_Op *die_lone_operation(Dwarf_Die *die, unsigned int attribute);
-bool die_is_record(Dwarf_Die *die);
 /* The elements in one of an array's subranges; 0 if that is left open. */
 uint64_t subrange_count(Dwarf_Die *subrange);
 

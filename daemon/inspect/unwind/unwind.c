@@ -184,7 +184,7 @@ int unwind_job(struct job *job)
 		return job_reply(job, empty, sizeof(empty));
 	if (result == 0)
 		result = unwind_derive(file, &table, &job->error);
-	if (result < 0)
+	if (result != 0)
 		return result;
 	return elf_file_reply(job, file, table->data, table->len * sizeof(uint32_t));
 }
