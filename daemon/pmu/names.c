@@ -28,6 +28,8 @@ static uint32_t cache_event_traits(uint64_t config)
 
 	if (cache == PERF_COUNT_HW_CACHE_L1I || cache == PERF_COUNT_HW_CACHE_ITLB)
 		return EVENT_ABOUT_CODE | (config >> 16 ? EVENT_CODE_MISSES : 0);
+	if (config == (PERF_COUNT_HW_CACHE_L1D | PERF_COUNT_HW_CACHE_OP_WRITE << 8))
+		return EVENT_ABOUT_DATA | EVENT_STORES;
 	return cache == PERF_COUNT_HW_CACHE_BPU ? 0 : EVENT_ABOUT_DATA;
 }
 
@@ -86,19 +88,29 @@ bool pmu_spells(const char *spec, const char *name)
 	       g_str_equal(typed.modifiers, known.modifiers);
 }
 
+/* The kind of core (enum core_kind) that its `config` is a number of; 0 if that is not known. */
+static uint32_t numbering_core(const struct event *event)
+{
+	struct cpu_model model;
+
+	if (!cpu_identify(event->cpu, &model) || g_str_has_prefix(event->native, "ibs_"))
+		return 0;
+	/* A hybrid's two kinds of core give one number different meanings. */
+	if (g_str_has_prefix(event->native, "cpu_atom/"))
+		return model.small_kind;
+	return !model.small_kind || g_str_has_prefix(event->native, "cpu_core/") ? model.kind : 0;
+}
+
 /* The row that a native name or a raw number stands for, or NULL. */
 static const struct encoding *find_encoding(const struct event *event)
 {
-	struct cpu_model model;
-	/* A hybrid's two kinds of core give one number different meanings. */
-	bool knows_numbers = cpu_identify(event->cpu, &model) && !model.small_kind &&
-			     !event->generic && !g_str_has_prefix(event->native, "ibs_");
+	uint32_t core = numbering_core(event);
 
 	for (const struct encoding *row = catalogue_encodings; row->native; row++)
 		if (spec_same_name(row->native, event->native))
 			return row;
-	for (const struct encoding *row = catalogue_encodings; knows_numbers && row->native; row++)
-		if (row->cores & model.kind && !(row->flags & (ENCODING_IBS | ENCODING_GENERIC)) &&
+	for (const struct encoding *row = catalogue_encodings; row->native; row++)
+		if (row->cores & core && !(row->flags & (ENCODING_IBS | ENCODING_GENERIC)) &&
 		    row->config == event->config && row->config1 == event->config1)
 			return row;
 	return NULL;

@@ -42,11 +42,13 @@ const char *events_default(const struct event_list *events, const struct health 
 char *events_default_to_record(const struct event_list *events, const struct health *health)
 {
 	const struct event *usual = &events->events[find_default(events, health)];
+	struct event plain = *usual;
 
 	/* The daemon is using each CPU's only IBS unit, so drop the `:p` that asks for it. */
-	if (usual->preference && g_str_has_prefix(usual->native, "IBS_"))
-		return g_strndup(usual->name, strcspn(usual->name, ":"));
-	return g_strdup(usual->name);
+	*strchrnul(plain.name, ':') = '\0';
+	pmu_classify(&plain);
+	return g_strdup(plain.preference && g_str_has_prefix(plain.native, "IBS_") ? plain.name
+										   : usual->name);
 }
 
 static const char *default_with_note(struct query *query)

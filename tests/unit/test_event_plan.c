@@ -172,15 +172,27 @@ TEST(the_default_is_the_best_event_that_lives_and_is_not_recorded_with_ibs)
 		plan_on("zen4", (struct prober){ NULL, opens, all_count },
 			"cycles,l2-miss,llc-miss:p", true);
 	struct health health = { 0 };
+	g_autofree char *at_first = events_default_to_record(&plan->list, &health);
+	g_autofree char *at_last = NULL;
 
 	assert_string_equal(events_default(&plan->list, &health), "llc-miss:p");
-	assert_string_equal(events_default_to_record(&plan->list, &health), "llc-miss");
+	assert_string_equal(at_first, "llc-miss");
 	health.events[2].state = EVENT_DEAD;
 	assert_string_equal(events_default(&plan->list, &health), "l2-miss");
 	health.events[1].state = EVENT_DEAD;
-	assert_string_equal(events_default_to_record(&plan->list, &health), "cycles");
+	at_last = events_default_to_record(&plan->list, &health);
+	assert_string_equal(at_last, "cycles");
 	health.events[0].state = EVENT_DEAD;
 	assert_string_equal(events_default(&plan->list, &health), "llc-miss:p");
+}
+
+TEST(ibs_is_not_recorded_however_many_ps_asked_for_it)
+{
+	g_autofree struct event_plan *plan =
+		plan_on("zen4", (struct prober){ NULL, opens, all_count }, "llc-miss:pp", true);
+	g_autofree char *name = events_default_to_record(&plan->list, NULL);
+
+	assert_string_equal(name, "llc-miss");
 }
 
 /* The kernel's own counter of page faults stands in for the hardware's. */
@@ -214,6 +226,7 @@ int main(void)
 		cmocka_unit_test(auto_leaves_ibs_to_others),
 		cmocka_unit_test(
 			the_default_is_the_best_event_that_lives_and_is_not_recorded_with_ibs),
+		cmocka_unit_test(ibs_is_not_recorded_however_many_ps_asked_for_it),
 		cmocka_unit_test(the_real_test_finds_life_and_calls_dead_only_what_its_work_causes),
 	};
 

@@ -321,6 +321,12 @@ TEST(an_event_has_the_same_traits_however_it_is_spelled)
 	assert_int_equal(traits_on("zen4", "hitm:p"), EVENT_ABOUT_DATA | EVENT_CONTENTION);
 	assert_int_equal(traits_on("zen4", "r4d2"), EVENT_ABOUT_DATA);
 	assert_int_equal(traits_on("alderlake", "cpu_atom/config=0x4d2/"), EVENT_ABOUT_DATA);
+	assert_int_equal(traits_on("alderlake", "cpu_atom/config=0x20d1/"),
+			 EVENT_ABOUT_DATA | EVENT_CONTENTION);
+	assert_int_equal(traits_on("alderlake", "cpu_core/config=0x4d2/"),
+			 EVENT_ABOUT_DATA | EVENT_CONTENTION);
+	assert_int_equal(traits_on("alderlake", "cpu_core/config=0x20d1/"), EVENT_ABOUT_DATA);
+	assert_int_equal(traits_on("skylake", "L1-dcache-stores"), EVENT_ABOUT_DATA | EVENT_STORES);
 	assert_int_equal(traits_on("sapphirerapids", "FRONTEND_RETIRED.L2_MISS"), EVENT_ABOUT_CODE);
 	assert_int_equal(traits_on("zen4", "L1-icache-load-misses"),
 			 EVENT_ABOUT_CODE | EVENT_CODE_MISSES);
