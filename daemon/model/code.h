@@ -79,10 +79,8 @@ static inline bool symbol_is_kernel(const struct symbol *symbol)
 	return symbol->object->kind == OBJECT_KERNEL;
 }
 
-/* What a programmer calls a function, where its symbol says more. */
-
 /*
- * An overloaded C++ function less its parameters, or a Julia function less its prefix and serial
- * number. NULL for any other. The caller frees the result.
+ * What a programmer calls it: an overloaded C++ function less its parameters, or a Julia function
+ * less its prefix and serial number. NULL for any other. The caller frees the result.
  */
 char *symbol_source_name(const struct symbol *symbol);

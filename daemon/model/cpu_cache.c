@@ -1,8 +1,10 @@
 #include "model/cpu_cache.h"
 
+#include <fcntl.h>
 #include <glib.h>
 #include <unistd.h>
 
+#include "common/procfs.h"
 #include "common/units.h"
 
 #define MAX_CACHES 8
@@ -14,10 +16,9 @@
 
 static char *read_text(const char *folder, int index, const char *name)
 {
-	g_autofree char *path = g_strdup_printf("%s/index%d/%s", folder, index, name);
-	char *text = NULL;
+	char *text = procfs_read(AT_FDCWD, "%s/index%d/%s", folder, index, name);
 
-	return g_file_get_contents(path, &text, NULL, NULL) ? g_strchomp(text) : NULL;
+	return text ? g_strchomp(text) : NULL;
 }
 
 static uint64_t read_number(const char *folder, int index, const char *name)

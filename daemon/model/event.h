@@ -23,9 +23,9 @@ enum event_trait {
 	EVENT_STORES = 1 << 2,
 	EVENT_MEMORY_WAIT = 1 << 3, /* daemon/mem_wait/ estimates it */
 	EVENT_ABOUT_CODE = 1 << 4, /* fetching instructions causes it */
-	EVENT_CODE_MISSES = 1 << 5, /* and those fetches missed L1I or the TLB */
+	EVENT_CODE_MISSES = 1 << 5, /* it counts the fetches that missed L1I or the TLB */
 	EVENT_EXECUTION = 1 << 6, /* it falls wherever code runs */
-	EVENT_TIMER = 1 << 7, /* so it lands just after the instruction that took the time */
+	EVENT_TIMER = 1 << 7, /* its samples land just after the instruction that took the time */
 	EVENT_NEVER_ZERO = 1 << 8, /* any work that misses the caches causes some */
 	EVENT_COUNTED_CYCLES = 1 << 9,
 	EVENT_COUNTED_INSTRUCTIONS = 1 << 10,
@@ -50,7 +50,7 @@ struct event {
 	uint8_t code_preference; /* for the reports about the layout of code */
 };
 
-/* The traits of which each makes an event an estimate. */
+/* An event that has any of these traits is an estimate. */
 #define EVENT_ESTIMATED EVENT_MEMORY_WAIT
 
 /* Whether it has any of these traits. */

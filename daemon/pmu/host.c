@@ -1,19 +1,20 @@
 #include "pmu/host.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/containers.h"
+#include "common/procfs.h"
 
 #define DEFAULT_MAX_STACK 127
 
 /* "" if there is no such file. */
 static char *read_text(const char *folder, const char *name)
 {
-	g_autofree char *path = g_build_filename(folder, name, NULL);
-	char *text;
+	char *text = procfs_read(AT_FDCWD, "%s/%s", folder, name);
 
-	return g_file_get_contents(path, &text, NULL, NULL) ? g_strstrip(text) : g_strdup("");
+	return text ? g_strstrip(text) : g_strdup("");
 }
 
 static unsigned int read_number(const char *folder, const char *name, unsigned int otherwise)
@@ -133,9 +134,9 @@ static void read_device(struct pmu_host *host, const char *root, const char *par
 static int compare_cores(const void *left, const void *right)
 {
 	const struct pmu_device *a = *(void *const *)left, *b = *(void *const *)right;
-	int order = g_str_equal(b->name, "cpu_core") - g_str_equal(a->name, "cpu_core");
 
-	return order ? order : strcmp(a->name, b->name);
+	return g_str_equal(b->name, "cpu_core") - g_str_equal(a->name, "cpu_core")
+		       ?: strcmp(a->name, b->name);
 }
 
 static struct pmu_host *host_create(void)

@@ -1,6 +1,6 @@
 libdaemon_a_SOURCES += \
-	%D%/catalogue.c %D%/choose.c %D%/cpu.c %D%/host.c %D%/names.c %D%/resolve.c %D%/spec.c \
-	%D%/topdown.c %D%/topdown_plan.c
+	%D%/catalogue.c %D%/cpu.c %D%/host.c %D%/names.c %D%/resolve.c %D%/spec.c %D%/topdown.c \
+	%D%/topdown_plan.c
 
 UNIT_TESTS += tests/unit/test_ibs tests/unit/test_pmu_choice tests/unit/test_pmu_libpfm \
 	tests/unit/test_pmu_spec tests/unit/test_topdown

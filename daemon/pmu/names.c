@@ -1,6 +1,5 @@
 #include "pmu/names.h"
 
-#include "common/containers.h"
 #include "common/spelling.h"
 #include "pmu/spec.h"
 
@@ -170,52 +169,42 @@ bool names_is_native(const char *name)
 
 GStrv pmu_list_names(const struct pmu_host *host)
 {
-	GPtrArray *names = g_ptr_array_new();
+	g_autoptr(GStrvBuilder) names = g_strv_builder_new();
 
 	for (const struct meaning *meaning = catalogue_meanings; meaning->name; meaning++)
-		g_ptr_array_add(names, g_strdup(meaning->name));
+		g_strv_builder_add(names, meaning->name);
 	for (const struct meaning *meaning = catalogue_meanings; meaning->name; meaning++) {
-		char *exact = pmu_name_with_ibs(host, meaning->name);
+		g_autofree char *exact = pmu_name_with_ibs(host, meaning->name);
 
 		if (exact)
-			g_ptr_array_add(names, exact);
+			g_strv_builder_add(names, exact);
 	}
 	for (const struct encoding *row = catalogue_encodings; row->native; row++)
 		if (row->flags & ENCODING_LISTED && row->cores & host->model.kind)
-			g_ptr_array_add(names, g_strdup(row->native));
-
+			g_strv_builder_add(names, row->native);
 	for (const struct kernel_event *row = catalogue_kernel_events; row->name; row++)
 		if (row->type == PERF_TYPE_SOFTWARE)
-			g_ptr_array_add(names, g_strdup(row->name));
-	g_ptr_array_add(names, NULL);
-	return (GStrv)g_ptr_array_free(names, false);
-}
-
-static GPtrArray *all_names(const struct pmu_host *host)
-{
-	GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-	uint64_t config;
-
-	for (const struct meaning *meaning = catalogue_meanings; meaning->name; meaning++)
-		g_ptr_array_add(names, g_strdup(meaning->name));
-
-	for (const struct kernel_event *row = catalogue_kernel_events; row->name; row++)
-		g_ptr_array_add(names, g_strdup(row->name));
-	for (size_t i = 0; i < CACHE_EVENT_COUNT; i++)
-		g_ptr_array_add(names, cache_event(i, &config));
-	for (const struct encoding *row = catalogue_encodings; row->native; row++)
-		if (row->cores & host->model.kind)
-			g_ptr_array_add(names, g_strdup(row->native));
-	return names;
+			g_strv_builder_add(names, row->name);
+	return g_strv_builder_end(names);
 }
 
 int names_unknown(const struct pmu_host *host, const char *name, struct error *error)
 {
-	g_autoptr(GPtrArray) names = all_names(host);
+	g_autoptr(GPtrArray) cache_names = g_ptr_array_new_with_free_func(g_free);
 	struct spelling guess = { .typed = name };
+	uint64_t config;
 
-	ARRAY_FOR_EACH(const char, known, i, names)
-		spelling_consider(&guess, known);
+	for (const struct meaning *meaning = catalogue_meanings; meaning->name; meaning++)
+		spelling_consider(&guess, meaning->name);
+	for (const struct kernel_event *row = catalogue_kernel_events; row->name; row++)
+		spelling_consider(&guess, row->name);
+	for (size_t i = 0; i < CACHE_EVENT_COUNT; i++) {
+		g_ptr_array_add(cache_names, cache_event(i, &config));
+		spelling_consider(&guess, cache_names->pdata[i]);
+	}
+	for (const struct encoding *row = catalogue_encodings; row->native; row++)
+		if (row->cores & host->model.kind)
+			spelling_consider(&guess, row->native);
 	return error_set(error, EINVAL, "unknown event '%s'; %s", name,
 			 spelling_advice(&guess, "", "'cachectl events' lists them"));
 }

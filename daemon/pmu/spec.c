@@ -11,12 +11,12 @@
 
 GStrv pmu_split_list(const char *list)
 {
-	GPtrArray *items = g_ptr_array_new();
+	g_autoptr(GStrvBuilder) items = g_strv_builder_new();
 	const char *start = list;
 	bool inside = false;
 
 	for (const char *at = list;; at++) {
-		char *item;
+		g_autofree char *item = NULL;
 
 		/* No term starts with a comma, so a slash before one always closes. */
 		if (*at == '/')
@@ -25,15 +25,11 @@ GStrv pmu_split_list(const char *list)
 			continue;
 		item = g_strstrip(g_strndup(start, at - start));
 		if (*item)
-			g_ptr_array_add(items, item);
-		else
-			g_free(item);
+			g_strv_builder_add(items, item);
 		if (!*at)
-			break;
+			return g_strv_builder_end(items);
 		start = at + 1;
 	}
-	g_ptr_array_add(items, NULL);
-	return (GStrv)g_ptr_array_free(items, false);
 }
 
 bool spec_same_name(const char *a, const char *b)

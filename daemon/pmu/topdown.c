@@ -108,15 +108,11 @@ static void compute_skylake(const struct topdown_plan *plan, const double *in, d
 	split_intel_stalls(in, out);
 }
 
-static double sum_of_level_1(const double *in)
-{
-	return in[IN_FRONTEND] + in[IN_BACKEND] + in[IN_RETIRED] + in[IN_BAD_SPECULATION];
-}
-
 static void compute_cove(const struct topdown_plan *plan, const double *in, double *out)
 {
+	double level_1 = in[IN_FRONTEND] + in[IN_BACKEND] + in[IN_RETIRED] + in[IN_BAD_SPECULATION];
 	/* PERF_METRICS holds 8-bit fractions, whose sum is not quite the slots. */
-	double total = either(sum_of_level_1(in), in[IN_SLOTS]);
+	double total = either(level_1, in[IN_SLOTS]);
 	double dropped = either(in[IN_DROPPED] / in[IN_SLOTS], 0);
 
 	out[TOPDOWN_FRONTEND] = in[IN_FRONTEND] / total - dropped;

@@ -109,28 +109,18 @@ static const struct source {
 
 static unsigned int slots_per_cycle(const struct pmu_device *core)
 {
+	uint32_t kind = core->model.kind;
+
 	/* Arm's cores state it themselves, as `slots`, but a hypervisor may hide that. */
 	if (core->slots)
 		return core->slots;
-	switch (core->model.kind) {
-	case CORE_SUNNY_COVE:
-	case CORE_N2:
-	case CORE_N3:
+	if (kind & (SUNNY | CORE_N2 | CORE_N3))
 		return 5;
-	case CORE_GOLDEN_COVE:
-	case CORE_REDWOOD_COVE:
-	case CORE_SIERRA_FOREST:
-	case CORE_ZEN4:
+	if (kind & (GOLDEN | SIERRA | CORE_ZEN4))
 		return 6;
-	case CORE_ZEN5:
-	case CORE_V1:
-	case CORE_V2:
+	if (kind & (CORE_ZEN5 | CORE_V1 | CORE_V2))
 		return 8;
-	case CORE_V3:
-		return 10;
-	default:
-		return 4;
-	}
+	return kind == CORE_V3 ? 10 : 4;
 }
 
 static bool applies(const struct source *source, const struct pmu_host *host,
