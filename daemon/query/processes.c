@@ -10,9 +10,8 @@ static void note_latest(GHashTable *latest, const struct query *query,
 			const struct selection *selection)
 {
 	ARRAY_FOR_EACH(const struct batch, batch, j, query->batches) {
-		for (guint i = 0; i < batch->samples->len; i++) {
-			struct process *process =
-				g_array_index(batch->samples, struct sample, i).process;
+		STRUCTS_FOR_EACH(const struct sample, sample, i, batch->samples) {
+			struct process *process = sample->process;
 			const struct process *known =
 				g_hash_table_lookup(latest, ID_KEY(process->id));
 
@@ -71,12 +70,9 @@ static GPtrArray *find_candidates(struct query *query, const struct selection *s
 	HASH_FOR_EACH(struct process, process, iter, latest)
 		if (selection_has_process(&by_number, process))
 			g_ptr_array_add(candidates, process);
-	for (guint i = 0; i < stored->len; i++) {
-		struct process *process = g_array_index(stored, struct stored_process, i).process;
-
-		if (selection_has_process(&by_number, process))
-			g_ptr_array_add(candidates, process);
-	}
+	STRUCTS_FOR_EACH(const struct stored_process, row, i, stored)
+		if (selection_has_process(&by_number, row->process))
+			g_ptr_array_add(candidates, row->process);
 	return candidates;
 }
 
@@ -110,10 +106,8 @@ GArray *processes_narrow(struct query *query, struct selection *selection, int64
 	if (selection->only_recent || selection->recording ||
 	    (!selection->pid && !selection->process_id))
 		return NULL;
-	stored = selection->process_id
-			 ? reader_processes_by_id(query_reader(query), selection->process_id)
-			 : reader_processes_by_pid(query_reader(query), selection->pid,
-						   selection->pid_namespace);
+	stored = reader_processes(query_reader(query), selection->process_id, selection->pid,
+				  selection->pid_namespace);
 	candidates = find_candidates(query, selection, stored);
 	if (!selection->has_range)
 		choose_life(query, selection, candidates);

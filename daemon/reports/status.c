@@ -121,7 +121,7 @@ static void describe_store(struct query *query)
 	int64_t oldest = reader_oldest(query_reader(query));
 
 	json_set_text(store, "path", path);
-	json_set_int(store, "bytes", state_dir_used_bytes());
+	json_set_int(store, "bytes", state_dir_bytes(".", ""));
 	json_set_int(store, "max_bytes", query->context->config->max_disk);
 	json_set_int_if(oldest, store, "oldest", oldest / NS_PER_S);
 	json_set_text(store, "error", *failure ? failure : NULL);

@@ -80,9 +80,7 @@ static void coarsen_cells(struct dictionary *dictionary, GArray *cells, enum coa
 					     .max_rows = 100,
 					     .max_cells = UINT_MAX };
 
-	for (guint at = 0; at < cells->len; at++) {
-		struct cell *cell = CELL(cells, at);
-
+	STRUCTS_FOR_EACH(struct cell, cell, at, cells) {
 		if (level == COARSEN_TO_USERS)
 			dictionary_fold_to_user(dictionary, cell);
 		else if (level >= COARSEN_OFFSETS)
@@ -152,7 +150,7 @@ void buckets_fill(struct dictionary *dictionary, int64_t bucket, int tier, GArra
 		 bytes, bucket);
 }
 
-void buckets_read_details(struct db *db, sqlite3_stmt *details, GArray *cells)
+static void read_details(struct db *db, sqlite3_stmt *details, GArray *cells)
 {
 	while (db_next(db, details))
 		if (!cells_decode(db_blob(details, 2), db_int(details, 0), db_int(details, 1),
@@ -162,22 +160,27 @@ void buckets_read_details(struct db *db, sqlite3_stmt *details, GArray *cells)
 
 void buckets_load(struct db *db, int64_t bucket, GArray *cells)
 {
-	buckets_read_details(
-		db,
-		db_query(db, "SELECT event_id, process_id, cells FROM detail WHERE bucket_id = ?",
-			 bucket),
-		cells);
+	sqlite3_stmt *details = db_query(
+		db, "SELECT event_id, process_id, cells FROM detail WHERE bucket_id = ?", bucket);
+
+	read_details(db, details, cells);
+}
+
+void buckets_load_part(struct db *db, int64_t bucket, int64_t event, int64_t process, GArray *cells)
+{
+	sqlite3_stmt *details =
+		db_query(db,
+			 "SELECT event_id, process_id, cells FROM detail "
+			 "WHERE bucket_id = ? AND event_id = ? AND process_id BETWEEN ? AND ?",
+			 bucket, event, process, process ?: INT64_MAX);
+
+	read_details(db, details, cells);
 }
 
 static void take_out_process(struct db *db, int64_t bucket, int64_t event, int64_t process,
 			     GArray *cells)
 {
-	buckets_read_details(db,
-			     db_query(db,
-				      "SELECT event_id, process_id, cells FROM detail "
-				      "WHERE bucket_id = ? AND event_id = ? AND process_id = ?",
-				      bucket, event, process),
-			     cells);
+	buckets_load_part(db, bucket, event, process, cells);
 	db_value(db, "DELETE FROM detail WHERE bucket_id = ? AND event_id = ? AND process_id = ?",
 		 bucket, event, process);
 	db_value(db,

@@ -27,11 +27,11 @@ void buckets_fill(struct dictionary *dictionary, int64_t bucket, int tier, GArra
 void buckets_amend(struct dictionary *dictionary, int64_t bucket, GArray *cells);
 /* Appends a bucket's cells. */
 void buckets_load(struct db *db, int64_t bucket, GArray *cells);
+/* Only those of one event, and of one process unless that is 0. */
+void buckets_load_part(struct db *db, int64_t bucket, int64_t event, int64_t process,
+		       GArray *cells);
 /* Keeps the bucket's totals, and less of their detail. Returns whether that changed anything. */
 bool buckets_coarsen(struct dictionary *dictionary, int64_t bucket, enum coarsening level);
 void buckets_delete(struct db *db, int64_t bucket);
 /* Deletes the narrower buckets that hold the same samples. */
 void buckets_delete_children(struct db *db, int64_t parent);
-
-/* Appends the cells of a query for a detail's event, process and blob. */
-void buckets_read_details(struct db *db, sqlite3_stmt *details, GArray *cells);

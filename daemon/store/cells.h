@@ -8,6 +8,7 @@
 #define CELL_NO_OFFSET (-1)
 #define CELL_FOLDED_OFFSET (-2)
 
+/* Recordings are stored in the order of these members. */
 struct cell {
 	int64_t event;
 	int64_t process;

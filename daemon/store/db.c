@@ -49,35 +49,26 @@ static void finalize(void *statement)
 	sqlite3_finalize(statement);
 }
 
-static void open_uri(struct db *db, const char *uri, int flags)
+void db_open(struct db *db, enum db_mode mode)
 {
+	static const char *const uris[] = { [DB_READ_ONLY] = "./" STORE_FILE,
+					    [DB_WRITABLE] = "./" STORE_FILE,
+					    [DB_IMMUTABLE] = "file:./" STORE_FILE "?immutable=1",
+					    [DB_IN_MEMORY] = ":memory:" };
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	int flags = mode == DB_WRITABLE || mode == DB_IN_MEMORY
+			    ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE
+			    : SQLITE_OPEN_READONLY;
 
 	pthread_once(&once, register_vfs);
 	*db = (struct db){ .statements = g_hash_table_new_full(NULL, NULL, NULL, finalize) };
-	if (succeeded(db, sqlite3_open_v2(uri, &db->handle,
+	if (succeeded(db, sqlite3_open_v2(uris[mode], &db->handle,
 					  flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, VFS_NAME)))
 		sqlite3_busy_timeout(db->handle, BUSY_WAIT_MS);
 	db_script(db, "PRAGMA cache_size = -1024; PRAGMA temp_store = MEMORY");
-}
-
-void db_open(struct db *db, bool writable)
-{
-	open_uri(db, "./" STORE_FILE,
-		 writable ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY);
 	/* SQLite silently falls back to read-only, and stays so after the disk recovers. */
-	if (writable && !db->failure && sqlite3_db_readonly(db->handle, "main"))
+	if (mode == DB_WRITABLE && !db->failure && sqlite3_db_readonly(db->handle, "main"))
 		db_fail(db, SQLITE_READONLY, "the database is read-only");
-}
-
-void db_open_immutable(struct db *db)
-{
-	open_uri(db, "file:./" STORE_FILE "?immutable=1", SQLITE_OPEN_READONLY);
-}
-
-void db_open_in_memory(struct db *db)
-{
-	open_uri(db, ":memory:", SQLITE_OPEN_READWRITE);
 }
 
 void db_close(struct db *db)

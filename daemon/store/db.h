@@ -21,11 +21,15 @@ struct db {
 	struct error error;
 };
 
+enum db_mode {
+	DB_READ_ONLY,
+	DB_WRITABLE,
+	DB_IMMUTABLE, /* read with no log and no locks, so only while nothing can write */
+	DB_IN_MEMORY,
+};
+
 /* Opens STORE_FILE in the working directory. Close it even if that failed. */
-void db_open(struct db *db, bool writable);
-/* For reading with no log and no locks, which is right only while nothing can write. */
-void db_open_immutable(struct db *db);
-void db_open_in_memory(struct db *db);
+void db_open(struct db *db, enum db_mode mode);
 void db_close(struct db *db);
 
 /* 0, or the failure as an errno: -EBADMSG if the file is corrupt. */

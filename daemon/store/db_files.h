@@ -1,6 +1,7 @@
 /*
- * The database's three files. The writer notes which it has open, so that it never goes on writing
- * to one that has been deleted or replaced.
+ * The database's three files, brought to the current format by the migrations in schema/. The
+ * writer notes which it has open, so that it never goes on writing to one that has been deleted or
+ * replaced.
  */
 #pragma once
 
@@ -19,16 +20,14 @@ struct db_files {
 	ino_t inodes[DB_FILES];
 };
 
-/* The files that have the database's names now. */
-struct db_files db_files_find(void);
-/* The first of these that has lost its name or been emptied, or DB_FILES. */
-enum db_file db_files_first_lost(const struct db_files *files);
-const char *db_files_name(enum db_file file);
+/* To write. -EPROTO, with the file untouched, if a newer version wrote it; -EBADMSG if corrupt. */
+int db_files_open(struct db_files *files, struct db *db, uint64_t log_bytes, struct error *error);
+/* A database in memory, with every table and no rows. */
+void db_open_empty(struct db *db);
 
-/*
- * Closes the database that has these files open, with its log copied into it. If that cannot be
- * done while the main file is still in use, it stays open.
- */
-int db_files_close(const struct db_files *files, struct db *db, struct error *error);
+/* Closes `db` if one of these files, which it has open, has lost its name or been emptied. */
+int db_files_follow(const struct db_files *files, struct db *db, struct error *error);
+/* Their total size. Any thread. */
+uint64_t db_files_bytes(void);
 /* Renames a corrupt database, which must be closed. Nothing is ever deleted. */
 int db_files_set_aside(const char *cause, struct error *error);

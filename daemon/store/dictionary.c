@@ -5,18 +5,21 @@
 #define FOLDED_SYMBOL_OFFSET (-1)
 #define OTHER "[other]"
 
-void dictionary_init(struct dictionary *dictionary, struct db *db)
+struct dictionary *dictionary_create(struct db *db)
 {
-	*dictionary = (struct dictionary){
+	struct dictionary empty = {
 		db, id_table_create(NULL), id_table_create(NULL), g_byte_array_new(), 0, INT64_MAX
 	};
+
+	return g_memdup2(&empty, sizeof(empty));
 }
 
-void dictionary_clear(struct dictionary *dictionary)
+void dictionary_destroy(struct dictionary *dictionary)
 {
 	g_hash_table_unref(dictionary->ids);
 	g_hash_table_unref(dictionary->folded_symbols);
 	g_byte_array_unref(dictionary->blob);
+	g_free(dictionary);
 }
 
 static int64_t recall(GHashTable *table, const void *key)

@@ -18,8 +18,9 @@ struct dictionary {
 	int64_t max_added_bytes; /* past this, a stack that has no row is folded */
 };
 
-void dictionary_init(struct dictionary *dictionary, struct db *db);
-void dictionary_clear(struct dictionary *dictionary);
+struct dictionary *dictionary_create(struct db *db);
+void dictionary_destroy(struct dictionary *dictionary);
+DEFINE_AUTO(dictionary, dictionary_destroy)
 
 int64_t dictionary_event(struct dictionary *dictionary, const struct event *event);
 struct cell dictionary_cell(struct dictionary *dictionary, const struct event *event,

@@ -1,7 +1,7 @@
 libdaemon_a_SOURCES += \
 	%D%/buckets.c %D%/cells.c %D%/db.c %D%/db_files.c %D%/dictionary.c %D%/entities.c \
-	%D%/reader.c %D%/recordings.c %D%/rollup.c %D%/schema.c %D%/shrink.c %D%/state_dir.c \
-	%D%/store.c %D%/sweep.c
+	%D%/reader.c %D%/recordings.c %D%/rollup.c %D%/shrink.c %D%/state_dir.c %D%/store.c \
+	%D%/sweep.c
 
 HISTORY_RIG = tests/unit/history_rig.c tests/unit/history_rig.h
 UNIT_TESTS += tests/unit/test_history tests/unit/test_shrink tests/unit/test_store_faults

@@ -3,9 +3,9 @@
 #include "common/containers.h"
 #include "pmu/pmu.h"
 #include "store/buckets.h"
+#include "store/db_files.h"
 #include "store/entities.h"
 #include "store/recordings.h"
-#include "store/schema.h"
 #include "store/state_dir.h"
 #include "store/tiers.h"
 
@@ -45,18 +45,18 @@ static bool cannot_be_opened(const struct db *db)
 
 static void open_whatever_can_be_read(struct reader *reader)
 {
-	db_open(&reader->db, false);
+	db_open(&reader->db, DB_READ_ONLY);
 	begin(reader);
 	if (cannot_be_opened(&reader->db) && state_dir_is_immutable()) {
 		db_close(&reader->db);
-		db_open_immutable(&reader->db);
+		db_open(&reader->db, DB_IMMUTABLE);
 		begin(reader);
 		reader->immutable = !reader->db.failure;
 	}
 	if (cannot_be_opened(&reader->db)) {
 		reader->absence = reader->db.error;
 		db_close(&reader->db);
-		schema_open_empty(&reader->db);
+		db_open_empty(&reader->db);
 		begin(reader);
 	}
 }
@@ -169,11 +169,21 @@ GArray *reader_buckets(struct reader *reader, int64_t event, int64_t since, int6
 	return buckets;
 }
 
-static GArray *list_processes(struct reader *reader, sqlite3_stmt *row)
+GArray *reader_processes(struct reader *reader, uint64_t id, uint32_t pid, bool inner)
 {
 	GArray *processes = g_array_new(FALSE, FALSE, sizeof(struct stored_process));
+	g_autoptr(GByteArray) encoded = g_byte_array_new();
+	struct db *db = &reader->db;
+	sqlite3_stmt *row;
 
-	while (db_next(&reader->db, row)) {
+	wire_put_varint(encoded, pid);
+	if (id)
+		row = db_query(db, "SELECT id FROM process WHERE identity = ?", id);
+	else if (inner)
+		row = db_query(db, "SELECT id FROM process WHERE instr(inner_pids, ?)", encoded);
+	else
+		row = db_query(db, "SELECT id FROM process WHERE pid = ?", pid);
+	while (db_next(db, row)) {
 		struct stored_process stored = { db_int(row, 0), NULL };
 
 		stored.process = entities_process(&reader->entities, stored.id);
@@ -181,25 +191,6 @@ static GArray *list_processes(struct reader *reader, sqlite3_stmt *row)
 			g_array_append_val(processes, stored);
 	}
 	return processes;
-}
-
-GArray *reader_processes_by_pid(struct reader *reader, uint32_t pid, bool inner)
-{
-	g_autoptr(GByteArray) encoded = g_byte_array_new();
-	struct db *db = &reader->db;
-
-	if (!inner)
-		return list_processes(reader,
-				      db_query(db, "SELECT id FROM process WHERE pid = ?", pid));
-	wire_put_varint(encoded, pid);
-	return list_processes(
-		reader, db_query(db, "SELECT id FROM process WHERE instr(inner_pids, ?)", encoded));
-}
-
-GArray *reader_processes_by_id(struct reader *reader, uint64_t id)
-{
-	return list_processes(
-		reader, db_query(&reader->db, "SELECT id FROM process WHERE identity = ?", id));
 }
 
 GArray *reader_boots(struct reader *reader)
@@ -234,12 +225,9 @@ static void read_recording_events(struct db *db, const GArray *events,
 	struct recording *recording = &stored->recording;
 
 	while (db_next(db, row)) {
-		for (guint i = 0; i < events->len && recording->event_count < RECORDING_MAX_EVENTS;
-		     i++) {
-			const struct stored_event *event =
-				&g_array_index(events, struct stored_event, i);
-
-			if (event->id != db_int(row, 0))
+		STRUCTS_FOR_EACH(const struct stored_event, event, i, events) {
+			if (event->id != db_int(row, 0) ||
+			    recording->event_count == RECORDING_MAX_EVENTS)
 				continue;
 			stored->event_ids[recording->event_count] = event->id;
 			recording->events[recording->event_count] = event->event;
@@ -279,8 +267,15 @@ const GPtrArray *reader_recordings(struct reader *reader, uint32_t owner)
 	return recordings;
 }
 
-static void read_histogram(struct db *db, sqlite3_stmt *row, GArray *cells)
+static void read_histogram(struct db *db, int64_t bucket, int64_t event, int64_t process,
+			   GArray *cells)
 {
+	sqlite3_stmt *row =
+		db_query(db,
+			 "SELECT process_id, symbol_id, samples, value FROM histogram "
+			 "WHERE bucket_id = ? AND event_id = ? AND process_id BETWEEN ? AND ?",
+			 bucket, event, process, process ?: INT64_MAX);
+
 	while (db_next(db, row)) {
 		struct cell cell = { .process = db_int(row, 0),
 				     .symbol = db_int(row, 1),
@@ -321,27 +316,13 @@ void reader_scan(struct reader *reader, int64_t bucket, int64_t event, int64_t p
 {
 	struct db *db = &reader->db;
 	GArray *cells = g_array_set_size(reader->cells, 0);
-	int64_t last_process = process ?: INT64_MAX;
 
 	if (is_late(reader))
 		db_fail(db, SQLITE_INTERRUPT, "interrupted");
 	if (details & (DETAIL_OFFSET | DETAIL_STACK))
-		buckets_read_details(db,
-				     db_query(db,
-					      "SELECT event_id, process_id, cells FROM detail "
-					      "WHERE bucket_id = ? AND event_id = ? AND process_id "
-					      "BETWEEN ? AND ?",
-					      bucket, event, process, last_process),
-				     cells);
+		buckets_load_part(db, bucket, event, process, cells);
 	else
-		read_histogram(
-			db,
-			db_query(db,
-				 "SELECT process_id, symbol_id, samples, value FROM histogram "
-				 "WHERE bucket_id = ? AND event_id = ? AND process_id BETWEEN ? "
-				 "AND ?",
-				 bucket, event, process, last_process),
-			cells);
+		read_histogram(db, bucket, event, process, cells);
 	for (guint at = 0; at < cells->len; at++)
 		append_sample(reader, CELL(cells, at), details, samples);
 }
@@ -351,7 +332,7 @@ void reader_scan_recording(struct reader *reader, int64_t recording, int64_t eve
 {
 	g_autoptr(GArray) cells = recordings_load(&reader->db, recording);
 
-	STRUCTS_FOR_EACH(const struct timed_cell, timed, at, cells) {
+	STRUCTS_FOR_EACH(const union timed_cell, timed, at, cells) {
 		struct sample *sample;
 
 		if (timed->cell.event != event)

@@ -52,9 +52,8 @@ int64_t reader_oldest(struct reader *reader);
 GArray *reader_events(struct reader *reader);
 /* Of every tier, those that overlap the range and have this event. */
 GArray *reader_buckets(struct reader *reader, int64_t event, int64_t since, int64_t until);
-/* With this pid, or if `inner` in any namespace within the daemon's. */
-GArray *reader_processes_by_pid(struct reader *reader, uint32_t pid, bool inner);
-GArray *reader_processes_by_id(struct reader *reader, uint64_t id);
+/* With this id; if that is 0, with this pid, which if `inner` is in any inner namespace. */
+GArray *reader_processes(struct reader *reader, uint64_t id, uint32_t pid, bool inner);
 /* When the daemon first ran in each boot (int64_t), the latest first. */
 GArray *reader_boots(struct reader *reader);
 /* From names to times, as ID_KEYs. */

@@ -4,47 +4,28 @@
 
 #define KEPT_FOR_EACH_OWNER 50
 
-#define MEMBERS 10
 /* What these usually take in a blob, or in a row with its indexes. */
 #define SAMPLE_BYTES 18
 #define CALLER_BYTES 4
 #define PROCESS_BYTES 110
 
+_Static_assert(sizeof(union timed_cell) == TIMED_CELL_MEMBERS * sizeof(uint64_t), "all are stored");
+
 /* Each member is written as its difference from the sample before. */
-static void to_members(const struct timed_cell *timed, uint64_t members[MEMBERS])
-{
-	const struct cell *cell = &timed->cell;
-	const uint64_t listed[MEMBERS] = { timed->time,	  timed->tid,	timed->cpu,   cell->event,
-					   cell->process, cell->symbol, cell->offset, cell->stack,
-					   cell->samples, cell->value };
-
-	memcpy(members, listed, sizeof(listed));
-}
-
-static struct timed_cell from_members(const uint64_t members[MEMBERS])
-{
-	return (struct timed_cell){ .time = members[0],
-				    .tid = members[1],
-				    .cpu = members[2],
-				    .cell = { members[3], members[4], members[5], members[6],
-					      members[7], members[8], members[9] } };
-}
-
 static GByteArray *encode(struct dictionary *dictionary, const struct recording *recording)
 {
 	GByteArray *blob = g_byte_array_new();
-	uint64_t last[MEMBERS] = { 0 }, next[MEMBERS];
+	union timed_cell last = { 0 };
 
 	STRUCTS_FOR_EACH(const struct sample, sample, i, recording->samples) {
-		struct timed_cell timed = {
-			dictionary_cell(dictionary, &recording->events[sample->event], sample),
-			sample->time, sample->tid, sample->cpu
-		};
+		union timed_cell next = { .time = sample->time,
+					  .tid = sample->tid,
+					  .cpu = sample->cpu };
 
-		to_members(&timed, next);
-		for (int member = 0; member < MEMBERS; member++)
-			wire_put_signed(blob, next[member] - last[member]);
-		memcpy(last, next, sizeof(last));
+		next.cell = dictionary_cell(dictionary, &recording->events[sample->event], sample);
+		for (int member = 0; member < TIMED_CELL_MEMBERS; member++)
+			wire_put_signed(blob, next.members[member] - last.members[member]);
+		last = next;
 	}
 	return blob;
 }
@@ -125,19 +106,16 @@ void recordings_write(struct dictionary *dictionary, const struct recording *rec
 
 GArray *recordings_load(struct db *db, int64_t id)
 {
-	GArray *cells = g_array_new(FALSE, FALSE, sizeof(struct timed_cell));
+	GArray *cells = g_array_new(FALSE, FALSE, sizeof(union timed_cell));
 	sqlite3_stmt *row = db_query(db, "SELECT samples FROM recording WHERE id = ?", id);
 
 	while (db_next(db, row)) {
 		struct wire blob = db_blob(row, 0);
-		uint64_t members[MEMBERS] = { 0 };
+		union timed_cell timed = { 0 };
 
 		while (wire_more(&blob)) {
-			struct timed_cell timed;
-
-			for (int member = 0; member < MEMBERS; member++)
-				members[member] += wire_signed(&blob);
-			timed = from_members(members);
+			for (int member = 0; member < TIMED_CELL_MEMBERS; member++)
+				timed.members[member] += wire_signed(&blob);
 			g_array_append_val(cells, timed);
 		}
 		if (blob.failed)

@@ -5,11 +5,17 @@
 #include "store/cells.h"
 #include "store/dictionary.h"
 
-struct timed_cell {
-	struct cell cell;
-	int64_t time;
-	uint32_t tid;
-	uint32_t cpu;
+#define TIMED_CELL_MEMBERS 10
+
+/* A recording's blob holds these members in this order, so it must not change. */
+union timed_cell {
+	struct {
+		int64_t time;
+		int64_t tid;
+		int64_t cpu;
+		struct cell cell;
+	};
+	uint64_t members[TIMED_CELL_MEMBERS];
 };
 
 /* Roughly what it would add to a database that had none of its names and stacks. */
@@ -21,5 +27,5 @@ int64_t recordings_find_by_name(struct db *db, const struct recording *recording
 void recordings_write(struct dictionary *dictionary, const struct recording *recording);
 void recordings_delete(struct db *db, int64_t id);
 
-/* A new array of struct timed_cell. */
+/* A new array of union timed_cell. */
 GArray *recordings_load(struct db *db, int64_t id);

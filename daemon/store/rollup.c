@@ -63,10 +63,7 @@ int rollup_run(struct dictionary *dictionary, int64_t now)
 
 	for (int64_t tier = 1; tier < TIER_COUNT; tier++) {
 		int64_t width = tiers[tier].width;
-		/*
-		 * A parent ends with its span, or at a mark so that ranges between marks stay
-		 * exact.
-		 */
+		/* A parent ends with its span, or at a mark, to keep ranges of marks exact. */
 		g_autoptr(GArray) ends = db_column(
 			db,
 			"WITH due AS (SELECT id, start / ?2 AS span, marked FROM bucket "
@@ -102,24 +99,21 @@ bool rollup_early(struct dictionary *dictionary)
 	return last;
 }
 
-/* A tier's buckets outside the `kept` spans that were written to most recently. */
-static GArray *beyond_newest(struct db *db, int64_t tier, int64_t kept, bool only_parents)
-{
-	return db_column(db,
-			 "SELECT id FROM bucket WHERE tier = ?1 AND NOT (finest AND ?4) "
-			 "AND start / ?2 NOT IN "
-			 "(SELECT start / ?2 FROM bucket WHERE tier = ?1 GROUP BY 1 "
-			 "ORDER BY max(id) DESC LIMIT ?3)",
-			 tier, tiers[tier].width, kept, only_parents);
-}
-
 void rollup_expire(struct db *db)
 {
 	const int last = TIER_COUNT - 1;
 
 	for (int tier = 0; tier <= last; tier++) {
+		int above = MIN(tier + 1, last);
+		/* That tier's buckets outside the `kept` spans that were written to most recently.
+		 */
 		g_autoptr(GArray) old =
-			beyond_newest(db, MIN(tier + 1, last), tiers[tier].kept, tier < last);
+			db_column(db,
+				  "SELECT id FROM bucket WHERE tier = ?1 AND NOT (finest AND ?4) "
+				  "AND start / ?2 NOT IN "
+				  "(SELECT start / ?2 FROM bucket WHERE tier = ?1 GROUP BY 1 "
+				  "ORDER BY max(id) DESC LIMIT ?3)",
+				  above, tiers[above].width, tiers[tier].kept, tier < last);
 
 		for (guint i = 0; i < old->len; i++) {
 			buckets_delete_children(db, g_array_index(old, int64_t, i));

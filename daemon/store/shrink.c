@@ -56,12 +56,12 @@ static void release(struct round *round, GArray *items, guint index)
 	g_array_remove_index(items, index);
 }
 
-static int64_t recordings_bytes(const struct round *round)
+static int64_t sum_of(const GArray *items, int64_t (*bytes_of)(const struct sized_item *item))
 {
 	int64_t bytes = 0;
 
-	for (guint i = 0; i < round->inventory.recordings->len; i++)
-		bytes += all_bytes(ITEM(round->inventory.recordings, i));
+	STRUCTS_FOR_EACH(const struct sized_item, item, i, items)
+		bytes += bytes_of(item);
 	return bytes;
 }
 
@@ -72,10 +72,10 @@ static bool delete_recording(struct round *round)
 	GArray *recordings = round->inventory.recordings;
 	int64_t most = -1, largest_owner = 0;
 
-	for (guint i = 0; i < recordings->len; i++) {
-		int64_t owner = ITEM(recordings, i)->owner;
+	STRUCTS_FOR_EACH(const struct sized_item, recording, i, recordings) {
+		int64_t owner = recording->owner;
 		int64_t bytes = (intptr_t)g_hash_table_lookup(by_owner, ID_KEY(owner)) +
-				all_bytes(ITEM(recordings, i));
+				all_bytes(recording);
 
 		g_hash_table_insert(by_owner, ID_KEY(owner), ID_KEY(bytes));
 		largest_owner = bytes > most ? owner : largest_owner;
@@ -92,28 +92,22 @@ static bool delete_recording(struct round *round)
 	return false;
 }
 
-static bool find_replaced(const struct round *round, guint *index)
-{
-	for (*index = 0; *index < round->inventory.recordings->len; ++*index)
-		if (ITEM(round->inventory.recordings, *index)->id == round->replaced)
-			return true;
-	return false;
-}
-
 static bool delete_replaced_recording(struct round *round)
 {
-	guint index;
-
-	if (!find_replaced(round, &index))
-		return false;
-	recordings_delete(round->db, round->replaced);
-	release(round, round->inventory.recordings, index);
-	return true;
+	STRUCTS_FOR_EACH(const struct sized_item, recording, i, round->inventory.recordings) {
+		if (recording->id != round->replaced)
+			continue;
+		recordings_delete(round->db, round->replaced);
+		release(round, round->inventory.recordings, i);
+		return true;
+	}
+	return false;
 }
 
 static bool delete_recording_over_share(struct round *round)
 {
-	return recordings_bytes(round) > round->room * RECORDINGS_SHARE && delete_recording(round);
+	return sum_of(round->inventory.recordings, all_bytes) > round->room * RECORDINGS_SHARE &&
+	       delete_recording(round);
 }
 
 static enum coarsening coarsening_of(const struct round *round, const struct sized_item *bucket)
@@ -128,12 +122,9 @@ static bool coarsen(struct round *round, struct sized_item *bucket, enum coarsen
 						  [COARSEN_TO_LARGEST] = LOST_SMALL_ROWS,
 						  [COARSEN_TO_USERS] = LOST_NAMES };
 	int64_t names_kept = bucket->name_bytes;
-	struct dictionary dictionary;
-	bool changed;
+	AUTO(dictionary) *dictionary = dictionary_create(round->db);
+	bool changed = buckets_coarsen(dictionary, bucket->id, level);
 
-	dictionary_init(&dictionary, round->db);
-	changed = buckets_coarsen(&dictionary, bucket->id, level);
-	dictionary_clear(&dictionary);
 	if (changed && level >= COARSEN_TO_LARGEST) {
 		int64_t bytes =
 			db_value(round->db, "SELECT bytes FROM bucket WHERE id = ?", bucket->id);
@@ -196,9 +187,7 @@ static int64_t tier_with_most_detail(const GArray *buckets)
 {
 	int64_t most = 0, chosen = -1, bytes = 0;
 
-	for (guint i = 0; i < buckets->len; i++) {
-		const struct sized_item *bucket = ITEM(buckets, i);
-
+	STRUCTS_FOR_EACH(const struct sized_item, bucket, i, buckets) {
 		bytes = i && bucket[-1].tier == bucket->tier ? bytes : 0;
 		bytes += detail_bytes(bucket);
 		chosen = bytes > most ? bucket->tier : chosen;
@@ -249,11 +238,9 @@ static bool delete_marks_over_share(struct round *round)
 /* Leaves one bucket for each day, once the narrow ones that this copies have been deleted. */
 static bool roll_up_days(struct round *round)
 {
-	struct dictionary dictionary;
+	AUTO(dictionary) *dictionary = dictionary_create(round->db);
 
-	dictionary_init(&dictionary, round->db);
-	round->is_stale = rollup_early(&dictionary);
-	dictionary_clear(&dictionary);
+	round->is_stale = rollup_early(dictionary);
 	return round->is_stale;
 }
 
@@ -372,15 +359,6 @@ static void vacuum_to(struct db *db, int64_t bytes)
 	}
 }
 
-static int64_t buckets_detail_bytes(const struct round *round)
-{
-	int64_t bytes = 0;
-
-	for (guint i = 0; i < round->inventory.buckets->len; i++)
-		bytes += detail_bytes(ITEM(round->inventory.buckets, i));
-	return bytes;
-}
-
 int shrink_to_fit(struct db *db, int64_t room, struct early_losses *losses, struct error *error)
 {
 	g_autoptr(GHashTable) coarsenings = id_table_create(NULL);
@@ -403,15 +381,16 @@ int shrink_to_fit(struct db *db, int64_t room, struct early_losses *losses, stru
 /* The free space, or as much of the recordings' share as deleting detail could free. */
 static int64_t room_for_recording(const struct round *round)
 {
-	guint index;
-	int64_t replaced = find_replaced(round, &index)
-				   ? all_bytes(ITEM(round->inventory.recordings, index))
-				   : 0;
-	int64_t free = round->room * SHRINK_TO - db_used_bytes(round->db) + replaced;
 	int64_t share = round->room * RECORDINGS_SHARE;
-	int64_t spare =
-		MAX(recordings_bytes(round) - replaced - share, 0) + buckets_detail_bytes(round);
+	int64_t replaced = 0, others = 0, free, spare;
 
+	STRUCTS_FOR_EACH(const struct sized_item, recording, i, round->inventory.recordings)
+		if (recording->id == round->replaced)
+			replaced = all_bytes(recording);
+		else
+			others += all_bytes(recording);
+	free = round->room * SHRINK_TO - db_used_bytes(round->db) + replaced;
+	spare = MAX(others - share, 0) + sum_of(round->inventory.buckets, detail_bytes);
 	return MAX(free, MIN(free + spare, share));
 }
 

@@ -8,7 +8,6 @@
 #include "store/db.h"
 
 /* What was deleted early because of --max-disk. It is counted, so as to log it seldom. */
-
 enum early_loss {
 	LOST_RECORDINGS,
 	LOST_STACKS,

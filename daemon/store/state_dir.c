@@ -40,19 +40,18 @@ char **state_dir_list(int directory)
 {
 	struct dirent **entries;
 	int count = scandirat(directory, ".", &entries, NULL, NULL);
-	GPtrArray *names;
+	g_autoptr(GStrvBuilder) names = NULL;
 
 	if (count < 0)
 		return NULL;
-	names = g_ptr_array_new();
+	names = g_strv_builder_new();
 	for (int i = 0; i < count; i++) {
 		if (!g_str_equal(entries[i]->d_name, ".") && !g_str_equal(entries[i]->d_name, ".."))
-			g_ptr_array_add(names, g_strdup(entries[i]->d_name));
+			g_strv_builder_add(names, entries[i]->d_name);
 		free(entries[i]);
 	}
 	free(entries);
-	g_ptr_array_add(names, NULL);
-	return (char **)g_ptr_array_free(names, false);
+	return g_strv_builder_end(names);
 }
 
 /* The name alone proves nothing: a Git repository has its `objects` too. */
@@ -208,7 +207,7 @@ bool state_dir_is_immutable(void)
 	       (stat(STORE_FILE "-wal", &log) || !log.st_size);
 }
 
-static uint64_t bytes_under(const char *folder, const char *prefix)
+uint64_t state_dir_bytes(const char *folder, const char *prefix)
 {
 	g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
 	uint64_t bytes = 0;
@@ -219,18 +218,8 @@ static uint64_t bytes_under(const char *folder, const char *prefix)
 		g_autofree char *path = g_build_filename(folder, name, NULL);
 
 		if (g_str_has_prefix(name, prefix) && lstat(path, &status) == 0)
-			bytes += S_ISDIR(status.st_mode) ? bytes_under(path, "")
+			bytes += S_ISDIR(status.st_mode) ? state_dir_bytes(path, "")
 							 : (uint64_t)status.st_size;
 	}
 	return bytes;
-}
-
-uint64_t state_dir_set_aside_bytes(void)
-{
-	return bytes_under(".", SET_ASIDE_PREFIX);
-}
-
-uint64_t state_dir_used_bytes(void)
-{
-	return bytes_under(".", "");
 }

@@ -55,6 +55,5 @@ enum disk_state {
 enum disk_state state_dir_disk(void);
 /* Whether the disk is read-only and the database's log is empty, so that no lock is needed. */
 bool state_dir_is_immutable(void);
-/* The size of the corrupt databases that have been set aside, and that of every file. */
-uint64_t state_dir_set_aside_bytes(void);
-uint64_t state_dir_used_bytes(void);
+/* The size of the entries of `folder` whose names have this prefix, with all that is in them. */
+uint64_t state_dir_bytes(const char *folder, const char *prefix);

@@ -1,15 +1,11 @@
 #include "store/store.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "common/containers.h"
 #include "common/log.h"
 #include "store/buckets.h"
 #include "store/db_files.h"
 #include "store/recordings.h"
 #include "store/rollup.h"
-#include "store/schema.h"
 #include "store/shrink.h"
 #include "store/state_dir.h"
 #include "store/sweep.h"
@@ -40,18 +36,10 @@ struct store {
 
 static int open_file(struct store *store, struct error *error)
 {
-	int result = schema_open(
-		&store->db,
-		MIN((store->max_bytes - store->max_file_bytes) / LOG_SHARE, USUAL_LOG_BYTES),
-		error);
+	uint64_t log_bytes =
+		MIN((store->max_bytes - store->max_file_bytes) / LOG_SHARE, USUAL_LOG_BYTES);
 
-	store->files = db_files_find();
-	for (int file = 0; result == -EIO && file < DB_FILES; file++)
-		if (access(db_files_name(file), R_OK | W_OK) && errno == EACCES)
-			return error_set(error, EACCES,
-					 "user %u may not write %s: give it to that user",
-					 geteuid(), db_files_name(file));
-	return result;
+	return db_files_open(&store->files, &store->db, log_bytes, error);
 }
 
 static int replace_corrupt_file(struct store *store, struct error *error)
@@ -82,7 +70,6 @@ int store_open(struct store **opened, const struct event_list *events, const cha
 	store->max_bytes = max_bytes;
 	store->max_file_bytes = max_bytes - MIN(max_bytes / LOG_SHARE, MAX_LOG_BYTES);
 	result = open_existing(store, error);
-
 	if (result == -EBADMSG)
 		result = replace_corrupt_file(store, error);
 	if (result < 0 && (result == -EPROTO || state_dir_disk() == DISK_WRITABLE))
@@ -137,10 +124,9 @@ static void write_coverage(struct store *store, struct dictionary *dictionary, i
 }
 
 struct bucket_cells {
-	struct dictionary dictionary;
+	struct db *db;
 	GHashTable *bucket_of; /* by sequence */
 	GHashTable *cells_of; /* by bucket */
-	bool lost_stacks;
 };
 
 /* The cells bound for the bucket that holds this batch; NULL if that has been deleted. */
@@ -150,7 +136,7 @@ static GArray *cells_for(struct bucket_cells *groups, uint64_t sequence)
 	GArray *cells;
 
 	if (!g_hash_table_lookup_extended(groups->bucket_of, ID_KEY(sequence), NULL, &bucket)) {
-		bucket = ID_KEY(db_value(groups->dictionary.db,
+		bucket = ID_KEY(db_value(groups->db,
 					 "SELECT id FROM bucket WHERE finest AND ? BETWEEN "
 					 "first_sequence AND last_sequence "
 					 "ORDER BY id DESC LIMIT 1",
@@ -165,17 +151,23 @@ static GArray *cells_for(struct bucket_cells *groups, uint64_t sequence)
 	return cells;
 }
 
-static void group_sample(struct store *store, struct bucket_cells *groups,
-			 const struct sample *sample)
+/* Returns whether a stack had to be folded. */
+static bool group_samples(struct bucket_cells *groups, struct dictionary *dictionary,
+			  const struct event_list *events, const struct batch *batch)
 {
-	GArray *cells = cells_for(groups, sample->sequence);
-	struct cell cell;
+	bool lost_stacks = false;
 
-	if (!cells)
-		return;
-	cell = dictionary_cell(&groups->dictionary, &store->events->events[sample->event], sample);
-	groups->lost_stacks |= cell.stack == CELL_FOLDED_STACK;
-	g_array_append_val(cells, cell);
+	STRUCTS_FOR_EACH(const struct sample, sample, i, batch->samples) {
+		GArray *cells = cells_for(groups, sample->sequence);
+		struct cell cell;
+
+		if (!cells)
+			continue;
+		cell = dictionary_cell(dictionary, &events->events[sample->event], sample);
+		lost_stacks |= cell.stack == CELL_FOLDED_STACK;
+		g_array_append_val(cells, cell);
+	}
+	return lost_stacks;
 }
 
 static void write_mark(struct db *db, int64_t bucket, const struct batch *batch)
@@ -196,7 +188,7 @@ static uint64_t room_for_file(const struct store *store)
 	uint64_t least = store->max_file_bytes / LEAST_FILE_SHARE;
 
 	return store->max_file_bytes -
-	       MIN(state_dir_set_aside_bytes(), store->max_file_bytes - least);
+	       MIN(state_dir_bytes(".", SET_ASIDE_PREFIX), store->max_file_bytes - least);
 }
 
 static uint64_t room_for_log(const struct store *store)
@@ -216,41 +208,37 @@ static int64_t room_for_transaction(const struct store *store)
 static bool write_bucket(struct store *store, struct batch *const *batches, size_t count)
 {
 	const struct batch *first = batches[0], *last = batches[count - 1];
-	struct bucket_cells groups = { .bucket_of = id_table_create(NULL),
-				       .cells_of = id_table_create((GDestroyNotify)g_array_unref) };
+	AUTO(dictionary) *dictionary = dictionary_create(&store->db);
+	g_autoptr(GHashTable) bucket_of = id_table_create(NULL);
+	g_autoptr(GHashTable) cells_of = id_table_create((GDestroyNotify)g_array_unref);
+	struct bucket_cells groups = { &store->db, bucket_of, cells_of };
 	int64_t bucket = db_insert(
 		&store->db,
 		"INSERT INTO bucket (tier, start, end, first_sequence, last_sequence, finest) "
 		"VALUES (0, ?, ?, ?, ?, 1)",
 		first->start, last->end, first->sequence, last->sequence);
+	bool lost_stacks = false;
 	GHashTableIter each;
 	void *id, *cells;
 
-	dictionary_init(&groups.dictionary, &store->db);
-	groups.dictionary.max_added_bytes = room_for_transaction(store);
-	write_coverage(store, &groups.dictionary, bucket, batches, count);
+	dictionary->max_added_bytes = room_for_transaction(store);
+	write_coverage(store, dictionary, bucket, batches, count);
 	for (size_t i = 0; i < count; i++)
-		for (guint at = 0; at < batches[i]->samples->len; at++)
-			group_sample(store, &groups,
-				     &g_array_index(batches[i]->samples, struct sample, at));
-	for (g_hash_table_iter_init(&each, groups.cells_of);
-	     g_hash_table_iter_next(&each, &id, &cells);) {
+		lost_stacks |= group_samples(&groups, dictionary, store->events, batches[i]);
+	for (g_hash_table_iter_init(&each, cells_of); g_hash_table_iter_next(&each, &id, &cells);) {
 		if (id == ID_KEY(bucket))
-			buckets_fill(&groups.dictionary, bucket, 0, cells);
+			buckets_fill(dictionary, bucket, 0, cells);
 		else
-			buckets_amend(&groups.dictionary, (intptr_t)id, cells);
+			buckets_amend(dictionary, (intptr_t)id, cells);
 	}
-	if (groups.lost_stacks)
+	if (lost_stacks)
 		db_value(&store->db, "UPDATE bucket SET folded = 1 WHERE id = ?", bucket);
 	if (last->mark)
 		write_mark(&store->db, bucket, last);
 	db_value(&store->db, "INSERT OR IGNORE INTO boot VALUES (NULL, ?, ?)", store->boot_id,
 		 first->start);
 	db_value(&store->db, "UPDATE progress SET sequence = ?", last->sequence);
-	dictionary_clear(&groups.dictionary);
-	g_hash_table_unref(groups.bucket_of);
-	g_hash_table_unref(groups.cells_of);
-	return !groups.lost_stacks;
+	return !lost_stacks;
 }
 
 /* Returns `result`. After it has found corruption, the next write goes to a new file. */
@@ -319,27 +307,11 @@ static int follow_dir(struct store *store, struct error *error)
 	return 0;
 }
 
-static int follow_files(struct store *store, struct error *error)
-{
-	enum db_file lost = store->db.handle ? db_files_first_lost(&store->files) : DB_FILES;
-	int result = lost == DB_FILES ? 0 : db_files_close(&store->files, &store->db, error);
-	struct stat status;
-
-	if (lost == DB_FILES || result < 0)
-		return result;
-	if (lost != DB_FILE_MAIN)
-		log_line("%s was deleted or moved: it is made again, and nothing is lost",
-			 db_files_name(lost));
-	else if (stat(STORE_FILE, &status) == 0 && status.st_size)
-		log_line(STORE_FILE " was replaced: the history is now that file's");
-	else
-		log_line(STORE_FILE " was deleted, emptied or moved: a new history is begun");
-	return 0;
-}
-
 int store_check(struct store *store, struct error *error)
 {
-	return follow_dir(store, error) ?: follow_files(store, error) ?: reopen_if_closed(store, error);
+	int result = follow_dir(store, error) ?: db_files_follow(&store->files, &store->db, error);
+
+	return result ?: reopen_if_closed(store, error);
 }
 
 bool store_is_amiss(const struct store *store, struct error *error)
@@ -385,9 +357,11 @@ static int keep_under_cap(struct store *store, struct error *error)
  * Names and stacks are written first, in transactions that fit in the log. If the rest fails, a
  * later sweep deletes them.
  */
-static int write_recording(struct store *store, struct dictionary *dictionary,
-			   const struct recording *recording, struct error *error)
+static int write_recording(struct store *store, const struct recording *recording,
+			   struct error *error)
 {
+	AUTO(dictionary) *dictionary = dictionary_create(&store->db);
+
 	db_begin(&store->db);
 	STRUCTS_FOR_EACH(const struct sample, sample, i, recording->samples) {
 		int result;
@@ -408,7 +382,6 @@ static int write_recording(struct store *store, struct dictionary *dictionary,
 int store_write_recording(struct store *store, const struct recording *recording,
 			  struct error *error)
 {
-	struct dictionary dictionary;
 	int result = make_ready(store, error);
 
 	if (result < 0)
@@ -416,9 +389,7 @@ int store_write_recording(struct store *store, const struct recording *recording
 	store->db.failure = 0;
 	result = shrink_for_recording(&store->db, room_for_file(store), recording, &store->losses,
 				      error);
-	dictionary_init(&dictionary, &store->db);
-	result = result ?: write_recording(store, &dictionary, recording, error);
-	dictionary_clear(&dictionary);
+	result = result ?: write_recording(store, recording, error);
 	/* A failure here does not undo the recording, and the next write will report it. */
 	if (result == 0)
 		keep_under_cap(store, &(struct error){ "" });
@@ -428,16 +399,14 @@ int store_write_recording(struct store *store, const struct recording *recording
 int store_maintain(struct store *store, int64_t now, struct error *error)
 {
 	struct db *db = &store->db;
-	struct dictionary dictionary;
+	AUTO(dictionary) *dictionary = dictionary_create(db);
 	int result = make_ready(store, error);
 	int tier;
 
 	if (result < 0)
 		return result;
 	db_begin(db);
-	dictionary_init(&dictionary, db);
-	tier = rollup_run(&dictionary, now);
-	dictionary_clear(&dictionary);
+	tier = rollup_run(dictionary, now);
 	if (tier >= 1)
 		rollup_expire(db);
 	if (tier == TIER_COUNT - 1) {
@@ -450,11 +419,5 @@ int store_maintain(struct store *store, int64_t now, struct error *error)
 
 uint64_t store_bytes_on_disk(void)
 {
-	uint64_t bytes = 0;
-	struct stat status;
-
-	for (int file = 0; file < DB_FILES; file++)
-		if (stat(db_files_name(file), &status) == 0)
-			bytes += status.st_size;
-	return bytes;
+	return db_files_bytes();
 }

@@ -1,5 +1,6 @@
 #include "store/sweep.h"
 
+#include "common/containers.h"
 #include "store/buckets.h"
 #include "store/recordings.h"
 
@@ -9,8 +10,7 @@
 /* A bit for each row of a table, since row ids are dense. */
 struct used_rows {
 	GByteArray *bits;
-	const char
-		*size_query; /* gives a row's bytes of text, and the row of `next` that it uses */
+	const char *size_query; /* gives a row's bytes of text, and its row of `next` */
 	const struct used_rows *next;
 };
 
@@ -103,9 +103,7 @@ static GArray *mark_buckets(const struct sweep *sweep)
 						"ORDER BY tier DESC, first_sequence DESC");
 	g_autoptr(GArray) cells = cells_create();
 
-	for (guint i = 0; i < buckets->len; i++) {
-		struct sized_item *bucket = ITEM(buckets, i);
-
+	STRUCTS_FOR_EACH(struct sized_item, bucket, i, buckets) {
 		buckets_load(sweep->db, bucket->id, g_array_set_size(cells, 0));
 		for (guint at = 0; at < cells->len; at++) {
 			mark_cell(sweep, CELL(cells, at), bucket);
@@ -122,14 +120,12 @@ static GArray *mark_recordings(const struct sweep *sweep)
 		sweep->db,
 		"SELECT id, owner, 0, 0, length(samples) FROM recording ORDER BY id DESC");
 
-	for (guint i = 0; i < recordings->len; i++) {
-		struct sized_item *recording = ITEM(recordings, i);
+	STRUCTS_FOR_EACH(struct sized_item, recording, i, recordings) {
 		g_autoptr(GArray) timed = recordings_load(sweep->db, recording->id);
 
 		recording->own_bytes = db_row_bytes(recording->own_bytes);
-		for (guint at = 0; at < timed->len; at++)
-			mark_cell(sweep, &g_array_index(timed, struct timed_cell, at).cell,
-				  recording);
+		STRUCTS_FOR_EACH(const union timed_cell, sample, at, timed)
+			mark_cell(sweep, &sample->cell, recording);
 	}
 	return recordings;
 }

@@ -1,8 +1,8 @@
 /* The database's blobs. One is found corrupt, or is read; cells are written again unchanged. */
 #include "fuzz.h"
+#include "store/db_files.h"
 #include "store/entities.h"
 #include "store/recordings.h"
-#include "store/schema.h"
 
 enum blob {
 	CELLS,
@@ -22,7 +22,7 @@ static void prepare(void)
 	cells_encode(cells, G_N_ELEMENTS(cells), blob);
 	fuzz_seed_choice(CELLS, blob);
 	fuzz_seed_texts((const char *[]){ "\1\1\1\22\1\44", "\2abcdefghij", "\3\5\7", NULL });
-	schema_open_empty(&db);
+	db_open_empty(&db);
 	db_script(&db, "INSERT INTO object VALUES (1, '/app', '', 0, NULL, NULL);"
 		       "INSERT INTO symbol VALUES (1, 1, 64, 0, 'main', NULL, 64);"
 		       "INSERT INTO cgroup VALUES (1, '/')");

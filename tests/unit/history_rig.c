@@ -209,7 +209,7 @@ int64_t rig_sql(const char *sql)
 	struct db db;
 	int64_t value;
 
-	db_open(&db, true);
+	db_open(&db, DB_WRITABLE);
 	value = db_value(&db, sql);
 	require(db_result(&db, &error), &error);
 	db_close(&db);
