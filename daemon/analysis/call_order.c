@@ -32,9 +32,7 @@ static int denser_first(const void *left, const void *right, void *context)
 	double a_density = density(links[a].weight, links[a].size);
 	double b_density = density(links[b].weight, links[b].size);
 
-	if (a_density != b_density)
-		return a_density < b_density ? 1 : -1;
-	return COMPARE(a, b);
+	return COMPARE(b_density, a_density) ?: COMPARE(a, b);
 }
 
 static uint32_t chain_of(struct link *links, uint32_t function)

@@ -2,13 +2,6 @@
 
 #include "common/containers.h"
 
-struct call_tree {
-	enum call_tree_root root;
-	struct call_node top; /* above the roots */
-	GHashTable *index;
-	GPtrArray *nodes;
-};
-
 static guint node_hash(const void *key)
 {
 	const struct call_node *node = key;
@@ -89,28 +82,15 @@ void call_tree_add(struct call_tree *tree, const struct call_stack *stack)
 	node->self_value += stack->value;
 }
 
-const struct call_node *call_tree_top(const struct call_tree *tree)
-{
-	return &tree->top;
-}
-
-const GPtrArray *call_tree_nodes(const struct call_tree *tree)
-{
-	return tree->nodes;
-}
-
 /* A parent always comes before its children, so any number of the first nodes make a tree. */
 static int node_compare(const void *left, const void *right)
 {
 	const struct call_node *a = *(struct call_node *const *)left,
 			       *b = *(struct call_node *const *)right;
+	int by_size = COMPARE(b->value, a->value) ?: COMPARE(a->depth, b->depth);
+	int by_symbol = by_size ?: g_strcmp0(a->frame.symbol, b->frame.symbol);
 
-	if (a->value != b->value)
-		return a->value > b->value ? -1 : 1;
-	if (a->depth != b->depth)
-		return a->depth < b->depth ? -1 : 1;
-	return g_strcmp0(a->frame.symbol, b->frame.symbol)
-		       ?: g_strcmp0(a->frame.object, b->frame.object);
+	return by_symbol ?: g_strcmp0(a->frame.object, b->frame.object);
 }
 
 static void write_node(const struct call_tree *tree, const struct call_node *node,

@@ -43,17 +43,18 @@ struct call_node {
 	struct call_node *first_child, *next_sibling; /* only those kept, once it is written */
 };
 
-struct call_tree;
+struct call_tree {
+	enum call_tree_root root;
+	struct call_node top; /* above the roots */
+	GPtrArray *nodes; /* all the others; by number, until the tree is written */
+	GHashTable *index;
+};
 
 struct call_tree *call_tree_create(enum call_tree_root root);
 void call_tree_destroy(struct call_tree *tree);
 DEFINE_AUTO(call_tree, call_tree_destroy)
 
 void call_tree_add(struct call_tree *tree, const struct call_stack *stack);
-
-const struct call_node *call_tree_top(const struct call_tree *tree);
-/* All the other nodes; by number, until the tree is written. */
-const GPtrArray *call_tree_nodes(const struct call_tree *tree);
 
 /*
  * Appends a row for each node, a parent before its children and the largest child first. Keeps the

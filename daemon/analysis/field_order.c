@@ -42,9 +42,7 @@ static struct span lines_of(uint64_t offset, uint64_t size, uint64_t line_size)
 
 static int compare_numbers(const void *a, const void *b)
 {
-	uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-
-	return COMPARE(left, right);
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 /* Both are used, and they are different bytes of one line. */
@@ -132,9 +130,7 @@ static int compare_units(const void *a, const void *b)
 		return (int)left->group - (int)right->group;
 	if (left->group == GROUP_LEADING)
 		return 0;
-	if (left->alignment != right->alignment)
-		return left->alignment > right->alignment ? -1 : 1;
-	return COMPARE(right->heat, left->heat);
+	return COMPARE(right->alignment, left->alignment) ?: COMPARE(right->heat, left->heat);
 }
 
 static GArray *read_units(const struct type_layout *layout, const struct field_use *uses,

@@ -60,9 +60,9 @@ double footprint_unseen(const GArray *blocks)
 {
 	uint64_t samples = 0, alone = 0;
 
-	for (size_t i = 0; i < blocks->len; i++) {
-		samples += spot_at(blocks, i)->samples;
-		alone += spot_at(blocks, i)->samples == 1;
+	STRUCTS_FOR_EACH(const struct code_spot, block, i, blocks) {
+		samples += block->samples;
+		alone += block->samples == 1;
 	}
 	return samples ? (double)alone / samples : 1;
 }

@@ -24,19 +24,12 @@ struct cost {
 	const struct sample *last; /* recursion brings a sample to one call many times */
 };
 
-enum name_kind {
-	OBJECTS,
-	FILES,
-	FUNCTIONS,
-	NAME_KINDS,
-};
-
 struct writer {
 	GString *out;
 	struct frame_names *names;
 	const struct locations *locations;
 	GTree *costs;
-	GHashTable *numbers[NAME_KINDS];
+	GHashTable *objects, *files, *functions; /* the numbers of their names */
 };
 
 static int compare_functions(const struct function *a, const struct function *b)
@@ -87,18 +80,14 @@ static void add_sample(struct writer *writer, const struct function *functions,
 }
 
 /* A name is given a number at its first use, which also keeps one like "(1)" from being misread. */
-static void put_name(struct writer *writer, const char *key, enum name_kind kind, const char *name)
+static void put_name(GString *out, const char *key, GHashTable *numbers, const char *name)
 {
-	GHashTable *numbers = writer->numbers[kind];
-	guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, name));
+	uint64_t number;
 
-	if (number) {
-		g_string_append_printf(writer->out, "%s=(%u)\n", key, number);
-		return;
-	}
-	number = g_hash_table_size(numbers) + 1;
-	g_hash_table_insert(numbers, (void *)name, GUINT_TO_POINTER(number));
-	g_string_append_printf(writer->out, "%s=(%u) %s\n", key, number, name);
+	if (number_for(numbers, (uintptr_t)name, &number))
+		g_string_append_printf(out, "%s=(%" PRIu64 ") %s\n", key, number, name);
+	else
+		g_string_append_printf(out, "%s=(%" PRIu64 ")\n", key, number);
 }
 
 static void put_costs(struct writer *writer)
@@ -111,14 +100,14 @@ static void put_costs(struct writer *writer)
 
 		if (!previous || compare_functions(&previous->in, &cost->in) != 0) {
 			g_string_append_c(writer->out, '\n');
-			put_name(writer, "ob", OBJECTS, cost->in.object);
-			put_name(writer, "fl", FILES, cost->in.file);
-			put_name(writer, "fn", FUNCTIONS, cost->in.name);
+			put_name(writer->out, "ob", writer->objects, cost->in.object);
+			put_name(writer->out, "fl", writer->files, cost->in.file);
+			put_name(writer->out, "fn", writer->functions, cost->in.name);
 		}
 		if (cost->callee.name) {
-			put_name(writer, "cob", OBJECTS, cost->callee.object);
-			put_name(writer, "cfi", FILES, cost->callee.file);
-			put_name(writer, "cfn", FUNCTIONS, cost->callee.name);
+			put_name(writer->out, "cob", writer->objects, cost->callee.object);
+			put_name(writer->out, "cfi", writer->files, cost->callee.file);
+			put_name(writer->out, "cfn", writer->functions, cost->callee.name);
 			g_string_append_printf(writer->out, "calls=%" PRId64 " 0\n", cost->samples);
 		}
 		g_string_append_printf(writer->out, "%" PRIu64 " %" PRId64 "\n", cost->line,
@@ -148,7 +137,9 @@ int export_callgrind(struct query *query, const struct selection *selection, GSt
 	AUTO(frame_names) *names = frame_names_create();
 	AUTO(profile) *profile = NULL;
 	AUTO(locations) *locations = NULL;
-	struct writer writer = { .out = out, .names = names, .costs = costs };
+	g_autoptr(GHashTable) objects = id_table_create(NULL), files = id_table_create(NULL);
+	g_autoptr(GHashTable) function_names = id_table_create(NULL);
+	struct writer writer = { out, names, NULL, costs, objects, files, function_names };
 	int result = export_load(query, selection, DETAIL_OFFSET | DETAIL_STACK, &profile);
 
 	result = result ?: locations_create(query, profile, &locations);
@@ -160,11 +151,7 @@ int export_callgrind(struct query *query, const struct selection *selection, GSt
 		functions[i] = function_at(&writer, location);
 	ARRAY_FOR_EACH(const struct sample, sample, i, profile->entries)
 		add_sample(&writer, functions, sample);
-	for (int kind = 0; kind < NAME_KINDS; kind++)
-		writer.numbers[kind] = id_table_create(NULL);
 	put_heading(&writer, profile);
 	put_costs(&writer);
-	for (int kind = 0; kind < NAME_KINDS; kind++)
-		g_hash_table_unref(writer.numbers[kind]);
 	return 0;
 }

@@ -35,10 +35,9 @@ static GArray *list_buckets(struct export *export)
 	GArray *all = g_array_new(FALSE, FALSE, sizeof(struct stored_bucket));
 	const int64_t width = tiers[SHIPPED_TIER].width;
 
-	for (guint event = 0; event < export->events->len; event++) {
-		g_autoptr(GArray) buckets = reader_buckets(
-			query_reader(export->query),
-			g_array_index(export->events, struct stored_event, event).id, 0, INT64_MAX);
+	STRUCTS_FOR_EACH(const struct stored_event, stored, event, export->events) {
+		g_autoptr(GArray) buckets =
+			reader_buckets(query_reader(export->query), stored->id, 0, INT64_MAX);
 
 		STRUCTS_FOR_EACH(const struct stored_bucket, bucket, i, buckets) {
 			struct coverage *coverages;

@@ -75,28 +75,25 @@ static int check_options(struct query *query, const struct format *format)
 	return 0;
 }
 
-static int write_selection(struct query *query, const struct format *format, GString *out)
-{
-	struct selection selection;
-	int result = filters_parse(query, &selection);
-
-	if (!param_given(query->params, limit))
-		selection.limit = SIZE_MAX;
-	return result ?: format->write(query, &selection, out);
-}
-
 /* The file becomes the query's `body`. */
 int export_report(struct query *query)
 {
 	const json_object *params = query->params;
 	const struct format *format = find_format(param_get(params, format), &query->error);
 	g_autoptr(GString) file = g_string_new(NULL);
+	struct selection selection;
 	int result = format ? check_options(query, format) : -EINVAL;
 
 	if (result != 0)
 		return result;
-	result = param_get(params, closed) ? export_closed(query, file)
-					   : write_selection(query, format, file);
+	if (param_get(params, closed)) {
+		result = export_closed(query, file);
+	} else {
+		result = filters_parse(query, &selection);
+		if (!param_given(params, limit))
+			selection.limit = SIZE_MAX;
+		result = result ?: format->write(query, &selection, file);
+	}
 	if (result != 0)
 		return result;
 	json_set_text(query->result, "format", format->name);

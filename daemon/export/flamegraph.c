@@ -12,7 +12,7 @@ static const char page[] =
 #include "flamegraph.inc"
 	;
 
-/* A frame's `symbol` is its label, and only the kernel's have an `object`. */
+/* A frame's `symbol` is the name to show, and only the kernel's have an `object`. */
 static void add_profile(struct call_tree *tree, struct frame_names *names,
 			const struct profile *profile, enum side side, bool by_process)
 {
@@ -38,14 +38,14 @@ static void add_profile(struct call_tree *tree, struct frame_names *names,
 	}
 }
 
-/* The label's place in `names`, to which it is added if it is new. */
-static int64_t number_name(GHashTable *numbers, json_object *names, const char *label)
+/* The name's place in `names`, to which it is added if it is new. */
+static int64_t number_name(GHashTable *numbers, json_object *names, const char *name)
 {
-	if (!g_hash_table_contains(numbers, label)) {
-		g_hash_table_insert(numbers, (void *)label, ID_KEY(json_length(names)));
-		json_object_array_add(names, json_text(label));
+	if (!g_hash_table_contains(numbers, name)) {
+		g_hash_table_insert(numbers, (void *)name, ID_KEY(json_length(names)));
+		json_object_array_add(names, json_text(name));
 	}
-	return (intptr_t)g_hash_table_lookup(numbers, label);
+	return (intptr_t)g_hash_table_lookup(numbers, name);
 }
 
 /* [parent, name, kernel, samples, value], and in a comparison two amounts and a verdict. */
@@ -76,11 +76,11 @@ static void describe_nodes(const struct call_tree *tree, const struct comparison
 	g_autoptr(GHashTable) numbers = id_table_create(NULL);
 	json_object *names = json_add_array(data, "names"), *nodes = json_add_array(data, "nodes");
 
-	if (!call_tree_top(tree)->samples)
+	if (!tree->top.samples)
 		return;
-	json_object_array_add(nodes, describe_node(call_tree_top(tree),
-						   number_name(numbers, names, "all"), comparison));
-	ARRAY_FOR_EACH(const struct call_node, node, i, call_tree_nodes(tree))
+	json_object_array_add(
+		nodes, describe_node(&tree->top, number_name(numbers, names, "all"), comparison));
+	ARRAY_FOR_EACH(const struct call_node, node, i, tree->nodes)
 		json_object_array_add(
 			nodes, describe_node(node, number_name(numbers, names, node->frame.symbol),
 					     comparison));
@@ -136,7 +136,6 @@ int export_flamegraph(struct query *query, const struct selection *selection, GS
 	const struct keys stacks = { .details = DETAIL_PROCESS | DETAIL_STACK };
 	AUTO(comparison) *comparison = NULL;
 	AUTO(profile) *profile = NULL;
-	struct selection sides[SIDES];
 	int result;
 
 	if (!param_given(query->params, base) && !param_given(query->params, target)) {
@@ -145,8 +144,7 @@ int export_flamegraph(struct query *query, const struct selection *selection, GS
 			draw(profile, NULL, out);
 		return result;
 	}
-	result = comparison_parse(query, sides)
-			 ?: comparison_create(query, sides, &stacks, &comparison);
+	result = comparison_create(query, &stacks, &comparison);
 	if (result != 0)
 		return result;
 	profile_describe(query, comparison->profiles[TARGET], query->result);

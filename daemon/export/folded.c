@@ -21,10 +21,10 @@ static char *join(const GPtrArray *path)
 {
 	GString *line = g_string_new(NULL);
 
-	ARRAY_FOR_EACH(const char, label, i, path) {
+	ARRAY_FOR_EACH(const char, name, i, path) {
 		size_t start = g_string_append(line, i ? ";" : "")->len;
 
-		g_strdelimit(g_string_append(line, label)->str + start, ";", ':');
+		g_strdelimit(g_string_append(line, name)->str + start, ";", ':');
 	}
 	return g_string_free(line, FALSE);
 }

@@ -4,6 +4,8 @@
 #include "common/text.h"
 #include "keys/key_line.h"
 
+#define OTHER_NAME "[other]"
+
 struct frame_names {
 	GStringChunk *texts;
 	GHashTable *by_symbol;
@@ -12,8 +14,8 @@ struct frame_names {
 const char *frames_gap(const struct sample *sample)
 {
 	if (sample->folded & DETAIL_STACK)
-		return OTHER_LABEL;
-	return !sample->stack || sample->stack->truncated ? TRUNCATED_LABEL : NULL;
+		return OTHER_NAME;
+	return !sample->stack || sample->stack->truncated ? "[truncated]" : NULL;
 }
 
 struct frame_names *frame_names_create(void)
@@ -41,17 +43,17 @@ const char *frame_names_text(struct frame_names *names, const char *text)
 
 const char *frame_names_symbol(struct frame_names *names, const struct symbol *symbol)
 {
-	const char *label = g_hash_table_lookup(names->by_symbol, symbol);
+	const char *name = g_hash_table_lookup(names->by_symbol, symbol);
 	g_autofree char *file = NULL, *bracketed = NULL;
 
-	if (label)
-		return label;
+	if (name)
+		return name;
 	file = g_path_get_basename(symbol->object->path);
 	bracketed = symbol->object->kind == OBJECT_FILE ? g_strdup_printf("[%s]", file)
 							: g_strdup(file);
-	label = frame_names_text(names, symbol->folded ? OTHER_LABEL : symbol->name ?: bracketed);
-	g_hash_table_insert(names->by_symbol, (void *)symbol, (void *)label);
-	return label;
+	name = frame_names_text(names, symbol->folded ? OTHER_NAME : symbol->name ?: bracketed);
+	g_hash_table_insert(names->by_symbol, (void *)symbol, (void *)name);
+	return name;
 }
 
 void frame_names_path(struct frame_names *names, const struct sample *sample, GPtrArray *path)
@@ -65,6 +67,15 @@ void frame_names_path(struct frame_names *names, const struct sample *sample, GP
 	for (uint32_t i = frames_count(sample); i--;)
 		g_ptr_array_add(path,
 				(void *)frame_names_symbol(names, frames_at(sample, i)->symbol));
+}
+
+bool number_for(GHashTable *table, uint64_t key, uint64_t *number)
+{
+	*number = (uintptr_t)g_hash_table_lookup(table, ID_KEY(key));
+	if (*number)
+		return false;
+	*number = g_hash_table_size(table) + 1;
+	return g_hash_table_insert(table, ID_KEY(key), ID_KEY(*number));
 }
 
 static guint hash_frame(const void *element)

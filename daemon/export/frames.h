@@ -4,9 +4,6 @@
 #include "model/batch.h"
 #include "query/profile.h"
 
-#define TRUNCATED_LABEL "[truncated]"
-#define OTHER_LABEL "[other]"
-
 /* Frame 0 is the sampled instruction, and the last is the outermost caller. */
 static inline uint32_t frames_count(const struct sample *sample)
 {
@@ -21,7 +18,7 @@ static inline const struct frame *frames_at(const struct sample *sample, uint32_
 /* What stands for the callers that are missing; NULL if the stack is whole. */
 const char *frames_gap(const struct sample *sample);
 
-/* Labels, each made once. Equal ones are the same pointer, and last as long as this does. */
+/* Names to show, each made once. Equal ones are one pointer, and last as long as this does. */
 struct frame_names;
 
 struct frame_names *frame_names_create(void);
@@ -34,6 +31,9 @@ const char *frame_names_text(struct frame_names *names, const char *text);
 const char *frame_names_symbol(struct frame_names *names, const struct symbol *symbol);
 /* Fills `path` with the process's name, then the frames from the outermost. */
 void frame_names_path(struct frame_names *names, const struct sample *sample, GPtrArray *path);
+
+/* Numbers keys from 1 as they are first seen: sets `*number`, and returns whether it is new. */
+bool number_for(GHashTable *table, uint64_t key, uint64_t *number);
 
 /* One distinct frame of a profile, with its source line where that is known. */
 struct location {

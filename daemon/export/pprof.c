@@ -1,5 +1,4 @@
-/* pprof's profile.proto, gzipped. Only varints and length-prefixed fields are needed to write it.
- */
+/* pprof's profile.proto, gzipped. Writing it needs only varints and length-prefixed fields. */
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -82,23 +81,13 @@ static void put_message(GByteArray *message, enum field field, GByteArray *inner
 	g_byte_array_unref(inner);
 }
 
-/* Sets `*number` to the key's, from 1, and returns whether it is new. */
-static bool number_for(GHashTable *table, uint64_t key, uint64_t *number)
-{
-	*number = (uintptr_t)g_hash_table_lookup(table, ID_KEY(key));
-	if (*number)
-		return false;
-	*number = g_hash_table_size(table) + 1;
-	return g_hash_table_insert(table, ID_KEY(key), ID_KEY(*number));
-}
-
 static uint64_t string(struct writer *writer, const char *text)
 {
-	const char *label = frame_names_text(writer->names, text ?: "");
+	const char *shown = frame_names_text(writer->names, text ?: "");
 	uint64_t number;
 
-	if (number_for(writer->strings, (uintptr_t)label, &number))
-		put_bytes(writer->out, PROFILE_STRING, label, strlen(label));
+	if (number_for(writer->strings, (uintptr_t)shown, &number))
+		put_bytes(writer->out, PROFILE_STRING, shown, strlen(shown));
 	return number - 1;
 }
 
@@ -133,10 +122,10 @@ static uint64_t mapping(struct writer *writer, const struct object *object)
 	return id;
 }
 
-static GByteArray *line(struct writer *writer, const char *label, const char *linkage_name,
+static GByteArray *line(struct writer *writer, const char *shown, const char *linkage_name,
 			const char *path, uint32_t number)
 {
-	uint64_t name = string(writer, label), file = string(writer, path), id;
+	uint64_t name = string(writer, shown), file = string(writer, path), id;
 	GByteArray *message = g_byte_array_new();
 
 	if (number_for(writer->functions, name << 32 | file, &id)) {
@@ -170,15 +159,15 @@ static void put_location(struct writer *writer, const struct location *location)
 	put_message(writer->out, PROFILE_LOCATION, message);
 }
 
-static uint64_t gap_location(struct writer *writer, const char *label)
+static uint64_t gap_location(struct writer *writer, const char *shown)
 {
 	uint64_t number;
 
-	if (number_for(writer->gaps, string(writer, label), &number)) {
+	if (number_for(writer->gaps, string(writer, shown), &number)) {
 		GByteArray *message = g_byte_array_new();
 
 		put_number(message, LOCATION_ID, writer->last_location + number);
-		put_message(message, LOCATION_LINE, line(writer, label, NULL, NULL, 0));
+		put_message(message, LOCATION_LINE, line(writer, shown, NULL, NULL, 0));
 		put_message(writer->out, PROFILE_LOCATION, message);
 	}
 	return writer->last_location + number;

@@ -4,15 +4,6 @@
 #include "common/text.h"
 #include "export/export.h"
 
-struct sheet {
-	GString *out;
-	const struct profile *profile;
-	const GPtrArray *columns;
-	struct origin origin; /* jsonl only */
-};
-
-typedef void row_writer(const struct sheet *sheet, json_object *row);
-
 static GPtrArray *list_columns(const struct keys *keys)
 {
 	static const char *const totals[] = { "other",	"samples", "value", "event",
@@ -41,32 +32,6 @@ static json_object *describe_row(const struct grouping *grouping, const struct r
 	return described;
 }
 
-/* `write` is first called with no row, for a heading. */
-static int write_rows(struct query *query, const struct selection *selection,
-		      const char *usual_keys, row_writer *write, struct sheet sheet)
-{
-	g_autoptr(GPtrArray) columns = NULL;
-	AUTO(profile) *profile = NULL;
-	AUTO(grouping) *grouping = NULL;
-	struct keys keys;
-	int result = keys_parse(param_get(query->params, by) ?: usual_keys, &keys, &query->error);
-
-	result = result ?: export_load(query, selection, keys.details, &profile);
-	result = result ?: grouping_create(query, profile, &keys, &grouping);
-	if (result != 0)
-		return result;
-	sheet.profile = profile;
-	sheet.columns = columns = list_columns(&keys);
-	write(&sheet, NULL);
-	for (guint i = 0; i < MIN(grouping->rows->len, selection->limit); i++) {
-		g_autoptr(json_object) row =
-			describe_row(grouping, g_ptr_array_index(grouping->rows, i));
-
-		write(&sheet, row);
-	}
-	return 0;
-}
-
 static void put_csv_text(GString *out, const char *text)
 {
 	g_autofree char *printable = text_printable(text);
@@ -85,10 +50,9 @@ static void put_csv_cell(GString *out, json_object *cell)
 {
 	g_autoptr(GString) joined = g_string_new(NULL);
 
-	for (size_t i = 0; i < json_length(cell); i++)
+	JSON_FOR_EACH(part, i, cell)
 		g_string_append_printf(joined, "%s%s", i ? ";" : "",
-				       json_object_get_string(json_object_array_get_idx(cell, i))
-					       ?: "[unknown]");
+				       json_object_get_string(part) ?: "[unknown]");
 	if (json_object_is_type(cell, json_type_array))
 		put_csv_text(out, joined->str);
 	else if (json_object_is_type(cell, json_type_string))
@@ -97,45 +61,71 @@ static void put_csv_cell(GString *out, json_object *cell)
 		g_string_append(out, json_line(cell));
 }
 
-static void write_csv(const struct sheet *sheet, json_object *row)
+/* With no `row`, the heading. */
+static void write_csv(GString *out, const GPtrArray *columns, json_object *row)
 {
-	ARRAY_FOR_EACH(const char, column, i, sheet->columns) {
+	ARRAY_FOR_EACH(const char, column, i, columns) {
 		if (row)
-			put_csv_cell(sheet->out, json_get(row, column));
+			put_csv_cell(out, json_get(row, column));
 		else
-			g_string_append(sheet->out, column);
-		g_string_append_c(sheet->out, i + 1 < sheet->columns->len ? ',' : '\n');
+			g_string_append(out, column);
+		g_string_append_c(out, i + 1 < columns->len ? ',' : '\n');
 	}
 }
 
-int export_csv(struct query *query, const struct selection *selection, GString *out)
+static void write_jsonl(GString *out, const struct profile *profile, const struct origin *origin,
+			json_object *row)
 {
-	return write_rows(query, selection, "process,symbol", write_csv,
-			  (struct sheet){ .out = out });
-}
-
-static void write_jsonl(const struct sheet *sheet, json_object *row)
-{
-	const struct profile *profile = sheet->profile;
 	json_object *service;
 
-	if (!row)
-		return;
-	origin_describe(&sheet->origin, &profile->event, row);
+	origin_describe(origin, &profile->event, row);
 	if (json_object_object_get_ex(row, "cgroup_name", &service))
 		json_object_object_add(row, "service", json_object_get(service));
 	if (profile->details & DETAIL_TIME)
 		json_set_int(row, "seconds", profile->selection.step / NS_PER_S);
-	json_append_line(sheet->out, row);
+	json_append_line(out, row);
+}
+
+/* As JSON Lines if there is an `origin`, else as CSV. */
+static int write_rows(struct query *query, const struct selection *selection,
+		      const char *usual_keys, const struct origin *origin, GString *out)
+{
+	g_autoptr(GPtrArray) columns = NULL;
+	AUTO(profile) *profile = NULL;
+	AUTO(grouping) *grouping = NULL;
+	struct keys keys;
+	int result = keys_parse(param_get(query->params, by) ?: usual_keys, &keys, &query->error);
+
+	result = result ?: export_load(query, selection, keys.details, &profile);
+	result = result ?: grouping_create(query, profile, &keys, &grouping);
+	if (result != 0)
+		return result;
+	columns = list_columns(&keys);
+	if (!origin)
+		write_csv(out, columns, NULL);
+	for (guint i = 0; i < MIN(grouping->rows->len, selection->limit); i++) {
+		g_autoptr(json_object) row = describe_row(grouping, grouping->rows->pdata[i]);
+
+		if (origin)
+			write_jsonl(out, profile, origin, row);
+		else
+			write_csv(out, columns, row);
+	}
+	return 0;
+}
+
+int export_csv(struct query *query, const struct selection *selection, GString *out)
+{
+	return write_rows(query, selection, "process,symbol", NULL, out);
 }
 
 int export_jsonl(struct query *query, const struct selection *asked, GString *out)
 {
 	struct selection selection = *asked;
-	struct sheet sheet = { .out = out };
+	struct origin origin;
 
 	selection.step = NS_PER_S; /* as narrow as the buckets allow */
-	return origin_init(&sheet.origin, query)
-		       ?: write_rows(query, &selection, "time,comm,cgroup,object,symbol",
-				     write_jsonl, sheet);
+	return origin_init(&origin, query)
+		       ?: write_rows(query, &selection, "time,comm,cgroup,object,symbol", &origin,
+				     out);
 }

@@ -5,17 +5,15 @@
 /* A folded bucket stands in for its children only in a range this many times as wide. */
 #define FOLDING_RATIO 24
 
-#define BUCKET(buckets, index) (&g_array_index((buckets), struct stored_bucket, (index)))
-
 DEFINE_ORDER(compare_starts, struct stored_bucket, start, RISING)
 
 static int64_t extent_of(const GArray *buckets, const struct plan_wishes *wishes)
 {
 	int64_t first = INT64_MAX, last = 0;
 
-	for (guint i = 0; i < buckets->len; i++) {
-		first = MIN(first, BUCKET(buckets, i)->start);
-		last = MAX(last, BUCKET(buckets, i)->end);
+	STRUCTS_FOR_EACH(const struct stored_bucket, bucket, i, buckets) {
+		first = MIN(first, bucket->start);
+		last = MAX(last, bucket->end);
 	}
 	return buckets->len ? MIN(last, wishes->until) - MAX(first, wishes->since) : 0;
 }
@@ -39,7 +37,8 @@ GArray *bucket_plan(const GArray *buckets, const struct plan_wishes *wishes)
 
 	/* A parent is made after its children, so from the end it comes before them. */
 	for (guint i = buckets->len; i--;) {
-		const struct stored_bucket *bucket = BUCKET(buckets, i);
+		const struct stored_bucket *bucket =
+			&g_array_index(buckets, struct stored_bucket, i);
 
 		if (!g_hash_table_contains(answered, ID_KEY(bucket->parent))) {
 			if (!bucket->finest && !stands_for_children(bucket, wishes, extent))

@@ -16,21 +16,18 @@ static int find_sampled(const struct event_list *events, const char *name)
 }
 
 /* With no `health`, nothing is dead. */
-static bool can_be_default(const struct event_list *events, const struct health *health, int index)
-{
-	return event_list_shows(events, index) &&
-	       !(health && health->events[index].state == EVENT_DEAD);
-}
-
 static int find_default(const struct event_list *events, const struct health *health)
 {
 	int best = NO_EVENT;
 
-	for (unsigned int i = 0; i < events->count; i++)
-		if (can_be_default(events, health, i) &&
-		    (best == NO_EVENT ||
-		     events->events[i].preference > events->events[best].preference))
+	for (unsigned int i = 0; i < events->count; i++) {
+		if (!event_list_shows(events, i) ||
+		    (health && health->events[i].state == EVENT_DEAD))
+			continue;
+		if (best == NO_EVENT ||
+		    events->events[i].preference > events->events[best].preference)
 			best = i;
+	}
 	return best != NO_EVENT ? best : health ? find_default(events, NULL) : 0;
 }
 
@@ -113,17 +110,14 @@ static bool has_buckets(struct query *query, const struct selection *selection, 
 	return buckets->len;
 }
 
-static bool has_batches(const struct query *query, const struct selection *selection)
-{
-	return query->health.started < selection->until && selection->since < query->now;
-}
-
 /* After a move to another CPU, a name may have several meanings. Takes the range's latest. */
 static void choose_stored(struct query *query, const struct selection *selection, const char *name,
 			  struct chosen_event *chosen)
 {
 	g_autoptr(GArray) stored = reader_events(query_reader(query));
-	bool settled = chosen->index != NO_EVENT && has_batches(query, selection);
+	bool has_batches =
+		query->health.started < selection->until && selection->since < query->now;
+	bool settled = chosen->index != NO_EVENT && has_batches;
 
 	STRUCTS_FOR_EACH(const struct stored_event, candidate, i, stored) {
 		if (g_ascii_strcasecmp(candidate->event.name, name) != 0)

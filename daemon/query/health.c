@@ -9,10 +9,9 @@
 #define LATELY (60 * NS_PER_S)
 #define COVERAGE_WORTH_A_NOTE 0.95
 
-#define DEAD                                                                                    \
-	"%s is dead: it opened, but has counted nothing while the CPUs were busy. This CPU or " \
-	"its "                                                                                  \
-	"hypervisor may lack it; see `cachectl events`."
+#define DEAD                                                                                 \
+	"%s is dead: it opened, but has counted nothing while the CPUs were busy. This CPU " \
+	"or its hypervisor may lack it; see `cachectl events`."
 
 void event_health_update(struct health *health, const struct event_list *events,
 			 const struct tick_message *tick)
@@ -114,7 +113,6 @@ void event_health_qualify(struct query *query, const struct profile *profile, js
 
 static const char *message_for(const struct caller *caller, const struct problem *problem)
 {
-
 	if (problem->kind == PROBLEM_RELOAD_FAILED && !may_see_settings(caller))
 		return "The daemon could not reload its settings, and keeps the old ones. Its log "
 		       "says why.";
@@ -142,20 +140,12 @@ bool problem_notes_add(struct query *query, unsigned int effects)
 	bool noted = false;
 
 	for (unsigned int i = 0; i < problems->count; i++) {
-		if (problems->list[i].effects & effects) {
+		if (effects == ALL_PROBLEMS || problems->list[i].effects & effects) {
 			query_note(query, "%s", message_for(&query->caller, &problems->list[i]));
 			noted = true;
 		}
 	}
 	return noted;
-}
-
-void problem_notes_add_all(struct query *query)
-{
-	const struct problems *problems = &query->health.problems;
-
-	for (unsigned int i = 0; i < problems->count; i++)
-		query_note(query, "%s", message_for(&query->caller, &problems->list[i]));
 }
 
 /* The processes share their code, so only the largest set of file pages is counted. */

@@ -20,7 +20,7 @@ void event_health_qualify(struct query *query, const struct profile *profile, js
 void problem_notes_describe(struct query *query);
 /* Notes the problems that have any of these effects, and returns whether there was one. */
 bool problem_notes_add(struct query *query, unsigned int effects);
-void problem_notes_add_all(struct query *query);
+#define ALL_PROBLEMS UINT_MAX /* even those with no effects */
 
 /* What the daemon itself uses. */
 struct own_cost {

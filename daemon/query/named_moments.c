@@ -7,15 +7,15 @@
 #include "common/moment.h"
 #include "common/text.h"
 
-#define MAX_LABEL 100
+#define MAX_NAME 100
 
 int named_moment_check_name(const char *name, struct error *error)
 {
 	g_autofree char *printable = text_printable(name ?: "");
 	int64_t time;
 
-	if (!name || !*name || strlen(name) > MAX_LABEL)
-		return error_set(error, EINVAL, "name: give one of 1 to %d bytes", MAX_LABEL);
+	if (!name || !*name || strlen(name) > MAX_NAME)
+		return error_set(error, EINVAL, "name: give one of 1 to %d bytes", MAX_NAME);
 	if (!g_str_equal(name, printable))
 		return error_set(error, EINVAL, "name: '%s' holds control characters", printable);
 	if (strstr(name, "..") || name[0] == '.' || g_str_has_suffix(name, "."))

@@ -23,10 +23,6 @@
 #define MAX_WAITING_OPENS 32
 #define OPEN_PATIENCE_MS 2000
 
-struct path_opener {
-	struct pool *threads;
-};
-
 struct open_request {
 	int answer_to;
 	char path[];
@@ -66,24 +62,20 @@ static void answer_request(void *task, void *context G_GNUC_UNUSED)
 	close(request->answer_to);
 }
 
-struct path_opener *path_opener_create(void)
+struct pool *path_opener_create(void)
 {
-	struct path_opener *opener = g_new(struct path_opener, 1);
-
-	opener->threads = pool_create(OPEN_THREADS, answer_request, NULL);
-	return opener;
+	return pool_create(OPEN_THREADS, answer_request, NULL);
 }
 
-void path_opener_destroy(struct path_opener *opener)
+void path_opener_destroy(struct pool *opener)
 {
 	/* A thread that is stuck must not hold up the server's exit. */
-	if (!pool_backlog(opener->threads))
-		pool_destroy(opener->threads);
-	g_free(opener);
+	if (!pool_backlog(opener))
+		pool_destroy(opener);
 }
 
 /* An envelope with that regular file, or a negative errno. */
-static int path_opener_open(struct path_opener *opener, const char *path, struct file_facts *facts)
+static int path_opener_open(struct pool *opener, const char *path, struct file_facts *facts)
 {
 	g_autofree struct packet *packet = g_new(struct packet, 1);
 	size_t size = strlen(path) + 1;
@@ -95,7 +87,7 @@ static int path_opener_open(struct path_opener *opener, const char *path, struct
 
 	if (*path != '/')
 		return -ENOENT;
-	if (pool_backlog(opener->threads) >= MAX_WAITING_OPENS)
+	if (pool_backlog(opener) >= MAX_WAITING_OPENS)
 		return -EBUSY;
 	result = packet_socketpair(ends);
 	if (result < 0)
@@ -104,7 +96,7 @@ static int path_opener_open(struct path_opener *opener, const char *path, struct
 	request = g_malloc(sizeof(*request) + size);
 	request->answer_to = ends[1];
 	memcpy(request->path, path, size);
-	pool_push(opener->threads, request);
+	pool_push(opener, request);
 	poll(&(struct pollfd){ .fd = answers, .events = POLLIN }, 1, OPEN_PATIENCE_MS);
 	if (packet_receive(answers, packet, MSG_DONTWAIT) < 0)
 		return -ETIMEDOUT;
@@ -138,17 +130,22 @@ GByteArray *object_job_arguments(void)
 	return g_byte_array_append(g_byte_array_new(), (const uint8_t *)&any, sizeof(any));
 }
 
-int object_files_run(const struct object_files *files, enum inspect_job job,
-		     const GByteArray *arguments, GByteArray *reply, struct error *why)
+GByteArray *object_files_run(const struct object_files *files, enum inspect_job job,
+			     const GByteArray *arguments, struct error *why)
 {
 	const struct query *query = files->query;
-	struct packet_out request = { job, arguments->data, arguments->len, files->envelopes,
+	const struct file_stamp any = { 0 };
+	struct packet_out request = { job, arguments ? (const void *)arguments->data : &any,
+				      arguments ? arguments->len : sizeof(any), files->envelopes,
 				      files->count };
 	int64_t deadline = query->deadline - TIME_TO_ANSWER;
+	g_autoptr(GByteArray) reply = g_byte_array_new();
 
 	if (query->abandoned || clock_monotonic() > deadline)
-		return error_set(why, ETIMEDOUT, NO_TIME);
-	return inspection_run(query->context->inspector, &request, deadline, reply, why);
+		error_format(why, NO_TIME);
+	else if (inspection_run(query->context->inspector, &request, deadline, reply, why) >= 0)
+		return g_steal_pointer(&reply);
+	return NULL;
 }
 
 static void drop_envelopes(struct object_files *files, size_t keep)
@@ -160,46 +157,42 @@ static void drop_envelopes(struct object_files *files, size_t keep)
 /* Replaces the files with this one, and returns its identity: all empty if it has none. */
 static struct elf_identity try_file(struct object_files *files, int envelope)
 {
-	g_autoptr(GByteArray) arguments = object_job_arguments();
-	g_autoptr(GByteArray) reply = g_byte_array_new();
+	g_autoptr(GByteArray) reply = NULL;
 	struct elf_identity identity;
 	struct error why;
 
 	drop_envelopes(files, 0);
-	if (envelope >= 0)
+	if (envelope >= 0) {
 		files->envelopes[files->count++] = envelope;
-	if (envelope < 0 || object_files_run(files, INSPECT_IDENTITY, arguments, reply, &why) < 0 ||
-	    !elf_identity_parse(reply->data, reply->len, &identity))
-		return (struct elf_identity){ 0 };
-	return identity;
+		reply = object_files_run(files, INSPECT_IDENTITY, NULL, &why);
+	}
+	return reply && elf_identity_parse(reply->data, reply->len, &identity)
+		       ? identity
+		       : (struct elf_identity){ 0 };
 }
 
-static int survey(struct object_files *files, struct elf_survey *found, struct error *why)
+static bool survey(struct object_files *files, struct elf_survey *found)
 {
-	g_autoptr(GByteArray) arguments = object_job_arguments();
-	g_autoptr(GByteArray) reply = g_byte_array_new();
-	int result = object_files_run(files, INSPECT_SURVEY, arguments, reply, why);
+	struct error why;
+	g_autoptr(GByteArray) reply = object_files_run(files, INSPECT_SURVEY, NULL, &why);
 
-	if (result < 0)
-		return result;
-	if (reply->len != sizeof(*found))
-		return error_set(why, EBADMSG, "its headers are malformed");
+	if (!reply || reply->len != sizeof(*found))
+		return false;
 	memcpy(found, reply->data, sizeof(*found));
 	files->has_dwarf = found->has_dwarf;
-	return 0;
+	return true;
 }
 
 /* Returns whether the candidate gave the object its debug information. */
 static bool try_debug_file(struct object_files *files, int envelope)
 {
-	struct elf_survey found = { 0 };
-	struct error why;
+	struct elf_survey found;
 
 	files->debug_is_private |= envelope == -EPERM;
 	if (envelope < 0)
 		return false;
 	files->envelopes[files->count++] = envelope;
-	survey(files, &found, &why);
+	survey(files, &found);
 	if (!files->has_dwarf)
 		drop_envelopes(files, 1);
 	return files->has_dwarf;
@@ -232,10 +225,9 @@ static void find_shared_debug_file(struct object_files *files, const struct obje
 	g_autofree char *path = NULL;
 	struct elf_survey found = { 0 };
 	struct file_facts facts;
-	struct error why;
 	int envelope;
 
-	if (survey(files, &found, &why) < 0 || !*found.shared_path)
+	if (!survey(files, &found) || !*found.shared_path)
 		return;
 	found.shared_path[sizeof(found.shared_path) - 1] = 0;
 	found.shared_build_id[sizeof(found.shared_build_id) - 1] = 0;
@@ -337,8 +329,7 @@ static int open_kernel(struct object_files *files, const struct object *object, 
 		struct elf_identity identity =
 			try_file(files, open_path(files->query, paths.gl_pathv[i], &facts));
 
-		found = strcmp(identity.build_id, object->build_id) == 0 &&
-			survey(files, &image, why) == 0;
+		found = strcmp(identity.build_id, object->build_id) == 0 && survey(files, &image);
 	}
 	globfree(&paths);
 	if (!found)
@@ -350,8 +341,8 @@ static int open_kernel(struct object_files *files, const struct object *object, 
 	return 0;
 }
 
-int object_files_open(struct query *query, const struct object *object,
-		      struct object_files **opened, struct error *why)
+struct object_files *object_files_open(struct query *query, const struct object *object,
+				       struct error *why)
 {
 	AUTO(object_files) *files = g_new0(struct object_files, 1);
 	int result;
@@ -366,32 +357,28 @@ int object_files_open(struct query *query, const struct object *object,
 	else
 		result = open_binary(files, object, why);
 	if (result < 0 && clock_monotonic() > query->deadline - TIME_TO_ANSWER)
-		return error_set(why, ETIMEDOUT, NO_TIME);
-	if (result == 0)
-		*opened = g_steal_pointer(&files);
-	return result;
+		error_format(why, NO_TIME);
+	return result < 0 ? NULL : g_steal_pointer(&files);
 }
 
-int object_files_open_jit(struct query *query, uint64_t process_id, struct object_files **opened,
-			  struct error *why)
+struct object_files *object_files_open_jit(struct query *query, uint64_t process_id,
+					   struct error *why)
 {
+	struct object_files files = { .query = query, .count = 1, .has_dwarf = true };
 	char digest[DIGEST_TEXT_SIZE];
 	struct file_facts facts;
-	int envelope;
 
 	jit_code_digest(process_id, digest);
-	envelope = open_cached(query, digest, CACHED_CODE, &facts);
-	if (envelope == -EPERM)
-		return error_set(why, EPERM, "you may not read its jitdump");
-	if (envelope < 0)
-		return error_set(why, ENOENT,
-				 "the cache has no jitdump of it, and a perf map holds only names; "
-				 "for Node, use --perf-prof");
-	*opened = g_new(struct object_files, 1);
-	**opened = (struct object_files){
-		.query = query, .envelopes = { envelope }, .count = 1, .has_dwarf = true
-	};
-	return 0;
+	files.envelopes[0] = open_cached(query, digest, CACHED_CODE, &facts);
+	if (files.envelopes[0] >= 0)
+		return g_memdup2(&files, sizeof(files));
+	if (files.envelopes[0] == -EPERM)
+		error_format(why, "you may not read its jitdump");
+	else
+		error_format(why,
+			     "the cache has no jitdump of it, and a perf map holds only names; "
+			     "for Node, use --perf-prof");
+	return NULL;
 }
 
 void object_files_close(struct object_files *files)
@@ -400,17 +387,16 @@ void object_files_close(struct object_files *files)
 	g_free(files);
 }
 
-char *object_files_advice(const struct object_files *files, const struct object *object)
+const char *object_files_advice(const struct object_files *files, const struct object *object)
 {
 	if (files->debug_is_coming)
-		return g_strdup(
-			"its debug file is being fetched from debuginfod; ask again shortly");
+		return "its debug file is being fetched from debuginfod; ask again shortly";
 	if (files->debug_is_private)
-		return g_strdup("you may not read its debug file");
+		return "you may not read its debug file";
 	if (object->kind != OBJECT_FILE)
-		return g_strdup("it has no debug information");
+		return "it has no debug information";
 	if (paths_is_packaged(object->path))
-		return g_strdup("it has no debug information; install its package's (-dbgsym, -dbg "
-				"or -debuginfo)");
-	return g_strdup("it has no debug information; build it with -g");
+		return "it has no debug information; install its package's (-dbgsym, -dbg or "
+		       "-debuginfo)";
+	return "it has no debug information; build it with -g";
 }

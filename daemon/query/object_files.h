@@ -20,31 +20,32 @@ struct object_files {
 };
 
 /*
- * `object` must come from samples that the caller may see. `why` is a clause about it, such as
- * "it is gone, and was not cached"; -EPERM means that the caller may not read it.
+ * `object` must come from samples that the caller may see. On failure this returns NULL, and `why`
+ * is a clause about the object, such as "it is gone, and the cache has no copy".
  */
-int object_files_open(struct query *query, const struct object *object, struct object_files **files,
-		      struct error *why);
+struct object_files *object_files_open(struct query *query, const struct object *object,
+				       struct error *why);
 /* The same for a process's jitdump. */
-int object_files_open_jit(struct query *query, uint64_t process_id, struct object_files **files,
-			  struct error *why);
+struct object_files *object_files_open_jit(struct query *query, uint64_t process_id,
+					   struct error *why);
 void object_files_close(struct object_files *files);
 DEFINE_AUTO(object_files, object_files_close)
 
 /* The start of the arguments of any job on an ELF file: a `struct file_stamp`. */
 GByteArray *object_job_arguments(void);
-/* Runs a job on the files, to its first reply. It gives up in time for the query to answer. */
-int object_files_run(const struct object_files *files, enum inspect_job job,
-		     const GByteArray *arguments, GByteArray *reply, struct error *why);
+/*
+ * Runs a job on the files and returns its first reply, or NULL. It gives up in time for the query
+ * to answer. With no `arguments`, it sends only the stamp.
+ */
+GByteArray *object_files_run(const struct object_files *files, enum inspect_job job,
+			     const GByteArray *arguments, struct error *why);
 
-/* Why there is no debug information and how to get it, as a clause. The caller frees it. */
-char *object_files_advice(const struct object_files *files, const struct object *object);
+/* Why there is no debug information and how to get it, as a clause. */
+const char *object_files_advice(const struct object_files *files, const struct object *object);
 
 /*
- * Opens the paths in the history, with the server's own rights. An open may never return, so this
- * has threads of its own for them, and a query waits only a while.
+ * Opens the paths in the history, with the server's own rights. An open may never return, so these
+ * threads do them, and a query waits only a while.
  */
-struct path_opener;
-
-struct path_opener *path_opener_create(void);
-void path_opener_destroy(struct path_opener *opener);
+struct pool *path_opener_create(void);
+void path_opener_destroy(struct pool *opener);

@@ -59,11 +59,6 @@ static int find_jit_processes(struct query *query, const struct profile *profile
 	return 0;
 }
 
-static bool is_named_jit_code(const struct sample *entry)
-{
-	return entry->leaf.symbol->object->kind == OBJECT_JIT && entry->leaf.symbol->name;
-}
-
 DEFINE_POINTER_ORDER(heaviest_first, struct unit, value, FALLING)
 
 static int gather_units(struct query *query, const struct profile *profile, bool with_jits,
@@ -75,20 +70,21 @@ static int gather_units(struct query *query, const struct profile *profile, bool
 
 	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries) {
 		const struct object *object = entry->leaf.symbol->object;
+		bool is_jit = with_jits && object->kind == OBJECT_JIT && entry->leaf.symbol->name;
 		g_autofree char *name = NULL;
 		uint64_t process = 0;
 		struct unit *unit;
 
 		if (entry->leaf.offset == NO_OFFSET)
 			continue;
-		if (with_jits && is_named_jit_code(entry) && !entry->process && !jit_processes) {
+		if (is_jit && !entry->process && !jit_processes) {
 			int result = find_jit_processes(query, profile,
 							jit_processes = id_table_create(NULL));
 
 			if (result < 0)
 				return result;
 		}
-		if (with_jits && is_named_jit_code(entry))
+		if (is_jit)
 			process = entry->process
 					  ? entry->process->id
 					  : (uintptr_t)g_hash_table_lookup(
@@ -112,10 +108,10 @@ static void *run_for_table(struct offset_answers *answers, const struct object_f
 			   enum inspect_job job, const GByteArray *arguments, size_t count,
 			   struct error *why)
 {
-	g_autoptr(GByteArray) reply = g_byte_array_new();
+	g_autoptr(GByteArray) reply = object_files_run(files, job, arguments, why);
 	void *table;
 
-	if (object_files_run(files, job, arguments, reply, why) < 0)
+	if (!reply)
 		return NULL;
 	table = answers->job->parse(reply->data, reply->len, count);
 	if (table)
@@ -182,17 +178,14 @@ static bool answer_jit(struct offset_answers *answers, const struct unit *unit,
 static enum answer_outcome answer_unit(struct offset_answers *answers, struct query *query,
 				       const struct unit *unit, struct error *why)
 {
-	AUTO(object_files) *files = NULL;
-	int result = unit->jit_process
-			     ? object_files_open_jit(query, unit->jit_process, &files, why)
-			     : object_files_open(query, unit->object, &files, why);
+	AUTO(object_files) *files = unit->jit_process
+					    ? object_files_open_jit(query, unit->jit_process, why)
+					    : object_files_open(query, unit->object, why);
 
-	if (result < 0)
+	if (!files)
 		return ANSWER_NO_FILE;
 	if (!files->has_dwarf) {
-		g_autofree char *advice = object_files_advice(files, unit->object);
-
-		error_format(why, "%s", advice);
+		error_format(why, "%s", object_files_advice(files, unit->object));
 		return ANSWER_NO_DEBUG_INFO;
 	}
 	return (unit->jit_process ? answer_jit : answer_object)(answers, unit, files, why)

@@ -60,15 +60,15 @@ static gboolean has_same_names(const void *left, const void *right)
  */
 static void cancel_corrections(GPtrArray *entries)
 {
-	g_autoptr(GHashTable) owing = g_hash_table_new(hash_names, has_same_names);
+	g_autoptr(GHashTable) negatives = g_hash_table_new(hash_names, has_same_names);
 
 	ARRAY_FOR_EACH(struct sample, entry, i, entries)
 		if (entry->samples < 0)
-			g_hash_table_add(owing, entry);
-	if (!g_hash_table_size(owing))
+			g_hash_table_add(negatives, entry);
+	if (!g_hash_table_size(negatives))
 		return;
 	ARRAY_FOR_EACH(struct sample, entry, i, entries) {
-		struct sample *sum = g_hash_table_lookup(owing, entry);
+		struct sample *sum = g_hash_table_lookup(negatives, entry);
 
 		if (!sum || sum == entry)
 			continue;
@@ -198,21 +198,12 @@ static int add_buckets(struct loading *loading, const GArray *plan, const GArray
 			reader_scan(query_reader(loading->query), bucket->id, loading->chosen.id,
 				    only_processes ? g_array_index(only_processes, int64_t, at) : 0,
 				    details, samples);
-		for (guint at = 0; at < samples->len; at++)
-			span.has_samples |= add_sample(
-				loading, &g_array_index(samples, struct sample, at), span.start);
+		STRUCTS_FOR_EACH(const struct sample, sample, at, samples)
+			span.has_samples |= add_sample(loading, sample, span.start);
 		g_array_append_val(loading->spans, span);
 		result = check_progress(loading);
 	}
 	return result;
-}
-
-static bool is_in_range(const struct loading *loading, const struct batch *batch)
-{
-	const struct selection *selection = &loading->profile->selection;
-
-	return loading->chosen.index != NO_EVENT && batch->sequence > loading->stored_sequence &&
-	       batch->end > selection->since && batch->start < selection->until;
 }
 
 /* A late sample counts if the bucket or batch that it was taken in does. */
@@ -229,12 +220,13 @@ static struct span *span_at(const struct loading *loading, int64_t time)
 
 static void add_batches(struct loading *loading)
 {
+	const struct selection *selection = &loading->profile->selection;
 	int index = loading->chosen.index;
 
 	ARRAY_FOR_EACH(const struct batch, batch, j, loading->query->batches) {
 		if (index == NO_EVENT || batch->sequence <= loading->stored_sequence)
 			continue;
-		if (is_in_range(loading, batch))
+		if (batch->end > selection->since && batch->start < selection->until)
 			g_array_append_vals(loading->spans,
 					    &(struct span){ batch->start, batch->end,
 							    batch->coverage[index], false },
@@ -344,7 +336,7 @@ static int add_stored(struct loading *loading, const GArray *only_processes)
 	g_autoptr(GArray) plan = NULL;
 
 	loading->stored_sequence = reader_sequence(reader);
-	wishes.max_width = selection->build_id ? 0 : INT64_MAX; /* they hide when it ran */
+	wishes.max_width = selection->build_id ? 0 : INT64_MAX; /* wide ones hide when it ran */
 	wishes.accepts_folding = !selection->patterns[FILTER_symbol];
 	if (only_processes)
 		wish_for_processes(loading, finest, only_processes, &wishes);

@@ -12,8 +12,7 @@ struct profile {
 	struct selection selection; /* with the event, range and step that were chosen */
 	struct event event;
 	unsigned int details; /* enum detail */
-	/* The time really covered, widened to whole buckets; the range asked for if there is none.
-	 */
+	/* The time really covered, widened to whole buckets; if none, the range asked for. */
 	int64_t from;
 	int64_t to;
 	struct coverage coverage;

@@ -6,7 +6,6 @@
 
 #include "common/protocol/protocol.h"
 #include "config/config.h"
-
 #include "ipc/problems.h"
 #include "model/event_list.h"
 #include "query/visibility.h"
@@ -21,7 +20,7 @@ struct query_context {
 	int inspector;
 	int proc;
 	struct object_cache *objects;
-	struct path_opener *paths;
+	struct pool *paths; /* from path_opener_create() */
 	struct fetcher *fetcher; /* may be NULL */
 };
 

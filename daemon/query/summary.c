@@ -38,13 +38,6 @@ static void explain_no_coverage(struct query *query, const struct profile *profi
 			   profile->event.name);
 }
 
-static const char *clock_advice(const struct query *query)
-{
-	return query->context->events->clock_is_hidden
-		       ? "cpu-clock, once added to the daemon's --events,"
-		       : "--event cpu-clock";
-}
-
 static void explain_emptiness(struct query *query, const struct profile *profile)
 {
 	const struct selection *selection = &profile->selection;
@@ -68,7 +61,9 @@ static void explain_emptiness(struct query *query, const struct profile *profile
 		query_note(query,
 			   "This event holds only the loads found to wait on memory; "
 			   "%s shows where all the time goes.",
-			   clock_advice(query));
+			   query->context->events->clock_is_hidden
+				   ? "cpu-clock, once added to the daemon's --events,"
+				   : "--event cpu-clock");
 	if (!may_see_others(&query->caller))
 		query_note(query, "You see only your own processes' user-mode samples; root and "
 				  "the cachemon group see all.");
@@ -142,7 +137,7 @@ void profile_describe(struct query *query, const struct profile *profile, json_o
 		explain_missing_names(query, profile);
 	} else {
 		explain_emptiness(query, profile);
-		problem_notes_add_all(query);
+		problem_notes_add(query, ALL_PROBLEMS);
 	}
 	/* A process may have run on the others too, so its figures are only a part. */
 	if (cpus && !profile->selection.recording)

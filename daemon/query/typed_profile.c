@@ -9,7 +9,6 @@
 /* NULL if its samples can be typed. */
 static const char *why_untypable(const struct event *event)
 {
-
 	if (event_is(event, EVENT_ABOUT_CODE))
 		return "is about fetching code, not data";
 	if (event_is(event, EVENT_TIMER))
@@ -49,7 +48,8 @@ void typed_selection_default(const struct query *query, struct selection *select
 		selection->event = typable_event(query);
 }
 
-int typed_event_check(struct query *query, const struct event *event)
+/* Fails, naming an event to use instead, unless this one's samples are on the access itself. */
+static int check_event(struct query *query, const struct event *event)
 {
 	const char *why = why_untypable(event), *instead = typable_event(query);
 	g_autofree char *advice = NULL;
@@ -139,7 +139,7 @@ static void note_outcomes(struct query *query, const struct profile *profile,
 int typed_answers_create(struct query *query, const struct profile *profile,
 			 struct offset_answers **answers)
 {
-	int result = typed_event_check(query, &profile->event)
+	int result = check_event(query, &profile->event)
 			     ?: offset_answers_create(query, profile, &types_job, answers);
 
 	if (result == 0 && profile->samples)
@@ -200,7 +200,6 @@ int typed_profiles_load(struct query *query, const struct selection *selection, 
 		else if (result == 0 && !event_is(&chosen.event, EVENT_ABOUT_CODE))
 			event_note_skid(query, &chosen.event);
 	}
-
 	if (result == 0)
 		*loaded = g_steal_pointer(&profiles);
 	return result;

@@ -6,8 +6,6 @@
 
 /* Gives a selection that names no event the best one that can be typed, if there is any. */
 void typed_selection_default(const struct query *query, struct selection *selection);
-/* Fails, naming an event to use instead, unless this one's samples are on the access itself. */
-int typed_event_check(struct query *query, const struct event *event);
 
 /* Runs the inspector, and notes how much is typed. The profile must have DETAIL_OFFSET. */
 int typed_answers_create(struct query *query, const struct profile *profile,

@@ -26,9 +26,7 @@ static int64_t place_index(struct describing *describing, const struct source_pl
 	caller = place->caller ? place_index(describing, place->caller) : -1;
 	out = json_append_object(describing->places);
 	json_set_text(out, "file", place->line ? place->file : NULL);
-	json_set_null(out, "line");
-	if (place->file && place->line)
-		json_set_int(out, "line", place->line);
+	json_set_int_if(place->file && place->line, out, "line", place->line);
 	json_set_text(out, "function", place->function);
 	if (caller >= 0)
 		json_set_int(out, "caller", caller);
@@ -70,8 +68,7 @@ static void describe_target(const struct annotation *annotation,
 	json_set_int(out, "target", offset);
 	if (index < 0 || !symbol_table_get(annotation->symbols, index, &entry))
 		return;
-	/* Offsets and addresses may differ by another amount in another segment, so match only a
-	 * start. */
+	/* The offset may be wrong if it is in another segment, so match only a symbol's start. */
 	if (entry.offset == offset + annotation->bias)
 		json_set_text(out, "target_symbol", entry.name);
 	g_free(entry.name);
@@ -129,6 +126,7 @@ static bool is_jumped_to(const struct listing *listing, size_t index)
 static const struct instruction *hot_access(const struct listing *listing,
 					    const struct annotation_column *column)
 {
+	const struct instruction *access;
 	size_t hottest = 0;
 
 	for (size_t i = 0; i < listing->count; i++)
@@ -137,20 +135,17 @@ static const struct instruction *hot_access(const struct listing *listing,
 	if (!column->value_at[hottest] ||
 	    column->value_at[hottest] < HOT_ACCESS_SHARE * column->value)
 		return NULL;
+	access = &listing->instructions[hottest];
 	if (is_on_the_access(&column->profile->event))
-		return listing->instructions[hottest].flags &
-				       (INSTRUCTION_LOADS | INSTRUCTION_STORES)
-			       ? &listing->instructions[hottest]
-			       : NULL;
+		return access->flags & (INSTRUCTION_LOADS | INSTRUCTION_STORES) ? access : NULL;
 	/* An interrupt waits for a stalled load to finish, so it lands just after it. */
 	if (!event_is(&column->profile->event, EVENT_TIMER) || !hottest ||
 	    is_jumped_to(listing, hottest))
 		return NULL;
-	return (listing->instructions[hottest - 1].flags &
-		(INSTRUCTION_LOADS | INSTRUCTION_CALLS | INSTRUCTION_ENDS_FLOW)) ==
-			       INSTRUCTION_LOADS
-		       ? &listing->instructions[hottest - 1]
-		       : NULL;
+	access--;
+	if (access->flags & (INSTRUCTION_CALLS | INSTRUCTION_ENDS_FLOW))
+		return NULL;
+	return access->flags & INSTRUCTION_LOADS ? access : NULL;
 }
 
 static void describe_hot_access(const struct annotation *annotation, json_object *out)
@@ -201,10 +196,8 @@ static void describe_loop(const struct annotation *annotation, json_object *inst
 		value += column->value_at[g_array_index(loop->path, uint32_t, i)];
 	if (!value)
 		return;
-	for (guint i = 0; i < loop->path->len; i++)
-		json_set_bool(json_object_array_get_idx(instructions,
-							g_array_index(loop->path, uint32_t, i)),
-			      "in_loop", true);
+	STRUCTS_FOR_EACH(const uint32_t, index, i, loop->path)
+		json_set_bool(json_object_array_get_idx(instructions, *index), "in_loop", true);
 	assembly = hot_loop_assembly(loop, annotation->listing);
 	described = json_add_object(out, "loop");
 	json_set_double(described, "share", (double)value / column->value);

@@ -40,7 +40,6 @@ static int add_column(struct query *query, struct annotation *annotation,
 			      &column.profile);
 	if (result < 0)
 		return result;
-	column.profile->selection.event = column.profile->event.name;
 	if (annotation->columns->len && !column.profile->coverage.covered)
 		profile_destroy(column.profile);
 	else
@@ -159,68 +158,56 @@ static bool leaves_function(const struct listing *listing)
 	return false;
 }
 
-static struct symbol_table *read_symbols(const struct object_files *files)
+static struct listing *run_listing_job(const struct symbol *function,
+				       const struct object_files *files, const GArray *starts,
+				       struct error *why)
 {
-	g_autoptr(GByteArray) arguments = object_job_arguments();
-	g_autoptr(GByteArray) reply = g_byte_array_new();
-	struct error why;
-
-	if (object_files_run(files, INSPECT_SYMBOLS, arguments, reply, &why) < 0)
-		return NULL;
-	return symbol_table_parse(g_steal_pointer(&reply));
-}
-
-static int run_listing_job(struct annotation *annotation, const struct object_files *files,
-			   const GArray *starts, struct error *why)
-{
-	const struct symbol *function = annotation->function;
 	struct listing_job in_file = { .offset = function->offset + files->bias,
 				       .size = function->size };
 	struct jit_place in_dump = jit_place_of(function, function->offset);
 	bool is_jit = function->object->kind == OBJECT_JIT;
 	g_autoptr(GByteArray) arguments = g_byte_array_new();
-	g_autoptr(GByteArray) reply = g_byte_array_new();
-	int result;
+	g_autoptr(GByteArray) reply = NULL;
+	struct listing *listing;
 
 	if (is_jit)
 		wire_put_bytes(arguments, &in_dump, sizeof(in_dump));
 	else
 		wire_put_bytes(arguments, &in_file, sizeof(in_file));
 	offset_list_write(arguments, (const uint64_t *)starts->data, starts->len);
-	result = object_files_run(files, is_jit ? INSPECT_JIT_LISTING : INSPECT_LISTING, arguments,
-				  reply, why);
-	if (result < 0)
-		return result;
-	annotation->listing = listing_parse(reply->data, reply->len);
-	return annotation->listing ? 0 : error_set(why, EBADMSG, "its code is malformed");
+	reply = object_files_run(files, is_jit ? INSPECT_JIT_LISTING : INSPECT_LISTING, arguments,
+				 why);
+	listing = reply ? listing_parse(reply->data, reply->len) : NULL;
+	if (reply && !listing)
+		error_format(why, "its code is malformed");
+	return listing;
 }
 
-static int read_code(struct query *query, struct annotation *annotation, const GArray *starts,
-		     uint64_t process, struct error *why)
+static bool read_code(struct query *query, struct annotation *annotation, const GArray *starts,
+		      uint64_t process, struct error *why)
 {
 	const struct object *object = annotation->function->object;
-	AUTO(object_files) *files = NULL;
-	int result = object->kind == OBJECT_JIT ? object_files_open_jit(query, process, &files, why)
-						: object_files_open(query, object, &files, why);
+	AUTO(object_files) *files = object->kind == OBJECT_JIT
+					    ? object_files_open_jit(query, process, why)
+					    : object_files_open(query, object, why);
+	GByteArray *symbols = NULL;
 
-	if (result == 0)
-		result = run_listing_job(annotation, files, starts, why);
-	if (result != 0)
-		return result;
-	annotation->has_code = true;
+	annotation->listing =
+		files ? run_listing_job(annotation->function, files, starts, why) : NULL;
+	if (!annotation->listing)
+		return false;
 	annotation->built = files->built;
 	annotation->bias = files->bias;
 	if (object->kind != OBJECT_JIT && leaves_function(annotation->listing))
-		annotation->symbols = read_symbols(files);
-	if (!files->has_dwarf) {
-		g_autofree char *advice = object_files_advice(files, object);
-
-		query_note(query, "No lines for %s: %s.", object->path, advice);
-	}
+		symbols = object_files_run(files, INSPECT_SYMBOLS, NULL, why);
+	annotation->symbols = symbols ? symbol_table_parse(symbols) : NULL;
+	if (!files->has_dwarf)
+		query_note(query, "No lines for %s: %s.", object->path,
+			   object_files_advice(files, object));
 	if (object->kind == OBJECT_KERNEL)
 		query_note(query, "This is the kernel's code as built; it patches some "
 				  "instructions as it boots and runs.");
-	return 0;
+	return true;
 }
 
 /* Stands in for the code: an entry from each place that was sampled to the next. */
@@ -286,7 +273,8 @@ int annotation_create(struct query *query, const struct selection *selection,
 	choose_function(query, annotation);
 	if (annotation->function) {
 		places = sampled_places(annotation, &process);
-		if (read_code(query, annotation, places, process, &why) < 0) {
+		annotation->has_code = read_code(query, annotation, places, process, &why);
+		if (!annotation->has_code) {
 			query_note(query, "No code for %s: %s.", annotation->function->object->path,
 				   why.text);
 			annotation->listing = list_places(annotation->function, places);

@@ -77,7 +77,6 @@ static const char *after(const char *text, const char *prefix)
 static int side_parse(struct query *query, const char *what, struct selection *selection)
 {
 	const char *text = json_get_text(query->params, what);
-	bool understood;
 
 	if (!text)
 		return error_set(&query->error, EINVAL, "%s is missing: " SIDE_FORMS, what);
@@ -87,11 +86,8 @@ static int side_parse(struct query *query, const char *what, struct selection *s
 		return parse_boot(query, what, after(text, "boot:"), selection);
 	if (after(text, "build:"))
 		return parse_build(query, what, after(text, "build:"), selection);
-	if (after(text, "pid:"))
-		understood = parse_pid(after(text, "pid:"), selection);
-	else
-		understood = selection_use_recording(query, selection, text) == 0;
-	if (understood)
+	if (after(text, "pid:") ? parse_pid(after(text, "pid:"), selection)
+				: selection_use_recording(query, selection, text) == 0)
 		return 0;
 	return query_check(query)
 		       ?: error_set(&query->error, EINVAL, "%s: what is '%.100s'? " SIDE_FORMS,
@@ -129,7 +125,7 @@ static bool side_is_run(struct query *query, const char *what)
 
 static const char *const side_names[SIDES] = { PARAM_NAME(base), PARAM_NAME(target) };
 
-int comparison_parse(struct query *query, struct selection selections[SIDES])
+static int parse_sides(struct query *query, struct selection selections[SIDES])
 {
 	int result = filters_parse(query, &selections[BASE]);
 
@@ -280,17 +276,6 @@ static void note_durations(struct query *query, const struct comparison *compari
 	}
 }
 
-static int refuse_uncovered(struct query *query, const struct selection *selection,
-			    const char *what, const char *event)
-{
-	g_autofree char *side = side_describe(query, what, selection);
-
-	return error_set(
-		&query->error, ENODATA,
-		"%s: there is no %s data %s; `cachectl query --by time` shows what there is", what,
-		event, side);
-}
-
 static int load_side(struct query *query, struct selection selection, const struct keys *keys,
 		     int side, struct comparison *comparison)
 {
@@ -304,8 +289,14 @@ static int load_side(struct query *query, struct selection selection, const stru
 	if (result != 0)
 		return result;
 	comparison->profiles[side] = profile;
-	if (!profile->coverage.covered)
-		return refuse_uncovered(query, &selection, side_names[side], profile->event.name);
+	if (!profile->coverage.covered) {
+		g_autofree char *when = side_describe(query, side_names[side], &selection);
+
+		return error_set(&query->error, ENODATA,
+				 "%s: there is no %s data %s; `cachectl query --by time` shows "
+				 "what there is",
+				 side_names[side], profile->event.name, when);
+	}
 	if (base && !event_is_same(&base->event, &profile->event))
 		return error_set(&query->error, EDOM,
 				 "%s was %s on %s, then %s on %s: unlike events cannot be compared",
@@ -314,19 +305,18 @@ static int load_side(struct query *query, struct selection selection, const stru
 	return grouping_create(query, profile, keys, &comparison->groupings[side]);
 }
 
-int comparison_create(struct query *query, const struct selection selections[SIDES],
-		      const struct keys *keys, struct comparison **created)
+int comparison_create(struct query *query, const struct keys *keys, struct comparison **created)
 {
 	AUTO(comparison) *comparison = g_new0(struct comparison, 1);
+	struct selection selections[SIDES];
+	int result = parse_sides(query, selections);
 
 	comparison->per_run = param_get(query->params, per_run);
 	comparison->pairs = g_array_new(FALSE, FALSE, sizeof(struct pair));
-	for (int side = 0; side < SIDES; side++) {
-		int result = load_side(query, selections[side], keys, side, comparison);
-
-		if (result != 0)
-			return result;
-	}
+	for (int side = 0; side < SIDES && result == 0; side++)
+		result = load_side(query, selections[side], keys, side, comparison);
+	if (result != 0)
+		return result;
 	pair_rows(comparison);
 	note_durations(query, comparison);
 	*created = g_steal_pointer(&comparison);

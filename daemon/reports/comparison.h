@@ -28,11 +28,11 @@ struct comparison {
 	GArray *pairs; /* real changes first, then noise; each from the largest */
 };
 
-/* Reads the filters, and the parameters `base` and `target`. */
-int comparison_parse(struct query *query, struct selection selections[SIDES]);
-/* Reads `per_run`. Fails if a side was not being sampled, since that is not a rate of zero. */
-int comparison_create(struct query *query, const struct selection selections[SIDES],
-		      const struct keys *keys, struct comparison **comparison);
+/*
+ * Reads the filters, `base`, `target` and `per_run`. Fails if a side was not being sampled, since
+ * that is not a rate of zero.
+ */
+int comparison_create(struct query *query, const struct keys *keys, struct comparison **comparison);
 void comparison_destroy(struct comparison *comparison);
 DEFINE_AUTO(comparison, comparison_destroy)
 

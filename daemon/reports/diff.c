@@ -86,15 +86,6 @@ static void describe_change(const struct comparison *comparison, const struct pa
 	json_set_bool(out, "significant", change->significant);
 }
 
-static void describe_pair(const struct comparison *comparison, const struct pair *pair,
-			  json_object *out)
-{
-	int shown = pair->rows[TARGET] ? TARGET : BASE;
-
-	grouping_describe_row(comparison->groupings[shown], pair->rows[shown], out);
-	describe_change(comparison, pair, out);
-}
-
 static bool has_risen(const struct change *change, double percent, double least)
 {
 	double rise = change->target_rate - change->base_rate;
@@ -112,9 +103,8 @@ static bool fails_gate(const struct comparison *comparison, double percent)
 		return true;
 	if (total->significant && total->target_rate < total->base_rate)
 		return false;
-	for (guint i = 0; i < comparison->pairs->len; i++)
-		if (has_risen(&g_array_index(comparison->pairs, struct pair, i).change, percent,
-			      total->base_rate * GATE_LEAST_SHARE))
+	STRUCTS_FOR_EACH(const struct pair, pair, i, comparison->pairs)
+		if (has_risen(&pair->change, percent, total->base_rate * GATE_LEAST_SHARE))
 			return true;
 	return false;
 }
@@ -151,9 +141,11 @@ static void describe(struct query *query, const struct comparison *comparison, s
 	list = json_add_array(result, "rows");
 	for (guint i = 0; i < MIN(comparison->pairs->len, limit); i++) {
 		const struct pair *pair = &g_array_index(comparison->pairs, struct pair, i);
+		int shown = pair->rows[TARGET] ? TARGET : BASE;
 		json_object *row = json_append_object(list);
 
-		describe_pair(comparison, pair, row);
+		grouping_describe_row(comparison->groupings[shown], pair->rows[shown], row);
+		describe_change(comparison, pair, row);
 		describe_cpu(cpus, pair, row);
 	}
 	json_set_int(result, "more_rows", comparison->pairs->len - json_length(list));
@@ -165,18 +157,16 @@ static void describe(struct query *query, const struct comparison *comparison, s
 int diff_report(struct query *query)
 {
 	AUTO(comparison) *comparison = NULL;
-	struct selection selections[SIDES];
 	struct keys keys;
 	int result = keys_parse(param_get(query->params, by) ?: "symbol", &keys, &query->error);
 
 	if (result == 0 && keys.details & DETAIL_TIME)
 		return error_set(&query->error, EINVAL,
 				 "by: the two sides have no times in common, so leave out time");
-	result = result ?: comparison_parse(query, selections);
-	result = result ?: comparison_create(query, selections, &keys, &comparison);
+	result = result ?: comparison_create(query, &keys, &comparison);
 	if (result != 0)
 		return result;
-	describe(query, comparison, selections[BASE].limit);
+	describe(query, comparison, comparison->profiles[BASE]->selection.limit);
 	if (param_given(query->params, fail_above))
 		json_set_bool(query->result, "failed",
 			      fails_gate(comparison, param_get(query->params, fail_above)));

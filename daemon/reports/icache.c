@@ -70,7 +70,7 @@ static uint64_t space_of(struct layout *layout, const struct sample *entry)
 {
 	const struct object *object = entry->leaf.symbol->object;
 	uint64_t process = object->kind == OBJECT_JIT && entry->process ? entry->process->id : 0;
-	g_autofree char *name = g_strdup_printf("%" G_GINT64_MODIFIER "x %s", process,
+	g_autofree char *name = g_strdup_printf("%" PRIx64 " %s", process,
 						*object->digest ? object->digest : object->path);
 	uint64_t space = (uintptr_t)g_hash_table_lookup(layout->spaces, name);
 
@@ -85,8 +85,7 @@ static struct function *function_of(struct layout *layout, const struct symbol *
 				    uint64_t space)
 {
 	g_autofree char *name =
-		g_strdup_printf("%" G_GINT64_MODIFIER "x %" G_GINT64_MODIFIER "x %s", space,
-				symbol->offset, symbol->name);
+		g_strdup_printf("%" PRIx64 " %" PRIx64 " %s", space, symbol->offset, symbol->name);
 	struct function *function = g_hash_table_lookup(layout->by_name, name);
 
 	if (!function) {
@@ -179,12 +178,8 @@ static void describe_cache(const struct cpu_cache *cache, json_object *out)
 	json_object *described = json_add_object(out, "l1i");
 
 	json_set_int(described, "line_size", cache->line_size);
-	json_set_null(described, "size");
-	json_set_null(described, "ways");
-	if (cache->size)
-		json_set_int(described, "size", cache->size);
-	if (cache->ways)
-		json_set_int(described, "ways", cache->ways);
+	json_set_int_if(cache->size, described, "size", cache->size);
+	json_set_int_if(cache->ways, described, "ways", cache->ways);
 }
 
 static int heaviest_first(const void *a, const void *b)
@@ -204,9 +199,7 @@ static void describe_function(const struct function *function, int64_t total, js
 	json_set_int(row, "value", function->value);
 	json_set_double(row, "share", (double)function->value / MAX(total, 1));
 	json_set_int(row, "size", function->symbol->size);
-	json_set_null(row, "hot_bytes");
-	if (function->spots->len)
-		json_set_int(row, "hot_bytes", function->hot_bytes);
+	json_set_int_if(function->spots->len, row, "hot_bytes", function->hot_bytes);
 }
 
 static void describe_functions(const struct layout *layout, size_t limit, json_object *out)

@@ -2,15 +2,17 @@
 
 #include <string.h>
 
+#include "analysis/field_order.h"
 #include "common/containers.h"
 #include "common/spelling.h"
 #include "common/wire.h"
-#include "model/cpu_cache.h"
-#include "reports/field_counts.h"
-
 #include "keys/key.h"
-#include "tables/type_layout.h"
+#include "model/cpu_cache.h"
+#include "query/typed_profile.h"
+
 #define MAX_OBJECTS_SEARCHED 8
+/* A field is hot if it has this much of the type's samples of some event. */
+#define HOT_SHARE 0.01
 
 /* A definition that samples touch, or with no fingerprint an object that may have one. */
 struct candidate {
@@ -114,18 +116,17 @@ static struct type_layout *ask(struct query *query, const struct candidate *cand
 {
 	const struct frame *leaf = &candidate->example->leaf;
 	g_autoptr(GByteArray) arguments = object_job_arguments();
-	g_autoptr(GByteArray) reply = g_byte_array_new();
-	AUTO(object_files) *files = NULL;
 	struct error why;
+	AUTO(object_files) *files = object_files_open(query, leaf->symbol->object, &why);
+	GByteArray *reply;
 
-	if (object_files_open(query, leaf->symbol->object, &files, &why) < 0 || !files->has_dwarf)
+	if (!files || !files->has_dwarf)
 		return NULL;
 	wire_put_string(arguments, name);
 	wire_put_varint(arguments, candidate->fingerprint);
 	wire_put_varint(arguments, candidate->fingerprint ? leaf->offset + files->bias : 0);
-	if (object_files_run(files, INSPECT_LAYOUT, arguments, reply, &why) < 0)
-		return NULL;
-	return type_layout_parse(g_steal_pointer(&reply));
+	reply = object_files_run(files, INSPECT_LAYOUT, arguments, &why);
+	return reply ? type_layout_parse(reply) : NULL;
 }
 
 /*
@@ -173,6 +174,130 @@ static int find_layout(struct query *query, const GPtrArray *profiles, const cha
 				    spelling_advice(&guess, "",
 						    "'cachectl types' lists those with samples, "
 						    "and --object says where to look"));
+}
+
+struct field_count {
+	size_t parent;
+	char *path; /* that of its parent if it has no name */
+	struct subtotal subtotals[MAX_EVENTS]; /* with its own members' */
+};
+
+/* The samples of each member of one type, wherever that type lies: alone or inside another. */
+struct field_counts {
+	const struct type_layout *layout;
+	struct field_count *members; /* one for each of the layout's */
+	struct field_use *uses; /* likewise */
+	struct subtotal uncertain[MAX_EVENTS]; /* in the type, but in no one outermost member */
+};
+
+static void name_members(struct field_counts *counts)
+{
+	const struct type_layout *layout = counts->layout;
+	size_t open[LAYOUT_MAX_DEPTH + 1] = { 0 };
+
+	counts->members->path = g_strdup("");
+	for (size_t i = 1; i < layout->count; i++) {
+		const struct layout_member *member = &layout->members[i];
+		size_t parent = open[member->depth - 1];
+		const char *above = counts->members[parent].path;
+
+		g_assert(above);
+		open[member->depth] = i;
+		counts->members[i].parent = parent;
+		counts->members[i].path =
+			g_strconcat(above, *above && *member->name ? "." : "", member->name, NULL);
+	}
+}
+
+static bool overlaps(const struct layout_member *member, uint64_t offset, uint64_t size)
+{
+	/* An open array has no size, and neither has an empty base. */
+	uint64_t end = member->offset +
+		       MAX(member->size, (uint64_t)(member->flags & LAYOUT_ARRAY ? 1 : 0));
+
+	return member->offset < offset + size && offset < end;
+}
+
+/* The member that an access names, or the nameless union or base that holds all its candidates. */
+static size_t member_named(const struct field_counts *counts, const struct access_holder *holder)
+{
+	const struct type_layout *layout = counts->layout;
+	size_t found = 0;
+
+	for (size_t i = 1; i < layout->count; i++) {
+		const struct layout_member *member = &layout->members[i];
+		const char *path = counts->members[i].path;
+		size_t length = strlen(path);
+
+		if (*member->name && member->offset == holder->field_offset &&
+		    g_str_equal(path, holder->field))
+			return i;
+		if (counts->members[i].parent != found ||
+		    !overlaps(member, holder->access_offset, 1))
+			continue;
+		if (*member->name
+			    ? !strncmp(path, holder->field, length) && holder->field[length] == '.'
+			    : !(layout->members[found].flags & LAYOUT_UNION) && member->size > 1)
+			found = i;
+	}
+	return found;
+}
+
+/* Counts every field that an access overlaps, though it is named after only the first. */
+static void add_touches(const struct type_layout *layout, const struct access_type *access,
+			const struct access_holder *holder, int64_t value, int64_t *touched)
+{
+	for (size_t i = 1; i < layout->count; i++) {
+		const struct layout_member *member = &layout->members[i];
+		bool has_members = i + 1 < layout->count && member[1].depth > member->depth;
+
+		if (!has_members && overlaps(member, holder->access_offset, MAX(access->size, 1)))
+			touched[i] += value;
+	}
+}
+
+static void count_entry(struct field_counts *counts, size_t event, const struct sample *entry,
+			const struct access_holder *holder)
+{
+	size_t member = member_named(counts, holder);
+
+	if (!member)
+		subtotal_add(&counts->uncertain[event], entry);
+	for (; member; member = counts->members[member].parent)
+		subtotal_add(&counts->members[member].subtotals[event], entry);
+	subtotal_add(&counts->members->subtotals[event], entry);
+}
+
+static void count_event(struct field_counts *counts, size_t event,
+			const struct typed_profile *typed)
+{
+	const struct type_layout *layout = counts->layout;
+	g_autofree int64_t *touched = g_new0(int64_t, layout->count);
+	const struct event *sampled = &typed->profile->event;
+
+	ARRAY_FOR_EACH(const struct sample, entry, j, typed->profile->entries) {
+		const struct access_type *access = typed_answers_find(typed->answers, entry);
+
+		for (uint32_t i = 0; i < access->holder_count; i++) {
+			if (access->holders[i].is_record &&
+			    access->holders[i].fingerprint == layout->fingerprint) {
+				count_entry(counts, event, entry, &access->holders[i]);
+				add_touches(layout, access, &access->holders[i], entry->value,
+					    touched);
+			}
+		}
+	}
+	for (size_t i = 1; i < layout->count; i++) {
+		double share = (double)touched[i] / MAX(counts->members->subtotals[event].value, 1);
+
+		if (share < HOT_SHARE)
+			continue;
+		counts->uses[i].snooped |= event_is(sampled, EVENT_CONTENTION);
+		counts->uses[i].written |= event_is(sampled, EVENT_STORES);
+		/* A fault shows only which field was touched first, so others outweigh it. */
+		if (!event || sampled->source != EVENT_SOFTWARE)
+			counts->uses[i].heat += share;
+	}
 }
 
 static uint64_t first_bit(const struct layout_member *member)
@@ -267,25 +392,32 @@ static void describe_layout(struct query *query, const struct type_layout *layou
 			    const GPtrArray *profiles)
 {
 	uint64_t line_size = cpu_cache_read(FIRST_CPU_CACHES, CACHE_L1_DATA).line_size;
-	AUTO(field_counts) *counts = field_counts_create(layout, profiles);
-	g_autoptr(GArray) contended = field_order_contention(layout, counts->uses, line_size);
+	g_autofree struct field_count *members = g_new0(struct field_count, layout->count);
+	g_autofree struct field_use *uses = g_new0(struct field_use, layout->count);
+	struct field_counts counts = { .layout = layout, .members = members, .uses = uses };
+	g_autoptr(GArray) contended = NULL;
 	json_object *out = query->result, *lines;
 
+	name_members(&counts);
+	ARRAY_FOR_EACH(const struct typed_profile, typed, i, profiles)
+		count_event(&counts, i, typed);
+	contended = field_order_contention(layout, uses, line_size);
 	json_set_text(out, "type", layout->members->declaration);
 	json_set_int(out, "size", layout->members->size);
 	json_set_int(out, "line_size", line_size);
-	subtotals_describe(counts->members->subtotals, profiles->len, "counts", out);
-	subtotals_describe(counts->uncertain, profiles->len, "uncertain", out);
-	describe_fields(counts, profiles->len, json_add_array(out, "fields"));
+	subtotals_describe(members->subtotals, profiles->len, "counts", out);
+	subtotals_describe(counts.uncertain, profiles->len, "uncertain", out);
+	describe_fields(&counts, profiles->len, json_add_array(out, "fields"));
 	lines = json_add_array(out, "contended_lines");
-	for (guint i = 0; i < contended->len; i++)
-		json_object_array_add(
-			lines, json_object_new_uint64(g_array_index(contended, uint64_t, i)));
+	STRUCTS_FOR_EACH(const uint64_t, line, i, contended)
+		json_object_array_add(lines, json_object_new_uint64(*line));
 	if (param_get(query->params, suggest))
-		describe_suggestion(counts, line_size, json_add_object(out, "suggestion"));
+		describe_suggestion(&counts, line_size, json_add_object(out, "suggestion"));
 	if (layout->members->flags & LAYOUT_VIRTUAL_BASE)
 		query_note(query,
 			   "Its virtual bases are not shown, since they have no fixed place.");
+	for (size_t i = 0; i < layout->count; i++)
+		g_free(members[i].path);
 }
 
 int layout_report(struct query *query)

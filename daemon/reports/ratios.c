@@ -80,22 +80,14 @@ static void describe(const struct activity *activity, const struct row *row, boo
 				: NAN);
 }
 
-static void note_absence(struct query *query)
-{
-	const struct error *reason =
-		event_list_why_absent(query->context->events, COUNTED_INSTRUCTIONS);
-
-	if (reason)
-		query_note(query, "IPC and counts per instruction are missing. Left out: %s.",
-			   reason->text);
-}
-
 void ratios_add(struct query *query, const struct profile *profile, const struct grouping *grouping,
 		json_object *rows)
 {
 	g_autoptr(GHashTable) instructions = id_table_create(NULL);
 	g_autoptr(GHashTable) cycles = id_table_create(NULL);
 	struct activity activity = { instructions, cycles, 0 };
+	const struct error *absence =
+		event_list_why_absent(query->context->events, COUNTED_INSTRUCTIONS);
 	struct coverage counted;
 	bool comparable;
 
@@ -103,8 +95,9 @@ void ratios_add(struct query *query, const struct profile *profile, const struct
 	    profile->selection.recording || event_is_counted(&profile->event))
 		return;
 	counted = sum_by_process(query, profile, COUNTED_INSTRUCTIONS, instructions);
-	if (counted.covered <= (1 - MAX_COVERAGE_MISMATCH) * profile->coverage.covered)
-		note_absence(query);
+	if (absence && counted.covered <= (1 - MAX_COVERAGE_MISMATCH) * profile->coverage.covered)
+		query_note(query, "IPC and counts per instruction are missing. Left out: %s.",
+			   absence->text);
 	if (!counted.covered)
 		return;
 	sum_by_process(query, profile, COUNTED_CYCLES, cycles);
@@ -113,7 +106,6 @@ void ratios_add(struct query *query, const struct profile *profile, const struct
 		     !g_str_equal(profile->event.unit, "ns") &&
 		     ABS(counted.covered - profile->coverage.covered) <
 			     MAX_COVERAGE_MISMATCH * counted.covered;
-	for (size_t i = 0; i < json_length(rows); i++)
-		describe(&activity, g_ptr_array_index(grouping->rows, i), comparable,
-			 json_object_array_get_idx(rows, i));
+	JSON_FOR_EACH(described, i, rows)
+		describe(&activity, g_ptr_array_index(grouping->rows, i), comparable, described);
 }

@@ -45,10 +45,9 @@ static void describe_rows(struct query *query, struct grouping *grouping,
 	int64_t first_second =
 		CLAMP((past->from - past->selection.since) / NS_PER_S, 0, HISTORY_SECONDS - 1);
 
-	for (size_t i = 0; i < json_length(rows); i++) {
+	JSON_FOR_EACH(described, i, rows) {
 		const struct row *row = g_ptr_array_index(grouping->rows, i);
 		const struct history *history = g_hash_table_lookup(histories, row);
-		json_object *described = json_object_array_get_idx(rows, i);
 		json_object *values = json_add_array(described, "history");
 
 		json_set_double(described, "rate",
