@@ -4,7 +4,7 @@
 #include "common/containers.h"
 #include "model/batch.h"
 #include "query/bucket_plan.h"
-#include "query/processes.h"
+#include "query/selection.h"
 #include "store/tiers.h"
 
 #define MAX_ENTRIES 1000000
