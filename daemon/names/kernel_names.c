@@ -60,7 +60,7 @@ static char *read_build_id(void)
 
 static void *kernel_names_create(const struct resolver_context *context G_GNUC_UNUSED)
 {
-	struct kernel_names *names = g_new(struct kernel_names, 1);
+	struct kernel_names *names = g_new0(struct kernel_names, 1);
 	g_autofree char *build_id = read_build_id();
 	struct utsname system;
 	struct object kernel = { .kind = OBJECT_KERNEL, .path = "[kernel]", .digest = "loaded" };
