@@ -9,7 +9,6 @@
 #include "common/clock.h"
 #include "ipc/messages.h"
 #include "ipc/packet.h"
-#include "sampler/unwind_pool.h"
 
 /* A tick that comes this soon after a whole second is given that second as its time. */
 #define ON_TIME (100 * NS_PER_MS)
@@ -49,13 +48,6 @@ static void watchdog_turn(struct watchdog *watchdog, struct outbox *to_server)
 	}
 }
 
-static void watchdog_take_answer(struct watchdog *watchdog, bool all_is_well)
-{
-	watchdog->awaits_answer = false;
-	if (all_is_well)
-		sd_notify(0, "WATCHDOG=1");
-}
-
 static void tick(struct collector *collector, uint32_t flags)
 {
 	struct tick_message message = { .end = clock_wall(), .flags = flags };
@@ -68,7 +60,7 @@ static void tick(struct collector *collector, uint32_t flags)
 	message.duration = now - collector->ticked_at;
 	collector->ticked_at = now;
 	perf_events_tick(collector->events, &message);
-	sampling_drain_counts(collector->sampling, perf_events_scale, collector->events, &message);
+	sampling_drain_counts(&collector->sampling, perf_events_scale, collector->events, &message);
 	outbox_post(&collector->outbox, MESSAGE_TICK, &message, sizeof(message));
 }
 
@@ -88,7 +80,9 @@ static bool handle_request(struct collector *collector, struct packet *request)
 	case MESSAGE_ALIVE:
 		if (request->size != sizeof(bool))
 			return false;
-		watchdog_take_answer(&collector->watchdog, request->data[0]);
+		collector->watchdog.awaits_answer = false;
+		if (request->data[0])
+			sd_notify(0, "WATCHDOG=1");
 		return true;
 	case MESSAGE_TICK_NOW:
 		tick(collector, TICK_WAS_ASKED_FOR);
@@ -99,20 +93,8 @@ static bool handle_request(struct collector *collector, struct packet *request)
 	case MESSAGE_PAUSE:
 		return request->size == sizeof(int64_t) &&
 		       pause_for(collector, *(const int64_t *)request->data);
-	case MESSAGE_UNWIND_STORE:
-		return unwind_pool_store(collector->sampling, request);
-	case MESSAGE_UNWIND_BIND:
-		return unwind_pool_bind(collector->sampling, request);
-	case MESSAGE_FORGET_FILE:
-		if (request->size != sizeof(uint64_t))
-			return false;
-		sampling_forget_file(collector->sampling, *(const uint64_t *)request->data);
-		return true;
-	case MESSAGE_LOAD_RECIPE:
-		return request->size == sizeof(struct site_recipe_message) &&
-		       sampling_load_recipe(collector->sampling, (const void *)request->data);
 	default:
-		return false;
+		return sampling_take_request(&collector->sampling, request);
 	}
 }
 
@@ -163,8 +145,7 @@ static int wait_and_serve(struct collector *collector, int64_t timeout, struct e
 	struct pollfd waits[] = {
 		{ collector->signals, POLLIN, 0 },
 		{ outbox->socket, POLLIN | (outbox->packets.length ? POLLOUT : 0), 0 },
-		{ outbox_is_full(outbox) ? -1 : sampling_collector_ring(collector->sampling),
-		  POLLIN, 0 },
+		{ outbox_is_full(outbox) ? -1 : collector->sampling.collector_ring, POLLIN, 0 },
 	};
 	struct timespec wait = { timeout / NS_PER_S, timeout % NS_PER_S };
 
@@ -175,7 +156,7 @@ static int wait_and_serve(struct collector *collector, int64_t timeout, struct e
 	/* A server that is working through a backlog has not stalled. */
 	if (waits[1].revents && !(waits[1].revents & POLLHUP))
 		stall_watch_hear(&collector->watchdog.server);
-	if (waits[2].revents && sampling_drain_records(collector->sampling))
+	if (waits[2].revents && sampling_drain_records(&collector->sampling))
 		perf_events_retune(collector->events);
 	return waits[1].revents & ~POLLOUT ? read_requests(collector, error) : 0;
 }

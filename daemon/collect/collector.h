@@ -6,7 +6,6 @@
 #include "ipc/stall_watch.h"
 
 /* The collector pings the server, which checks the other roles, and then notifies systemd. */
-
 struct watchdog {
 	struct stall_watch server;
 	unsigned int ask_every; /* seconds */
@@ -18,7 +17,7 @@ struct collector {
 	struct outbox outbox; /* its socket is the one to the server */
 	struct problems problems;
 	struct watchdog watchdog;
-	struct sampling *sampling;
+	struct sampling sampling;
 	struct perf_events *events;
 	struct counting *counting;
 	int proc; /* /proc */
@@ -30,8 +29,7 @@ struct collector {
 
 	int64_t second; /* of the last tick, on the wall clock */
 	int64_t ticked_at;
-	/* of the last watchdog turn, which runs even if the outbox is full */
-	int64_t watched_second;
+	int64_t watched_second; /* of the last watchdog turn; those go on if the outbox is full */
 };
 
 /* Sets up the watchdog, with times that fit WatchdogSec= if there is one. */

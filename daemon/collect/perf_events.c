@@ -7,6 +7,7 @@
 #include "collect/sampled_event.h"
 #include "common/cleanup.h"
 #include "common/clock.h"
+#include "common/containers.h"
 #include "common/log.h"
 #include "common/procfs.h"
 #include "perf/cpu_list.h"
@@ -24,7 +25,7 @@ struct perf_events {
 	uint64_t logged_rate_limit; /* the kernel's at the start, or as last logged */
 	unsigned int wanted_rate;
 	unsigned int rate; /* no more than the kernel allows */
-	char *cpus; /* those to sample, as cpu_list.h has it */
+	const char *cpus; /* those to sample, as cpu_list.h has it */
 	int cpu_count;
 	bool *online_at_start; /* by CPU */
 	int64_t paused_until; /* on CLOCK_BOOTTIME */
@@ -80,7 +81,7 @@ static void follow_rate_limit(struct perf_events *events)
 			 "%" PRIu64,
 			 rate, limit);
 	events->rate = rate;
-	sampling_control(events->sampling)->burst = tuning_burst(rate);
+	events->sampling->control->burst = tuning_burst(rate);
 }
 
 /* The sampled CPUs' time in user and kernel mode, in ns. */
@@ -107,7 +108,7 @@ static uint64_t busy_since_last_tick(struct perf_events *events)
 	bool wanted = false;
 
 	FOR_EACH_EVENT(event, events)
-		wanted |= sampled_event_is_unproven(event);
+		wanted |= !event->liveness.counted;
 	if (wanted)
 		events->busy = read_busy_time(events);
 	/* The total falls when a CPU goes offline. */
@@ -133,12 +134,10 @@ static int open_missing(struct perf_events *events, uint64_t span, struct error 
 	g_autoptr(GArray) online = cpu_list_online(events->cpus);
 	int failure = 0;
 
-	for (guint i = 0; i < online->len; i++) {
-		int cpu = g_array_index(online, int, i);
-
+	STRUCTS_FOR_EACH(const int, cpu, i, online) {
 		FOR_EACH_EVENT(event, events) {
-			bool known = cpu < events->cpu_count && events->online_at_start[cpu];
-			int result = sampled_event_open(event, cpu, known, span);
+			bool known = *cpu < events->cpu_count && events->online_at_start[*cpu];
+			int result = sampled_event_open(event, *cpu, known, span);
 
 			/* ENODEV: the CPU has just gone offline. */
 			if (result < 0 && result != -ENODEV && !failure)
@@ -168,12 +167,6 @@ static void reopen(struct perf_events *events, uint64_t span)
 	events->failing = failing;
 }
 
-static void close_cpu(struct perf_events *events, int cpu)
-{
-	FOR_EACH_EVENT(event, events)
-		sampled_event_close(event, cpu);
-}
-
 /* Closes the counters if paused, and those that the kernel detached from an offline CPU. */
 static void read_and_close(struct perf_events *events)
 {
@@ -182,7 +175,8 @@ static void read_and_close(struct perf_events *events)
 	FOR_EACH_EVENT(event, events)
 		for (int cpu = 0; cpu < event->cpu_count; cpu++)
 			if (events->paused || event->counters[cpu].detached)
-				close_cpu(events, cpu);
+				FOR_EACH_EVENT(each, events)
+					sampled_event_close(each, cpu);
 }
 
 /* Enough for every CPU that could come online. Beyond the hard limit it takes CAP_SYS_RESOURCE. */
@@ -223,12 +217,12 @@ int perf_events_create(struct perf_events **created, const struct event_plan *pl
 	events->rate_limit_file =
 		openat(proc, "sys/kernel/perf_event_max_sample_rate", O_RDONLY | O_CLOEXEC);
 	events->rate = events->wanted_rate = config->rate;
-	events->cpus = g_strdup(config->cpus ?: "");
-	events->cpu_count = sampling_cpu_count(sampling);
+	events->cpus = config->cpus ?: "";
+	events->cpu_count = sampling->cpu_count;
 	events->online_at_start = g_new0(bool, events->cpu_count);
-	for (guint i = 0; i < online->len; i++)
-		if (g_array_index(online, int, i) < events->cpu_count)
-			events->online_at_start[g_array_index(online, int, i)] = true;
+	STRUCTS_FOR_EACH(const int, cpu, i, online)
+		if (*cpu < events->cpu_count)
+			events->online_at_start[*cpu] = true;
 	events->busy = read_busy_time(events);
 	follow_rate_limit(events);
 	events->count = list->count;
@@ -254,7 +248,6 @@ void perf_events_destroy(struct perf_events *events)
 		sampled_event_clear(event);
 	fd_close(&events->rate_limit_file);
 	g_free(events->online_at_start);
-	g_free(events->cpus);
 	g_free(events);
 }
 
@@ -277,15 +270,7 @@ void perf_events_retune(struct perf_events *events)
 {
 	FOR_EACH_EVENT(event, events)
 		sampled_event_retune(event, events->rate);
-	sampling_control(events->sampling)->tuning++;
-}
-
-static void plan_to_vary(struct perf_events *events)
-{
-	FOR_EACH_EVENT(event, events)
-		if (!events->vary_at && sampled_event_wants_varying(event))
-			events->vary_at = clock_monotonic() +
-					  tuning_timer_span(events->rate, g_random_double());
+	events->sampling->control->tuning++;
 }
 
 int64_t perf_events_vary(struct perf_events *events)
@@ -314,9 +299,12 @@ void perf_events_tick(struct perf_events *events, struct tick_message *tick)
 	FOR_EACH_EVENT(event, events)
 		sampled_event_tick(event, tick->duration, busy, &tick->events[event->index]);
 	perf_events_retune(events);
-	plan_to_vary(events);
-	FOR_EACH_EVENT(event, events)
+	FOR_EACH_EVENT(event, events) {
 		tick->events[event->index].period = sampled_event_period(event);
+		if (!events->vary_at && sampled_event_wants_varying(event))
+			events->vary_at = clock_monotonic() +
+					  tuning_timer_span(events->rate, g_random_double());
+	}
 }
 
 double perf_events_scale(const void *context, unsigned int event, unsigned int cpu)

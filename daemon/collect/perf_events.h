@@ -7,7 +7,7 @@
 
 struct perf_events;
 
-/* Sampling starts here. `plan`, `sampling` and `proc` must outlive the result. */
+/* Sampling starts here. The arguments must outlive the result. */
 int perf_events_create(struct perf_events **events, const struct event_plan *plan,
 		       struct sampling *sampling, const struct config *config, int proc,
 		       struct error *error);
@@ -15,7 +15,7 @@ void perf_events_destroy(struct perf_events *events);
 
 uint64_t perf_events_period(const struct perf_events *events, unsigned int index);
 
-/* From the next tick on. The maps keep their size: see sampling_fastest_rate(). */
+/* From the next tick on. The maps keep their size: see `fastest_rate` in struct sampling. */
 void perf_events_set_rate(struct perf_events *events, unsigned int rate);
 /* Every event is closed from the next tick to the first one after `duration`, which may be 0. */
 void perf_events_pause(struct perf_events *events, int64_t duration);

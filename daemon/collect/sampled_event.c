@@ -47,7 +47,7 @@ static uint8_t flags_of(const struct pmu_event *event)
 void sampled_event_init(struct sampled_event *event, const struct pmu_event *planned,
 			unsigned int index, struct sampling *sampling, unsigned int rate)
 {
-	int cpus = planned->kind == PMU_ESTIMATE ? 0 : sampling_cpu_count(sampling);
+	int cpus = planned->kind == PMU_ESTIMATE ? 0 : sampling->cpu_count;
 	uint64_t period;
 
 	*event = (struct sampled_event){
@@ -65,8 +65,8 @@ void sampled_event_init(struct sampled_event *event, const struct pmu_event *pla
 		event->counters[cpu] = COUNTER_CLOSED(cpu);
 		event->counters[cpu].period = period;
 	}
-	sampling_control(sampling)->event_flags[index] = flags_of(planned);
-	sampling_control(sampling)->ibs_filters[index] = planned->variants[0].ibs_filter;
+	sampling->control->event_flags[index] = flags_of(planned);
+	sampling->control->ibs_filters[index] = planned->variants[0].ibs_filter;
 }
 
 void sampled_event_clear(struct sampled_event *event)
@@ -237,11 +237,6 @@ double sampled_event_scale(const struct sampled_event *event, unsigned int cpu)
 	if (flags_of(event->planned) & EVENT_OF_HARDWARE && cpu < (unsigned int)event->cpu_count)
 		return event->counters[cpu].scale;
 	return event->scale;
-}
-
-bool sampled_event_is_unproven(const struct sampled_event *event)
-{
-	return !event->liveness.counted;
 }
 
 uint64_t sampled_event_period(const struct sampled_event *event)

@@ -57,7 +57,6 @@ void sampled_event_tick(struct sampled_event *event, uint64_t duration, uint64_t
 			struct event_tick *tick);
 /* For the counts of the last tick that have this `cpu` in their key. */
 double sampled_event_scale(const struct sampled_event *event, unsigned int cpu);
-bool sampled_event_is_unproven(const struct sampled_event *event);
 
 /* The busiest CPU's period, or a timer's mean one. 0 if the event is only counted. */
 uint64_t sampled_event_period(const struct sampled_event *event);

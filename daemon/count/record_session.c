@@ -243,11 +243,10 @@ void record_session_run(struct count_context *context, const struct recording_re
 	session->request = request;
 	session->share = share;
 	session->target = (struct count_target){ .pidfd = -1, .folder = -1 };
-	if (sampling_can_record(context->sampling))
+	if (context->sampling->can_record)
 		result = choose_events(session);
 	else
-		result = error_set(error, EOPNOTSUPP, "%s",
-				   sampling_refused_parts(context->sampling));
+		result = error_set(error, EOPNOTSUPP, "%s", context->sampling->refused.text);
 	if (result == 0)
 		result = count_target_open(&session->target, context->proc, &share->caller,
 					   request->pid, open_events, session, error);

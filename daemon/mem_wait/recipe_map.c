@@ -2,17 +2,10 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <glib.h>
 
 #include "mem_wait/recipe.h"
 #include "model/cpu_cache.h"
 #include "sampler.skel.h"
-
-struct recipe_map {
-	struct bpf_map *recipes;
-	uint64_t count;
-	uint64_t order[MAX_ARMED_SITES]; /* a ring of ids */
-};
 
 void recipe_map_prepare(struct sampler *bpf, unsigned int timer_event)
 {
@@ -23,30 +16,17 @@ void recipe_map_prepare(struct sampler *bpf, unsigned int timer_event)
 	bpf_map__set_max_entries(bpf->maps.sketches, SKETCH_SETS);
 }
 
-struct recipe_map *recipe_map_create(struct sampler *bpf)
-{
-	struct recipe_map *map = g_new0(struct recipe_map, 1);
-
-	map->recipes = bpf->maps.recipes;
-	return map;
-}
-
-void recipe_map_destroy(struct recipe_map *map)
-{
-	g_free(map);
-}
-
 bool recipe_map_add(struct recipe_map *map, const struct site_recipe_message *message)
 {
 	uint64_t *slot = &map->order[map->count % MAX_ARMED_SITES];
-	int recipes = bpf_map__fd(map->recipes);
 
-	if (!recipe_is_valid(&message->recipe))
+	if (!map->recipes || !recipe_is_valid(&message->recipe))
 		return false;
 	/* A site that is still hot is announced again, as is one that could not be added. */
 	if (map->count >= MAX_ARMED_SITES)
-		bpf_map_delete_elem(recipes, slot);
-	if (bpf_map_update_elem(recipes, &message->site, &message->recipe, BPF_NOEXIST) == 0) {
+		bpf_map_delete_elem(bpf_map__fd(map->recipes), slot);
+	if (bpf_map_update_elem(bpf_map__fd(map->recipes), &message->site, &message->recipe,
+				BPF_NOEXIST) == 0) {
 		*slot = message->site;
 		map->count++;
 	}

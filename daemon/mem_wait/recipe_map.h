@@ -2,18 +2,21 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "bpf/shared/mem_wait/site_record.h"
 
-struct recipe_map;
 struct sampler;
+
+/* Starts as zeros. */
+struct recipe_map {
+	struct bpf_map *recipes; /* NULL without mem-wait */
+	uint64_t count;
+	uint64_t order[MAX_ARMED_SITES]; /* a ring of ids */
+};
 
 /* Before the programs load, if they are to judge mem-wait. */
 void recipe_map_prepare(struct sampler *bpf, unsigned int timer_event);
 
-/* `bpf` must outlive the result. */
-struct recipe_map *recipe_map_create(struct sampler *bpf);
-void recipe_map_destroy(struct recipe_map *map);
-
-/* False if the recipe is malformed. Past the cap, the oldest recipe makes room. */
+/* False if it is malformed, or there is no map. Past the cap, the oldest recipe makes room. */
 bool recipe_map_add(struct recipe_map *map, const struct site_recipe_message *message);

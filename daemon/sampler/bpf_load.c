@@ -211,27 +211,24 @@ static int prepare(struct sampler *bpf, const struct request *request, unsigned 
 	       unwind_pool_size(bpf, settings->stacks);
 }
 
+static bool is_statistic(const char *line)
+{
+	return g_str_has_prefix(line, "processed ") || g_str_has_prefix(line, "stack depth ") ||
+	       g_str_has_prefix(line, "verification time ");
+}
+
 char *bpf_load_find_reason(const char *log)
 {
-	static const char *const statistics[] = { "processed ", "verification time ",
-						  "stack depth " };
-
 	for (const char *end = log + strlen(log), *line; end > log; end = line - (line > log)) {
-		bool is_reason;
-
 		line = memrchr(log, '\n', end - log);
 		line = line ? line + 1 : log;
-		is_reason = line < end;
-		for (size_t i = 0; i < G_N_ELEMENTS(statistics); i++)
-			is_reason = is_reason &&
-				    strncmp(line, statistics[i], strlen(statistics[i])) != 0;
-		if (is_reason)
+		if (line < end && !is_statistic(line))
 			return g_strndup(line, end - line);
 	}
 	return NULL;
 }
 
-/* On failure `why` is part of a sentence. */
+/* With no `loaded`, it only tries them. On failure `why` is part of a sentence. */
 static int load_parts(struct sampler **loaded, const struct request *request, unsigned int parts,
 		      struct error *why)
 {
@@ -241,11 +238,12 @@ static int load_parts(struct sampler **loaded, const struct request *request, un
 	struct sampler *bpf = sampler__open_opts(&options);
 	int result = !bpf || prepare(bpf, request, parts) ? -errno : sampler__load(bpf);
 
-	if (result == 0) {
+	if (result == 0 && loaded)
 		*loaded = bpf;
+	else
+		sampler__destroy(bpf);
+	if (result == 0)
 		return 0;
-	}
-	sampler__destroy(bpf);
 	if (getenv("CACHEMON_BPF_LOG"))
 		fputs(log, stderr);
 	reason = bpf_load_find_reason(log);
@@ -254,29 +252,6 @@ static int load_parts(struct sampler **loaded, const struct request *request, un
 	else
 		error_format(why, "%s", strerror(-result));
 	return result;
-}
-
-static int try_parts(const struct request *request, unsigned int parts, struct error *why)
-{
-	struct sampler *bpf = NULL;
-	int result = load_parts(&bpf, request, parts, why);
-
-	sampler__destroy(bpf);
-	return result;
-}
-
-/* Adds the parts one by one to a program that has none. Returns those that stayed, or a failure. */
-static int find_acceptable_parts(const struct request *request, unsigned int wanted,
-				 struct error *why)
-{
-	int result = try_parts(request, 0, why);
-	unsigned int kept = 0;
-	struct error ignored;
-
-	for (unsigned int part = 1; result == 0 && part <= wanted; part <<= 1)
-		if (wanted & part && try_parts(request, kept | part, &ignored) == 0)
-			kept |= part;
-	return result ?: (int)kept;
 }
 
 static void leave_out(struct event_plan *plan, unsigned int parts, const struct error *why,
@@ -298,6 +273,7 @@ static void leave_out(struct event_plan *plan, unsigned int parts, const struct 
 		event_plan_drop_mem_wait(plan, why);
 }
 
+/* If the whole is refused, adds the parts one by one to a program that has none. */
 static int load_what_is_accepted(struct sampler **bpf, const struct request *request,
 				 struct event_plan *plan, struct error *refused, struct error *why)
 {
@@ -305,14 +281,19 @@ static int load_what_is_accepted(struct sampler **bpf, const struct request *req
 		PART_RECORDING | (request->config->stacks ? PART_STACKS : 0) |
 		(event_list_find(&plan->list, EVENT_MEMORY_WAIT) != NO_EVENT ? PART_MEM_WAIT : 0) |
 		(plan->list.counts_activity ? PART_ACTIVITY : 0);
-	int result = load_parts(bpf, request, wanted, why), kept;
+	int result = load_parts(bpf, request, wanted, why);
+	unsigned int kept = 0;
+	struct error ignored;
 
 	if (result == 0 || result == -EPERM)
 		return result;
-	kept = find_acceptable_parts(request, wanted, why);
-	if (kept < 0)
-		return kept;
-	if ((unsigned int)kept != wanted)
+	result = load_parts(NULL, request, 0, why);
+	if (result < 0)
+		return result;
+	for (unsigned int part = 1; part <= wanted; part <<= 1)
+		if (wanted & part && load_parts(NULL, request, kept | part, &ignored) == 0)
+			kept |= part;
+	if (kept != wanted)
 		leave_out(plan, wanted & ~kept, why, refused);
 	return load_parts(bpf, request, kept, why);
 }

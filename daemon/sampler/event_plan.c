@@ -158,17 +158,10 @@ static int add_activity(struct event_plan *plan, const struct prober *prober, st
 	return 0;
 }
 
-static void plan_activity(struct event_plan *plan, const struct prober *prober, bool wanted)
-{
-	struct error reason = { "instructions and cycles: the setting count-instructions is off" };
-
-	if (!wanted || add_activity(plan, prober, &reason) < 0)
-		leave_out(&plan->list, COUNTED_INSTRUCTIONS, &reason);
-}
-
 int event_plan_make_for(struct event_plan *plan, const struct prober *prober, const char *setting,
 			bool count_instructions, struct error *error)
 {
+	struct error reason = { "instructions and cycles: the setting count-instructions is off" };
 	int result;
 
 	*plan = (struct event_plan){ .list = { .clock = NO_EVENT } };
@@ -181,8 +174,9 @@ int event_plan_make_for(struct event_plan *plan, const struct prober *prober, co
 	if (result < 0)
 		return result;
 	add_l2_fallback(plan, prober);
-	if (pmu_host_has_counters(prober->host) && wants_activity(plan, setting))
-		plan_activity(plan, prober, count_instructions);
+	if (pmu_host_has_counters(prober->host) && wants_activity(plan, setting) &&
+	    (!count_instructions || add_activity(plan, prober, &reason) < 0))
+		leave_out(&plan->list, COUNTED_INSTRUCTIONS, &reason);
 	return 0;
 }
 

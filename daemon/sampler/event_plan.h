@@ -15,9 +15,7 @@ int event_plan_make(struct event_plan *plan, const struct config *config, struct
 /* The same for any host, and with no log. */
 int event_plan_make_for(struct event_plan *plan, const struct prober *prober, const char *setting,
 			bool count_instructions, struct error *error);
-/*
- * Opens nothing, so needs no privilege. -EOPNOTSUPP if the setting is valid but not on this host.
- */
+/* Opens nothing, so needs no privilege. -EOPNOTSUPP if it is valid, but not on this host. */
 int event_plan_check(const char *setting, struct error *error);
 /* For when the kernel refuses their BPF code. A clock that served only mem-wait is then shown. */
 void event_plan_drop_activity(struct event_plan *plan, const struct error *why);

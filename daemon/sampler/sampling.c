@@ -13,31 +13,12 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/procfs.h"
-#include "ipc/messages.h"
-#include "mem_wait/recipe_map.h"
 #include "sampler.skel.h"
 #include "sampler/bpf_load.h"
+#include "sampler/unwind_pool.h"
 
 #define BATCH 512
 #define EPOCH_LENGTH (60 * NS_PER_S)
-
-struct sampling {
-	struct sampler *bpf;
-	struct bpf_link *module_links[2];
-	struct ring_buffer *ring;
-	struct recipe_map *recipe_map; /* NULL without mem-wait */
-	struct outbox *outbox;
-	struct event_totals *totals;
-	ino_t cgroup; /* the one that is sampled, with only-cgroup */
-	int cpu_count;
-	unsigned int fastest_rate;
-	struct error refused; /* empty if there is none */
-	int64_t epoch_began;
-	uint32_t drained_epoch;
-	bool saw_burst;
-	uint64_t samples[MAX_EVENTS]; /* as last read */
-	bool has_counts; /* those have risen since the last swap */
-};
 
 int sampling_open_cgroup(const char *path, struct error *error)
 {
@@ -82,11 +63,25 @@ static int take_record(void *context, void *data, size_t size)
 	return 0;
 }
 
-static int load(struct sampling *sampling, const struct config *config, struct event_plan *plan,
-		int proc, struct error *error)
+static void describe(struct sampling *sampling, const struct config *config, unsigned int events)
+{
+	struct sampler *bpf = sampling->bpf;
+	unsigned int counts = bpf_map__max_entries(bpf->maps.counts_even);
+
+	sampling->control = (struct control *)&bpf->bss->control;
+	sampling->collector_ring = bpf_map__fd(bpf->maps.collector_ring);
+	sampling->opener_ring = bpf_map__fd(bpf->maps.opener_ring);
+	sampling->cpu_count = libbpf_num_possible_cpus();
+	sampling->fastest_rate = MAX(config->rate, counts * 2 / 3 / sampling->cpu_count / events);
+	sampling->kernel_is_hidden = !bpf->rodata->settings.kernel_text;
+	sampling->has_stacks = bpf->rodata->settings.stacks;
+	sampling->can_record = bpf_program__autoload(bpf->progs.on_recorded_sample);
+}
+
+int sampling_start(struct sampling *sampling, const struct config *config, struct event_plan *plan,
+		   int proc, struct outbox *outbox, struct error *error)
 {
 	static const char *const module_tracepoints[] = { "module_load", "module_free" };
-	int cpus = libbpf_num_possible_cpus();
 	struct sampler *bpf;
 	int result;
 
@@ -97,7 +92,7 @@ static int load(struct sampling *sampling, const struct config *config, struct e
 		return result;
 	bpf = sampling->bpf;
 	if (event_list_find(&plan->list, EVENT_MEMORY_WAIT) != NO_EVENT)
-		sampling->recipe_map = recipe_map_create(bpf);
+		sampling->recipe_map.recipes = bpf->maps.recipes;
 	/* A kernel with no modules has neither tracepoint. */
 	for (size_t i = 0; i < G_N_ELEMENTS(module_tracepoints); i++)
 		sampling->module_links[i] = bpf_program__attach_raw_tracepoint(
@@ -107,90 +102,21 @@ static int load(struct sampling *sampling, const struct config *config, struct e
 		if (!bpf->links.on_task_change)
 			return error_from_errno(error, "cannot attach BPF to the scheduler");
 	}
-	sampling->cpu_count = cpus;
-	sampling->fastest_rate = MAX(config->rate, bpf_map__max_entries(bpf->maps.counts_even) * 2 /
-							   3 / cpus / plan->list.count);
-	sampling->totals = g_new0(struct event_totals, cpus);
-	sampling->ring =
-		ring_buffer__new(sampling_collector_ring(sampling), take_record, sampling, NULL);
+	describe(sampling, config, plan->list.count);
+	sampling->outbox = outbox;
+	sampling->epoch_began = clock_monotonic();
+	sampling->totals = g_new0(struct event_totals, sampling->cpu_count);
+	sampling->ring = ring_buffer__new(sampling->collector_ring, take_record, sampling, NULL);
 	return sampling->ring ? 0 : error_from_errno(error, "cannot map BPF's ring buffer");
 }
 
-int sampling_create(struct sampling **created, const struct config *config, struct event_plan *plan,
-		    int proc, struct outbox *outbox, struct error *error)
-{
-	struct sampling *sampling = g_new0(struct sampling, 1);
-	int result = load(sampling, config, plan, proc, error);
-
-	if (result < 0) {
-		sampling_destroy(sampling);
-		return result;
-	}
-	sampling->outbox = outbox;
-	sampling->epoch_began = clock_monotonic();
-	*created = sampling;
-	return 0;
-}
-
-void sampling_destroy(struct sampling *sampling)
+void sampling_clear(struct sampling *sampling)
 {
 	ring_buffer__free(sampling->ring);
 	for (size_t i = 0; i < G_N_ELEMENTS(sampling->module_links); i++)
 		bpf_link__destroy(sampling->module_links[i]);
-	recipe_map_destroy(sampling->recipe_map);
 	sampler__destroy(sampling->bpf);
 	g_free(sampling->totals);
-	g_free(sampling);
-}
-
-struct sampler *sampling_skeleton(const struct sampling *sampling)
-{
-	return sampling->bpf;
-}
-
-struct control *sampling_control(const struct sampling *sampling)
-{
-	return (struct control *)&sampling->bpf->bss->control;
-}
-
-int sampling_collector_ring(const struct sampling *sampling)
-{
-	return bpf_map__fd(sampling->bpf->maps.collector_ring);
-}
-
-int sampling_opener_ring(const struct sampling *sampling)
-{
-	return bpf_map__fd(sampling->bpf->maps.opener_ring);
-}
-
-int sampling_cpu_count(const struct sampling *sampling)
-{
-	return sampling->cpu_count;
-}
-
-bool sampling_kernel_is_hidden(const struct sampling *sampling)
-{
-	return !sampling->bpf->rodata->settings.kernel_text;
-}
-
-bool sampling_has_stacks(const struct sampling *sampling)
-{
-	return sampling->bpf->rodata->settings.stacks;
-}
-
-bool sampling_can_record(const struct sampling *sampling)
-{
-	return bpf_program__autoload(sampling->bpf->progs.on_recorded_sample);
-}
-
-const char *sampling_refused_parts(const struct sampling *sampling)
-{
-	return sampling->refused.text[0] ? sampling->refused.text : NULL;
-}
-
-unsigned int sampling_fastest_rate(const struct sampling *sampling)
-{
-	return sampling->fastest_rate;
 }
 
 static uint64_t locked_bytes(int proc, int fd)
@@ -301,7 +227,7 @@ static void empty_map(const struct bpf_map *map, const struct drain *drain)
 static void begin_epoch_if_due(struct sampling *sampling)
 {
 	struct sampler *bpf = sampling->bpf;
-	struct control *control = sampling_control(sampling);
+	struct control *control = sampling->control;
 	int64_t now = clock_monotonic();
 	bool names_are_many = bpf->bss->kernel_names_found >=
 			      bpf_map__max_entries(bpf->maps.kernel_names) * 3 / 4;
@@ -320,12 +246,11 @@ static void begin_epoch_if_due(struct sampling *sampling)
 	empty_map(bpf->maps.kernel_names, NULL);
 }
 
-static void swap_and_drain(struct sampling *sampling, count_scaler scaler, const void *context)
+static void swap_and_drain(struct sampling *sampling, const struct drain *drain)
 {
-	const struct drain drain = { sampling->outbox, scaler, context };
 	struct sampler *bpf = sampling->bpf;
 	struct bpf_map *turns[] = { bpf->maps.counts_even, bpf->maps.counts_odd };
-	struct control *control = sampling_control(sampling);
+	struct control *control = sampling->control;
 	uint32_t ending = control->tick++;
 	int next = bpf_map__fd(turns[control->tick % 2]);
 	int zero = 0;
@@ -334,20 +259,20 @@ static void swap_and_drain(struct sampling *sampling, count_scaler scaler, const
 	if (bpf_map_update_elem(bpf_map__fd(bpf->maps.live_counts), &zero, &next, BPF_ANY))
 		log_line("cannot swap the BPF maps: %s", strerror(errno));
 	sampling_drain_records(sampling);
-	empty_map(turns[ending % 2], &drain);
+	empty_map(turns[ending % 2], drain);
 	if (bpf->rodata->settings.counts_activity)
-		empty_map(ending % 2 ? bpf->maps.activity_odd : bpf->maps.activity_even, &drain);
+		empty_map(ending % 2 ? bpf->maps.activity_odd : bpf->maps.activity_even, drain);
 }
 
 void sampling_drain_counts(struct sampling *sampling, count_scaler scaler, const void *context,
 			   struct tick_message *tick)
 {
-	struct control *control = sampling_control(sampling);
+	struct control *control = sampling->control;
 
 	begin_epoch_if_due(sampling);
 	if (sampling->has_counts || sampling->bpf->rodata->settings.counts_activity ||
 	    control->epoch != sampling->drained_epoch) {
-		swap_and_drain(sampling, scaler, context);
+		swap_and_drain(sampling, &(struct drain){ sampling->outbox, scaler, context });
 	} else {
 		/* A swap interrupts every CPU, so skip it when idle. The same map stays live. */
 		control->tick += 2;
@@ -358,13 +283,23 @@ void sampling_drain_counts(struct sampling *sampling, count_scaler scaler, const
 	tick->names_epoch = control->names_epoch;
 }
 
-void sampling_forget_file(struct sampling *sampling, uint64_t id)
+bool sampling_take_request(struct sampling *sampling, const struct packet *request)
 {
-	bpf_map_delete_elem(bpf_map__fd(sampling->bpf->maps.files), &id);
-	sampling_control(sampling)->files_forgotten++;
-}
-
-bool sampling_load_recipe(struct sampling *sampling, const struct site_recipe_message *message)
-{
-	return sampling->recipe_map && recipe_map_add(sampling->recipe_map, message);
+	switch (request->type) {
+	case MESSAGE_UNWIND_STORE:
+		return unwind_pool_store(sampling->bpf, request);
+	case MESSAGE_UNWIND_BIND:
+		return unwind_pool_bind(sampling->bpf, request);
+	case MESSAGE_FORGET_FILE:
+		if (request->size != sizeof(uint64_t))
+			return false;
+		bpf_map_delete_elem(bpf_map__fd(sampling->bpf->maps.files), request->data);
+		sampling->control->files_forgotten++;
+		return true;
+	case MESSAGE_LOAD_RECIPE:
+		return request->size == sizeof(struct site_recipe_message) &&
+		       recipe_map_add(&sampling->recipe_map, (const void *)request->data);
+	default:
+		return false;
+	}
 }

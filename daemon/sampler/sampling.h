@@ -1,42 +1,54 @@
 /* The loaded BPF programs and their maps. */
 #pragma once
 
-#include "bpf/shared/mem_wait/site_record.h"
 #include "common/error.h"
 #include "ipc/messages.h"
 #include "ipc/outbox.h"
+#include "mem_wait/recipe_map.h"
 #include "sampler/event_plan.h"
 
-struct sampling;
-struct sampler; /* the generated skeleton */
+/* Starts as zeros. */
+struct sampling {
+	/* These do not change once it has started, so any thread may read them. */
+	struct control *control;
+	int collector_ring;
+	int opener_ring;
+	int cpu_count; /* every CPU that could ever be online has a lower number */
+	unsigned int fastest_rate; /* the highest --rate that the maps have room for */
+	bool kernel_is_hidden;
+	bool has_stacks; /* false with --stacks off, and if the kernel would not load that part */
+	bool can_record;
+	struct error
+		refused; /* which optional parts the kernel would not load, and why; or empty */
+
+	/* The rest is for sampling.c. */
+	struct sampler *bpf; /* the generated skeleton */
+	struct bpf_link *module_links[2];
+	struct ring_buffer *ring;
+	struct recipe_map recipe_map;
+	struct outbox *outbox;
+	struct event_totals *totals;
+	ino_t cgroup; /* the one that is sampled, with only-cgroup */
+	int64_t epoch_began;
+	uint32_t drained_epoch;
+	bool saw_burst;
+	uint64_t samples[MAX_EVENTS]; /* as last read */
+	bool has_counts; /* those have risen since the last swap */
+};
 
 /*
- * Records and counts go to `outbox`, which must outlive the result. Events whose BPF code the
- * kernel refuses are taken out of `plan`.
+ * Records and counts go to `outbox`, which must outlive `sampling`. Events whose BPF code the
+ * kernel refuses are taken out of `plan`. Clear it even after a failure.
  */
-int sampling_create(struct sampling **sampling, const struct config *config,
-		    struct event_plan *plan, int proc, struct outbox *outbox, struct error *error);
-void sampling_destroy(struct sampling *sampling);
+int sampling_start(struct sampling *sampling, const struct config *config, struct event_plan *plan,
+		   int proc, struct outbox *outbox, struct error *error);
+void sampling_clear(struct sampling *sampling);
 
 /* Returns a descriptor for the folder that only-cgroup names. Any thread. */
 int sampling_open_cgroup(const char *path, struct error *error);
 /* Samples the cgroup that is at `path` now: restarting a service makes its cgroup anew. */
 int sampling_follow_cgroup(struct sampling *sampling, const char *path, struct error *error);
 
-struct sampler *sampling_skeleton(const struct sampling *sampling);
-struct control *sampling_control(const struct sampling *sampling);
-int sampling_collector_ring(const struct sampling *sampling);
-int sampling_opener_ring(const struct sampling *sampling);
-/* Every CPU that could ever be online has a lower number. */
-int sampling_cpu_count(const struct sampling *sampling);
-bool sampling_kernel_is_hidden(const struct sampling *sampling);
-/* False with --stacks off, and if the kernel would not load that part. */
-bool sampling_has_stacks(const struct sampling *sampling);
-bool sampling_can_record(const struct sampling *sampling);
-/* Which optional parts the kernel would not load, and why; NULL if it took them all. */
-const char *sampling_refused_parts(const struct sampling *sampling);
-/* The highest --rate that the maps have room for. */
-unsigned int sampling_fastest_rate(const struct sampling *sampling);
 /* The kernel memory that the maps and programs hold. */
 uint64_t sampling_bytes(const struct sampling *sampling, int proc);
 
@@ -58,6 +70,5 @@ typedef double (*count_scaler)(const void *context, unsigned int event, unsigned
 void sampling_drain_counts(struct sampling *sampling, count_scaler scaler, const void *context,
 			   struct tick_message *tick);
 
-void sampling_forget_file(struct sampling *sampling, uint64_t id);
-/* False if the request is not one that the server would make. */
-bool sampling_load_recipe(struct sampling *sampling, const struct site_recipe_message *message);
+/* Carries out a message from the server about BPF's maps. False if it is not one, or malformed. */
+bool sampling_take_request(struct sampling *sampling, const struct packet *request);

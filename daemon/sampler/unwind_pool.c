@@ -39,10 +39,9 @@ static bool copy_in(int pool, const struct unwind_store_message *message, int me
 	return valid;
 }
 
-bool unwind_pool_store(struct sampling *sampling, const struct packet *request)
+bool unwind_pool_store(struct sampler *bpf, const struct packet *request)
 {
 	const struct unwind_store_message *message = (const void *)request->data;
-	const struct sampler *bpf = sampling_skeleton(sampling);
 
 	/* Only a file in memory has seals, and reading one cannot stall. */
 	if (request->size != sizeof(*message) || !bpf->rodata->settings.stacks ||
@@ -50,18 +49,18 @@ bool unwind_pool_store(struct sampling *sampling, const struct packet *request)
 	    (uint64_t)message->table + message->words > UNWIND_POOL_WORDS ||
 	    fcntl(request->fds[0], F_GET_SEALS) < 0)
 		return false;
-	__atomic_add_fetch(&sampling_control(sampling)->unwind_stores, 1, __ATOMIC_SEQ_CST);
+	__atomic_add_fetch(&bpf->bss->control.unwind_stores, 1, __ATOMIC_SEQ_CST);
 	return copy_in(bpf_map__fd(bpf->maps.unwind_pool), message, request->fds[0]);
 }
 
-bool unwind_pool_bind(struct sampling *sampling, const struct packet *request)
+bool unwind_pool_bind(struct sampler *bpf, const struct packet *request)
 {
 	const struct unwind_bind_message *message = (const void *)request->data;
 
 	if (request->size != sizeof(*message) || message->table >= UNWIND_POOL_WORDS)
 		return false;
 	/* BPF_EXIST: a file that was forgotten meanwhile must be announced again first. */
-	bpf_map_update_elem(bpf_map__fd(sampling_skeleton(sampling)->maps.files), &message->file,
+	bpf_map_update_elem(bpf_map__fd(bpf->maps.files), &message->file,
 			    &(struct file_state){ .table = message->table },
 			    message->file == PLACE_VDSO ? BPF_ANY : BPF_EXIST);
 	return true;

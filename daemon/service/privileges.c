@@ -11,6 +11,46 @@
 #include "common/procfs.h"
 
 #define OVERFLOW_ID 65534
+/* The kernel's PROC_USER_INIT_INO. */
+#define HOST_USER_NAMESPACE 0xeffffffdU
+
+#define ONE(capability) (UINT64_C(1) << (capability))
+#define TO_SAMPLE (ONE(CAP_BPF) | ONE(CAP_PERFMON))
+#define TO_CHANGE_USER (ONE(CAP_SETUID) | ONE(CAP_SETGID))
+#define TO_GIVE_STATE (ONE(CAP_CHOWN) | ONE(CAP_FOWNER))
+#define TO_OPEN_FILES (ONE(CAP_SYS_PTRACE) | ONE(CAP_DAC_READ_SEARCH) | ONE(CAP_CHECKPOINT_RESTORE))
+/* These were split from CAP_SYS_ADMIN, which still implies them. */
+#define PARTS_OF_ADMIN (TO_SAMPLE | ONE(CAP_CHECKPOINT_RESTORE))
+#define FOR_ROOT                                                                      \
+	(TO_SAMPLE | TO_CHANGE_USER | TO_GIVE_STATE | TO_OPEN_FILES | ONE(CAP_KILL) | \
+	 ONE(CAP_SYSLOG))
+
+static const struct {
+	const char *name;
+	cap_value_t value;
+	unsigned int effects;
+	const char *cost; /* NULL if its lack costs nothing or stops the start-up */
+} capabilities[] = {
+	{ "CAP_BPF", CAP_BPF, 0, NULL },
+	{ "CAP_PERFMON", CAP_PERFMON, 0, NULL },
+	{ "CAP_SETUID", CAP_SETUID, SPOILS_NAMES,
+	  "it cannot read the JIT maps and debug files that other users keep to themselves" },
+	{ "CAP_SETGID", CAP_SETGID, SPOILS_NAMES,
+	  "it cannot read the JIT maps and debug files that are open only to a group" },
+	{ "CAP_CHOWN", CAP_CHOWN, 0, NULL },
+	{ "CAP_FOWNER", CAP_FOWNER, 0, NULL },
+	{ "CAP_SYS_PTRACE", CAP_SYS_PTRACE, SPOILS_NAMES,
+	  "it cannot look into other processes, and code in containers, deleted files and JIT "
+	  "dumps gets no names" },
+	{ "CAP_DAC_READ_SEARCH", CAP_DAC_READ_SEARCH, SPOILS_NAMES,
+	  "other users' private or deleted programs and JIT dumps may get no names" },
+	{ "CAP_CHECKPOINT_RESTORE", CAP_CHECKPOINT_RESTORE, SPOILS_NAMES,
+	  "it finds files only by their paths, and deleted or replaced programs and JIT dumps get "
+	  "no names" },
+	{ "CAP_SYSLOG", CAP_SYSLOG, SPOILS_NAMES,
+	  "the kernel hides its addresses, and its samples go under [kernel] with no names" },
+	{ "CAP_KILL", CAP_KILL, 0, "it cannot end a helper of its own that will not stop" },
+};
 
 bool privileges_has(cap_value_t capability)
 {
@@ -89,47 +129,6 @@ int privileges_keep_for_opener(struct error *error)
 		return error_from_errno(error, "cannot drop groups");
 	return keep_only(wanted, G_N_ELEMENTS(wanted), error);
 }
-
-/* The kernel's PROC_USER_INIT_INO. */
-#define HOST_USER_NAMESPACE 0xeffffffdU
-
-#define ONE(capability) (UINT64_C(1) << (capability))
-#define TO_SAMPLE (ONE(CAP_BPF) | ONE(CAP_PERFMON))
-#define TO_CHANGE_USER (ONE(CAP_SETUID) | ONE(CAP_SETGID))
-#define TO_GIVE_STATE (ONE(CAP_CHOWN) | ONE(CAP_FOWNER))
-#define TO_OPEN_FILES (ONE(CAP_SYS_PTRACE) | ONE(CAP_DAC_READ_SEARCH) | ONE(CAP_CHECKPOINT_RESTORE))
-/* These were split from CAP_SYS_ADMIN, which still implies them. */
-#define PARTS_OF_ADMIN (TO_SAMPLE | ONE(CAP_CHECKPOINT_RESTORE))
-#define FOR_ROOT                                                                      \
-	(TO_SAMPLE | TO_CHANGE_USER | TO_GIVE_STATE | TO_OPEN_FILES | ONE(CAP_KILL) | \
-	 ONE(CAP_SYSLOG))
-
-static const struct {
-	const char *name;
-	cap_value_t value;
-	unsigned int effects;
-	const char *cost; /* NULL if its lack costs nothing or stops the start-up */
-} capabilities[] = {
-	{ "CAP_BPF", CAP_BPF, 0, NULL },
-	{ "CAP_PERFMON", CAP_PERFMON, 0, NULL },
-	{ "CAP_SETUID", CAP_SETUID, SPOILS_NAMES,
-	  "it cannot read the JIT maps and debug files that other users keep to themselves" },
-	{ "CAP_SETGID", CAP_SETGID, SPOILS_NAMES,
-	  "it cannot read the JIT maps and debug files that are open only to a group" },
-	{ "CAP_CHOWN", CAP_CHOWN, 0, NULL },
-	{ "CAP_FOWNER", CAP_FOWNER, 0, NULL },
-	{ "CAP_SYS_PTRACE", CAP_SYS_PTRACE, SPOILS_NAMES,
-	  "it cannot look into other processes, and code in containers, deleted files and JIT "
-	  "dumps gets no names" },
-	{ "CAP_DAC_READ_SEARCH", CAP_DAC_READ_SEARCH, SPOILS_NAMES,
-	  "other users' private or deleted programs and JIT dumps may get no names" },
-	{ "CAP_CHECKPOINT_RESTORE", CAP_CHECKPOINT_RESTORE, SPOILS_NAMES,
-	  "it finds files only by their paths, and deleted or replaced programs and JIT dumps get "
-	  "no names" },
-	{ "CAP_SYSLOG", CAP_SYSLOG, SPOILS_NAMES,
-	  "the kernel hides its addresses, and its samples go under [kernel] with no names" },
-	{ "CAP_KILL", CAP_KILL, 0, "it cannot end a helper of its own that will not stop" },
-};
 
 static uint64_t lacked(uint64_t wanted)
 {

@@ -75,7 +75,7 @@ static const char *token_news(const struct config *before, const struct config *
 static int apply(struct config *in_force, const struct config *wanted, struct collector *collector,
 		 struct error *error)
 {
-	unsigned int fastest_rate = sampling_fastest_rate(collector->sampling);
+	unsigned int fastest_rate = collector->sampling.fastest_rate;
 	struct config chosen = choose(in_force, wanted, fastest_rate);
 	g_autofree char *applied = config_differences(in_force, &chosen);
 	g_autofree char *waiting = config_differences(&chosen, wanted);

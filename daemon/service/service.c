@@ -40,7 +40,7 @@ struct service {
 	struct event_plan plan;
 	struct collector collector;
 	int state;
-	struct socket_file *socket_file;
+	struct socket_file socket_file;
 	int opener_socket;
 	pid_t inspector, server, opener;
 };
@@ -250,7 +250,7 @@ static int start_server(struct service *service, int listener, struct error *err
 
 static int start_opener(struct service *service, struct error *error)
 {
-	int ring = sampling_opener_ring(service->collector.sampling);
+	int ring = service->collector.sampling.opener_ring;
 	const int kept[] = { service->opener_socket, ring, service->collector.proc };
 
 	service->opener = fork_role("cachemond-open", kept, G_N_ELEMENTS(kept));
@@ -267,7 +267,7 @@ static int await_server(struct service *service, struct error *error)
 {
 	g_autofree struct packet *packet = g_new(struct packet, 1);
 	const struct loaded_message message = { service->plan.list,
-						sampling_has_stacks(service->collector.sampling) };
+						service->collector.sampling.has_stacks };
 	const struct packet_out loaded = { MESSAGE_LOADED, &message, sizeof(message), NULL, 0 };
 	int socket = service->collector.outbox.socket;
 
@@ -290,48 +290,40 @@ static void check_pid_namespace(int proc, struct problems *problems)
 			       "--pid=host (Docker, Podman) or hostPID: true (Kubernetes).");
 }
 
-static void check_refused_parts(const struct sampling *sampling, const struct config *config,
-				struct problems *problems)
-{
-	const char *refused = sampling_refused_parts(sampling);
-	bool lost_stacks = config->stacks && !sampling_has_stacks(sampling);
-
-	if (refused)
-		problems_raise(problems, PROBLEM_BPF_PART_REFUSED, "",
-			       lost_stacks ? SPOILS_STACKS : 0, "%s", refused);
-}
-
 static int start_sampling(struct service *service, struct error *error)
 {
 	struct collector *collector = &service->collector;
+	struct sampling *sampling = &collector->sampling;
+	const struct config *config = service->config;
+	int proc = collector->proc;
 	struct started_message started = { 0 };
-	int result = sampling_create(&collector->sampling, service->config, &service->plan,
-				     collector->proc, &collector->outbox, error);
+	int result =
+		sampling_start(sampling, config, &service->plan, proc, &collector->outbox, error);
 
 	malloc_trim(0); /* libbpf has just freed its copy of the kernel's BTF */
 	result = result ?: await_server(service, error);
 	result = result ?: start_opener(service, error);
+	result = result ?: counting_create(&collector->counting, sampling, proc, config, error);
 	result = result
-			 ?: counting_create(&collector->counting, collector->sampling,
-					    collector->proc, service->config, error);
-	result = result
-			 ?: perf_events_create(&collector->events, &service->plan,
-					       collector->sampling, service->config,
-					       collector->proc, error);
+			 ?: perf_events_create(&collector->events, &service->plan, sampling, config,
+					       proc, error);
 	if (result < 0)
 		return result;
-	started.bpf_bytes = sampling_bytes(collector->sampling, collector->proc);
+	started.bpf_bytes = sampling_bytes(sampling, proc);
 	collector_watch_server(collector, service->server);
 	started.stall_patience = collector->watchdog.server.patience;
 	started.opener_pid = service->opener;
 	for (unsigned int i = 0; i < service->plan.list.count; i++)
 		started.periods[i] = perf_events_period(collector->events, i);
-	check_pid_namespace(collector->proc, &collector->problems);
-	check_refused_parts(collector->sampling, service->config, &collector->problems);
-	privileges_report(&service->account, sampling_kernel_is_hidden(collector->sampling),
-			  collector->proc, &collector->problems);
+	check_pid_namespace(proc, &collector->problems);
+	if (sampling->refused.text[0])
+		problems_raise(&collector->problems, PROBLEM_BPF_PART_REFUSED, "",
+			       config->stacks && !sampling->has_stacks ? SPOILS_STACKS : 0, "%s",
+			       sampling->refused.text);
+	privileges_report(&service->account, sampling->kernel_is_hidden, proc,
+			  &collector->problems);
 	outbox_post(&collector->outbox, MESSAGE_STARTED, &started, sizeof(started));
-	return privileges_keep_for_collector(collector->proc, error);
+	return privileges_keep_for_collector(proc, error);
 }
 
 /* The server and the inspector fork before BPF is loaded, so they never have its maps. */
@@ -365,7 +357,7 @@ static bool stop(struct service *service)
 	struct collector *collector = &service->collector;
 	bool stored = true;
 
-	g_clear_pointer(&service->socket_file, socket_file_close);
+	socket_file_close(&service->socket_file);
 	if (collector->events)
 		perf_events_destroy(collector->events);
 	fd_close(&collector->outbox.socket);
@@ -378,8 +370,7 @@ static bool stop(struct service *service)
 		reap_role(service->inspector, HELPER_EXIT_TIMEOUT);
 	if (collector->counting)
 		counting_destroy(collector->counting);
-	if (collector->sampling)
-		sampling_destroy(collector->sampling);
+	sampling_clear(&collector->sampling);
 	outbox_clear(&collector->outbox);
 	fd_close(&collector->proc);
 	fd_close(&service->state);
@@ -393,11 +384,15 @@ static void on_hangup(void *context)
 	reload_settings(service->config, &service->collector);
 }
 
-static void follow_cgroup(struct collector *collector, const char *path)
+static void each_second(void *context)
 {
+	struct service *service = context;
+	struct collector *collector = &service->collector;
+	const char *cgroup = service->config->only_cgroup;
 	struct error error;
 
-	if (sampling_follow_cgroup(collector->sampling, path, &error) < 0)
+	socket_file_check(&service->socket_file, collector);
+	if (cgroup && sampling_follow_cgroup(&collector->sampling, cgroup, &error) < 0)
 		problems_raise(&collector->problems, PROBLEM_CGROUP_LOST, "", SPOILS_SAMPLES,
 			       "Nothing is sampled until the cgroup is made again (%s).",
 			       error.text);
@@ -406,34 +401,24 @@ static void follow_cgroup(struct collector *collector, const char *path)
 			       "the cgroup is back, and is sampled");
 }
 
-static void each_second(void *context)
-{
-	struct service *service = context;
-
-	socket_file_check(service->socket_file, &service->collector);
-	if (service->config->only_cgroup)
-		follow_cgroup(&service->collector, service->config->only_cgroup);
-}
-
 int service_run(struct config *config, struct error *error)
 {
 	g_autofree struct service *service = g_new0(struct service, 1);
+	struct collector *collector = &service->collector;
 	AUTO_FD int signals = take_signals();
 	int result;
 
 	service->config = config;
-	service->collector = (struct collector){ .outbox.socket = -1,
-						 .proc = -1,
-						 .signals = signals,
-						 .on_hangup = on_hangup,
-						 .each_second = each_second,
-						 .context = service };
-	service->collector.problems.outbox = &service->collector.outbox;
-	service->state = service->opener_socket = -1;
+	collector->signals = signals;
+	collector->on_hangup = on_hangup;
+	collector->each_second = each_second;
+	collector->context = service;
+	collector->problems.outbox = &collector->outbox;
+	collector->outbox.socket = collector->proc = service->state = service->opener_socket = -1;
 	umask(0022);
 	raise_descriptor_limit();
 	mallopt(M_ARENA_MAX, 1); /* an arena for each thread would cost megabytes */
-	result = start(service, error) ?: collector_run(&service->collector, error);
+	result = start(service, error) ?: collector_run(collector, error);
 	if (!stop(service) && result == 0)
 		result = error_set(error, EIO, "the last samples may not have been stored");
 	return result;

@@ -1,6 +1,4 @@
-/*
- * The daemon from start to exit: sets up its paths, forks the other roles, then is the collector.
- */
+/* The daemon from start to exit: sets up its paths, forks the other roles, then collects. */
 #pragma once
 
 #include "config/config.h"

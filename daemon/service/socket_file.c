@@ -13,13 +13,6 @@
 /* Not every second, since each try connects to any other daemon that now has the path. */
 #define RETRY_SECONDS 3
 
-struct socket_file {
-	char *path; /* NULL if there is no name to watch */
-	bool is_ours; /* not systemd's */
-	int handle; /* held, so that no other file can get its inode number; -1 if it had gone */
-	unsigned int retry_in;
-};
-
 static int remove_if_stale(const struct sockaddr_un *address, struct error *error)
 {
 	AUTO_FD int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -79,12 +72,6 @@ static int open_listener(const char *path, bool *created, struct error *error)
 	return fd_steal(&listener);
 }
 
-static void open_handle(struct socket_file *file)
-{
-	fd_close(&file->handle);
-	file->handle = open(file->path, O_PATH | O_CLOEXEC);
-}
-
 /* A container may be passed a socket whose name lies outside it. */
 static char *visible_name(int listener)
 {
@@ -100,20 +87,14 @@ static char *visible_name(int listener)
 	return access(folder, F_OK) == 0 || sd_booted() > 0 ? g_steal_pointer(&path) : NULL;
 }
 
-int socket_file_open(struct socket_file **opened, const char *path, struct error *error)
+int socket_file_open(struct socket_file *file, const char *path, struct error *error)
 {
-	bool created = false;
-	int listener = open_listener(path, &created, error);
-	struct socket_file *file;
+	int listener = open_listener(path, &file->is_ours, error);
 
 	if (listener < 0)
 		return listener;
-	*opened = file = g_new(struct socket_file, 1);
-	*file = (struct socket_file){ .path = created ? g_strdup(path) : visible_name(listener),
-				      .is_ours = created,
-				      .handle = -1 };
-	if (file->path)
-		open_handle(file);
+	file->path = file->is_ours ? g_strdup(path) : visible_name(listener);
+	file->handle = file->path ? open(file->path, O_PATH | O_CLOEXEC) : -1;
 	return listener;
 }
 
@@ -131,11 +112,12 @@ static int check_name(const struct socket_file *file)
 
 void socket_file_close(struct socket_file *file)
 {
+	if (!file->path)
+		return;
 	if (file->is_ours && check_name(file) == 0)
 		unlink(file->path);
 	fd_close(&file->handle);
 	g_free(file->path);
-	g_free(file);
 }
 
 static void make_again(struct socket_file *file, struct collector *collector)
@@ -156,7 +138,8 @@ static void make_again(struct socket_file *file, struct collector *collector)
 			error.text);
 		return;
 	}
-	open_handle(file);
+	fd_close(&file->handle);
+	file->handle = open(file->path, O_PATH | O_CLOEXEC);
 	outbox_post_packet(
 		&collector->outbox,
 		&(struct packet_out){ .type = MESSAGE_LISTENER, .fds = &listener, .fd_count = 1 });
