@@ -89,7 +89,7 @@ static bool handle_request(struct collector *collector, struct packet *request)
 		return true;
 	case MESSAGE_RECORD:
 	case MESSAGE_COUNT:
-		return counting_serve(collector->counting, request);
+		return counting_serve(&collector->counting, request);
 	case MESSAGE_PAUSE:
 		return request->size == sizeof(int64_t) &&
 		       pause_for(collector, *(const int64_t *)request->data);

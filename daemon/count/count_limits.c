@@ -1,12 +1,12 @@
+#include "count/count_limits.h"
+
 #include <errno.h>
 
-#include "common/containers.h"
 #include "common/procfs.h"
-#include "count/count_limits.h"
 
 #define INTEL_ANY_THREAD (1ULL << 21)
 
-struct count_rights count_rights_of(const struct count_caller *caller, int proc)
+struct count_rights count_rights_of(const struct caller *caller, int proc)
 {
 	long paranoid = procfs_read_number(proc, "sys/kernel/perf_event_paranoid", 2);
 
@@ -52,19 +52,6 @@ int count_rights_apply(struct count_rights rights, struct pmu_event *event, stru
 	return limited;
 }
 
-void count_quota_init(struct count_quota *quota, size_t counters)
-{
-	pthread_mutex_init(&quota->lock, NULL);
-	quota->shares = g_ptr_array_new();
-	quota->counters = counters;
-}
-
-void count_quota_clear(struct count_quota *quota)
-{
-	g_ptr_array_unref(quota->shares);
-	pthread_mutex_destroy(&quota->lock);
-}
-
 static size_t left_of(size_t limit, size_t used)
 {
 	return limit - MIN(limit, used);
@@ -72,13 +59,14 @@ static size_t left_of(size_t limit, size_t used)
 
 /*
  * What is left for `share` of a supply of sessions or of counters. An ordinary user may have a
- * quarter, and nothing of the last quarter, which is kept for those who see everything.
+ * quarter, and nothing of the last quarter, which is kept for trusted callers.
  */
 static size_t room(const struct count_quota *quota, const struct count_share *share, bool counters)
 {
 	size_t supply = counters ? quota->counters : COUNT_MAX_SESSIONS, all = 0, own = 0;
 
-	ARRAY_FOR_EACH(const struct count_share, other, i, quota->shares) {
+	for (const GSList *link = quota->shares; link; link = link->next) {
+		const struct count_share *other = link->data;
 		size_t held = other == share ? 0 : counters ? other->counters : 1;
 
 		all += held;
@@ -96,7 +84,7 @@ int count_quota_enter(struct count_quota *quota, struct count_share *share, stru
 	pthread_mutex_lock(&quota->lock);
 	fits = room(quota, share, false);
 	if (fits)
-		g_ptr_array_add(quota->shares, share);
+		quota->shares = g_slist_prepend(quota->shares, share);
 	pthread_mutex_unlock(&quota->lock);
 	if (!fits)
 		return error_set(error, EBUSY,
@@ -128,6 +116,6 @@ int count_quota_resize(struct count_quota *quota, struct count_share *share, siz
 void count_quota_leave(struct count_quota *quota, struct count_share *share)
 {
 	pthread_mutex_lock(&quota->lock);
-	g_ptr_array_remove_fast(quota->shares, share);
+	quota->shares = g_slist_remove(quota->shares, share);
 	pthread_mutex_unlock(&quota->lock);
 }

@@ -11,7 +11,7 @@ struct count_rights {
 	bool whole_core; /* may watch the core's other thread */
 };
 
-struct count_rights count_rights_of(const struct count_caller *caller, int proc);
+struct count_rights count_rights_of(const struct caller *caller, int proc);
 
 /* Limits `event` to user mode if it must, and then returns 1. -EPERM if it cannot be limited. */
 int count_rights_apply(struct count_rights rights, struct pmu_event *event, struct error *error);
@@ -22,18 +22,15 @@ int count_rights_apply(struct count_rights rights, struct pmu_event *event, stru
 
 /* One session's share of the quota. */
 struct count_share {
-	struct count_caller caller;
+	struct caller caller;
 	size_t counters;
 };
 
 struct count_quota {
 	pthread_mutex_t lock;
-	GPtrArray *shares;
 	size_t counters; /* for all sessions together */
+	GSList *shares;
 };
-
-void count_quota_init(struct count_quota *quota, size_t counters);
-void count_quota_clear(struct count_quota *quota);
 
 /* -EBUSY if there are too many sessions. Else the share is in use until it leaves. */
 int count_quota_enter(struct count_quota *quota, struct count_share *share, struct error *error);

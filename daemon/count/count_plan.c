@@ -61,15 +61,20 @@ static int plan_events(struct count_plan *plan, const struct pmu_host *host, con
 	return result;
 }
 
+/* Whether the events open as one group on this thread. */
+static int try_counting(const struct pmu_event *events, unsigned int count, struct error *error)
+{
+	g_autoptr(GArray) set = counter_set_create();
+	int result = 0;
+
+	for (unsigned int i = 0; !result && i < count; i++)
+		result = counter_set_add_on_self(set, i, &events[i], i > 0, error);
+	return result;
+}
+
 static bool group_opens(const struct topdown_plan *plan)
 {
-	AUTO(counter_set) *set = counter_set_create();
-	struct error ignored;
-
-	for (unsigned int i = 0; i < plan->group_size; i++)
-		if (counter_set_add_on_self(set, i, &plan->events[i], i > 0, &ignored))
-			return false;
-	return true;
+	return try_counting(plan->events, plan->group_size, &(struct error){ "" }) == 0;
 }
 
 static int plan_topdown(struct count_plan *plan, const struct pmu_host *host,
@@ -107,13 +112,6 @@ int count_plan_make(struct count_plan *plan, const struct pmu_host *host,
 	return MIN(result, 0);
 }
 
-static int try_counting(const struct pmu_event *event, struct error *error)
-{
-	AUTO(counter_set) *set = counter_set_create();
-
-	return counter_set_add_on_self(set, 0, event, false, error);
-}
-
 /* With `open`, the host is this machine, and the event is tried. */
 static int survey_use(const struct pmu_host *host, const char *name, enum pmu_purpose purpose,
 		      bool open, struct pmu_event *event, struct error *error)
@@ -125,7 +123,7 @@ static int survey_use(const struct pmu_host *host, const char *name, enum pmu_pu
 		return pmu_resolve_ranked(host, name, purpose, 0, event, error);
 	result = event_probe_resolve(&prober, name, purpose, event, error);
 	if (result == 0)
-		result = purpose == PMU_TO_COUNT ? try_counting(event, error)
+		result = purpose == PMU_TO_COUNT ? try_counting(event, 1, error)
 						 : event_probe(event, prober.opens, error);
 	return result ?: event_probe_liveness(&prober, event, error);
 }

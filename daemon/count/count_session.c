@@ -5,7 +5,6 @@
 #include <sys/socket.h>
 #include <sys/sysinfo.h>
 
-#include "count/count_plan.h"
 #include "ipc/packet.h"
 #include "perf/counter_set.h"
 #include "perf/event_probe.h"
@@ -13,28 +12,14 @@
 
 _Static_assert(sizeof(struct counting_reply) <= PACKET_MAX_SIZE, "a reply is one packet");
 
-struct session {
-	struct count_context *context;
-	const struct counting_request *request;
-	struct count_share *share;
-	int channel;
-	struct pmu_host *host;
-	struct count_target target;
-	int cgroup; /* with `all`, the daemon's only-cgroup; else -1 */
-	struct count_plan plan;
-	struct counter_set *counters;
-	int64_t started;
-	bool liveness_tested[COUNTING_MAX_EVENTS];
-	struct counting_reply reply;
-	struct packet packet;
-};
-
-int count_session_reply(int channel, struct counting_reply *reply, int result)
+int count_session_reply(struct count_session *session, int result)
 {
+	struct counting_reply *reply = &session->reply;
+
 	reply->failure = -result;
 	if (result)
 		reply->entry_count = 0;
-	return packet_send(channel,
+	return packet_send(session->channel,
 			   &(struct packet_out){ .type = COUNTING_REPLY,
 						 .data = reply,
 						 .size = counting_reply_size(reply) },
@@ -46,7 +31,7 @@ int count_session_reply(int channel, struct counting_reply *reply, int result)
  * zeros. Any other program takes a page fault at once, so an extra page-fault counter tells the two
  * apart.
  */
-static int add_exec_check(struct session *session, const struct counter_places *places)
+static int add_exec_check(struct count_session *session, const struct counter_places *places)
 {
 	struct error *error = &session->reply.error;
 	struct pmu_event faults;
@@ -58,21 +43,20 @@ static int add_exec_check(struct session *session, const struct counter_places *
 
 static int open_counters(void *context, const GArray *threads)
 {
-	struct session *session = context;
-	const struct counter_places places = { threads, session->cgroup, session->request->on_exec,
-					       session->context->cpus };
+	struct count_session *session = context;
+	const struct counter_places places = { threads, session->cgroup, session->request.on_exec,
+					       session->counting->cpus };
 	struct counting_reply *reply = &session->reply;
 	struct count_plan *plan = &session->plan;
 	size_t needed = places.on_exec;
 	int result;
 
-	g_clear_pointer(&session->counters, counter_set_destroy);
+	g_array_set_size(session->counters, 0);
 	for (unsigned int i = 0; i < reply->entry_count; i++)
 		needed += plan->events[i].variant_count;
 	needed *= threads ? threads->len : (guint)get_nprocs();
-	result =
-		count_quota_resize(&session->context->quota, session->share, needed, &reply->error);
-	session->counters = counter_set_create();
+	result = count_quota_resize(&session->counting->quota, &session->share, needed,
+				    &reply->error);
 	for (unsigned int i = 0; !result && i < reply->entry_count; i++) {
 		result = counter_set_add(session->counters, i, &plan->events[i],
 					 i && i < plan->group_size, &places, &reply->error);
@@ -84,23 +68,20 @@ static int open_counters(void *context, const GArray *threads)
 	}
 	if (!result && places.on_exec)
 		result = add_exec_check(session, &places);
-	/*
-	 * The request was valid, so the kernel's EINVAL must not be reported as the caller's error.
-	 */
+	/* The request was valid, so the kernel's EINVAL is not the caller's error. */
 	return result == -EINVAL ? -EOPNOTSUPP : result;
 }
 
-static int open_on_process(struct session *session)
+static int open_on_process(struct count_session *session)
 {
 	struct counting_reply *reply = &session->reply;
 	struct count_target *target = &session->target;
-	int result =
-		count_target_open(target, session->context->proc, &session->share->caller,
-				  session->request->pid, open_counters, session, &reply->error);
+	int result = count_target_open(target, session->counting->proc, &session->share.caller,
+				       session->request.pid, open_counters, session, &reply->error);
 
 	reply->pid = target->named;
 	reply->may_miss_threads = target->may_miss_threads;
-	reply->had_children = !result && session->request->pid && count_target_has_children(target);
+	reply->had_children = !result && session->request.pid && count_target_has_children(target);
 	return result;
 }
 
@@ -108,12 +89,12 @@ static int open_on_process(struct session *session)
  * The kernel gives the same ENOENT for a cgroup with no perf_event controller as for an unknown
  * event, so a known event is tried first.
  */
-static int open_on_all(struct session *session)
+static int open_on_all(struct count_session *session)
 {
-	const char *only_cgroup = session->context->only_cgroup;
-	struct counter_places places = { .cpus = session->context->cpus };
+	const char *only_cgroup = session->counting->only_cgroup;
+	struct counter_places places = { .cpus = session->counting->cpus };
 	struct error *error = &session->reply.error;
-	AUTO(counter_set) *trial = counter_set_create();
+	g_autoptr(GArray) trial = counter_set_create();
 	struct pmu_event known;
 
 	if (only_cgroup && (session->cgroup = sampling_open_cgroup(only_cgroup, error)) < 0)
@@ -128,28 +109,28 @@ static int open_on_all(struct session *session)
 	return open_counters(session, NULL);
 }
 
-static int start(struct session *session)
+static int start(struct count_session *session)
 {
-	const struct counting_request *request = session->request;
+	const struct counting_request *request = &session->request;
 	struct counting_reply *reply = &session->reply;
 	int result = count_plan_make(
 		&session->plan, session->host, request,
-		count_rights_of(&session->share->caller, session->context->proc), reply);
+		count_rights_of(&session->share.caller, session->counting->proc), reply);
 
 	if (result)
 		return result;
-	if (request->all && !session->share->caller.trusted)
+	if (request->all && !session->share.caller.trusted)
 		return error_set(&reply->error, EPERM,
 				 "only root and the group cachemon may count every process; give a "
 				 "command or --pid");
 	result = request->all ? open_on_all(session) : open_on_process(session);
 	session->started = clock_monotonic();
 	if (!result && !request->on_exec)
-		counter_set_enable(session->counters);
+		counter_set_enable(session->counters, true);
 	return result;
 }
 
-static void analyse(struct session *session)
+static void analyse(struct count_session *session)
 {
 	struct counting_topdown *topdown = &session->reply.topdown;
 	double counts[TOPDOWN_MAX_EVENTS];
@@ -167,7 +148,7 @@ static void analyse(struct session *session)
 		  sizeof(topdown->event_to_sample));
 }
 
-static void test_silent_events(struct session *session)
+static void test_silent_events(struct count_session *session)
 {
 	for (unsigned int i = 0; i < session->reply.entry_count; i++) {
 		struct counting_entry *entry = &session->reply.entries[i];
@@ -181,7 +162,7 @@ static void test_silent_events(struct session *session)
 	}
 }
 
-static int send_counts(struct session *session)
+static int send_counts(struct count_session *session)
 {
 	struct counter_reading readings[COUNTING_MAX_EVENTS + 1] = { 0 };
 	struct pollfd ended = { session->target.pidfd, POLLIN, 0 };
@@ -190,7 +171,7 @@ static int send_counts(struct session *session)
 
 	reply->ended = poll(&ended, 1, 0) > 0;
 	counter_set_read(session->counters, readings, reply->entry_count + 1);
-	reply->never_started = session->request->on_exec && !readings[reply->entry_count].value;
+	reply->never_started = session->request.on_exec && !readings[reply->entry_count].value;
 	elapsed = clock_monotonic() - session->started;
 	reply->recent_elapsed = elapsed - reply->elapsed;
 	reply->elapsed = elapsed;
@@ -204,19 +185,19 @@ static int send_counts(struct session *session)
 		};
 		entry->total = readings[i];
 	}
-	if (session->request->job == COUNTING_TOPDOWN)
+	if (session->request.job == COUNTING_TOPDOWN)
 		analyse(session);
 	else
 		test_silent_events(session);
-	return count_session_reply(session->channel, reply, 0);
+	return count_session_reply(session, 0);
 }
 
 /* Waits until the duration ends or the process exits. False if the session was ended first. */
-static bool count_for(const struct session *session, int64_t duration)
+static bool count_for(const struct count_session *session, int64_t duration)
 {
 	const struct timespec wait = { duration / NS_PER_S, duration % NS_PER_S };
 	struct pollfd waits[] = {
-		{ session->context->stop, POLLIN, 0 },
+		{ session->counting->stop, POLLIN, 0 },
 		{ session->channel, POLLIN, 0 },
 		{ session->target.pidfd, POLLIN, 0 },
 	};
@@ -225,50 +206,35 @@ static bool count_for(const struct session *session, int64_t duration)
 	       !waits[1].revents;
 }
 
-static bool asked_to_read(struct session *session)
+static bool asked_to_read(const struct count_session *session)
 {
+	g_autofree struct packet *packet = g_new(struct packet, 1);
 	struct pollfd waits[] = {
-		{ session->context->stop, POLLIN, 0 },
+		{ session->counting->stop, POLLIN, 0 },
 		{ session->channel, POLLIN, 0 },
 	};
 
 	if (poll(waits, G_N_ELEMENTS(waits), -1) < 0 || waits[0].revents ||
-	    packet_receive(session->channel, &session->packet, MSG_DONTWAIT))
+	    packet_receive(session->channel, packet, MSG_DONTWAIT))
 		return false;
-	packet_close_fds(&session->packet);
-	return session->packet.type == COUNTING_READ;
+	packet_close_fds(packet);
+	return packet->type == COUNTING_READ;
 }
 
-static void serve(struct session *session)
+void count_session_run(struct count_session *session)
 {
-	const struct counting_request *request = session->request;
+	AUTO(pmu_host) *host = pmu_host_create("/");
+	const struct counting_request *request = &session->request;
 	bool survey = request->job == COUNTING_SURVEY;
-	int result = survey ? count_plan_survey(session->host, request, &session->reply)
-			    : start(session);
+	int result;
 
+	session->host = host;
+	session->reply.job = request->job;
+	result = survey ? count_plan_survey(host, request, &session->reply) : start(session);
 	if (result || !request->duration)
-		result = count_session_reply(session->channel, &session->reply, result) ?: result;
+		result = count_session_reply(session, result) ?: result;
 	else
 		result = count_for(session, request->duration) ? send_counts(session) : -EPIPE;
 	while (!result && !survey && asked_to_read(session))
 		result = send_counts(session);
-}
-
-void count_session_run(struct count_context *context, const struct counting_request *request,
-		       struct count_share *share, int channel)
-{
-	g_autofree struct session *session = g_new0(struct session, 1);
-	AUTO(pmu_host) *host = pmu_host_create("/");
-
-	session->context = context;
-	session->request = request;
-	session->share = share;
-	session->channel = channel;
-	session->host = host;
-	session->target.pidfd = session->target.folder = session->cgroup = -1;
-	session->reply.job = request->job;
-	serve(session);
-	g_clear_pointer(&session->counters, counter_set_destroy);
-	count_target_close(&session->target);
-	fd_close(&session->cgroup);
 }

@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 
 #include "common/cleanup.h"
+#include "common/containers.h"
 #include "common/procfs.h"
 
 #define OPEN_ATTEMPTS 4
@@ -94,7 +95,7 @@ static int no_such_process(const struct count_target *target, struct error *erro
 			 target->named, target->named);
 }
 
-static int find_process(struct count_target *target, int proc, const struct count_caller *caller,
+static int find_process(struct count_target *target, int proc, const struct caller *caller,
 			pid_t pid, struct error *error)
 {
 	struct pollfd ended = { .events = POLLIN };
@@ -126,7 +127,7 @@ void count_target_close(struct count_target *target)
 	fd_close(&target->folder);
 }
 
-static int check_owner(const struct count_target *target, const struct count_caller *caller,
+static int check_owner(const struct count_target *target, const struct caller *caller,
 		       struct error *error)
 {
 	g_autofree char *status = procfs_read(target->folder, "status");
@@ -152,18 +153,12 @@ static int check_owner(const struct count_target *target, const struct count_cal
 	return 0;
 }
 
-static GArray *threads_of(const struct count_target *target)
-{
-	return list_ids(target->folder, "task");
-}
-
 static bool has_threads_beyond(const struct count_target *target, GArray *known)
 {
-	g_autoptr(GArray) threads = threads_of(target);
+	g_autoptr(GArray) threads = list_ids(target->folder, "task");
 
-	for (guint i = 0; i < threads->len; i++)
-		if (!g_array_binary_search(known, &g_array_index(threads, pid_t, i), compare_ids,
-					   NULL))
+	STRUCTS_FOR_EACH(const pid_t, thread, i, threads)
+		if (!g_array_binary_search(known, thread, compare_ids, NULL))
 			return true;
 	return false;
 }
@@ -172,14 +167,14 @@ static bool has_threads_beyond(const struct count_target *target, GArray *known)
  * A thread that starts meanwhile inherits only the events that its parent had by then, and there
  * is no telling which. So they are opened afresh until no thread is new.
  */
-int count_target_open(struct count_target *target, int proc, const struct count_caller *caller,
-		      pid_t pid, threads_opener open_on, void *context, struct error *error)
+int count_target_open(struct count_target *target, int proc, const struct caller *caller, pid_t pid,
+		      threads_opener open_on, void *context, struct error *error)
 {
 	int result = find_process(target, proc, caller, pid, error)
 			     ?: check_owner(target, caller, error);
 
 	for (int attempt = 0; !result && attempt < OPEN_ATTEMPTS; attempt++) {
-		g_autoptr(GArray) threads = threads_of(target);
+		g_autoptr(GArray) threads = list_ids(target->folder, "task");
 
 		result = open_on(context, threads);
 		target->may_miss_threads = has_threads_beyond(target, threads);
@@ -192,11 +187,11 @@ int count_target_open(struct count_target *target, int proc, const struct count_
 
 bool count_target_has_children(const struct count_target *target)
 {
-	g_autoptr(GArray) threads = threads_of(target);
+	g_autoptr(GArray) threads = list_ids(target->folder, "task");
 
-	for (guint i = 0; i < threads->len; i++) {
-		g_autofree char *children = procfs_read(target->folder, "task/%d/children",
-							g_array_index(threads, pid_t, i));
+	STRUCTS_FOR_EACH(const pid_t, thread, i, threads) {
+		g_autofree char *children =
+			procfs_read(target->folder, "task/%d/children", *thread);
 
 		if (children && *children)
 			return true;

@@ -1,17 +1,8 @@
-/* Who asks for counts, and the process that they mean. Any thread. */
+/* The process that a caller wants counted, and whether they may watch it. Any thread. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <sys/types.h>
-
 #include "common/error.h"
-
-struct count_caller {
-	pid_t pid; /* 0 if it is outside the daemon's PID namespace */
-	uid_t uid;
-	bool trusted;
-};
+#include "ipc/caller.h"
 
 /* Both descriptors stay with one process, even if its pid is reused. */
 struct count_target {
@@ -29,8 +20,8 @@ typedef int (*threads_opener)(void *context, const GArray *threads);
  * `open_on` until that has had every thread. -EPERM unless the caller may watch the process. Close
  * the target even after a failure.
  */
-int count_target_open(struct count_target *target, int proc, const struct count_caller *caller,
-		      pid_t pid, threads_opener open_on, void *context, struct error *error);
+int count_target_open(struct count_target *target, int proc, const struct caller *caller, pid_t pid,
+		      threads_opener open_on, void *context, struct error *error);
 void count_target_close(struct count_target *target);
 
 bool count_target_has_children(const struct count_target *target);

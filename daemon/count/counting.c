@@ -7,71 +7,66 @@
 
 #include "common/pool.h"
 #include "count/session.h"
-#include "ipc/caller.h"
 #include "ipc/messages.h"
+#include "perf/counter_set.h"
 
 #define MOST_COUNTERS 65536 /* each takes a kilobyte or two of the kernel's memory */
 
-struct counting {
-	struct count_context context;
-	gid_t trusted_group;
-	struct pool *pool;
-};
-
-struct task {
-	bool records;
-	union {
-		struct counting_request request;
-		struct recording_request recording;
-	};
-	struct count_share share;
-	int channel;
-};
-
-static void run_task(void *data, void *context)
+static void run_session(void *task, void *context)
 {
-	g_autofree struct task *task = data;
+	g_autofree struct count_session *session = task;
 	struct counting *counting = context;
 
-	if (task->records)
-		record_session_run(&counting->context, &task->recording, &task->share,
-				   task->channel);
+	session->counters = counter_set_create();
+	session->target.pidfd = session->target.folder = session->cgroup = -1;
+	if (session->is_recording)
+		record_session_run(session);
 	else
-		count_session_run(&counting->context, &task->request, &task->share, task->channel);
-	count_quota_leave(&counting->context.quota, &task->share);
-	close(task->channel);
+		count_session_run(session);
+	g_array_unref(session->counters);
+	count_target_close(&session->target);
+	fd_close(&session->cgroup);
+	count_quota_leave(&counting->quota, &session->share);
+	close(session->channel);
 }
 
-int counting_create(struct counting **created, struct sampling *sampling, int proc,
-		    const struct config *config, struct error *error)
+int counting_start(struct counting *counting, struct sampling *sampling, int proc,
+		   const struct config *config, struct error *error)
 {
+	int stop = eventfd(0, EFD_CLOEXEC);
 	struct rlimit descriptors = { 0 };
-	struct counting *counting;
-	int stop;
 
-	stop = eventfd(0, EFD_CLOEXEC);
 	if (stop < 0)
 		return error_from_errno(error, "cannot make an eventfd");
-	*created = counting = g_new0(struct counting, 1);
-	counting->context.sampling = sampling;
-	counting->context.proc = proc;
-	counting->context.only_cgroup = config->only_cgroup;
-	counting->context.cpus = config->cpus;
-	counting->context.stop = stop;
 	getrlimit(RLIMIT_NOFILE, &descriptors);
-	count_quota_init(&counting->context.quota, MIN(descriptors.rlim_cur / 2, MOST_COUNTERS));
-	counting->trusted_group = caller_trusted_group();
-	counting->pool = pool_create(COUNT_MAX_SESSIONS, run_task, counting);
+	*counting = (struct counting){
+		.sampling = sampling,
+		.proc = proc,
+		.only_cgroup = config->only_cgroup,
+		.cpus = config->cpus,
+		.trusted_group = caller_trusted_group(),
+		.stop = stop,
+		.quota.lock = PTHREAD_MUTEX_INITIALIZER,
+		.quota.counters = MIN(descriptors.rlim_cur / 2, MOST_COUNTERS),
+		.pool = pool_create(COUNT_MAX_SESSIONS, run_session, counting),
+	};
 	return 0;
 }
 
-void counting_destroy(struct counting *counting)
+void counting_stop(struct counting *counting)
 {
-	eventfd_write(counting->context.stop, 1);
+	if (!counting->pool)
+		return;
+	eventfd_write(counting->stop, 1);
 	pool_destroy(counting->pool);
-	count_quota_clear(&counting->context.quota);
-	fd_close(&counting->context.stop);
-	g_free(counting);
+	fd_close(&counting->stop);
+}
+
+static bool is_valid_recording(const struct recording_request *request)
+{
+	return request->pid > 0 && request->rate > 0 && request->rate <= RECORDING_MAX_RATE &&
+	       request->duration > 0 && request->duration <= RECORDING_MAX_DURATION &&
+	       request->branch_stack <= 1 && memchr(request->event, 0, sizeof(request->event));
 }
 
 bool counting_is_well_formed(const struct packet *message)
@@ -80,7 +75,7 @@ bool counting_is_well_formed(const struct packet *message)
 
 	if (message->type == MESSAGE_RECORD)
 		return message->size == sizeof(struct recording_request) &&
-		       record_request_is_valid((const void *)message->data);
+		       is_valid_recording((const void *)message->data);
 	return message->size == sizeof(*request) && request->job <= COUNTING_SURVEY &&
 	       request->pid >= 0 && request->duration >= 0 &&
 	       request->duration <= COUNTING_MAX_DURATION &&
@@ -92,36 +87,36 @@ bool counting_is_well_formed(const struct packet *message)
 static int admit(struct counting *counting, int connection, struct count_share *share,
 		 struct error *error)
 {
-	struct caller caller;
-
-	if (caller_identify(connection, counting->trusted_group, &caller))
+	if (caller_identify(connection, counting->trusted_group, &share->caller))
 		return error_set(
 			error, EIO,
 			"the daemon cannot tell who is asking; see its limit on open files");
-	g_array_unref(caller.groups);
-	share->caller = (struct count_caller){ caller.pid, caller.uid, caller.trusted };
-	return count_quota_enter(&counting->context.quota, share, error);
+	g_clear_pointer(&share->caller.groups, g_array_unref);
+	return count_quota_enter(&counting->quota, share, error);
 }
 
 bool counting_serve(struct counting *counting, struct packet *message)
 {
-	g_autofree struct counting_reply *refusal = g_new0(struct counting_reply, 1);
-	g_autofree struct task *task = g_new0(struct task, 1);
+	g_autofree struct count_session *session = g_new0(struct count_session, 1);
+	bool is_recording = message->type == MESSAGE_RECORD;
 	int result;
 
 	if (!counting_is_well_formed(message))
 		return false;
-	task->records = message->type == MESSAGE_RECORD;
-	result = admit(counting, message->fds[1], &task->share, &refusal->error);
-	if (result) {
-		if (task->records)
-			record_session_refuse(message->fds[0], result, &refusal->error);
-		else
-			count_session_reply(message->fds[0], refusal, result);
-		return true;
+	session->counting = counting;
+	session->is_recording = is_recording;
+	session->channel = message->fds[0];
+	memcpy(is_recording ? (void *)&session->recording : &session->request, message->data,
+	       message->size);
+	result = admit(counting, message->fds[1], &session->share,
+		       is_recording ? &session->news.error : &session->reply.error);
+	if (result == 0) {
+		fd_steal(&message->fds[0]);
+		pool_push(counting->pool, g_steal_pointer(&session));
+	} else if (is_recording) {
+		record_session_reply(session, result);
+	} else {
+		count_session_reply(session, result);
 	}
-	memcpy(&task->request, message->data, message->size);
-	task->channel = fd_steal(&message->fds[0]);
-	pool_push(counting->pool, g_steal_pointer(&task));
 	return true;
 }

@@ -1,7 +1,6 @@
 #include "count/session.h"
 
 #include <poll.h>
-#include <string.h>
 #include <sys/socket.h>
 
 #include "perf/counter_set.h"
@@ -10,45 +9,25 @@
 #include "pmu/pmu.h"
 #include "sampler/sampling.h"
 
-struct session {
-	struct count_context *context;
-	const struct recording_request *request;
-	struct count_share *share;
-	struct count_target target;
-	struct pmu_event events[RECORDED_EVENTS];
-	unsigned int event_count;
-	struct counter_set *counters;
-	struct recording_news news;
-};
-
-bool record_request_is_valid(const struct recording_request *request)
+void record_session_reply(struct count_session *session, int result)
 {
-	return request->pid > 0 && request->rate > 0 && request->rate <= RECORDING_MAX_RATE &&
-	       request->duration > 0 && request->duration <= RECORDING_MAX_DURATION &&
-	       request->branch_stack <= 1 && memchr(request->event, 0, sizeof(request->event));
-}
+	struct recording_news *news = &session->news;
 
-static void send_news(int channel, const struct recording_news *news)
-{
-	packet_send(channel, &(struct packet_out){ .data = news, .size = sizeof(*news) },
+	news->failure = -result;
+	if (result)
+		news->stage = RECORDING_FAILED;
+	packet_send(session->channel, &(struct packet_out){ .data = news, .size = sizeof(*news) },
 		    MSG_DONTWAIT);
 }
 
-void record_session_refuse(int channel, int failure, const struct error *error)
-{
-	send_news(channel, &(struct recording_news){ .stage = RECORDING_FAILED,
-						     .failure = -failure,
-						     .error = *error });
-}
-
-static int choose_named_event(struct session *session, const struct pmu_host *host)
+static int choose_named_event(struct count_session *session, const struct pmu_host *host)
 {
 	struct count_rights rights =
-		count_rights_of(&session->share->caller, session->context->proc);
+		count_rights_of(&session->share.caller, session->counting->proc);
 	struct pmu_event *chosen = &session->events[RECORDED_CHOSEN];
 	struct error *error = &session->news.error;
-	int result = event_probe_resolve(&REAL_PROBER(host), session->request->event, PMU_TO_SAMPLE,
-					 chosen, error);
+	int result = event_probe_resolve(&REAL_PROBER(host), session->recording.event,
+					 PMU_TO_SAMPLE, chosen, error);
 
 	result = result ?: count_rights_apply(rights, chosen, error);
 	if (result < 0)
@@ -56,10 +35,10 @@ static int choose_named_event(struct session *session, const struct pmu_host *ho
 	return chosen->kind == PMU_COUNTER ? event_probe(chosen, event_probe_open, error) : 0;
 }
 
-static int choose_events(struct session *session)
+static int choose_events(struct count_session *session)
 {
 	AUTO(pmu_host) *host = pmu_host_create("/");
-	const struct recording_request *request = session->request;
+	const struct recording_request *request = &session->recording;
 	struct pmu_event *chosen = &session->events[RECORDED_CHOSEN];
 	struct error *error = &session->news.error;
 	int result = pmu_resolve(host, "cpu-clock", &session->events[RECORDED_CLOCK], error);
@@ -74,7 +53,7 @@ static int choose_events(struct session *session)
 				 "%s follows the recording's --rate: give it with no period",
 				 chosen->event.name);
 	if (chosen->kind == PMU_COUNTER && chosen->fixed_period &&
-	    chosen->fixed_period < chosen->min_period && !session->share->caller.trusted)
+	    chosen->fixed_period < chosen->min_period && !session->share.caller.trusted)
 		return error_set(error, EPERM,
 				 "only root and the cachemon group may set a period under "
 				 "%" G_GUINT64_FORMAT,
@@ -88,16 +67,16 @@ static int choose_events(struct session *session)
 	return 0;
 }
 
-static bool has_branch_stack(const struct session *session, unsigned int index)
+static bool has_branch_stack(const struct count_session *session, unsigned int index)
 {
-	return session->request->branch_stack && index == RECORDED_CHOSEN;
+	return session->recording.branch_stack && index == RECORDED_CHOSEN;
 }
 
-static void make_sampling(const struct session *session, unsigned int index,
+static void make_sampling(const struct count_session *session, unsigned int index,
 			  struct perf_event_attr *attr)
 {
 	uint64_t fixed_period = session->events[index].fixed_period;
-	unsigned int rate = session->request->rate;
+	unsigned int rate = session->recording.rate;
 
 	attr->wakeup_events = 1;
 	attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
@@ -115,9 +94,9 @@ static void make_sampling(const struct session *session, unsigned int index,
 	}
 }
 
-static int open_event(struct session *session, unsigned int index, const GArray *threads)
+static int open_event(struct count_session *session, unsigned int index, const GArray *threads)
 {
-	const struct counter_places places = { threads, .on_exec = session->request->on_exec };
+	const struct counter_places places = { threads, .on_exec = session->recording.on_exec };
 	struct pmu_event event = session->events[index];
 	struct error *error = &session->news.error;
 	int result;
@@ -146,46 +125,45 @@ static int open_event(struct session *session, unsigned int index, const GArray 
 
 static int attach_bpf(void *context, unsigned int index, int fd)
 {
-	const struct session *session = context;
+	const struct count_session *session = context;
 	uint64_t cookie =
-		RECORDING_COOKIE(session->request->id, index, has_branch_stack(session, index),
+		RECORDING_COOKIE(session->recording.id, index, has_branch_stack(session, index),
 				 session->events[index].variants[0].ibs_filter);
 
-	return sampling_attach_recording(session->context->sampling, fd, cookie);
+	return sampling_attach_recording(session->counting->sampling, fd, cookie);
 }
 
 static int open_events(void *context, const GArray *threads)
 {
-	struct session *session = context;
+	struct count_session *session = context;
 	struct error *error = &session->news.error;
 	size_t descriptors = 0;
 	int result;
 
-	g_clear_pointer(&session->counters, counter_set_destroy);
-	session->counters = counter_set_create();
+	g_array_set_size(session->counters, 0);
 	/* Each counter has a link to BPF too. */
 	for (unsigned int i = 0; i < session->event_count; i++)
 		descriptors += (size_t)2 * session->events[i].variant_count * threads->len;
-	result = count_quota_resize(&session->context->quota, session->share, descriptors, error);
+	result = count_quota_resize(&session->counting->quota, &session->share, descriptors, error);
 	for (unsigned int i = 0; result == 0 && i < session->event_count; i++)
 		result = open_event(session, i, threads);
 	return result ?: counter_set_attach(session->counters, attach_bpf, session, error);
 }
 
-static enum recording_stage await_end(const struct session *session, int channel)
+static enum recording_stage await_end(const struct count_session *session)
 {
 	struct pollfd waits[] = { { session->target.pidfd, POLLIN, 0 },
-				  { channel, POLLIN, 0 },
-				  { session->context->stop, POLLIN, 0 } };
+				  { session->channel, POLLIN, 0 },
+				  { session->counting->stop, POLLIN, 0 } };
 
 	if (!poll(waits, G_N_ELEMENTS(waits),
-		  (session->request->duration + NS_PER_MS - 1) / NS_PER_MS))
+		  (session->recording.duration + NS_PER_MS - 1) / NS_PER_MS))
 		return RECORDING_TIME_IS_UP;
 	return waits[0].revents ? RECORDING_TARGET_EXITED : RECORDING_STOPPED;
 }
 
 /* Without this, an event that could not be counted would look like one that never happened. */
-static int check_it_counted(struct session *session, const struct counter_reading *reading)
+static int check_it_counted(struct count_session *session, const struct counter_reading *reading)
 {
 	const struct pmu_event *chosen = &session->events[RECORDED_CHOSEN];
 	enum reading_state state = reading_state(&chosen->event, reading, reading, false);
@@ -203,10 +181,10 @@ static int check_it_counted(struct session *session, const struct counter_readin
 	return 0;
 }
 
-static void sample(struct session *session, int channel)
+static void sample(struct count_session *session)
 {
 	const volatile __u64 *lost =
-		sampling_recording_losses(session->context->sampling, session->request->id);
+		sampling_recording_losses(session->counting->sampling, session->recording.id);
 	struct counter_reading readings[RECORDED_EVENTS] = { 0 };
 	struct recording_news *news = &session->news;
 
@@ -214,47 +192,36 @@ static void sample(struct session *session, int channel)
 		news->lost[i] = lost[i];
 	news->stage = RECORDING_BEGAN;
 	news->time = clock_wall();
-	if (!session->request->on_exec)
-		counter_set_enable(session->counters);
-	send_news(channel, news);
+	if (!session->recording.on_exec)
+		counter_set_enable(session->counters, true);
+	record_session_reply(session, 0);
 
-	news->stage = await_end(session, channel);
-	counter_set_disable(session->counters);
+	news->stage = await_end(session);
+	counter_set_enable(session->counters, false);
 	news->time = clock_wall();
 	counter_set_read(session->counters, readings, RECORDED_EVENTS);
 	for (int i = 0; i < RECORDED_EVENTS; i++) {
 		news->lost[i] = lost[i] - news->lost[i];
 		news->scales[i] = readings[i].running ? 1 / reading_coverage(&readings[i]) : 1;
 	}
-	news->failure = -check_it_counted(session, &readings[RECORDED_CHOSEN]);
-	if (news->failure)
-		news->stage = RECORDING_FAILED;
-	send_news(channel, news);
+	record_session_reply(session, check_it_counted(session, &readings[RECORDED_CHOSEN]));
 }
 
-void record_session_run(struct count_context *context, const struct recording_request *request,
-			struct count_share *share, int channel)
+void record_session_run(struct count_session *session)
 {
-	g_autofree struct session *session = g_new0(struct session, 1);
+	const struct sampling *sampling = session->counting->sampling;
 	struct error *error = &session->news.error;
-	int result;
+	int result = sampling->can_record
+			     ? choose_events(session)
+			     : error_set(error, EOPNOTSUPP, "%s", sampling->refused.text);
 
-	session->context = context;
-	session->request = request;
-	session->share = share;
-	session->target = (struct count_target){ .pidfd = -1, .folder = -1 };
-	if (context->sampling->can_record)
-		result = choose_events(session);
-	else
-		result = error_set(error, EOPNOTSUPP, "%s", context->sampling->refused.text);
 	if (result == 0)
-		result = count_target_open(&session->target, context->proc, &share->caller,
-					   request->pid, open_events, session, error);
+		result = count_target_open(&session->target, session->counting->proc,
+					   &session->share.caller, session->recording.pid,
+					   open_events, session, error);
 	session->news.may_miss_threads = session->target.may_miss_threads;
 	if (result < 0)
-		record_session_refuse(channel, result, error);
+		record_session_reply(session, result);
 	else
-		sample(session, channel);
-	g_clear_pointer(&session->counters, counter_set_destroy);
-	count_target_close(&session->target);
+		sample(session);
 }

@@ -4,29 +4,40 @@
  */
 #pragma once
 
-#include "count/count_limits.h"
-#include "ipc/counting.h"
+#include "count/count_plan.h"
+#include "count/counting.h"
 #include "ipc/recording.h"
 
-/* What all sessions share. Only the quota changes. */
-struct count_context {
-	struct sampling *sampling;
-	int proc;
-	const char *only_cgroup; /* what the daemon samples; each NULL for the whole host */
-	const char *cpus;
-	int stop; /* readable once sessions must end */
-	struct count_quota quota;
+/* counting.c makes it, enters it in the quota, and releases all that it holds when it ends. */
+struct count_session {
+	struct counting *counting;
+	bool is_recording;
+	int channel; /* to the server */
+	struct count_share share;
+	struct count_target target;
+	GArray *counters; /* a counter set */
+
+	/* For a count */
+	struct counting_request request;
+	struct pmu_host *host;
+	int cgroup; /* with `all`, the daemon's only-cgroup; else -1 */
+	struct count_plan plan;
+	int64_t started;
+	bool liveness_tested[COUNTING_MAX_EVENTS];
+	struct counting_reply reply;
+
+	/* For a recording */
+	struct recording_request recording;
+	struct pmu_event events[RECORDED_EVENTS];
+	unsigned int event_count;
+	struct recording_news news;
 };
 
-/* Blocks until the count is over. The caller enters `share` in the quota, and removes it after. */
-void count_session_run(struct count_context *context, const struct counting_request *request,
-		       struct count_share *share, int channel);
+/* Each blocks until the session is over. */
+void count_session_run(struct count_session *session);
+void record_session_run(struct count_session *session);
 
 /* Sends `reply`, or only its error if `result` is a negative errno. It never waits. */
-int count_session_reply(int channel, struct counting_reply *reply, int result);
-
-/* The same for a recording. */
-void record_session_run(struct count_context *context, const struct recording_request *request,
-			struct count_share *share, int channel);
-void record_session_refuse(int channel, int failure, const struct error *error);
-bool record_request_is_valid(const struct recording_request *request);
+int count_session_reply(struct count_session *session, int result);
+/* The same for a recording's `news`. */
+void record_session_reply(struct count_session *session, int result);

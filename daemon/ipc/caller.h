@@ -8,7 +8,7 @@
 /* The credentials that the kernel recorded for the connection. */
 struct caller {
 	uid_t uid;
-	pid_t pid;
+	pid_t pid; /* 0 if it is outside the daemon's PID namespace */
 	GArray *groups; /* gid_t, the primary one first */
 	bool trusted; /* root, or in the group cachemon; query/visibility.h says what that allows */
 };

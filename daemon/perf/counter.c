@@ -45,13 +45,6 @@ static int throttle_log_open(struct throttle_log *log, int event_fd)
 	return 0;
 }
 
-static void throttle_log_close(struct throttle_log *log)
-{
-	if (log->ring)
-		munmap(log->ring, RING_PAGES * getpagesize());
-	*log = (struct throttle_log){ 0 };
-}
-
 /* Records are made of whole words, so no word wraps around the end. */
 static const void *word_at(const struct perf_event_mmap_page *ring, uint64_t position)
 {
@@ -135,7 +128,9 @@ int counter_open(struct counter *counter, const struct pmu_variant *variant, uin
 
 void counter_close(struct counter *counter)
 {
-	throttle_log_close(&counter->throttles);
+	if (counter->throttles.ring)
+		munmap(counter->throttles.ring, RING_PAGES * getpagesize());
+	counter->throttles = (struct throttle_log){ 0 };
 	fd_close(&counter->link);
 	fd_close(&counter->fd);
 	counter->detached = false;
@@ -191,9 +186,7 @@ static void read_from_kernel(struct counter *counter)
 	behind = values.enabled - counter->values.enabled < (now - counter->read_at) * 0.99;
 	counter->read_at = now;
 	counter->values = values;
-	/*
-	 * Being behind may be only clock drift. A detached event's enabled time stops altogether.
-	 */
+	/* Being behind may be only drift. A detached event's enabled time stops altogether. */
 	counter->detached =
 		behind && read_values(counter, &again) && again.enabled == values.enabled;
 }

@@ -16,10 +16,6 @@ struct member {
 	bool repeats_time;
 };
 
-struct counter_set {
-	GArray *counters;
-};
-
 static void counter_clear(void *element)
 {
 	struct member *counter = element;
@@ -28,30 +24,23 @@ static void counter_clear(void *element)
 	fd_close(&counter->fd);
 }
 
-struct counter_set *counter_set_create(void)
+GArray *counter_set_create(void)
 {
-	struct counter_set *set = g_new(struct counter_set, 1);
+	GArray *set = g_array_new(FALSE, FALSE, sizeof(struct member));
 
-	set->counters = g_array_new(FALSE, FALSE, sizeof(struct member));
-	g_array_set_clear_func(set->counters, counter_clear);
+	g_array_set_clear_func(set, counter_clear);
 	return set;
 }
 
-void counter_set_destroy(struct counter_set *set)
+static int leader_at(const GArray *set, int place)
 {
-	g_array_unref(set->counters);
-	g_free(set);
-}
-
-static int leader_at(const struct counter_set *set, int place)
-{
-	STRUCTS_FOR_EACH(const struct member, counter, i, set->counters)
+	STRUCTS_FOR_EACH(const struct member, counter, i, set)
 		if (counter->index == 0 && counter->place == place)
 			return counter->fd;
 	return -1;
 }
 
-static int open_counter(const struct counter_set *set, const struct pmu_variant *variant,
+static int open_counter(const GArray *set, const struct pmu_variant *variant,
 			const struct counter_places *places, struct member *counter)
 {
 	struct perf_event_attr attr = variant->attr;
@@ -74,31 +63,30 @@ static int open_counter(const struct counter_set *set, const struct pmu_variant 
 	return counter->fd < 0 ? -errno : 0;
 }
 
-static int add_variant(struct counter_set *set, const struct pmu_variant *variant,
+static int add_variant(GArray *set, const struct pmu_variant *variant,
 		       const struct counter_places *places, struct member counter)
 {
 	g_autoptr(GArray) cpus = places->threads ? NULL : cpu_list_online(variant->cpus);
-	const GArray *each = places->threads ? places->threads : cpus;
 
-	for (guint i = 0; i < each->len; i++) {
+	STRUCTS_FOR_EACH(const int, place, i, places->threads ?: cpus) {
 		int result;
 
-		counter.place = g_array_index(each, int, i);
+		counter.place = *place;
 		if (cpus && !cpu_list_has(places->cpus ?: "", counter.place))
 			continue;
 		result = open_counter(set, variant, places, &counter);
 		if (!result)
-			g_array_append_val(set->counters, counter);
+			g_array_append_val(set, counter);
 		else if (result != -ESRCH)
 			return result;
 	}
 	return 0;
 }
 
-int counter_set_add(struct counter_set *set, unsigned int index, const struct pmu_event *event,
-		    bool grouped, const struct counter_places *places, struct error *error)
+int counter_set_add(GArray *set, unsigned int index, const struct pmu_event *event, bool grouped,
+		    const struct counter_places *places, struct error *error)
 {
-	guint before = set->counters->len;
+	guint before = set->len;
 
 	for (unsigned int i = 0; i < event->variant_count; i++) {
 		struct member counter = {
@@ -110,15 +98,15 @@ int counter_set_add(struct counter_set *set, unsigned int index, const struct pm
 		int result = add_variant(set, &event->variants[i], places, counter);
 
 		if (result) {
-			g_array_set_size(set->counters, before);
+			g_array_set_size(set, before);
 			return pmu_explain_refusal(event->event.name, -result, error);
 		}
 	}
 	return 0;
 }
 
-int counter_set_add_on_self(struct counter_set *set, unsigned int index,
-			    const struct pmu_event *event, bool grouped, struct error *error)
+int counter_set_add_on_self(GArray *set, unsigned int index, const struct pmu_event *event,
+			    bool grouped, struct error *error)
 {
 	g_autoptr(GArray) self = g_array_new(FALSE, TRUE, sizeof(pid_t));
 
@@ -127,10 +115,9 @@ int counter_set_add_on_self(struct counter_set *set, unsigned int index,
 			       &(struct counter_places){ .threads = self }, error);
 }
 
-int counter_set_attach(struct counter_set *set, counter_attacher attach, void *context,
-		       struct error *error)
+int counter_set_attach(GArray *set, counter_attacher attach, void *context, struct error *error)
 {
-	STRUCTS_FOR_EACH(struct member, counter, i, set->counters) {
+	STRUCTS_FOR_EACH(struct member, counter, i, set) {
 		counter->link = attach(context, counter->index, counter->fd);
 		if (counter->link < 0)
 			return error_from_errno(error, "cannot attach BPF");
@@ -138,27 +125,16 @@ int counter_set_attach(struct counter_set *set, counter_attacher attach, void *c
 	return 0;
 }
 
-static void control_leaders(struct counter_set *set, unsigned long request)
+void counter_set_enable(GArray *set, bool on)
 {
-	STRUCTS_FOR_EACH(struct member, counter, i, set->counters)
+	STRUCTS_FOR_EACH(struct member, counter, i, set)
 		if (counter->leads)
-			ioctl(counter->fd, request, 0);
+			ioctl(counter->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-void counter_set_enable(struct counter_set *set)
+void counter_set_read(const GArray *set, struct counter_reading *readings, unsigned int count)
 {
-	control_leaders(set, PERF_EVENT_IOC_ENABLE);
-}
-
-void counter_set_disable(struct counter_set *set)
-{
-	control_leaders(set, PERF_EVENT_IOC_DISABLE);
-}
-
-void counter_set_read(const struct counter_set *set, struct counter_reading *readings,
-		      unsigned int count)
-{
-	STRUCTS_FOR_EACH(const struct member, counter, i, set->counters) {
+	STRUCTS_FOR_EACH(const struct member, counter, i, set) {
 		struct counter_reading one;
 
 		if (counter->index >= count || read(counter->fd, &one, sizeof(one)) != sizeof(one))

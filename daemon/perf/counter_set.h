@@ -12,31 +12,25 @@ struct counter_places {
 	const char *cpus; /* in place of every CPU, only these; or NULL */
 };
 
-struct counter_set;
-
-struct counter_set *counter_set_create(void);
-void counter_set_destroy(struct counter_set *set);
-DEFINE_AUTO(counter_set, counter_set_destroy)
+/* A set is an array of a private type. Emptying it or releasing it closes the counters. */
+GArray *counter_set_create(void);
 
 /*
  * Opens `event` as number `index`, not yet counting. With `grouped` it joins event 0, which must
  * have the same places. A thread that has gone is skipped. On failure it returns the kernel's
  * errno, and the set is as it was.
  */
-int counter_set_add(struct counter_set *set, unsigned int index, const struct pmu_event *event,
-		    bool grouped, const struct counter_places *places, struct error *error);
+int counter_set_add(GArray *set, unsigned int index, const struct pmu_event *event, bool grouped,
+		    const struct counter_places *places, struct error *error);
 /* The same, on the calling thread. */
-int counter_set_add_on_self(struct counter_set *set, unsigned int index,
-			    const struct pmu_event *event, bool grouped, struct error *error);
+int counter_set_add_on_self(GArray *set, unsigned int index, const struct pmu_event *event,
+			    bool grouped, struct error *error);
 
 /* Attaches BPF to one counter of event `index`. Returns the link, or fails with errno set. */
 typedef int (*counter_attacher)(void *context, unsigned int index, int fd);
 /* Calls `attach` for each counter, and keeps the links. */
-int counter_set_attach(struct counter_set *set, counter_attacher attach, void *context,
-		       struct error *error);
+int counter_set_attach(GArray *set, counter_attacher attach, void *context, struct error *error);
 
-void counter_set_enable(struct counter_set *set);
-void counter_set_disable(struct counter_set *set);
+void counter_set_enable(GArray *set, bool on);
 /* Adds to readings[index] for each event. */
-void counter_set_read(const struct counter_set *set, struct counter_reading *readings,
-		      unsigned int count);
+void counter_set_read(const GArray *set, struct counter_reading *readings, unsigned int count);

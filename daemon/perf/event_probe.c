@@ -56,7 +56,7 @@ static bool run_round(void)
 	return ran;
 }
 
-static enum liveness watch_work(const struct counter_set *set, bool caused)
+static enum liveness watch_work(const GArray *set, bool caused)
 {
 	struct counter_reading last = { 0 };
 	int silent = 0;
@@ -78,7 +78,7 @@ static enum liveness watch_work(const struct counter_set *set, bool caused)
 
 enum liveness liveness_test(const struct pmu_event *event)
 {
-	AUTO(counter_set) *set = counter_set_create();
+	g_autoptr(GArray) set = counter_set_create();
 	struct pmu_event whole = *event;
 	struct error error;
 
@@ -90,7 +90,7 @@ enum liveness liveness_test(const struct pmu_event *event)
 	}
 	if (counter_set_add_on_self(set, 0, &whole, false, &error))
 		return LIVENESS_UNPROVEN;
-	counter_set_enable(set);
+	counter_set_enable(set, true);
 	return watch_work(set, event_is(&event->event, EVENT_NEVER_ZERO));
 }
 

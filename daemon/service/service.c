@@ -303,7 +303,7 @@ static int start_sampling(struct service *service, struct error *error)
 	malloc_trim(0); /* libbpf has just freed its copy of the kernel's BTF */
 	result = result ?: await_server(service, error);
 	result = result ?: start_opener(service, error);
-	result = result ?: counting_create(&collector->counting, sampling, proc, config, error);
+	result = result ?: counting_start(&collector->counting, sampling, proc, config, error);
 	result = result
 			 ?: perf_events_create(&collector->events, &service->plan, sampling, config,
 					       proc, error);
@@ -368,8 +368,7 @@ static bool stop(struct service *service)
 		reap_role(service->opener, HELPER_EXIT_TIMEOUT);
 	if (service->inspector > 0)
 		reap_role(service->inspector, HELPER_EXIT_TIMEOUT);
-	if (collector->counting)
-		counting_destroy(collector->counting);
+	counting_stop(&collector->counting);
 	sampling_clear(&collector->sampling);
 	outbox_clear(&collector->outbox);
 	fd_close(&collector->proc);

@@ -73,10 +73,9 @@ TEST(an_ordinary_user_counts_only_their_own_user_mode)
 TEST(users_together_leave_counters_for_root)
 {
 	struct count_share users[4], root = { .caller.trusted = true };
-	struct count_quota quota;
+	struct count_quota quota = { PTHREAD_MUTEX_INITIALIZER, .counters = 400 };
 	struct error error;
 
-	count_quota_init(&quota, 400);
 	for (unsigned int i = 0; i < G_N_ELEMENTS(users); i++) {
 		users[i] = (struct count_share){ .caller.uid = 1000 + i };
 		assert_int_equal(count_quota_enter(&quota, &users[i], &error), 0);
@@ -89,7 +88,7 @@ TEST(users_together_leave_counters_for_root)
 	assert_int_equal(count_quota_resize(&quota, &root, 200, &error), -EBUSY);
 	count_quota_leave(&quota, &users[0]);
 	assert_int_equal(count_quota_resize(&quota, &root, 200, &error), 0);
-	count_quota_clear(&quota);
+	g_slist_free(quota.shares);
 }
 
 TEST(a_topdown_report_ends_with_the_command_that_locates_the_bottleneck)

@@ -202,7 +202,7 @@ TEST(the_real_test_finds_life_and_calls_dead_only_what_its_work_causes)
 	struct pmu_event faults = counted(host, "page-faults");
 	struct pmu_event silent = counted(host, "emulation-faults");
 	struct error error;
-	AUTO(counter_set) *allowed = counter_set_create();
+	g_autoptr(GArray) allowed = counter_set_create();
 
 	if (counter_set_add_on_self(allowed, 0, &faults, false, &error))
 		skip();
