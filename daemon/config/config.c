@@ -8,18 +8,6 @@
 
 #define DEFAULT_FILE SYSCONFDIR "/cachemon.conf"
 
-struct assignment {
-	const struct setting *setting;
-	const char *value;
-};
-
-/* The parsed command line. Its settings are applied last, so that they override the file's. */
-struct command_line {
-	enum config_action action;
-	const char *file;
-	GArray *assignments;
-};
-
 static int refuse_option(const char *name, struct error *error)
 {
 	static const char *const others[] = { "config", "check-config", "help", "version" };
@@ -43,58 +31,56 @@ static enum config_action action_of(const char *word)
 	return g_str_equal(word, "--check-config") ? CONFIG_CHECK : CONFIG_RUN;
 }
 
-static int scan(struct command_line *line, int argc, char **argv, struct error *error)
+/*
+ * Returns the action. The first pass only checks the words and finds the file. The second `applies`
+ * the settings, so that they override the file's.
+ */
+static int scan(struct config *config, bool applies, struct error *error)
 {
-	for (int i = 1; i < argc && line->action <= CONFIG_CHECK; i++) {
-		const char *equals = strchr(argv[i], '=');
+	enum config_action action = CONFIG_RUN;
+	char **argv = config->argv;
+
+	for (int i = 1; i < config->argc && action <= CONFIG_CHECK; i++) {
+		const char *equals = strchr(argv[i], '='), *value;
 		g_autofree char *name = g_strndup(argv[i], strcspn(argv[i], "="));
-		struct assignment given = { 0 };
+		const struct setting *setting =
+			g_str_has_prefix(name, "--") ? setting_find(name + 2) : NULL;
 
 		if (action_of(argv[i]) != CONFIG_RUN) {
-			line->action = action_of(argv[i]);
+			action = action_of(argv[i]);
 			continue;
 		}
-		if (g_str_has_prefix(name, "--"))
-			given.setting = setting_find(name + 2);
-		if (!given.setting && !g_str_equal(name, "--config"))
+		if (!setting && !g_str_equal(name, "--config"))
 			return refuse_option(name, error);
-		if (!equals && (i + 1 == argc || g_str_has_prefix(argv[i + 1], "--")))
+		if (!equals && (i + 1 == config->argc || g_str_has_prefix(argv[i + 1], "--")))
 			return error_set(error, EINVAL, "%s needs a value: %s %s", name, name,
-					 given.setting ? given.setting->placeholder : "FILE");
-		given.value = equals ? equals + 1 : argv[++i];
-		if (given.setting)
-			g_array_append_val(line->assignments, given);
-		else
-			line->file = given.value;
+					 setting ? setting->placeholder : "FILE");
+		value = equals ? equals + 1 : argv[++i];
+		if (!setting)
+			config->file = value;
+		else if (applies && setting_apply(setting, value, config, error))
+			return error_set(error, EINVAL, "--%s", error->text);
 	}
-	return 0;
+	return action;
 }
 
 int config_load(struct config *config, int argc, char **argv, struct error *error)
 {
-	g_autoptr(GArray) assignments = g_array_new(FALSE, FALSE, sizeof(struct assignment));
-	struct command_line line = { .assignments = assignments };
 	int result = 0;
+	bool file_is_named;
 
 	*config = (struct config){ .argc = argc, .argv = argv };
 	for (const struct setting *setting = settings; setting->name && !result; setting++)
 		if (setting->initial)
 			result = setting_apply(setting, setting->initial, config, error);
-	if (!result)
-		result = scan(&line, argc, argv, error);
-	if (result || line.action > CONFIG_CHECK)
-		return result ? result : (int)line.action;
-	config->file = line.file ?: DEFAULT_FILE;
-	if (line.file || !access(config->file, F_OK))
+	result = result ?: scan(config, false, error);
+	if (result < 0 || result > CONFIG_CHECK)
+		return result;
+	file_is_named = config->file;
+	config->file = config->file ?: DEFAULT_FILE;
+	if (file_is_named || !access(config->file, F_OK))
 		result = config_read_file(config, config->file, error);
-	for (guint i = 0; i < assignments->len && !result; i++) {
-		const struct assignment *given = &g_array_index(assignments, struct assignment, i);
-
-		result = setting_apply(given->setting, given->value, config, error);
-		if (result)
-			error_format(error, "--%s", error->text);
-	}
-	return result ? result : (int)line.action;
+	return result < 0 ? result : scan(config, true, error);
 }
 
 int config_load_again(const struct config *old, struct config *config, struct error *error)

@@ -14,10 +14,9 @@
 
 static bool is_one_of(const char *text, const char *const *words)
 {
-	for (; *words; words++)
-		if (!g_ascii_strcasecmp(text, *words))
-			return true;
-	return false;
+	g_autofree char *lower = g_ascii_strdown(text, -1);
+
+	return g_strv_contains(words, lower);
 }
 
 static bool means_on(const char *text)

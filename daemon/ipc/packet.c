@@ -48,7 +48,8 @@ int packet_receive(int socket, struct packet *packet, int flags)
 				  .msg_controllen = sizeof(space) };
 	ssize_t size = TEMP_FAILURE_RETRY(recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC));
 
-	/* If the peer closed with packets unread, this error comes once, before its packets. */
+	/* If the other end closed with packets unread, this error comes once, before its packets.
+	 */
 	if (size < 0 && errno == ECONNRESET)
 		size = TEMP_FAILURE_RETRY(recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC));
 	for (int i = 0; i < PACKET_MAX_FDS; i++)

@@ -24,8 +24,7 @@ const char *problem_kind_name(enum problem_kind kind)
 	return names[kind];
 }
 
-/* Returns whether anything changed. */
-static bool apply(struct problems *problems, const struct problem *change)
+bool problems_take(struct problems *problems, const struct problem *change)
 {
 	struct problem *at = problems->list, *end = at + problems->count;
 
@@ -55,7 +54,7 @@ void problems_raise(struct problems *problems, enum problem_kind kind, const cha
 	va_start(arguments, format);
 	vsnprintf(change.message.text, sizeof(change.message.text), format, arguments);
 	va_end(arguments);
-	if (apply(problems, &change))
+	if (problems_take(problems, &change))
 		log_line("%s", change.message.text);
 }
 
@@ -65,13 +64,8 @@ void problems_clear(struct problems *problems, enum problem_kind kind, const cha
 	struct problem change = { .kind = kind };
 
 	g_strlcpy(change.subject, subject, sizeof(change.subject));
-	if (apply(problems, &change) && news)
+	if (problems_take(problems, &change) && news)
 		log_line("%s", news);
-}
-
-void problems_take(struct problems *problems, const struct problem *change)
-{
-	apply(problems, change);
 }
 
 unsigned int problems_count(const struct problems *problems, enum problem_kind kind)

@@ -56,7 +56,7 @@ void problems_raise(struct problems *problems, enum problem_kind kind, const cha
 /* If there is such a problem, ends it and logs `news`, which may be NULL. */
 void problems_clear(struct problems *problems, enum problem_kind kind, const char *subject,
 		    const char *news);
-/* Applies another role's MESSAGE_PROBLEM, in which an empty message ends the problem. */
-void problems_take(struct problems *problems, const struct problem *change);
+/* Applies a MESSAGE_PROBLEM, in which an empty message ends it. False if that changes nothing. */
+bool problems_take(struct problems *problems, const struct problem *change);
 
 unsigned int problems_count(const struct problems *problems, enum problem_kind kind);

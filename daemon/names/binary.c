@@ -41,34 +41,26 @@ static void on_symbols(void *context, GByteArray *reply, const char *failure)
 	finish(binary, table ? NULL : failure ?: "its symbols are malformed");
 }
 
-static void offer_to_cache(const struct binary *binary, const int *debug_files, size_t count)
+static void read_symbols(struct binary *binary, const int *debug_files, size_t count)
 {
-	struct object_offer offer = { .envelopes = { binary->envelope },
+	struct object_offer files = { .envelopes = { binary->envelope },
 				      .count = 1,
 				      .stamp = binary->stamp };
 
-	memcpy(offer.digest, binary->identity.digest, sizeof(offer.digest));
-	for (size_t i = 0; i < count && offer.count < PACKET_MAX_FDS; i++)
-		offer.envelopes[offer.count++] = debug_files[i];
-	cache_policy_hold(binary->context->cache_policy, &offer);
-}
-
-static void read_symbols(struct binary *binary, const int *envelopes, size_t count)
-{
-	int fds[PACKET_MAX_FDS] = { binary->envelope };
-	struct packet_out job = { INSPECT_SYMBOLS, &binary->stamp, sizeof(binary->stamp), fds, 1 };
-
+	memcpy(files.digest, binary->identity.digest, sizeof(files.digest));
+	for (size_t i = 0; i < count && files.count < PACKET_MAX_FDS; i++)
+		files.envelopes[files.count++] = debug_files[i];
 	if (binary->file)
-		offer_to_cache(binary, envelopes, count);
+		cache_policy_hold(binary->context->cache_policy, &files);
 	if (binary->table && !count) { /* read before, and there is still no debug file */
-		fd_close(&binary->envelope);
 		enter(binary, BINARY_DONE);
-		return;
+	} else {
+		struct packet_out job = { INSPECT_SYMBOLS, &files.stamp, sizeof(files.stamp),
+					  files.envelopes, files.count };
+
+		enter(binary, BINARY_READING);
+		binary->job = jobs_start(binary->context->jobs, &job, on_symbols, binary);
 	}
-	for (size_t i = 0; i < count && job.fd_count < PACKET_MAX_FDS; i++)
-		fds[job.fd_count++] = envelopes[i];
-	enter(binary, BINARY_READING);
-	binary->job = jobs_start(binary->context->jobs, &job, on_symbols, binary);
 	fd_close(&binary->envelope);
 }
 

@@ -29,7 +29,7 @@ struct jit {
 	uint64_t inode;
 	struct jit_job progress;
 	struct jit_table *table;
-	GHashTable *symbols; /* by address */
+	GHashTable *symbols; /* by a hash of address, size and name */
 };
 
 struct jits {
@@ -123,7 +123,7 @@ static void on_reply(void *context, GByteArray *reply, const char *failure G_GNU
 	if (!reply) {
 		jit->follower = NULL;
 		jit->jits->followers--;
-		cache_policy_drop_jit(jit->jits->context->cache_policy, jit->exec_id);
+		stop_following(jit);
 	} else if (!jit_table_add(jit->table, reply->data, reply->len, &jit->progress)) {
 		stop_following(jit);
 	} else {

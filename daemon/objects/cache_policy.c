@@ -196,9 +196,11 @@ static void count_samples(struct cache_policy *policy, const struct batch *batch
 }
 
 /* Returns whether the entry can be removed. */
-static bool update_heat(struct cache_policy *policy, const char *digest, struct heat *heat,
-			int64_t now)
+static gboolean update_heat(void *digest, void *element, void *context)
 {
+	const struct cache_policy *policy = context;
+	struct heat *heat = element;
+	int64_t now = clock_monotonic();
 	bool hot = heat->samples >= HOT_SAMPLES;
 
 	if (hot)
@@ -213,8 +215,6 @@ static bool update_heat(struct cache_policy *policy, const char *digest, struct 
 void cache_policy_tick(struct cache_policy *policy, const struct batch *batch)
 {
 	int64_t now = clock_monotonic();
-	GHashTableIter heats;
-	void *digest, *heat;
 
 	/* If copies were deleted, their files may be offered again at once. */
 	if (object_cache_review(policy->cache))
@@ -227,10 +227,7 @@ void cache_policy_tick(struct cache_policy *policy, const struct batch *batch)
 		if (offer_if_hot(policy, &held->offer) || now > held->until)
 			g_ptr_array_remove_index(policy->files, i);
 	}
-	for (g_hash_table_iter_init(&heats, policy->heats);
-	     g_hash_table_iter_next(&heats, &digest, &heat);)
-		if (update_heat(policy, digest, heat, now))
-			g_hash_table_iter_remove(&heats);
+	g_hash_table_foreach_remove(policy->heats, update_heat, policy);
 	HASH_FOR_EACH(struct held_jit, jit, iter, policy->jits) {
 		copy_jit_if_due(policy, jit, now);
 		if (jit->file.until && now > jit->file.until)

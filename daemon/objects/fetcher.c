@@ -60,12 +60,11 @@ static void trim(uint64_t most)
 	g_autoptr(GArray) files = lru_list(folder);
 	uint64_t total = 0;
 
-	for (guint i = 0; i < files->len; i++)
-		total += g_array_index(files, struct lru_entry, i).bytes;
+	STRUCTS_FOR_EACH(const struct lru_entry, file, i, files)
+		total += file->bytes;
 	lru_choose_evictions(files, total - MIN(total, most));
-	for (guint i = 0; i < files->len; i++) {
-		g_autofree char *path = g_build_filename(
-			FOLDER, g_array_index(files, struct lru_entry, i).name, NULL);
+	STRUCTS_FOR_EACH(const struct lru_entry, file, i, files) {
+		g_autofree char *path = g_build_filename(FOLDER, file->name, NULL);
 
 		remove_tree(path);
 	}
@@ -80,11 +79,6 @@ static void confine_client(void *context)
 	signal(SIGXFSZ, SIG_DFL);
 	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ most, most });
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
-}
-
-static bool is_stopping(const struct fetcher *fetcher)
-{
-	return poll(&(struct pollfd){ .fd = fetcher->stop, .events = POLLIN }, 1, 0) > 0;
 }
 
 /* Returns the client's status, as waitpid() gives it. */
@@ -125,7 +119,7 @@ static void fetch(void *task, void *context)
 	bool found;
 	int status;
 
-	if (is_stopping(fetcher))
+	if (poll(&(struct pollfd){ .fd = fetcher->stop, .events = POLLIN }, 1, 0) > 0)
 		return;
 	state_dir_make_cache(FOLDER);
 	trim(fetcher->capacity / 2);

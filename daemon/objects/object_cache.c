@@ -29,7 +29,6 @@ struct object_cache {
 
 struct task {
 	struct object_offer offer; /* with no envelopes, only the digest's time is saved, if any */
-	enum cached_part part; /* that is being copied */
 	int64_t now;
 	int64_t deadline;
 };
@@ -41,6 +40,20 @@ static bool next_reply(struct object_cache *cache, const struct task *task, int 
 
 	g_byte_array_set_size(reply, 0);
 	return inspection_wait(conversation, task->deadline, cache->abandon, reply, &error) == 0;
+}
+
+/* Starts a job and reads its first reply, which must fill `answer`. Returns the conversation, or
+ * -1. */
+static int ask(struct object_cache *cache, const struct task *task, const struct packet_out *job,
+	       void *answer, size_t size)
+{
+	AUTO_FD int conversation = inspection_start(cache->inspector, job);
+	g_autoptr(GByteArray) reply = g_byte_array_new();
+
+	if (conversation < 0 || !next_reply(cache, task, conversation, reply) || reply->len != size)
+		return -1;
+	memcpy(answer, reply->data, size);
+	return fd_steal(&conversation);
 }
 
 static bool receive_contents(struct object_cache *cache, const struct task *task, int conversation,
@@ -58,72 +71,47 @@ static bool receive_contents(struct object_cache *cache, const struct task *task
 	return false;
 }
 
-static void add_copy(struct object_cache *cache, const struct task *task, int conversation,
-		     const struct file_facts *facts)
+static void copy_part(struct object_cache *cache, const struct task *task, enum cached_part part,
+		      int envelope)
 {
-	AUTO_FD int file = object_folder_begin(cache->folder, facts->size, task->now);
+	const struct object_offer *offer = &task->offer;
+	bool wanted = !object_folder_has(cache->folder, offer->digest, part) || offer->grows;
+	struct copy_job job = { .max_size = wanted ? object_cache_max_file_size(cache) : 0,
+				.grows = offer->grows };
+	struct packet_out request = { INSPECT_COPY, &job, sizeof(job), &envelope, 1 };
+	AUTO_FD int conversation = -1;
+	AUTO_FD int file = -1;
+	struct file_facts facts;
 
-	if (file >= 0 && receive_contents(cache, task, conversation, file, facts->size))
-		object_folder_commit(cache->folder, task->offer.digest, task->part, facts,
-				     task->now);
+	if (part == CACHED_CODE)
+		job.stamp = offer->stamp;
+	conversation = ask(cache, task, &request, &facts, sizeof(facts));
+	if (conversation < 0)
+		return;
+	object_folder_narrow(cache->folder, offer->digest, part, facts.access);
+	if (!wanted || facts.size > job.max_size)
+		return;
+	file = object_folder_begin(cache->folder, facts.size, task->now);
+	if (file >= 0 && receive_contents(cache, task, conversation, file, facts.size))
+		object_folder_commit(cache->folder, offer->digest, part, &facts, task->now);
 	else
 		object_folder_abandon(cache->folder);
 }
 
-static void copy_part(struct object_cache *cache, const struct task *task, int envelope)
-{
-	bool wanted = !object_folder_has(cache->folder, task->offer.digest, task->part) ||
-		      task->offer.grows;
-	struct copy_job job = { .max_size = wanted ? object_cache_max_file_size(cache) : 0,
-				.grows = task->offer.grows };
-	g_autoptr(GByteArray) reply = g_byte_array_new();
-	AUTO_FD int conversation = -1;
-	struct file_facts facts;
-
-	if (task->part == CACHED_CODE)
-		job.stamp = task->offer.stamp;
-	conversation = inspection_start(
-		cache->inspector,
-		&(struct packet_out){ INSPECT_COPY, &job, sizeof(job), &envelope, 1 });
-	if (conversation < 0 || !next_reply(cache, task, conversation, reply) ||
-	    reply->len != sizeof(facts))
-		return;
-	memcpy(&facts, reply->data, sizeof(facts));
-	object_folder_narrow(cache->folder, task->offer.digest, task->part, facts.access);
-	if (wanted && facts.size <= job.max_size)
-		add_copy(cache, task, conversation, &facts);
-}
-
-/* The envelope of the candidate that is the file's debug file, or -1. */
-static int choose_debug_file(struct object_cache *cache, const struct task *task)
+/* Copies the candidate that is the file's debug file, if one is. */
+static void copy_debug_file(struct object_cache *cache, const struct task *task)
 {
 	const struct object_offer *offer = &task->offer;
-	AUTO_FD int conversation = inspection_start(
-		cache->inspector,
-		&(struct packet_out){ INSPECT_SURVEY, &offer->stamp, sizeof(offer->stamp),
-				      offer->envelopes, offer->count });
-	g_autoptr(GByteArray) reply = g_byte_array_new();
+	struct packet_out request = { INSPECT_SURVEY, &offer->stamp, sizeof(offer->stamp),
+				      offer->envelopes, offer->count };
 	struct elf_survey survey;
+	int conversation = ask(cache, task, &request, &survey, sizeof(survey));
 
-	if (conversation < 0 || !next_reply(cache, task, conversation, reply) ||
-	    reply->len != sizeof(survey))
-		return -1;
-	memcpy(&survey, reply->data, sizeof(survey));
-	return survey.debug_envelope && survey.debug_envelope < offer->count
-		       ? offer->envelopes[survey.debug_envelope]
-		       : -1;
-}
-
-static void take_offer(struct object_cache *cache, struct task *task)
-{
-	int debug;
-
-	task->part = CACHED_CODE;
-	copy_part(cache, task, task->offer.envelopes[0]);
-	debug = task->offer.count > 1 ? choose_debug_file(cache, task) : -1;
-	task->part = CACHED_DEBUG;
-	if (debug >= 0)
-		copy_part(cache, task, debug);
+	if (conversation < 0)
+		return;
+	close(conversation);
+	if (survey.debug_envelope && survey.debug_envelope < offer->count)
+		copy_part(cache, task, CACHED_DEBUG, offer->envelopes[survey.debug_envelope]);
 }
 
 static void run_task(void *data, void *context)
@@ -133,10 +121,13 @@ static void run_task(void *data, void *context)
 
 	if (object_folder_review(cache->folder))
 		cache->has_lost_copies = true;
-	if (!task->offer.count && *task->offer.digest)
+	if (!task->offer.count && *task->offer.digest) {
 		object_folder_save_time(cache->folder, task->offer.digest);
-	else if (task->offer.count && !cache->closing && clock_monotonic() < task->deadline)
-		take_offer(cache, task);
+	} else if (task->offer.count && !cache->closing && clock_monotonic() < task->deadline) {
+		copy_part(cache, task, CACHED_CODE, task->offer.envelopes[0]);
+		if (task->offer.count > 1)
+			copy_debug_file(cache, task);
+	}
 	object_offer_release(&task->offer);
 }
 

@@ -5,6 +5,7 @@
 #include "objects/object_folder.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/statvfs.h>
@@ -27,6 +28,10 @@ struct cached_object {
 	uint64_t bytes[CACHED_PARTS]; /* 0 if that part is missing */
 	struct file_access access[CACHED_PARTS];
 	uint32_t modified[CACHED_PARTS];
+};
+
+struct file_name {
+	char text[NAME_MAX + 1];
 };
 
 struct object_folder {
@@ -53,12 +58,14 @@ static void note_own_change(struct object_folder *folder)
 	fstat(folder->fd, &folder->known);
 }
 
-static char *name_of(const struct cached_object *object, enum cached_part part)
+static struct file_name name_of(const struct cached_object *object, enum cached_part part)
 {
 	const struct file_access *access = &object->access[part];
+	struct file_name name;
 
-	return g_strdup_printf("%s-%u-%u-%03o-%u.%s", object->digest, access->owner, access->group,
-			       access->mode, object->modified[part], part_names[part]);
+	snprintf(name.text, sizeof(name.text), "%s-%u-%u-%03o-%u.%s", object->digest, access->owner,
+		 access->group, access->mode, object->modified[part], part_names[part]);
+	return name;
 }
 
 /* A copy of the entry; an empty one if there is none. */
@@ -97,12 +104,6 @@ static void record(struct object_folder *folder, const struct cached_object *fro
 	pthread_mutex_unlock(&folder->lock);
 }
 
-static bool may_evict(const struct cached_object *object, int64_t now)
-{
-	/* A time in the future means that the clock was set back. */
-	return ABS(now - object->hot) > OBJECT_CACHE_GRACE_SECONDS;
-}
-
 /* Takes objects out of the index until `bytes` more fit. Takes none if that cannot be done. */
 static bool take_coldest(struct object_folder *folder, uint64_t bytes, int64_t now,
 			 GPtrArray *taken)
@@ -116,7 +117,8 @@ static bool take_coldest(struct object_folder *folder, uint64_t bytes, int64_t n
 					   object->bytes[CACHED_CODE] + object->bytes[CACHED_DEBUG],
 					   true };
 
-		if (may_evict(object, now))
+		/* A time in the future means that the clock was set back. */
+		if (ABS(now - object->hot) > OBJECT_CACHE_GRACE_SECONDS)
 			g_array_append_val(entries, entry);
 	}
 	fits = lru_choose_evictions(entries, folder->bytes + bytes - folder->capacity);
@@ -135,13 +137,9 @@ static bool make_room(struct object_folder *folder, uint64_t bytes, int64_t now)
 
 	if (folder->bytes + bytes > folder->capacity && !take_coldest(folder, bytes, now, evicted))
 		return false;
-	ARRAY_FOR_EACH(const struct cached_object, object, i, evicted) {
-		for (int part = 0; part < CACHED_PARTS; part++) {
-			g_autofree char *name = name_of(object, part);
-
-			unlinkat(folder->fd, name, 0);
-		}
-	}
+	ARRAY_FOR_EACH(const struct cached_object, object, i, evicted)
+		for (int part = 0; part < CACHED_PARTS; part++)
+			unlinkat(folder->fd, name_of(object, part).text, 0);
 	return true;
 }
 
@@ -173,7 +171,6 @@ void object_folder_commit(struct object_folder *folder, const char *digest, enum
 			  const struct file_facts *facts, int64_t now)
 {
 	struct cached_object object = look_up(folder, digest);
-	g_autofree char *name = NULL;
 
 	if (!object.bytes[part]) {
 		object.access[part] = facts->access;
@@ -181,9 +178,8 @@ void object_folder_commit(struct object_folder *folder, const char *digest, enum
 	}
 	object.bytes[part] = lru_bytes(facts->size);
 	object.hot = now;
-	name = name_of(&object, part);
 	set_time(folder, INCOMING, now);
-	if (renameat(folder->fd, INCOMING, folder->fd, name) == 0)
+	if (renameat(folder->fd, INCOMING, folder->fd, name_of(&object, part).text) == 0)
 		record(folder, &object, part);
 	else
 		object_folder_abandon(folder);
@@ -200,15 +196,14 @@ void object_folder_narrow(struct object_folder *folder, const char *digest, enum
 			  struct file_access access)
 {
 	struct cached_object object = look_up(folder, digest);
-	g_autofree char *before = name_of(&object, part);
-	g_autofree char *after = NULL;
+	struct file_name before = name_of(&object, part), after;
 
 	object.access[part] = file_access_narrow(object.access[part], access);
 	after = name_of(&object, part);
-	if (!object.bytes[part] || strcmp(before, after) == 0)
+	if (!object.bytes[part] || strcmp(before.text, after.text) == 0)
 		return;
 	/* If the rename fails, the index still changes, so the copy can no longer be opened. */
-	renameat(folder->fd, before, folder->fd, after);
+	renameat(folder->fd, before.text, folder->fd, after.text);
 	note_own_change(folder);
 	record(folder, &object, part);
 }
@@ -217,11 +212,8 @@ void object_folder_save_time(struct object_folder *folder, const char *digest)
 {
 	struct cached_object object = look_up(folder, digest);
 
-	for (int part = 0; part < CACHED_PARTS; part++) {
-		g_autofree char *name = name_of(&object, part);
-
-		set_time(folder, name, object.hot);
-	}
+	for (int part = 0; part < CACHED_PARTS; part++)
+		set_time(folder, name_of(&object, part).text, object.hot);
 }
 
 /* Indexes a file. False if it is not a readable copy, or the index has another for that part. */
@@ -230,23 +222,19 @@ static bool adopt(struct object_folder *folder, const struct lru_entry *file)
 	const char *name = file->name;
 	g_auto(GStrv) words = g_strsplit_set(name, "-.", 0);
 	struct cached_object object;
-	g_autofree char *expected = NULL;
 	enum cached_part part;
 
 	if (g_strv_length(words) != 6 || !file->is_file || faccessat(folder->fd, name, R_OK, 0))
 		return false;
 	object = look_up(folder, words[0]);
 	part = strcmp(words[5], part_names[CACHED_CODE]) == 0 ? CACHED_CODE : CACHED_DEBUG;
-	if (object.bytes[part]) {
-		expected = name_of(&object, part);
-		return strcmp(name, expected) == 0;
-	}
+	if (object.bytes[part])
+		return strcmp(name, name_of(&object, part).text) == 0;
 	object.access[part] =
 		(struct file_access){ strtoul(words[1], NULL, 10), strtoul(words[2], NULL, 10),
 				      strtoul(words[3], NULL, 8) };
 	object.modified[part] = strtoul(words[4], NULL, 10);
-	expected = name_of(&object, part);
-	if (strcmp(name, expected) != 0)
+	if (strcmp(name, name_of(&object, part).text) != 0)
 		return false;
 	object.bytes[part] = file->bytes;
 	object.hot = file->used / NS_PER_S;
@@ -273,14 +261,13 @@ static unsigned int forget_all_but(struct object_folder *folder, const GArray *f
 	g_autoptr(GHashTable) present = g_hash_table_new(g_str_hash, g_str_equal);
 	unsigned int forgotten = 0;
 
-	for (guint i = 0; i < files->len; i++)
-		g_hash_table_add(present, g_array_index(files, struct lru_entry, i).name);
+	STRUCTS_FOR_EACH(const struct lru_entry, file, i, files)
+		g_hash_table_add(present, file->name);
 	pthread_mutex_lock(&folder->lock);
 	HASH_FOR_EACH(struct cached_object, object, iter, folder->objects) {
 		for (int part = 0; part < CACHED_PARTS; part++) {
-			g_autofree char *name = name_of(object, part);
-
-			if (!object->bytes[part] || g_hash_table_contains(present, name))
+			if (!object->bytes[part] ||
+			    g_hash_table_contains(present, name_of(object, part).text))
 				continue;
 			folder->bytes -= object->bytes[part];
 			object->bytes[part] = 0;
@@ -366,8 +353,8 @@ int object_folder_open(struct object_folder *folder, const char *digest, enum ca
 		       struct file_facts *facts)
 {
 	struct cached_object object = look_up(folder, digest);
-	g_autofree char *name = name_of(&object, part);
-	int file = object.bytes[part] ? openat(folder->fd, name, O_RDONLY | O_CLOEXEC) : -1;
+	struct file_name name = name_of(&object, part);
+	int file = object.bytes[part] ? openat(folder->fd, name.text, O_RDONLY | O_CLOEXEC) : -1;
 
 	if (file < 0 && object.bytes[part])
 		folder->index_is_stale = true;

@@ -36,7 +36,7 @@ static bool is_among(const struct stat *status, const struct stat *found, size_t
 	return false;
 }
 
-size_t open_debug(int proc, const struct sampled_thread *by, const struct debug_search *search,
+size_t open_debug(int proc, const struct debug_search *search,
 		  const struct find_debug_message *request, int files[MAX_DEBUG_CANDIDATES])
 {
 	g_autoptr(GPtrArray) paths =
@@ -49,7 +49,7 @@ size_t open_debug(int proc, const struct sampled_thread *by, const struct debug_
 		ARRAY_FOR_EACH(const char, path, j, paths) {
 			struct stat status;
 			AUTO_FD int file =
-				target_open_as_user(proc, by, roots[i], path, 0, &status);
+				target_open_as_user(proc, &search->by, roots[i], path, 0, &status);
 
 			if (file < 0 || count == MAX_DEBUG_CANDIDATES ||
 			    g_str_equal(path, search->path) || is_among(&status, found, count) ||

@@ -35,12 +35,6 @@ struct jit_process {
 	struct jit_search search;
 };
 
-struct jit_processes {
-	pthread_mutex_t lock;
-	GHashTable *by_exec_id;
-	int exits; /* an epoll descriptor */
-};
-
 /* A JIT maps its dump so that profilers can find it. */
 static int open_dump(int proc, int thread, const struct sampled_thread *by, struct stat *status)
 {
@@ -134,15 +128,12 @@ static void process_destroy(void *element)
 	g_free(element);
 }
 
-struct jit_processes *jit_processes_create(void)
+int jit_processes_init(struct jit_processes *processes)
 {
-	struct jit_processes made = { PTHREAD_MUTEX_INITIALIZER, NULL,
-				      epoll_create1(EPOLL_CLOEXEC) };
-
-	if (made.exits < 0)
-		return NULL;
-	made.by_exec_id = id_table_create(process_destroy);
-	return g_memdup2(&made, sizeof(made));
+	pthread_mutex_init(&processes->lock, NULL);
+	processes->by_exec_id = id_table_create(process_destroy);
+	processes->exits = epoll_create1(EPOLL_CLOEXEC);
+	return processes->exits < 0 ? -errno : 0;
 }
 
 void jit_processes_sweep(struct jit_processes *processes, int64_t now)
@@ -241,11 +232,6 @@ int open_jit(int proc, struct jit_processes *processes, struct jit_message *mess
 		keep_search(processes, message->exec_id, &search);
 	jit_search_clear(&search);
 	return file;
-}
-
-int jit_processes_exits(const struct jit_processes *processes)
-{
-	return processes->exits;
 }
 
 uint64_t jit_processes_next_exit(const struct jit_processes *processes)

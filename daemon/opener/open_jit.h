@@ -4,14 +4,20 @@
  */
 #pragma once
 
+#include <glib.h>
+#include <pthread.h>
 #include <stdbool.h>
 
 #include "ipc/messages.h"
 
-struct jit_processes;
+struct jit_processes {
+	pthread_mutex_t lock;
+	GHashTable *by_exec_id;
+	int exits; /* an epoll descriptor; see jit_processes_next_exit() */
+};
 
-/* It lasts as long as the opener. NULL, with errno set, on failure. */
-struct jit_processes *jit_processes_create(void);
+/* It lasts as long as the opener. */
+int jit_processes_init(struct jit_processes *processes);
 void jit_processes_note(struct jit_processes *processes, uint64_t exec_id,
 			const struct sampled_thread *by);
 /* Forgets the processes that have not been noted for some minutes. */
@@ -32,8 +38,7 @@ void jit_processes_return_search(struct jit_processes *processes, uint64_t exec_
 int open_jit(int proc, struct jit_processes *processes, struct jit_message *message, int *pidfd);
 
 /*
- * A process in a container may write its map as it exits, and then needs another open_jit(). The
- * descriptor is readable while one has exited. The second call gives its exec id, or else 0.
+ * A process in a container may write its map as it exits, and then needs another open_jit().
+ * `exits` is readable while one has exited, and this gives its exec id, or else 0.
  */
-int jit_processes_exits(const struct jit_processes *processes);
 uint64_t jit_processes_next_exit(const struct jit_processes *processes);

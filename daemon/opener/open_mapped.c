@@ -97,23 +97,16 @@ static int open_through_process(int proc, int thread, const struct file_record *
 	return file == -ESRCH ? open_changed_mapping(proc, thread, record, path) : file;
 }
 
-static int open_by_path(int proc, int root, const struct file_record *record, const char *path)
-{
-	struct stat status;
-	AUTO_FD int file = target_open_as_user(proc, &record->by, root, path, 0, &status);
-
-	return file >= 0 && is_the_file(file, record) ? fd_steal(&file) : -ESRCH;
-}
-
 /* BPF's path is from the real root. A chroot hides its start, so each suffix is tried. */
 static int open_by_end_of_path(int proc, int root, const struct file_record *record, char *path)
 {
 	for (const char *end = path; end && *end; end = strchr(end + 1, '/')) {
-		int file = open_by_path(proc, root, record, end);
+		struct stat status;
+		AUTO_FD int file = target_open_as_user(proc, &record->by, root, end, 0, &status);
 
-		if (file >= 0) {
+		if (file >= 0 && is_the_file(file, record)) {
 			memmove(path, end, strlen(end) + 1);
-			return file;
+			return fd_steal(&file);
 		}
 	}
 	return -ESRCH;

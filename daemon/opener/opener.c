@@ -25,21 +25,14 @@
 /* The server's pings come sooner, so this adds no wake-up of its own. */
 #define LONGEST_SLEEP_MS 10000
 
-/* What BPF said about a file, kept so that the server can ask by id alone. */
-struct remembered {
-	int64_t until;
-	struct sampled_thread by;
-	struct debug_search search;
-};
-
 struct opener {
 	int socket;
 	int proc;
 	struct pool *pool;
 	uint64_t finished_at_last_ping;
 	pthread_mutex_t lock; /* guards `files` */
-	GHashTable *files;
-	struct jit_processes *jits;
+	GHashTable *files; /* struct debug_search, by id */
+	struct jit_processes jits;
 };
 
 struct task {
@@ -52,25 +45,23 @@ struct task {
 	};
 };
 
-static void remembered_destroy(void *element)
+static void search_destroy(void *element)
 {
-	struct remembered *remembered = element;
+	struct debug_search *search = element;
 
-	fd_close(&remembered->search.root);
-	g_free(remembered->search.path);
-	g_free(remembered);
+	fd_close(&search->root);
+	g_free(search->path);
+	g_free(search);
 }
 
-static void remember(struct opener *opener, uint64_t id, const struct remembered *remembered)
+static void remember(struct opener *opener, void *id, struct debug_search *search)
 {
-	GHashTable *table = opener->files;
-	struct remembered *copy = g_memdup2(remembered, sizeof(*remembered));
-
 	pthread_mutex_lock(&opener->lock);
-	if (g_hash_table_size(table) < MAX_REMEMBERED || g_hash_table_contains(table, ID_KEY(id)))
-		g_hash_table_insert(table, ID_KEY(id), copy);
+	if (g_hash_table_size(opener->files) < MAX_REMEMBERED ||
+	    g_hash_table_contains(opener->files, id))
+		g_hash_table_insert(opener->files, id, search);
 	else
-		remembered_destroy(copy);
+		search_destroy(search);
 	pthread_mutex_unlock(&opener->lock);
 }
 
@@ -109,32 +100,30 @@ static void reply_about_file(struct opener *opener, uint32_t type, const struct 
 static void open_file(struct opener *opener, const struct task *task)
 {
 	const struct file_record *record = &task->file;
-	struct remembered remembered = { .until = clock_monotonic() + ROOT_KEPT, .by = record->by };
+	struct debug_search search = { clock_monotonic() + ROOT_KEPT, record->by,
+				       .owner = record->owner };
 	g_autofree char *path = NULL;
-	int file = open_mapped(opener->proc, record, &path, &remembered.search.root);
+	int file = open_mapped(opener->proc, record, &path, &search.root);
 
 	if (file >= 0) {
-		remembered.search.path = g_strdup(path);
-		remembered.search.owner = record->owner;
-		remember(opener, record->head.id, &remembered);
+		search.path = g_strdup(path);
+		remember(opener, ID_KEY(record->head.id), g_memdup2(&search, sizeof(search)));
 	}
 	reply_about_file(opener, MESSAGE_FILE_OPENED, record, path, file);
 }
 
 static void find_debug(struct opener *opener, const struct task *task)
 {
-	struct remembered *remembered = NULL;
+	struct debug_search *search = NULL;
 	int files[PACKET_MAX_FDS];
 	size_t count = 0;
 
 	pthread_mutex_lock(&opener->lock);
-	g_hash_table_steal_extended(opener->files, ID_KEY(task->debug.id), NULL,
-				    (void **)&remembered);
+	g_hash_table_steal_extended(opener->files, ID_KEY(task->debug.id), NULL, (void **)&search);
 	pthread_mutex_unlock(&opener->lock);
-	if (remembered) {
-		count = open_debug(opener->proc, &remembered->by, &remembered->search, &task->debug,
-				   files);
-		remembered_destroy(remembered);
+	if (search) {
+		count = open_debug(opener->proc, search, &task->debug, files);
+		search_destroy(search);
 	}
 	reply(opener, MESSAGE_DEBUG_FILES, &task->debug.id, sizeof(task->debug.id), files, count);
 }
@@ -144,11 +133,11 @@ static void examine_code(struct opener *opener, const struct task *task)
 	const struct code_record *record = &task->code;
 	struct code_message message = { record->exec_id, record->start, record->end, 0, 0 };
 
-	jit_processes_note(opener->jits, record->exec_id, &record->source.by);
-	if (record->source.head.id && jit_processes_claim_search(opener->jits, record->exec_id) &&
+	jit_processes_note(&opener->jits, record->exec_id, &record->source.by);
+	if (record->source.head.id && jit_processes_claim_search(&opener->jits, record->exec_id) &&
 	    find_remapped_bias(opener->proc, record, &message.bias)) {
 		message.file = record->source.head.id;
-		jit_processes_return_search(opener->jits, record->exec_id);
+		jit_processes_return_search(&opener->jits, record->exec_id);
 	}
 	reply(opener, MESSAGE_CODE_SEEN, &message, sizeof(message), NULL, 0);
 }
@@ -158,7 +147,7 @@ static void find_jit(struct opener *opener, const struct task *task)
 	struct jit_message message = { .exec_id = task->exec_id };
 	int files[2] = { -1, -1 };
 
-	files[0] = open_jit(opener->proc, opener->jits, &message, &files[1]);
+	files[0] = open_jit(opener->proc, &opener->jits, &message, &files[1]);
 	message.failure = MAX(-files[0], 0);
 	reply(opener, MESSAGE_JIT_OPENED, &message, sizeof(message), files, G_N_ELEMENTS(files));
 }
@@ -236,19 +225,18 @@ int opener_main(int socket, int ring_fd, int proc)
 	struct opener *opener = g_new(struct opener, 1);
 	struct ring_buffer *ring = ring_buffer__new(ring_fd, take_record, opener, NULL);
 	int64_t swept_at = 0;
-	struct jit_processes *jits = ring ? jit_processes_create() : NULL;
-	int result = jits ? 0 : -errno;
+	int result = ring ? 0 : -errno;
 
 	*opener = (struct opener){ .socket = socket,
 				   .proc = proc,
 				   .pool = pool_create(THREADS, run_task, opener),
 				   .lock = PTHREAD_MUTEX_INITIALIZER,
-				   .files = id_table_create(remembered_destroy),
-				   .jits = jits };
+				   .files = id_table_create(search_destroy) };
+	result = result ?: jit_processes_init(&opener->jits);
 	while (result == 0) {
 		struct pollfd waits[] = { { ring_fd, POLLIN, 0 },
 					  { socket, POLLIN, 0 },
-					  { jit_processes_exits(jits), POLLIN, 0 } };
+					  { opener->jits.exits, POLLIN, 0 } };
 		uint64_t exited;
 		int64_t now;
 
@@ -256,18 +244,18 @@ int opener_main(int socket, int ring_fd, int proc)
 		ring_buffer__consume(ring);
 		if (waits[1].revents)
 			result = take_request(opener);
-		while (waits[2].revents && (exited = jit_processes_next_exit(jits)))
+		while (waits[2].revents && (exited = jit_processes_next_exit(&opener->jits)))
 			start_task(opener, find_jit, &exited, sizeof(exited));
 		now = clock_monotonic();
 		if (now - swept_at < SWEEP_EVERY)
 			continue;
 		swept_at = now;
 		pthread_mutex_lock(&opener->lock);
-		HASH_FOR_EACH(const struct remembered, remembered, iter, opener->files)
-			if (remembered->until < now)
+		HASH_FOR_EACH(const struct debug_search, search, iter, opener->files)
+			if (search->until < now)
 				g_hash_table_iter_remove(&iter);
 		pthread_mutex_unlock(&opener->lock);
-		jit_processes_sweep(jits, now);
+		jit_processes_sweep(&opener->jits, now);
 	}
 	/* Threads may be stalled, so nothing is joined or freed: the process ends here. */
 	if (result != -EPIPE)

@@ -16,6 +16,7 @@ struct recorder {
 	GArray *samples; /* struct raw_sample */
 	GArray *doubted; /* the indexes of those whose names may change, in order */
 	guint doubted_before[TICKS_IN_DOUBT]; /* how many of those there were at each recent tick */
+	unsigned int ticks;
 	size_t kept[RECORDED_EVENTS];
 	size_t lost[RECORDED_EVENTS];
 };
@@ -96,20 +97,15 @@ void recorder_take_record(struct recorder *recorder, const struct record *record
 	mem_wait_take_record(recorder->mem_wait, record, process);
 }
 
-static void name_again(struct recorder *recorder, guint first_doubted)
-{
-	for (guint i = first_doubted; i < recorder->doubted->len; i++)
-		namer_name(recorder->namer,
-			   sample_at(recorder, g_array_index(recorder->doubted, guint, i)));
-}
-
 void recorder_tick(struct recorder *recorder)
 {
+	guint *oldest = &recorder->doubted_before[recorder->ticks++ % TICKS_IN_DOUBT];
+
 	mem_wait_tick(recorder->mem_wait, false, keep, recorder);
-	name_again(recorder, recorder->doubted_before[0]);
-	for (int i = 1; i < TICKS_IN_DOUBT; i++)
-		recorder->doubted_before[i - 1] = recorder->doubted_before[i];
-	recorder->doubted_before[TICKS_IN_DOUBT - 1] = recorder->doubted->len;
+	for (guint i = *oldest; i < recorder->doubted->len; i++)
+		namer_name(recorder->namer,
+			   sample_at(recorder, g_array_index(recorder->doubted, guint, i)));
+	*oldest = recorder->doubted->len;
 }
 
 DEFINE_ORDER(compare_times, struct sample, time, RISING)
@@ -123,13 +119,9 @@ GArray *recorder_finish(struct recorder *recorder, const double *scales)
 	 * A JIT may write its names only as it exits. Named samples are skipped, since one whose
 	 * JIT has been forgotten would lose its name.
 	 */
-	for (guint i = 0; i < recorder->doubted->len; i++) {
-		struct raw_sample *sample =
-			sample_at(recorder, g_array_index(recorder->doubted, guint, i));
-
-		if (!sample->named.leaf.symbol->name)
-			namer_name(recorder->namer, sample);
-	}
+	STRUCTS_FOR_EACH(const guint, doubted, i, recorder->doubted)
+		if (!sample_at(recorder, *doubted)->named.leaf.symbol->name)
+			namer_name(recorder->namer, sample_at(recorder, *doubted));
 	g_array_set_clear_func(samples, (GDestroyNotify)sample_clear);
 	for (guint i = 0; i < recorder->samples->len; i++) {
 		struct sample sample = sample_at(recorder, i)->named;

@@ -32,6 +32,7 @@ struct resolver {
 	GHashTable *stacks;
 	GHashTable *recorders; /* by id */
 	GArray *counts; /* since the last tick */
+	struct batch *batch; /* during a tick */
 	uint64_t boot;
 	uint32_t epoch;
 	uint64_t sequence;
@@ -196,16 +197,11 @@ static void add_count(struct resolver *resolver, const struct count_entry *count
 		corrections_emit(&resolver->corrections, resolver->namer, &sample, batch);
 }
 
-struct open_batch {
-	struct resolver *resolver;
-	struct batch *batch;
-};
-
 static void add_wait(void *context, const struct raw_sample *wait)
 {
-	const struct open_batch *open = context;
+	struct resolver *resolver = context;
 
-	corrections_emit(&open->resolver->corrections, open->resolver->namer, wait, open->batch);
+	corrections_emit(&resolver->corrections, resolver->namer, wait, resolver->batch);
 }
 
 static void begin_epoch(struct resolver *resolver, uint32_t epoch)
@@ -241,15 +237,15 @@ static struct batch *begin_batch(struct resolver *resolver, const struct tick_me
 struct batch *resolver_tick(struct resolver *resolver, const struct tick_message *tick)
 {
 	const struct event_list *events = resolver->events;
-	struct batch *batch = begin_batch(resolver, tick);
+	struct batch *batch = resolver->batch = begin_batch(resolver, tick);
 
 	namer_begin_tick(resolver->namer);
 	corrections_apply(&resolver->corrections, resolver->namer, batch);
-	for (guint i = 0; i < resolver->counts->len; i++)
-		add_count(resolver, &g_array_index(resolver->counts, struct count_entry, i), batch);
+	STRUCTS_FOR_EACH(const struct count_entry, count, i, resolver->counts)
+		add_count(resolver, count, batch);
 	g_array_set_size(resolver->counts, 0);
 	mem_wait_tick(resolver->mem_wait, tick->flags & (TICK_IS_LAST | TICK_WAS_ASKED_FOR),
-		      add_wait, &(struct open_batch){ resolver, batch });
+		      add_wait, resolver);
 	HASH_FOR_EACH(struct recorder, recorder, iter, resolver->recorders)
 		recorder_tick(recorder);
 	unwind_cache_tick(resolver->unwind);
@@ -259,7 +255,7 @@ struct batch *resolver_tick(struct resolver *resolver, const struct tick_message
 		batch->coverage[i] = batch->coverage[event_list_origin(events, i)];
 	if (tick->epoch != resolver->epoch)
 		begin_epoch(resolver, tick->epoch);
-	return batch;
+	return g_steal_pointer(&resolver->batch);
 }
 
 struct recorder *resolver_begin_recording(struct resolver *resolver, uint32_t id, bool mem_wait)

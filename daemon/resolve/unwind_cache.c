@@ -23,7 +23,7 @@ struct table {
 	int64_t used;
 	bool pinned; /* is never evicted */
 	unsigned int users;
-	char *checksum;
+	char checksum[65]; /* SHA-256, in hex */
 };
 
 /* One version of one inode, under any number of paths. */
@@ -89,12 +89,6 @@ static uint32_t find_space(const GPtrArray *tables, uint32_t words, int64_t now)
 	for (int64_t idle = 64 * LEAST_IDLE; !start && idle >= LEAST_IDLE; idle /= 8)
 		start = first_fit(tables, words, now - idle, 0);
 	return start ?: fit_by_moving(tables, words, now - LEAST_IDLE);
-}
-
-static void table_destroy(void *element)
-{
-	g_free(((struct table *)element)->checksum);
-	g_free(element);
 }
 
 static void release_table(struct unwind_binary *binary)
@@ -189,9 +183,8 @@ static struct table *store(struct unwind_cache *cache, const GByteArray *reply,
 					       &memory, 1 });
 
 	table = g_new(struct table, 1);
-	*table = (struct table){
-		.start = message.table, .words = words, .used = now, .checksum = g_strdup(checksum)
-	};
+	*table = (struct table){ .start = message.table, .words = words, .used = now };
+	g_strlcpy(table->checksum, checksum, sizeof(table->checksum));
 	while (at < cache->tables->len &&
 	       ((struct table *)cache->tables->pdata[at])->start < message.table)
 		at++;
@@ -312,7 +305,7 @@ struct unwind_cache *unwind_cache_create(const struct resolver_context *context,
 	cache->context = context;
 	cache->namer = namer;
 	cache->binaries = id_table_create(unwind_binary_destroy);
-	cache->tables = g_ptr_array_new_with_free_func(table_destroy);
+	cache->tables = g_ptr_array_new_with_free_func(g_free);
 	if (vdso >= 0)
 		derive(get_binary(cache, PLACE_VDSO, PLACE_VDSO), (struct file_stamp){ 0 }, vdso);
 	return cache;

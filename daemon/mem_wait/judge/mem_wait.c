@@ -12,12 +12,13 @@
 #define KEPT_WHILE_IDLE (60 * NS_PER_S)
 #define PAUSE_AFTER_FAILURE NS_PER_S
 
-/*
- * Has the inspector decode each site that BPF announces, and sends its recipe to the collector.
- * What fails is dropped, since BPF announces a site again for as long as it stays hot.
- */
-struct recipe_loader {
-	const struct resolver_context *context; /* NULL if it is not to do so */
+struct mem_wait {
+	struct namer *namer;
+	uint32_t event;
+	struct pending_waits *pending;
+
+	/* For load_recipe() */
+	const struct resolver_context *context; /* NULL if it loads none */
 	struct running_job *job;
 	GQueue awaited; /* the ids of the sites sent, whose replies come in order */
 	int64_t used;
@@ -25,74 +26,68 @@ struct recipe_loader {
 	bool has_complained;
 };
 
-struct mem_wait {
-	struct namer *namer;
-	uint32_t event;
-	struct recipe_loader loader;
-	struct pending_waits *pending;
-};
-
-static void end_job(struct recipe_loader *loader)
+static void end_job(struct mem_wait *mem_wait)
 {
-	jobs_cancel(&loader->job);
-	g_queue_clear(&loader->awaited);
+	jobs_cancel(&mem_wait->job);
+	g_queue_clear(&mem_wait->awaited);
 }
 
-static void fail(struct recipe_loader *loader, const char *reason)
+static void fail(struct mem_wait *mem_wait, const char *reason)
 {
-	end_job(loader);
-	loader->paused_until = clock_monotonic() + PAUSE_AFTER_FAILURE;
-	if (!loader->has_complained)
+	end_job(mem_wait);
+	mem_wait->paused_until = clock_monotonic() + PAUSE_AFTER_FAILURE;
+	if (!mem_wait->has_complained)
 		log_line("mem-wait: cannot decode sampled code, and will try again: %s", reason);
-	loader->has_complained = true;
+	mem_wait->has_complained = true;
 }
 
 static void on_reply(void *context, GByteArray *reply, const char *failure)
 {
-	struct recipe_loader *loader = context;
+	struct mem_wait *mem_wait = context;
 	struct site_recipe_message message;
 	bool expected;
 
 	if (!reply) {
-		loader->job = NULL;
-		fail(loader, failure);
+		mem_wait->job = NULL;
+		fail(mem_wait, failure);
 		return;
 	}
-	expected = loader->awaited.length && reply->len == sizeof(message.recipe);
+	expected = mem_wait->awaited.length && reply->len == sizeof(message.recipe);
 	if (expected)
 		memcpy(&message.recipe, reply->data, sizeof(message.recipe));
 	if (!expected || !recipe_is_valid(&message.recipe)) {
-		fail(loader, "the inspector's reply is malformed");
+		fail(mem_wait, "the inspector's reply is malformed");
 		return;
 	}
-	message.site = (uintptr_t)g_queue_pop_head(&loader->awaited);
-	link_send(loader->context->collector, MESSAGE_LOAD_RECIPE, &message, sizeof(message));
+	message.site = (uintptr_t)g_queue_pop_head(&mem_wait->awaited);
+	link_send(mem_wait->context->collector, MESSAGE_LOAD_RECIPE, &message, sizeof(message));
 }
 
-static void load_recipe(struct recipe_loader *loader, const struct site_record *record)
+/*
+ * Has the inspector decode a site that BPF announced, and sends its recipe to the collector. What
+ * fails is dropped, since BPF announces a site again for as long as it stays hot.
+ */
+static void load_recipe(struct mem_wait *mem_wait, const struct site_record *record)
 {
 	struct packet_out request = { .data = &record->window, .size = sizeof(record->window) };
 	int64_t now = clock_monotonic();
 
-	if (now < loader->paused_until || loader->awaited.length == MAX_AWAITED ||
-	    g_queue_find(&loader->awaited, ID_KEY(record->head.id)))
+	if (now < mem_wait->paused_until || mem_wait->awaited.length == MAX_AWAITED ||
+	    g_queue_find(&mem_wait->awaited, ID_KEY(record->head.id)))
 		return;
-	loader->used = now;
-	if (!loader->job)
-		loader->job = jobs_stream(loader->context->jobs,
-					  &(struct packet_out){ .type = INSPECT_SITES }, on_reply,
-					  loader);
-	if (jobs_send(loader->job, &request) == 0)
-		g_queue_push_tail(&loader->awaited, ID_KEY(record->head.id));
+	mem_wait->used = now;
+	if (!mem_wait->job)
+		mem_wait->job = jobs_stream(mem_wait->context->jobs,
+					    &(struct packet_out){ .type = INSPECT_SITES }, on_reply,
+					    mem_wait);
+	if (jobs_send(mem_wait->job, &request) == 0)
+		g_queue_push_tail(&mem_wait->awaited, ID_KEY(record->head.id));
 }
 
 struct mem_wait *mem_wait_create(const struct resolver_context *context, struct namer *namer,
 				 uint32_t event)
 {
-	struct mem_wait mem_wait = { .namer = namer,
-				     .event = event,
-				     .loader.context = context,
-				     .pending = pending_waits_create() };
+	struct mem_wait mem_wait = { namer, event, pending_waits_create(), .context = context };
 
 	return g_memdup2(&mem_wait, sizeof(mem_wait));
 }
@@ -101,7 +96,7 @@ void mem_wait_destroy(struct mem_wait *mem_wait)
 {
 	if (!mem_wait)
 		return;
-	end_job(&mem_wait->loader);
+	end_job(mem_wait);
 	pending_waits_destroy(mem_wait->pending);
 	g_free(mem_wait);
 }
@@ -118,8 +113,8 @@ void mem_wait_take_record(struct mem_wait *mem_wait, const struct record *record
 {
 	if (!mem_wait)
 		return;
-	if (record->type == RECORD_SITE && mem_wait->loader.context)
-		load_recipe(&mem_wait->loader, (const void *)record);
+	if (record->type == RECORD_SITE && mem_wait->context)
+		load_recipe(mem_wait, (const void *)record);
 	else if (record->type == RECORD_EVIDENCE && process)
 		pending_waits_take_evidence(mem_wait->pending, process, (const void *)record);
 }
@@ -143,6 +138,6 @@ void mem_wait_tick(struct mem_wait *mem_wait, bool hurry, wait_callback *emit, v
 	if (!mem_wait)
 		return;
 	pending_waits_tick(mem_wait->pending, hurry, emit, context);
-	if (clock_monotonic() - mem_wait->loader.used > KEPT_WHILE_IDLE)
-		end_job(&mem_wait->loader);
+	if (clock_monotonic() - mem_wait->used > KEPT_WHILE_IDLE)
+		end_job(mem_wait);
 }

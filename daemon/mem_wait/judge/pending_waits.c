@@ -204,8 +204,8 @@ struct pending_waits *pending_waits_create(void)
 
 void pending_waits_destroy(struct pending_waits *pending)
 {
-	for (guint i = 0; i < pending->held->len; i++)
-		raw_sample_clear(&g_array_index(pending->held, struct held_sample, i).sample);
+	STRUCTS_FOR_EACH(struct held_sample, held, i, pending->held)
+		raw_sample_clear(&held->sample);
 	g_array_unref(pending->held);
 	g_ptr_array_unref(pending->updated);
 	g_hash_table_unref(pending->verdicts);
