@@ -147,12 +147,11 @@ static int open_missing(struct perf_events *events, uint64_t span, struct error 
 	return failure;
 }
 
-static bool any_is_closed(const struct perf_events *events)
+static bool any_is_closed(struct perf_events *events)
 {
-	for (unsigned int i = 0; i < events->count; i++)
-		for (int cpu = 0; cpu < events->events[i].cpu_count; cpu++)
-			if (events->events[i].counters[cpu].fd < 0 &&
-			    cpu_list_has(events->cpus, cpu))
+	FOR_EACH_EVENT(event, events)
+		for (int cpu = 0; cpu < event->cpu_count; cpu++)
+			if (event->counters[cpu].fd < 0 && cpu_list_has(events->cpus, cpu))
 				return true;
 	return false;
 }

@@ -99,7 +99,7 @@ static int connect_to_bpf(struct sampled_event *event, struct counter *counter)
 	if (!counter->period)
 		return sampling_set_activity_counter(event->sampling, event->index, counter->cpu,
 						     counter->fd);
-	counter->link = sampling_attach(event->sampling, counter->fd, event->index);
+	counter->link = sampling_attach(event->sampling, false, counter->fd, event->index);
 	return counter->link < 0 ? -errno : 0;
 }
 

@@ -130,7 +130,7 @@ static int attach_bpf(void *context, unsigned int index, int fd)
 		RECORDING_COOKIE(session->recording.id, index, has_branch_stack(session, index),
 				 session->events[index].variants[0].ibs_filter);
 
-	return sampling_attach_recording(session->counting->sampling, fd, cookie);
+	return sampling_attach(session->counting->sampling, true, fd, cookie);
 }
 
 static int open_events(void *context, const GArray *threads)

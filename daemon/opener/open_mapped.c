@@ -72,29 +72,24 @@ static int open_link(int proc, int thread, const char *link, const struct file_r
 	return target_reopen(proc, handle);
 }
 
-/* map_files wants a mapping's exact bounds, and mprotect() may have changed them. */
-static int open_changed_mapping(int proc, int thread, const struct file_record *record, char **path)
-{
-	g_autoptr(FILE) maps = procfs_open(thread, "maps");
-	struct procfs_mapping mapping;
-	int file = -ESRCH;
-
-	while (file == -ESRCH && maps && procfs_next_mapping(maps, &mapping) &&
-	       mapping.start < record->end)
-		if (mapping.end > record->start && mapping.path[0] == '/')
-			file = open_link(proc, thread, mapping.link, record, path);
-	return file;
-}
-
 static int open_through_process(int proc, int thread, const struct file_record *record, char **path)
 {
+	g_autoptr(FILE) maps = NULL;
+	struct procfs_mapping mapping;
 	char link[64] = "exe";
 	int file;
 
 	if (record->end)
 		snprintf(link, sizeof(link), "map_files/%llx-%llx", record->start, record->end);
 	file = open_link(proc, thread, link, record, path);
-	return file == -ESRCH ? open_changed_mapping(proc, thread, record, path) : file;
+	/* map_files wants a mapping's exact bounds, and mprotect() may have changed them. */
+	if (file == -ESRCH)
+		maps = procfs_open(thread, "maps");
+	while (file == -ESRCH && maps && procfs_next_mapping(maps, &mapping) &&
+	       mapping.start < record->end)
+		if (mapping.end > record->start && mapping.path[0] == '/')
+			file = open_link(proc, thread, mapping.link, record, path);
+	return file;
 }
 
 /* BPF's path is from the real root. A chroot hides its start, so each suffix is tried. */

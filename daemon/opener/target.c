@@ -33,7 +33,7 @@ int target_open(int proc, const struct sampled_thread *by)
 	AUTO_FD int process = open_directory(proc, by->pid);
 	g_autofree char *stat = process >= 0 ? procfs_read(process, "stat") : NULL;
 	struct host_clock clock = host_clock_read(proc);
-	struct dirent **tasks;
+	g_autofree struct dirent **tasks = NULL;
 	int count;
 	int thread;
 
@@ -50,8 +50,6 @@ int target_open(int proc, const struct sampled_thread *by)
 						  strtoul(tasks[i]->d_name, NULL, 10));
 		free(tasks[i]);
 	}
-	if (count >= 0)
-		free(tasks);
 	return thread < 0 ? -ESRCH : thread;
 }
 

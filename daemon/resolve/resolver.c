@@ -159,29 +159,22 @@ void resolver_take_message(struct resolver *resolver, struct packet *packet)
 	}
 }
 
-/* A count adds one sample, or a process that switches often would seem to have many. */
-static void add_activity(struct resolver *resolver, const struct count_entry *count,
-			 struct process *process, struct batch *batch)
-{
-	batch_add(batch, &(struct sample){ .process = process,
-					   .leaf = namer_unknown(resolver->namer),
-					   .time = batch->start,
-					   .sequence = batch->sequence,
-					   .samples = 1,
-					   .value = count->value.value,
-					   .event = count->key.event });
-}
-
 static void add_count(struct resolver *resolver, const struct count_entry *count,
 		      struct batch *batch)
 {
 	struct raw_sample sample = look_up(resolver, &count->key, count->value);
 	uint32_t event = count->key.event;
 
+	sample.named.time = batch->start;
+	sample.named.sequence = batch->sequence;
 	if (event_is_counted(&resolver->events->events[event])) {
+		/* A count adds one sample, or a process that switches often would seem to have
+		 * many. */
+		sample.named.samples = 1;
+		sample.named.leaf = namer_unknown(resolver->namer);
 		/* These counts serve only ratios, and a process with no samples has none. */
 		if (sample.named.process)
-			add_activity(resolver, count, sample.named.process, batch);
+			batch_add(batch, &sample.named);
 		return;
 	}
 	if (!sample.named.process) {
@@ -189,8 +182,6 @@ static void add_count(struct resolver *resolver, const struct count_entry *count
 		resolver->unannounced += count->value.samples;
 		return;
 	}
-	sample.named.time = batch->start;
-	sample.named.sequence = batch->sequence;
 	if ((int)event == resolver->events->clock)
 		mem_wait_take_sample(resolver->mem_wait, &sample);
 	if (event_list_shows(resolver->events, event))

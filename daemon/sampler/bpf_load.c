@@ -11,7 +11,7 @@
 #include "common/procfs.h"
 #include "mem_wait/recipe_map.h"
 #include "sampler.skel.h"
-#include "sampler/unwind_pool.h"
+#include "tables/unwind_table.h"
 
 #define MIN_COUNTS 8192
 #define MAX_COUNTS (1 << 20)
@@ -148,6 +148,16 @@ static int size_maps(struct sampler *bpf, uint64_t samples_a_second)
 	       bpf_map__set_max_entries(bpf->maps.collector_ring, ring_bytes);
 }
 
+int bpf_load_size_unwind_pool(struct sampler *bpf, bool stacks)
+{
+	uint32_t words = stacks ? UNWIND_POOL_WORDS : UNWIND_POOL_RESERVED;
+
+	((struct settings *)&bpf->rodata->settings)->unwind_mask = words - 1;
+	/* The verifier has to see that a rule at the very last word could be read. */
+	return bpf_map__set_value_size(bpf->maps.unwind_pool,
+				       words * sizeof(uint32_t) + sizeof(struct unwind_rule));
+}
+
 static int fill_settings(struct settings *settings, const struct config *config, int proc,
 			 struct error *error)
 {
@@ -208,7 +218,7 @@ static int prepare(struct sampler *bpf, const struct request *request, unsigned 
 	bpf_program__set_autoload(bpf->progs.on_recorded_sample, parts & PART_RECORDING);
 	return cpus < 0 || size_maps(bpf, (uint64_t)cpus * request->config->rate * events->count) ||
 	       (parts & PART_ACTIVITY && prepare_activity(bpf, events, cpus)) ||
-	       unwind_pool_size(bpf, settings->stacks);
+	       bpf_load_size_unwind_pool(bpf, settings->stacks);
 }
 
 static bool is_statistic(const char *line)

@@ -12,6 +12,9 @@ struct sampler; /* the generated skeleton */
 int bpf_load(struct sampler **bpf, const struct config *config, struct event_plan *plan, int proc,
 	     struct error *refused, struct error *error);
 
+/* One of its steps, before the programs load. With stacks off, the pool takes no room. */
+int bpf_load_size_unwind_pool(struct sampler *bpf, bool stacks);
+
 /* The line of a verifier's log that gives its reason, to free; NULL if the log is empty. */
 char *bpf_load_find_reason(const char *log);
 

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <math.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -15,7 +16,7 @@
 #include "common/procfs.h"
 #include "sampler.skel.h"
 #include "sampler/bpf_load.h"
-#include "sampler/unwind_pool.h"
+#include "tables/unwind_table.h"
 
 #define BATCH 512
 #define EPOCH_LENGTH (60 * NS_PER_S)
@@ -139,21 +140,15 @@ uint64_t sampling_bytes(const struct sampling *sampling, int proc)
 	return bytes;
 }
 
-static int attach(const struct bpf_program *program, int perf_event, uint64_t cookie)
+int sampling_attach(const struct sampling *sampling, bool for_recording, int perf_event,
+		    uint64_t cookie)
 {
 	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
+	const struct sampler *bpf = sampling->bpf;
+	int program = bpf_program__fd(for_recording ? bpf->progs.on_recorded_sample
+						    : bpf->progs.on_sample);
 
-	return bpf_link_create(bpf_program__fd(program), perf_event, BPF_PERF_EVENT, &options);
-}
-
-int sampling_attach(struct sampling *sampling, int perf_event, unsigned int event)
-{
-	return attach(sampling->bpf->progs.on_sample, perf_event, event);
-}
-
-int sampling_attach_recording(struct sampling *sampling, int perf_event, uint64_t cookie)
-{
-	return attach(sampling->bpf->progs.on_recorded_sample, perf_event, cookie);
+	return bpf_link_create(program, perf_event, BPF_PERF_EVENT, &options);
 }
 
 int sampling_set_activity_counter(struct sampling *sampling, unsigned int event, int cpu, int fd)
@@ -283,13 +278,61 @@ void sampling_drain_counts(struct sampling *sampling, count_scaler scaler, const
 	tick->names_epoch = control->names_epoch;
 }
 
+/* Maps only what it writes, and briefly, since a mapped page counts again in the process's RSS. */
+static bool copy_to_pool(int pool, const struct unwind_store_message *message, int memory)
+{
+	size_t start = message->table * sizeof(uint32_t), size = message->words * sizeof(uint32_t);
+	size_t lead = start % sysconf(_SC_PAGESIZE);
+	uint8_t *window =
+		mmap(NULL, lead + size, PROT_READ | PROT_WRITE, MAP_SHARED, pool, start - lead);
+	bool valid;
+
+	if (window == MAP_FAILED) {
+		log_line("cannot map BPF's unwind tables: %s", strerror(errno));
+		return false;
+	}
+	/* What is checked is the copy, which the server cannot change. */
+	valid = pread(memory, window + lead, size, 0) == (ssize_t)size &&
+		unwind_table_valid((const uint32_t *)(window + lead), message->words);
+	munmap(window, lead + size);
+	return valid;
+}
+
+/* The server decides what lies where in the pool (resolve/unwind_cache.h). */
+static bool store_unwind_table(struct sampler *bpf, const struct packet *request)
+{
+	const struct unwind_store_message *message = (const void *)request->data;
+
+	/* Only a file in memory has seals, and reading one cannot stall. */
+	if (request->size != sizeof(*message) || !bpf->rodata->settings.stacks ||
+	    message->table < UNWIND_POOL_RESERVED || !message->words ||
+	    (uint64_t)message->table + message->words > UNWIND_POOL_WORDS ||
+	    fcntl(request->fds[0], F_GET_SEALS) < 0)
+		return false;
+	__atomic_add_fetch(&bpf->bss->control.unwind_stores, 1, __ATOMIC_SEQ_CST);
+	return copy_to_pool(bpf_map__fd(bpf->maps.unwind_pool), message, request->fds[0]);
+}
+
+static bool bind_unwind_table(struct sampler *bpf, const struct packet *request)
+{
+	const struct unwind_bind_message *message = (const void *)request->data;
+
+	if (request->size != sizeof(*message) || message->table >= UNWIND_POOL_WORDS)
+		return false;
+	/* BPF_EXIST: a file that was forgotten meanwhile must be announced again first. */
+	bpf_map_update_elem(bpf_map__fd(bpf->maps.files), &message->file,
+			    &(struct file_state){ .table = message->table },
+			    message->file == PLACE_VDSO ? BPF_ANY : BPF_EXIST);
+	return true;
+}
+
 bool sampling_take_request(struct sampling *sampling, const struct packet *request)
 {
 	switch (request->type) {
 	case MESSAGE_UNWIND_STORE:
-		return unwind_pool_store(sampling->bpf, request);
+		return store_unwind_table(sampling->bpf, request);
 	case MESSAGE_UNWIND_BIND:
-		return unwind_pool_bind(sampling->bpf, request);
+		return bind_unwind_table(sampling->bpf, request);
 	case MESSAGE_FORGET_FILE:
 		if (request->size != sizeof(uint64_t))
 			return false;

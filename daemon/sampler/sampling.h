@@ -52,12 +52,15 @@ int sampling_follow_cgroup(struct sampling *sampling, const char *path, struct e
 /* The kernel memory that the maps and programs hold. */
 uint64_t sampling_bytes(const struct sampling *sampling, int proc);
 
-/* Returns the link's descriptor, or fails with errno set. */
-int sampling_attach(struct sampling *sampling, int perf_event, unsigned int event);
+/*
+ * `cookie` is the event's index, or for a recording a RECORDING_COOKIE(). Returns the link's
+ * descriptor, or fails with errno set. Any thread.
+ */
+int sampling_attach(const struct sampling *sampling, bool for_recording, int perf_event,
+		    uint64_t cookie);
 /* Gives bpf/activity.h a CPU's counter of cycles or instructions, or with -1 takes it away. */
 int sampling_set_activity_counter(struct sampling *sampling, unsigned int event, int cpu, int fd);
-/* These two are for any thread. The losses are running totals, by `enum recorded_event`. */
-int sampling_attach_recording(struct sampling *sampling, int perf_event, uint64_t cookie);
+/* Running totals, by `enum recorded_event`. Any thread. */
 const volatile __u64 *sampling_recording_losses(const struct sampling *sampling, uint32_t id);
 /* Indexed by CPU, and good until the next call. */
 const struct event_totals *sampling_totals(struct sampling *sampling, unsigned int event);

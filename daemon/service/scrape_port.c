@@ -56,11 +56,9 @@ int scrape_port_open(const struct config *config, struct server_setup *setup, st
 	if (!config->metrics)
 		return 0;
 	setup->http_listener = listen_at(config->metrics, error);
-	if (setup->http_listener < 0)
-		return setup->http_listener;
-	return config->metrics_token_file
-		       ? read_token(config->metrics_token_file, &setup->http_token, error)
-		       : 0;
+	if (setup->http_listener < 0 || !config->metrics_token_file)
+		return MIN(setup->http_listener, 0);
+	return read_token(config->metrics_token_file, &setup->http_token, error);
 }
 
 int scrape_port_reread_token(const struct config *config, char **token, struct error *error)

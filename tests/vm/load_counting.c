@@ -7,7 +7,7 @@
 
 #include "bpf/shared/samples.h"
 #include "sampler.skel.h"
-#include "sampler/unwind_pool.h"
+#include "sampler/bpf_load.h"
 
 int main(void)
 {
@@ -29,7 +29,7 @@ int main(void)
 				       .instructions_event = MAX_EVENTS - 1 };
 	bpf->rodata->probed_event = 0;
 	bpf->rodata->private_cache_lines = 8192;
-	if (unwind_pool_size(bpf, true) || sampler__load(bpf))
+	if (bpf_load_size_unwind_pool(bpf, true) || sampler__load(bpf))
 		return 1;
 	puts("loaded");
 	fflush(stdout);
