@@ -64,21 +64,6 @@ static int take_record(void *context, void *data, size_t size)
 	return 0;
 }
 
-static void describe(struct sampling *sampling, const struct config *config, unsigned int events)
-{
-	struct sampler *bpf = sampling->bpf;
-	unsigned int counts = bpf_map__max_entries(bpf->maps.counts_even);
-
-	sampling->control = (struct control *)&bpf->bss->control;
-	sampling->collector_ring = bpf_map__fd(bpf->maps.collector_ring);
-	sampling->opener_ring = bpf_map__fd(bpf->maps.opener_ring);
-	sampling->cpu_count = libbpf_num_possible_cpus();
-	sampling->fastest_rate = MAX(config->rate, counts * 2 / 3 / sampling->cpu_count / events);
-	sampling->kernel_is_hidden = !bpf->rodata->settings.kernel_text;
-	sampling->has_stacks = bpf->rodata->settings.stacks;
-	sampling->can_record = bpf_program__autoload(bpf->progs.on_recorded_sample);
-}
-
 int sampling_start(struct sampling *sampling, const struct config *config, struct event_plan *plan,
 		   int proc, struct outbox *outbox, struct error *error)
 {
@@ -103,7 +88,18 @@ int sampling_start(struct sampling *sampling, const struct config *config, struc
 		if (!bpf->links.on_task_change)
 			return error_from_errno(error, "cannot attach BPF to the scheduler");
 	}
-	describe(sampling, config, plan->list.count);
+
+	sampling->control = (struct control *)&bpf->bss->control;
+	sampling->collector_ring = bpf_map__fd(bpf->maps.collector_ring);
+	sampling->opener_ring = bpf_map__fd(bpf->maps.opener_ring);
+	sampling->cpu_count = libbpf_num_possible_cpus();
+	sampling->fastest_rate =
+		MAX(config->rate, bpf_map__max_entries(bpf->maps.counts_even) * 2 / 3 /
+					  sampling->cpu_count / plan->list.count);
+	sampling->kernel_is_hidden = !bpf->rodata->settings.kernel_text;
+	sampling->has_stacks = bpf->rodata->settings.stacks;
+	sampling->can_record = bpf_program__autoload(bpf->progs.on_recorded_sample);
+
 	sampling->outbox = outbox;
 	sampling->epoch_began = clock_monotonic();
 	sampling->totals = g_new0(struct event_totals, sampling->cpu_count);
