@@ -19,7 +19,7 @@ struct collector {
 	struct watchdog watchdog;
 	struct sampling sampling;
 	struct perf_events *events;
-	struct counting counting;
+	struct count_context counting;
 	int proc; /* /proc */
 	int signals; /* a signalfd: SIGCHLD is a failure, and any but SIGHUP an order to stop */
 

@@ -15,7 +15,7 @@
 static void run_session(void *task, void *context)
 {
 	g_autofree struct count_session *session = task;
-	struct counting *counting = context;
+	struct count_context *counting = context;
 
 	session->counters = counter_set_create();
 	session->target.pidfd = session->target.folder = session->cgroup = -1;
@@ -30,7 +30,7 @@ static void run_session(void *task, void *context)
 	close(session->channel);
 }
 
-int counting_start(struct counting *counting, struct sampling *sampling, int proc,
+int counting_start(struct count_context *counting, struct sampling *sampling, int proc,
 		   const struct config *config, struct error *error)
 {
 	int stop = eventfd(0, EFD_CLOEXEC);
@@ -39,7 +39,7 @@ int counting_start(struct counting *counting, struct sampling *sampling, int pro
 	if (stop < 0)
 		return error_from_errno(error, "cannot make an eventfd");
 	getrlimit(RLIMIT_NOFILE, &descriptors);
-	*counting = (struct counting){
+	*counting = (struct count_context){
 		.sampling = sampling,
 		.proc = proc,
 		.only_cgroup = config->only_cgroup,
@@ -53,7 +53,7 @@ int counting_start(struct counting *counting, struct sampling *sampling, int pro
 	return 0;
 }
 
-void counting_stop(struct counting *counting)
+void counting_stop(struct count_context *counting)
 {
 	if (!counting->pool)
 		return;
@@ -84,7 +84,7 @@ bool counting_is_well_formed(const struct packet *message)
 	       memchr(request->events, 0, sizeof(request->events));
 }
 
-static int admit(struct counting *counting, int connection, struct count_share *share,
+static int admit(struct count_context *counting, int connection, struct count_share *share,
 		 struct error *error)
 {
 	if (caller_identify(connection, counting->trusted_group, &share->caller))
@@ -95,7 +95,7 @@ static int admit(struct counting *counting, int connection, struct count_share *
 	return count_quota_enter(&counting->quota, share, error);
 }
 
-bool counting_serve(struct counting *counting, struct packet *message)
+bool counting_serve(struct count_context *counting, struct packet *message)
 {
 	g_autofree struct count_session *session = g_new0(struct count_session, 1);
 	bool is_recording = message->type == MESSAGE_RECORD;

@@ -10,7 +10,7 @@
 #include "ipc/packet.h"
 
 /* What all sessions share. Starts as zeros, and once it has started only the quota changes. */
-struct counting {
+struct count_context {
 	struct sampling *sampling;
 	int proc;
 	const char *only_cgroup; /* what the daemon samples; each NULL for the whole host */
@@ -22,11 +22,11 @@ struct counting {
 };
 
 /* `sampling`, `proc` and the config's `only_cgroup` and `cpus` must outlive it. */
-int counting_start(struct counting *counting, struct sampling *sampling, int proc,
+int counting_start(struct count_context *counting, struct sampling *sampling, int proc,
 		   const struct config *config, struct error *error);
 /* Ends the sessions that are under way. */
-void counting_stop(struct counting *counting);
+void counting_stop(struct count_context *counting);
 
 bool counting_is_well_formed(const struct packet *message);
 /* Takes the descriptors of a MESSAGE_COUNT or MESSAGE_RECORD. False if it is malformed. */
-bool counting_serve(struct counting *counting, struct packet *message);
+bool counting_serve(struct count_context *counting, struct packet *message);

@@ -10,7 +10,7 @@
 
 /* counting.c makes it, enters it in the quota, and releases all that it holds when it ends. */
 struct count_session {
-	struct counting *counting;
+	struct count_context *counting;
 	bool is_recording;
 	int channel; /* to the server */
 	struct count_share share;
