@@ -68,6 +68,7 @@ int grouping_create(struct query *query, const struct profile *profile, const st
 		    struct grouping **created)
 {
 	AUTO(grouping) *grouping = g_new0(struct grouping, 1);
+	unsigned int spoiled_by = 0;
 
 	grouping->profile = profile;
 	grouping->keys = *keys;
@@ -83,8 +84,9 @@ int grouping_create(struct query *query, const struct profile *profile, const st
 			result = key->prepare(query, profile, &grouping->states[i]);
 		if (result < 0)
 			return result;
-		problem_notes_add(query, key->spoiled_by);
+		spoiled_by |= key->spoiled_by;
 	}
+	problem_notes_add(query, spoiled_by);
 	gather(grouping);
 	grouping_sort(grouping);
 	*created = g_steal_pointer(&grouping);

@@ -1,7 +1,7 @@
 #include "common/clock.h"
 #include "common/containers.h"
 #include "history_rig.h"
-#include "keys/key.h"
+#include "keys/grouping.h"
 #include "unit.h"
 
 static int keep_one_comm(struct query *query G_GNUC_UNUSED, struct profile *profile,
@@ -59,11 +59,50 @@ TEST(each_key_has_its_own_id)
 		assert_int_equal(key_get(id)->id, id);
 }
 
+static int prepare_with_note(struct query *query, const struct profile *profile G_GNUC_UNUSED,
+			     void **state G_GNUC_UNUSED)
+{
+	query_note(query, "prepared");
+	return 0;
+}
+
+static int group_with_a_problem(struct query *query)
+{
+	struct key noting = *key_get(KEY_comm);
+	const struct keys keys = { 2, { key_get(KEY_cgroup), &noting }, DETAIL_PROCESS };
+	AUTO(profile) *profile = NULL;
+	AUTO(grouping) *grouping = NULL;
+	struct selection selection;
+	size_t before;
+
+	noting.prepare = prepare_with_note;
+	assert_int_equal(filters_parse(query, &selection), 0);
+	assert_int_equal(profile_load(query, &selection, keys.details, &profile), 0);
+	problems_raise(&query->health.problems, PROBLEM_CGROUP_V1, "", SPOILS_CGROUPS, "hidden");
+	before = json_length(query->notes);
+	assert_int_equal(grouping_create(query, profile, &keys, &grouping), 0);
+	assert_int_equal(json_length(query->notes), before + 2);
+	assert_string_equal(json_object_get_string(json_at(query->notes, before)), "prepared");
+	return 0;
+}
+
+TEST(notes_on_problems_follow_those_of_every_key)
+{
+	struct rig rig;
+
+	rig_init(&rig, 16 << 20);
+	rig_run(&rig, 1, 10 * NS_PER_S,
+		&(struct rig_load){ .samples = 10, .services = 2, .functions = 2 });
+	json_object_put(rig_ask(&rig, group_with_a_problem, "{}", NULL));
+	rig_clear(&rig);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(narrowing_a_loaded_profile_keeps_what_matching_each_process_does),
 		cmocka_unit_test(each_key_has_its_own_id),
+		cmocka_unit_test(notes_on_problems_follow_those_of_every_key),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
