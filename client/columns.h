@@ -1,4 +1,4 @@
-/* Columns of figures that several reports share. */
+/* Columns and cells of figures that several reports share. */
 #pragma once
 
 #include "client/table.h"

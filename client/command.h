@@ -43,8 +43,7 @@ struct command {
 	const struct command_option *options; /* ends with a NULL name */
 	bool lists_keys; /* in --help */
 	const char *details; /* ends --help: examples and the like */
-	/* One or the other. With `print`, it calls the method of its own name and shows the result.
-	 */
+	/* Set one of these two. `print` is given the result of the method of the same name. */
 	void (*print)(const json_object *report);
 	/* An exit status, or a negative errno with `error` set. -EINVAL is bad usage: status 2. */
 	int (*run)(struct invocation *invocation, struct error *error);

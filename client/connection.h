@@ -22,7 +22,7 @@ struct connection {
 	int64_t id; /* of the last request */
 };
 
-/* Each does nothing if that is its state already. Sending a request opens it too. */
+/* Either may be called twice. Sending a request opens the connection if it is closed. */
 int connection_open(struct connection *connection, struct error *error);
 void connection_close(struct connection *connection);
 #define AUTO_CLOSE __attribute__((cleanup(connection_close)))
@@ -35,8 +35,7 @@ int connection_call(struct connection *connection, const char *method, json_obje
 int connection_call_once(const char *path, const char *method, json_object *params,
 			 json_object **result, struct error *error);
 
-/* A call in halves, to poll() `fd` between. Receiving never waits: -EAGAIN until the reply is in.
- */
+/* A call in halves, for a poll() loop. Receiving never waits: -EAGAIN until the reply is in. */
 int connection_send(struct connection *connection, const char *method, json_object *params,
 		    struct error *error);
 int connection_receive(struct connection *connection, json_object **result, struct error *error);

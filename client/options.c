@@ -169,42 +169,6 @@ static int store_value(const struct command_option *option, const char *text, js
 	return 0;
 }
 
-/* NSpid lists one number for each namespace from that of /proc down to ours. */
-static bool proc_shows_our_namespace(void)
-{
-	g_autofree char *status = procfs_read(AT_FDCWD, "/proc/self/status");
-	uint64_t pids[PROCFS_MAX_LIST];
-
-	return procfs_field_list(status, "NSpid", pids) == 1;
-}
-
-/* In epoch seconds; 0 if /proc does not say. */
-static int64_t init_started(void)
-{
-	g_autofree char *stat = procfs_read(AT_FDCWD, "/proc/1/stat");
-	uint64_t ticks = procfs_stat_field(stat, PROCFS_STAT_STARTED);
-	int64_t booted = clock_wall() - clock_read(CLOCK_BOOTTIME);
-
-	if (!stat)
-		return 0;
-	/* If pid 1 is older than our time namespace's boot time, `ticks` is a wrapped negative. */
-	return (booted + (int64_t)(ticks * (NS_PER_S / sysconf(_SC_CLK_TCK)))) / NS_PER_S;
-}
-
-void options_add_pid_namespace(json_object *params)
-{
-	struct stat namespace;
-	int64_t since;
-
-	if (!proc_shows_our_namespace() || stat("/proc/self/ns/pid", &namespace))
-		return;
-	param_set(params, pid_namespace, namespace.st_ino);
-	/* The kernel gives a dead namespace's number to the next one. */
-	since = init_started();
-	if (since)
-		param_set(params, pid_namespace_since, since);
-}
-
 static const struct command_option common_options[] = {
 	{ "json", OPTION_FLAG, .help = "print the result as JSON" },
 	{ "socket", OPTION_TEXT, "PATH",
@@ -354,6 +318,42 @@ static int check_arguments(const struct command *command, const struct invocatio
 			command->name, invocation->arguments[command->most_arguments],
 			command->name);
 	return 0;
+}
+
+/* NSpid lists one number for each namespace from that of /proc down to ours. */
+static bool proc_shows_our_namespace(void)
+{
+	g_autofree char *status = procfs_read(AT_FDCWD, "/proc/self/status");
+	uint64_t pids[PROCFS_MAX_LIST];
+
+	return procfs_field_list(status, "NSpid", pids) == 1;
+}
+
+/* In epoch seconds; 0 if /proc does not say. */
+static int64_t init_started(void)
+{
+	g_autofree char *stat = procfs_read(AT_FDCWD, "/proc/1/stat");
+	uint64_t ticks = procfs_stat_field(stat, PROCFS_STAT_STARTED);
+	int64_t booted = clock_wall() - clock_read(CLOCK_BOOTTIME);
+
+	if (!stat)
+		return 0;
+	/* If pid 1 is older than our time namespace's boot time, `ticks` is a wrapped negative. */
+	return (booted + (int64_t)(ticks * (NS_PER_S / sysconf(_SC_CLK_TCK)))) / NS_PER_S;
+}
+
+void options_add_pid_namespace(json_object *params)
+{
+	struct stat namespace;
+	int64_t since;
+
+	if (!proc_shows_our_namespace() || stat("/proc/self/ns/pid", &namespace))
+		return;
+	param_set(params, pid_namespace, namespace.st_ino);
+	/* The kernel gives a dead namespace's number to the next one. */
+	since = init_started();
+	if (since)
+		param_set(params, pid_namespace_since, since);
 }
 
 int options_parse(const struct command *command, char **words, struct invocation *invocation,

@@ -4,8 +4,7 @@
 #include "client/command.h"
 #include "client/table.h"
 
-/* Calls `method` with the invocation's params. With --json, prints the result. The caller puts it.
- */
+/* Calls `method` with the invocation's params, and prints the result if --json was given. */
 int report_ask(const struct invocation *invocation, const char *method, json_object **result,
 	       struct error *error);
 /* The same, and without --json it prints the result with `print`. */

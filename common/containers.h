@@ -1,4 +1,4 @@
-/* Loops over GLib's containers, a search, and tables keyed by a 64-bit id. */
+/* Loops over GLib's containers, searching and sorting, and tables keyed by a 64-bit id. */
 #pragma once
 
 #include <glib.h>

@@ -1,4 +1,4 @@
-/* Paths that more than one role must agree on. The caller frees what these return. */
+/* Paths that more than one role must agree on. The caller frees what is not const. */
 #pragma once
 
 #include <glib.h>
@@ -16,7 +16,7 @@ char *paths_by_build_id(const char *build_id, const char *suffix);
  */
 GPtrArray *paths_of_debug_file(const char *path, const char *build_id, const char *link);
 
-/* What follows the last slash, or else all of it. This one is not to be freed. */
+/* What follows the last slash, or else all of it. */
 static inline const char *paths_file_name(const char *path)
 {
 	const char *slash = strrchr(path, '/');

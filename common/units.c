@@ -172,16 +172,11 @@ struct short_text units_size(double bytes)
 	return format_scaled(bytes, 1024, suffixes);
 }
 
-struct short_text units_count(double count)
+struct short_text units_value(double value, const char *unit)
 {
 	static const char *const suffixes[] = { "", "k", "M", "G", "T", "P", "E", NULL };
 
-	return format_scaled(count, 1000, suffixes);
-}
-
-struct short_text units_value(double value, const char *unit)
-{
-	return g_strcmp0(unit, "ns") ? units_count(value) : units_duration(value);
+	return g_strcmp0(unit, "ns") ? format_scaled(value, 1000, suffixes) : units_duration(value);
 }
 
 struct short_text units_percent(double share)

@@ -15,11 +15,10 @@ struct short_text {
 	char text[32];
 };
 
-/* Rounded for reading: "1.23 ms", "2h 05m"; "1.50 MiB"; "999", "12.3k". */
+/* Rounded for reading: "1.23 ms", "2h 05m"; "1.50 MiB". */
 struct short_text units_duration(double ns);
 struct short_text units_size(double bytes);
-struct short_text units_count(double count);
-/* An event's value: a duration if `unit` is "ns", otherwise a count. */
+/* An event's value: a duration if `unit` is "ns", otherwise a count: "999", "12.3k". */
 struct short_text units_value(double value, const char *unit);
 /* "12.3%". A share above nothing never reads as 0.0%. */
 struct short_text units_percent(double share);

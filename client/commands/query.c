@@ -84,6 +84,7 @@ static void print_timeline(const json_object *report)
 	report_print_table(report, table);
 }
 
+/* Where a row of a call tree stands. The rows come depth first. */
 struct branch {
 	ssize_t parent; /* -1 for a root */
 	size_t children;

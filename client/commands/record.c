@@ -146,14 +146,14 @@ static int run_record(struct invocation *invocation, struct error *error)
 			return failure;
 		param_set(invocation->params, pid, run.program.pid);
 		param_set(invocation->params, on_exec, true);
-} else if (!param_given(invocation->params, for)) {
-param_set(invocation->params, for, DEFAULT_SECONDS);
-}
-failure = record(&run, signals, &recording, error);
-status = program_wait(&run.program);
-status = run.refusal ?: failure ?: print_report(&run, recording, error) ?: status;
-g_free(run.name);
-return status;
+	} else if (!param_given(invocation->params, for)) {
+		param_set(invocation->params, for, DEFAULT_SECONDS);
+	}
+	failure = record(&run, signals, &recording, error);
+	status = program_wait(&run.program);
+	status = run.refusal ?: failure ?: print_report(&run, recording, error) ?: status;
+	g_free(run.name);
+	return status;
 }
 
 static const struct command_option options[] = {

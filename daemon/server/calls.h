@@ -36,8 +36,10 @@ void call_fail(struct call *call, int failure, const char *why);
 /* Fails each call in the queue, because the daemon is stopping. */
 void calls_fail_all(GQueue *waiting);
 
-/* Sends the collector a request, with the client's socket. Returns a channel for the replies, or -1
- * with errno set. */
+/*
+ * Sends the collector a request, with the client's socket. Returns a channel for the replies, which
+ * the caller closes, or -1 with errno set.
+ */
 int call_open_channel(struct server *server, const struct call *call, uint32_t type,
 		      const void *request, size_t size);
 

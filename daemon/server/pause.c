@@ -20,8 +20,7 @@ void serve_pause(struct server *server, struct call *call)
 
 	if (!(duration >= NS_PER_S && duration <= LONGEST_PAUSE)) {
 		call_fail(call, -EINVAL,
-			  "a pause lasts from a second to a day; for longer, stop "
-			  "the daemon");
+			  "a pause lasts from a second to a day; for longer, stop the daemon");
 		return;
 	}
 	log_line("paused for %s by user %u", units_duration(duration).text,

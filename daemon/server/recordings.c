@@ -275,15 +275,15 @@ void serve_record(struct server *server, struct call *call)
 	struct running_recording *running;
 	bool mem_wait = false;
 	struct error error;
-	int channel;
+	int channel = -1;
 	int result = name ? named_moment_check_name(name, &error) : 0;
 
 	result = result ?: parse_bounds(params, &request, &error);
 	result = result ?: parse_event(server, params, &request, &mem_wait, &error);
 	result = result ?: find_room(server, caller, &request.id, &error);
-	channel = result
-			  ?: call_open_channel(server, call, MESSAGE_RECORD, &request,
-					       sizeof(request));
+	if (result == 0)
+		channel =
+			call_open_channel(server, call, MESSAGE_RECORD, &request, sizeof(request));
 	if (channel < 0) {
 		result = result ?: error_from_errno(&error, "cannot start recording");
 		call_fail(call, result, error.text);

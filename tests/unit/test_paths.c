@@ -19,10 +19,17 @@ TEST(a_debug_file_is_sought_by_build_id_and_then_by_link)
 	       "/usr/lib/debug/opt/app.dbg");
 }
 
+TEST(a_file_name_follows_the_last_slash)
+{
+	assert_string_equal(paths_file_name("/opt/app"), "app");
+	assert_string_equal(paths_file_name("[kernel]"), "[kernel]");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_debug_file_is_sought_by_build_id_and_then_by_link),
+		cmocka_unit_test(a_file_name_follows_the_last_slash),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

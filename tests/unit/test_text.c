@@ -31,12 +31,26 @@ TEST(json_holds_only_valid_text_and_numbers)
 			    "{\"name\":\"/a\\u001b\\\\xc3\",\"share\":0.1,\"ratio\":null}");
 }
 
+TEST(an_element_that_is_not_there_is_null)
+{
+	g_autoptr(json_object) array = json_tokener_parse("[[7]]");
+	g_autoptr(json_object) copy = json_copy(array);
+
+	assert_ptr_not_equal(json_at(copy, 0), json_at(array, 0));
+	assert_string_equal(json_line(json_at(copy, 0)), "[7]");
+	assert_null(json_at(array, 1));
+	assert_null(json_at(array, SIZE_MAX));
+	assert_null(json_at(json_at(json_at(array, 0), 0), 0));
+	assert_null(json_at(NULL, 0));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(valid_text_keeps_controls_and_escapes_cut_utf8),
 		cmocka_unit_test(printable_text_escapes_what_a_terminal_acts_on),
 		cmocka_unit_test(json_holds_only_valid_text_and_numbers),
+		cmocka_unit_test(an_element_that_is_not_there_is_null),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

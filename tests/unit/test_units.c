@@ -67,9 +67,9 @@ TEST(exact_forms_read_back)
 
 TEST(rounding_carries_into_the_next_unit)
 {
-	assert_string_equal(units_count(999).text, "999");
-	assert_string_equal(units_count(999600).text, "1.00M");
-	assert_string_equal(units_count(12345).text, "12.3k");
+	assert_string_equal(units_value(999, "misses").text, "999");
+	assert_string_equal(units_value(999600, "misses").text, "1.00M");
+	assert_string_equal(units_value(12345, "misses").text, "12.3k");
 	assert_string_equal(units_duration(999.7e6).text, "1.00 s");
 	assert_string_equal(units_duration(3599.7e9).text, "1h 00m");
 	assert_string_equal(units_duration(-125e9).text, "-2m 05s");
