@@ -1,4 +1,4 @@
-# A unit test is tests/unit/test_NAME.c, added to UNIT_TESTS by the local.mk of the code it tests.
+# A unit test is a test_NAME.c under tests/unit, which the local.mk of its code adds to UNIT_TESTS.
 LDADD = $(DAEMON_LIBS) $(CMOCKA_LIBS)
 
 if HAVE_CMOCKA

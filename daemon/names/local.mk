@@ -1,4 +1,4 @@
 libdaemon_a_SOURCES += \
 	%D%/binary.c %D%/corrections.c %D%/files.c %D%/jits.c %D%/kernel_names.c %D%/namer.c
 
-UNIT_TESTS += tests/unit/test_kernel_names tests/unit/test_skid
+UNIT_TESTS += tests/unit/server/test_kernel_names tests/unit/server/test_skid

@@ -3,4 +3,4 @@ libdaemon_a_SOURCES += \
 	%D%/history.c %D%/http.c %D%/marks.c %D%/pause.c %D%/recordings.c %D%/role_watch.c \
 	%D%/rpc.c %D%/scrapes.c %D%/server.c
 
-UNIT_TESTS += tests/unit/test_cgroup_v1
+UNIT_TESTS += tests/unit/server/test_cgroup_v1

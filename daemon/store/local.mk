@@ -4,7 +4,8 @@ libdaemon_a_SOURCES += \
 	%D%/sweep.c
 
 HISTORY_RIG = tests/unit/history_rig.c tests/unit/history_rig.h
-UNIT_TESTS += tests/unit/test_history tests/unit/test_shrink tests/unit/test_store_faults
-tests_unit_test_history_SOURCES = tests/unit/test_history.c $(HISTORY_RIG)
-tests_unit_test_shrink_SOURCES = tests/unit/test_shrink.c $(HISTORY_RIG)
-tests_unit_test_store_faults_SOURCES = tests/unit/test_store_faults.c $(HISTORY_RIG)
+UNIT_TESTS += tests/unit/server/test_history tests/unit/server/test_shrink \
+	tests/unit/server/test_store_faults
+tests_unit_server_test_history_SOURCES = tests/unit/server/test_history.c $(HISTORY_RIG)
+tests_unit_server_test_shrink_SOURCES = tests/unit/server/test_shrink.c $(HISTORY_RIG)
+tests_unit_server_test_store_faults_SOURCES = tests/unit/server/test_store_faults.c $(HISTORY_RIG)

@@ -1,4 +1,4 @@
-"""A user's recording costs the history nothing. tests/unit/test_shrink.c has the other cases."""
+"""A user's recording costs the history nothing. The unit test test_shrink has the other cases."""
 from programs import complaint
 from reports import samples_of
 

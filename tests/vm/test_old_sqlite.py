@@ -33,8 +33,8 @@ def test_it_is_the_floor(old_library):
 
 def test_every_unit_test_that_uses_it_passes(old_library):
     env = {**os.environ, "LD_LIBRARY_PATH": str(old_library.parent), "G_SLICE": "always-malloc"}
-    tests = [path for path in BUILD.glob("tests/unit/test_*") if os.access(path, os.X_OK)
+    tests = [path for path in BUILD.glob("tests/unit/**/test_*") if os.access(path, os.X_OK)
              and str(old_library) in execute("ldd", path, env=env).stdout]
-    assert BUILD / "tests/unit/test_history" in tests
+    assert BUILD / "tests/unit/server/test_history" in tests
     for test in tests:
         execute(test, env=env, cwd=BUILD, timeout=600)

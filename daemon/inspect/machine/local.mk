@@ -1,4 +1,4 @@
 libdaemon_a_SOURCES += \
 	%D%/decoder.c %D%/registers.c
 
-UNIT_TESTS += tests/unit/test_machine
+UNIT_TESTS += tests/unit/inspector/test_machine

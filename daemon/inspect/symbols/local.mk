@@ -2,4 +2,4 @@ libdaemon_a_SOURCES += \
 	%D%/demangle.c %D%/elf_symbols.c %D%/go_table.c %D%/plt.c %D%/symbol_aliases.c \
 	%D%/symbol_extents.c %D%/symbols.c
 
-UNIT_TESTS += tests/unit/test_symbols
+UNIT_TESTS += tests/unit/inspector/test_symbols

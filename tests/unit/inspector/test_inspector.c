@@ -1,0 +1,143 @@
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+
+#include "common/sanitizer.h"
+#include "inspect/sandbox.h"
+#include "tables/elf_identity.h"
+#include "tests/unit/inspection.h"
+
+static int identify(void **state, const char *name, struct file_stamp stamp,
+		    struct elf_identity *identity, struct error *error)
+{
+	struct packet_out job = { .type = INSPECT_IDENTITY, .data = &stamp, .size = sizeof(stamp) };
+	g_autoptr(GByteArray) reply = g_byte_array_new();
+	int result = rig_run(*state, job, name, reply, error);
+
+	if (result == 0)
+		assert_true(elf_identity_parse(reply->data, reply->len, identity));
+	return result;
+}
+
+static struct elf_identity identity_of(void **state, const char *name)
+{
+	struct elf_identity identity = { 0 };
+	struct error error;
+
+	if (identify(state, name, (struct file_stamp){ 0 }, &identity, &error) < 0)
+		fail_msg("%s: %s", name, error.text);
+	return identity;
+}
+
+static bool same_digest(void **state, const char *one, const char *other)
+{
+	struct elf_identity first = identity_of(state, one);
+	struct elf_identity second = identity_of(state, other);
+
+	return !strcmp(first.digest, second.digest);
+}
+
+TEST(a_file_is_known_by_more_than_its_build_id)
+{
+	struct elf_identity identity;
+
+	rig_write(*state, "a.c", "int one(void) { return 1; }");
+	assert_true(rig_shell(*state,
+			      "gcc -g -shared -Wl,--build-id=0xabcd0123 a.c -o a; cp a copy;"
+			      "sed s/one/two/g a >renamed; strip a -o bare;"
+			      "objcopy --add-gnu-debuglink=a bare"));
+	identity = identity_of(state, "a");
+	assert_string_equal(identity.build_id, "abcd0123");
+	assert_true(identity.has_symtab && identity.has_dwarf);
+	identity = identity_of(state, "bare");
+	assert_string_equal(identity.debug_link, "a");
+	assert_false(identity.has_symtab || identity.has_dwarf);
+	assert_true(same_digest(state, "a", "copy"));
+	assert_false(same_digest(state, "a", "renamed"));
+	if (geteuid() == 0) {
+		assert_true(rig_shell(*state, "chown 4242 copy"));
+		assert_false(same_digest(state, "a", "copy"));
+	}
+}
+
+TEST(a_failed_job_says_why)
+{
+	g_autoptr(GByteArray) reply = g_byte_array_new();
+	struct elf_identity identity;
+	struct error error;
+
+	rig_write(*state, "text", "#!/bin/sh\n");
+	assert_true(identify(state, "text", (struct file_stamp){ 0 }, &identity, &error) < 0);
+	assert_contains(error.text, "not an ELF file");
+	assert_true(identify(state, "/bin/sh", (struct file_stamp){ 1, 1 }, &identity, &error) < 0);
+	assert_contains(error.text, "rewritten");
+	assert_true(rig_run(*state, (struct packet_out){ .type = 999 }, "", reply, &error) < 0);
+	assert_contains(error.text, "no such job");
+}
+
+/* Counts the things that a confined process should not be able to do, and can. */
+static int count_escapes(void)
+{
+	int escapes = 0;
+
+	escapes += open("/dev/null", O_RDONLY) >= 0;
+	escapes += socket(AF_UNIX, SOCK_STREAM, 0) >= 0;
+	escapes += kill(getpid(), 0) == 0;
+	escapes += fork() >= 0;
+	escapes += ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0;
+	escapes += execl("/bin/false", "false", NULL) == 0;
+	escapes += mmap(NULL, 4096, PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0) != MAP_FAILED;
+#if !SANITIZED
+	escapes +=
+		mmap(NULL, 65 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED;
+#endif
+	return escapes;
+}
+
+TEST(the_sandbox_allows_nothing_but_reading_and_computing)
+{
+	struct sandbox sandbox;
+	pid_t parent = getpid();
+	struct error error;
+	int status;
+	pid_t child;
+
+	assert_int_equal(sandbox_init(&sandbox, &error), 0);
+	child = fork();
+	if (child == 0)
+		_exit(sandbox_enter(&sandbox, parent, 64) < 0 ? 100 : count_escapes());
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
+	close(sandbox.null);
+}
+
+TEST(a_wait_ends_at_its_deadline_or_when_abandoned)
+{
+	g_autoptr(GByteArray) reply = g_byte_array_new();
+	AUTO_FD int abandon = eventfd(0, EFD_CLOEXEC);
+	int64_t now = clock_monotonic();
+	struct error error;
+	int ends[2];
+
+	assert_int_equal(packet_socketpair(ends), 0);
+	assert_int_equal(inspection_wait(ends[0], now + NS_PER_MS, abandon, reply, &error),
+			 -ETIMEDOUT);
+	eventfd_write(abandon, 1);
+	assert_int_equal(inspection_wait(ends[0], now + 60 * NS_PER_S, abandon, reply, &error),
+			 -ECANCELED);
+	close(ends[0]);
+	close(ends[1]);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_file_is_known_by_more_than_its_build_id),
+		cmocka_unit_test(a_failed_job_says_why),
+		cmocka_unit_test(a_wait_ends_at_its_deadline_or_when_abandoned),
+		cmocka_unit_test(the_sandbox_allows_nothing_but_reading_and_computing),
+	};
+
+	return cmocka_run_group_tests(tests, rig_setup, rig_teardown);
+}

@@ -1,0 +1,383 @@
+/* Machine code in, and the address that its recipe gives for chosen registers out. */
+#include <glib.h>
+
+#include "bpf/shared/mem_wait/recipe_follow.h"
+#include "mem_wait/decode/site_code.h"
+#include "tests/unit/unit.h"
+
+enum {
+	R9 = 8,
+	R8,
+	RAX,
+	RCX,
+	RDX,
+	RSI,
+	RDI,
+	RBP = X86_FRAME_POINTER,
+	RBX
+};
+
+#define REGISTERS(...) (&(struct recipe_registers){ .value = { __VA_ARGS__ } })
+#define STACK_WORD(address) ((address)*1000)
+
+static inline __u64 recipe_read_stack(const struct recipe_registers *registers, __u64 address)
+{
+	(void)registers;
+	return STACK_WORD(address);
+}
+
+static struct recipe recipe_of_window(struct decoder *decoder, const struct site_window *window)
+{
+	struct recipe recipe = site_recipe(decoder, window);
+
+	assert_true(recipe_is_valid(&recipe));
+	return recipe;
+}
+
+/* `hex` has a '>' where the sample landed. */
+static struct recipe recipe_for(enum machine machine, const char *hex)
+{
+	struct site_window window = { .before = strcspn(hex, ">") / 2 };
+	AUTO_DECODER decoder = { 0 };
+	uint8_t *byte = &window.bytes[SITE_WINDOW_REACH - window.before];
+
+	assert_int_equal(decoder_open(&decoder, machine), CS_ERR_OK);
+	window.after = strlen(hex) / 2 - window.before;
+	for (; *hex; hex += 2) {
+		hex += *hex == '>';
+		*byte++ = g_ascii_xdigit_value(hex[0]) << 4 | g_ascii_xdigit_value(hex[1]);
+	}
+	return recipe_of_window(&decoder, &window);
+}
+
+TEST(the_load_before_the_sample_is_found)
+{
+	struct recipe recipe = recipe_for(
+		MACHINE_X86_64, "48ba488b07488b07488b" /* movabs $0x8b48078b48078b48,%rdx */
+				"4c0344cf10" /* add 16(%rdi,%rcx,8),%r8 */
+				">c3" /* ret */
+	);
+
+	assert_int_equal(recipe.shape.start, -5);
+	assert_int_equal(recipe_address(&recipe, REGISTERS([RDI] = 1000, [RCX] = 3)), 1040);
+}
+
+TEST(a_fixed_address_gets_no_recipe)
+{
+	const struct recipe recipes[] = {
+		recipe_for(MACHINE_X86_64,
+			   "48ba8b07488b07488b07" /* movabs $0x078b48078b48078b,%rdx */
+			   ">c3" /* ret */
+			   ),
+		recipe_for(MACHINE_X86_64, "488d4708" /* lea 8(%rdi),%rax */
+					   ">c3" /* ret */
+			   ),
+		recipe_for(MACHINE_X86_64, "0f1f440008" /* nopl 8(%rax,%rax) */
+					   ">c3" /* ret */
+			   ),
+		recipe_for(MACHINE_X86_64, "488b442408" /* mov 8(%rsp),%rax */
+					   ">c3" /* ret */
+			   ),
+		recipe_for(MACHINE_X86_64, "488b0508000000" /* mov 8(%rip),%rax */
+					   ">c3" /* ret */
+			   ),
+		recipe_for(MACHINE_X86_64, "64488b10" /* mov %fs:(%rax),%rdx */
+					   ">c3" /* ret */
+			   ),
+		recipe_for(MACHINE_X86_64, "ff5008" /* call *8(%rax) */
+					   ">c3" /* ret */
+			   ),
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(recipes); i++)
+		assert_int_equal(recipes[i].step_count, 0);
+}
+
+TEST(a_chase_uses_the_pointer_loaded_and_not_the_loops_first)
+{
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "4889f8" /* mov %rdi,%rax */
+							  "488b4008" /* 1: mov 8(%rax),%rax */
+							  ">4885c0" /* test %rax,%rax */
+							  "75f7" /* jne 1b */
+	);
+
+	assert_int_equal(recipe_address(&recipe, REGISTERS([RAX] = 5000, [RDI] = 1)), 5008);
+	assert_int_equal(recipe.shape.pattern, PATTERN_UNKNOWN);
+}
+
+TEST(an_overwritten_index_is_computed_again)
+{
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "4889d0" /* mov %rdx,%rax */
+							  "48c1e804" /* shr $4,%rax */
+							  "4821f0" /* and %rsi,%rax */
+							  "488b04c7" /* mov (%rdi,%rax,8),%rax */
+							  ">c3" /* ret */
+	);
+
+	assert_int_equal(
+		recipe_address(&recipe,
+			       REGISTERS([RDX] = 0x1230, [RSI] = 0xff, [RDI] = 0x1000, [RAX] = 1)),
+		0x1000 + 0x23 * 8);
+}
+
+TEST(an_index_from_the_last_iteration_is_computed_again)
+{
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "8b0487" /* 1: mov (%rdi,%rax,4),%eax */
+							  ">01c2" /* add %eax,%edx */
+							  "4889d0" /* mov %rdx,%rax */
+							  "25ff000000" /* and $255,%eax */
+							  "ffc9" /* dec %ecx */
+							  "75ef" /* jne 1b */
+	);
+
+	assert_int_equal(recipe_address(&recipe, REGISTERS([RDX] = 0x102, [RDI] = 100)), 108);
+}
+
+TEST(a_source_that_has_moved_on_still_serves)
+{
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "4889d0" /* mov %rdx,%rax */
+							  "4883c201" /* add $1,%rdx */
+							  "4821f0" /* and %rsi,%rax */
+							  "0fb60407" /* movzbl (%rdi,%rax),%eax */
+							  ">c3" /* ret */
+	);
+
+	assert_int_equal(recipe_address(&recipe, REGISTERS([RDX] = 0x112, [RSI] = 0xff)), 0x12);
+}
+
+TEST(an_unknown_index_falls_anywhere_in_its_table)
+{
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "48f7f6" /* div %rsi */
+							  "488b14d7" /* mov (%rdi,%rdx,8),%rdx */
+							  ">c3" /* ret */
+	);
+	struct recipe_registers *registers = REGISTERS([RDX] = 1, [RSI] = 10);
+	uint64_t slots = 0;
+
+	for (; registers->salt < 200; registers->salt++)
+		slots |= UINT64_C(1) << recipe_address(&recipe, registers) / 8;
+	assert_int_equal(slots, (1 << 10) - 1);
+}
+
+TEST(a_chase_through_indexes_is_not_guessed_at)
+{
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "4821f0" /* 1: and %rsi,%rax */
+							  "488b04c7" /* mov (%rdi,%rax,8),%rax */
+							  ">ffc9" /* dec %ecx */
+							  "75f5" /* jne 1b */
+	);
+
+	assert_int_equal(recipe_address(&recipe, REGISTERS([RAX] = 0x105, [RSI] = 0xff)), 5 * 8);
+}
+
+TEST(an_overwritten_base_is_read_back_from_the_stack)
+{
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "488b45f8" /* mov -8(%rbp),%rax */
+							  "488b4004" /* mov 4(%rax),%rax */
+							  ">c3" /* ret */
+	);
+
+	assert_int_equal(recipe_address(&recipe, REGISTERS([RBP] = 50)), STACK_WORD(42) + 4);
+}
+
+TEST(equal_values_spread_as_the_pointers_to_them_do)
+{
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "488b04cb" /* mov (%rbx,%rcx,8),%rax */
+							  "488b4008" /* mov 8(%rax),%rax */
+							  ">c3" /* ret */
+	);
+
+	assert_int_equal(recipe.shape.pattern, PATTERN_INDIRECT);
+	assert_int_equal(recipe_address(&recipe, REGISTERS([RCX] = 11)) -
+				 recipe_address(&recipe, REGISTERS([RCX] = 1)),
+			 10 * CACHE_LINE);
+}
+
+TEST(a_fused_compare_is_found_from_either_side_of_its_branch)
+{
+	struct recipe taken = recipe_for(MACHINE_X86_64, "488b3e" /* mov (%rsi),%rdi */
+							 ">4801d7" /* 1: add %rdx,%rdi */
+							 "48394708" /* cmp %rax,8(%rdi) */
+							 "75f7" /* jne 1b */
+	);
+	struct recipe fallen = recipe_for(MACHINE_X86_64, "854708" /* test %eax,8(%rdi) */
+							  "7502" /* jne 1f */
+							  ">ffc0" /* inc %eax */
+							  "c3" /* 1: ret */
+	);
+	struct recipe skipped = recipe_for(MACHINE_X86_64, "394708" /* cmp %eax,8(%rdi) */
+							   "7502" /* jne 1f */
+							   "ffc0" /* inc %eax */
+							   ">c3" /* 1: ret */
+	);
+
+	assert_int_equal(taken.shape.start, 3);
+	assert_int_equal(fallen.shape.start, -5);
+	assert_int_equal(skipped.shape.start, -7);
+	assert_int_equal(recipe_address(&taken, REGISTERS([RDI] = 100)), 108);
+	assert_int_equal(recipe_address(&fallen, REGISTERS([RDI] = 100, [RAX] = 1)), 108);
+}
+
+TEST(a_string_copy_is_charged_where_it_stands)
+{
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "488b0a" /* mov (%rdx),%rcx */
+							  ">f3a4" /* rep movsb */
+							  "c3" /* ret */
+	);
+
+	assert_int_equal(recipe.shape.start, 0);
+	assert_int_equal(recipe.shape.pattern, PATTERN_BULK);
+	assert_int_equal(recipe_address(&recipe, REGISTERS([RSI] = 100, [RDI] = 20)), 120);
+}
+
+TEST(avx_512_is_understood)
+{
+	struct recipe recipe = recipe_for(
+		MACHINE_X86_64, "c5fb93c0" /* 1: kmovd %k0,%eax */
+				"62937d203e44080204" /* vpcmpub $4,64(%r8,%r9),%ymm16,%k0 */
+				">4983e880" /* sub $-128,%r8 */
+				"c4e1f998c8" /* kortestd %k0,%k1 */
+				"74e8" /* je 1b */
+	);
+
+	assert_int_equal(recipe_address(&recipe, REGISTERS([R8] = 1000, [R9] = 1)), 1065);
+	assert_int_equal(recipe.shape.pattern, PATTERN_BULK);
+}
+
+TEST(a_counted_scan_gives_its_stride_and_its_end)
+{
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "03048f" /* 1: add (%rdi,%rcx,4),%eax */
+							  ">48ffc1" /* inc %rcx */
+							  "4839ce" /* cmp %rcx,%rsi */
+							  "75f5" /* jne 1b */
+	);
+
+	assert_int_equal(recipe.shape.pattern, PATTERN_STRIDED);
+	assert_int_equal(recipe.shape.stride, 4);
+	assert_true(recipe_loop_is_ending(&recipe, REGISTERS([RCX] = 990, [RSI] = 1000)));
+	assert_false(recipe_loop_is_ending(&recipe, REGISTERS([RCX] = 900, [RSI] = 1000)));
+}
+
+TEST(a_scan_for_a_sentinel_is_not_counted)
+{
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "0fb607" /* 1: movzbl (%rdi),%eax */
+							  ">4883ef01" /* sub $1,%rdi */
+							  "84c0" /* test %al,%al */
+							  "75f5" /* jne 1b */
+	);
+
+	assert_int_equal(recipe.shape.stride, -1);
+	assert_false(recipe.shape.counted);
+}
+
+TEST(arm64_finds_a_load_behind_at_or_feeding_the_sample)
+{
+	struct recipe behind = recipe_for(MACHINE_ARM64, "03d861f8" /* ldr x3,[x0,w1,sxtw 3] */
+							 ">c0035fd6" /* ret */
+	);
+	struct recipe at = recipe_for(MACHINE_ARM64, "84040091" /* add x4,x4,1 */
+						     ">000840f9" /* ldr x0,[x0,16] */
+	);
+	struct recipe feeding = recipe_for(MACHINE_ARM64, "020c42a9" /* ldp x2,x3,[x0,32] */
+							  "84040091" /* add x4,x4,1 */
+							  ">030000b4" /* cbz x3,. */
+	);
+
+	assert_int_equal(recipe_address(&behind, REGISTERS(1000, UINT32_MAX)), 992);
+	assert_int_equal(behind.shape.start, -4);
+	assert_int_equal(recipe_address(&at, REGISTERS(1000)), 1016);
+	assert_int_equal(at.shape.start, 0);
+	assert_int_equal(recipe_address(&feeding, REGISTERS(1000)), 1032);
+	assert_int_equal(feeding.shape.start, -8);
+}
+
+TEST(arm64_computes_an_overwritten_index_again)
+{
+	struct recipe recipe = recipe_for(MACHINE_ARM64, "62fc44d3" /* lsr x2,x3,4 */
+							 "4200018a" /* and x2,x2,x1 */
+							 "027862f8" /* ldr x2,[x0,x2,lsl 3] */
+							 ">c0035fd6" /* ret */
+	);
+
+	assert_int_equal(recipe_address(&recipe, REGISTERS(0x1000, 0xff, 1, 0x1230)),
+			 0x1000 + 0x23 * 8);
+}
+
+TEST(arm64_undoes_a_write_back)
+{
+	struct recipe after = recipe_for(MACHINE_ARM64, "028440f8" /* 1: ldr x2,[x0],8 */
+							">6300028b" /* add x3,x3,x2 */
+							"1f0001eb" /* cmp x0,x1 */
+							"a1ffff54" /* b.ne 1b */
+	);
+	struct recipe before = recipe_for(MACHINE_ARM64, "02fc5f38" /* 1: ldrb w2,[x0,-1]! */
+							 ">e2ffff35" /* cbnz w2,1b */
+	);
+
+	assert_int_equal(recipe_address(&after, REGISTERS(1008)), 1000);
+	assert_int_equal(after.shape.stride, 8);
+	assert_true(recipe_loop_is_ending(&after, REGISTERS(1008, 1100)));
+	assert_int_equal(recipe_address(&before, REGISTERS(1000)), 1000);
+	assert_int_equal(before.shape.stride, -1);
+}
+
+TEST(any_bytes_give_a_valid_recipe)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+
+	for (enum machine machine = MACHINE_X86_64; machine <= MACHINE_ARM64; machine++) {
+		AUTO_DECODER decoder = { 0 };
+		int found = 0;
+
+		assert_int_equal(decoder_open(&decoder, machine), CS_ERR_OK);
+		for (int round = 0; round < 2000; round++) {
+			struct site_window window = {
+				.before = g_rand_int_range(random, 0, SITE_WINDOW_REACH + 3),
+				.after = g_rand_int_range(random, 0, SITE_WINDOW_REACH + 3),
+			};
+
+			for (size_t i = 0; i < sizeof(window.bytes); i++)
+				window.bytes[i] = g_rand_int(random);
+			found += recipe_of_window(&decoder, &window).step_count > 0;
+		}
+		assert_true(found > 100);
+	}
+}
+
+TEST(recipes_out_of_range_are_refused)
+{
+	assert_false(recipe_is_valid(&(struct recipe){ .step_count = RECIPE_STEPS + 1 }));
+	assert_false(recipe_is_valid(&(struct recipe){ .shape.pattern = PATTERN_STRIDED }));
+	assert_false(
+		recipe_is_valid(&(struct recipe){ .step_count = 1, .steps[0].op = RECIPE_OPS }));
+	assert_false(recipe_is_valid(
+		&(struct recipe){ .step_count = 1, .steps[0].reg = RECIPE_REGISTERS }));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_load_before_the_sample_is_found),
+		cmocka_unit_test(a_fixed_address_gets_no_recipe),
+		cmocka_unit_test(a_chase_uses_the_pointer_loaded_and_not_the_loops_first),
+		cmocka_unit_test(an_overwritten_index_is_computed_again),
+		cmocka_unit_test(an_index_from_the_last_iteration_is_computed_again),
+		cmocka_unit_test(a_source_that_has_moved_on_still_serves),
+		cmocka_unit_test(an_unknown_index_falls_anywhere_in_its_table),
+		cmocka_unit_test(a_chase_through_indexes_is_not_guessed_at),
+		cmocka_unit_test(an_overwritten_base_is_read_back_from_the_stack),
+		cmocka_unit_test(equal_values_spread_as_the_pointers_to_them_do),
+		cmocka_unit_test(a_fused_compare_is_found_from_either_side_of_its_branch),
+		cmocka_unit_test(a_string_copy_is_charged_where_it_stands),
+		cmocka_unit_test(avx_512_is_understood),
+		cmocka_unit_test(a_counted_scan_gives_its_stride_and_its_end),
+		cmocka_unit_test(a_scan_for_a_sentinel_is_not_counted),
+		cmocka_unit_test(arm64_finds_a_load_behind_at_or_feeding_the_sample),
+		cmocka_unit_test(arm64_computes_an_overwritten_index_again),
+		cmocka_unit_test(arm64_undoes_a_write_back),
+		cmocka_unit_test(any_bytes_give_a_valid_recipe),
+		cmocka_unit_test(recipes_out_of_range_are_refused),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

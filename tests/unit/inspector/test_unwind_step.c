@@ -1,0 +1,408 @@
+/*
+ * The unwind step. A real program is single-stepped, and unwound at every instruction by the step
+ * and by libdw. What no compiler here makes is laid out by hand, for both machines.
+ */
+#include <elfutils/libdwfl.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/user.h>
+
+#include "bpf/shared/unwind.h"
+#include "inspect/unwind/unwind.h"
+#include "tests/unit/inspection.h"
+#include "tests/unit/unwind_rule.h"
+
+#define MAX_DEPTH 64
+
+/* Lazy binding, PLTs, a callback, a realigned stack, a signal handler and the vDSO. */
+static const char program[] =
+	"#include <signal.h>\n#include <stdlib.h>\n#include <time.h>\n#include <unistd.h>\n"
+	"__attribute__((noipa)) void use(void *p) {}\n"
+	"void handler(int n) { _Alignas(64) char a[64]; char b[n]; use(a); use(b); }\n"
+	"int compare(const void *a, const void *b) { kill(getpid(), SIGUSR1); return 0; }\n"
+	"int main(void) { int a[2]; kill(getpid(), SIGSTOP); signal(SIGUSR1, handler);\n"
+	"	qsort(a, 2, sizeof(*a), compare); clock_getres(0, 0); _exit(0); }\n";
+
+struct process {
+	struct unwind_state state;
+	pid_t pid; /* 0 for one that is laid out in `memory` */
+	union {
+		uint8_t bytes[0x4000];
+		uint64_t words[0x800];
+	} memory;
+};
+
+/* What each part of `memory` is. */
+enum {
+	DESCRIBED = 0x1000,
+	JIT = 0x2000,
+	STACK = 0x3000,
+	DEVICE = 0x3800
+};
+
+static bool unwind_read(struct unwind_state *state, __u64 address, void *out, __u32 size)
+{
+	struct process *process = (struct process *)state;
+
+	if (process->pid)
+		return process_vm_readv(process->pid, &(struct iovec){ out, size }, 1,
+					&(struct iovec){ (void *)address, size }, 1, 0) == size;
+	if (address + size > DEVICE && address < sizeof(process->memory))
+		fail_msg("a device was read, at %#llx", address);
+	memset(out, 0, size);
+	if (address < DESCRIBED || address > sizeof(process->memory) - size)
+		return false;
+	memcpy(out, process->memory.bytes + address, size);
+	return true;
+}
+
+static enum unwind_code unwind_classify(struct unwind_state *state, __u64 address)
+{
+	if (((struct process *)state)->pid)
+		return UNWIND_FILE_CODE;
+	if (address < DESCRIBED || address >= STACK)
+		return UNWIND_NOT_CODE;
+	return address < JIT ? UNWIND_DESCRIBED_CODE : UNWIND_JIT_CODE;
+}
+
+static bool unwind_is_ordinary(struct unwind_state *state, __u64 address)
+{
+	return ((struct process *)state)->pid || address < DEVICE;
+}
+
+struct trace {
+	size_t depth;
+	uint64_t pcs[MAX_DEPTH];
+};
+
+static int libdw_frame(Dwfl_Frame *frame, void *argument)
+{
+	struct trace *trace = argument;
+
+	dwfl_frame_pc(frame, &trace->pcs[trace->depth++], NULL);
+	return trace->depth < MAX_DEPTH ? DWARF_CB_OK : DWARF_CB_ABORT;
+}
+
+static struct unwind_rule rule_for(Dwfl *dwfl, uint64_t address)
+{
+	Dwfl_Module *module = dwfl_addrmodule(dwfl, address);
+	struct elf_file file = { 0 };
+	struct error error;
+	GElf_Addr bias;
+	uint64_t offset;
+	void **table;
+
+	assert_non_null(module);
+	dwfl_module_info(module, &table, NULL, NULL, NULL, NULL, NULL, NULL);
+
+	void *image = elf_rawfile(dwfl_module_getelf(module, &bias), &file.size);
+	AUTO(elf_file) *opened = elf_file_from_memory(image, file.size);
+
+	if (!*table)
+		assert_int_equal(unwind_derive(opened, (GArray **)table, &error), 0);
+	assert_true(elf_file_offset(opened, address - bias, &offset));
+	return unwind_table_rule((uint32_t *)((GArray *)*table)->data, offset);
+}
+
+static int free_table(Dwfl_Module *module G_GNUC_UNUSED, void **table,
+		      const char *name G_GNUC_UNUSED, Dwarf_Addr start G_GNUC_UNUSED,
+		      void *argument G_GNUC_UNUSED)
+{
+	g_clear_pointer((GArray **)table, g_array_unref);
+	return DWARF_CB_OK;
+}
+
+#define MACHINE THIS_MACHINE
+#define REGISTERS(r)                                                                           \
+	{                                                                                      \
+		(r).r8, (r).r9, (r).r10, (r).r11, (r).r12, (r).r13, (r).r14, (r).r15, (r).rdi, \
+			(r).rsi, (r).rbp, (r).rbx, (r).rdx, (r).rax, (r).rcx, (r).rsp, (r).rip \
+	}
+
+static void start_traced(struct process *process)
+{
+	struct user_regs_struct registers;
+
+	assert_int_equal(ptrace(PTRACE_GETREGSET, process->pid, NT_PRSTATUS,
+				&(struct iovec){ &registers, sizeof(registers) }),
+			 0);
+#ifdef __x86_64__
+	memcpy(process->state.registers, (__u64[])REGISTERS(registers), 17 * sizeof(__u64));
+#else
+	memcpy(process->state.registers, &registers, sizeof(process->state.registers));
+#endif
+	unwind_start(&process->state, MACHINE,
+		     process->state.registers[unwind_sp_number(MACHINE)] | 1);
+}
+
+/* Returns whether the stack was whole, and notes the kinds of rule that it took. */
+static bool compare_stack(struct process *process, Dwfl *dwfl, unsigned int *kinds)
+{
+	enum unwind_result result = UNWIND_STEPPED;
+	struct trace expected = { 0 };
+	bool judged = true;
+	size_t depth = 0;
+
+	dwfl_getthread_frames(dwfl, process->pid, libdw_frame, &expected);
+	start_traced(process);
+	for (; result == UNWIND_STEPPED && depth < MAX_DEPTH; depth++) {
+		struct unwind_rule rule = rule_for(dwfl, unwind_address(&process->state));
+
+		/* libdw cannot be the reference for code that has no DWARF. */
+		if (MACHINE == MACHINE_ARM64 &&
+		    (rule.kind == UNWIND_NONE || rule.kind == UNWIND_STUB))
+			return true;
+		/* libdw loses rbx unless a frame saved it, and is wrong in the lazy binder. */
+		if (judged)
+			assert_int_equal(process->state.pc, expected.pcs[depth]);
+		if (rule.cfa_register == unwind_kept_number(MACHINE, UNWIND_KEPT_BASE))
+			judged = false;
+		*kinds |= 1 << rule.kind;
+		result = unwind_step(&process->state, MACHINE, &rule);
+	}
+	return result == UNWIND_WHOLE && (!judged || depth == expected.depth);
+}
+
+static int no_debug_file(Dwfl_Module *module G_GNUC_UNUSED, void **data G_GNUC_UNUSED,
+			 const char *name G_GNUC_UNUSED, Dwarf_Addr base G_GNUC_UNUSED,
+			 const char *file G_GNUC_UNUSED, const char *link G_GNUC_UNUSED,
+			 GElf_Word checksum G_GNUC_UNUSED, char **found G_GNUC_UNUSED)
+{
+	return -1;
+}
+
+static void every_instruction_unwinds_as_in_libdw(void **state)
+{
+	static const Dwfl_Callbacks callbacks = { .find_elf = dwfl_linux_proc_find_elf,
+						  .find_debuginfo = no_debug_file };
+	g_autofree struct process *process = g_new0(struct process, 1);
+	g_autofree char *path = rig_path(*state, "traced");
+	unsigned int kinds = 0, stacks = 0, whole = 0;
+	int status;
+
+	rig_write(*state, "traced.c", program);
+	assert_true(
+		rig_shell(*state, "gcc -O2 -fomit-frame-pointer -Wl,-z,lazy traced.c -o traced"));
+	process->pid = fork();
+	if (!process->pid)
+		_exit(ptrace(PTRACE_TRACEME, 0, 0, 0) || execl(path, path, NULL));
+	if (waitpid(process->pid, &status, 0) < 0 || !WIFSTOPPED(status))
+		skip();
+	ptrace(PTRACE_SETOPTIONS, process->pid, 0, PTRACE_O_EXITKILL);
+	ptrace(PTRACE_CONT, process->pid, 0, 0);
+	waitpid(process->pid, &status, 0);
+
+	Dwfl *dwfl = dwfl_begin(&callbacks);
+
+	assert_int_equal(dwfl_linux_proc_report(dwfl, process->pid), 0);
+	dwfl_report_end(dwfl, NULL, NULL);
+	assert_int_equal(dwfl_linux_proc_attach(dwfl, process->pid, true), 0);
+	for (; WIFSTOPPED(status); stacks++) {
+		whole += compare_stack(process, dwfl, &kinds);
+		ptrace(PTRACE_SINGLESTEP, process->pid, 0,
+		       WSTOPSIG(status) == SIGUSR1 ? SIGUSR1 : 0);
+		waitpid(process->pid, &status, 0);
+	}
+	dwfl_getmodules(dwfl, free_table, NULL, 0);
+	dwfl_end(dwfl);
+	assert_true(stacks > 1000);
+	assert_int_equal(whole, stacks);
+	if (MACHINE != MACHINE_ARM64)
+		assert_int_equal(kinds, 1 << UNWIND_FRAME | 1 << UNWIND_INDIRECT |
+						1 << UNWIND_STUB | 1 << UNWIND_SIGNAL |
+						1 << UNWIND_OUTERMOST);
+}
+
+#define PC (JIT + 0x120)
+#define ENTRY (JIT + 0x100)
+#define SP (STACK + 0x100)
+#define FP (STACK + 0x140)
+#define CALLER_FP (STACK + 0x200)
+#define INDIRECT 0
+
+/* Writes a call that ends at `end`, and returns that. */
+static uint64_t put_call(struct process *process, enum machine machine, uint64_t end,
+			 uint64_t target)
+{
+	uint32_t word = target ? target - end : 0xd0ff9090;
+
+	if (machine == MACHINE_ARM64)
+		word = target ? 0x94000000 | ((word + 4) >> 2 & 0x3ffffff) : 0xd63f0020;
+	else
+		process->memory.bytes[end - 5] = target ? 0xe8 : 0x90;
+	memcpy(process->memory.bytes + end - 4, &word, 4);
+	return end;
+}
+
+/* JIT code is interrupted. `top` is in the link register or on top of the stack. */
+static void interrupt(struct process *process, enum machine machine, uint64_t top,
+		      uint64_t in_record)
+{
+	__u64 *registers = process->state.registers;
+
+	registers[machine == MACHINE_ARM64 ? UNWIND_ARM_PC : UNWIND_X86_PC] = PC;
+	registers[unwind_sp_number(machine)] = SP;
+	registers[unwind_kept_number(machine, UNWIND_KEPT_FP)] = FP;
+	if (machine == MACHINE_ARM64)
+		registers[UNWIND_ARM_LR] = top;
+	else
+		process->memory.words[SP / 8] = top;
+	process->memory.words[FP / 8] = CALLER_FP;
+	process->memory.words[FP / 8 + 1] = in_record;
+	unwind_start(&process->state, machine, 0xfffffffff000);
+}
+
+TEST(a_guess_gives_the_true_caller_or_none)
+{
+	enum {
+		TOP = JIT + 0x800,
+		RECORD = DESCRIBED + 0x200,
+		NO_CALL = 1,
+		CUT = 0
+	};
+	static const struct {
+		uint64_t top_calls, record_calls, caller;
+	} cases[] = {
+		{ NO_CALL, INDIRECT, RECORD }, /* an ordinary frame */
+		{ NO_CALL, ENTRY, RECORD },
+		{ NO_CALL, NO_CALL, CUT }, /* the register holds something else */
+		{ NO_CALL, DESCRIBED + 0x80, CUT }, /* the frame is another function's */
+		{ INDIRECT, INDIRECT, CUT }, /* either could be the caller */
+		{ INDIRECT, ENTRY - 0x40, CUT },
+		{ ENTRY, ENTRY - 0x40, TOP }, /* no frame */
+		{ ENTRY, NO_CALL, TOP },
+		{ ENTRY - 0x40, ENTRY, RECORD }, /* a return address left by an earlier call */
+		{ PC + 0x40, ENTRY, RECORD },
+	};
+
+	for (size_t i = 0; i < 2 * G_N_ELEMENTS(cases); i++) {
+		g_autofree struct process *process = g_new0(struct process, 1);
+		enum machine machine = i % 2;
+
+		if (cases[i / 2].top_calls != NO_CALL)
+			put_call(process, machine, TOP, cases[i / 2].top_calls);
+		if (cases[i / 2].record_calls != NO_CALL)
+			put_call(process, machine, RECORD, cases[i / 2].record_calls);
+		interrupt(process, machine, TOP, RECORD);
+
+		enum unwind_result result = unwind_guess(&process->state, machine);
+
+		if ((result == UNWIND_STEPPED ? process->state.pc : CUT) != cases[i / 2].caller)
+			fail_msg("case %zu on machine %d", i / 2, machine);
+	}
+}
+
+TEST(a_guess_does_not_skip_a_caller_that_was_called_indirectly)
+{
+	for (enum machine machine = MACHINE_X86_64; machine <= MACHINE_ARM64; machine++) {
+		g_autofree struct process *process = g_new0(struct process, 1);
+
+		interrupt(process, machine, 0,
+			  put_call(process, machine, DESCRIBED + 0x200, INDIRECT));
+		process->memory.words[SP / 8 + 3] =
+			put_call(process, machine, DESCRIBED + 0x100, ENTRY - 0x40);
+		assert_int_equal(unwind_guess(&process->state, machine), UNWIND_CUT);
+	}
+}
+
+TEST(a_guess_never_reads_a_device)
+{
+	for (enum machine machine = MACHINE_X86_64; machine <= MACHINE_ARM64; machine++) {
+		g_autofree struct process *process = g_new0(struct process, 1);
+
+		/* Words on the stack point at it. */
+		interrupt(process, machine, DEVICE + 0x40, DEVICE + 0x80);
+		assert_int_equal(unwind_guess(&process->state, machine), UNWIND_CUT);
+		/* The frame pointer's register does. */
+		interrupt(process, machine, 0, 0);
+		process->state.kept[UNWIND_KEPT_FP].word = DEVICE + 0x40;
+		assert_int_equal(unwind_guess(&process->state, machine), UNWIND_CUT);
+	}
+}
+
+TEST(arm64_takes_a_leafs_caller_from_a_signed_link_register)
+{
+	g_autofree struct process *process = g_new0(struct process, 1);
+	const struct unwind_rule leaf = { .kind = UNWIND_FRAME,
+					  .cfa_register = UNWIND_ARM_SP,
+					  .return_place = UNWIND_IN_REGISTER,
+					  .return_offset = UNWIND_ARM_LR };
+
+	interrupt(process, MACHINE_ARM64, 0x005b000000000000 | DESCRIBED, 0);
+	assert_int_equal(unwind_step(&process->state, MACHINE_ARM64, &leaf), UNWIND_STEPPED);
+	assert_int_equal(process->state.pc, DESCRIBED);
+	/* Further out, the register no longer says anything. */
+	assert_int_equal(unwind_step(&process->state, MACHINE_ARM64, &leaf), UNWIND_CUT);
+}
+
+TEST(arm64_believes_a_link_register_that_points_at_described_code)
+{
+	g_autofree struct process *process = g_new0(struct process, 1);
+	uint64_t caller = put_call(process, MACHINE_ARM64, DESCRIBED + 0x100, INDIRECT);
+
+	interrupt(process, MACHINE_ARM64, caller,
+		  put_call(process, MACHINE_ARM64, DESCRIBED + 0x200, INDIRECT));
+	assert_int_equal(unwind_guess(&process->state, MACHINE_ARM64), UNWIND_STEPPED);
+	assert_int_equal(process->state.pc, caller);
+	assert_false(process->state.kept[UNWIND_KEPT_FP].in_memory);
+}
+
+TEST(arm64_finds_the_stack_pointer_again_after_a_guess)
+{
+	g_autofree struct process *process = g_new0(struct process, 1);
+	uint64_t caller = put_call(process, MACHINE_ARM64, DESCRIBED + 0x100, INDIRECT);
+	const struct unwind_rule rule = { .kind = UNWIND_FRAME,
+					  .cfa_register = UNWIND_ARM_SP,
+					  .cfa_offset = 64,
+					  .return_place = UNWIND_AT_CFA,
+					  .return_offset = -40,
+					  .kept_place = { UNWIND_AT_CFA },
+					  .kept_offset = { -48 } };
+
+	process->memory.words[CALLER_FP / 8 + 1] =
+		put_call(process, MACHINE_ARM64, DESCRIBED + 0x200, DESCRIBED);
+	interrupt(process, MACHINE_ARM64, caller, caller);
+	assert_int_equal(unwind_guess(&process->state, MACHINE_ARM64), UNWIND_STEPPED);
+	assert_int_equal(unwind_step(&process->state, MACHINE_ARM64, &rule), UNWIND_STEPPED);
+	assert_int_equal(process->state.pc, DESCRIBED + 0x200);
+	assert_int_equal(process->state.sp, CALLER_FP + 48);
+}
+
+TEST(a_signal_trampoline_is_known_by_its_code)
+{
+	static const struct {
+		enum machine machine;
+		char code[10];
+		size_t pc_offset;
+	} cases[] = {
+		{ MACHINE_X86_64, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 168 },
+		{ MACHINE_X86_64, "\xb8\x0f\0\0\0\x0f\x05\xf4", 168 },
+		{ MACHINE_ARM64, "\x68\x11\x80\xd2\x01\0\0\xd4", 568 },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_autofree struct process *process = g_new0(struct process, 1);
+
+		interrupt(process, cases[i].machine, 0, 0);
+		memcpy(process->memory.bytes + PC, cases[i].code, sizeof(cases[i].code));
+		process->memory.words[(SP + cases[i].pc_offset) / 8] = DESCRIBED;
+		assert_int_equal(unwind_guess(&process->state, cases[i].machine), UNWIND_STEPPED);
+		assert_int_equal(unwind_address(&process->state), DESCRIBED);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(every_instruction_unwinds_as_in_libdw),
+		cmocka_unit_test(a_guess_gives_the_true_caller_or_none),
+		cmocka_unit_test(a_guess_does_not_skip_a_caller_that_was_called_indirectly),
+		cmocka_unit_test(a_guess_never_reads_a_device),
+		cmocka_unit_test(arm64_takes_a_leafs_caller_from_a_signed_link_register),
+		cmocka_unit_test(arm64_believes_a_link_register_that_points_at_described_code),
+		cmocka_unit_test(arm64_finds_the_stack_pointer_again_after_a_guess),
+		cmocka_unit_test(a_signal_trampoline_is_known_by_its_code),
+	};
+
+	return cmocka_run_group_tests(tests, rig_setup, rig_teardown);
+}
