@@ -11,19 +11,19 @@ void recipe_map_prepare(struct sampler *bpf, unsigned int timer_event)
 {
 	bpf->rodata->probed_event = timer_event;
 	bpf->rodata->private_cache_lines = cpu_cache_private_size(FIRST_CPU_CACHES) / CACHE_LINE;
-	bpf_map__set_max_entries(bpf->maps.recipes, MAX_ARMED_SITES);
+	bpf_map__set_max_entries(bpf->maps.recipes, MAX_RECIPES);
 	bpf_map__set_max_entries(bpf->maps.site_hits, SITE_HIT_SLOTS);
 	bpf_map__set_max_entries(bpf->maps.sketches, SKETCH_SETS);
 }
 
 bool recipe_map_add(struct recipe_map *map, const struct site_recipe_message *message)
 {
-	uint64_t *slot = &map->order[map->count % MAX_ARMED_SITES];
+	uint64_t *slot = &map->order[map->count % MAX_RECIPES];
 
 	if (!map->recipes || !recipe_is_valid(&message->recipe))
 		return false;
 	/* A site that is still hot is announced again, as is one that could not be added. */
-	if (map->count >= MAX_ARMED_SITES)
+	if (map->count >= MAX_RECIPES)
 		bpf_map_delete_elem(bpf_map__fd(map->recipes), slot);
 	if (bpf_map_update_elem(bpf_map__fd(map->recipes), &message->site, &message->recipe,
 				BPF_NOEXIST) == 0) {

@@ -12,7 +12,7 @@ struct sampler;
 struct recipe_map {
 	struct bpf_map *recipes; /* NULL without mem-wait */
 	uint64_t count;
-	uint64_t order[MAX_ARMED_SITES]; /* a ring of ids */
+	uint64_t order[MAX_RECIPES]; /* a ring of ids */
 };
 
 /* Before the programs load, if they are to judge mem-wait. */

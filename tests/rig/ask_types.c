@@ -2,7 +2,7 @@
  * Runs the inspector's jobs about types with no daemon, so that code for either architecture
  * can be checked at every instruction. Prints tab-separated lines.
  *
- *     ask_types sites FILE [DEBUG_FILE...] < sorted hexadecimal offsets
+ *     ask_types accesses FILE [DEBUG_FILE...] < sorted hexadecimal offsets
  *     ask_types layout NAME FILE [DEBUG_FILE...]
  */
 #include <err.h>
@@ -107,7 +107,7 @@ int main(int argc, char **argv)
 	int ends[2];
 
 	if (argc < 3 || packet_socketpair(ends) < 0)
-		errx(2, "usage: ask_types sites FILE... | layout NAME FILE...");
+		errx(2, "usage: ask_types accesses FILE... | layout NAME FILE...");
 	if (fork() == 0) {
 		close(ends[0]);
 		_exit(inspector_main(ends[1]));

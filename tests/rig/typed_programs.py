@@ -170,7 +170,7 @@ def answers_by_function(binary, *debug_files):
             function = function if label[1].startswith("$") else label[1]
         elif code := re.match(r" *([0-9a-f]+):\s+(.*)", line):
             sites[int(code[1], 16) - int(address, 16) + int(offset, 16)] = function, line
-    said = execute(ASK_TYPES, "sites", binary, *debug_files,
+    said = execute(ASK_TYPES, "accesses", binary, *debug_files,
                    input="".join(f"{site:x}\n" for site in sorted(sites))).stdout
     answers = {}
     for site, *rest in (line.split("\t") for line in said.splitlines()):

@@ -6,7 +6,7 @@
 #include "bpf/shared/samples.h"
 
 #define SITE_HIT_SLOTS 16384
-#define MAX_ARMED_SITES 8192
+#define MAX_RECIPES 8192
 #define SKETCH_SETS 512
 #define SKETCH_WAYS 4
 
