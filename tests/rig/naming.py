@@ -85,8 +85,8 @@ class Trial:
         return checked(self.query(by, **filters), spent, least)
 
     def expect_eventually(self, spent, by="symbol", least=0.7, **filters):
-        """As expect(), where `names.being_read` cannot be waited on: it leaves out a JIT's files,
-        and stays true while any one file hangs."""
+        """As expect(), where `names.being_read` cannot be waited on: it leaves out a JIT's files
+        and downloads, and stays true while any one file hangs."""
         report = self.until(lambda report: has_enough(report, spent, least), by, **filters)
         return checked(report, spent, least)
 

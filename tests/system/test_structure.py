@@ -54,6 +54,8 @@ def test_a_sound_tree_passes(tmp_path):
      "client/twice.h and common/text.h: each defines TEXT_MAX"),
     ("client/twice.h", "long text_width(int column);\n",
      "client/twice.h and common/text.h: each defines text_width"),
-], ids=["up the order", "across parts", "unlisted", "crowded", "tag", "macro", "function"])
+    ("daemon/query/part0.c", "bool shown = caller->trusted;\n",
+     "daemon/query/part0.c: tests the caller's trust"),
+], ids=["up the order", "across parts", "unlisted", "crowded", "tag", "macro", "function", "trust"])
 def test_a_breach_is_named(tmp_path, name, text, expected):
     assert complaint(check(tmp_path, SOUND | {name: text}), 1).startswith(expected)

@@ -76,7 +76,7 @@ def test_names_are_fetched_only_when_asked_for_and_then_kept(host, server):
         host.start("--debuginfod", URL, wrapper=enter, env=ENVIRONMENT)
         trial = Trial(host)
         trial.run(program)
-        trial.expect({"fetched": 150})
+        trial.expect_eventually({"fetched": 150})
         host.stop()
         server.process.send_signal(signal.SIGSTOP)
     assert os.listdir(host.state / "debuginfod") == [build_id(program)]
@@ -88,7 +88,7 @@ def test_a_cache_that_is_deleted_is_made_again(host, server):
     (host.state / "debuginfod").rmdir()
     trial = Trial(host)
     trial.run(program)
-    trial.expect({"fetched": 150})
+    trial.expect_eventually({"fetched": 150})
     assert (host.state / "debuginfod" / build_id(program)).exists()
 
 
@@ -96,8 +96,8 @@ def test_a_fetched_file_gives_lines_to_the_user_who_ran_the_program(host, server
     program = server.stripped("lined")
     host.start("--debuginfod", URL, wrapper=server.start(program), env=ENVIRONMENT)
     host.run(program, uid=4321)
-    host.settle()
-    assert any(row["line"] for row in host.query("line", object=program, uid=4321)["rows"])
+    host.query_until(lambda report: any(row["line"] for row in report["rows"]), "line",
+                     object=program, uid=4321)
 
 
 def test_a_file_too_large_for_the_disk_cap_is_refused(host, server):
@@ -109,8 +109,8 @@ def test_a_file_too_large_for_the_disk_cap_is_refused(host, server):
     trial = Trial(host)
     trial.run(large)
     trial.run(small)
-    assert not rows_of(trial.expect({"small": 150, None: 150}), symbol="large")
-    assert build_id(large) in host.log()
+    assert not rows_of(trial.expect_eventually({"small": 150, None: 150}), symbol="large")
+    wait_for("the reason", host.log, lambda log: build_id(large) in log)
     assert not (host.state / "debuginfod" / build_id(large)).exists()
 
 

@@ -187,7 +187,7 @@ def test_text_moved_to_anonymous_memory(trial):
     trial.run(private)
     trial.run(shared)
     trial.run(trial.compile("loader", LOADER), library)
-    report = trial.expect({"moved": 150, "shared": 150, "in_library": 150})
+    report = trial.expect_eventually({"moved": 150, "shared": 150, "in_library": 150})
     assert rows_of(report, symbol="in_library", object=str(library))
 
 
