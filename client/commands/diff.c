@@ -81,6 +81,12 @@ static void print_rows(const json_object *report, bool with_cpu)
 		table_print(table);
 }
 
+static bool is_cpu_time(const json_object *report)
+{
+	return g_str_equal(report_unit(report), "ns") &&
+	       g_str_equal(report_text(json_get(report, "event"), "source"), "software");
+}
+
 static void print(const json_object *report)
 {
 	json_object *total = json_get(report, "total");
@@ -97,8 +103,7 @@ static void print(const json_object *report)
 			     json_get_bool(report, "per_run") ? "run" : "second",
 			     format_amount(report, total, "target").text, change);
 	putchar('\n');
-	print_rows(report, json_get(total, "base_cpu") &&
-				   !g_str_equal(report_event_name(report), "cpu-clock"));
+	print_rows(report, json_get(total, "base_cpu") && !is_cpu_time(report));
 	report_print_notes(report);
 }
 
