@@ -13,7 +13,7 @@ TABLE = "docs/architecture.md"
 TOPS = ("bpf", "client", "common", "daemon")
 MAX_FILES = 40
 # The parts whose folders each part may include, besides its own.
-MAY_USE = {
+MAY_USE: dict[str, set[str]] = {
     "all": set(),
     "BPF and daemon": set(),
     "BPF": {"BPF and daemon"},
