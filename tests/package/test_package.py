@@ -55,9 +55,9 @@ def test_the_package_has_the_version_and_the_shipped_files(clone, deb, root):
     installed = {path.rpartition("/")[2] for path in root.run("dpkg", "-L", "cachemon").split()}
     shipped = execute("git", "ls-files", "systemd", "schema", ":(glob)docs/*.md", cwd=clone).stdout
     names = {path.rpartition("/")[2].removesuffix(".in") for path in shipped.split()}
-    # The migrations are inside the daemon, and tests are not installed.
+    # The migrations are inside the daemon. Tests, and what only the build runs, are not installed.
     assert [name for name in names - installed
-            if not re.search(r"^\d+_|local.mk|_test\.", name)] == []
+            if not re.search(r"^\d+_|local.mk|generate.py|_test\.", name)] == []
     assert root.run("sh", "-c", "systemd-analyze verify /lib/systemd/system/cachemon* 2>&1") == ""
 
 
