@@ -5,6 +5,7 @@ void sample_hold(const struct sample *sample)
 	model_ref(sample->process);
 	model_ref(sample->leaf.symbol);
 	model_ref(sample->stack);
+	model_ref(sample->diagnosis);
 }
 
 void sample_clear(struct sample *sample)
@@ -12,6 +13,7 @@ void sample_clear(struct sample *sample)
 	process_unref(sample->process);
 	symbol_unref(sample->leaf.symbol);
 	stack_unref(sample->stack);
+	diagnosis_unref(sample->diagnosis);
 }
 
 struct batch *batch_create(uint64_t sequence)

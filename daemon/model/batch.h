@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/clock.h"
+#include "model/diagnosis.h"
 #include "model/process.h"
 
 /*
@@ -25,6 +26,7 @@ struct sample {
 	struct process *process;
 	struct frame leaf;
 	struct stack *stack; /* NULL if there is none */
+	struct diagnosis *diagnosis; /* likewise */
 	/*
 	 * The start and number of the batch that it was taken in. A later batch may hold it, when a
 	 * wait was judged late or a name came late; a correction is a negative sample and a
