@@ -13,15 +13,25 @@
 
 #define PF_IO_WORKER 0x00000010
 #define PF_KTHREAD 0x00200000
+#define VM_READ 0x1
 #define VM_EXEC 0x4
+#define VM_SHARED 0x8
 #define VM_MAYSHARE 0x80
 #define VM_PFNMAP 0x400
 #define VM_IO 0x4000
+#define VM_HUGETLB 0x400000
+#define VM_MIXEDMAP 0x10000000
+#define VM_HUGEPAGE 0x20000000
+#define VM_NOHUGEPAGE 0x40000000
 #define S_IFMT 0170000
 #define S_IFREG 0100000
 #define HUGETLBFS_MAGIC 0x958458f6
 #define PERF_TYPE_SOFTWARE 1
+#define PERF_SAMPLE_ADDR 0x8
 #define PERF_SAMPLE_CALLCHAIN 0x20
+#define PERF_SAMPLE_WEIGHT 0x4000
+#define PERF_SAMPLE_DATA_SRC 0x8000
+#define PERF_SAMPLE_WEIGHT_STRUCT 0x1000000
 #define PROC_PID_INIT_INO 0xeffffffcU
 
 /* User space's view of the registers, which the ABI fixes. */
@@ -241,7 +251,19 @@ struct perf_raw_record {
 	struct perf_raw_frag frag;
 };
 
+union perf_mem_data_src {
+	__u64 val;
+};
+
+union perf_sample_weight {
+	__u64 full;
+};
+
 struct perf_sample_data {
+	__u64 sample_flags;
+	__u64 addr;
+	union perf_sample_weight weight;
+	union perf_mem_data_src data_src;
 	struct perf_raw_record *raw;
 };
 

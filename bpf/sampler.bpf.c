@@ -43,10 +43,11 @@ enum sample_trait {
 	SAMPLE_OF_TIMER = 1, /* the timer whose samples mem-wait probes */
 	SAMPLE_OF_HARDWARE = 2,
 	SAMPLE_WITH_BRANCHES = 4,
+	SAMPLE_WITH_ADDRESS = 8,
 };
 
 static __always_inline void fill_key(struct bpf_perf_event_data *context, struct scratch *scratch,
-				     struct count_key *key, __u32 traits, __u64 weight)
+				     struct count_key *key, __u32 traits)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	bool in_kernel = !REGISTERS_ARE_USER(&context->regs);
@@ -62,8 +63,8 @@ static __always_inline void fill_key(struct bpf_perf_event_data *context, struct
 	scratch->max_depth = traits & SAMPLE_OF_HARDWARE ? MAX_HARDWARE_FRAMES : MAX_FRAMES;
 	key->process = scratch->process;
 	key->place = in_kernel ? kernel_place(ip) : mapping_place(scratch, ip);
-	if (private_cache_lines && traits & SAMPLE_OF_TIMER)
-		wait_sample(context, scratch, task, &key->place, weight);
+	if (wait_settings.enabled && traits & (SAMPLE_OF_TIMER | SAMPLE_WITH_ADDRESS))
+		wait_begin_sample(context, scratch, &key->place, traits & SAMPLE_OF_TIMER);
 	if (traits & SAMPLE_WITH_BRANCHES && !in_kernel)
 		key->stack = branches_identify(context, scratch);
 	else if (settings.stacks)
@@ -86,6 +87,7 @@ int on_sample(struct bpf_perf_event_data *context)
 	void *counts = bpf_map_lookup_elem(&live_counts, &zero);
 	__u8 flags = control.event_flags[key.event % MAX_EVENTS];
 	bool in_scope;
+	__u32 traits;
 	__u64 weight;
 
 	if (!total || !scratch || !counts)
@@ -108,12 +110,14 @@ int on_sample(struct bpf_perf_event_data *context)
 		return 0;
 	total->samples++;
 
-	fill_key(context, scratch, &key,
-		 (key.event == probed_event ? SAMPLE_OF_TIMER : 0) |
-			 (flags & EVENT_OF_HARDWARE ? SAMPLE_OF_HARDWARE : 0),
-		 weight);
+	traits = (key.event == wait_settings.timer_event ? SAMPLE_OF_TIMER : 0) |
+		 (flags & EVENT_OF_HARDWARE ? SAMPLE_OF_HARDWARE : 0) |
+		 (flags & EVENT_ADDRESSED ? SAMPLE_WITH_ADDRESS : 0);
+	fill_key(context, scratch, &key, traits);
 	if (!count_into(counts, &key, weight))
 		total->lost++;
+	else if (traits & (SAMPLE_OF_TIMER | SAMPLE_WITH_ADDRESS))
+		wait_end_sample(&key, weight, 0, 0, context->regs.ip);
 	return 0;
 }
 
@@ -153,11 +157,14 @@ int on_recorded_sample(struct bpf_perf_event_data *context)
 		sample.tid = pid_at(
 			BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), thread_pid),
 			level);
-		fill_key(context, scratch, &sample.key, recorded_traits(context, cookie),
-			 sample.weight);
+		fill_key(context, scratch, &sample.key, recorded_traits(context, cookie));
 		if (record_send(&sample.head, RECORD_SAMPLE, COOKIE_RECORDING(cookie),
-				sizeof(sample)))
+				sizeof(sample))) {
+			if (sample.key.event == RECORDED_CLOCK)
+				wait_end_sample(&sample.key, sample.weight, sample.head.id,
+						sample.tid, context->regs.ip);
 			return 0;
+		}
 	}
 	__sync_fetch_and_add(
 		&recording_losses[COOKIE_RECORDING(cookie) % RECORDING_SLOTS][COOKIE_EVENT(cookie)],

@@ -72,6 +72,7 @@ enum event_flag {
 	EVENT_WEIGHED_BY_COUNT = 2, /* weigh by the counter's advance, which survives a retune */
 	EVENT_OF_HARDWARE = 4, /* counted by CPU, since each multiplexes its counters apart */
 	EVENT_VARIED = 8, /* a timer that is given new periods at random moments */
+	EVENT_ADDRESSED = 16, /* the hardware gives the address of the data */
 };
 
 /* Written by the collector while the programs run. */
@@ -105,6 +106,17 @@ struct settings {
 	__u8 instructions_event;
 };
 
+/* The same for mem-wait. */
+struct wait_settings {
+	__u64 secrets[2]; /* for disguising addresses */
+	__u32 timer_event;
+	__u32 queue_count;
+	__u8 enabled;
+	__u8 timed; /* the clock is good enough to time one read */
+	__u8 reads_by_copy; /* see probe_read() */
+	__u8 always_warms_tlb; /* the kernel does not share the program's TLB entries */
+};
+
 /* The value of the `files` map. Being there means that the file has been announced. */
 struct file_state {
 	__u64 table; /* where its unwind table starts in the pool; 0 while it has none */
@@ -117,7 +129,7 @@ enum record_type {
 	RECORD_KERNEL_NAME,
 	RECORD_BURST,
 	RECORD_SITE, /* bpf/shared/mem_wait/site_record.h */
-	RECORD_EVIDENCE,
+	RECORD_ACCESS, /* bpf/shared/mem_wait/access_record.h */
 	RECORD_SAMPLE, /* bpf/shared/recording.h */
 	/* To the opener. */
 	RECORD_FILE,

@@ -39,6 +39,10 @@ static uint8_t flags_of(const struct pmu_event *event)
 {
 	uint8_t flags = event->kind == PMU_COUNTER ? EVENT_OF_HARDWARE : 0;
 
+	for (unsigned int i = 0; flags && i < event->variant_count; i++)
+		if (event->variants[i].attr.sample_type & PERF_SAMPLE_ADDR &&
+		    event_is(&event->event, EVENT_ABOUT_DATA))
+			flags |= EVENT_ADDRESSED;
 	if (is_tuned(event))
 		flags |= EVENT_TUNED | (event->kind == PMU_SOFTWARE ? EVENT_WEIGHED_BY_COUNT : 0);
 	return flags | (is_varied(event) ? EVENT_VARIED : 0);

@@ -1,2 +1,2 @@
 libdaemon_a_SOURCES += \
-	%D%/recipe.c %D%/recipe_map.c
+	%D%/probe_setup.c %D%/recipe.c %D%/recipe_map.c

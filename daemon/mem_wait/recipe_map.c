@@ -4,17 +4,6 @@
 #include <bpf/libbpf.h>
 
 #include "mem_wait/recipe.h"
-#include "model/cpu_cache.h"
-#include "sampler.skel.h"
-
-void recipe_map_prepare(struct sampler *bpf, unsigned int timer_event)
-{
-	bpf->rodata->probed_event = timer_event;
-	bpf->rodata->private_cache_lines = cpu_cache_private_size(FIRST_CPU_CACHES) / CACHE_LINE;
-	bpf_map__set_max_entries(bpf->maps.recipes, MAX_RECIPES);
-	bpf_map__set_max_entries(bpf->maps.site_hits, SITE_HIT_SLOTS);
-	bpf_map__set_max_entries(bpf->maps.sketches, SKETCH_SETS);
-}
 
 bool recipe_map_add(struct recipe_map *map, const struct site_recipe_message *message)
 {

@@ -6,17 +6,12 @@
 
 #include "bpf/shared/mem_wait/site_record.h"
 
-struct sampler;
-
 /* Starts as zeros. */
 struct recipe_map {
 	struct bpf_map *recipes; /* NULL without mem-wait */
 	uint64_t count;
 	uint64_t order[MAX_RECIPES]; /* a ring of ids */
 };
-
-/* Before the programs load, if they are to judge mem-wait. */
-void recipe_map_prepare(struct sampler *bpf, unsigned int timer_event);
 
 /* False if it is malformed, or there is no map. Past the cap, the oldest recipe makes room. */
 bool recipe_map_add(struct recipe_map *map, const struct site_recipe_message *message);

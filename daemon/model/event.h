@@ -29,6 +29,7 @@ enum event_trait {
 	EVENT_NEVER_ZERO = 1 << 8, /* any work that misses the caches causes some */
 	EVENT_COUNTED_CYCLES = 1 << 9,
 	EVENT_COUNTED_INSTRUCTIONS = 1 << 10,
+	EVENT_PRIVATE_MISSES = 1 << 11, /* each is an access that missed the private caches */
 };
 
 struct event {

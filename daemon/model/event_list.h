@@ -20,6 +20,7 @@ struct event_list {
 	int clock; /* cpu-clock's index, or NO_EVENT */
 
 	bool clock_is_hidden; /* it is sampled only for an estimate's sake */
+	char why_untimed[96]; /* why mem-wait cannot time reads, and infers its waits; or "" */
 	bool counts_activity; /* the last two are COUNTED_CYCLES and COUNTED_INSTRUCTIONS */
 	unsigned int left_out_count;
 	struct left_out_event left_out[MAX_EVENTS];

@@ -69,7 +69,10 @@ static void add_generic(const struct choice *choice, const struct pmu_device *co
 static void make_ibs(struct pmu_event *event, struct pmu_variant *variant, uint32_t filter)
 {
 	variant->ibs_filter = filter;
-	variant->attr.sample_type = PERF_SAMPLE_RAW | (ibs_is_fetch(filter) ? 0 : PERF_SAMPLE_ADDR);
+	variant->attr.sample_type = PERF_SAMPLE_RAW;
+	if (!ibs_is_fetch(filter))
+		variant->attr.sample_type |=
+			PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT;
 	event->first_period = IBS_MIN_PERIOD;
 	event->min_period = IBS_MIN_PERIOD;
 	event->period_step = IBS_PERIOD_STEP;

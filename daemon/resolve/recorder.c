@@ -80,28 +80,35 @@ static void keep(void *context, const struct raw_sample *sample)
 	recorder->kept[copy.named.event] += copy.named.samples;
 }
 
+/* Sampling stops when it is full. The extra quarter is for samples already on the way. */
+static bool is_overfull(const struct recorder *recorder)
+{
+	return recorder->samples->len >= RECORDER_MAX_SAMPLES * 5 / 4;
+}
+
 void recorder_take_sample(struct recorder *recorder, const struct raw_sample *sample)
 {
-	/* Sampling stops when it is full. The extra quarter is for samples already on the way. */
-	if (!sample->named.process || recorder->samples->len >= RECORDER_MAX_SAMPLES * 5 / 4) {
+	if (!sample->named.process || is_overfull(recorder)) {
 		recorder->lost[sample->named.event]++;
 		return;
 	}
 	keep(recorder, sample);
-	mem_wait_take_sample(recorder->mem_wait, sample_at(recorder, recorder->samples->len - 1));
 }
 
-void recorder_take_record(struct recorder *recorder, const struct record *record,
-			  const struct process *process)
+void recorder_take_access(struct recorder *recorder, const struct access_record *record,
+			  const struct raw_sample *sample)
 {
-	mem_wait_take_record(recorder->mem_wait, record, process);
+	if (recorder->mem_wait)
+		recorder->lost[RECORDED_CHOSEN] += record->lost_before;
+	if (!is_overfull(recorder))
+		mem_wait_take_access(recorder->mem_wait, record, sample);
 }
 
 void recorder_tick(struct recorder *recorder)
 {
 	guint *oldest = &recorder->doubted_before[recorder->ticks++ % TICKS_IN_DOUBT];
 
-	mem_wait_tick(recorder->mem_wait, false, keep, recorder);
+	mem_wait_tick(recorder->mem_wait, NULL, false, keep, recorder);
 	for (guint i = *oldest; i < recorder->doubted->len; i++)
 		namer_name(recorder->namer,
 			   sample_at(recorder, g_array_index(recorder->doubted, guint, i)));
@@ -114,7 +121,7 @@ GArray *recorder_finish(struct recorder *recorder, const double *scales)
 {
 	GArray *samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
 
-	mem_wait_tick(recorder->mem_wait, true, keep, recorder);
+	mem_wait_tick(recorder->mem_wait, NULL, true, keep, recorder);
 	/*
 	 * A JIT may write its names only as it exits. Named samples are skipped, since one whose
 	 * JIT has been forgotten would lose its name.

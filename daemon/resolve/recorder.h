@@ -1,6 +1,7 @@
 /* Gathers and names the samples of one recording. They never enter a batch. */
 #pragma once
 
+#include "bpf/shared/mem_wait/access_record.h"
 #include "names/namer.h"
 
 #define RECORDER_MAX_SAMPLES 250000
@@ -19,9 +20,9 @@ bool recorder_is_full(const struct recorder *recorder);
 
 /* Its time is on the monotonic clock. One with no process is counted as lost. */
 void recorder_take_sample(struct recorder *recorder, const struct raw_sample *sample);
-/* As mem_wait_take_record(). */
-void recorder_take_record(struct recorder *recorder, const struct record *record,
-			  const struct process *process);
+/* As mem_wait_take_access(), after recorder_take_sample() of the same sample. */
+void recorder_take_access(struct recorder *recorder, const struct access_record *record,
+			  const struct raw_sample *sample);
 void recorder_tick(struct recorder *recorder);
 
 /* The samples (struct sample) under their best names, in order of time, with values scaled. */

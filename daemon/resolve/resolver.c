@@ -38,6 +38,7 @@ struct resolver {
 	uint64_t sequence;
 	int64_t last_end;
 	uint64_t unannounced;
+	int64_t lost_accesses; /* since the last tick */
 };
 
 static void announced_process_destroy(void *element)
@@ -68,19 +69,6 @@ static void take_process(struct resolver *resolver, const struct process_record 
 			    g_memdup2(&announced, sizeof(announced)));
 }
 
-/* For the records that the resolver does not read itself. */
-static void pass_on_record(struct resolver *resolver, const struct record *record)
-{
-	const struct announced_process *announced =
-		g_hash_table_lookup(resolver->processes, ID_KEY(mem_wait_process_of(record)));
-	const struct process *process = announced ? announced->process : NULL;
-
-	namer_take_record(resolver->namer, record);
-	mem_wait_take_record(resolver->mem_wait, record, process);
-	HASH_FOR_EACH(struct recorder, recorder, iter, resolver->recorders)
-		recorder_take_record(recorder, record, process);
-}
-
 /* What a key refers to, with no references taken. It has no process if that was not announced. */
 static struct raw_sample look_up(struct resolver *resolver, const struct count_key *key,
 				 struct count_value count)
@@ -88,9 +76,6 @@ static struct raw_sample look_up(struct resolver *resolver, const struct count_k
 	const struct announced_process *announced =
 		g_hash_table_lookup(resolver->processes, ID_KEY(key->process));
 
-	if (announced && key->place.file == PLACE_ANONYMOUS)
-		cache_policy_count_jit(resolver->context->cache_policy, announced->exec_id,
-				       announced->process, count.samples);
 	return (struct raw_sample){
 		.named = { .process = announced ? announced->process : NULL,
 			   .samples = count.samples,
@@ -103,6 +88,13 @@ static struct raw_sample look_up(struct resolver *resolver, const struct count_k
 	};
 }
 
+static void count_for_cache(struct resolver *resolver, const struct raw_sample *sample)
+{
+	if (sample->named.process && sample->place.file == PLACE_ANONYMOUS)
+		cache_policy_count_jit(resolver->context->cache_policy, sample->exec_id,
+				       sample->named.process, sample->named.samples);
+}
+
 static void take_recorded_sample(struct resolver *resolver, const struct sample_record *record)
 {
 	struct recorder *recorder =
@@ -113,8 +105,32 @@ static void take_recorded_sample(struct resolver *resolver, const struct sample_
 	sample.named.time = host_clock_to_own(&resolver->context->clock, record->time);
 	sample.named.tid = record->tid;
 	sample.named.cpu = record->cpu;
+	count_for_cache(resolver, &sample);
 	if (recorder)
 		recorder_take_sample(recorder, &sample);
+}
+
+static void take_access(struct resolver *resolver, const struct access_record *record)
+{
+	struct recorder *recorder =
+		g_hash_table_lookup(resolver->recorders, ID_KEY(record->head.id));
+	struct raw_sample sample =
+		look_up(resolver, &record->key, (struct count_value){ 1, record->weight });
+
+	if (!sample.named.process)
+		return;
+	if (recorder) {
+		sample.named.time = host_clock_to_own(&resolver->context->clock, record->time);
+		sample.named.tid = record->tid;
+		sample.named.cpu = record->cpu;
+		recorder_take_access(recorder, record, &sample);
+	} else if (record->flags & ACCESS_OF_HARDWARE) {
+		mem_wait_take_precise(resolver->mem_wait, record, &sample,
+				      &resolver->events->events[record->key.event]);
+	} else if (!record->head.id) {
+		resolver->lost_accesses += record->lost_before;
+		mem_wait_take_access(resolver->mem_wait, record, &sample);
+	}
 }
 
 static void take_record(struct resolver *resolver, const struct record *record)
@@ -130,8 +146,14 @@ static void take_record(struct resolver *resolver, const struct record *record)
 	case RECORD_SAMPLE:
 		take_recorded_sample(resolver, (const void *)record);
 		break;
+	case RECORD_SITE:
+		mem_wait_take_site(resolver->mem_wait, record);
+		break;
+	case RECORD_ACCESS:
+		take_access(resolver, (const void *)record);
+		break;
 	default:
-		pass_on_record(resolver, record);
+		namer_take_record(resolver->namer, record);
 		break;
 	}
 }
@@ -182,8 +204,9 @@ static void add_count(struct resolver *resolver, const struct count_entry *count
 		resolver->unannounced += count->value.samples;
 		return;
 	}
-	if ((int)event == resolver->events->clock)
-		mem_wait_take_sample(resolver->mem_wait, &sample);
+	count_for_cache(resolver, &sample);
+	sample.named.diagnosis =
+		mem_wait_diagnose(resolver->mem_wait, &sample, &resolver->events->events[event]);
 	if (event_list_shows(resolver->events, event))
 		corrections_emit(&resolver->corrections, resolver->namer, &sample, batch);
 }
@@ -235,15 +258,19 @@ struct batch *resolver_tick(struct resolver *resolver, const struct tick_message
 	STRUCTS_FOR_EACH(const struct count_entry, count, i, resolver->counts)
 		add_count(resolver, count, batch);
 	g_array_set_size(resolver->counts, 0);
-	mem_wait_tick(resolver->mem_wait, tick->flags & (TICK_IS_LAST | TICK_WAS_ASKED_FOR),
+	for (unsigned int i = 0; i < events->count; i++) {
+		batch->coverage[i] = batch->coverage[event_list_origin(events, i)];
+		if (event_is(&events->events[i], EVENT_MEMORY_WAIT))
+			batch->coverage[i].lost += resolver->lost_accesses;
+	}
+	resolver->lost_accesses = 0;
+	mem_wait_tick(resolver->mem_wait, batch, tick->flags & (TICK_IS_LAST | TICK_WAS_ASKED_FOR),
 		      add_wait, resolver);
 	HASH_FOR_EACH(struct recorder, recorder, iter, resolver->recorders)
 		recorder_tick(recorder);
 	unwind_cache_tick(resolver->unwind);
 	namer_end_tick(resolver->namer, tick);
 	cache_policy_tick(resolver->context->cache_policy, batch);
-	for (unsigned int i = 0; i < events->count; i++)
-		batch->coverage[i] = batch->coverage[event_list_origin(events, i)];
 	if (tick->epoch != resolver->epoch)
 		begin_epoch(resolver, tick->epoch);
 	return g_steal_pointer(&resolver->batch);

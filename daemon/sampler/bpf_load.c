@@ -9,7 +9,7 @@
 #endif
 
 #include "common/procfs.h"
-#include "mem_wait/recipe_map.h"
+#include "mem_wait/probe_setup.h"
 #include "sampler.skel.h"
 #include "tables/unwind_table.h"
 
@@ -213,7 +213,7 @@ static int prepare(struct sampler *bpf, const struct request *request, unsigned 
 		if (events->events[i].source == EVENT_HARDWARE && event_list_shows(events, i))
 			settings->hardware_events = i + 1;
 	if (parts & PART_MEM_WAIT)
-		recipe_map_prepare(bpf, events->clock);
+		probe_setup(bpf, events->clock, cpus, !*events->why_untimed);
 	bpf_program__set_autoload(bpf->progs.on_task_change, parts & PART_ACTIVITY);
 	bpf_program__set_autoload(bpf->progs.on_recorded_sample, parts & PART_RECORDING);
 	return cpus < 0 || size_maps(bpf, (uint64_t)cpus * request->config->rate * events->count) ||
@@ -323,6 +323,9 @@ int bpf_load(struct sampler **bpf, const struct config *config, struct event_pla
 	result = result ?: fill_settings(&request.settings, config, proc, error);
 	if (result < 0)
 		return result;
+	if (event_list_find(&plan->list, EVENT_MEMORY_WAIT) != NO_EVENT)
+		g_strlcpy(plan->list.why_untimed, probe_why_untimed() ?: "",
+			  sizeof(plan->list.why_untimed));
 	libbpf_set_print(print_from_libbpf);
 	result = load_what_is_accepted(bpf, &request, plan, refused, &why);
 	if (result == -EPERM)

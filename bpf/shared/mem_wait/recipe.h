@@ -8,11 +8,24 @@
 
 #define CACHE_LINE 64
 #define CACHE_LINE_SHIFT 6
+#define SMALLEST_PAGE 4096
 
 /* A register is a word's index in the kernel's struct pt_regs. */
 #define RECIPE_REGISTERS 32
 #define RECIPE_NO_REGISTER 0xff
 #define RECIPE_STEPS 12
+#define X86_FRAME_POINTER 4
+#define X86_INSTRUCTION_POINTER 16
+#define X86_STACK_POINTER 19
+
+/* From the number that an x86 instruction's encoding gives a register. */
+static inline __u8 x86_encoded_register(__u32 number)
+{
+	number &= 15;
+	if (number == 4)
+		return X86_STACK_POINTER;
+	return 0x01236789ed405cbaULL >> 4 * number & 15;
+}
 
 /* Each step changes a running value, which starts at 0, by its operand. */
 enum recipe_op {
@@ -26,9 +39,9 @@ enum recipe_op {
 	RECIPE_SHIFT_RIGHT,
 	RECIPE_REMAINDER,
 	RECIPE_SIGN_EXTEND, /* from 32 bits; no operand */
-	RECIPE_SCRAMBLE, /* keeps distinct values distinct and fills every bit; no operand */
 	RECIPE_GUESS, /* a random value; no operand */
-	RECIPE_READ_STACK, /* the word at the operand, which must be near the stack pointer */
+	RECIPE_MAYBE, /* the value or 0, at random; no operand */
+	RECIPE_READ, /* the `width` bytes at the value plus the operand */
 	RECIPE_OPS,
 };
 
@@ -38,43 +51,34 @@ struct recipe_step {
 	__u8 op;
 	__u8 reg;
 	__u8 shift;
-	__u8 unused[5];
+	__u8 width;
+	__u8 unused[4];
 };
 
-/* What the code around an access shows of the order of its addresses. */
-enum access_pattern {
-	PATTERN_UNKNOWN,
-	PATTERN_STRIDED, /* a loop that takes several steps to cross a cache line */
-	PATTERN_BULK, /* a loop that asks for lines faster than any memory delivers them */
-	PATTERN_INDIRECT, /* the recipe gives a substitute for the address, in no useful order */
-	PATTERNS,
+enum access_trait {
+	ACCESS_WRITES = 1 << 0,
+	ACCESS_ATOMIC = 1 << 1,
+	ACCESS_SUBSTITUTE = 1 << 2, /* its address is lost, so the recipe gives a likely one */
+	ACCESS_ROAMS = 1 << 3, /* it is in a loop that changes the address each time round */
+	ACCESS_DEPENDENT = 1 << 4, /* that address comes from what the last round loaded */
+	ACCESS_INDEPENDENT = 1 << 5,
 };
 
-/* The part of a recipe that the verdict needs too. */
+/* What the code shows of an access. */
 struct access_shape {
-	__u8 pattern;
 	__s8 start; /* of the instruction, in bytes from the sampled address */
-	__s8 stride; /* bytes an iteration, if PATTERN_STRIDED */
-	__u8 counted; /* the recipe can tell when a PATTERN_STRIDED loop is about to end */
+	__u8 width; /* bytes accessed */
+	__u8 traits;
+	__u8 loop_length; /* instructions in the loop around it; 0 if there is none */
 };
 
 struct recipe {
 	struct access_shape shape;
 	__u8 step_count; /* 0: no access here could wait on memory */
-	__u8 width; /* bytes accessed */
-	__u8 counter; /* the register that runs towards `limit`, if the loop is counted */
-	__u8 unused;
-	__u64 last_stretch; /* a counter nearer to its limit than this is about to end */
-	struct recipe_step limit;
+	__u8 unused[3];
+	struct recipe_step stride; /* its operand is the bytes from one round to the next, or 0 */
 	struct recipe_step steps[RECIPE_STEPS];
 };
-
-static inline __u64 scramble(__u64 value)
-{
-	value = (value ^ value >> 32) * 0x9e3779b97f4a7c15;
-	value = (value ^ value >> 29) * 0xbf58476d1ce4e5b9;
-	return value ^ value >> 32;
-}
 
 #define SITE_WINDOW_REACH 128
 #define SITE_WINDOW_SIZE (2 * SITE_WINDOW_REACH)

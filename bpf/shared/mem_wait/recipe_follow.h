@@ -5,11 +5,11 @@
 
 struct recipe_registers {
 	__u64 value[RECIPE_REGISTERS];
-	__u64 salt; /* differs from sample to sample */
+	__u64 random; /* differs from sample to sample */
 };
 
-/* The includer defines this. It gives 0 for an address that is not near the stack pointer. */
-static inline __u64 recipe_read_stack(const struct recipe_registers *registers, __u64 address);
+/* The includer defines this. It gives 0 for memory that is not safe to read. */
+static inline __u64 recipe_read(__u64 address, __u32 width);
 
 static inline __u64 recipe_register(const struct recipe_registers *registers, __u64 reg)
 {
@@ -48,12 +48,12 @@ static inline __u64 recipe_apply(const struct recipe_step *step,
 		return operand ? value % operand : 0;
 	case RECIPE_SIGN_EXTEND:
 		return (__s32)value;
-	case RECIPE_SCRAMBLE:
-		return scramble(value);
 	case RECIPE_GUESS:
-		return scramble(registers->salt);
-	case RECIPE_READ_STACK:
-		return recipe_read_stack(registers, operand);
+		return registers->random;
+	case RECIPE_MAYBE:
+		return registers->random >> 63 ? value : 0;
+	case RECIPE_READ:
+		return recipe_read(value + operand, step->width);
 	default:
 		return value;
 	}
@@ -67,15 +67,4 @@ static inline __u64 recipe_address(const struct recipe *recipe,
 	for (int i = 0; i < RECIPE_STEPS && i < recipe->step_count; i++)
 		value = recipe_apply(&recipe->steps[i], registers, value);
 	return value;
-}
-
-/* Whether a counted loop has only a few cache lines left to go. */
-static inline int recipe_loop_is_ending(const struct recipe *recipe,
-					const struct recipe_registers *registers)
-{
-	/* Many counters are 32 bits wide. */
-	__s64 left = (__s32)(recipe_register(registers, recipe->counter) -
-			     recipe_operand(&recipe->limit, registers));
-
-	return recipe->shape.counted && (__u64)(left < 0 ? -left : left) < recipe->last_stretch;
 }

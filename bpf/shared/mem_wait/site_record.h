@@ -1,14 +1,11 @@
-/* The records and messages about sites that pass between BPF, the collector and the server. */
+/* How BPF asks for a site's recipe, and how it gets one. */
 #pragma once
 
 #include "bpf/shared/mem_wait/recipe.h"
-#include "bpf/shared/mem_wait/sketch.h"
 #include "bpf/shared/samples.h"
 
 #define SITE_HIT_SLOTS 16384
 #define MAX_RECIPES 8192
-#define SKETCH_SETS 512
-#define SKETCH_WAYS 4
 
 /* A hot site that has no recipe. The id is the site's. */
 struct site_record {
@@ -20,14 +17,4 @@ struct site_record {
 struct site_recipe_message {
 	__u64 site;
 	struct recipe recipe;
-};
-
-/* What one thread's sketch has seen since its last such record. The id is the site's. */
-struct evidence_record {
-	struct record head;
-	__u64 process;
-	struct place place;
-	struct access_shape shape;
-	__u32 padding;
-	struct evidence evidence;
 };

@@ -33,6 +33,15 @@ static uint8_t bytes_moved(const cs_insn *instruction, int registers)
 	return 8 * registers;
 }
 
+static uint8_t traits_of(const char *mnemonic)
+{
+	bool is_exclusive = strstr(mnemonic, "xr") || strstr(mnemonic, "xp");
+
+	if (is_exclusive)
+		return ACCESS_WRITES | ACCESS_ATOMIC;
+	return g_str_has_prefix(mnemonic, "st") ? ACCESS_WRITES : 0;
+}
+
 static void describe_access(const cs_insn *instruction, int position, struct site_instruction *out)
 {
 	const cs_arm64 *arm64 = &instruction->detail->arm64;
@@ -42,6 +51,7 @@ static void describe_access(const cs_insn *instruction, int position, struct sit
 
 	out->access = (struct site_access){
 		.present = true,
+		.traits = traits_of(instruction->mnemonic),
 		.base = register_of(operand->mem.base),
 		.index = register_of(operand->mem.index),
 		.signed_index = operand->ext == ARM64_EXT_SXTW,
@@ -179,4 +189,28 @@ void site_describe_arm64(const cs_insn *instruction, struct site_instruction *ou
 	if (!out->is_test)
 		out->writes = register_bit(operand_register(&arm64->operands[0]));
 	describe_effect(instruction, out);
+}
+
+/* Stands in for Capstone 4, which lacks the atomic instructions of Armv8.1. */
+bool site_describe_arm64_atomic(const uint8_t *bytes, size_t size, struct site_instruction *out)
+{
+	uint32_t word = 0;
+	bool is_cas, is_update;
+
+	memcpy(&word, bytes, size < sizeof(word) ? 0 : sizeof(word));
+	is_cas = (word & 0x3fa07c00) == 0x08a07c00;
+	/* ldadd and its like, and swp, but not ldapr. */
+	is_update = (word & 0x3f200c00) == 0x38200000 && (word >> 12 & 15) <= 8;
+	if (!is_cas && !is_update)
+		return false;
+	out->size = sizeof(word);
+	out->access = (struct site_access){ .present = true,
+					    .traits = ACCESS_WRITES | ACCESS_ATOMIC,
+					    .base = word >> 5 & 31,
+					    .index = RECIPE_NO_REGISTER,
+					    .width = 1 << (word >> 30) };
+	out->reads = register_bit(out->access.base);
+	/* As a result, register 31 is the zero register. */
+	out->writes = register_bit((int)(is_cas ? word >> 16 : word) & 31) & INT32_MAX;
+	return true;
 }

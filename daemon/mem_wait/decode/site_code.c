@@ -19,7 +19,8 @@ static void describe(struct decoder *decoder, const uint8_t *bytes, size_t size,
 	const cs_insn *instruction;
 	bool x86 = decoder->machine == MACHINE_X86_64;
 
-	if (x86 && site_describe_evex(bytes, size, out))
+	if (x86 ? site_describe_evex(bytes, size, out)
+		: site_describe_arm64_atomic(bytes, size, out))
 		return;
 	instruction = decoder_read(decoder, bytes, size, origin + out->start);
 	if (!instruction) {

@@ -18,11 +18,12 @@ enum site_flow {
 
 /* The address is base + (index << shift) + displacement, as the registers were beforehand. */
 struct site_access {
-	bool present; /* false too for a fixed address: a global or thread-local variable */
+	bool present; /* false too for a thread-local variable */
+	uint8_t traits; /* ACCESS_WRITES and ACCESS_ATOMIC */
 	bool repeats; /* a string instruction, which an interrupt stops half-way */
 	bool signed_index; /* the index has 32 bits, with this or the next */
 	bool unsigned_index;
-	uint8_t base;
+	uint8_t base; /* the instruction pointer stands for the sampled address */
 	uint8_t index;
 	uint8_t shift;
 	uint8_t width;
@@ -52,7 +53,7 @@ struct site_instruction {
 	bool has_target;
 	bool is_test; /* only sets flags, so a core may fuse it with a branch */
 	int64_t target;
-	uint32_t reads; /* masks of registers; this one is filled in for arm64 only */
+	uint32_t reads; /* masks of registers */
 	uint32_t writes;
 	struct site_access access;
 	struct site_effect effect;
@@ -93,17 +94,16 @@ struct recipe site_recipe(struct decoder *decoder, const struct site_window *win
 /* False if no instruction can be shown to start at the sampled address. */
 bool site_decode(struct decoder *decoder, const struct site_window *window, struct site_code *code);
 /*
- * Appends the steps that give the address. `access` is an index into `code`, and `changed` is the
- * mask of the registers written from that instruction until the sample.
+ * Sets the steps that give the address, if any can. `access` is an index into `code`, and
+ * `changed` is the mask of the registers written from that instruction until the sample.
  */
 void site_trace_address(const struct site_code *code, int access, uint32_t changed,
 			struct recipe *recipe);
-
-/* A recipe numbers registers by their places in struct pt_regs. On arm64, so does DWARF. */
-#define X86_FRAME_POINTER 4
-#define X86_STACK_POINTER 19
+/* Sets the stride and the traits that the loop around that access shows, if there is one. */
+void site_describe_loop(const struct site_code *code, int access, struct recipe *recipe);
 
 /* Each machine's part. `out` arrives as an instruction that does nothing. */
 void site_describe_x86(csh capstone, const cs_insn *instruction, struct site_instruction *out);
 bool site_describe_evex(const uint8_t *bytes, size_t size, struct site_instruction *out);
+bool site_describe_arm64_atomic(const uint8_t *bytes, size_t size, struct site_instruction *out);
 void site_describe_arm64(const cs_insn *instruction, struct site_instruction *out);

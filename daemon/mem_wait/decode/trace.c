@@ -1,15 +1,16 @@
 /*
  * A load often overwrites a register that its own address needs. The instructions before it may
- * show how to recompute that register from others that are intact. If they do not, the loaded value
- * is used as a substitute: in a pointer chase it is the next address. If only the size of an
+ * show how to compute that register again, or where to load it from. If they do not, a substitute
+ * may serve: in a pointer chase, the loaded value is the next address; and if only the size of an
  * index's table is known, the index is taken to be anywhere in the table.
  */
 #include <glib.h>
 
 #include "mem_wait/decode/site_code.h"
 
-/* Leaves room for the steps that start a substitute, and for those that finish the address. */
-#define TRACE_STEPS (RECIPE_STEPS - 6)
+/* Leaves room for the step that starts the address, and for those that finish it. */
+#define TRACE_STEPS (RECIPE_STEPS - 4)
+#define MAX_RELOADS 2
 
 /* A walk backwards from the access, in search of where `wanted` came from. */
 struct trace {
@@ -17,7 +18,9 @@ struct trace {
 	int access;
 	int at;
 	uint32_t changed; /* registers written between `at` and the sample */
+	uint32_t advanced; /* those that were only moved on, and so give a likely value */
 	uint8_t wanted;
+	int reloads;
 	bool looped;
 	int count;
 	struct recipe_step steps[TRACE_STEPS]; /* last first */
@@ -65,15 +68,23 @@ static bool only_advances(const struct site_instruction *instruction)
 		op == RECIPE_XOR);
 }
 
-/* The effect that last set the wanted register. */
+static bool copies(const struct site_effect *effect, uint8_t source)
+{
+	return effect->kind == EFFECT_COMPUTE && effect->source == source && !effect->narrow &&
+	       effect->step.op == RECIPE_ADD && !register_bit(effect->step.reg);
+}
+
+/* The effect that last set the wanted register, or that left a copy of it. */
 static const struct site_effect *find_definition(struct trace *trace)
 {
 	while (step_back(trace) && trace->at != trace->access) {
 		const struct site_instruction *instruction = &trace->code->at[trace->at];
 		const struct site_effect *effect = &instruction->effect;
 
-		if (!only_advances(instruction))
-			trace->changed |= instruction->writes;
+		if (copies(effect, trace->wanted) && survives(trace, effect->result))
+			return effect;
+		*(only_advances(instruction) ? &trace->advanced : &trace->changed) |=
+			instruction->writes;
 		if (instruction->writes & register_bit(trace->wanted))
 			return effect->result == trace->wanted ? effect : NULL;
 	}
@@ -118,114 +129,99 @@ static bool undo(struct trace *trace, const struct site_effect *effect)
 		push(trace, step_by_constant(RECIPE_SHIFT_LEFT, effect->step.shift)));
 }
 
-static bool is_stack_slot(const struct trace *trace, const struct site_access *access)
+/* Records one load, to be made again. False if both of its registers have been overwritten. */
+static bool reload(struct trace *trace, const struct site_access *from)
 {
-	bool framed = access->base == trace->code->frame_pointer &&
-		      (access->displacement < 0 || trace->code->machine == MACHINE_ARM64);
+	struct recipe_step read = { .op = RECIPE_READ,
+				    .constant = from->displacement,
+				    .width = from->width };
 
-	return access->present && !register_bit(access->index) && access->width >= 4 &&
-	       survives(trace, access->base) &&
-	       (access->base == trace->code->stack_pointer || framed);
+	if (!from->present || from->advance || from->signed_index || from->unsigned_index ||
+	    from->width > sizeof(uint64_t) || trace->reloads++ == MAX_RELOADS)
+		return false;
+	if (survives(trace, from->index)) {
+		read.reg = from->index;
+		read.shift = from->shift;
+		trace->wanted = from->base;
+		return push(trace, read);
+	}
+	read.reg = from->base;
+	trace->wanted = from->index;
+	return survives(trace, from->base) && push(trace, read) &&
+	       push(trace, step_by_constant(RECIPE_SHIFT_LEFT, from->shift));
 }
 
-/*
- * The register was itself loaded, from memory that is not safe to read again. It can point to as
- * many cache lines as there are addresses that it was loaded from. This finds a step that varies as
- * widely as those addresses, to use in its place.
- */
-static bool find_proxy(struct trace *trace, struct recipe_step *proxy)
+/* Walks back until the wanted register is one that the sample still has. False if it cannot. */
+static bool walk_back(struct trace *trace, bool may_reload)
 {
-	uint8_t shift = 0;
+	while (!survives(trace, trace->wanted)) {
+		const struct site_effect *effect = find_definition(trace);
 
-	do {
-		const struct site_instruction *instruction = &trace->code->at[trace->at];
-		const struct site_access *access = &instruction->access;
-
-		if (instruction->effect.kind == EFFECT_COMPUTE) {
-			trace->wanted = instruction->effect.source;
-		} else if (instruction->effect.kind == EFFECT_LOAD && access->present) {
-			bool indexed = register_bit(access->index) && access->shift;
-
-			trace->wanted = indexed ? access->index : access->base;
-			shift = indexed ? CACHE_LINE_SHIFT : CACHE_LINE_SHIFT - 3;
-		} else {
+		if (!effect)
 			return false;
+		if (effect->result != trace->wanted) {
+			trace->wanted = effect->result;
+			return push(trace, step_by_constant(RECIPE_SUBTRACT, effect->step.constant));
 		}
-		*proxy = step_by_register(RECIPE_ADD, trace->wanted, shift);
-		if (survives(trace, trace->wanted))
-			return register_bit(trace->wanted);
-	} while (find_definition(trace));
-	return false;
+		if (effect->kind == EFFECT_LOAD
+			    ? !may_reload || !reload(trace, &trace->code->at[trace->at].access)
+			    : effect->kind != EFFECT_COMPUTE || !undo(trace, effect))
+			return false;
+	}
+	return true;
 }
 
-static bool takes_top_bits(const struct recipe_step *step)
+/* Whether a step limits a value's range, as when a hash is reduced to the size of its table. */
+static bool bounds_an_index(const struct trace *trace)
 {
-	return step->op == RECIPE_SHIFT_RIGHT && step->constant >= 16;
-}
-
-/* Whether the step limits a value's range, as when a hash is reduced to the size of its table. */
-static bool bounds_an_index(const struct recipe_step *step)
-{
-	if (step->op == RECIPE_AND)
-		return register_bit(step->reg) || (uint64_t)step->constant < INT32_MAX;
-	return step->op == RECIPE_REMAINDER || (takes_top_bits(step) && step->constant >= 32);
-}
-
-static bool any_step(const struct trace *trace, bool (*test)(const struct recipe_step *step))
-{
-	for (int i = 0; i < trace->count; i++)
-		if (test(&trace->steps[i]))
+	for (const struct recipe_step *step = trace->steps; step < trace->steps + trace->count;
+	     step++)
+		if (step->op == RECIPE_REMAINDER ||
+		    (step->op == RECIPE_SHIFT_RIGHT && step->constant >= 32) ||
+		    (step->op == RECIPE_AND &&
+		     (register_bit(step->reg) || (uint64_t)step->constant < INT32_MAX)))
 			return true;
 	return false;
 }
 
-static void start_substitute(struct trace *trace, uint8_t lost, bool was_loaded,
-			     struct recipe *recipe)
+/* Sets the step that a substitute starts from; false if there is none. */
+static bool find_substitute(struct trace *trace, struct recipe_step *first)
 {
-	bool is_chase = trace->looped && trace->at == trace->access;
-	bool is_index = lost == trace->code->at[trace->access].access.index;
-	struct recipe_step proxy;
+	const struct site_instruction *load = &trace->code->at[trace->access];
+	uint8_t lost = trace->wanted;
 
-	append(recipe, step_by_register(RECIPE_ADD, lost, 0));
-	if (was_loaded && find_proxy(trace, &proxy)) {
-		append(recipe, proxy);
-		recipe->shape.pattern = PATTERN_INDIRECT;
-	} else if (!is_chase && is_index && any_step(trace, bounds_an_index)) {
-		append(recipe, step_by_constant(RECIPE_GUESS, 0));
-		return;
+	walk_back(trace, false);
+	*first = step_by_register(RECIPE_ADD, lost, 0);
+	if (trace->looped && trace->at == trace->access)
+		return true;
+	if (lost == load->access.index) {
+		*first = step_by_constant(RECIPE_GUESS, 0);
+		return bounds_an_index(trace);
 	}
-	/* A right shift would turn a small substitute into 0, so scramble its bits first. */
-	if (any_step(trace, takes_top_bits))
-		append(recipe, step_by_constant(RECIPE_SCRAMBLE, 0));
+	/* What a pointer points to is about as likely to be cached as the pointer was. */
+	trace->count = 0;
+	return load->effect.kind == EFFECT_LOAD && load->access.width == sizeof(uint64_t);
 }
 
-/* Appends steps that compute the `lost` register's old value, or a substitute for it. */
-static void recover(struct trace *trace, uint8_t lost, struct recipe *recipe)
+/* Appends steps that give the wanted register's old value, or a substitute for it. */
+static bool recover(const struct trace *start, struct recipe *recipe)
 {
-	trace->wanted = lost;
-	while (!survives(trace, trace->wanted)) {
-		const struct site_effect *effect = find_definition(trace);
-		bool was_loaded = effect && effect->kind == EFFECT_LOAD;
-		const struct site_access *from =
-			was_loaded ? &trace->code->at[trace->at].access : NULL;
+	struct trace trace = *start;
+	bool is_exact = walk_back(&trace, true);
+	struct recipe_step first = step_by_register(RECIPE_ADD, trace.wanted, 0);
 
-		if (effect && effect->kind == EFFECT_COMPUTE && undo(trace, effect))
-			continue;
-		if (from && is_stack_slot(trace, from)) {
-			append(recipe, (struct recipe_step){ .op = RECIPE_READ_STACK,
-							     .reg = from->base,
-							     .constant = from->displacement });
-			if (from->width == 4)
-				append(recipe, step_by_constant(RECIPE_AND, UINT32_MAX));
-		} else {
-			start_substitute(trace, lost, was_loaded, recipe);
-		}
-		break;
+	if (!is_exact) {
+		trace = *start;
+		if (!find_substitute(&trace, &first))
+			return false;
 	}
-	if (!recipe->step_count)
-		append(recipe, step_by_register(RECIPE_ADD, trace->wanted, 0));
-	while (trace->count)
-		append(recipe, trace->steps[--trace->count]);
+	append(recipe, first);
+	while (trace.count)
+		append(recipe, trace.steps[--trace.count]);
+	for (int i = 0; i < recipe->step_count; i++)
+		if (!is_exact || trace.advanced & register_bit(recipe->steps[i].reg))
+			recipe->shape.traits |= ACCESS_SUBSTITUTE;
+	return true;
 }
 
 static void scale_index(const struct site_access *access, struct recipe *recipe)
@@ -247,16 +243,16 @@ void site_trace_address(const struct site_code *code, int access, uint32_t chang
 	bool base_is_lost = !survives(&trace, operand->base) && !operand->advance;
 
 	rest.constant = operand->displacement - (changed ? operand->advance : 0);
-	if (base_is_lost && survives(&trace, operand->index)) {
-		recover(&trace, operand->base, recipe);
+	trace.wanted = base_is_lost ? operand->base : operand->index;
+	if (base_is_lost) {
+		if (!survives(&trace, operand->index) || !recover(&trace, recipe))
+			return;
 		rest.reg = operand->index;
 		rest.shift = operand->shift;
 	} else if (register_bit(operand->index)) {
-		recover(&trace, operand->index, recipe);
+		if (!recover(&trace, recipe))
+			return;
 		scale_index(operand, recipe);
-		/* With the base lost, only the index shows how widely the addresses vary. */
-		if (base_is_lost)
-			rest.reg = RECIPE_NO_REGISTER;
 	}
 	append(recipe, rest);
 }

@@ -19,7 +19,7 @@ static uint8_t operand_register(const cs_x86_op *operand)
 	return operand->type == X86_OP_REG ? register_of(operand->reg) : RECIPE_NO_REGISTER;
 }
 
-static struct site_access access_of(const cs_x86_op *operand)
+static struct site_access access_of(const cs_x86_op *operand, int next_instruction)
 {
 	const x86_op_mem *memory = &operand->mem;
 	struct site_access access = {
@@ -31,9 +31,27 @@ static struct site_access access_of(const cs_x86_op *operand)
 	};
 	bool vector_index = memory->index != X86_REG_INVALID && !register_bit(access.index);
 
+	if (memory->base == X86_REG_RIP) {
+		access.base = X86_INSTRUCTION_POINTER;
+		access.displacement += next_instruction;
+	}
 	access.present = (register_bit(access.base) | register_bit(access.index)) &&
-			 !vector_index && memory->segment != X86_REG_FS;
+			 !vector_index && memory->segment != X86_REG_FS && memory->segment != X86_REG_GS;
 	return access;
+}
+
+/* Capstone's own word on this is wrong for many stores of vectors. */
+static uint8_t traits_of(const cs_insn *instruction)
+{
+	const cs_x86 *x86 = &instruction->detail->x86;
+	unsigned int id = instruction->id;
+
+	if (x86->prefix[0] == X86_PREFIX_LOCK || id == X86_INS_XCHG)
+		return ACCESS_WRITES | ACCESS_ATOMIC;
+	if (x86->operands[0].type != X86_OP_MEM || id == X86_INS_CMP || id == X86_INS_TEST ||
+	    id == X86_INS_BT || id == X86_INS_CMPSB)
+		return 0;
+	return x86->op_count > 1 || x86->operands[0].access & CS_AC_WRITE ? ACCESS_WRITES : 0;
 }
 
 static void describe_access(const cs_insn *instruction, struct site_instruction *out)
@@ -45,13 +63,14 @@ static void describe_access(const cs_insn *instruction, struct site_instruction 
 
 		if (x86->operands[i].type != X86_OP_MEM)
 			continue;
-		access = access_of(&x86->operands[i]);
-		/* A copy has two addresses; use their sum, which varies if either does. */
+		access = access_of(&x86->operands[i], out->start + out->size);
+		/* A string instruction has no index, so that holds its second address. */
 		if (out->access.present)
 			out->access.index = access.base;
 		else
 			out->access = access;
 	}
+	out->access.traits = traits_of(instruction);
 	out->access.repeats =
 		x86_is_string_instruction(instruction) &&
 		(x86->prefix[0] == X86_PREFIX_REP || x86->prefix[0] == X86_PREFIX_REPNE);
@@ -83,6 +102,27 @@ static uint32_t writes_of(csh capstone, const cs_insn *instruction)
 		if (written & register_bit(number))
 			writes |= register_bit(pt_regs_number[number]);
 	return writes;
+}
+
+static uint32_t reads_of(const cs_insn *instruction)
+{
+	const cs_x86 *x86 = &instruction->detail->x86;
+	const cs_x86_op *operands = x86->operands;
+	uint32_t reads = 0;
+
+	if (instruction->id == X86_INS_XOR && operands[1].type == X86_OP_REG &&
+	    operand_register(operands) == operand_register(operands + 1))
+		return 0;
+	for (int i = 0; i < instruction->detail->regs_read_count; i++)
+		reads |= register_bit(register_of(instruction->detail->regs_read[i]));
+	for (int i = 0; i < x86->op_count; i++) {
+		if (operands[i].type == X86_OP_MEM)
+			reads |= register_bit(register_of(operands[i].mem.base)) |
+				 register_bit(register_of(operands[i].mem.index));
+		else if (operands[i].access & CS_AC_READ)
+			reads |= register_bit(operand_register(&operands[i]));
+	}
+	return reads;
 }
 
 static int arithmetic_of(unsigned int id)
@@ -204,20 +244,12 @@ void site_describe_x86(csh capstone, const cs_insn *instruction, struct site_ins
 		return;
 	}
 	out->is_test = instruction->id == X86_INS_CMP || instruction->id == X86_INS_TEST;
+	out->reads = reads_of(instruction);
 	out->writes = writes_of(capstone, instruction);
 	describe_access(instruction, out);
 	describe_effect(instruction, out);
 	if (instruction->id == X86_INS_LEA)
 		out->access.present = false;
-}
-
-/* By the number that an instruction's encoding gives. */
-static uint8_t encoded_register(unsigned int number)
-{
-	static const uint8_t first_eight[] = { X86_RAX, X86_RCX, X86_RDX, X86_RBX,
-					       X86_RSP, X86_RBP, X86_RSI, X86_RDI };
-
-	return pt_regs_number[number < 8 ? first_eight[number] : number];
 }
 
 /* Reads the operand that starts at a ModRM byte. */
@@ -233,12 +265,12 @@ static void read_evex_operand(const uint8_t *modrm, uint8_t extensions, struct s
 	if (base == 4) {
 		int index = (*next >> 3 & 7) | (extensions & 0x40 ? 0 : 8);
 
-		access->index = index == 4 ? RECIPE_NO_REGISTER : encoded_register(index);
+		access->index = index == 4 ? RECIPE_NO_REGISTER : x86_encoded_register(index);
 		access->shift = *next >> 6;
 		base = *next++ & 7;
 	}
 	if (mode != 0 || base != 5)
-		access->base = encoded_register(base | (extensions & 0x20 ? 0 : 8));
+		access->base = x86_encoded_register(base | (extensions & 0x20 ? 0 : 8));
 	access->present = register_bit(access->base) | register_bit(access->index);
 	if (mode == 1) {
 		/* Scaled by the operand's size, which is nearly always the vector's. */
@@ -271,7 +303,7 @@ bool site_describe_evex(const uint8_t *bytes, size_t size, struct site_instructi
 		int result = (bytes[vector.prefix_size + 1] >> 3 & 7) | (bytes[1] & 0x80 ? 0 : 8);
 
 		/* Only this kmov writes a general register. */
-		out->writes = vector.opcode == 0x93 ? register_bit(encoded_register(result)) : 0;
+		out->writes = vector.opcode == 0x93 ? register_bit(x86_encoded_register(result)) : 0;
 		out->size = vector.length;
 		return true;
 	}
@@ -282,6 +314,8 @@ bool site_describe_evex(const uint8_t *bytes, size_t size, struct site_instructi
 		return true;
 	out->access.width = MIN(16 << (bytes[3] >> 5 & 3), CACHE_LINE);
 	read_evex_operand(&bytes[5], bytes[1], &out->access);
+	if (vector.map == 1 && memchr("\x11\x29\x2b\x7f\xe7", vector.opcode, 5))
+		out->access.traits = ACCESS_WRITES;
 	/* Gathers and scatters take their indexes from a vector. */
 	if (vector.map == 2 && ((vector.opcode & 0xfc) == 0x90 || (vector.opcode & 0xfc) == 0xa0))
 		out->access.present = false;

@@ -1,4 +1,3 @@
 libdaemon_a_SOURCES += \
-	%D%/mem_wait.c %D%/pending_waits.c %D%/wait_verdict.c
-
-UNIT_TESTS += tests/unit/server/test_pending_waits tests/unit/server/test_wait_verdict
+	%D%/accesses.c %D%/cause.c %D%/evidence.c %D%/hardware.c %D%/mem_wait.c %D%/sharing.c \
+	%D%/sites.c %D%/spread.c %D%/verdict.c

@@ -2,10 +2,11 @@
 
 #include <string.h>
 
+#include "bpf/shared/mem_wait/site_record.h"
 #include "common/clock.h"
 #include "common/containers.h"
 #include "common/log.h"
-#include "mem_wait/judge/pending_waits.h"
+#include "mem_wait/judge/accesses.h"
 #include "mem_wait/recipe.h"
 
 #define MAX_AWAITED 128
@@ -13,9 +14,9 @@
 #define PAUSE_AFTER_FAILURE NS_PER_S
 
 struct mem_wait {
-	struct namer *namer;
 	uint32_t event;
-	struct pending_waits *pending;
+	double cycles_a_ns;
+	struct accesses *accesses;
 
 	/* For load_recipe() */
 	const struct resolver_context *context; /* NULL if it loads none */
@@ -87,7 +88,9 @@ static void load_recipe(struct mem_wait *mem_wait, const struct site_record *rec
 struct mem_wait *mem_wait_create(const struct resolver_context *context, struct namer *namer,
 				 uint32_t event)
 {
-	struct mem_wait mem_wait = { namer, event, pending_waits_create(), .context = context };
+	struct hardware hardware = hardware_read();
+	struct mem_wait mem_wait = { event, hardware.cycles_a_ns, accesses_create(namer, &hardware),
+ .context = context };
 
 	return g_memdup2(&mem_wait, sizeof(mem_wait));
 }
@@ -97,47 +100,57 @@ void mem_wait_destroy(struct mem_wait *mem_wait)
 	if (!mem_wait)
 		return;
 	end_job(mem_wait);
-	pending_waits_destroy(mem_wait->pending);
+	accesses_destroy(mem_wait->accesses);
 	g_free(mem_wait);
 }
 
-uint64_t mem_wait_process_of(const struct record *record)
+void mem_wait_take_site(struct mem_wait *mem_wait, const struct record *record)
 {
-	const struct evidence_record *evidence = (const void *)record;
-
-	return record->type == RECORD_EVIDENCE ? evidence->process : 0;
-}
-
-void mem_wait_take_record(struct mem_wait *mem_wait, const struct record *record,
-			  const struct process *process)
-{
-	if (!mem_wait)
-		return;
-	if (record->type == RECORD_SITE && mem_wait->context)
+	if (mem_wait && mem_wait->context)
 		load_recipe(mem_wait, (const void *)record);
-	else if (record->type == RECORD_EVIDENCE && process)
-		pending_waits_take_evidence(mem_wait->pending, process, (const void *)record);
 }
 
-void mem_wait_take_sample(struct mem_wait *mem_wait, const struct raw_sample *timer_sample)
+void mem_wait_take_access(struct mem_wait *mem_wait, const struct access_record *record,
+			  const struct raw_sample *sample)
 {
-	struct raw_sample sample;
+	struct raw_sample wait = *sample;
 
 	if (!mem_wait)
 		return;
-	sample = raw_sample_copy(timer_sample);
-	/* It is named now, since its file or process may be forgotten before the verdict. */
-	if (!sample.named.leaf.symbol)
-		namer_name(mem_wait->namer, &sample);
-	sample.named.event = mem_wait->event;
-	pending_waits_take_sample(mem_wait->pending, &sample);
+	wait.named.event = mem_wait->event;
+	accesses_take(mem_wait->accesses, record, &wait);
 }
 
-void mem_wait_tick(struct mem_wait *mem_wait, bool hurry, wait_callback *emit, void *context)
+void mem_wait_take_precise(struct mem_wait *mem_wait, const struct access_record *record,
+			   const struct raw_sample *sample, const struct event *event)
+{
+	struct access_record access = *record;
+	enum level level = event_is(event, EVENT_CONTENTION) ? LEVEL_OTHER_CORE
+							     : hardware_level_of(record->data_source);
+
+	if (!mem_wait)
+		return;
+	if (event_is(event, EVENT_STORES) || hardware_says_store(record->data_source))
+		access.shape.traits = ACCESS_WRITES;
+	accesses_take_precise(mem_wait->accesses, &access, sample,
+			      event_is(event, EVENT_PRIVATE_MISSES), level,
+			      (uint32_t)(record->latency_cycles / mem_wait->cycles_a_ns));
+}
+
+struct diagnosis *mem_wait_diagnose(struct mem_wait *mem_wait, const struct raw_sample *sample,
+				    const struct event *event)
+{
+	if (!mem_wait || !event->precise || !event_is(event, EVENT_PRIVATE_MISSES))
+		return NULL;
+	return accesses_diagnose(mem_wait->accesses, sample);
+}
+
+void mem_wait_tick(struct mem_wait *mem_wait, const struct batch *batch, bool hurry,
+		   wait_callback *emit, void *context)
 {
 	if (!mem_wait)
 		return;
-	pending_waits_tick(mem_wait->pending, hurry, emit, context);
+	accesses_tick(mem_wait->accesses, batch, hurry, emit, context);
 	if (clock_monotonic() - mem_wait->used > KEPT_WHILE_IDLE)
 		end_job(mem_wait);
 }

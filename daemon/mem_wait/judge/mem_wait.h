@@ -1,14 +1,16 @@
 /*
- * The server's part of mem-wait. It takes BPF's records and the timer's samples, and gives back the
- * part of those samples that was spent waiting for memory. Event-loop thread only.
+ * The server's part of mem-wait. It takes BPF's records of accesses, and gives back the samples
+ * that were waiting for memory, each with its diagnosis. Event-loop thread only.
  */
 #pragma once
 
+#include "bpf/shared/mem_wait/access_record.h"
+#include "model/event.h"
 #include "names/namer.h"
 
 struct mem_wait;
 
-/* Gets a sample that has been cut down to its wait and moved to the instruction that waited. */
+/* Gets samples that have been moved to the instruction that waited. */
 typedef void wait_callback(void *context, const struct raw_sample *wait);
 
 /*
@@ -19,14 +21,21 @@ struct mem_wait *mem_wait_create(const struct resolver_context *context, struct 
 				 uint32_t event);
 void mem_wait_destroy(struct mem_wait *mem_wait);
 
-/* The id of the process_record that one of mem-wait's records refers to; 0 for any other record. */
-uint64_t mem_wait_process_of(const struct record *record);
-/* Takes a record of any type. `process` has that id, or is NULL if it was not announced. */
-void mem_wait_take_record(struct mem_wait *mem_wait, const struct record *record,
-			  const struct process *process);
-void mem_wait_take_sample(struct mem_wait *mem_wait, const struct raw_sample *timer_sample);
+/* Takes a RECORD_SITE. */
+void mem_wait_take_site(struct mem_wait *mem_wait, const struct record *record);
+/* `sample` is the timer's, and has a process. */
+void mem_wait_take_access(struct mem_wait *mem_wait, const struct access_record *record,
+			  const struct raw_sample *sample);
+/* The same for a record that is ACCESS_OF_HARDWARE, whose sample is of `event`. */
+void mem_wait_take_precise(struct mem_wait *mem_wait, const struct access_record *record,
+			   const struct raw_sample *sample, const struct event *event);
+/* For such an event's sample; NULL if it has none. The caller takes a reference to keep it. */
+struct diagnosis *mem_wait_diagnose(struct mem_wait *mem_wait, const struct raw_sample *sample,
+				    const struct event *event);
+
 /*
- * Call after a tick's records and samples, to get the waits that can now be judged. With `hurry`,
- * a verdict that is only likely is used at once.
+ * Call after a tick's records, to get the waits that can now be judged. The samples since the last
+ * call get the time of `batch`, if there is one. With `hurry`, all are judged by what is known.
  */
-void mem_wait_tick(struct mem_wait *mem_wait, bool hurry, wait_callback *emit, void *context);
+void mem_wait_tick(struct mem_wait *mem_wait, const struct batch *batch, bool hurry,
+		   wait_callback *emit, void *context);

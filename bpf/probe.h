@@ -1,0 +1,261 @@
+/*
+ * Times reads of cache lines, to learn where they are. The line that a sample was waiting for has
+ * just arrived, so it is queued and read at a later sample of the thread: by then it is back
+ * wherever such lines usually are. docs/mem-wait.md has the method.
+ */
+#pragma once
+
+#include "bpf/data_region.h"
+
+#define PROBE_QUEUE_SIZE 256
+/* Long enough for a program that waits at all to push a line out of its private cache. */
+#define PROBE_DELAY_MS 200
+/* A new thread may exit soon, so its delay is a part of its age. */
+#define PROBE_DELAY_OF_AGE 4
+/* A thread that sleeps pushes nothing out, so it must also have run for this long. */
+#define PROBE_DELAY_CPU_MS 8
+#define NS_TO_MS_SHIFT 20
+
+/* The first reads after an interrupt are slow, until their code and branches are warm. */
+#define WARM_UP_READS 3
+/* The clock has become too slow to time with, if a cached line takes longer than this. */
+#define SLOWEST_CONTROL_NS 600
+#define NEAR_BYTES (4 * CACHE_LINE)
+#define AHEAD_BYTES 4096
+#define AHEAD_STRIDES 48
+
+struct queued_line {
+	__u64 address;
+	__u32 ms;
+	__u16 cpu_ms;
+	__u16 context;
+};
+
+struct probe_queue {
+	__u64 thread;
+	__u64 cpu_ns; /* the weight of its accesses so far */
+	__u32 first_ms, last_ms;
+	__u32 head, tail; /* serial numbers */
+	__u32 lost;
+	struct queued_line lines[PROBE_QUEUE_SIZE];
+};
+
+/* No lock: a thread runs on one CPU at a time, and a race for a queue spoils only a few probes. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1); /* the collector sizes it */
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct probe_queue));
+} probe_queues SEC(".maps");
+
+static __always_inline struct probe_queue *probe_queue_at(__u32 index)
+{
+	index %= wait_settings.queue_count;
+	return bpf_map_lookup_elem(&probe_queues, &index);
+}
+
+/* The index of the thread's queue. It has two to choose from, and takes the idler if it must. */
+__noinline __u32 probe_queue_claim(__u64 thread, __u32 now_ms)
+{
+	__u32 index = thread, other = thread >> 32;
+	struct probe_queue *queue, *second;
+
+	if (!wait_settings.enabled)
+		return 0;
+	queue = probe_queue_at(index);
+	if (!queue || queue->thread == thread)
+		return index;
+	second = probe_queue_at(other);
+	if (!second || second->thread == thread)
+		return other;
+	if (now_ms - second->last_ms > now_ms - queue->last_ms) {
+		queue = second;
+		index = other;
+	}
+	queue->thread = thread;
+	queue->first_ms = now_ms;
+	queue->head = queue->tail;
+	queue->lost = 0;
+	return index;
+}
+
+/*
+ * The copy has fewer branches, so it is the steadier. But on Intel's cores its string instruction
+ * also touches the next line, and so times that.
+ */
+static __always_inline bool probe_read(__u8 *byte, __u64 address)
+{
+	if (wait_settings.reads_by_copy)
+		return bpf_probe_read_user(byte, 1, (void *)address) == 0;
+	return bpf_probe_read_user_str(byte, 1, (void *)address) >= 0;
+}
+
+/* One loop with no other branch, so that every read meets the same warm code. */
+__noinline int probe_time_reads(void)
+{
+	struct wait_scratch *wait = wait_scratch_get();
+	__u64 before = 0;
+
+	if (!wait)
+		return 0;
+#pragma nounroll
+	for (__u32 i = 0; i < MAX_READS && i < wait->read_count; i++) {
+		__u64 was_read = probe_read(&wait->byte, wait->reads[i]), now;
+
+		barrier_var(was_read);
+		now = bpf_ktime_get_ns();
+		wait->reads[i] = (now - before) * was_read;
+		before = now;
+	}
+	return 0;
+}
+
+static __always_inline __u32 probe_plan_read(struct wait_scratch *wait, __u64 address)
+{
+	wait->reads[wait->read_count % MAX_READS] = address & -(__u64)CACHE_LINE;
+	return wait->read_count++;
+}
+
+/* Returns the read's place in the plan, or 0 if the address is not safe to read. */
+__noinline __u32 probe_plan(__u64 address, int warms_tlb)
+{
+	struct wait_scratch *wait = wait_scratch_get();
+
+	if (!wait || !data_region_find(address))
+		return 0;
+	if (warms_tlb)
+		probe_plan_read(wait, address ^ SMALLEST_PAGE / 2);
+	return probe_plan_read(wait, address);
+}
+
+static __always_inline bool probe_is_due(const struct probe_queue *queue, __u32 now_ms,
+					 __u32 delay_ms)
+{
+	const struct queued_line *line = &queue->lines[queue->head % PROBE_QUEUE_SIZE];
+
+	return queue->head != queue->tail && now_ms - line->ms >= delay_ms &&
+	       (__u16)((queue->cpu_ns >> NS_TO_MS_SHIFT) - line->cpu_ms) >= PROBE_DELAY_CPU_MS;
+}
+
+/* Moves the oldest line from the queue to the plan, and its place in that to the result's `ns`. */
+__noinline int probe_plan_oldest(__u32 index, __u32 context, __u32 delay_ms)
+{
+	struct wait_scratch *wait = wait_scratch_get();
+	struct probe_queue *queue = wait ? probe_queue_at(index) : NULL;
+	const struct queued_line *line;
+	struct probe_result *result;
+	bool warms_tlb;
+
+	if (!queue || !probe_is_due(queue, queue->last_ms, delay_ms))
+		return 0;
+	line = &queue->lines[queue->head % PROBE_QUEUE_SIZE];
+	warms_tlb = wait_settings.always_warms_tlb || !wait->access.probe_count;
+	result = &wait->access.probes[wait->access.probe_count++ % PROBES_AT_ONCE];
+	result->serial = queue->head++;
+	result->flags = (line->context == context ? PROBE_IN_CONTEXT : 0) |
+			(warms_tlb ? PROBE_TLB_WARMED : 0);
+	result->ns = probe_plan(line->address, warms_tlb);
+	return 1;
+}
+
+/* If the lines around an access are cached, it is part of a scan, or of work on one block. */
+__noinline int probe_plan_neighbours(void)
+{
+	struct wait_scratch *wait = wait_scratch_get();
+	bool warms_tlb = wait_settings.always_warms_tlb;
+	__u64 address, length, near;
+	__s64 stride;
+
+	if (!wait)
+		return 0;
+	address = wait->address;
+	stride = wait->access.stride;
+	length = stride < 0 ? -stride : stride;
+	if (stride) {
+		near = address - stride * (NEAR_BYTES / length + 1);
+		wait->access.ahead_ns = probe_plan(
+			address + stride * (AHEAD_BYTES / length + AHEAD_STRIDES), warms_tlb);
+	} else {
+		/* Four to seven lines away, in the same page. */
+		near = address + (address & NEAR_BYTES * 2 ? -1 : 1) *
+					 (NEAR_BYTES + wait->registers.random % NEAR_BYTES);
+	}
+	wait->access.near_ns = probe_plan(near, warms_tlb);
+	return 0;
+}
+
+/* Turns a read's place in the plan into its time. */
+__noinline int probe_excess(__u32 place, __u64 control)
+{
+	struct wait_scratch *wait = wait_scratch_get();
+	__u64 ns = wait && place ? wait->reads[place % MAX_READS] : 0;
+
+	if (!ns)
+		return NOT_TIMED;
+	return (ns < 30000 ? ns : 30000) - control;
+}
+
+/* `cached` is an address whose line is in the cache, and that no other core writes. */
+__noinline int probe_lines(__u32 index, __u32 context, __u32 delay_ms, __u64 cached)
+{
+	struct wait_scratch *wait = wait_scratch_get();
+	struct access_record *access;
+	__u64 control, warmed_up;
+
+	if (!wait)
+		return 0;
+	access = &wait->access;
+	wait->read_count = 0;
+	for (int i = 0; i < WARM_UP_READS; i++)
+		probe_plan_read(wait, cached);
+	access->ahead_ns = 0;
+	probe_plan_neighbours();
+	for (int i = 0; i < PROBES_AT_ONCE; i++)
+		probe_plan_oldest(index, context, delay_ms);
+	probe_plan_read(wait, cached);
+	probe_time_reads();
+
+	/* Noise only adds time, so the quicker of the two is the better control. */
+	control = wait->reads[(wait->read_count - 1) % MAX_READS];
+	warmed_up = wait->reads[WARM_UP_READS - 1];
+	control = control < warmed_up ? control : warmed_up;
+	if (!control || control > SLOWEST_CONTROL_NS) {
+		access->near_ns = access->ahead_ns = NOT_TIMED;
+		access->probe_count = 0;
+		access->flags |= ACCESS_UNTIMED;
+		return 0;
+	}
+	access->near_ns = probe_excess(access->near_ns, control);
+	access->ahead_ns = probe_excess(access->ahead_ns, control);
+	for (int i = 0; i < PROBES_AT_ONCE; i++)
+		access->probes[i].ns = probe_excess(access->probes[i].ns, control);
+	return 0;
+}
+
+/* Probes the thread's lines that are due, several at a time to share the cost, and queues this. */
+__noinline int probe_access(__u32 index, __u64 ip)
+{
+	struct wait_scratch *wait = wait_scratch_get();
+	struct probe_queue *queue = wait ? probe_queue_at(index) : NULL;
+	__u32 delay_ms;
+	__u16 context;
+
+	if (!queue)
+		return 0;
+	context = id_mix(wait->access.key.stack, ip >> 8);
+	queue->cpu_ns += wait->access.weight;
+	delay_ms = (queue->last_ms - queue->first_ms) / PROBE_DELAY_OF_AGE;
+	delay_ms = delay_ms < PROBE_DELAY_MS ? delay_ms : PROBE_DELAY_MS;
+	/* A random part keeps the probes from falling in step with a program's phases. */
+	if (probe_is_due(queue, queue->last_ms,
+			 delay_ms + (wait->registers.random >> 32) % (delay_ms / 4 + 1)))
+		probe_lines(index, context, delay_ms / 2, ip);
+	if (queue->tail - queue->head >= PROBE_QUEUE_SIZE)
+		return 0;
+	queue->lines[queue->tail % PROBE_QUEUE_SIZE] = (struct queued_line){
+		wait->address, queue->last_ms, queue->cpu_ns >> NS_TO_MS_SHIFT, context
+	};
+	wait->access.serial = queue->tail++;
+	wait->access.flags |= ACCESS_QUEUED;
+	return 0;
+}

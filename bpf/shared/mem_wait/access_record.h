@@ -1,0 +1,63 @@
+/* What BPF tells the server of a sample that was at an access to data. */
+#pragma once
+
+#include "bpf/shared/mem_wait/recipe.h"
+#include "bpf/shared/samples.h"
+
+#define PROBES_AT_ONCE 4
+#define PROBE_QUEUES_A_CPU 16
+#define MIN_PROBE_QUEUES 128
+/* In place of a time, for a read that was not made or that failed. */
+#define NOT_TIMED (-32768)
+
+enum probe_flag {
+	PROBE_IN_CONTEXT = 1 << 0, /* the thread was in the same code as when it used the line */
+	PROBE_TLB_WARMED = 1 << 1,
+};
+
+/* How long it took to read the line of one of the thread's earlier accesses. */
+struct probe_result {
+	__u32 serial; /* of that access */
+	__s16 ns; /* beyond the time for a cached line, so it may be negative */
+	__u16 flags;
+};
+
+enum access_flag {
+	ACCESS_QUEUED = 1 << 0, /* a probe of its line may follow in a later record */
+	ACCESS_UNTIMED = 1 << 1, /* no access of its kind is ever probed */
+	ACCESS_OF_HARDWARE = 1 << 2, /* a precise event gave its address */
+	ACCESS_IN_FILE = 1 << 3, /* these are about its mapping */
+	ACCESS_IN_HUGETLB = 1 << 4,
+	ACCESS_HUGE_ADVISED = 1 << 5,
+	ACCESS_HUGE_REFUSED = 1 << 6,
+};
+
+/* The id is the recording's, or 0. */
+struct access_record {
+	struct record head;
+	struct count_key key;
+	__u64 weight;
+	__u64 time; /* on the monotonic clock */
+	__u64 thread; /* an id; with `serial` it names this access */
+	/*
+	 * The address plus a secret number of pages. The secret differs for each process and each
+	 * shared file, so two positions are equal only if they are the same memory.
+	 */
+	__u64 position;
+	__u32 serial;
+	__u32 tid; /* in a recording, as in struct sample_record */
+	__u32 cpu;
+	__s32 stride;
+	struct access_shape shape;
+	__u8 flags;
+	__u8 probe_count;
+	__u16 lost_before; /* records of this thread that did not fit the ring */
+	/* Lines read at the moment of the sample, timed as in struct probe_result. */
+	__s16 near_ns; /* a few lines away; in a loop with a stride, behind it */
+	__s16 ahead_ns; /* one that such a loop will reach soon, but no prefetcher has */
+	/* From the hardware, or 0. */
+	__u32 latency_cycles;
+	__u64 data_source; /* union perf_mem_data_src */
+	char thread_name[COMM_SIZE];
+	struct probe_result probes[PROBES_AT_ONCE];
+};

@@ -1,0 +1,293 @@
+#include "mem_wait/judge/accesses.h"
+
+#include "common/containers.h"
+#include "mem_wait/judge/sites.h"
+#include "mem_wait/judge/verdict.h"
+
+#define CONTEXTS 4096
+
+/* The readings of one thread under one stack at one site. */
+struct context {
+	uint64_t id;
+	struct timings timings;
+};
+
+struct held_access {
+	GList link;
+	uint64_t name; /* by which its probe's result comes; 0 once none will */
+	struct site *site;
+	uint32_t number; /* in the site's evidence */
+	uint64_t context;
+	uint64_t position;
+	struct line_use use;
+	struct probe_result probe;
+	int8_t start;
+	bool is_untimed;
+	bool is_judged; /* it is kept only so that its probe adds to the evidence */
+	struct raw_sample sample;
+};
+
+struct accesses {
+	struct namer *namer;
+	struct hardware hardware;
+	uint32_t tick;
+	struct sites *sites;
+	struct sharing *sharing;
+	GQueue held; /* oldest first */
+	GHashTable *awaiting; /* by name */
+	struct context contexts[CONTEXTS];
+};
+
+static uint64_t name_of(uint64_t thread, uint32_t serial)
+{
+	return hash_mix(thread, serial) | 1;
+}
+
+/* Two that want one slot take turns, and then go by their sites. */
+static struct timings *timings_of(struct accesses *accesses, uint64_t id)
+{
+	struct context *context = &accesses->contexts[id % CONTEXTS];
+
+	if (context->id != id)
+		*context = (struct context){ .id = id };
+	return &context->timings;
+}
+
+static void stop_awaiting(struct accesses *accesses, struct held_access *held)
+{
+	if (held->name && g_hash_table_lookup(accesses->awaiting, ID_KEY(held->name)) == held)
+		g_hash_table_remove(accesses->awaiting, ID_KEY(held->name));
+	held->name = 0;
+}
+
+static void release(struct accesses *accesses, struct held_access *held)
+{
+	stop_awaiting(accesses, held);
+	g_queue_unlink(&accesses->held, &held->link);
+	site_unref(held->site);
+	raw_sample_clear(&held->sample);
+	g_free(held);
+}
+
+static void take_probe(struct accesses *accesses, uint64_t thread, const struct probe_result *probe)
+{
+	struct held_access *held =
+		g_hash_table_lookup(accesses->awaiting, ID_KEY(name_of(thread, probe->serial)));
+
+	if (!held)
+		return;
+	stop_awaiting(accesses, held);
+	held->probe = *probe;
+	evidence_add_probe(&held->site->evidence, held->number, probe);
+	timings_add_probe(timings_of(accesses, held->context), probe);
+}
+
+static struct line_use note_use(struct accesses *accesses, const struct access_record *record,
+				const struct site *site)
+{
+	struct line_use use = { .thread = record->thread,
+				.site = site->id,
+				.tick = accesses->tick,
+				.offset = record->position % CACHE_LINE,
+				.width = record->shape.width,
+				.use = cause_use_of(record->shape) };
+
+	memcpy(use.thread_name, record->thread_name, sizeof(use.thread_name) - 1);
+	if (!(record->shape.traits & ACCESS_SUBSTITUTE))
+		sharing_add(accesses->sharing, record->position, &use);
+	return use;
+}
+
+void accesses_take(struct accesses *accesses, const struct access_record *record,
+		   const struct raw_sample *sample)
+{
+	struct site *site = sites_get(accesses->sites, sample, record->shape.start, accesses->tick);
+	struct held_access *held = g_new(struct held_access, 1);
+
+	for (unsigned int i = 0; i < MIN(record->probe_count, PROBES_AT_ONCE); i++)
+		take_probe(accesses, record->thread, &record->probes[i]);
+	*held = (struct held_access){
+		.link.data = held,
+		.site = site,
+		.number = evidence_add_access(&site->evidence, record),
+		.context = hash_mix(hash_mix(site->id, record->thread), record->key.stack),
+		.position = record->position,
+		.use = note_use(accesses, record, site),
+		.probe.ns = NOT_TIMED,
+		.start = record->shape.start,
+		.is_untimed = record->flags & ACCESS_UNTIMED,
+		.sample = raw_sample_copy(sample),
+	};
+	timings_add_access(timings_of(accesses, held->context), record);
+	g_queue_push_tail_link(&accesses->held, &held->link);
+	if (record->flags & ACCESS_QUEUED) {
+		held->name = name_of(record->thread, record->serial);
+		g_hash_table_insert(accesses->awaiting, ID_KEY(held->name), held);
+	}
+}
+
+void accesses_take_precise(struct accesses *accesses, const struct access_record *record,
+			   const struct raw_sample *sample, bool missed, enum level level,
+			   uint32_t ns)
+{
+	struct site *site = sites_get(accesses->sites, sample, 0, accesses->tick);
+	struct line_use use = note_use(accesses, record, site);
+	struct contention contention;
+
+	if (missed) {
+		evidence_add_miss(&site->evidence, evidence_add_access(&site->evidence, record),
+				  level, ns);
+		site->missed_shared_line =
+			sharing_find(accesses->sharing, record->position, &use, &contention);
+		if (site->missed_shared_line)
+			sites_diagnose_sharing(accesses->sites, site, &contention);
+	}
+	site_unref(site);
+}
+
+struct diagnosis *accesses_diagnose(struct accesses *accesses, const struct raw_sample *sample)
+{
+	struct site *site = sites_find(accesses->sites, sample, 0);
+
+	if (!site)
+		return NULL;
+	sites_review(accesses->sites, site);
+	return site->missed_shared_line ? site->of_sharing : site->diagnosis;
+}
+
+static guint hash_wait(const void *element)
+{
+	const struct raw_sample *wait = element;
+
+	return hash_mix(hash_mix(wait->place.offset, (uintptr_t)wait->stack),
+			(uintptr_t)wait->named.process ^ wait->named.time);
+}
+
+static gboolean is_same_wait(const void *left, const void *right)
+{
+	const struct raw_sample *a = left, *b = right;
+
+	return a->named.process == b->named.process && a->place.file == b->place.file &&
+	       a->place.offset == b->place.offset && a->stack == b->stack &&
+	       a->time_slot == b->time_slot && a->named.time == b->named.time &&
+	       a->named.tid == b->named.tid && a->named.diagnosis == b->named.diagnosis;
+}
+
+static void wait_destroy(void *wait)
+{
+	raw_sample_clear(wait);
+	g_free(wait);
+}
+
+/* Like waits are added together, as BPF adds like samples. */
+static void add_wait(struct accesses *accesses, GHashTable *waits, struct held_access *held,
+		     struct diagnosis *diagnosis)
+{
+	struct raw_sample *wait = g_memdup2(&held->sample, sizeof(*wait)), *sum;
+
+	held->sample = (struct raw_sample){ 0 };
+	sample_move_to_access(accesses->namer, wait, held->start);
+	wait->named.diagnosis = model_ref(diagnosis);
+	sum = g_hash_table_lookup(waits, wait);
+	if (!sum) {
+		g_hash_table_add(waits, wait);
+		return;
+	}
+	sum->named.samples += wait->named.samples;
+	sum->named.value += wait->named.value;
+	wait_destroy(wait);
+}
+
+/* Judges it unless it should wait for more evidence, which it cannot if this is its `last_chance`. */
+static void judge(struct accesses *accesses, struct held_access *held, bool last_chance,
+		  GHashTable *waits)
+{
+	struct site *site = held->site;
+	bool is_new = held->use.tick == accesses->tick;
+	struct contention contention;
+	struct access_case access = { .site = &site->evidence,
+				      .context = timings_of(accesses, held->context),
+				      .position = held->position,
+				      .probe = held->probe,
+				      .is_untimed = held->is_untimed };
+
+	sites_review(accesses->sites, site);
+	access.fit = site->fit;
+	/* A young site gets one more tick, in which its cause may become clear. */
+	if (!last_chance && (is_new ? held->name || site->evidence.count < EVIDENCE_WINDOW / 2
+				    : held->probe.ns == NOT_TIMED && !verdict_has_precedent(&access)))
+		return;
+	held->is_judged = true;
+	access.is_shared = sharing_find(accesses->sharing, held->position, &held->use, &contention);
+	site->owed += verdict_wait(&access, &accesses->hardware);
+	if (site->owed < 1)
+		return;
+	site->owed--;
+	add_wait(accesses, waits, held,
+		 access.is_shared && !held->is_untimed && site->fit != FIT_TOO_LARGE
+			 ? sites_diagnose_sharing(accesses->sites, site, &contention)
+			 : site->diagnosis);
+}
+
+/* A timer that the kernel throttled has had its samples' values scaled up; these must match. */
+static void place_in_batch(struct sample *sample, const struct batch *batch)
+{
+	const struct coverage *coverage = &batch->coverage[sample->event];
+
+	sample->time = batch->start;
+	sample->sequence = batch->sequence;
+	if (coverage->extrapolated > 0 && coverage->covered > coverage->extrapolated)
+		sample->value = (int64_t)((double)sample->value * (double)coverage->covered /
+					  (double)(coverage->covered - coverage->extrapolated));
+}
+
+void accesses_tick(struct accesses *accesses, const struct batch *batch, bool hurry,
+		   wait_callback *emit, void *context)
+{
+	g_autoptr(GHashTable) waits =
+		g_hash_table_new_full(hash_wait, is_same_wait, wait_destroy, NULL);
+
+	for (GList *link = accesses->held.head, *next; link; link = next) {
+		struct held_access *held = link->data;
+		uint32_t age = accesses->tick - held->use.tick;
+		bool expired = age >= ACCESSES_HELD_TICKS || accesses->held.length > ACCESSES_MAX_HELD;
+
+		next = link->next;
+		if (!age && batch)
+			place_in_batch(&held->sample.named, batch);
+		if (!held->is_judged)
+			judge(accesses, held, expired || hurry, waits);
+		if (expired || (held->is_judged && !held->name))
+			release(accesses, held);
+		else if (!held->is_judged && !held->sample.named.leaf.symbol)
+			/* Its file or process may be forgotten before its verdict. */
+			namer_name(accesses->namer, &held->sample);
+	}
+	HASH_FOR_EACH(const struct raw_sample, wait, iter, waits)
+		emit(context, wait);
+	sites_expire(accesses->sites, accesses->tick);
+	sharing_expire(accesses->sharing, accesses->tick);
+	accesses->tick++;
+}
+
+struct accesses *accesses_create(struct namer *namer, const struct hardware *hardware)
+{
+	struct accesses *accesses = g_new0(struct accesses, 1);
+
+	accesses->namer = namer;
+	accesses->hardware = *hardware;
+	accesses->sites = sites_create(namer, &accesses->hardware);
+	accesses->sharing = sharing_create();
+	accesses->awaiting = id_table_create(NULL);
+	return accesses;
+}
+
+void accesses_destroy(struct accesses *accesses)
+{
+	while (accesses->held.length)
+		release(accesses, g_queue_peek_head(&accesses->held));
+	g_hash_table_unref(accesses->awaiting);
+	sharing_destroy(accesses->sharing);
+	sites_destroy(accesses->sites);
+	g_free(accesses);
+}

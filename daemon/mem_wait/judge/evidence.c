@@ -1,0 +1,172 @@
+#include "mem_wait/judge/evidence.h"
+
+#include <stdlib.h>
+
+#include "common/containers.h"
+
+/* A mean follows about this many readings. */
+#define TALLY_MEMORY 192
+#define LEAST_NS (-20)
+#define MOST_NS 40
+#define POSITION_MASK ((UINT64_C(1) << 48) - 1)
+/* With this part of a site's readings slow, they tell of its waits better than all of them do. */
+#define MOSTLY_SLOW 0.25
+#define READINGS_FOR_A_MEAN 32
+
+static void follow(float *mean, float value, float count)
+{
+	*mean += (value - *mean) / count;
+}
+
+static void tally_add(struct tally *tally, int ns)
+{
+	if (ns == NOT_TIMED)
+		return;
+	tally->count = MIN(tally->count + 1, TALLY_MEMORY);
+	follow(&tally->slow, ns >= SLOW_NS, tally->count);
+	follow(&tally->distant, ns >= DISTANT_NS, tally->count);
+	follow(&tally->ns, (float)CLAMP(ns, LEAST_NS, MOST_NS), tally->count);
+}
+
+void timings_add_access(struct timings *timings, const struct access_record *access)
+{
+	tally_add(&timings->near, access->near_ns);
+	tally_add(&timings->ahead, access->ahead_ns);
+}
+
+void timings_add_probe(struct timings *timings, const struct probe_result *probe)
+{
+	tally_add(&timings->all, probe->ns);
+	if (probe->flags & PROBE_IN_CONTEXT)
+		tally_add(&timings->in_context, probe->ns);
+}
+
+void evidence_clear(struct evidence *evidence)
+{
+	g_free(evidence->visits);
+}
+
+static uint32_t window_size(const struct evidence *evidence)
+{
+	return MIN(evidence->count, EVIDENCE_WINDOW);
+}
+
+static bool enters_line(const struct access_record *access)
+{
+	int stride = access->stride;
+
+	if (stride < 0)
+		return (int)(access->position % CACHE_LINE) >= CACHE_LINE + stride;
+	return (int)((access->position + access->shape.width - 1) % CACHE_LINE) < stride;
+}
+
+uint32_t evidence_add_access(struct evidence *evidence, const struct access_record *access)
+{
+	uint32_t number = evidence->count;
+	uint64_t position = access->position & POSITION_MASK;
+	float weight = (float)MIN(number + 1, TALLY_MEMORY);
+
+	/* Most sites are seen only a few times, so the window grows by doubling. */
+	if (number < EVIDENCE_WINDOW && !(number & (number - 1)))
+		evidence->visits = g_renew(struct visit, evidence->visits, MAX(2 * number, 1));
+	follow(&evidence->rising,
+	       number ? (float)(position >
+				evidence->visits[(number - 1) % EVIDENCE_WINDOW].position)
+		      : 0.5F,
+	       weight);
+	evidence->visits[number % EVIDENCE_WINDOW] = (struct visit){ position, NOT_TIMED };
+	/* The count may wrap, but never back into the growing of the window. */
+	evidence->count = number + 1 ?: EVIDENCE_WINDOW;
+	evidence->flags = access->flags;
+	if (access->flags & ACCESS_OF_HARDWARE)
+		return number;
+	evidence->shape = access->shape;
+	evidence->stride = access->stride;
+	follow(&evidence->entering, enters_line(access), weight);
+	timings_add_access(&evidence->timings, access);
+	return number;
+}
+
+static void set_reading(struct evidence *evidence, uint32_t number, int ns)
+{
+	if (evidence->count - number <= EVIDENCE_WINDOW)
+		evidence->visits[number % EVIDENCE_WINDOW].ns = ns;
+}
+
+void evidence_add_probe(struct evidence *evidence, uint32_t number,
+			const struct probe_result *probe)
+{
+	timings_add_probe(&evidence->timings, probe);
+	tally_add(probe->flags & PROBE_TLB_WARMED ? &evidence->warm_tlb : &evidence->cold_tlb,
+		  probe->ns);
+	set_reading(evidence, number, probe->ns);
+}
+
+void evidence_add_miss(struct evidence *evidence, uint32_t number, enum level level, uint32_t ns)
+{
+	for (enum level each = 0; each < LEVELS; each++)
+		follow(&evidence->source_votes[each], each == level,
+		       (float)MIN(evidence->count, TALLY_MEMORY));
+	if (ns)
+		set_reading(evidence, number, (int)MIN(ns, INT16_MAX));
+}
+
+static int rising(const void *a, const void *b)
+{
+	return COMPARE(*(const int *)a, *(const int *)b);
+}
+
+/* The median of the slow readings; or if few are slow, the mean of all. */
+static uint32_t find_latency(const struct evidence *evidence)
+{
+	int slow[EVIDENCE_WINDOW];
+	int slow_count = 0, count = 0, sum = 0;
+
+	for (uint32_t i = 0; i < window_size(evidence); i++) {
+		int ns = (int)evidence->visits[i].ns;
+
+		if (ns == NOT_TIMED)
+			continue;
+		count++;
+		sum += CLAMP(ns, LEAST_NS, MOST_NS);
+		if (ns >= SLOW_NS)
+			slow[slow_count++] = ns;
+	}
+	if (slow_count < 3 || slow_count < MOSTLY_SLOW * count)
+		return count >= READINGS_FOR_A_MEAN ? MAX(sum / count, 0) : 0;
+	qsort(slow, slow_count, sizeof(*slow), rising);
+	return slow[slow_count / 2];
+}
+
+bool evidence_sum_up(struct evidence *evidence)
+{
+	uint64_t positions[EVIDENCE_WINDOW];
+	uint32_t size = window_size(evidence);
+	size_t count = 0;
+
+	if (size < SPREAD_MIN_POSITIONS || evidence->count - evidence->summed_count < size / 8)
+		return false;
+	evidence->summed_count = evidence->count;
+	evidence->latency_ns = find_latency(evidence);
+	for (uint32_t i = 0; i < size; i++) {
+		const struct visit *visit = &evidence->visits[i];
+
+		/* The hot keys among a long tail would make the tail seem small. */
+		if (evidence->latency_ns < DISTANT_NS || visit->ns == NOT_TIMED ||
+		    visit->ns >= SLOW_NS)
+			positions[count++] = visit->position;
+	}
+	evidence->spread = spread_of(positions, count);
+	return true;
+}
+
+unsigned int evidence_visits_near(const struct evidence *evidence, uint64_t position,
+				  uint64_t reach)
+{
+	uint64_t first = (position & POSITION_MASK) / CACHE_LINE * CACHE_LINE - reach;
+	unsigned int visits = 0;
+
+	for (uint32_t i = 0; i < window_size(evidence); i++)
+		visits += evidence->visits[i].position - first < 2 * reach + CACHE_LINE;
+	return visits;
+}

@@ -1,0 +1,74 @@
+/* What is known of the accesses that one instruction of one process has lately made. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "bpf/shared/mem_wait/access_record.h"
+#include "mem_wait/judge/hardware.h"
+#include "mem_wait/judge/spread.h"
+
+#define EVIDENCE_WINDOW 256
+/* A reading this slow is seldom noise: the line was not in the private cache, or its TLB entry. */
+#define SLOW_NS 25
+/* No cache on the chip is this slow, unless another core has to give the line up. */
+#define DISTANT_NS 60
+
+/* Running means of recent readings. Starts as zeros. */
+struct tally {
+	float count;
+	float slow; /* the part that were SLOW_NS or more */
+	float distant;
+	float ns; /* each limited to a narrow range, so that it can show a few nanoseconds */
+};
+
+/* The readings of one site, or of one thread under one stack there. Starts as zeros. */
+struct timings {
+	struct tally all; /* of the accesses' own lines */
+	struct tally in_context;
+	struct tally near;
+	struct tally ahead;
+};
+
+struct visit {
+	uint64_t position : 48;
+	int64_t ns : 16; /* NOT_TIMED until it has been probed */
+};
+
+/* Starts as zeros. */
+struct evidence {
+	struct access_shape shape;
+	int32_t stride;
+	uint8_t flags; /* enum access_flag, of the last access */
+	uint32_t count; /* of accesses so far; the last EVIDENCE_WINDOW are in `visits` */
+	struct visit *visits;
+	struct timings timings;
+	struct tally cold_tlb, warm_tlb; /* `timings.all`, in two parts */
+	float entering; /* the part of a scan's accesses that were the first in their line */
+	float rising; /* the part that were at a higher position than the one before */
+	float source_votes[LEVELS]; /* the parts that the hardware says came from each level */
+
+	/* As of the last evidence_sum_up() */
+	uint32_t summed_count;
+	struct spread spread;
+	uint32_t latency_ns; /* of the accesses that waited; 0 if it is not known */
+};
+
+void evidence_clear(struct evidence *evidence);
+
+void timings_add_access(struct timings *timings, const struct access_record *access);
+void timings_add_probe(struct timings *timings, const struct probe_result *probe);
+
+/* Returns the access's number, for the next two. */
+uint32_t evidence_add_access(struct evidence *evidence, const struct access_record *access);
+void evidence_add_probe(struct evidence *evidence, uint32_t number,
+			const struct probe_result *probe);
+/* What the hardware says of an access that missed. Either may be 0. */
+void evidence_add_miss(struct evidence *evidence, uint32_t number, enum level level, uint32_t ns);
+
+/* Does nothing and returns false, unless enough has been added to be worth the time. */
+bool evidence_sum_up(struct evidence *evidence);
+
+/* How many of the recent accesses were in the line of `position`, or within `reach` bytes of it. */
+unsigned int evidence_visits_near(const struct evidence *evidence, uint64_t position,
+				  uint64_t reach);

@@ -1,0 +1,173 @@
+#include "mem_wait/judge/sharing.h"
+
+#include <stdlib.h>
+
+#include "common/containers.h"
+
+#define RECENT_LINES 8192
+#define USES_A_LINE 16
+/* A line that is handed over once, as in a queue of work, is not contended. */
+#define CONTENDED_TURNS 3
+/* With fewer samples, threads that all use the same bytes may not yet have been seen to. */
+#define SAMPLES_FOR_FALSE_SHARING 3
+#define OVERLAP_PERCENT 10
+
+/* The last use of a line, until a second thread is seen there. */
+struct recent_line {
+	uint64_t line;
+	struct line_use use;
+};
+
+struct shared_line {
+	uint64_t last_thread;
+	uint32_t tick;
+	unsigned int turns; /* how often the thread has changed from one sample to the next */
+	struct line_use uses[USES_A_LINE]; /* a free one has a count of 0 */
+};
+
+struct sharing {
+	GHashTable *shared; /* by line */
+	struct recent_line recent[RECENT_LINES];
+};
+
+struct sharing *sharing_create(void)
+{
+	struct sharing *sharing = g_new0(struct sharing, 1);
+
+	sharing->shared = id_table_create(g_free);
+	return sharing;
+}
+
+void sharing_destroy(struct sharing *sharing)
+{
+	g_hash_table_unref(sharing->shared);
+	g_free(sharing);
+}
+
+static bool is_same_use(const struct line_use *a, const struct line_use *b)
+{
+	return a->thread == b->thread && a->site == b->site && a->offset == b->offset;
+}
+
+static unsigned int live_count(const struct line_use *use, uint32_t tick)
+{
+	return tick - use->tick <= SHARING_TICKS ? use->count : 0;
+}
+
+static void add_use(struct shared_line *line, const struct line_use *use)
+{
+	struct line_use *slot = line->uses;
+	unsigned int count = 0;
+
+	for (struct line_use *known = line->uses; known < line->uses + USES_A_LINE; known++) {
+		if (is_same_use(known, use)) {
+			slot = known;
+			count = live_count(known, use->tick);
+			break;
+		}
+		if (live_count(known, use->tick) < live_count(slot, use->tick))
+			slot = known;
+	}
+	*slot = *use;
+	slot->count = MIN(count + 1, UINT16_MAX);
+	if (use->thread != line->last_thread && line->turns < CONTENDED_TURNS)
+		line->turns++;
+	line->last_thread = use->thread;
+	line->tick = use->tick;
+}
+
+void sharing_add(struct sharing *sharing, uint64_t position, const struct line_use *use)
+{
+	uint64_t number = position / CACHE_LINE;
+	struct shared_line *line = g_hash_table_lookup(sharing->shared, ID_KEY(number));
+	struct recent_line *recent = &sharing->recent[hash_mix(0, number) % RECENT_LINES];
+
+	if (!line && recent->line == number && recent->use.thread != use->thread &&
+	    use->tick - recent->use.tick <= SHARING_TICKS &&
+	    g_hash_table_size(sharing->shared) < SHARING_MAX_LINES) {
+		line = g_new0(struct shared_line, 1);
+		line->last_thread = recent->use.thread;
+		add_use(line, &recent->use);
+		g_hash_table_insert(sharing->shared, ID_KEY(number), line);
+	}
+	if (line)
+		add_use(line, use);
+	else
+		*recent = (struct recent_line){ number, *use };
+}
+
+static bool contends(const struct line_use *own, const struct line_use *other)
+{
+	return other->thread != own->thread && (own->use != USE_LOAD || other->use != USE_LOAD);
+}
+
+static bool overlaps(const struct line_use *a, const struct line_use *b)
+{
+	return a->offset < b->offset + b->width && b->offset < a->offset + a->width;
+}
+
+static int busiest_first(const void *a, const void *b)
+{
+	return COMPARE(((const struct line_use *)b)->count, ((const struct line_use *)a)->count);
+}
+
+/* In an order that does not change with the counts. */
+static int by_place(const void *left, const void *right)
+{
+	const struct line_use *a = left, *b = right;
+
+	return COMPARE(a->offset, b->offset) ?:
+	       strcmp(a->thread_name, b->thread_name) ?:
+							COMPARE(a->site, b->site);
+}
+
+/* With true sharing, only the rivals for the same bytes are listed. */
+static void list_rivals(struct line_use *rivals, size_t count, struct contention *contention)
+{
+	qsort(rivals, count, sizeof(*rivals), busiest_first);
+	for (size_t i = 0; i < count && contention->count < MAX_SHARERS; i++)
+		if (contention->cause != CAUSE_TRUE_SHARING ||
+		    overlaps(contention->uses, &rivals[i]))
+			contention->uses[contention->count++] = rivals[i];
+	qsort(contention->uses + 1, contention->count - 1, sizeof(*rivals), by_place);
+}
+
+bool sharing_find(const struct sharing *sharing, uint64_t position, const struct line_use *use,
+		  struct contention *contention)
+{
+	const struct shared_line *line =
+		g_hash_table_lookup(sharing->shared, ID_KEY(position / CACHE_LINE));
+	unsigned int own = 0, against = 0, overlapping = 0, busiest = 0;
+	struct line_use rivals[USES_A_LINE];
+	size_t count = 0;
+
+	if (!line || line->turns < CONTENDED_TURNS)
+		return false;
+	for (const struct line_use *other = line->uses; other < line->uses + USES_A_LINE; other++) {
+		unsigned int samples = live_count(other, line->tick);
+
+		own += is_same_use(other, use) ? samples : 0;
+		if (!samples || !contends(use, other))
+			continue;
+		rivals[count++] = *other;
+		against += samples;
+		overlapping += overlaps(use, other) ? samples : 0;
+		busiest = MAX(busiest, samples);
+	}
+	*contention = (struct contention){ .count = 1, .uses[0] = *use };
+	if (overlapping && overlapping * 100 >= against * OVERLAP_PERCENT)
+		contention->cause = CAUSE_TRUE_SHARING;
+	else if (MIN(own, busiest) >= SAMPLES_FOR_FALSE_SHARING)
+		contention->cause = CAUSE_FALSE_SHARING;
+	list_rivals(rivals, count, contention);
+	return count;
+}
+
+void sharing_expire(struct sharing *sharing, uint32_t tick)
+{
+	bool is_full = g_hash_table_size(sharing->shared) == SHARING_MAX_LINES;
+
+	HASH_FOR_EACH(const struct shared_line, line, iter, sharing->shared)
+		if (tick - line->tick > (is_full ? 2 : SHARING_TICKS))
+			g_hash_table_iter_remove(&iter);
+}

@@ -1,0 +1,178 @@
+#include "mem_wait/judge/verdict.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Readings that it takes to go by a thread's own stack, rather than by the whole site. */
+#define OWN_READINGS 6
+#define PRECEDENTS 2
+#define IN_CONTEXT_READINGS 3
+/* Up to this part of the readings of a cached line may be slow by noise. */
+#define NOISY_PART 0.12
+/* A mean this high shows a shared cache that is too quick to tell from single readings. */
+#define FAINT_NS 3
+#define FAINT_READINGS 24
+/* Handing a line between neighbouring cores takes little more than SLOW_NS. */
+#define CONTENDED_NS 10
+/* A core runs a few instructions a nanosecond, so this rate exceeds its memory bandwidth. */
+#define BULK_BYTES_PER_INSTRUCTION 2
+
+/* 0 up to `low`, 1 from `high`, and a straight line between. */
+static double ramp(double value, double low, double high)
+{
+	return CLAMP((value - low) / (high - low), 0, 1);
+}
+
+#define NEAREST(access, tally)                                             \
+	((access)->context->tally.count >= OWN_READINGS ? &(access)->context->tally \
+							: &(access)->site->timings.tally)
+
+bool verdict_has_precedent(const struct access_case *access)
+{
+	return access->is_untimed ? access->fit != FIT_UNKNOWN
+				  : access->site->timings.all.count >= PRECEDENTS;
+}
+
+/* A line is pushed out while its thread is in other code, though it is cached whenever in use. */
+static bool is_cached_in_context(const struct access_case *access)
+{
+	const struct tally *in_context = &access->context->in_context;
+
+	return in_context->count >= IN_CONTEXT_READINGS && in_context->slow < 2 * NOISY_PART &&
+	       access->context->all.slow > in_context->slow + NOISY_PART;
+}
+
+static double chance_of_miss(const struct access_case *access)
+{
+	const struct tally *all = NEAREST(access, all);
+	int ns = access->probe.ns;
+
+	if (is_cached_in_context(access))
+		return ns >= DISTANT_NS && access->probe.flags & PROBE_IN_CONTEXT &&
+		       access->context->in_context.slow > NOISY_PART;
+	if (ns == NOT_TIMED)
+		return all->count >= PRECEDENTS && all->slow > NOISY_PART ? all->slow : 0;
+	if (ns >= DISTANT_NS)
+		return all->count < FAINT_READINGS || all->distant > NOISY_PART / 2;
+	return ns >= SLOW_NS && all->count > PRECEDENTS && all->slow > 2 * NOISY_PART;
+}
+
+/* False for a line of a small, hot part of the data. */
+static bool is_isolated(const struct access_case *access, const struct hardware *hardware)
+{
+	return evidence_visits_near(access->site, access->position, 0) <= 2 &&
+	       evidence_visits_near(access->site, access->position, hardware->private_size / 128) <=
+		       EVIDENCE_WINDOW / 32;
+}
+
+static bool cannot_be_cached(const struct access_case *access, const struct hardware *hardware)
+{
+	return (access->fit == FIT_TOO_LARGE || access->fit == FIT_TOO_MANY_PAGES) &&
+	       is_isolated(access, hardware);
+}
+
+static bool is_faintly_slow(const struct access_case *access)
+{
+	const struct tally *all = access->context->all.count >= FAINT_READINGS
+					  ? &access->context->all
+					  : &access->site->timings.all;
+
+	return all->count >= FAINT_READINGS && all->ns >= FAINT_NS && !is_cached_in_context(access);
+}
+
+/* How slow some neighbouring lines are, as a part of `own`. With no readings, 1. */
+static double slowness(const struct tally *neighbours, const struct tally *own)
+{
+	const double prior = 0.5;
+
+	if (own->ns < FAINT_NS)
+		return 1;
+	return (neighbours->ns / own->ns * neighbours->count + prior) / (neighbours->count + prior);
+}
+
+/*
+ * A scan can wait only where it enters a line. Time that is not a wait falls evenly on all its
+ * steps, so the wait is the excess of samples on entering steps.
+ */
+static double unhidden_by_prefetch(const struct evidence *site)
+{
+	int step = abs(site->stride);
+	double fair = (double)step / CACHE_LINE, noise;
+
+	if (step > CACHE_LINE / 2 || step >= BULK_BYTES_PER_INSTRUCTION * site->shape.loop_length)
+		return 1;
+	noise = sqrt(fair * (1 - fair) / MIN(site->count, EVIDENCE_WINDOW));
+	return ramp(site->entering, MIN(fair + noise, 0.99), 1);
+}
+
+/*
+ * A line that has left the cache by its probe may have been there when it was used: a prefetcher
+ * had fetched it, or the program was at work on the block around it.
+ */
+static double exposure(const struct access_case *access)
+{
+	const struct evidence *site = access->site;
+	const struct tally *own = site->warm_tlb.count >= OWN_READINGS ? &site->warm_tlb
+								       : &site->timings.all;
+	double near = slowness(NEAREST(access, near), own), starting;
+
+	if (!site->stride)
+		return ramp(near, 0.15, 0.5);
+	/* With nothing cached behind it, the loop has only just begun. */
+	starting = own->ns < FAINT_NS ? 0 : ramp(near, 0.15, 0.85);
+	return ramp(slowness(NEAREST(access, ahead), NEAREST(access, all)), 0.15, 0.8) *
+	       (starting + (1 - starting) * unhidden_by_prefetch(site));
+}
+
+/* The fallback, for an access that cannot be probed: the spread of its site's lines alone. */
+static double infer_wait(const struct access_case *access, const struct hardware *hardware)
+{
+	const struct evidence *site = access->site;
+
+	if (!cannot_be_cached(access, hardware))
+		return 0;
+	if (site->stride)
+		return unhidden_by_prefetch(site);
+	/* Addresses that mostly move one way are a scan, which a prefetcher may hide. */
+	return fabs(site->rising - 0.5) < 0.25;
+}
+
+/* No clock can tell the first cache from the second, but the sets' sizes leave no doubt. */
+static bool is_in_conflict(const struct access_case *access)
+{
+	const struct evidence *site = access->site;
+	const struct spread *spread = &site->spread;
+
+	if (access->fit != FIT_CONFLICT && access->fit != FIT_CONFLICT_L1)
+		return false;
+	if (!site->stride && (access->position - spread->anchor) % spread->alignment >= CACHE_LINE)
+		return false;
+	/* Outside a loop, each line may be used many times before the next one is. */
+	return site->shape.traits & ACCESS_ROAMS || is_faintly_slow(access);
+}
+
+static bool is_hot_line(const struct access_case *access)
+{
+	return access->site->count >= SPREAD_MIN_POSITIONS &&
+	       evidence_visits_near(access->site, access->position, 0) * 4 >=
+		       MIN(access->site->count, EVIDENCE_WINDOW);
+}
+
+double verdict_wait(const struct access_case *access, const struct hardware *hardware)
+{
+	double chance;
+
+	if (is_in_conflict(access))
+		return 1;
+	if (access->is_untimed)
+		return infer_wait(access, hardware);
+	if (access->is_shared && NEAREST(access, all)->ns >= CONTENDED_NS)
+		return 1;
+	chance = chance_of_miss(access);
+	/* Only another core can take a line that is in constant use, whatever lies around it. */
+	if (chance > 0 && (access->is_shared || is_hot_line(access)))
+		return chance;
+	if (chance < 1 && is_faintly_slow(access) && cannot_be_cached(access, hardware))
+		chance = 1;
+	return chance > 0 ? chance * exposure(access) : 0;
+}

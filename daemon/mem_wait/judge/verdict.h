@@ -1,0 +1,20 @@
+/* Whether one sample at an access was a wait on memory. Pure functions. */
+#pragma once
+
+#include "mem_wait/judge/cause.h"
+
+/* All that bears on one access. */
+struct access_case {
+	const struct evidence *site;
+	enum fit fit;
+	const struct timings *context; /* of its own thread and stack at that site */
+	uint64_t position;
+	struct probe_result probe; /* of its own line; NOT_TIMED if there was none */
+	bool is_untimed; /* ACCESS_UNTIMED */
+	bool is_shared; /* other threads use its line, and some write it */
+};
+
+/* Whether others like it have been probed, so that it can be judged with no probe of its own. */
+bool verdict_has_precedent(const struct access_case *access);
+/* From 0 to 1. A fraction is the chance that it was a wait. */
+double verdict_wait(const struct access_case *access, const struct hardware *hardware);

@@ -1,0 +1,109 @@
+#include "mem_wait/probe_setup.h"
+
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <sys/random.h>
+
+#include "bpf/shared/mem_wait/access_record.h"
+#include "bpf/shared/mem_wait/site_record.h"
+#include "common/clock.h"
+#include "common/containers.h"
+#include "common/procfs.h"
+#include "sampler.skel.h"
+
+#define TRIALS 255
+#define SLOWEST_CLOCK_NS 250
+#define COARSEST_CLOCK_NS 20
+#define QUICKEST_MEMORY_NS 35
+
+static void evict(const volatile char *line)
+{
+#ifdef __aarch64__
+	__asm__ volatile("dc civac, %0; dsb sy" : : "r"(line) : "memory");
+#else
+	__asm__ volatile("clflush %0; mfence" : : "m"(*line) : "memory");
+#endif
+}
+
+static int rising(const void *a, const void *b)
+{
+	return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+/* Fills `ns` with sorted times. */
+static void time_reads(const volatile char *line, bool evicted, int64_t *ns)
+{
+	for (int i = 0; i < TRIALS; i++) {
+		int64_t start;
+
+		if (evicted)
+			evict(line);
+		start = clock_monotonic();
+		(void)*line;
+		ns[i] = clock_monotonic() - start;
+	}
+	qsort(ns, TRIALS, sizeof(*ns), rising);
+}
+
+/* The least difference between two times, other than a nanosecond of rounding. */
+static int64_t finest_step(const int64_t *ns)
+{
+	int64_t finest = INT64_MAX;
+
+	for (int i = 1, same = 0; i < TRIALS; i++) {
+		if (ns[i] - ns[same] < 2)
+			continue;
+		finest = MIN(finest, ns[i] - ns[same]);
+		same = i;
+	}
+	return finest;
+}
+
+const char *probe_why_untimed(void)
+{
+	/* In the middle of a page of its own, where nothing else will fetch it. */
+	g_autofree char *pages = g_malloc(2 * (size_t)SMALLEST_PAGE);
+	int64_t cached[TRIALS], evicted[TRIALS];
+
+	pages[SMALLEST_PAGE] = 1;
+	time_reads(&pages[SMALLEST_PAGE], false, cached);
+	time_reads(&pages[SMALLEST_PAGE], true, evicted);
+	if (cached[TRIALS / 2] > SLOWEST_CLOCK_NS)
+		return "this machine's clock is too slow to read";
+	if (evicted[TRIALS / 2] - cached[TRIALS / 2] < QUICKEST_MEMORY_NS)
+		return "memory seems no slower than the cache here, as in an emulator";
+	if (finest_step(evicted) > COARSEST_CLOCK_NS)
+		return "this machine's clock is too coarse";
+	return NULL;
+}
+
+static bool is_amd(void)
+{
+#ifdef __x86_64__
+	return __builtin_cpu_is("amd");
+#else
+	return false;
+#endif
+}
+
+void probe_setup(struct sampler *bpf, unsigned int timer_event, int cpus, bool is_timed)
+{
+	g_autofree char *meltdown =
+		procfs_read(AT_FDCWD, "/sys/devices/system/cpu/vulnerabilities/meltdown");
+	struct wait_settings *settings = (struct wait_settings *)&bpf->rodata->wait_settings;
+
+	*settings = (struct wait_settings){
+		.timer_event = timer_event,
+		.queue_count = MAX(cpus * PROBE_QUEUES_A_CPU, MIN_PROBE_QUEUES),
+		.timed = is_timed,
+		.reads_by_copy = is_amd(),
+		.always_warms_tlb = meltdown && strstr(meltdown, "PTI"),
+	};
+	/* The same call has just given the sampler its seed. */
+	settings->enabled =
+		getrandom(settings->secrets, sizeof(settings->secrets), GRND_INSECURE) > 0;
+	bpf_map__set_max_entries(bpf->maps.probe_queues, settings->queue_count);
+	bpf_map__set_max_entries(bpf->maps.recipes, MAX_RECIPES);
+	bpf_map__set_max_entries(bpf->maps.site_hits, SITE_HIT_SLOTS);
+}

@@ -1,0 +1,15 @@
+/* Sets up BPF's probes for this machine. For the collector. */
+#pragma once
+
+#include <stdbool.h>
+
+struct sampler;
+
+/* Before the programs load, if they are to judge mem-wait. */
+void probe_setup(struct sampler *bpf, unsigned int timer_event, int cpus, bool is_timed);
+
+/*
+ * Whether the clock can tell a read of a cached line from one of a line in memory, by trying it.
+ * If it cannot, returns why, as part of a sentence; otherwise NULL.
+ */
+const char *probe_why_untimed(void);
