@@ -20,6 +20,10 @@
 #define WARM_UP_READS 3
 /* The clock has become too slow to time with, if a cached line takes longer than this. */
 #define SLOWEST_CONTROL_NS 600
+/* Two controls that differ by more than this are not both to be trusted. */
+#define CONTROL_NOISE_NS 15
+/* The interrupt itself costs TLB entries, so only a few probes are left to show page walks. */
+#define COLD_TLB_ONE_IN 4
 #define NEAR_BYTES (4 * CACHE_LINE)
 #define AHEAD_BYTES 4096
 #define AHEAD_STRIDES 48
@@ -149,7 +153,7 @@ __noinline int probe_plan_oldest(__u32 index, __u32 context, __u32 delay_ms)
 	if (!queue || !probe_is_due(queue, queue->last_ms, delay_ms))
 		return 0;
 	line = &queue->lines[queue->head % PROBE_QUEUE_SIZE];
-	warms_tlb = wait_settings.always_warms_tlb || !wait->access.probe_count;
+	warms_tlb = wait_settings.always_warms_tlb || queue->head % COLD_TLB_ONE_IN;
 	result = &wait->access.probes[wait->access.probe_count++ % PROBES_AT_ONCE];
 	result->serial = queue->head++;
 	result->flags = (line->context == context ? PROBE_IN_CONTEXT : 0) |
@@ -174,7 +178,7 @@ __noinline int probe_plan_neighbours(void)
 	if (stride) {
 		near = address - stride * (NEAR_BYTES / length + 1);
 		wait->access.ahead_ns = probe_plan(
-			address + stride * (AHEAD_BYTES / length + AHEAD_STRIDES), warms_tlb);
+			address + stride * (AHEAD_BYTES / length + AHEAD_STRIDES), true);
 	} else {
 		/* Four to seven lines away, in the same page. */
 		near = address + (address & NEAR_BYTES * 2 ? -1 : 1) *
@@ -215,10 +219,9 @@ __noinline int probe_lines(__u32 index, __u32 context, __u32 delay_ms, __u64 cac
 	probe_plan_read(wait, cached);
 	probe_time_reads();
 
-	/* Noise only adds time, so the quicker of the two is the better control. */
 	control = wait->reads[(wait->read_count - 1) % MAX_READS];
 	warmed_up = wait->reads[WARM_UP_READS - 1];
-	control = control < warmed_up ? control : warmed_up;
+	control = control > warmed_up + CONTROL_NOISE_NS ? warmed_up : control;
 	if (!control || control > SLOWEST_CONTROL_NS) {
 		access->near_ns = access->ahead_ns = NOT_TIMED;
 		access->probe_count = 0;
@@ -242,7 +245,7 @@ __noinline int probe_access(__u32 index, __u64 ip)
 
 	if (!queue)
 		return 0;
-	context = id_mix(wait->access.key.stack, ip >> 8);
+	context = id_mix(wait->access.key.stack, ip / CACHE_LINE);
 	queue->cpu_ns += wait->access.weight;
 	delay_ms = (queue->last_ms - queue->first_ms) / PROBE_DELAY_OF_AGE;
 	delay_ms = delay_ms < PROBE_DELAY_MS ? delay_ms : PROBE_DELAY_MS;

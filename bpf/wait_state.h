@@ -7,7 +7,7 @@
 #include "bpf/shared/mem_wait/site_record.h"
 
 #define REGION_CACHE_SIZE 4
-#define MAX_READS 16
+#define MAX_READS 16 /* enough for probe_lines() with every TLB entry warmed */
 
 const volatile struct wait_settings wait_settings = { 0 };
 

@@ -5,10 +5,12 @@
 #include "mem_wait/judge/verdict.h"
 
 #define CONTEXTS 4096
+#define STRONGEST_CLAIM 16
 
 /* The readings of one thread under one stack at one site. */
 struct context {
 	uint64_t id;
+	unsigned int claim; /* its accesses, less those of others that wanted its slot */
 	struct timings timings;
 };
 
@@ -35,6 +37,7 @@ struct accesses {
 	struct sharing *sharing;
 	GQueue held; /* oldest first */
 	GHashTable *awaiting; /* by name */
+	struct timings no_timings;
 	struct context contexts[CONTEXTS];
 };
 
@@ -43,14 +46,28 @@ static uint64_t name_of(uint64_t thread, uint32_t serial)
 	return hash_mix(thread, serial) | 1;
 }
 
-/* Two that want one slot take turns, and then go by their sites. */
+/* Those that want one slot compete by majority vote. The rest go by their sites' timings. */
+static void claim_context(struct accesses *accesses, uint64_t id)
+{
+	struct context *context = &accesses->contexts[id % CONTEXTS];
+
+	if (context->id == id)
+		context->claim = MIN(context->claim + 1, STRONGEST_CLAIM);
+	else if (context->claim)
+		context->claim--;
+	else
+		*context = (struct context){ .id = id };
+}
+
+/* For a context that has no slot, they are empty, and what is added to them is lost. */
 static struct timings *timings_of(struct accesses *accesses, uint64_t id)
 {
 	struct context *context = &accesses->contexts[id % CONTEXTS];
 
-	if (context->id != id)
-		*context = (struct context){ .id = id };
-	return &context->timings;
+	if (context->id == id)
+		return &context->timings;
+	accesses->no_timings = (struct timings){ 0 };
+	return &accesses->no_timings;
 }
 
 static void stop_awaiting(struct accesses *accesses, struct held_access *held)
@@ -118,6 +135,7 @@ void accesses_take(struct accesses *accesses, const struct access_record *record
 		.is_untimed = record->flags & ACCESS_UNTIMED,
 		.sample = raw_sample_copy(sample),
 	};
+	claim_context(accesses, held->context);
 	timings_add_access(timings_of(accesses, held->context), record);
 	g_queue_push_tail_link(&accesses->held, &held->link);
 	if (record->flags & ACCESS_QUEUED) {

@@ -9,9 +9,9 @@
 #define WALK_NS 6
 #define READINGS_OF_WALKS 8
 #define WIDEST_SCAN_STEP 256
-/* Between these, a latency may be a large shared cache's with a page walk, or memory's. */
-#define SHARED_CACHE_NS 50
-#define MEMORY_NS 65
+/* Between these, a latency may be a large shared cache's, or memory's. */
+#define SHARED_CACHE_NS 45
+#define MEMORY_NS DISTANT_NS
 #define SPAN_MIN_ACCESSES 16
 
 static uint64_t step_of(const struct evidence *evidence)
@@ -46,9 +46,9 @@ static bool overflows_sets(uint64_t lines, uint64_t alignment, uint64_t size, ui
 
 static bool walks_pages(const struct evidence *evidence)
 {
-	return evidence->warm_tlb.count >= READINGS_OF_WALKS &&
+	return evidence->timings.own.count >= READINGS_OF_WALKS &&
 	       evidence->cold_tlb.count >= READINGS_OF_WALKS &&
-	       evidence->cold_tlb.ns - evidence->warm_tlb.ns >= WALK_NS;
+	       evidence->cold_tlb.ns - evidence->timings.own.ns >= WALK_NS;
 }
 
 enum fit cause_fit(const struct evidence *evidence, const struct hardware *hardware)
@@ -68,7 +68,7 @@ enum fit cause_fit(const struct evidence *evidence, const struct hardware *hardw
 	if (lines && size > hardware->private_size * 3 / 2)
 		return FIT_TOO_LARGE;
 	if (!cause_is_scan(evidence) && evidence->spread.pages >= TLB_ENTRIES &&
-	    walks_pages(evidence) && evidence->warm_tlb.slow < 0.2)
+	    walks_pages(evidence) && evidence->timings.own.slow < 0.2)
 		return FIT_TOO_MANY_PAGES;
 	return size > hardware->private_size * 3 / 2 ? FIT_TOO_LARGE
 	       : size > hardware->private_size	     ? FIT_UNKNOWN
@@ -93,7 +93,7 @@ static enum cause cause_of_size(const struct evidence *evidence)
 					    : CAUSE_UNSURE;
 	/* A wide span may hold few lines, which only the probes can rule out. */
 	return lines_in_use(evidence) || evidence->latency_ns >= DISTANT_NS ||
-			       evidence->warm_tlb.slow > 0.5 ||
+			       evidence->timings.own.slow > 0.5 ||
 			       evidence->flags & ACCESS_OF_HARDWARE
 		       ? CAUSE_CAPACITY
 		       : CAUSE_UNSURE;
@@ -206,6 +206,8 @@ struct diagnosis cause_diagnose(const struct evidence *evidence, const struct ha
 	/* A column's lines are probed long after its walk has moved on, so that tells nothing. */
 	if (diagnosis.cause == CAUSE_CONFLICT && (evidence->stride || fit == FIT_CONFLICT_L1))
 		diagnosis.latency_ns = 0;
+	if (diagnosis.cause == CAUSE_TLB)
+		diagnosis.latency_ns = rounded((uint64_t)MAX(evidence->cold_tlb.ns, 0));
 	describe_data(evidence, &diagnosis);
 	return diagnosis;
 }

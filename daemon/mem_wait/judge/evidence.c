@@ -36,7 +36,11 @@ void timings_add_access(struct timings *timings, const struct access_record *acc
 
 void timings_add_probe(struct timings *timings, const struct probe_result *probe)
 {
-	tally_add(&timings->all, probe->ns);
+	if (!(probe->flags & PROBE_TLB_WARMED))
+		return;
+	tally_add(&timings->own, probe->ns);
+	if (probe->ns < SLOW_NS)
+		tally_add(&timings->quick, probe->ns);
 	if (probe->flags & PROBE_IN_CONTEXT)
 		tally_add(&timings->in_context, probe->ns);
 }
@@ -97,9 +101,10 @@ void evidence_add_probe(struct evidence *evidence, uint32_t number,
 			const struct probe_result *probe)
 {
 	timings_add_probe(&evidence->timings, probe);
-	tally_add(probe->flags & PROBE_TLB_WARMED ? &evidence->warm_tlb : &evidence->cold_tlb,
-		  probe->ns);
-	set_reading(evidence, number, probe->ns);
+	if (probe->flags & PROBE_TLB_WARMED)
+		set_reading(evidence, number, probe->ns);
+	else
+		tally_add(&evidence->cold_tlb, probe->ns);
 }
 
 void evidence_add_miss(struct evidence *evidence, uint32_t number, enum level level, uint32_t ns)
@@ -148,14 +153,13 @@ bool evidence_sum_up(struct evidence *evidence)
 		return false;
 	evidence->summed_count = evidence->count;
 	evidence->latency_ns = find_latency(evidence);
-	for (uint32_t i = 0; i < size; i++) {
-		const struct visit *visit = &evidence->visits[i];
-
-		/* The hot keys among a long tail would make the tail seem small. */
-		if (evidence->latency_ns < DISTANT_NS || visit->ns == NOT_TIMED ||
-		    visit->ns >= SLOW_NS)
-			positions[count++] = visit->position;
-	}
+	/* The hot keys among a long tail would make the tail seem small. */
+	for (uint32_t i = 0; i < size && evidence->latency_ns >= DISTANT_NS; i++)
+		if (evidence->visits[i].ns >= DISTANT_NS)
+			positions[count++] = evidence->visits[i].position;
+	if (count < SPREAD_MIN_POSITIONS)
+		for (count = 0; count < size; count++)
+			positions[count] = evidence->visits[count].position;
 	evidence->spread = spread_of(positions, count);
 	return true;
 }

@@ -9,7 +9,7 @@
 #include "mem_wait/judge/spread.h"
 
 #define EVIDENCE_WINDOW 256
-/* A reading this slow is seldom noise: the line was not in the private cache, or its TLB entry. */
+/* A reading this slow is seldom noise: the line was not in the private cache. */
 #define SLOW_NS 25
 /* No cache on the chip is this slow, unless another core has to give the line up. */
 #define DISTANT_NS 60
@@ -24,8 +24,9 @@ struct tally {
 
 /* The readings of one site, or of one thread under one stack there. Starts as zeros. */
 struct timings {
-	struct tally all; /* of the accesses' own lines */
-	struct tally in_context;
+	struct tally own; /* of the accesses' own lines, with the TLB warmed */
+	struct tally in_context; /* these two are parts of that */
+	struct tally quick; /* those under SLOW_NS */
 	struct tally near;
 	struct tally ahead;
 };
@@ -43,7 +44,7 @@ struct evidence {
 	uint32_t count; /* of accesses so far; the last EVIDENCE_WINDOW are in `visits` */
 	struct visit *visits;
 	struct timings timings;
-	struct tally cold_tlb, warm_tlb; /* `timings.all`, in two parts */
+	struct tally cold_tlb; /* the rest of the probes of its own lines */
 	float entering; /* the part of a scan's accesses that were the first in their line */
 	float rising; /* the part that were at a higher position than the one before */
 	float source_votes[LEVELS]; /* the parts that the hardware says came from each level */

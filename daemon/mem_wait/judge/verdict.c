@@ -30,7 +30,7 @@ static double ramp(double value, double low, double high)
 bool verdict_has_precedent(const struct access_case *access)
 {
 	return access->is_untimed ? access->fit != FIT_UNKNOWN
-				  : access->site->timings.all.count >= PRECEDENTS;
+				  : access->site->timings.own.count >= PRECEDENTS;
 }
 
 /* A line is pushed out while its thread is in other code, though it is cached whenever in use. */
@@ -39,22 +39,28 @@ static bool is_cached_in_context(const struct access_case *access)
 	const struct tally *in_context = &access->context->in_context;
 
 	return in_context->count >= IN_CONTEXT_READINGS && in_context->slow < 2 * NOISY_PART &&
-	       access->context->all.slow > in_context->slow + NOISY_PART;
+	       access->context->own.slow > in_context->slow + NOISY_PART;
 }
 
 static double chance_of_miss(const struct access_case *access)
 {
-	const struct tally *all = NEAREST(access, all);
+	const struct tally *own = NEAREST(access, own), *cold = &access->site->cold_tlb;
+	double usual = own->slow > NOISY_PART ? own->slow : 0;
 	int ns = access->probe.ns;
 
 	if (is_cached_in_context(access))
-		return ns >= DISTANT_NS && access->probe.flags & PROBE_IN_CONTEXT &&
-		       access->context->in_context.slow > NOISY_PART;
+		return 0;
 	if (ns == NOT_TIMED)
-		return all->count >= PRECEDENTS && all->slow > NOISY_PART ? all->slow : 0;
+		return own->count >= PRECEDENTS ? usual : 0;
+	if (ns < SLOW_NS)
+		return 0;
+	/* It may have been only the page walk that was slow. */
+	if (!(access->probe.flags & PROBE_TLB_WARMED))
+		return own->count >= PRECEDENTS ? MIN(usual / MAX(cold->slow, NOISY_PART), 1)
+						: ns >= 2 * DISTANT_NS;
 	if (ns >= DISTANT_NS)
-		return all->count < FAINT_READINGS || all->distant > NOISY_PART / 2;
-	return ns >= SLOW_NS && all->count > PRECEDENTS && all->slow > 2 * NOISY_PART;
+		return own->count < FAINT_READINGS || own->distant > NOISY_PART / 2;
+	return own->count > PRECEDENTS && own->slow > 2 * NOISY_PART;
 }
 
 /* False for a line of a small, hot part of the data. */
@@ -71,13 +77,16 @@ static bool cannot_be_cached(const struct access_case *access, const struct hard
 	       is_isolated(access, hardware);
 }
 
-static bool is_faintly_slow(const struct access_case *access)
+/* The part of the readings under SLOW_NS that were of a shared cache all the same. */
+static double faintly_slow(const struct access_case *access)
 {
-	const struct tally *all = access->context->all.count >= FAINT_READINGS
-					  ? &access->context->all
-					  : &access->site->timings.all;
+	const struct tally *quick = access->context->quick.count >= FAINT_READINGS
+					    ? &access->context->quick
+					    : &access->site->timings.quick;
 
-	return all->count >= FAINT_READINGS && all->ns >= FAINT_NS && !is_cached_in_context(access);
+	if (quick->count < FAINT_READINGS || is_cached_in_context(access))
+		return 0;
+	return ramp(quick->ns, FAINT_NS, 2 * FAINT_NS);
 }
 
 /* How slow some neighbouring lines are, as a part of `own`. With no readings, 1. */
@@ -112,15 +121,14 @@ static double unhidden_by_prefetch(const struct evidence *site)
 static double exposure(const struct access_case *access)
 {
 	const struct evidence *site = access->site;
-	const struct tally *own = site->warm_tlb.count >= OWN_READINGS ? &site->warm_tlb
-								       : &site->timings.all;
+	const struct tally *own = NEAREST(access, own);
 	double near = slowness(NEAREST(access, near), own), starting;
 
 	if (!site->stride)
 		return ramp(near, 0.15, 0.5);
 	/* With nothing cached behind it, the loop has only just begun. */
 	starting = own->ns < FAINT_NS ? 0 : ramp(near, 0.15, 0.85);
-	return ramp(slowness(NEAREST(access, ahead), NEAREST(access, all)), 0.15, 0.8) *
+	return ramp(slowness(NEAREST(access, ahead), own), 0.15, 0.8) *
 	       (starting + (1 - starting) * unhidden_by_prefetch(site));
 }
 
@@ -148,7 +156,8 @@ static bool is_in_conflict(const struct access_case *access)
 	if (!site->stride && (access->position - spread->anchor) % spread->alignment >= CACHE_LINE)
 		return false;
 	/* Outside a loop, each line may be used many times before the next one is. */
-	return site->shape.traits & ACCESS_ROAMS || is_faintly_slow(access);
+	return site->shape.traits & ACCESS_ROAMS || NEAREST(access, own)->slow > 0.5 ||
+ faintly_slow(access) > 0.5;
 }
 
 static bool is_hot_line(const struct access_case *access)
@@ -166,13 +175,16 @@ double verdict_wait(const struct access_case *access, const struct hardware *har
 		return 1;
 	if (access->is_untimed)
 		return infer_wait(access, hardware);
-	if (access->is_shared && NEAREST(access, all)->ns >= CONTENDED_NS)
+	if (access->is_shared && NEAREST(access, own)->ns >= CONTENDED_NS)
 		return 1;
 	chance = chance_of_miss(access);
 	/* Only another core can take a line that is in constant use, whatever lies around it. */
 	if (chance > 0 && (access->is_shared || is_hot_line(access)))
 		return chance;
-	if (chance < 1 && is_faintly_slow(access) && cannot_be_cached(access, hardware))
-		chance = 1;
+	if (chance < 1 && cannot_be_cached(access, hardware)) {
+		if (access->fit == FIT_TOO_MANY_PAGES)
+			return access->site->stride ? exposure(access) : 1;
+		chance += (1 - chance) * faintly_slow(access);
+	}
 	return chance > 0 ? chance * exposure(access) : 0;
 }
