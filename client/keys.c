@@ -70,6 +70,11 @@ static char *format_hex(const struct cell *cell)
 	return g_strdup_printf("0x%" PRIx64, (uint64_t)json_object_get_int64(cell->value));
 }
 
+static char *format_latency(const struct cell *cell)
+{
+	return g_strdup_printf("%" PRId64 " ns", json_object_get_int64(cell->value));
+}
+
 static char *format_line(const struct cell *cell)
 {
 	return g_strdup_printf("%s:%" PRId64, json_object_get_string(cell->value),
@@ -176,7 +181,7 @@ static char *cell_text(const struct keys *keys, const struct key_column *column,
 		return column->format(&cell);
 	if (g_str_equal(column->member, "type") && json_get_text(row, "untyped"))
 		return g_strdup_printf("[unknown: %s]", json_get_text(row, "untyped"));
-	return g_strdup(json_get_bool(row, "other") && *column->if_null == '[' ? "[other]"
+	return g_strdup(json_get_bool(row, "other") && *column->if_null != '-' ? "[other]"
 									       : column->if_null);
 }
 
@@ -196,7 +201,8 @@ char *keys_text(const struct keys *keys, const json_object *row)
 	ARRAY_FOR_EACH(const struct key_column, column, i, keys->columns) {
 		g_autofree char *cell = cell_text(keys, column, row);
 
-		g_string_append_printf(text, "%s\t", cell);
+		if (column->format != format_latency)
+			g_string_append_printf(text, "%s\t", cell);
 	}
 	return g_string_free(text, FALSE);
 }

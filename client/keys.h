@@ -14,7 +14,7 @@ DEFINE_AUTO(keys, keys_destroy)
 void keys_add_columns(const struct keys *keys, struct table *table);
 void keys_add_cells(const struct keys *keys, struct table *table, const json_object *row);
 
-/* The text of the row's cells, with tabs between. The caller frees it. */
+/* The text of the cells that name the row, with tabs between. The caller frees it. */
 char *keys_text(const struct keys *keys, const json_object *row);
 
 /* Whether the report is grouped by this key. */

@@ -93,10 +93,13 @@ static int write_rows(struct query *query, const struct selection *selection,
 	g_autoptr(GPtrArray) columns = NULL;
 	AUTO(profile) *profile = NULL;
 	AUTO(grouping) *grouping = NULL;
+	struct selection chosen = *selection;
 	struct keys keys;
 	int result = keys_parse(param_get(query->params, by) ?: usual_keys, &keys, &query->error);
 
-	result = result ?: export_load(query, selection, keys.details, &profile);
+	if (result == 0)
+		keys_prefer_event(query, &keys, &chosen);
+	result = result ?: export_load(query, &chosen, keys.details, &profile);
 	result = result ?: grouping_create(query, profile, &keys, &grouping);
 	if (result != 0)
 		return result;

@@ -1,5 +1,7 @@
 #include "keys/grouping.h"
 
+#include <math.h>
+
 #include "common/containers.h"
 #include "query/health.h"
 
@@ -7,6 +9,26 @@ static void row_destroy(void *element)
 {
 	g_bytes_unref(((struct row *)element)->identity);
 	g_free(element);
+}
+
+void row_count(struct row *row, const struct sample *entry, int sign)
+{
+	int64_t value = sign * entry->value;
+
+	row->samples += sign * entry->samples;
+	row->value += value;
+	if (entry->diagnosis && entry->diagnosis->latency_ns) {
+		row->timed_value += value;
+		row->latency_sum += (double)value * entry->diagnosis->latency_ns;
+	}
+}
+
+void row_describe_latency(const struct row *row, const char *member, json_object *out)
+{
+	bool is_known = row && row->example && row->timed_value > 0;
+
+	json_set_int_if(is_known, out, member,
+			is_known ? llround(row->latency_sum / row->timed_value) : 0);
 }
 
 static int compare_rows(const void *a, const void *b)
@@ -48,8 +70,7 @@ static void gather(struct grouping *grouping)
 			g_hash_table_insert(rows, row->identity, row);
 			g_ptr_array_add(grouping->rows, row);
 		}
-		row->samples += entry->samples;
-		row->value += entry->value;
+		row_count(row, entry, 1);
 		g_ptr_array_add(grouping->row_of_entry, row);
 	}
 }
@@ -116,6 +137,8 @@ void grouping_describe_row(const struct grouping *grouping, const struct row *ro
 			for (size_t at = 0; key_member(key->id, at); at++)
 				json_set_null(out, key_member(key->id, at));
 	}
+	if (keys_have(&grouping->keys, KEY_level))
+		row_describe_latency(row, "latency_ns", out);
 	if (!row->example)
 		json_set_bool(out, "other", true);
 }

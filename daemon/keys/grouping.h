@@ -8,7 +8,14 @@ struct row {
 	const struct sample *example; /* NULL for "other" */
 	int64_t samples;
 	int64_t value;
+	int64_t timed_value; /* of the entries that have a latency */
+	double latency_sum; /* each times its entry's value */
 };
+
+/* Adds an entry to the sums, or with a `sign` of -1 takes it out. */
+void row_count(struct row *row, const struct sample *entry, int sign);
+/* Adds its mean latency, or null. `row` may be NULL. */
+void row_describe_latency(const struct row *row, const char *member, json_object *out);
 
 struct grouping {
 	const struct profile *profile;

@@ -44,6 +44,8 @@ int filters_parse(struct query *query, struct selection *selection);
 
 /* Reads a list such as "process,symbol". */
 int keys_parse(const char *list, struct keys *keys, struct error *error);
+/* Gives a selection that names no event one that has what these keys need. */
+void keys_prefer_event(struct query *query, const struct keys *keys, struct selection *selection);
 /* Adds `by`. */
 void keys_describe(const struct keys *keys, json_object *out);
 bool keys_have(const struct keys *keys, enum key_id id);

@@ -67,6 +67,12 @@ int keys_parse(const char *list, struct keys *keys, struct error *error)
 	return keys->count ? 0 : error_set(error, EINVAL, "by: give a key, such as symbol");
 }
 
+void keys_prefer_event(struct query *query, const struct keys *keys, struct selection *selection)
+{
+	if (keys->details & DETAIL_CAUSE)
+		selection_prefer_diagnoses(query, selection);
+}
+
 void keys_describe(const struct keys *keys, json_object *out)
 {
 	json_object *by = json_add_array(out, "by");
@@ -116,6 +122,9 @@ int filters_parse(struct query *query, struct selection *selection)
 					 .only_user = param_get(params, user) };
 	for (size_t i = 0; i < FILTER_COUNT; i++)
 		selection->patterns[i] = json_get_text(params, filter_names[i]);
+	FOR_EACH_FILTER(filter, i, selection)
+		if (filter->check && filter->check(selection->patterns[i], &query->error) < 0)
+			return -EINVAL;
 	if (limit < 0)
 		return error_set(&query->error, EINVAL,
 				 "limit: give a number of rows, or 0 for all");
@@ -127,5 +136,7 @@ int filters_parse(struct query *query, struct selection *selection)
 	result = result ?: selection_parse_range(query, selection, NULL, since, until);
 	if (result == 0 && recording)
 		result = selection_use_recording(query, selection, recording);
+	if (result == 0 && selection_filters_diagnoses(selection))
+		selection_prefer_diagnoses(query, selection);
 	return result;
 }

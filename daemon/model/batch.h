@@ -20,7 +20,16 @@ enum detail {
 	DETAIL_TIME = 1 << 4,
 	DETAIL_PID = 1 << 5, /* a folded process keeps its name, user and cgroup, but not this */
 	DETAIL_MOMENT = 1 << 6, /* the exact time, thread and CPU, which only a recording has */
+	/* Of its diagnosis. Each includes those before it, and none is ever marked as folded. */
+	DETAIL_CAUSE = 1 << 7, /* with the level */
+	DETAIL_LATENCY = 1 << 8 | DETAIL_CAUSE,
+	DETAIL_EVIDENCE = 1 << 9 | DETAIL_LATENCY,
 };
+
+static inline bool details_have(unsigned int details, enum detail wanted)
+{
+	return (details & wanted) == wanted;
+}
 
 struct sample {
 	struct process *process;

@@ -210,6 +210,71 @@ int events_choose(struct query *query, const struct selection *selection,
 	return query_check(query) ?: chosen->event.name[0] ? 0 : refuse(query, selection, name);
 }
 
+bool event_has_diagnoses(const struct event *event)
+{
+	return event_is(event, EVENT_MEMORY_WAIT) ||
+	       (event->source == EVENT_HARDWARE && event->precise &&
+		event_is(event, EVENT_ABOUT_DATA));
+}
+
+/* An estimate of time comes before a count. The name lasts as long as the query. */
+static const char *best_with_diagnoses(struct query *query, const struct selection *selection)
+{
+	g_autoptr(GPtrArray) offered = events_offered(query, selection);
+	const struct event *best = NULL;
+
+	ARRAY_FOR_EACH(const struct event, event, i, offered) {
+		int index = find_sampled(query->context->events, event->name);
+
+		if (!event_has_diagnoses(event) ||
+		    (index != NO_EVENT && query->health.events[index].state == EVENT_DEAD))
+			continue;
+		/* One that is only stored does not displace one that is being sampled. */
+		if (!best || (index != NO_EVENT && event_is(event, EVENT_MEMORY_WAIT)))
+			best = event;
+	}
+	return best ? query_keep_text(query, best->name) : NULL;
+}
+
+int event_require_diagnoses(struct query *query, const struct selection *selection,
+			    const struct event *event)
+{
+	const char *instead;
+
+	if (event_has_diagnoses(event))
+		return 0;
+	instead = best_with_diagnoses(query, selection);
+	if (instead)
+		return error_set(&query->error, EINVAL,
+				 "%s has no causes or levels: use --event %s", event->name,
+				 instead);
+	return error_set(&query->error, EINVAL, "%s has no causes or levels, nor has any event %s",
+			 event->name,
+			 selection->recording ? "of this recording: record with --event mem-wait"
+					      : "here: add mem-wait to the daemon's --events");
+}
+
+void selection_prefer_diagnoses(struct query *query, struct selection *selection)
+{
+	/* A recording's default is the event that it was made for. */
+	if (!selection->event && !selection->recording)
+		selection->event = best_with_diagnoses(query, selection);
+}
+
+void selection_turn_to(struct query *query, struct selection *selection, const struct event *event)
+{
+	selection->event = event->name;
+	if (event_has_diagnoses(event))
+		return;
+	FOR_EACH_FILTER(filter, i, selection) {
+		if (!filter->has_diagnosis)
+			continue;
+		query_note(query, "--%s does not narrow the figures for %s, which has none.",
+			   filter_names[i], event->name);
+		selection->patterns[i] = NULL;
+	}
+}
+
 char *event_advise_exactness(const struct query *query, const struct event *event)
 {
 	AUTO(pmu_host) *model =

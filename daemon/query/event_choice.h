@@ -23,6 +23,19 @@ char *events_default_to_record(const struct event_list *events, const struct hea
  */
 GPtrArray *events_offered(struct query *query, const struct selection *selection);
 
+/* Whether its samples can say why they waited. */
+bool event_has_diagnoses(const struct event *event);
+/* Fails unless they can, and says what to do. */
+int event_require_diagnoses(struct query *query, const struct selection *selection,
+			    const struct event *event);
+/* Gives a selection that names no event the best one that has diagnoses, if there is any. */
+void selection_prefer_diagnoses(struct query *query, struct selection *selection);
+/*
+ * Turns a selection to an event that is shown beside its own. If that has no diagnoses, the filters
+ * on them are dropped, with a note. `event` must outlive the selection.
+ */
+void selection_turn_to(struct query *query, struct selection *selection, const struct event *event);
+
 /* How to get exact samples of an event that skids, as a clause for the caller to free; or NULL. */
 char *event_advise_exactness(const struct query *query, const struct event *event);
 /* Notes that advice, if there is any. */

@@ -4,6 +4,7 @@
 #include "common/containers.h"
 #include "model/batch.h"
 #include "query/bucket_plan.h"
+#include "query/diagnosis_set.h"
 #include "query/selection.h"
 #include "store/tiers.h"
 
@@ -16,16 +17,7 @@ static guint hash_names(const void *element)
 
 	return hash_mix(
 		hash_mix(entry->process ? entry->process->id : 0, entry->leaf.symbol->offset),
-		entry->leaf.offset ^ entry->time);
-}
-
-static bool is_same_frame(const struct frame *a, const struct frame *b)
-{
-	const struct object *left = a->symbol->object, *right = b->symbol->object;
-
-	return a->offset == b->offset && a->symbol->offset == b->symbol->offset &&
-	       g_strcmp0(a->symbol->name, b->symbol->name) == 0 &&
-	       g_str_equal(left->path, right->path) && g_str_equal(left->digest, right->digest);
+		entry->leaf.offset ^ entry->time ^ (uintptr_t)entry->diagnosis);
 }
 
 static bool is_same_stack(const struct stack *a, const struct stack *b)
@@ -35,7 +27,7 @@ static bool is_same_stack(const struct stack *a, const struct stack *b)
 	if (a->depth != b->depth || a->truncated != b->truncated)
 		return false;
 	for (uint32_t i = 0; i < a->depth; i++)
-		if (!is_same_frame(&a->callers[i], &b->callers[i]))
+		if (!frame_is_same(&a->callers[i], &b->callers[i]))
 			return false;
 	return true;
 }
@@ -49,8 +41,8 @@ static gboolean has_same_names(const void *left, const void *right)
 {
 	const struct sample *a = left, *b = right;
 
-	return a->time == b->time && a->folded == b->folded &&
-	       is_same_process(a->process, b->process) && is_same_frame(&a->leaf, &b->leaf) &&
+	return a->time == b->time && a->folded == b->folded && a->diagnosis == b->diagnosis &&
+	       is_same_process(a->process, b->process) && frame_is_same(&a->leaf, &b->leaf) &&
 	       is_same_stack(a->stack, b->stack);
 }
 
@@ -94,6 +86,7 @@ struct loading {
 	bool needs_processes;
 	bool matches_symbols; /* by text, which is slow enough to be worth remembering */
 	GHashTable *symbols; /* by address: whether the selection takes it in */
+	struct diagnosis_set *diagnoses;
 	GHashTable *entries;
 	GArray *spans;
 	uint64_t stored_sequence;
@@ -105,6 +98,7 @@ static guint hash_entry(const void *element)
 	const struct sample *entry = element;
 	uint64_t hash = hash_mix((uintptr_t)entry->process, (uintptr_t)entry->leaf.symbol);
 
+	hash = hash_mix(hash, (uintptr_t)entry->diagnosis);
 	return hash_mix(hash_mix(hash, entry->leaf.offset ^ entry->time), (uintptr_t)entry->stack);
 }
 
@@ -114,7 +108,7 @@ static gboolean is_same_entry(const void *left, const void *right)
 
 	return a->process == b->process && a->leaf.symbol == b->leaf.symbol &&
 	       a->leaf.offset == b->leaf.offset && a->stack == b->stack && a->time == b->time &&
-	       a->folded == b->folded && a->tid == b->tid;
+	       a->folded == b->folded && a->tid == b->tid && a->diagnosis == b->diagnosis;
 }
 
 static void entry_destroy(void *entry)
@@ -156,6 +150,11 @@ static bool add_sample(struct loading *loading, const struct sample *sample, int
 
 	if ((loading->needs_processes && !process) || !admits_symbol(loading, sample->leaf.symbol))
 		return false;
+	if (details & DETAIL_CAUSE) {
+		if (!selection_has_diagnosis(&profile->selection, sample->diagnosis))
+			return false;
+		key.diagnosis = diagnosis_set_add(loading->diagnoses, sample->diagnosis);
+	}
 	if (details & DETAIL_MOMENT) {
 		key.time = time;
 		key.tid = sample->tid;
@@ -435,6 +434,7 @@ int profile_load(struct query *query, const struct selection *selection, unsigne
 	g_autoptr(GHashTable) entries = g_hash_table_new(hash_entry, is_same_entry);
 	g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(struct span));
 	g_autoptr(GArray) only_processes = NULL;
+	AUTO(diagnosis_set) *diagnoses = NULL;
 	struct loading loading = { .query = query,
 				   .profile = profile,
 				   .matches_symbols = selection->build_id ||
@@ -453,8 +453,12 @@ int profile_load(struct query *query, const struct selection *selection, unsigne
 	profile->entries = g_ptr_array_new_with_free_func(entry_destroy);
 	only_processes = processes_narrow(query, &profile->selection, &loading.folded_at);
 	result = events_choose(query, &profile->selection, &loading.chosen);
+	if (result == 0 && selection_filters_diagnoses(selection))
+		result = event_require_diagnoses(query, selection, &loading.chosen.event);
 	if (result < 0)
 		return result;
+	loading.diagnoses = diagnoses =
+		diagnosis_set_create(profile->details, may_see_kernel(selection->caller));
 	profile->event = loading.chosen.event;
 	profile->selection.event = profile->event.name;
 	processes_init(&loading.processes, query, &profile->selection);

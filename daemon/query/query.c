@@ -28,6 +28,13 @@ int query_check(struct query *query)
 	return query->reader ? reader_result(query->reader, &query->error) : 0;
 }
 
+const char *query_keep_text(struct query *query, const char *text)
+{
+	if (!query->texts)
+		query->texts = g_string_chunk_new(strlen(text) + 1);
+	return g_string_chunk_insert_const(query->texts, text);
+}
+
 void query_note(struct query *query, const char *format, ...)
 {
 	g_autoptr(json_object) note = NULL;
@@ -57,5 +64,6 @@ int query_run(struct query *query, int (*report)(struct query *query))
 			reader_absence(query->reader));
 	json_object_object_add(query->result, "notes", g_steal_pointer(&query->notes));
 	g_clear_pointer(&query->reader, reader_close);
+	g_clear_pointer(&query->texts, g_string_chunk_free);
 	return result;
 }

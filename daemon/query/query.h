@@ -68,6 +68,7 @@ struct query {
 	struct error error; /* -EINVAL blames the parameters, and -EPERM the caller */
 	struct reader *reader; /* through query_reader() */
 	json_object *notes;
+	GStringChunk *texts; /* through query_keep_text() */
 };
 
 /* The query's one view of the database, opened on first use. */
@@ -76,6 +77,8 @@ struct reader *query_reader(struct query *query);
 const struct batch *query_newest_batch(const struct query *query);
 /* 0, or why the query cannot go on, with `error` set. */
 int query_check(struct query *query);
+/* A copy that lasts until the report has run. */
+const char *query_keep_text(struct query *query, const char *text);
 /* Adds a sentence to the result's `notes`, unless it is there. */
 void query_note(struct query *query, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

@@ -120,6 +120,23 @@ bool selection_has_symbol(const struct selection *selection, const struct symbol
 	return true;
 }
 
+bool selection_filters_diagnoses(const struct selection *selection)
+{
+	FOR_EACH_FILTER(filter, i, selection)
+		if (filter->has_diagnosis)
+			return true;
+	return false;
+}
+
+bool selection_has_diagnosis(const struct selection *selection, const struct diagnosis *diagnosis)
+{
+	FOR_EACH_FILTER(filter, i, selection)
+		if (filter->has_diagnosis &&
+		    !filter->has_diagnosis(selection->patterns[i], diagnosis))
+			return false;
+	return true;
+}
+
 char *selection_describe(const struct selection *selection)
 {
 	GString *words = g_string_new(NULL);

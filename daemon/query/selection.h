@@ -7,18 +7,22 @@
 
 struct profile;
 
-/* The filter of a key (keys/key.h). It has one of the three functions. */
+/* The filter of a key (keys/key.h). It has one of the `has_` functions, or `narrow`. */
 struct filter {
 	enum filter_id id;
 	unsigned int spoiled_by; /* the SPOILS_ effects of the problems to note when it is used */
 	bool (*has_process)(const char *pattern, const struct process *process);
 	bool (*has_symbol)(const char *pattern, const struct symbol *symbol);
+	/* `diagnosis` may be NULL. The profile is loaded with `details` too. */
+	bool (*has_diagnosis)(const char *pattern, const struct diagnosis *diagnosis);
 	/*
 	 * For anything else: sets `samples` to 0 in each entry that does not match. The profile is
 	 * loaded with `details` too, and its selection lacks this filter meanwhile.
 	 */
 	int (*narrow)(struct query *query, struct profile *profile, const char *pattern);
 	unsigned int details;
+	/* Optional: refuses a pattern that can match nothing. */
+	int (*check)(const char *pattern, struct error *error);
 };
 
 /* Its strings belong to the query's parameters. A member that is NULL or 0 does not filter. */
@@ -69,6 +73,9 @@ bool selection_filters_processes(const struct selection *selection);
 bool selection_splits_processes(const struct selection *selection);
 
 bool selection_has_symbol(const struct selection *selection, const struct symbol *symbol);
+
+bool selection_filters_diagnoses(const struct selection *selection);
+bool selection_has_diagnosis(const struct selection *selection, const struct diagnosis *diagnosis);
 
 /* The filters as the caller would type them, for a message. The caller frees it. */
 char *selection_describe(const struct selection *selection);

@@ -191,14 +191,17 @@ int typed_profiles_load(struct query *query, const struct selection *selection, 
 	for (guint i = 0; i < offered->len && profiles->len < MAX_EVENTS && result == 0; i++) {
 		struct chosen_event chosen;
 
+		each = *selection;
 		each.event = ((const struct event *)offered->pdata[i])->name;
 		if (g_str_equal(each.event, first->event.name))
 			continue;
 		result = events_choose(query, &each, &chosen);
-		if (result == 0 && !why_untypable(&chosen.event))
+		if (result == 0 && !why_untypable(&chosen.event)) {
+			selection_turn_to(query, &each, &chosen.event);
 			result = add_profile(query, &each, profiles);
-		else if (result == 0 && !event_is(&chosen.event, EVENT_ABOUT_CODE))
+		} else if (result == 0 && !event_is(&chosen.event, EVENT_ABOUT_CODE)) {
 			event_note_skid(query, &chosen.event);
+		}
 	}
 	if (result == 0)
 		*loaded = g_steal_pointer(&profiles);

@@ -30,12 +30,13 @@ static struct annotation_column *column_at(const struct annotation *annotation, 
 }
 
 static int add_column(struct query *query, struct annotation *annotation,
-		      struct selection selection, const char *event)
+		      struct selection selection, const struct event *beside)
 {
 	struct annotation_column column = { 0 };
 	int result;
 
-	selection.event = event;
+	if (beside)
+		selection_turn_to(query, &selection, beside);
 	result = profile_load(query, &selection, DETAIL_PROCESS | DETAIL_SYMBOL | DETAIL_OFFSET,
 			      &column.profile);
 	if (result < 0)
@@ -63,13 +64,13 @@ static int load_columns(struct query *query, struct annotation *annotation,
 			const struct selection *selection)
 {
 	g_autoptr(GPtrArray) offered = events_offered(query, selection);
-	int result = add_column(query, annotation, *selection, selection->event);
+	int result = add_column(query, annotation, *selection, NULL);
 
 	ARRAY_FOR_EACH(const struct event, event, i, offered)
 		if (result == 0 &&
 		    g_ascii_strcasecmp(event->name,
 				       column_at(annotation, 0)->profile->event.name) != 0)
-			result = add_column(query, annotation, *selection, event->name);
+			result = add_column(query, annotation, *selection, event);
 	if (result == 0 && !selection->event)
 		g_ptr_array_insert(annotation->columns, 0,
 				   g_ptr_array_steal_index(annotation->columns,

@@ -285,6 +285,7 @@ static int load_side(struct query *query, struct selection selection, const stru
 
 	if (base)
 		selection.event = base->event.name;
+	keys_prefer_event(query, keys, &selection);
 	result = profile_load(query, &selection, keys->details, &profile);
 	if (result != 0)
 		return result;

@@ -3,6 +3,7 @@
 #include "common/containers.h"
 #include "common/moment.h"
 #include "reports/comparison.h"
+#include "reports/cpu_time.h"
 
 /* A row fails the gate only if it has surely grown by this part of the whole. */
 #define GATE_LEAST_SHARE 0.01
@@ -10,53 +11,20 @@
 static const char *const cpu_members[SIDES] = { "base_cpu", "target_cpu" };
 
 /* Faster code can have more misses a second, so CPU time is shown beside the event. */
-struct cpu_side {
-	struct profile *profile;
-	struct grouping *grouping;
-	GHashTable *rows; /* by identity */
-};
-
-static void load_cpu(struct query *query, const struct comparison *comparison, int side,
-		     struct cpu_side *cpu)
-{
-	struct selection selection = comparison->profiles[side]->selection;
-	const struct keys *keys = &comparison->groupings[side]->keys;
-
-	/* The timer lands behind a stalled load, so its time is on another instruction's row. */
-	if (keys->details & DETAIL_OFFSET &&
-	    !event_is(&comparison->profiles[side]->event, EVENT_TIMER))
-		return;
-	selection.event = CLOCK_EVENT;
-	if (profile_load(query, &selection, keys->details, &cpu->profile) != 0 ||
-	    !cpu->profile->coverage.covered ||
-	    grouping_create(query, cpu->profile, keys, &cpu->grouping) != 0)
-		return;
-	cpu->rows = g_hash_table_new(g_bytes_hash, g_bytes_equal);
-	ARRAY_FOR_EACH(struct row, row, i, cpu->grouping->rows)
-		g_hash_table_insert(cpu->rows, row->identity, row);
-}
-
-static void cpu_clear(struct cpu_side *cpu)
-{
-	g_clear_pointer(&cpu->rows, g_hash_table_unref);
-	g_clear_pointer(&cpu->grouping, grouping_destroy);
-	g_clear_pointer(&cpu->profile, profile_destroy);
-}
-
-static void describe_cpu(const struct cpu_side cpus[SIDES], const struct pair *pair,
+static void describe_cpu(struct cpu_time *const cpus[SIDES], const struct pair *pair,
 			 json_object *out)
 {
 	for (int side = 0; side < SIDES; side++) {
-		const struct cpu_side *cpu = &cpus[side];
+		const struct cpu_time *cpu = cpus[side];
 		const struct row *named = pair->rows[side] ?: pair->rows[!side]; /* not the total */
 		const struct row *row;
 		int64_t value;
 
-		if (!cpu->rows) {
+		if (!cpu) {
 			json_set_null(out, cpu_members[side]);
 			continue;
 		}
-		row = named ? g_hash_table_lookup(cpu->rows, named->identity) : NULL;
+		row = named ? cpu_time_find(cpu, named->identity) : NULL;
 		value = row ? row->value : named ? 0 : cpu->profile->value;
 		json_set_double(out, cpu_members[side],
 				(double)value / cpu->profile->coverage.covered);
@@ -125,7 +93,7 @@ static void note_overlap(struct query *query, const struct comparison *compariso
 static void describe(struct query *query, const struct comparison *comparison, size_t limit)
 {
 	const struct keys *keys = &comparison->groupings[BASE]->keys;
-	struct cpu_side cpus[SIDES] = { 0 };
+	struct cpu_time *cpus[SIDES];
 	json_object *result = query->result, *list, *total;
 
 	event_describe(&comparison->profiles[BASE]->event, json_add_object(result, "event"));
@@ -134,7 +102,7 @@ static void describe(struct query *query, const struct comparison *comparison, s
 	profile_describe(query, comparison->profiles[BASE], json_add_object(result, "base"));
 	profile_describe(query, comparison->profiles[TARGET], json_add_object(result, "target"));
 	for (int side = 0; side < SIDES; side++)
-		load_cpu(query, comparison, side, &cpus[side]);
+		cpus[side] = cpu_time_create(query, comparison->profiles[side], keys);
 	total = json_add_object(result, "total");
 	describe_change(comparison, &comparison->total, total);
 	describe_cpu(cpus, &comparison->total, total);
@@ -147,11 +115,15 @@ static void describe(struct query *query, const struct comparison *comparison, s
 		grouping_describe_row(comparison->groupings[shown], pair->rows[shown], row);
 		describe_change(comparison, pair, row);
 		describe_cpu(cpus, pair, row);
+		if (keys_have(keys, KEY_level)) {
+			row_describe_latency(pair->rows[BASE], "base_latency_ns", row);
+			row_describe_latency(pair->rows[TARGET], "latency_ns", row);
+		}
 	}
 	json_set_int(result, "more_rows", comparison->pairs->len - json_length(list));
 	note_overlap(query, comparison);
 	for (int side = 0; side < SIDES; side++)
-		cpu_clear(&cpus[side]);
+		g_clear_pointer(&cpus[side], cpu_time_destroy);
 }
 
 int diff_report(struct query *query)

@@ -104,9 +104,10 @@ static int load_cpu_time(struct query *query, const GPtrArray *profiles, struct 
 	g_autoptr(GPtrArray) offered = events_offered(query, &selection);
 
 	ARRAY_FOR_EACH(const struct event, event, i, offered) {
-		selection.event = event->name;
-		if (event_is(event, EVENT_TIMER))
-			return profile_load(query, &selection, 0, profile);
+		if (!event_is(event, EVENT_TIMER))
+			continue;
+		selection_turn_to(query, &selection, event);
+		return profile_load(query, &selection, 0, profile);
 	}
 	return 0;
 }

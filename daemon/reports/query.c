@@ -4,30 +4,42 @@
 #include "common/containers.h"
 #include "query/profile.h"
 #include "query/typed_profile.h"
+#include "reports/cpu_time.h"
 #include "reports/ratios.h"
+
+/* Whether the keys are time, and at most those that have only a few values. */
+static bool is_timeline(const struct keys *keys)
+{
+	return keys_have(keys, KEY_time) &&
+	       keys->count == 1U + keys_have(keys, KEY_cause) + keys_have(keys, KEY_level);
+}
 
 static int rows_report(struct query *query)
 {
 	AUTO(profile) *profile = NULL;
 	AUTO(grouping) *grouping = NULL;
 	struct selection selection;
+	json_object *rows;
 	struct keys keys;
 	int result = filters_parse(query, &selection);
 
 	result = result
 			 ?: keys_parse(param_get(query->params, by) ?: "process,symbol", &keys,
 				       &query->error);
+	if (result == 0)
+		keys_prefer_event(query, &keys, &selection);
 	if (result == 0 && (keys_have(&keys, KEY_type) || keys_have(&keys, KEY_field)))
 		typed_selection_default(query, &selection);
 	result = result ?: profile_load(query, &selection, keys.details, &profile);
 	result = result ?: grouping_create(query, profile, &keys, &grouping);
 	if (result != 0)
 		return result;
-	if (keys.count == 1 && keys_have(&keys, KEY_time) && !param_given(query->params, limit))
+	if (is_timeline(&keys) && !param_given(query->params, limit))
 		selection.limit = SIZE_MAX;
 	profile_describe(query, profile, query->result);
-	ratios_add(query, profile, grouping,
-		   grouping_describe(grouping, selection.limit, profile->value, query->result));
+	rows = grouping_describe(grouping, selection.limit, profile->value, query->result);
+	ratios_add(query, profile, grouping, rows);
+	cpu_time_add(query, profile, grouping, rows);
 	return 0;
 }
 

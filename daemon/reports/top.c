@@ -1,6 +1,7 @@
 /* The `top` method: the last few seconds, with each row's recent past. It reads only memory. */
 #include "common/clock.h"
 #include "common/containers.h"
+#include "reports/cpu_time.h"
 #include "reports/ratios.h"
 
 #define WINDOW_SECONDS 5
@@ -26,10 +27,8 @@ static GHashTable *split_by_second(struct grouping *grouping, int64_t window_sta
 			g_hash_table_insert(histories, row, history);
 		}
 		history->values[CLAMP(second, 0, HISTORY_SECONDS - 1)] += entry->value;
-		if (entry->time < window_start) {
-			row->samples -= entry->samples;
-			row->value -= entry->value;
-		}
+		if (entry->time < window_start)
+			row_count(row, entry, -1);
 	}
 	grouping_sort(grouping);
 	return histories;
@@ -64,7 +63,6 @@ static int load_seconds(struct query *query, struct selection selection, int sec
 	const struct batch *last = query_newest_batch(query);
 	int64_t end = last ? last->end : query->now;
 
-	selection.only_recent = true;
 	selection.step = NS_PER_S;
 	selection.until = end + (NS_PER_S - end % NS_PER_S) % NS_PER_S;
 	selection.since = selection.until - seconds * NS_PER_S;
@@ -89,6 +87,9 @@ int top_report(struct query *query)
 	result = result
 			 ?: keys_parse(param_get(query->params, by) ?: "process", &keys,
 				       &query->error);
+	selection.only_recent = true;
+	if (result == 0)
+		keys_prefer_event(query, &keys, &selection);
 	result = result ?: load_seconds(query, selection, WINDOW_SECONDS, 0, &window);
 	result = result
 			 ?: load_seconds(query, selection, HISTORY_SECONDS,
@@ -99,6 +100,7 @@ int top_report(struct query *query)
 	profile_describe(query, window, query->result);
 	describe_rows(query, grouping, window);
 	ratios_add(query, window, grouping, json_get(query->result, "rows"));
+	cpu_time_add(query, window, grouping, json_get(query->result, "rows"));
 	events = json_add_array(query->result, "events");
 	ARRAY_FOR_EACH(const struct event, event, i, offered)
 		json_object_array_add(events, json_text(event->name));

@@ -31,14 +31,17 @@ static GArray *smallest_runs(const GArray *cells, enum cell_level level, unsigne
 	return g_array_remove_range(runs, 0, kept);
 }
 
-/* Drops the cell's detail at this level and all finer ones. */
+/* Drops the cell's detail at this level and finer ones. Evidence goes with the offset. */
 static void fold_cell(struct dictionary *dictionary, struct cell *cell, enum cell_level level)
 {
 	if (level == CELL_BY_SYMBOL)
 		cell->symbol = dictionary_folded_symbol(dictionary, cell->symbol);
 	if (level <= CELL_BY_OFFSET)
 		cell->offset = CELL_FOLDED_OFFSET;
-	cell->stack = CELL_FOLDED_STACK;
+	if (level <= CELL_BY_STACK)
+		cell->stack = CELL_FOLDED_STACK;
+	if (level != CELL_BY_STACK)
+		cell_drop_evidence(cell);
 }
 
 static bool fold_level(struct dictionary *dictionary, GArray *cells, enum cell_level level,
@@ -62,6 +65,23 @@ static bool fold_level(struct dictionary *dictionary, GArray *cells, enum cell_l
 	return runs->len;
 }
 
+/* Only cells with evidence count, so that a host with none folds as it would without this. */
+static bool fold_evidence(GArray *cells, unsigned int kept)
+{
+	g_autoptr(GArray) runs = g_array_new(FALSE, FALSE, sizeof(struct run));
+
+	STRUCTS_FOR_EACH(const struct cell, cell, at, cells)
+		if (diagnosis_number_evidence(cell->diagnosis))
+			g_array_append_vals(runs, &(struct run){ at, at + 1, cell->samples }, 1);
+	if (runs->len <= kept)
+		return false;
+	g_array_sort(runs, compare_runs);
+	for (guint i = kept; i < runs->len; i++)
+		cell_drop_evidence(CELL(cells, g_array_index(runs, struct run, i).first));
+	cells_merge(cells);
+	return true;
+}
+
 bool buckets_fold_to_caps(struct dictionary *dictionary, GArray *cells, const struct tier *tier,
 			  int64_t end)
 {
@@ -70,6 +90,7 @@ bool buckets_fold_to_caps(struct dictionary *dictionary, GArray *cells, const st
 	folded |= fold_level(dictionary, cells, CELL_BY_SYMBOL, tier->max_rows, end);
 	folded |= fold_level(dictionary, cells, CELL_BY_OFFSET, tier->max_cells, end);
 	folded |= fold_level(dictionary, cells, CELL_BY_STACK, tier->max_cells, end);
+	folded |= fold_evidence(cells, tier->max_cells);
 	return folded;
 }
 
@@ -93,6 +114,28 @@ static void coarsen_cells(struct dictionary *dictionary, GArray *cells, enum coa
 		buckets_fold_to_caps(dictionary, cells, &largest, 0);
 }
 
+/* A sample may have lost its stack and kept its evidence, as well as the other way round. */
+static void cancel_under_folded_stacks(GArray *cells)
+{
+	g_autoptr(GArray) moved = g_array_new(FALSE, FALSE, sizeof(guint));
+
+	STRUCTS_FOR_EACH(const struct cell, cell, at, cells) {
+		struct cell stackless = *cell;
+		const struct cell *found;
+
+		if (cell->samples >= 0 || !diagnosis_number_evidence(cell->diagnosis))
+			continue;
+		stackless.stack = CELL_FOLDED_STACK;
+		found = cells_find(cells, &stackless);
+		if (found && found->samples >= -cell->samples)
+			g_array_append_val(moved, at);
+	}
+	STRUCTS_FOR_EACH(const guint, at, i, moved)
+		CELL(cells, *at)->stack = CELL_FOLDED_STACK;
+	if (moved->len)
+		cells_merge(cells);
+}
+
 /*
  * A correction may take back a sample that has been folded, which leaves a negative cell. This
  * folds each such cell in the same way, so that it cancels.
@@ -101,7 +144,8 @@ static void fold_negatives(struct dictionary *dictionary, GArray *cells)
 {
 	bool found = true;
 
-	for (enum cell_level level = CELL_BY_STACK; found && level >= CELL_BY_SYMBOL; level--) {
+	cancel_under_folded_stacks(cells);
+	for (enum cell_level level = CELL_BY_DIAGNOSIS; found && level >= CELL_BY_SYMBOL; level--) {
 		found = false;
 		for (guint at = 0; at < cells->len; at++) {
 			if (CELL(cells, at)->samples >= 0)
@@ -118,6 +162,7 @@ static void fold_negatives(struct dictionary *dictionary, GArray *cells)
 static int64_t write_cells(struct db *db, int64_t bucket, const GArray *cells)
 {
 	g_autoptr(GByteArray) blob = g_byte_array_new();
+	g_autoptr(GByteArray) diagnoses = g_byte_array_new();
 	int64_t bytes = 0;
 	struct cell sum;
 
@@ -129,10 +174,11 @@ static int64_t write_cells(struct db *db, int64_t bucket, const GArray *cells)
 	for (guint at = 0, end; at < cells->len; at = end) {
 		end = cells_run(cells, at, CELL_BY_PROCESS, &sum);
 		g_byte_array_set_size(blob, 0);
-		cells_encode(CELL(cells, at), end - at, blob);
-		db_value(db, "INSERT INTO detail VALUES (?, ?, ?, ?)", bucket, sum.event,
-			 sum.process, blob);
-		bytes += blob->len + ROW_BYTES;
+		g_byte_array_set_size(diagnoses, 0);
+		cells_encode(CELL(cells, at), end - at, blob, diagnoses);
+		db_value(db, "INSERT INTO detail VALUES (?, ?, ?, ?, ?)", bucket, sum.event,
+			 sum.process, blob, diagnoses->len ? diagnoses : NULL);
+		bytes += blob->len + diagnoses->len + ROW_BYTES;
 	}
 	return bytes;
 }
@@ -153,15 +199,16 @@ void buckets_fill(struct dictionary *dictionary, int64_t bucket, int tier, GArra
 static void read_details(struct db *db, sqlite3_stmt *details, GArray *cells)
 {
 	while (db_next(db, details))
-		if (!cells_decode(db_blob(details, 2), db_int(details, 0), db_int(details, 1),
-				  cells))
+		if (!cells_decode(db_blob(details, 2), db_blob(details, 3), db_int(details, 0),
+				  db_int(details, 1), cells))
 			db_fail(db, SQLITE_CORRUPT, "a blob of the detail table is malformed");
 }
 
 void buckets_load(struct db *db, int64_t bucket, GArray *cells)
 {
 	sqlite3_stmt *details = db_query(
-		db, "SELECT event_id, process_id, cells FROM detail WHERE bucket_id = ?", bucket);
+		db, "SELECT event_id, process_id, cells, diagnoses FROM detail WHERE bucket_id = ?",
+		bucket);
 
 	read_details(db, details, cells);
 }
@@ -170,7 +217,7 @@ void buckets_load_part(struct db *db, int64_t bucket, int64_t event, int64_t pro
 {
 	sqlite3_stmt *details =
 		db_query(db,
-			 "SELECT event_id, process_id, cells FROM detail "
+			 "SELECT event_id, process_id, cells, diagnoses FROM detail "
 			 "WHERE bucket_id = ? AND event_id = ? AND process_id BETWEEN ? AND ?",
 			 bucket, event, process, process ?: INT64_MAX);
 

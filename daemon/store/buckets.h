@@ -13,7 +13,7 @@
 enum coarsening {
 	COARSEN_NOTHING,
 	COARSEN_STACKS,
-	COARSEN_OFFSETS,
+	COARSEN_OFFSETS, /* with the evidence; causes and levels always stay */
 	COARSEN_TO_LARGEST, /* a few processes and functions; the rest are folded as under a cap */
 	COARSEN_TO_USERS,
 };

@@ -7,8 +7,12 @@ GArray *cells_create(void)
 
 static int compare_to_level(const struct cell *a, const struct cell *b, enum cell_level level)
 {
-	const int64_t left[] = { a->event, a->process, a->symbol, a->offset, a->stack };
-	const int64_t right[] = { b->event, b->process, b->symbol, b->offset, b->stack };
+	const int64_t left[] = {
+		a->event, a->process, a->symbol, a->offset, a->stack, a->diagnosis
+	};
+	const int64_t right[] = {
+		b->event, b->process, b->symbol, b->offset, b->stack, b->diagnosis
+	};
 
 	for (unsigned int i = 0; i < level; i++)
 		if (left[i] != right[i])
@@ -18,7 +22,7 @@ static int compare_to_level(const struct cell *a, const struct cell *b, enum cel
 
 static int compare(const void *a, const void *b)
 {
-	return compare_to_level(a, b, CELL_BY_STACK);
+	return compare_to_level(a, b, CELL_BY_DIAGNOSIS);
 }
 
 guint cells_run(const GArray *cells, guint first, enum cell_level level, struct cell *sum)
@@ -36,6 +40,11 @@ guint cells_run(const GArray *cells, guint first, enum cell_level level, struct 
 	return end;
 }
 
+const struct cell *cells_find(const GArray *cells, const struct cell *like)
+{
+	return cells->len ? bsearch(like, cells->data, cells->len, sizeof(*like), compare) : NULL;
+}
+
 void cells_merge(GArray *cells)
 {
 	guint kept = 0;
@@ -44,7 +53,7 @@ void cells_merge(GArray *cells)
 	for (guint at = 0; at < cells->len;) {
 		struct cell sum;
 
-		at = cells_run(cells, at, CELL_BY_STACK, &sum);
+		at = cells_run(cells, at, CELL_BY_DIAGNOSIS, &sum);
 		if (sum.samples || sum.value)
 			*CELL(cells, kept++) = sum;
 	}
@@ -57,9 +66,10 @@ static uint64_t guess_value(const struct cell *last, int64_t samples)
 	return last->samples > 0 ? (uint64_t)(last->value / last->samples) * samples : 0;
 }
 
-void cells_encode(const struct cell *cells, size_t count, GByteArray *blob)
+void cells_encode(const struct cell *cells, size_t count, GByteArray *blob, GByteArray *diagnoses)
 {
 	struct cell last = { 0 };
+	bool diagnosed = false;
 
 	for (size_t i = 0; i < count; last = cells[i++]) {
 		wire_put_signed(blob, (uint64_t)cells[i].symbol - last.symbol);
@@ -67,12 +77,17 @@ void cells_encode(const struct cell *cells, size_t count, GByteArray *blob)
 		wire_put_signed(blob, cells[i].stack);
 		wire_put_signed(blob, cells[i].samples);
 		wire_put_signed(blob, cells[i].value - guess_value(&last, cells[i].samples));
+		diagnosed |= cells[i].diagnosis != 0;
 	}
+	for (size_t i = 0; diagnosed && i < count; i++)
+		wire_put_varint(diagnoses, cells[i].diagnosis);
 }
 
-bool cells_decode(struct wire blob, int64_t event, int64_t process, GArray *cells)
+bool cells_decode(struct wire blob, struct wire diagnoses, int64_t event, int64_t process,
+		  GArray *cells)
 {
 	struct cell last = { .event = event, .process = process };
+	bool diagnosed = diagnoses.left;
 
 	while (wire_more(&blob)) {
 		struct cell cell = last;
@@ -82,8 +97,9 @@ bool cells_decode(struct wire blob, int64_t event, int64_t process, GArray *cell
 		cell.stack = wire_signed(&blob);
 		cell.samples = wire_signed(&blob);
 		cell.value = guess_value(&last, cell.samples) + wire_signed(&blob);
+		cell.diagnosis = diagnosed ? wire_up_to(&diagnoses, INT64_MAX) : 0;
 		g_array_append_val(cells, cell);
 		last = cell;
 	}
-	return !blob.failed;
+	return !blob.failed && !diagnoses.failed && !diagnoses.left;
 }

@@ -1,6 +1,7 @@
 #include "store/dictionary.h"
 
 #include "common/containers.h"
+#include "store/evidence_row.h"
 
 #define FOLDED_SYMBOL_OFFSET (-1)
 #define OTHER "[other]"
@@ -188,6 +189,44 @@ static int64_t stack_id(struct dictionary *dictionary, const struct stack *stack
 	return remember(dictionary->ids, stack, id ?: CELL_FOLDED_STACK);
 }
 
+/* 0 if there is no room for it. */
+static int64_t evidence_id(struct dictionary *dictionary, const struct diagnosis *diagnosis)
+{
+	struct evidence_row row = { .figures = *diagnosis };
+	GByteArray *blob = g_byte_array_set_size(dictionary->blob, 0);
+	int64_t id, hash;
+
+	for (unsigned int i = 0; i < diagnosis->sharer_count; i++) {
+		const struct symbol *symbol = diagnosis->sharers[i].frame.symbol;
+
+		row.symbols[i] = symbol_id(dictionary, symbol);
+		row.figures.sharers[i].frame.offset -= symbol->offset;
+	}
+	evidence_row_encode(&row, blob);
+	hash = short_hash(blob->data, blob->len);
+	id = db_value(dictionary->db, "SELECT id FROM evidence WHERE hash = ? AND figures = ?",
+		      hash, blob);
+	if (id || dictionary->added_bytes >= dictionary->max_added_bytes)
+		return id;
+	dictionary->added_bytes += db_row_bytes(blob->len);
+	return db_insert(dictionary->db, "INSERT INTO evidence VALUES (NULL, ?, ?)", hash, blob);
+}
+
+static int64_t diagnosis_number(struct dictionary *dictionary, const struct diagnosis *diagnosis)
+{
+	G_STATIC_ASSERT(CAUSES <= 1 << CELL_CAUSE_BITS && LEVELS <= 1 << CELL_LEVEL_BITS);
+	int64_t number, evidence;
+
+	if (!diagnosis)
+		return 0;
+	number = recall(dictionary->ids, diagnosis);
+	if (number)
+		return number;
+	evidence = diagnosis_has_evidence(diagnosis) ? evidence_id(dictionary, diagnosis) : 0;
+	return remember(dictionary->ids, diagnosis,
+			cell_diagnosis(diagnosis->cause, diagnosis->level, evidence));
+}
+
 struct cell dictionary_cell(struct dictionary *dictionary, const struct event *event,
 			    const struct sample *sample)
 {
@@ -199,6 +238,7 @@ struct cell dictionary_cell(struct dictionary *dictionary, const struct event *e
 	cell.process = process_id(dictionary, sample->process);
 	cell.symbol = symbol_id(dictionary, sample->leaf.symbol);
 	cell.stack = stack_id(dictionary, sample->stack);
+	cell.diagnosis = diagnosis_number(dictionary, sample->diagnosis);
 	return cell;
 }
 
@@ -255,4 +295,5 @@ void dictionary_fold_to_user(struct dictionary *dictionary, struct cell *cell)
 				   &(struct symbol){ .offset = FOLDED_SYMBOL_OFFSET });
 	cell->offset = CELL_FOLDED_OFFSET;
 	cell->stack = CELL_FOLDED_STACK;
+	cell_drop_evidence(cell);
 }

@@ -1,6 +1,6 @@
 /*
- * The row ids of events, processes, symbols and stacks, with a row made for each that has none.
- * One lasts for one transaction, during which whatever it was given must stay alive.
+ * The row ids of events, processes, symbols, stacks and evidence, with a row made for each that has
+ * none. One lasts for one transaction, during which whatever it was given must stay alive.
  */
 #pragma once
 
@@ -14,8 +14,8 @@ struct dictionary {
 	GHashTable *ids; /* by address */
 	GHashTable *folded_symbols; /* by the id of the symbol that is folded */
 	GByteArray *blob;
-	int64_t added_bytes; /* roughly, in new stacks and symbols */
-	int64_t max_added_bytes; /* past this, a stack that has no row is folded */
+	int64_t added_bytes; /* roughly, in new stacks, evidence and symbols */
+	int64_t max_added_bytes; /* past this, a stack or evidence that has no row is folded */
 };
 
 struct dictionary *dictionary_create(struct db *db);

@@ -1,16 +1,20 @@
 #include "store/entities.h"
 
 #include "common/containers.h"
+#include "store/cells.h"
+#include "store/evidence_row.h"
 
 typedef void *entity_maker(struct entities *entities, sqlite3_stmt *row);
 
 void entities_init(struct entities *entities, struct db *db)
 {
-	*entities = (struct entities){ .db = db,
-				       .processes = id_table_create((GDestroyNotify)process_unref),
-				       .objects = id_table_create((GDestroyNotify)object_unref),
-				       .symbols = id_table_create((GDestroyNotify)symbol_unref),
-				       .stacks = id_table_create((GDestroyNotify)stack_unref) };
+	*entities =
+		(struct entities){ .db = db,
+				   .processes = id_table_create((GDestroyNotify)process_unref),
+				   .objects = id_table_create((GDestroyNotify)object_unref),
+				   .symbols = id_table_create((GDestroyNotify)symbol_unref),
+				   .stacks = id_table_create((GDestroyNotify)stack_unref),
+				   .diagnoses = id_table_create((GDestroyNotify)diagnosis_unref) };
 }
 
 void entities_clear(struct entities *entities)
@@ -19,6 +23,7 @@ void entities_clear(struct entities *entities)
 	g_hash_table_unref(entities->objects);
 	g_hash_table_unref(entities->symbols);
 	g_hash_table_unref(entities->stacks);
+	g_hash_table_unref(entities->diagnoses);
 }
 
 static void *get(struct entities *entities, GHashTable *known, int64_t id, const char *sql,
@@ -119,4 +124,44 @@ struct stack *entities_stack(struct entities *entities, int64_t id)
 {
 	return get(entities, entities->stacks, id, "SELECT callers FROM stack WHERE id = ?",
 		   make_stack);
+}
+
+static bool read_evidence(struct entities *entities, int64_t id, struct diagnosis *diagnosis)
+{
+	sqlite3_stmt *row = db_query(entities->db, "SELECT figures FROM evidence WHERE id = ?", id);
+	struct evidence_row stored;
+
+	if (!db_next(entities->db, row) || !evidence_row_decode(db_blob(row, 0), &stored))
+		return false;
+	*diagnosis = stored.figures;
+	for (unsigned int i = 0; i < diagnosis->sharer_count; i++) {
+		struct frame *frame = &diagnosis->sharers[i].frame;
+
+		frame->symbol = entities_symbol(entities, stored.symbols[i]);
+		if (!frame->symbol)
+			return false;
+		frame->offset += frame->symbol->offset;
+	}
+	return true;
+}
+
+struct diagnosis *entities_diagnosis(struct entities *entities, int64_t number)
+{
+	struct diagnosis *known = g_hash_table_lookup(entities->diagnoses, ID_KEY(number));
+	int64_t evidence = diagnosis_number_evidence(number);
+	struct diagnosis model = { 0 };
+	bool is_sound;
+
+	if (known)
+		return known;
+	is_sound = !evidence || read_evidence(entities, evidence, &model);
+	model.cause = diagnosis_number_cause(number);
+	model.level = diagnosis_number_level(number);
+	if (!is_sound || model.cause >= CAUSES || model.level >= LEVELS) {
+		db_fail(entities->db, SQLITE_CORRUPT, "a diagnosis is missing or malformed");
+		return NULL;
+	}
+	known = diagnosis_create(&model);
+	g_hash_table_insert(entities->diagnoses, ID_KEY(number), known);
+	return known;
 }

@@ -287,6 +287,13 @@ static void read_histogram(struct db *db, int64_t bucket, int64_t event, int64_t
 	}
 }
 
+static struct diagnosis *diagnosis_of(struct reader *reader, struct cell cell, unsigned int details)
+{
+	if (!details_have(details, DETAIL_LATENCY))
+		cell_drop_evidence(&cell);
+	return cell.diagnosis ? entities_diagnosis(&reader->entities, cell.diagnosis) : NULL;
+}
+
 static void append_sample(struct reader *reader, const struct cell *cell, unsigned int details,
 			  GArray *samples)
 {
@@ -299,6 +306,8 @@ static void append_sample(struct reader *reader, const struct cell *cell, unsign
 		sample.process = entities_process(entities, cell->process);
 	if (details & DETAIL_STACK && cell->stack > 0)
 		sample.stack = entities_stack(entities, cell->stack);
+	if (details & DETAIL_CAUSE)
+		sample.diagnosis = diagnosis_of(reader, *cell, details);
 	if (reader->db.failure)
 		return;
 	if (cell->offset == CELL_FOLDED_OFFSET) {
@@ -319,7 +328,7 @@ void reader_scan(struct reader *reader, int64_t bucket, int64_t event, int64_t p
 
 	if (is_late(reader))
 		db_fail(db, SQLITE_INTERRUPT, "interrupted");
-	if (details & (DETAIL_OFFSET | DETAIL_STACK))
+	if (details & (DETAIL_OFFSET | DETAIL_STACK | DETAIL_CAUSE))
 		buckets_load_part(db, bucket, event, process, cells);
 	else
 		read_histogram(db, bucket, event, process, cells);

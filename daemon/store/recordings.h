@@ -1,4 +1,4 @@
-/* Recordings in the database: a row each, with one blob that holds every sample in order. */
+/* Recordings in the database: a row each, with blobs that hold every sample in order. */
 #pragma once
 
 #include "model/recording.h"
@@ -7,7 +7,7 @@
 
 #define TIMED_CELL_MEMBERS 10
 
-/* A recording's blob holds these members in this order, so it must not change. */
+/* A recording's blob holds `members` in this order, so it must not change. */
 union timed_cell {
 	struct {
 		int64_t time;

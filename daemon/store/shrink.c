@@ -37,7 +37,7 @@ struct round {
 	int64_t replaced; /* the recording that a new one will replace, or 0 */
 	struct inventory inventory;
 	GHashTable *coarsenings; /* by bucket, the enum coarsening applied to it so far */
-	int64_t released; /* bytes of names and stacks that the next sweep will delete */
+	int64_t released; /* bytes of the shared rows that the next sweep will delete */
 	bool is_stale; /* `inventory` no longer describes the database */
 	int64_t lost[EARLY_LOSS_KINDS]; /* by the step under way */
 };
@@ -47,12 +47,12 @@ typedef bool step(struct round *round);
 
 static int64_t all_bytes(const struct sized_item *item)
 {
-	return item->own_bytes + item->stack_bytes + item->name_bytes;
+	return item->own_bytes + item->stack_bytes + item->evidence_bytes + item->name_bytes;
 }
 
 static void release(struct round *round, GArray *items, guint index)
 {
-	round->released += ITEM(items, index)->stack_bytes + ITEM(items, index)->name_bytes;
+	round->released += all_bytes(ITEM(items, index)) - ITEM(items, index)->own_bytes;
 	g_array_remove_index(items, index);
 }
 
@@ -137,8 +137,10 @@ static bool coarsen(struct round *round, struct sized_item *bucket, enum coarsen
 	bucket->name_bytes = names_kept;
 	bucket->stack_bytes = 0;
 	bucket->has_stacks = false;
-	if (level >= COARSEN_OFFSETS)
-		bucket->offset_bytes = 0;
+	if (level >= COARSEN_OFFSETS) {
+		round->released += bucket->evidence_bytes;
+		bucket->offset_bytes = bucket->evidence_bytes = 0;
+	}
 	g_hash_table_insert(round->coarsenings, ID_KEY(bucket->id), ID_KEY(level));
 	return true;
 }
@@ -180,7 +182,8 @@ static int64_t detail_bytes(const struct sized_item *bucket)
 {
 	if (bucket->parent)
 		return all_bytes(bucket) + 1;
-	return bucket->stack_bytes + bucket->has_stacks + bucket->offset_bytes;
+	return bucket->stack_bytes + bucket->has_stacks + bucket->offset_bytes +
+	       bucket->evidence_bytes;
 }
 
 static int64_t tier_with_most_detail(const GArray *buckets)

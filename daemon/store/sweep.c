@@ -2,6 +2,7 @@
 
 #include "common/containers.h"
 #include "store/buckets.h"
+#include "store/evidence_row.h"
 #include "store/recordings.h"
 
 /* What a cell adds to its blob. */
@@ -16,7 +17,7 @@ struct used_rows {
 
 struct sweep {
 	struct db *db;
-	struct used_rows cgroups, processes, objects, symbols, stacks;
+	struct used_rows cgroups, processes, objects, symbols, stacks, evidence;
 };
 
 static GByteArray *bits_create(struct db *db, const char *highest_id)
@@ -41,7 +42,7 @@ static bool mark(const struct used_rows *used, int64_t id)
 	return true;
 }
 
-/* These two return the bytes of the rows that were not marked before. */
+/* These three return the bytes of the rows that were not marked before. */
 static int64_t mark_name(struct db *db, const struct used_rows *used, int64_t id)
 {
 	int64_t bytes = 0;
@@ -73,11 +74,33 @@ static int64_t mark_stack(const struct sweep *sweep, int64_t id)
 	return bytes;
 }
 
+static int64_t mark_evidence(const struct sweep *sweep, int64_t id)
+{
+	int64_t bytes = 0;
+	sqlite3_stmt *row;
+
+	if (!mark(&sweep->evidence, id))
+		return 0;
+	row = db_query(sweep->db, "SELECT figures FROM evidence WHERE id = ?", id);
+	while (db_next(sweep->db, row)) {
+		struct wire blob = db_blob(row, 0);
+		struct evidence_row stored;
+
+		if (!evidence_row_decode(blob, &stored))
+			db_fail(sweep->db, SQLITE_CORRUPT, "a row of evidence is malformed");
+		bytes += db_row_bytes(blob.left);
+		for (unsigned int i = 0; i < stored.figures.sharer_count; i++)
+			bytes += mark_name(sweep->db, &sweep->symbols, stored.symbols[i]);
+	}
+	return bytes;
+}
+
 static void mark_cell(const struct sweep *sweep, const struct cell *cell, struct sized_item *item)
 {
 	item->name_bytes += mark_name(sweep->db, &sweep->processes, cell->process);
 	item->name_bytes += mark_name(sweep->db, &sweep->symbols, cell->symbol);
 	item->stack_bytes += mark_stack(sweep, cell->stack);
+	item->evidence_bytes += mark_evidence(sweep, diagnosis_number_evidence(cell->diagnosis));
 	item->has_stacks |= cell->stack > 0;
 }
 
@@ -117,8 +140,8 @@ static GArray *mark_buckets(const struct sweep *sweep)
 static GArray *mark_recordings(const struct sweep *sweep)
 {
 	GArray *recordings = list_items(
-		sweep->db,
-		"SELECT id, owner, 0, 0, length(samples) FROM recording ORDER BY id DESC");
+		sweep->db, "SELECT id, owner, 0, 0, length(samples) + ifnull(length(diagnoses), 0) "
+			   "FROM recording ORDER BY id DESC");
 
 	STRUCTS_FOR_EACH(struct sized_item, recording, i, recordings) {
 		g_autoptr(GArray) timed = recordings_load(sweep->db, recording->id);
@@ -148,6 +171,7 @@ struct inventory sweep_run(struct db *db, int64_t keep_folded_after)
 	g_autoptr(GByteArray) objects = bits_create(db, "SELECT max(id) FROM object");
 	g_autoptr(GByteArray) symbols = bits_create(db, "SELECT max(id) FROM symbol");
 	g_autoptr(GByteArray) stacks = bits_create(db, "SELECT max(id) FROM stack");
+	g_autoptr(GByteArray) evidence = bits_create(db, "SELECT max(id) FROM evidence");
 	/* A path is in its table and in an index. */
 	const struct sweep sweep = {
 		db,
@@ -160,6 +184,7 @@ struct inventory sweep_run(struct db *db, int64_t keep_folded_after)
 		  "WHERE id = ?",
 		  &sweep.objects },
 		{ stacks, NULL, NULL },
+		{ evidence, NULL, NULL },
 	};
 	struct inventory inventory;
 
@@ -167,6 +192,8 @@ struct inventory sweep_run(struct db *db, int64_t keep_folded_after)
 	inventory.recordings = mark_recordings(&sweep);
 	delete_unmarked(db, &sweep.stacks, "SELECT id FROM stack WHERE id > ?", 0,
 			"DELETE FROM stack WHERE id = ?");
+	delete_unmarked(db, &sweep.evidence, "SELECT id FROM evidence WHERE id > ?", 0,
+			"DELETE FROM evidence WHERE id = ?");
 	delete_unmarked(db, &sweep.symbols, "SELECT id FROM symbol WHERE id > ?", 0,
 			"DELETE FROM symbol WHERE id = ?");
 	delete_unmarked(db, &sweep.objects, "SELECT id FROM object WHERE id > ?", 0,

@@ -1,4 +1,4 @@
-/* Mark and sweep: deletes unused names and stacks, and measures each bucket and recording. */
+/* Mark and sweep: deletes unused names, stacks and evidence, and measures what uses them. */
 #pragma once
 
 #include "store/db.h"
@@ -15,6 +15,7 @@ struct sized_item {
 	int64_t own_bytes; /* its rows, with `offset_bytes` */
 	int64_t offset_bytes;
 	int64_t stack_bytes;
+	int64_t evidence_bytes;
 	int64_t name_bytes; /* processes and functions */
 	bool has_stacks;
 };

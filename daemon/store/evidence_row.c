@@ -1,0 +1,80 @@
+#include "store/evidence_row.h"
+
+#include "common/containers.h"
+
+bool diagnosis_has_evidence(const struct diagnosis *diagnosis)
+{
+	return diagnosis->use || diagnosis->chaining || diagnosis->huge_pages ||
+	       diagnosis->sharer_count || diagnosis->latency_ns || diagnosis->page_size ||
+	       diagnosis->working_set || diagnosis->span || diagnosis->stride;
+}
+
+uint64_t diagnosis_hash(const struct diagnosis *diagnosis)
+{
+	const uint64_t words[] = { diagnosis->cause,	  diagnosis->level,
+				   diagnosis->use,	  diagnosis->chaining,
+				   diagnosis->huge_pages, diagnosis->latency_ns,
+				   diagnosis->page_size,  diagnosis->working_set,
+				   diagnosis->span,	  diagnosis->stride };
+	uint64_t hash = 1;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+		hash = hash_mix(hash, words[i]);
+	for (unsigned int i = 0; i < diagnosis->sharer_count; i++) {
+		const struct sharer *sharer = &diagnosis->sharers[i];
+
+		hash = hash_mix(hash_mix(hash, sharer->frame.offset), sharer->line_offset);
+		hash = hash_mix(hash, g_str_hash(sharer->thread));
+	}
+	return hash;
+}
+
+void evidence_row_encode(const struct evidence_row *row, GByteArray *blob)
+{
+	const struct diagnosis *figures = &row->figures;
+
+	wire_put_varint(blob, figures->use);
+	wire_put_varint(blob, figures->chaining);
+	wire_put_varint(blob, figures->huge_pages);
+	wire_put_varint(blob, figures->latency_ns);
+	wire_put_varint(blob, figures->page_size);
+	wire_put_varint(blob, figures->working_set);
+	wire_put_varint(blob, figures->span);
+	wire_put_signed(blob, figures->stride);
+	for (unsigned int i = 0; i < figures->sharer_count; i++) {
+		const struct sharer *sharer = &figures->sharers[i];
+
+		wire_put_varint(blob, row->symbols[i]);
+		wire_put_signed(blob, sharer->frame.offset);
+		wire_put_varint(blob, sharer->use);
+		wire_put_varint(blob, sharer->line_offset);
+		wire_put_varint(blob, sharer->width);
+		wire_put_string(blob, sharer->thread);
+	}
+}
+
+bool evidence_row_decode(struct wire blob, struct evidence_row *row)
+{
+	struct diagnosis *figures = &row->figures;
+
+	*row = (struct evidence_row){ 0 };
+	figures->use = wire_up_to(&blob, DATA_USES - 1);
+	figures->chaining = wire_up_to(&blob, CHAININGS - 1);
+	figures->huge_pages = wire_up_to(&blob, HUGE_PAGE_STATES - 1);
+	figures->latency_ns = wire_up_to(&blob, UINT32_MAX);
+	figures->page_size = wire_varint(&blob);
+	figures->working_set = wire_varint(&blob);
+	figures->span = wire_varint(&blob);
+	figures->stride = wire_signed(&blob);
+	for (; wire_more(&blob) && figures->sharer_count < MAX_SHARERS; figures->sharer_count++) {
+		struct sharer *sharer = &figures->sharers[figures->sharer_count];
+
+		row->symbols[figures->sharer_count] = wire_varint(&blob);
+		sharer->frame.offset = wire_signed(&blob);
+		sharer->use = wire_up_to(&blob, DATA_USES - 1);
+		sharer->line_offset = wire_up_to(&blob, UINT8_MAX);
+		sharer->width = wire_up_to(&blob, UINT8_MAX);
+		g_strlcpy(sharer->thread, wire_string(&blob), sizeof(sharer->thread));
+	}
+	return !blob.failed && !blob.left;
+}
