@@ -1,2 +1,2 @@
 libclient_a_SOURCES += \
-	%D%/sheet.c %D%/sources.c
+	%D%/code_sheet.c %D%/sources.c

@@ -1,28 +1,13 @@
 #include <inttypes.h>
 
-#include "client/annotate/sheet.h"
+#include "client/annotate/code_sheet.h"
 #include "client/report.h"
-#include "common/containers.h"
-#include "common/text.h"
 #include "common/units.h"
-
-static void print_line(const struct sheet_line *line)
-{
-	static const char *const colors[] = {
-		[SHEET_SOURCE] = "36", [SHEET_HOT] = "1;31", [SHEET_ASIDE] = "2"
-	};
-	g_autofree char *text = text_printable(line->text);
-
-	if (colors[line->style] && terminal_has_color())
-		printf("\033[%sm%s\033[m\n", colors[line->style], text);
-	else
-		puts(text);
-}
 
 static void print_sheet(const json_object *report, const json_object *local)
 {
-	struct sheet *sheet = sheet_create(report, json_get_text(local, "source_dir"),
-					   json_get_bool(local, "full"));
+	struct sheet *sheet = code_sheet_create(report, json_get_text(local, "source_dir"),
+						json_get_bool(local, "full"));
 
 	report_print_heading(report);
 	if (json_length(json_get(report, "instructions"))) {
@@ -30,8 +15,7 @@ static void print_sheet(const json_object *report, const json_object *local)
 		putchar('\n');
 		terminal_say("%s", sheet->columns);
 	}
-	ARRAY_FOR_EACH(struct sheet_line, line, i, sheet->lines)
-		print_line(line);
+	sheet_print(sheet);
 	sheet_destroy(sheet);
 }
 

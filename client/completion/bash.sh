@@ -15,7 +15,7 @@ _cachemon_value() {
 	*:FILE | *:PATH) _filedir ;;
 	*:DIR) _filedir -d ;;
 	*:USER) _cachemon_offer -u ;;
-	*:FORMAT) _cachemon_offer -W "$(sed 's/,//g; s/ or / /' <<<"$3")" ;;
+	*:FORMAT | *:CAUSE | *:LEVEL) _cachemon_offer -W "$(sed 's/,//g; s/ or / /' <<<"$3")" ;;
 	*:*\|*) _cachemon_offer -W "${2//|/ }" ;;
 	*:KEY*)
 		keys=$(_cachemon_help query | sed -n '/^Keys: /{s///; s/[,.]//g; p}')

@@ -66,6 +66,8 @@ const struct binding bindings[] = {
 	{ { '\n', '\r', -KEY_ENTER, -KEY_RIGHT }, .act = view_open },
 	{ .label = "a", "annotate a symbol: its source and instructions" },
 	{ { 'a' }, .act = view_annotate },
+	{ .label = "w", "why the row waits on memory, and what to try" },
+	{ { 'w' }, .act = view_explain },
 	{ .label = "Esc Left", "go back; Esc clears a filter first" },
 	{ { ESCAPE }, .act = escape, .in_pager = true },
 	{ { -KEY_LEFT, -KEY_BACKSPACE, DELETE }, .act = view_back, .in_pager = true },

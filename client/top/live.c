@@ -44,7 +44,7 @@ static void ask(struct live *live)
 	live->asked = clock_monotonic();
 	live->waiting = true;
 	live->view->outdated = false;
-	failure = connection_send(&live->connection, pager ? "annotate" : "top", params, &error);
+	failure = connection_send(&live->connection, pager ? pager->method : "top", params, &error);
 	if (failure)
 		fail(live, failure, &error);
 }
@@ -64,7 +64,7 @@ static void receive(struct live *live)
 	} else {
 		live->waiting = false;
 		if (view->pager && !view->outdated)
-			pager_show(view->pager, report, view->page);
+			pager_show(view->pager, report, view->page, view->width);
 		if (view->pager || view->outdated || (view->paused && view->report))
 			return;
 		view_show(view, report);

@@ -241,6 +241,7 @@ static void draw_footer(const struct screen *screen, const struct view *view)
 		{ view->levels->len > 1 ? "Esc" : "Enter",
 		  view->levels->len > 1 ? "Back" : "Open" },
 		{ "a", "Code" },
+		{ "w", "Why" },
 		{ "e", "Event" },
 		{ "/", "Filter" },
 		{ "g", "Group" },
@@ -257,7 +258,7 @@ static void draw_footer(const struct screen *screen, const struct view *view)
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(hints); i++) {
 		g_autofree char *key = g_strdup_printf(" %s ", hints[i][0]);
-		g_autofree char *label = g_strdup_printf("%-6s", hints[i][1]);
+		g_autofree char *label = g_strdup_printf("%s ", hints[i][1]);
 
 		put(screen, STRONG, key);
 		put(screen, SELECTED, label);
@@ -278,7 +279,7 @@ static void draw_pager(const struct screen *screen, struct view *view)
 		put(screen, SELECTED, " Arrows scroll   Esc Back   q Quit");
 	if (!sheet) {
 		put_paragraph(screen, 0, PLAIN,
-			      view->trouble.text[0] ? view->trouble.text : "Reading the code...");
+			      view->trouble.text[0] ? view->trouble.text : "Reading...");
 		return;
 	}
 	put_line(screen, 0, STRONG, "Last minute of ");
@@ -317,6 +318,7 @@ static void draw_help(const struct screen *screen)
 void screen_draw(const struct screen *screen, struct view *view)
 {
 	view->page = MAX(LINES - LINE_FIRST_ROW - 1, 1);
+	view->width = COLS - 1;
 	erase();
 	if (view->helping) {
 		draw_help(screen);

@@ -1,21 +1,23 @@
 #include "client/top/view.h"
 
+#include "client/annotate/code_sheet.h"
+#include "client/why_sheet.h"
 #include "common/containers.h"
 #include "common/protocol/protocol.h"
 
 /* Enough to scroll and filter through, without a large reply every second. */
 #define DEFAULT_ROWS 500
 
-/* For the function of `row`, or else the one that `list` is narrowed to. NULL if there is none. */
-static struct pager *pager_create(json_object *list, const json_object *row)
+/* Narrows the request for `list` to `row`, which may be NULL. */
+static struct pager *pager_create(struct pager kind, json_object *list, const json_object *row)
 {
-	static const char *const narrowing[] = { PARAM_NAME(symbol), PARAM_NAME(object),
-						 PARAM_NAME(process_id) };
-	struct pager *pager;
+	static const char *const narrowing[] = {
+		PARAM_NAME(process_id),
+#define FILTER(key, ...) #key,
+#include "common/protocol/tables.def"
+	};
+	struct pager *pager = g_memdup2(&kind, sizeof(kind));
 
-	if (!json_get_text(row, "symbol") && !param_get(list, symbol))
-		return NULL;
-	pager = g_new0(struct pager, 1);
 	pager->params = json_copy(list);
 	json_object_object_del(pager->params, PARAM_NAME(by));
 	json_object_object_del(pager->params, PARAM_NAME(limit));
@@ -42,10 +44,10 @@ void pager_move(struct pager *pager, int lines, int page)
 	pager->first = CLAMP((int64_t)pager->first + lines, 0, last);
 }
 
-void pager_show(struct pager *pager, const json_object *report, int page)
+void pager_show(struct pager *pager, const json_object *report, int page, int width)
 {
 	g_clear_pointer(&pager->sheet, sheet_destroy);
-	pager->sheet = sheet_create(report, NULL, true);
+	pager->sheet = pager->write(report, width);
 	pager->first = 0;
 	pager_move(pager, (int)pager->sheet->hottest - page / 2, page);
 }
@@ -276,13 +278,33 @@ void view_open(struct view *view)
 	ask_again(view);
 }
 
+static struct sheet *write_code(const json_object *report, int width G_GNUC_UNUSED)
+{
+	return code_sheet_create(report, NULL, true);
+}
+
 void view_annotate(struct view *view)
 {
 	g_autoptr(json_object) list = view_request(view);
 
 	view_move(view, 0);
-	view->pager = pager_create(list, view_row(view));
-	view->outdated |= view->pager != NULL;
+	if (!json_get_text(view_row(view), "symbol") && !param_get(list, symbol))
+		return;
+	view->pager = pager_create((struct pager){ "annotate", .write = write_code }, list,
+				   view_row(view));
+	view->outdated = true;
+}
+
+void view_explain(struct view *view)
+{
+	g_autoptr(json_object) list = view_request(view);
+
+	view_move(view, 0);
+	/* The list's event may have no causes. */
+	json_object_object_del(list, PARAM_NAME(event));
+	view->pager = pager_create((struct pager){ "why", .write = why_sheet_create }, list,
+				   view_row(view));
+	view->outdated = true;
 }
 
 void view_back(struct view *view)

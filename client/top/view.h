@@ -1,8 +1,8 @@
 /* What the full-screen `top` is showing. It knows nothing of the terminal or the socket. */
 #pragma once
 
-#include "client/annotate/sheet.h"
 #include "client/keys.h"
+#include "client/sheet.h"
 #include "common/error.h"
 
 enum view_sort {
@@ -27,9 +27,11 @@ struct level {
 	int cursor, scroll;
 };
 
-/* An annotated function, which is shown over the list until it is closed. */
+/* A report on one row, which is shown over the list until it is closed. */
 struct pager {
-	json_object *params; /* for the method `annotate` */
+	const char *method;
+	json_object *params;
+	struct sheet *(*write)(const json_object *report, int width);
 	struct sheet *sheet; /* NULL until the reply comes */
 	int first; /* the line at the top of the screen */
 };
@@ -44,6 +46,7 @@ struct view {
 	bool reversed, paused, typing, helping, finished;
 	bool outdated; /* the request has changed since it was last sent */
 	int page; /* rows that fit on the screen */
+	int width; /* likewise, columns */
 
 	json_object *report; /* NULL while the first reply for this list is awaited */
 	struct keys *keys;
@@ -67,12 +70,13 @@ void view_arrange(struct view *view);
 void view_move(struct view *view, int rows);
 void view_open(struct view *view);
 void view_annotate(struct view *view);
+void view_explain(struct view *view);
 void view_back(struct view *view);
 void view_step_event(struct view *view, int step);
 void view_step_grouping(struct view *view);
 void view_step_mode(struct view *view);
 void view_step_sort(struct view *view);
 
-/* `page` is how many lines fit. It opens at the hottest instruction. */
-void pager_show(struct pager *pager, const json_object *report, int page);
+/* `page` is how many lines fit. It opens at the hottest line. */
+void pager_show(struct pager *pager, const json_object *report, int page, int width);
 void pager_move(struct pager *pager, int lines, int page);

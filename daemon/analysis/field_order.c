@@ -56,12 +56,24 @@ static bool share_line(const struct layout_member *a, const struct layout_member
 	       lines_of(a->offset, a->size, line_size).last == *line;
 }
 
+static void add_line(GArray *lines, uint64_t line)
+{
+	if (g_array_binary_search(lines, &line, compare_numbers, NULL))
+		return;
+	g_array_append_val(lines, line);
+	g_array_sort(lines, compare_numbers);
+}
+
 GArray *field_order_contention(const struct type_layout *layout, struct field_use *uses,
 			       uint64_t line_size)
 {
 	GArray *lines = g_array_new(false, false, sizeof(uint64_t));
 
 	for (size_t a = 1; a < layout->count; a++) {
+		if (uses[a].falsely_shared) {
+			uses[a].contended = true;
+			add_line(lines, layout->members[a].offset / line_size);
+		}
 		for (size_t b = 1; uses[a].snooped && b < layout->count; b++) {
 			uint64_t line;
 
@@ -69,10 +81,7 @@ GArray *field_order_contention(const struct type_layout *layout, struct field_us
 			    !share_line(&layout->members[a], &layout->members[b], line_size, &line))
 				continue;
 			uses[a].contended = uses[b].contended = true;
-			if (!g_array_binary_search(lines, &line, compare_numbers, NULL)) {
-				g_array_append_val(lines, line);
-				g_array_sort(lines, compare_numbers);
-			}
+			add_line(lines, line);
 		}
 	}
 	return lines;

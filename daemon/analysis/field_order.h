@@ -11,12 +11,14 @@ struct field_use {
 	double heat; /* 0 unless it is hot */
 	bool snooped; /* loads of it found the line modified in another core */
 	bool written;
+	bool falsely_shared; /* a diagnosis says so */
 	bool contended; /* set by field_order_contention() */
 };
 
 /*
- * Marks the fields that fight over a line: one is snooped, and another is snooped or written.
- * Returns those lines' numbers as uint64_t, rising.
+ * Marks the fields that fight over a line: those that are falsely shared, and any pair of which
+ * one is snooped and the other snooped or written. Returns those lines' numbers as uint64_t,
+ * rising.
  */
 GArray *field_order_contention(const struct type_layout *layout, struct field_use *uses,
 			       uint64_t line_size);

@@ -75,7 +75,7 @@ static void *parse_types(const void *reply, size_t size, size_t count)
 	return access_types_parse(g_byte_array_append(g_byte_array_new(), reply, size), count);
 }
 
-static const struct offset_job types_job = {
+const struct offset_job type_answers_job = {
 	.job = INSPECT_TYPES,
 	.parse = parse_types,
 	.destroy = (GDestroyNotify)access_types_destroy,
@@ -140,7 +140,7 @@ int typed_answers_create(struct query *query, const struct profile *profile,
 			 struct offset_answers **answers)
 {
 	int result = check_event(query, &profile->event)
-			     ?: offset_answers_create(query, profile, &types_job, answers);
+			     ?: offset_answers_create(query, profile, &type_answers_job, answers);
 
 	if (result == 0 && profile->samples)
 		note_outcomes(query, profile, *answers);
@@ -156,11 +156,13 @@ static void typed_profile_destroy(void *element)
 	g_free(typed);
 }
 
-static int add_profile(struct query *query, const struct selection *selection, GPtrArray *profiles)
+static int add_profile(struct query *query, const struct selection *selection, unsigned int details,
+		       GPtrArray *profiles)
 {
 	struct typed_profile *typed;
 	struct profile *profile;
-	int result = profile_load(query, selection, DETAIL_SYMBOL | DETAIL_OFFSET, &profile);
+	int result =
+		profile_load(query, selection, details | DETAIL_SYMBOL | DETAIL_OFFSET, &profile);
 
 	if (result < 0)
 		return result;
@@ -175,7 +177,8 @@ static int add_profile(struct query *query, const struct selection *selection, G
 	return typed_answers_create(query, profile, &typed->answers);
 }
 
-int typed_profiles_load(struct query *query, const struct selection *selection, GPtrArray **loaded)
+int typed_profiles_load(struct query *query, const struct selection *selection,
+			unsigned int details, GPtrArray **loaded)
 {
 	g_autoptr(GPtrArray) profiles = g_ptr_array_new_with_free_func(typed_profile_destroy);
 	g_autoptr(GPtrArray) offered = events_offered(query, selection);
@@ -184,7 +187,7 @@ int typed_profiles_load(struct query *query, const struct selection *selection, 
 	int result;
 
 	typed_selection_default(query, &each);
-	result = add_profile(query, &each, profiles);
+	result = add_profile(query, &each, details, profiles);
 	if (result < 0)
 		return result;
 	first = ((struct typed_profile *)profiles->pdata[0])->profile;
@@ -198,7 +201,7 @@ int typed_profiles_load(struct query *query, const struct selection *selection, 
 		result = events_choose(query, &each, &chosen);
 		if (result == 0 && !why_untypable(&chosen.event)) {
 			selection_turn_to(query, &each, &chosen.event);
-			result = add_profile(query, &each, profiles);
+			result = add_profile(query, &each, details, profiles);
 		} else if (result == 0 && !event_is(&chosen.event, EVENT_ABOUT_CODE)) {
 			event_note_skid(query, &chosen.event);
 		}

@@ -4,6 +4,8 @@
 #include "query/offset_answers.h"
 #include "tables/access_types.h"
 
+extern const struct offset_job type_answers_job;
+
 /* Gives a selection that names no event the best one that can be typed, if there is any. */
 void typed_selection_default(const struct query *query, struct selection *selection);
 
@@ -19,9 +21,9 @@ struct typed_profile {
 	struct offset_answers *answers;
 };
 
-/* One for each event that can be typed, the selection's own first. */
+/* One for each event that can be typed, the selection's own first, with any further `details`. */
 int typed_profiles_load(struct query *query, const struct selection *selection,
-			GPtrArray **profiles);
+			unsigned int details, GPtrArray **profiles);
 
 /* Adds profile_describe() of the first, and `events`: each one's total and how much is typed. */
 void typed_profiles_describe(struct query *query, const GPtrArray *profiles, json_object *out);

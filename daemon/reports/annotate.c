@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "analysis/hot_loop.h"
+#include "analysis/wait_summary.h"
 #include "common/containers.h"
 #include "keys/key.h"
 #include "model/cpu_cache.h"
@@ -54,6 +55,31 @@ static void describe_counts(const struct annotation *annotation, size_t index, j
 	}
 }
 
+/* From the first column that knows a cause here; failing that, the first with diagnoses. */
+static void describe_cause(const struct annotation *annotation, size_t index, json_object *out)
+{
+	struct diagnosis chosen = { 0 };
+	bool found = false;
+
+	ARRAY_FOR_EACH(const struct annotation_column, column, i, annotation->columns) {
+		const GPtrArray *entries =
+			column->entries_at ? g_hash_table_lookup(column->entries_at, ID_KEY(index))
+					   : NULL;
+		struct diagnosis own;
+
+		if (!entries || chosen.cause)
+			continue;
+		own = wait_summarize(entries).diagnosis;
+		if (!found || own.cause)
+			chosen = own;
+		found = true;
+	}
+	if (!found)
+		return;
+	json_set_text(out, "cause", cause_name(chosen.cause));
+	json_set_text(out, "level", level_name(chosen.level));
+}
+
 static void describe_target(const struct annotation *annotation,
 			    const struct instruction *instruction, json_object *out)
 {
@@ -83,8 +109,10 @@ static void describe_instruction(struct describing *describing, size_t index, js
 
 	json_set_int(out, "offset", annotation->function->offset + instruction->start);
 	json_set_text(out, "text", annotation->has_code ? instruction->text : NULL);
-	if (has_samples(annotation, index))
+	if (has_samples(annotation, index)) {
 		describe_counts(annotation, index, out);
+		describe_cause(annotation, index, out);
+	}
 	if (!annotation->has_code)
 		return;
 	json_set_int(out, "size", instruction->size);

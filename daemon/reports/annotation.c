@@ -13,6 +13,7 @@ static void column_destroy(void *element)
 	profile_destroy(column->profile);
 	g_free(column->samples_at);
 	g_free(column->value_at);
+	g_clear_pointer(&column->entries_at, g_hash_table_unref);
 	g_free(column);
 }
 
@@ -37,7 +38,8 @@ static int add_column(struct query *query, struct annotation *annotation,
 
 	if (beside)
 		selection_turn_to(query, &selection, beside);
-	result = profile_load(query, &selection, DETAIL_PROCESS | DETAIL_SYMBOL | DETAIL_OFFSET,
+	result = profile_load(query, &selection,
+			      DETAIL_PROCESS | DETAIL_SYMBOL | DETAIL_OFFSET | DETAIL_CAUSE,
 			      &column.profile);
 	if (result < 0)
 		return result;
@@ -228,6 +230,17 @@ static struct listing *list_places(const struct symbol *function, const GArray *
 	return listing;
 }
 
+static void list_entry(GHashTable *entries_at, int64_t index, const struct sample *entry)
+{
+	GPtrArray *entries = g_hash_table_lookup(entries_at, ID_KEY(index));
+
+	if (!entries) {
+		entries = g_ptr_array_new();
+		g_hash_table_insert(entries_at, ID_KEY(index), entries);
+	}
+	g_ptr_array_add(entries, (void *)entry);
+}
+
 static void fill_column(struct query *query, const struct annotation *annotation,
 			struct annotation_column *column)
 {
@@ -235,6 +248,8 @@ static void fill_column(struct query *query, const struct annotation *annotation
 
 	column->samples_at = g_new0(uint64_t, annotation->listing->count + 1);
 	column->value_at = g_new0(uint64_t, annotation->listing->count + 1);
+	if (event_has_diagnoses(&column->profile->event))
+		column->entries_at = id_table_create((GDestroyNotify)g_ptr_array_unref);
 	ARRAY_FOR_EACH(const struct sample, entry, i, column->profile->entries) {
 		int64_t index = listing_find(annotation->listing,
 					     place_within(annotation->function, entry));
@@ -249,6 +264,8 @@ static void fill_column(struct query *query, const struct annotation *annotation
 		}
 		column->samples_at[index] += entry->samples;
 		column->value_at[index] += entry->value;
+		if (column->entries_at)
+			list_entry(column->entries_at, index, entry);
 	}
 	if (unplaced > 0 && column->value > 0)
 		query_note(query,

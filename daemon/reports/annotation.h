@@ -9,6 +9,8 @@ struct annotation_column {
 	struct profile *profile; /* of every function with the name */
 	int64_t samples, value; /* of this one */
 	uint64_t *samples_at, *value_at; /* for each instruction */
+	GHashTable
+		*entries_at; /* by the instruction's index; NULL unless the event has diagnoses */
 };
 
 struct annotation {

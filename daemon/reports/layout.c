@@ -9,6 +9,7 @@
 #include "keys/key.h"
 #include "model/cpu_cache.h"
 #include "query/typed_profile.h"
+#include "reports/false_sharing.h"
 
 #define MAX_OBJECTS_SEARCHED 8
 /* A field is hot if it has this much of the type's samples of some event. */
@@ -181,6 +182,7 @@ struct field_count {
 	size_t parent;
 	char *path; /* that of its parent if it has no name */
 	struct subtotal subtotals[MAX_EVENTS]; /* with its own members' */
+	bool holds_false_sharing;
 };
 
 /* The samples of each member of one type, wherever that type lies: alone or inside another. */
@@ -245,14 +247,14 @@ static size_t member_named(const struct field_counts *counts, const struct acces
 }
 
 /* Counts every field that an access overlaps, though it is named after only the first. */
-static void add_touches(const struct type_layout *layout, const struct access_type *access,
-			const struct access_holder *holder, int64_t value, int64_t *touched)
+static void add_touches(const struct type_layout *layout, uint64_t offset, uint64_t size,
+			int64_t value, int64_t *touched)
 {
 	for (size_t i = 1; i < layout->count; i++) {
 		const struct layout_member *member = &layout->members[i];
 		bool has_members = i + 1 < layout->count && member[1].depth > member->depth;
 
-		if (!has_members && overlaps(member, holder->access_offset, MAX(access->size, 1)))
+		if (!has_members && overlaps(member, offset, MAX(size, 1)))
 			touched[i] += value;
 	}
 }
@@ -283,8 +285,8 @@ static void count_event(struct field_counts *counts, size_t event,
 			if (access->holders[i].is_record &&
 			    access->holders[i].fingerprint == layout->fingerprint) {
 				count_entry(counts, event, entry, &access->holders[i]);
-				add_touches(layout, access, &access->holders[i], entry->value,
-					    touched);
+				add_touches(layout, access->holders[i].access_offset, access->size,
+					    entry->value, touched);
 			}
 		}
 	}
@@ -299,6 +301,37 @@ static void count_event(struct field_counts *counts, size_t event,
 		if (!event || sampled->source != EVENT_SOFTWARE)
 			counts->uses[i].heat += share;
 	}
+}
+
+struct fights {
+	const struct type_layout *layout;
+	int64_t *values; /* for each member */
+};
+
+static void add_fight(void *context, uint64_t offset, uint64_t size, int64_t value)
+{
+	const struct fights *fights = context;
+
+	add_touches(fights->layout, offset, size, value, fights->values);
+}
+
+static int mark_false_sharing(struct query *query, struct field_counts *counts, size_t event,
+			      const struct profile *profile)
+{
+	const struct type_layout *layout = counts->layout;
+	g_autofree int64_t *values = g_new0(int64_t, layout->count);
+	double least = HOT_SHARE * counts->members->subtotals[event].value;
+	int result = false_sharing_find(query, profile, layout, add_fight,
+					&(struct fights){ layout, values });
+
+	for (size_t i = 1; i < layout->count; i++) {
+		if (values[i] <= least)
+			continue;
+		counts->uses[i].falsely_shared = true;
+		for (size_t at = i; at; at = counts->members[at].parent)
+			counts->members[at].holds_false_sharing = true;
+	}
+	return result;
 }
 
 static uint64_t first_bit(const struct layout_member *member)
@@ -325,11 +358,11 @@ static uint64_t hole_after(const struct field_counts *counts, size_t index)
 	return parent->flags & LAYOUT_UNION || limit < end ? 0 : limit - end;
 }
 
-/* A nested type is opened up if it has samples, or no name of its own. */
+/* A nested type is opened up if it has samples, false sharing, or no name of its own. */
 static bool is_shown(const struct field_counts *counts, size_t index, size_t events)
 {
 	size_t parent = counts->members[index].parent;
-	bool sampled = false;
+	bool sampled = counts->members[parent].holds_false_sharing;
 
 	if (!parent)
 		return true;
@@ -389,8 +422,8 @@ static void describe_suggestion(const struct field_counts *counts, uint64_t line
 	}
 }
 
-static void describe_layout(struct query *query, const struct type_layout *layout,
-			    const GPtrArray *profiles)
+static int describe_layout(struct query *query, const struct type_layout *layout,
+			   const GPtrArray *profiles)
 {
 	uint64_t line_size = cpu_cache_read(FIRST_CPU_CACHES, CACHE_L1_DATA).line_size;
 	g_autofree struct field_count *members = g_new0(struct field_count, layout->count);
@@ -398,10 +431,13 @@ static void describe_layout(struct query *query, const struct type_layout *layou
 	struct field_counts counts = { .layout = layout, .members = members, .uses = uses };
 	g_autoptr(GArray) contended = NULL;
 	json_object *out = query->result, *lines;
+	int result = 0;
 
 	name_members(&counts);
-	ARRAY_FOR_EACH(const struct typed_profile, typed, i, profiles)
+	ARRAY_FOR_EACH(const struct typed_profile, typed, i, profiles) {
 		count_event(&counts, i, typed);
+		result = result ?: mark_false_sharing(query, &counts, i, typed->profile);
+	}
 	contended = field_order_contention(layout, uses, line_size);
 	json_set_text(out, "type", layout->members->declaration);
 	json_set_int(out, "size", layout->members->size);
@@ -419,6 +455,7 @@ static void describe_layout(struct query *query, const struct type_layout *layou
 			   "Its virtual bases are not shown, since they have no fixed place.");
 	for (size_t i = 0; i < layout->count; i++)
 		g_free(members[i].path);
+	return result;
 }
 
 int layout_report(struct query *query)
@@ -436,12 +473,11 @@ int layout_report(struct query *query)
 		return error_set(&query->error, EINVAL, "type: a name has %d bytes at most",
 				 TYPE_MAX_NAME);
 	result = filters_parse(query, &selection);
-	result = result ?: typed_profiles_load(query, &selection, &profiles);
+	result = result ?: typed_profiles_load(query, &selection, DETAIL_EVIDENCE, &profiles);
 	result = result ?: find_layout(query, profiles, name, &layout, &object);
 	if (result != 0)
 		return result;
 	typed_profiles_describe(query, profiles, query->result);
 	json_set_text(query->result, "object", object);
-	describe_layout(query, layout, profiles);
-	return 0;
+	return describe_layout(query, layout, profiles);
 }

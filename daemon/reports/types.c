@@ -52,7 +52,7 @@ int types_report(struct query *query)
 	json_object *described;
 	int64_t total;
 	int result = filters_parse(query, &selection)
-			     ?: typed_profiles_load(query, &selection, &profiles);
+			     ?: typed_profiles_load(query, &selection, 0, &profiles);
 
 	if (result != 0)
 		return result;

@@ -51,13 +51,21 @@ static void prepare(void)
 		"query|by=stack,address|pid=1|user=true|event=cpu-clock",
 		"query|by=cgroup,comm,object,line,type|comm=serv*|symbol=function_*",
 		"query|callers=true|object=/srv/app|since=@1767225600|kernel=false",
-		"query|calltree=true|process_id=\"1\"|until=1970-01-02", "query|record=none",
+		"query|calltree=true|process_id=\"1\"|until=1970-01-02",
+		"query|record=none",
 		"top|by=symbol|pid=1|pid_namespace=4026531836|pid_namespace_since=5",
 		"diff|base=@1767225600..@1767225900|target=5m..now|fail_above=1.5",
-		"export|format=pprof|since=boot", "export|format=csv|by=time,symbol",
-		"export|format=flamegraph|base=10m..5m|target=boot", "export|format=jsonl",
-		"layout|type=struct node|suggest=true", "annotate|symbol=function_0",
-		"order|object=app|limit=9223372036854775807", "stat|for=0.5|all=true", NULL });
+		"export|format=pprof|since=boot",
+		"export|format=csv|by=time,symbol",
+		"export|format=flamegraph|base=10m..5m|target=boot",
+		"export|format=jsonl",
+		"layout|type=struct node|suggest=true",
+		"annotate|symbol=function_0",
+		"why|cause=unsure|limit=0",
+		"query|by=cause,level|level=memory",
+		"order|object=app|limit=9223372036854775807",
+		"stat|for=0.5|all=true",
+		NULL });
 	rig_init(&rig, MAX_DISK);
 	rig_run(&rig, 4, 150 * NS_PER_S, &load);
 	unstored = g_ptr_array_new();

@@ -1,6 +1,5 @@
-#include "client/annotate/sheet.h"
+#include "client/annotate/code_sheet.h"
 
-#include <glib/gprintf.h>
 #include <inttypes.h>
 
 #include "client/annotate/sources.h"
@@ -23,23 +22,6 @@ struct writer {
 	int digits; /* of an address */
 	double largest_share;
 };
-
-static G_GNUC_PRINTF(3, 4) void add_line(struct writer *writer, enum sheet_style style,
-					 const char *format, ...)
-{
-	g_autofree char *text = NULL;
-	struct sheet_line *line;
-	va_list arguments;
-	size_t size;
-
-	va_start(arguments, format);
-	size = g_vasprintf(&text, format, arguments) + 1;
-	va_end(arguments);
-	line = g_malloc(sizeof(*line) + size);
-	line->style = style;
-	memcpy(line->text, text, size);
-	g_ptr_array_add(writer->sheet->lines, line);
-}
 
 static int column_width(const json_object *column)
 {
@@ -100,13 +82,13 @@ static void add_source(struct writer *writer, const json_object *place, const js
 			frame = caller;
 			caller = place_at(writer, frame, "caller");
 		}
-		add_line(writer, SHEET_ASIDE, "%*s[%s%s]", writer->margin, "", text->str,
-			 caller ? " ..." : "");
+		sheet_add(writer->sheet, SHEET_ASIDE, "%*s[%s%s]", writer->margin, "", text->str,
+			  caller ? " ..." : "");
 		g_string_truncate(text, 0);
 	}
 	append_position(text, place);
-	add_line(writer, SHEET_SOURCE, "%*s%s%s%s", writer->margin, "", text->str,
-		 source ? "  " : "", source ?: "");
+	sheet_add(writer->sheet, SHEET_SOURCE, "%*s%s%s%s", writer->margin, "", text->str,
+		  source ? "  " : "", source ?: "");
 }
 
 static uint64_t address_of(const struct writer *writer, const json_object *from, const char *member)
@@ -142,12 +124,15 @@ static void add_instruction(struct writer *writer, const json_object *instructio
 		g_string_append_printf(text, "   <== %shot %s",
 				       json_get_bool(hot_load, "exact") ? "" : "likely ",
 				       report_text(hot_load, "kind"));
+	if (json_get(instruction, "cause"))
+		g_string_append_printf(text, "%s[%s]", is_hot_load ? " " : "   ",
+				       report_text(instruction, "cause"));
 	if (share > writer->largest_share) {
 		writer->largest_share = share;
 		writer->sheet->hottest = writer->sheet->lines->len;
 	}
-	add_line(writer, is_hot_load || share >= HOT_SHARE ? SHEET_HOT : SHEET_PLAIN, "%s",
-		 text->str);
+	sheet_add(writer->sheet, is_hot_load || share >= HOT_SHARE ? SHEET_HOT : SHEET_PLAIN, "%s",
+		  text->str);
 }
 
 /* Marks a cache line's boundary at the start of this instruction, or within the one before. */
@@ -159,11 +144,11 @@ static void add_boundary(struct writer *writer, const json_object *instruction,
 
 	if (before ? address_of(writer, before, "offset") / size == address / size : address % size)
 		return;
-	add_line(writer, SHEET_ASIDE, "%*s  ---- cache line %" PRIx64 "%s ----", writer->margin, "",
-		 address - address % size,
-		 address % size && json_get(before, "text")
-			 ? ", which starts within the instruction above"
-			 : "");
+	sheet_add(writer->sheet, SHEET_ASIDE, "%*s  ---- cache line %" PRIx64 "%s ----",
+		  writer->margin, "", address - address % size,
+		  address % size && json_get(before, "text")
+			  ? ", which starts within the instruction above"
+			  : "");
 }
 
 /* How many instructions from `index` on are too far from any sample to be worth showing. */
@@ -192,9 +177,9 @@ static void add_listing(struct writer *writer, bool full)
 		size_t skipped = full || count <= SHORT_FUNCTION ? 0 : cold_stretch(writer, i);
 
 		if (skipped) {
-			add_line(writer, SHEET_ASIDE,
-				 "%*s  ... %zu instructions with no samples ...", writer->margin,
-				 "", skipped);
+			sheet_add(writer->sheet, SHEET_ASIDE,
+				  "%*s  ... %zu instructions with no samples ...", writer->margin,
+				  "", skipped);
 			place = before = NULL;
 			i += skipped;
 			continue;
@@ -228,25 +213,26 @@ static void add_notes(struct writer *writer)
 			g_string_append(totals, "no samples");
 	}
 	if (json_length(writer->instructions)) {
-		add_line(writer, SHEET_PLAIN, "%s", "");
-		add_line(writer, SHEET_PLAIN, "Shares are of this function: %s.", totals->str);
+		sheet_add(writer->sheet, SHEET_PLAIN, "%s", "");
+		sheet_add(writer->sheet, SHEET_PLAIN, "Shares are of this function: %s.",
+			  totals->str);
 	}
 	if (json_get(writer->report, "loop"))
-		add_line(writer, SHEET_PLAIN,
-			 "| marks the hottest loop, which annotate --asm prints for llvm-mca.");
+		sheet_add(writer->sheet, SHEET_PLAIN,
+			  "| marks the hottest loop, which annotate --asm prints for llvm-mca.");
 	JSON_FOR_EACH(note, i, json_get(writer->report, "notes"))
-		add_line(writer, SHEET_PLAIN, "%s", json_object_get_string(note) ?: "");
+		sheet_add(writer->sheet, SHEET_PLAIN, "%s", json_object_get_string(note) ?: "");
 	for (size_t i = 0; i < remarks->len; i++)
-		add_line(writer, SHEET_PLAIN, "%s", (const char *)remarks->pdata[i]);
+		sheet_add(writer->sheet, SHEET_PLAIN, "%s", (const char *)remarks->pdata[i]);
 }
 
-struct sheet *sheet_create(const json_object *report, const char *source_dir, bool full)
+struct sheet *code_sheet_create(const json_object *report, const char *source_dir, bool full)
 {
 	AUTO(sources) *sources = sources_create(source_dir, json_get_int(report, "built"));
 	uint64_t address = json_get(report, "address")
 				   ? g_ascii_strtoull(report_text(report, "address"), NULL, 16)
 				   : (uint64_t)json_get_int(report, "offset");
-	struct sheet *sheet = g_new0(struct sheet, 1);
+	struct sheet *sheet = sheet_create();
 	struct writer writer = {
 		.sheet = sheet,
 		.report = report,
@@ -261,18 +247,9 @@ struct sheet *sheet_create(const json_object *report, const char *source_dir, bo
 	sheet->title = g_strdup_printf("%s in %s", report_text(report, "symbol"),
 				       report_text(report, "object"));
 	sheet->columns = column_titles(&writer);
-	sheet->lines = g_ptr_array_new_with_free_func(g_free);
 	writer.margin = strlen(sheet->columns);
 	add_listing(&writer, full);
 	add_notes(&writer);
 	g_strchomp(sheet->columns);
 	return sheet;
-}
-
-void sheet_destroy(struct sheet *sheet)
-{
-	g_ptr_array_unref(sheet->lines);
-	g_free(sheet->title);
-	g_free(sheet->columns);
-	g_free(sheet);
 }

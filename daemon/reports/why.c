@@ -1,0 +1,135 @@
+/* The `why` method: the costliest waits, each with its cause and one thing to try. */
+#include <math.h>
+
+#include "common/containers.h"
+#include "model/cpu_cache.h"
+#include "reports/cpu_time.h"
+#include "reports/wait_explanation.h"
+#include "reports/wait_rows.h"
+
+/* Each is a paragraph, so this is about a screenful. */
+#define DEFAULT_WAITS 5
+#define LEAST_COMMON_COVERAGE 0.9
+
+struct waits {
+	const struct profile *profile;
+	const struct offset_answers *lines;
+	const struct cpu_time *cpu; /* by function; may be NULL */
+	int64_t all_cpu; /* 0 if the waits cannot be given as a part of it */
+};
+
+static int load_waits(struct query *query, struct profile **profile)
+{
+	struct selection selection;
+	int result = filters_parse(query, &selection);
+
+	if (result < 0)
+		return result;
+	if (!param_given(query->params, limit))
+		selection.limit = DEFAULT_WAITS;
+	selection_prefer_diagnoses(query, &selection);
+	return profile_load(query, &selection, DETAIL_SYMBOL | DETAIL_OFFSET | DETAIL_EVIDENCE,
+			    profile)
+		       ?: event_require_diagnoses(query, &selection, &(*profile)->event);
+}
+
+static int64_t comparable_cpu(struct query *query, const struct profile *waits,
+			      const struct cpu_time *cpu)
+{
+	int64_t own = waits->coverage.covered, clock = cpu ? cpu->profile->coverage.covered : 0;
+
+	if (!cpu || !waits->samples || !event_is(&waits->event, EVENT_MEMORY_WAIT))
+		return 0;
+	/* One process's profile covers only the time in which it has samples. */
+	if (waits->selection.life || MIN(own, clock) >= LEAST_COMMON_COVERAGE * MAX(own, clock))
+		return cpu->profile->value;
+	query_note(query,
+		   "%s and " CLOCK_EVENT " were not sampled for the same part of this range, so "
+		   "their times cannot be compared.",
+		   waits->event.name);
+	return 0;
+}
+
+static void describe_place(const struct waits *waits, const struct sample *example,
+			   const struct frame *instruction, json_object *out)
+{
+	key_get(KEY_symbol)->describe(NULL, example, out);
+	key_get(KEY_line)->describe((void *)waits->lines, example, out);
+	json_set_int_if(instruction->offset != NO_OFFSET, out, "offset", instruction->offset);
+	if (example->leaf.symbol->folded)
+		json_set_bool(out, "other", true);
+}
+
+/* NULL for code that has no name, which is no one function. */
+static const struct row *function_cpu(const struct waits *waits, const struct sample *example)
+{
+	GByteArray *bytes = g_byte_array_new();
+	g_autoptr(GBytes) identity = NULL;
+
+	key_get(KEY_symbol)->identify(NULL, example, bytes);
+	identity = g_byte_array_free_to_bytes(bytes);
+	return example->leaf.symbol->name ? cpu_time_find(waits->cpu, identity) : NULL;
+}
+
+static void describe_cost(const struct waits *waits, const struct wait_row *row, enum cause cause,
+			  json_object *out)
+{
+	const struct row *cpu = function_cpu(waits, row->entries->pdata[0]);
+	bool is_time = event_is(&waits->profile->event, EVENT_MEMORY_WAIT);
+
+	json_set_int(out, "samples", row->samples);
+	json_set_int(out, "value", row->value);
+	json_set_double(out, "share", (double)row->value / MAX(waits->profile->value, 1));
+	json_set_int(out, "unsure_value", row->unsure_value);
+	json_set_int_if(cpu, out, "cpu", cpu ? cpu->value : 0);
+	json_set_double(out, "cpu_share",
+			waits->all_cpu ? MIN((double)row->value / waits->all_cpu, 1) : NAN);
+	json_set_int_if(is_time && cause, out, "saves_at_most", row->value);
+}
+
+static int describe_rows(struct query *query, const struct waits *waits)
+{
+	uint64_t line_size = cpu_cache_read(FIRST_CPU_CACHES, CACHE_L1_DATA).line_size;
+	g_autoptr(GPtrArray) rows = wait_rows_gather(waits->profile, waits->lines);
+	size_t count = MIN(rows->len, waits->profile->selection.limit);
+	g_autofree struct wait_summary *summaries = g_new(struct wait_summary, count);
+	g_autoptr(GPtrArray) frames = g_ptr_array_new();
+	json_object *described = json_add_array(query->result, "rows");
+	AUTO(typed_frames) *typed = NULL;
+	int result;
+
+	for (size_t i = 0; i < count; i++) {
+		summaries[i] = wait_summarize(((struct wait_row *)rows->pdata[i])->entries);
+		wait_list_frames(&summaries[i], frames);
+	}
+	result = typed_frames_create(query, frames, &typed);
+	for (size_t i = 0; result == 0 && i < count; i++) {
+		const struct wait_row *row = rows->pdata[i];
+		json_object *out = json_append_object(described);
+
+		describe_place(waits, row->entries->pdata[0], summaries[i].instruction, out);
+		describe_cost(waits, row, summaries[i].diagnosis.cause, out);
+		wait_explain(&summaries[i], typed, line_size, out);
+	}
+	json_set_int(query->result, "more_rows", rows->len - count);
+	return result;
+}
+
+int why_report(struct query *query)
+{
+	const struct keys functions = { 1, { key_get(KEY_symbol) }, DETAIL_SYMBOL };
+	AUTO(profile) *profile = NULL;
+	AUTO(offset_answers) *lines = NULL;
+	AUTO(cpu_time) *cpu = NULL;
+	int result = load_waits(query, &profile);
+	struct waits waits;
+
+	result = result ?: offset_answers_create(query, profile, &line_answers_job, &lines);
+	if (result != 0)
+		return result;
+	profile_describe(query, profile, query->result);
+	cpu = cpu_time_create(query, profile, &functions);
+	json_set_int_if(cpu, query->result, "cpu", cpu ? cpu->profile->value : 0);
+	waits = (struct waits){ profile, lines, cpu, comparable_cpu(query, profile, cpu) };
+	return describe_rows(query, &waits) ?: query_check(query);
+}
