@@ -159,7 +159,7 @@ static void draw_place(const struct screen *screen, const struct view *view)
 {
 	static const char *const modes[] = { "", "  user mode only", "  kernel only" };
 	static const char *const sorts[] = { "rate", "name", "pid" };
-	const struct level *shown = view_level(view);
+	const struct view_list *shown = view_level(view);
 	int more = json_get_int(view->report, "more_rows");
 	g_autoptr(GString) state = g_string_new(modes[view->mode]);
 
@@ -168,7 +168,7 @@ static void draw_place(const struct screen *screen, const struct view *view)
 	if (view->paused)
 		put(screen, ALARM, "PAUSED  ");
 	put(screen, STRONG, "All");
-	ARRAY_FOR_EACH(const struct level, level, i, view->levels) {
+	ARRAY_FOR_EACH(const struct view_list, level, i, view->levels) {
 		g_autofree char *title = level->title ? text_printable(level->title) : NULL;
 		g_autofree char *fitted = title ? terminal_fit(title, COLS / 3, CUT_SYMBOL) : NULL;
 
@@ -204,7 +204,7 @@ static void draw_row(const struct screen *screen, const struct frame_table *fram
 /* Returns the line after the last row. */
 static int draw_rows(const struct screen *screen, struct view *view)
 {
-	struct level *level = view_level(view);
+	struct view_list *level = view_level(view);
 	struct frame_table frame = frame_tabulate(view->report, view->keys, view->rows, COLS - 1);
 	int count = view->rows->len, line = LINE_FIRST_ROW;
 

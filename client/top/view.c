@@ -52,9 +52,9 @@ void pager_show(struct pager *pager, const json_object *report, int page, int wi
 	pager_move(pager, (int)pager->sheet->hottest - page / 2, page);
 }
 
-static struct level *add_level(struct view *view, json_object *params)
+static struct view_list *add_level(struct view *view, json_object *params)
 {
-	struct level *level = g_new0(struct level, 1);
+	struct view_list *level = g_new0(struct view_list, 1);
 
 	level->params = json_copy(params);
 	level->filter = g_string_new(NULL);
@@ -64,7 +64,7 @@ static struct level *add_level(struct view *view, json_object *params)
 
 static void destroy_level(void *pointer)
 {
-	struct level *level = pointer;
+	struct view_list *level = pointer;
 
 	json_object_put(level->params);
 	g_string_free(level->filter, TRUE);
@@ -113,7 +113,7 @@ void view_destroy(struct view *view)
 	g_free(view);
 }
 
-struct level *view_level(const struct view *view)
+struct view_list *view_level(const struct view *view)
 {
 	return view->levels->pdata[view->levels->len - 1];
 }
@@ -194,7 +194,7 @@ static int compare_rows(const void *a, const void *b, void *context)
 
 void view_arrange(struct view *view)
 {
-	struct level *level = view_level(view);
+	struct view_list *level = view_level(view);
 	json_object *rows = json_get(view->report, "rows");
 	g_autofree char *wanted = g_utf8_casefold(level->filter->str, -1);
 
@@ -218,7 +218,7 @@ void view_arrange(struct view *view)
 
 void view_move(struct view *view, int rows)
 {
-	struct level *level = view_level(view);
+	struct view_list *level = view_level(view);
 
 	if (view->pager)
 		pager_move(view->pager, rows, view->page);
@@ -264,7 +264,7 @@ void view_open(struct view *view)
 {
 	json_object *row = view_row(view);
 	g_autoptr(json_object) params = json_copy(view_level(view)->params);
-	struct level *level;
+	struct view_list *level;
 
 	if (!row || !narrow(params, view->report, row))
 		return;
@@ -336,7 +336,7 @@ void view_step_event(struct view *view, int step)
 void view_step_grouping(struct view *view)
 {
 	static const char *const groupings[] = { "process", "symbol", "object", "comm", "cgroup" };
-	struct level *level = view_level(view);
+	struct view_list *level = view_level(view);
 	const char *by = param_get(level->params, by);
 	size_t next = by ? 0 : 1;
 

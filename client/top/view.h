@@ -19,7 +19,7 @@ enum view_mode {
 };
 
 /* One list: the first, or one opened from a row of the list before. */
-struct level {
+struct view_list {
 	json_object *params; /* the request that gives this list */
 	char *title; /* of the row that was opened; NULL in the first list */
 	GString *filter;
@@ -58,7 +58,7 @@ struct view *view_create(json_object *params);
 void view_destroy(struct view *view);
 DEFINE_AUTO(view, view_destroy)
 
-struct level *view_level(const struct view *view);
+struct view_list *view_level(const struct view *view);
 
 /* The parameters to ask with; the caller puts them. */
 json_object *view_request(const struct view *view);
