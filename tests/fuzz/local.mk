@@ -15,7 +15,7 @@ FUZZED = \
 	$(addprefix daemon/pmu/, cpu.c resolve.c spec.c) \
 	$(addprefix daemon/query/, named_moments.c selection.c) \
 	daemon/server/rpc.c \
-	$(addprefix daemon/store/, cells.c entities.c recordings.c)
+	$(addprefix daemon/store/, cells.c entities.c evidence_row.c recordings.c)
 FUZZ_OBJECTS = $(patsubst %.c, fuzz/%.o, $(FUZZED) tests/unit/history_rig.c) \
 	$(patsubst $(srcdir)/%.c, fuzz/%.o, $(wildcard $(srcdir)/tests/fuzz/*.c))
 FUZZ_CC = $(CLANG) -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
