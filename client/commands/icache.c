@@ -1,3 +1,5 @@
+#include "client/commands/icache.h"
+
 #include <inttypes.h>
 
 #include "client/columns.h"
@@ -12,18 +14,46 @@ static void add_size(struct table *table, const json_object *from, const char *m
 
 static void say_verdict(const json_object *level, const json_object *cache)
 {
-	int64_t size = json_get_int(cache, "size"), crowded = json_get_int(level, "crowded_lines");
+	int64_t crowded = json_get_int(level, "crowded_lines");
+	bool fits = json_get_bool(level, "fits");
 
-	if (!size)
+	if (!json_get_int(cache, "size"))
 		return;
-	if (json_get_int(level, "bytes") > size)
+	if (json_get(level, "fits") && !fits)
 		terminal_say("The hot code does not fit. `cachectl order` and splitting pack it "
 			     "closer.");
 	else if (crowded && crowded >= json_get_int(level, "lines") / 4)
-		terminal_say("The hot code would fit, but %" PRId64
-			     " lines compete for sets of %" PRId64
+		terminal_say("%s%" PRId64 " lines compete for sets of %" PRId64
 			     " ways. `cachectl order` spreads them.",
-			     crowded, json_get_int(cache, "ways"));
+			     fits ? "The hot code would fit, but " : "", crowded,
+			     json_get_int(cache, "ways"));
+	else if (fits)
+		terminal_say("The hot code is small enough to fit.");
+	else
+		terminal_say("These samples do not tell whether the hot code fits.");
+}
+
+static void add_level(struct table *table, const json_object *level, double cache_size)
+{
+	bool is_estimated = json_get(level, "bytes");
+	double bytes = json_get_double(level, is_estimated ? "bytes" : "min_bytes");
+	/* A bare figure under 100% would say that the code fits. */
+	bool may_be_more = !is_estimated || (bytes <= cache_size && !json_get_bool(level, "fits"));
+
+	table_addf(table, "%.0f%%", 100 * json_get_double(level, "share"));
+	columns_add_count(table, level, "lines");
+	table_addf(table, "%s%s", is_estimated ? "" : ">=", units_size(bytes).text);
+	if (cache_size)
+		table_addf(table, "%s%s", may_be_more ? ">=" : "",
+			   units_percent(bytes / cache_size).text);
+	else
+		table_add(table, "-");
+	columns_add_count(table, level, "crowded_lines");
+	if (json_get(level, "pages"))
+		columns_add_count(table, level, "pages");
+	else
+		table_addf(table, ">=%" PRId64, json_get_int(level, "min_pages"));
+	add_size(table, level, "function_bytes");
 }
 
 static void print_footprint(const json_object *report)
@@ -33,23 +63,31 @@ static void print_footprint(const json_object *report)
 	AUTO(table) *table = table_create();
 
 	table_add_number_columns(table, "SAMPLES", "LINES", "SIZE", "OF L1I", "CROWDED", "PAGES",
-				 NULL);
-	JSON_FOR_EACH(level, i, levels) {
-		table_addf(table, "%.0f%%", 100 * json_get_double(level, "share"));
-		columns_add_count(table, level, "lines");
-		add_size(table, level, "bytes");
-		table_add(table,
-			  size ? units_percent(json_get_double(level, "bytes") / size).text : "-");
-		columns_add_count(table, level, "crowded_lines");
-		columns_add_count(table, level, "pages");
-	}
-	terminal_say("Code footprint%s%s, in lines of %" PRId64 " bytes. This CPU's L1i %s%s.",
+				 "FUNCTIONS", NULL);
+	JSON_FOR_EACH(level, i, levels)
+		add_level(table, level, size);
+	terminal_say("Estimated code footprint%s%s, in lines of %" PRId64
+		     " bytes. This CPU's L1i %s%s.",
 		     json_get(report, "comm") ? " of " : "", json_get_text(report, "comm") ?: "",
 		     json_get_int(cache, "line_size"), size ? "holds " : "is of unknown size",
 		     size ? units_size(size).text : "");
 	table_print(table);
 	say_verdict(json_at(levels, json_length(levels) - 1), cache);
 	putchar('\n');
+}
+
+void icache_print_pressure(const json_object *programs)
+{
+	JSON_FOR_EACH(program, i, programs) {
+		terminal_say("%s: its hot code takes %s %s, on at least %" PRId64
+			     " pages, and L1i holds %s. That is pressure, not a measured wait.",
+			     report_text(program, "comm"),
+			     json_get_bool(program, "lower_bound") ? "at least" : "an estimated",
+			     units_size(json_get_double(program, "bytes")).text,
+			     json_get_int(program, "pages"),
+			     units_size(json_get_double(program, "l1i_size")).text);
+		terminal_say("  %s", report_text(program, "advice"));
+	}
 }
 
 static void print_functions(const json_object *report, const char *member, const char *title)
@@ -104,6 +142,7 @@ const struct command icache_command = {
 		"takes the busiest program.\n"
 		"\n"
 		"CROWDED counts the hot lines whose cache set has more of them than it has ways.\n"
+		"FUNCTIONS is the whole size of the functions that hold those samples.\n"
 		"HOT is the size of the lines that hold 99% of a function's samples.\n"
 		"\n"
 		"Example:\n"

@@ -15,8 +15,20 @@ struct code_spot {
 /* Gathers spots into blocks of this many bytes: a new array of spots, the heaviest first. */
 GArray *footprint_blocks(const GArray *spots, uint64_t block_size);
 
-/* How many of the first blocks it takes to hold this many hundredths of the value. */
-size_t footprint_covering(const GArray *blocks, unsigned int percent);
+/* What samples tell of the fewest blocks that hold some share of all that ran. */
+struct footprint_size {
+	size_t at_least; /* a confidence bound */
+	size_t estimate; /* 0 if the samples are too few for one */
+	/* So many of the first blocks hold the share, as surely; 0 if even all may not. */
+	size_t enough;
+};
+
+/* `unplaced` sums the samples that are in none of the blocks, and may have been anywhere. */
+struct footprint_size footprint_measure(const GArray *blocks, struct code_spot unplaced,
+					double share);
+
+/* How many of the first blocks it takes to hold this share of their own value. */
+size_t footprint_covering(const GArray *blocks, double share);
 
 /* The chance that one more sample would fall in a block that has none yet (Good and Turing). */
 double footprint_unseen(const GArray *blocks);

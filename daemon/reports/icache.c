@@ -1,39 +1,14 @@
 /* How much code a program's samples are spread over, beside how much the CPU can hold. */
-#include "analysis/footprint.h"
 #include "common/containers.h"
 #include "common/units.h"
-#include "model/cpu_cache.h"
+#include "reports/code_footprint.h"
 #include "reports/code_profile.h"
 
 /* A function is worth splitting only if this much of it is cold, and at least half. */
 #define MIN_COLD_BYTES 256
-#define MIN_SPLIT_SAMPLES 20
-/* Past this chance that a new sample falls in a new line, "no samples" does not mean cold. */
+/* With fewer samples, or past this chance of a new line, "no samples" does not mean cold. */
+#define MIN_FUNCTION_SAMPLES 20
 #define MAX_UNSEEN 0.05
-
-struct function {
-	const struct symbol *symbol;
-	GArray *spots;
-	int64_t samples, value;
-	uint64_t hot_bytes;
-	bool worth_splitting;
-};
-
-struct layout {
-	struct cpu_cache cache;
-	const char *comm; /* the program; NULL for every sample */
-	GHashTable *spaces; /* a number for each file, and for each process's JIT code */
-	GHashTable *by_name;
-	GPtrArray *functions;
-	GArray *spots;
-	int64_t samples, value, unplaced;
-};
-
-static void function_destroy(void *element)
-{
-	g_array_unref(((struct function *)element)->spots);
-	g_free(element);
-}
 
 /* Different programs do not share a footprint, so without a filter the busiest is taken. */
 static const char *choose_program(struct query *query, const struct profile *profile)
@@ -66,111 +41,84 @@ static const char *choose_program(struct query *query, const struct profile *pro
 	return heaviest;
 }
 
-static uint64_t space_of(struct layout *layout, const struct sample *entry)
-{
-	const struct object *object = entry->leaf.symbol->object;
-	uint64_t process = object->kind == OBJECT_JIT && entry->process ? entry->process->id : 0;
-	g_autofree char *name = g_strdup_printf("%" PRIx64 " %s", process,
-						*object->digest ? object->digest : object->path);
-	uint64_t space = (uintptr_t)g_hash_table_lookup(layout->spaces, name);
-
-	if (!space) {
-		space = g_hash_table_size(layout->spaces) + 1;
-		g_hash_table_insert(layout->spaces, g_steal_pointer(&name), ID_KEY(space));
-	}
-	return space;
-}
-
-static struct function *function_of(struct layout *layout, const struct symbol *symbol,
-				    uint64_t space)
-{
-	g_autofree char *name =
-		g_strdup_printf("%" PRIx64 " %" PRIx64 " %s", space, symbol->offset, symbol->name);
-	struct function *function = g_hash_table_lookup(layout->by_name, name);
-
-	if (!function) {
-		function = g_new0(struct function, 1);
-		function->symbol = symbol;
-		function->spots = g_array_new(FALSE, FALSE, sizeof(struct code_spot));
-		g_ptr_array_add(layout->functions, function);
-		g_hash_table_insert(layout->by_name, g_steal_pointer(&name), function);
-	}
-	return function;
-}
-
-static void add_entry(struct layout *layout, const struct sample *entry)
-{
-	const struct symbol *symbol = entry->leaf.symbol;
-	struct code_spot spot = { space_of(layout, entry), entry->leaf.offset, entry->samples,
-				  entry->value };
-	struct function *function = symbol->name ? function_of(layout, symbol, spot.space) : NULL;
-
-	layout->samples += entry->samples;
-	layout->value += entry->value;
-	if (function) {
-		function->samples += entry->samples;
-		function->value += entry->value;
-	}
-	if (spot.offset == NO_OFFSET) {
-		layout->unplaced += entry->value;
-		return;
-	}
-	g_array_append_val(layout->spots, spot);
-	if (function)
-		g_array_append_val(function->spots, spot);
-}
-
-static void judge_function(struct function *function, uint64_t line_size)
+/* The size of the lines that hold 99% of its samples; 0 if they are too few to tell. */
+static uint64_t hot_bytes_of(const struct code_function *function, uint64_t line_size)
 {
 	g_autoptr(GArray) lines = footprint_blocks(function->spots, line_size);
 	uint64_t size = function->symbol->size, placed = 0;
+	uint64_t hot = MIN(footprint_covering(lines, 0.99) * line_size, size);
 
-	for (guint i = 0; i < lines->len; i++)
-		placed += g_array_index(lines, struct code_spot, i).samples;
-	function->hot_bytes = MIN(footprint_covering(lines, 99) * line_size, size);
-	function->worth_splitting = placed >= MIN_SPLIT_SAMPLES &&
-				    placed >= (1 - MAX_UNSEEN) * function->samples &&
-				    footprint_unseen(lines) <= MAX_UNSEEN &&
-				    size - function->hot_bytes >= MAX(MIN_COLD_BYTES, size / 2);
+	STRUCTS_FOR_EACH(const struct code_spot, line, i, lines)
+		placed += line->samples;
+	if (placed >= MIN_FUNCTION_SAMPLES && placed >= (1 - MAX_UNSEEN) * function->samples &&
+	    footprint_unseen(lines) <= MAX_UNSEEN)
+		return hot;
+	return hot == size ? size : 0;
 }
 
-static void describe_footprint(struct query *query, const struct layout *layout, json_object *out)
+static void describe_level(const struct hot_code *hot, uint64_t line_size, json_object *level)
 {
-	static const unsigned int percents[] = { 90, 99 };
-	const struct cpu_cache *cache = &layout->cache;
-	uint64_t page_size = getpagesize();
-	g_autoptr(GArray) lines = footprint_blocks(layout->spots, cache->line_size);
-	g_autoptr(GArray) pages = footprint_blocks(layout->spots, page_size);
-	json_object *levels = json_add_array(out, "footprint");
-	/* An offset tells its set only if the sets are chosen by address bits within a page. */
-	bool sets_are_known =
-		cache->sets && cache->ways && cache->sets * cache->line_size <= page_size;
+	json_set_double(level, "share", hot->share);
+	json_set_int_if(hot->lines.estimate, level, "lines", hot->lines.estimate);
+	json_set_int_if(hot->lines.estimate, level, "bytes", hot->lines.estimate * line_size);
+	json_set_int_if(hot->pages.estimate, level, "pages", hot->pages.estimate);
+	json_set_int_if(hot->crowded_lines >= 0, level, "crowded_lines", hot->crowded_lines);
+	json_set_int(level, "min_bytes", hot->lines.at_least * line_size);
+	json_set_int(level, "min_pages", hot->pages.at_least);
+	json_set_int_if(hot->function_lines, level, "function_bytes",
+			hot->function_lines * line_size);
+	if (hot->fit == FIT_UNKNOWN)
+		json_set_null(level, "fits");
+	else
+		json_set_bool(level, "fits", hot->fit == FIT_SURELY);
+}
 
-	json_set_int(out, "page_size", page_size);
-	for (size_t i = 0; i < G_N_ELEMENTS(percents) && lines->len; i++) {
-		size_t count = footprint_covering(lines, percents[i]);
-		json_object *level = json_append_object(levels);
+static void note_doubts(struct query *query, const struct code_footprint *code,
+			const struct hot_code *hot)
+{
+	const struct cpu_cache *cache = &code->cache;
 
-		json_set_double(level, "share", percents[i] / 100.0);
-		json_set_int(level, "lines", count);
-		json_set_int(level, "bytes", count * cache->line_size);
-		json_set_int(level, "pages", footprint_covering(pages, percents[i]));
-		json_set_null(level, "crowded_lines");
-		if (sets_are_known)
-			json_set_int(level, "crowded_lines",
-				     footprint_crowded(lines, count, cache->line_size, cache->sets,
-						       cache->ways));
-	}
-	if (lines->len && footprint_unseen(lines) > 0.01)
+	if (!hot->lines.estimate)
 		query_note(query,
-			   "The real footprint is larger: about %s of further samples would fall "
-			   "in lines that have none yet. A longer range helps.",
-			   units_percent(footprint_unseen(lines)).text);
-	if (layout->unplaced > 0)
+			   "Too few samples have offsets (%" PRId64
+			   ") to estimate the code that holds "
+			   "%.0f%% of them; it is at least %s. `cachectl record` gathers more, and "
+			   "so may a longer range.",
+			   code->samples - (int64_t)code->unplaced.samples, 100 * hot->share,
+			   units_size(hot->lines.at_least * cache->line_size).text);
+	else if (!hot->lines.enough)
+		query_note(query,
+			   "The estimate counts lines that have no samples yet, where about %s of "
+			   "further ones would fall.",
+			   units_percent(hot->unseen).text);
+	else if (cache->size && hot->lines.estimate * cache->line_size <= cache->size &&
+		 hot->function_lines * cache->line_size > cache->size)
+		query_note(query,
+			   "Samples gather on slow instructions, so more may run than the lines "
+			   "that have them: their functions take %s.",
+			   units_size(hot->function_lines * cache->line_size).text);
+	if (code->unplaced.value > 0)
 		query_note(query,
 			   "The footprint leaves out %s of the samples, whose offsets the history "
-			   "does not have.",
-			   units_percent((double)layout->unplaced / MAX(layout->value, 1)).text);
+			   "does not have. A recent, short range or a recording keeps more.",
+			   units_percent((double)code->unplaced.value / MAX(code->value, 1)).text);
+}
+
+static void describe_footprint(struct query *query, const struct code_footprint *code,
+			       json_object *out)
+{
+	static const double shares[] = { 0.9, 0.99 };
+	json_object *levels = json_add_array(out, "footprint");
+	struct hot_code hot;
+
+	json_set_int(out, "page_size", getpagesize());
+	if (!code->spots->len)
+		return;
+	for (size_t i = 0; i < G_N_ELEMENTS(shares); i++) {
+		hot = code_footprint_measure(code, shares[i]);
+		describe_level(&hot, code->cache.line_size, json_append_object(levels));
+	}
+	note_doubts(query, code, &hot);
 }
 
 static void describe_cache(const struct cpu_cache *cache, json_object *out)
@@ -184,14 +132,15 @@ static void describe_cache(const struct cpu_cache *cache, json_object *out)
 
 static int heaviest_first(const void *a, const void *b)
 {
-	const struct function *left = *(struct function *const *)a,
-			      *right = *(struct function *const *)b;
+	const struct code_function *left = *(struct code_function *const *)a,
+				   *right = *(struct code_function *const *)b;
 
 	return COMPARE(right->value, left->value)
 		       ?: strcmp(left->symbol->name, right->symbol->name);
 }
 
-static void describe_function(const struct function *function, int64_t total, json_object *row)
+static void describe_function(const struct code_function *function, uint64_t hot_bytes,
+			      int64_t total, json_object *row)
 {
 	json_set_text(row, "object", function->symbol->object->path);
 	json_set_text(row, "symbol", function->symbol->name);
@@ -199,54 +148,49 @@ static void describe_function(const struct function *function, int64_t total, js
 	json_set_int(row, "value", function->value);
 	json_set_double(row, "share", (double)function->value / MAX(total, 1));
 	json_set_int(row, "size", function->symbol->size);
-	json_set_int_if(function->spots->len, row, "hot_bytes", function->hot_bytes);
+	json_set_int_if(hot_bytes, row, "hot_bytes", hot_bytes);
 }
 
-static void describe_functions(const struct layout *layout, size_t limit, json_object *out)
+static void describe_functions(const struct code_footprint *code, size_t limit, json_object *out)
 {
 	json_object *rows = json_add_array(out, "rows"),
 		    *splits = json_add_array(out, "split_candidates");
 
-	g_ptr_array_sort(layout->functions, heaviest_first);
-	ARRAY_FOR_EACH(struct function, function, i, layout->functions) {
-		judge_function(function, layout->cache.line_size);
+	g_ptr_array_sort(code->functions, heaviest_first);
+	ARRAY_FOR_EACH(const struct code_function, function, i, code->functions) {
+		uint64_t size = function->symbol->size;
+		uint64_t hot = hot_bytes_of(function, code->cache.line_size);
+
 		if (json_length(rows) < limit)
-			describe_function(function, layout->value, json_append_object(rows));
-		if (function->worth_splitting && json_length(splits) < limit)
-			describe_function(function, layout->value, json_append_object(splits));
+			describe_function(function, hot, code->value, json_append_object(rows));
+		if (hot && size - hot >= MAX(MIN_COLD_BYTES, size / 2) &&
+		    json_length(splits) < limit)
+			describe_function(function, hot, code->value, json_append_object(splits));
 	}
-	json_set_int(out, "more_rows", layout->functions->len - json_length(rows));
+	json_set_int(out, "more_rows", code->functions->len - json_length(rows));
 }
 
 int icache_report(struct query *query)
 {
-	g_autoptr(GHashTable) spaces = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	g_autoptr(GHashTable) by_name =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	g_autoptr(GPtrArray) functions = g_ptr_array_new_with_free_func(function_destroy);
-	g_autoptr(GArray) spots = g_array_new(FALSE, FALSE, sizeof(struct code_spot));
-	struct layout layout = { .cache = cpu_cache_read(FIRST_CPU_CACHES, CACHE_L1_CODE),
-				 .spaces = spaces,
-				 .by_name = by_name,
-				 .functions = functions,
-				 .spots = spots };
 	json_object *out = query->result;
 	AUTO(profile) *profile = NULL;
-	int result =
-		code_profile_load(query, DETAIL_PROCESS | DETAIL_SYMBOL | DETAIL_OFFSET, &profile);
+	AUTO(code_footprint) *code = NULL;
+	const char *comm;
+	int result = code_profile_load(query, CODE_FOOTPRINT_DETAILS, &profile);
 
 	if (result < 0)
 		return result;
-	layout.comm = choose_program(query, profile);
+	comm = choose_program(query, profile);
+	code = code_footprint_create(cpu_cache_read(FIRST_CPU_CACHES, CACHE_L1_CODE),
+				     &profile->event);
 	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries)
-		if (!layout.comm ||
-		    (entry->process && g_str_equal(entry->process->comm, layout.comm)))
-			add_entry(&layout, entry);
-	json_set_text(out, "comm", layout.comm);
-	json_set_int(json_get(out, "total"), "samples", layout.samples);
-	json_set_int(json_get(out, "total"), "value", layout.value);
-	describe_cache(&layout.cache, out);
-	describe_footprint(query, &layout, out);
-	describe_functions(&layout, profile->selection.limit, out);
+		if (!comm || (entry->process && g_str_equal(entry->process->comm, comm)))
+			code_footprint_add(code, entry);
+	json_set_text(out, "comm", comm);
+	json_set_int(json_get(out, "total"), "samples", code->samples);
+	json_set_int(json_get(out, "total"), "value", code->value);
+	describe_cache(&code->cache, out);
+	describe_footprint(query, code, out);
+	describe_functions(code, profile->selection.limit, out);
 	return 0;
 }

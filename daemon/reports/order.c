@@ -19,44 +19,6 @@ struct call_graph {
 	int64_t unnamed;
 };
 
-static bool has_a_file(const struct profile *profile)
-{
-	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries)
-		if (entry->leaf.symbol->object->kind == OBJECT_FILE)
-			return true;
-	return false;
-}
-
-/* By path, so that several builds add up. Never the kernel, which few people link. */
-static const char *heaviest_file(struct query *query, const struct profile *profile)
-{
-	g_autoptr(GHashTable) values = g_hash_table_new(g_str_hash, g_str_equal);
-	enum object_kind wanted = has_a_file(profile) ? OBJECT_FILE : OBJECT_KERNEL;
-	const char *heaviest = NULL;
-	int64_t most = -1;
-
-	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries) {
-		const struct object *object = entry->leaf.symbol->object;
-		int64_t value = (intptr_t)g_hash_table_lookup(values, object->path) + entry->value;
-
-		if (object->kind != wanted)
-			continue;
-		g_hash_table_insert(values, (void *)object->path, ID_KEY(value));
-		if (value > most) {
-			most = value;
-			heaviest = object->path;
-		}
-	}
-	if (heaviest && most < profile->value)
-		query_note(query,
-			   "An order is for one file. This is for %s, which has %s of the samples; "
-			   "--object chooses another.",
-			   heaviest, units_percent((double)most / MAX(profile->value, 1)).text);
-	if (!heaviest && profile->samples)
-		query_note(query, "None of these samples is in code that a linker laid out.");
-	return heaviest;
-}
-
 /* NULL unless it is a function of this file that its linker can place. */
 static struct function *function_of(struct call_graph *graph, const struct symbol *symbol)
 {
@@ -157,7 +119,9 @@ int order_report(struct query *query)
 
 	if (result < 0)
 		return result;
-	graph.path = heaviest_file(query, profile);
+	graph.path = code_profile_choose_file(query, profile, "An order");
+	if (!graph.path && profile->samples)
+		query_note(query, "None of these samples is in code that a linker laid out.");
 	for (guint i = 0; graph.path && i < profile->entries->len; i++)
 		add_entry(&graph, profile->entries->pdata[i]);
 	json_set_text(query->result, "object", graph.path);

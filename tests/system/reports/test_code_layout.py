@@ -38,12 +38,13 @@ def test_the_footprint_of_the_busiest_program(host):
     report = host.report("icache", "--user", "--limit", 0)
     assert (report["comm"], report["basis"]) == ("scattered", "execution")
     most, nearly_all = report["footprint"]
-    assert 0.6 * HOT <= most["lines"] <= nearly_all["lines"] <= HOT + 12
-    assert nearly_all["bytes"] == nearly_all["lines"] * report["l1i"]["line_size"]
+    assert 0.6 * HOT <= most["lines"] <= HOT + 12
+    assert most["min_bytes"] <= most["bytes"] == most["lines"] * report["l1i"]["line_size"]
+    assert most["min_bytes"] <= nearly_all["min_bytes"] <= (HOT + 12) * report["l1i"]["line_size"]
     if report["page_size"] == 4096:
-        assert nearly_all["pages"] >= HOT - 1
+        assert most["pages"] >= 0.8 * HOT and nearly_all["min_pages"] >= HOT - 1
     if most["crowded_lines"] is not None:
-        assert nearly_all["crowded_lines"] >= HOT - 1
+        assert most["crowded_lines"] >= 0.8 * HOT
     assert {f"hot{i}" for i in range(HOT)} <= {row["symbol"] for row in report["rows"]}
     [mixed] = report["split_candidates"]
     assert mixed["symbol"] == "deep::mixed" and mixed["hot_bytes"] <= 128 < 2000 < mixed["size"]
@@ -53,15 +54,70 @@ def test_icache_says_which_samples_it_used(host):
     text = host.ctl("icache").stdout
     assert "execution samples (cpu-clock), as there are none of l1i-miss" in text
     assert "busiest program, scattered" in text and "gain from splitting" in text
-    assert re.search(r"^ +99% +\d+ ", text, re.M)
+    assert re.search(r"^ +90% +\d+ ", text, re.M)
     assert host.report("icache", "--comm", "other", "--user")["footprint"][0]["lines"] <= 2
     assert host.report("icache", "--comm", "absent")["footprint"] == []
+
+
+def wide(turns):
+    """264 functions of 2 KiB, all of which runs. Each first spins for so many turns."""
+    functions = "".join(f"NAMED __attribute__((aligned(2048))) void part{i}(void) {{ BODY }}\n"
+                        for i in range(264))
+    calls = "".join(f"part{i}();" for i in range(264))
+    return f"""
+        #ifdef __x86_64__
+        #define STEPS ".rept 670; add %0, %0; .endr"
+        #else
+        #define STEPS ".rept 500; add %0, %0, %0; .endr"
+        #endif
+        #define BODY long x = 1; \\
+            for (int i = 0; i < {turns}; i++) __asm__ volatile(""); \\
+            __asm__ volatile(STEPS : "+r"(x));
+        {functions}
+        int main(int argc, char **argv)
+        {{
+            WHILE_CPU_MS(atoi(argv[1])) for (int i = 0; i < {1 if turns else 20}; i++) {{ {calls} }}
+        }}"""
+
+
+def recorded_footprint(host, program, ms, rate):
+    """The level that holds 99%, and the report as text."""
+    host.ctl("record", "-e", "cpu-clock", "--rate", rate, "--", program, ms)
+    words = "--record", "last", "--object", program
+    report = host.report("icache", *words)
+    if not 0 < (report["l1i"]["size"] or 0) <= 64 << 10:
+        pytest.skip("this CPU's L1i is large, or of unknown size")
+    text = host.ctl("icache", *words).stdout
+    print(text)
+    return report["footprint"][1], text
+
+
+def test_much_code_with_few_samples_is_bounded_and_with_many_is_estimated(host):
+    program = host.compile("wide", wide(0))
+    few, text = recorded_footprint(host, program, 320, 997)
+    assert (few["lines"], few["bytes"], few["crowded_lines"]) == (None, None, None)
+    assert few["fits"] is not True and 12 << 10 < few["min_bytes"] <= 528 << 10
+    assert re.search(r"^ +99% +- +>=", text, re.M) and "Too few samples" in text
+    many, text = recorded_footprint(host, program, 5000, 9973)
+    assert many["fits"] is False and "does not fit" in text
+    assert 256 << 10 < many["min_bytes"] <= many["bytes"] <= many["function_bytes"] <= 530 << 10
+
+
+def test_code_that_runs_between_the_sampled_instructions_is_not_said_to_fit(host):
+    level, text = recorded_footprint(host, host.compile("slow", wide(500000)), 1000, 9973)
+    assert level["fits"] is None and level["function_bytes"] > 480 << 10
+    assert re.search(r"^ +99% .* >=\d+\.\d%", text, re.M) and "their functions take" in text
+
+
+def test_small_code_is_said_to_fit(host):
+    level, text = recorded_footprint(host, host.burner("small", 400), 0, 4999)
+    assert level["fits"] is True and "small enough to fit" in text
 
 
 def test_another_events_footprint_is_not_passed_off_as_the_hot_code(host):
     host.ctl("record", "-e", "page-faults/period=1/", "--", host.dir / "other")
     report = host.report("icache", "--record", "last", "--event", "page-faults")
-    assert report["basis"] == "other"
+    assert report["basis"] == "other" and not any(level["fits"] for level in report["footprint"])
     assert any("only the code in which page-faults" in note for note in report["notes"])
 
 
