@@ -58,7 +58,7 @@ static int check_options(struct query *query, const struct format *format)
 	if (!(format->features & TAKES_KEYS) &&
 	    (param_given(params, by) || param_get(params, limit)))
 		return error_set(&query->error, EINVAL,
-				 "%s holds every stack: by and limit are for csv and jsonl",
+				 "%s holds every sample: by and limit are for csv and jsonl",
 				 format->name);
 	if (!(format->features & TAKES_SIDES) &&
 	    (param_given(params, base) || param_given(params, target)))

@@ -5,6 +5,7 @@
 #include "tables/access_types.h"
 #include "tables/jit_table.h"
 #include "tables/symbol_table.h"
+#include "tables/symtab_places.h"
 
 #define CACHE_LINE_SIZE 64
 
@@ -172,13 +173,33 @@ static void use_identity(GByteArray *reply)
 	g_byte_array_unref(reply);
 }
 
+static GByteArray *make_symtab_place(void)
+{
+	GByteArray *reply = g_byte_array_new();
+
+	symtab_place_put(reply, &(struct symtab_place){ "_ZL1fv", 2, 40 });
+	return reply;
+}
+
+static void use_symtab_place(GByteArray *reply)
+{
+	g_autofree struct symtab_place *place = symtab_places_parse(reply, 1);
+
+	g_assert(!place || strlen(place->name) < reply->len);
+	g_byte_array_unref(reply);
+}
+
 static const struct {
 	GByteArray *(*make)(void);
 	void (*use)(GByteArray *reply); /* and free */
 } kinds[] = {
-	{ make_symbols, use_symbols }, { make_jit_changes, use_jit_changes },
-	{ make_listing, use_listing }, { make_types, use_types },
-	{ make_layout, use_layout },   { make_identity, use_identity },
+	{ make_symbols, use_symbols },
+	{ make_jit_changes, use_jit_changes },
+	{ make_listing, use_listing },
+	{ make_types, use_types },
+	{ make_layout, use_layout },
+	{ make_identity, use_identity },
+	{ make_symtab_place, use_symtab_place },
 };
 
 static void prepare(void)
