@@ -67,6 +67,7 @@ __noinline int wait_send(__u64 recording, __u64 ip)
 {
 	struct wait_scratch *wait = wait_scratch_get();
 	struct scratch *scratch = wait ? scratch_get() : NULL;
+	struct task_struct *task = bpf_get_current_task_btf();
 	struct access_record *access;
 	struct probe_queue *queue;
 	__u32 index, now_ms;
@@ -77,8 +78,9 @@ __noinline int wait_send(__u64 recording, __u64 ip)
 	access->thread = id_mix(scratch->exec_id + recording, bpf_get_current_pid_tgid());
 	access->cpu = bpf_get_smp_processor_id();
 	access->probe_count = 0;
-	access->near_ns = access->ahead_ns = NOT_TIMED;
-	bpf_get_current_comm(access->thread_name, sizeof(access->thread_name));
+	access->behind_ns = access->ahead_ns = NOT_TIMED;
+	((__u64 *)access->thread_name)[0] = ((const __u64 *)task->comm)[0];
+	((__u64 *)access->thread_name)[1] = ((const __u64 *)task->comm)[1];
 	now_ms = access->time >> NS_TO_MS_SHIFT;
 	index = probe_queue_claim(access->thread, now_ms);
 	queue = probe_queue_at(index);
@@ -86,7 +88,7 @@ __noinline int wait_send(__u64 recording, __u64 ip)
 		return 0;
 	queue->last_ms = now_ms;
 	/* The kernel's own addresses may be a device's, with no mapping to tell by. */
-	if (!wait_settings.timed || access->key.place.file == PLACE_KERNEL)
+	if (!probe_settings.timed || access->key.place.file == PLACE_KERNEL)
 		access->flags |= ACCESS_UNTIMED;
 	else if (!(access->flags & ACCESS_OF_HARDWARE))
 		probe_access(index, ip);

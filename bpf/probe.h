@@ -26,7 +26,15 @@
 #define COLD_TLB_ONE_IN 4
 #define NEAR_BYTES (4 * CACHE_LINE)
 #define AHEAD_BYTES 4096
-#define AHEAD_STRIDES 48
+#define AHEAD_STRIDES 32
+
+/* The probes' time for each sample, which leaves a little of a microsecond for queueing. */
+#define BUDGET_NS 700
+#define MOST_SAVED_NS 16000
+/* Set aside when a line is queued, so that the budget does not swing with the delay. */
+#define USUAL_PROBE_NS 900
+
+volatile struct probe_settings probe_settings;
 
 struct queued_line {
 	__u64 address;
@@ -38,9 +46,12 @@ struct queued_line {
 struct probe_queue {
 	__u64 thread;
 	__u64 cpu_ns; /* the weight of its accesses so far */
+	__u64 last_ns;
 	__u32 first_ms, last_ms;
 	__u32 head, tail; /* serial numbers */
 	__u32 lost;
+	__s32 budget_ns;
+	bool clock_is_slow; /* it was at the last probes */
 	struct queued_line lines[PROBE_QUEUE_SIZE];
 };
 
@@ -80,6 +91,7 @@ __noinline __u32 probe_queue_claim(__u64 thread, __u32 now_ms)
 	queue->first_ms = now_ms;
 	queue->head = queue->tail;
 	queue->lost = 0;
+	queue->budget_ns = MOST_SAVED_NS;
 	return index;
 }
 
@@ -89,13 +101,13 @@ __noinline __u32 probe_queue_claim(__u64 thread, __u32 now_ms)
  */
 static __always_inline bool probe_read(__u8 *byte, __u64 address)
 {
-	if (wait_settings.reads_by_copy)
+	if (probe_settings.reads_by_copy)
 		return bpf_probe_read_user(byte, 1, (void *)address) == 0;
 	return bpf_probe_read_user_str(byte, 1, (void *)address) >= 0;
 }
 
-/* One loop with no other branch, so that every read meets the same warm code. */
-__noinline int probe_time_reads(void)
+/* One loop with no other branch, so that every read meets the same warm code. Returns its end. */
+__noinline __u64 probe_time_reads(void)
 {
 	struct wait_scratch *wait = wait_scratch_get();
 	__u64 before = 0;
@@ -111,7 +123,7 @@ __noinline int probe_time_reads(void)
 		wait->reads[i] = (now - before) * was_read;
 		before = now;
 	}
-	return 0;
+	return before;
 }
 
 static __always_inline __u32 probe_plan_read(struct wait_scratch *wait, __u64 address)
@@ -149,16 +161,25 @@ __noinline int probe_plan_oldest(__u32 index, __u32 context, __u32 delay_ms)
 	const struct queued_line *line;
 	struct probe_result *result;
 	bool warms_tlb;
+	__u32 count;
 
 	if (!queue || !probe_is_due(queue, queue->last_ms, delay_ms))
 		return 0;
 	line = &queue->lines[queue->head % PROBE_QUEUE_SIZE];
-	warms_tlb = wait_settings.always_warms_tlb || queue->head % COLD_TLB_ONE_IN;
-	result = &wait->access.probes[wait->access.probe_count++ % PROBES_AT_ONCE];
+	count = wait->access.probe_count++ % PROBES_AT_ONCE;
+	warms_tlb = probe_settings.always_warms_tlb ||
+		    (queue->head + (wait->registers.random >> 16)) % COLD_TLB_ONE_IN;
+	wait->probed_lines[count] = line->address / CACHE_LINE;
+	result = &wait->access.probes[count];
+	*result = (struct probe_result){ .flags = warms_tlb ? PROBE_TLB_WARMED : 0 };
+	/* A second read of one line would find it cached by the first. */
+	for (__u32 i = 0; i < PROBES_AT_ONCE - 1 && i < count; i++)
+		if (wait->probed_lines[i] == line->address / CACHE_LINE)
+			*result = wait->access.probes[i];
+	result->ns = result->ns ?: probe_plan(line->address, warms_tlb);
 	result->serial = queue->head++;
-	result->flags = (line->context == context ? PROBE_IN_CONTEXT : 0) |
-			(warms_tlb ? PROBE_TLB_WARMED : 0);
-	result->ns = probe_plan(line->address, warms_tlb);
+	result->flags &= PROBE_TLB_WARMED;
+	result->flags |= line->context == context ? PROBE_IN_CONTEXT : 0;
 	return 1;
 }
 
@@ -166,8 +187,8 @@ __noinline int probe_plan_oldest(__u32 index, __u32 context, __u32 delay_ms)
 __noinline int probe_plan_neighbours(void)
 {
 	struct wait_scratch *wait = wait_scratch_get();
-	bool warms_tlb = wait_settings.always_warms_tlb;
-	__u64 address, length, near;
+	bool warms_tlb = probe_settings.always_warms_tlb;
+	__u64 address, length, distance;
 	__s64 stride;
 
 	if (!wait)
@@ -175,16 +196,19 @@ __noinline int probe_plan_neighbours(void)
 	address = wait->address;
 	stride = wait->access.stride;
 	length = stride < 0 ? -stride : stride;
+	distance = NEAR_BYTES + wait->registers.random % NEAR_BYTES;
+	wait->access.behind_ns = wait->access.ahead_ns = 0;
 	if (stride) {
-		near = address - stride * (NEAR_BYTES / length + 1);
-		wait->access.ahead_ns = probe_plan(
-			address + stride * (AHEAD_BYTES / length + AHEAD_STRIDES), true);
+		wait->access.behind_ns =
+			probe_plan(address - stride * (NEAR_BYTES / length + 1), warms_tlb);
+		distance = AHEAD_BYTES / length;
+		distance = distance > AHEAD_STRIDES ? distance : AHEAD_STRIDES;
+		wait->access.ahead_ns = probe_plan(address + stride * distance, true);
+	} else if (address & 2 * NEAR_BYTES) { /* which keeps it in the same page */
+		wait->access.behind_ns = probe_plan(address - distance, warms_tlb);
 	} else {
-		/* Four to seven lines away, in the same page. */
-		near = address + (address & NEAR_BYTES * 2 ? -1 : 1) *
-					 (NEAR_BYTES + wait->registers.random % NEAR_BYTES);
+		wait->access.ahead_ns = probe_plan(address + distance, warms_tlb);
 	}
-	wait->access.near_ns = probe_plan(near, warms_tlb);
 	return 0;
 }
 
@@ -203,36 +227,51 @@ __noinline int probe_excess(__u32 place, __u64 control)
 __noinline int probe_lines(__u32 index, __u32 context, __u32 delay_ms, __u64 cached)
 {
 	struct wait_scratch *wait = wait_scratch_get();
+	struct probe_queue *queue = wait ? probe_queue_at(index) : NULL;
+	__u64 start = bpf_ktime_get_ns(), spent, control, warmed_up;
 	struct access_record *access;
-	__u64 control, warmed_up;
 
-	if (!wait)
+	if (!queue)
 		return 0;
 	access = &wait->access;
 	wait->read_count = 0;
 	for (int i = 0; i < WARM_UP_READS; i++)
 		probe_plan_read(wait, cached);
-	access->ahead_ns = 0;
 	probe_plan_neighbours();
 	for (int i = 0; i < PROBES_AT_ONCE; i++)
 		probe_plan_oldest(index, context, delay_ms);
 	probe_plan_read(wait, cached);
-	probe_time_reads();
+	spent = probe_time_reads() - start;
+	/* A hypervisor may have paused the CPU meanwhile. */
+	queue->budget_ns += access->probe_count * USUAL_PROBE_NS -
+ (spent < MOST_SAVED_NS ? spent : MOST_SAVED_NS);
 
 	control = wait->reads[(wait->read_count - 1) % MAX_READS];
 	warmed_up = wait->reads[WARM_UP_READS - 1];
 	control = control > warmed_up + CONTROL_NOISE_NS ? warmed_up : control;
+	queue->clock_is_slow = control > SLOWEST_CONTROL_NS && warmed_up > SLOWEST_CONTROL_NS;
 	if (!control || control > SLOWEST_CONTROL_NS) {
-		access->near_ns = access->ahead_ns = NOT_TIMED;
+		access->behind_ns = access->ahead_ns = NOT_TIMED;
 		access->probe_count = 0;
-		access->flags |= ACCESS_UNTIMED;
 		return 0;
 	}
-	access->near_ns = probe_excess(access->near_ns, control);
+	access->behind_ns = probe_excess(access->behind_ns, control);
 	access->ahead_ns = probe_excess(access->ahead_ns, control);
 	for (int i = 0; i < PROBES_AT_ONCE; i++)
 		access->probes[i].ns = probe_excess(access->probes[i].ns, control);
 	return 0;
+}
+
+/* The thread's samples since its last access have added to its budget too. */
+static __always_inline void probe_earn(struct probe_queue *queue, const struct access_record *access)
+{
+	__u64 samples = (access->time - queue->last_ns + access->weight / 2) / (access->weight | 1);
+	__s64 budget = queue->budget_ns + BUDGET_NS * (samples < 1 ? 1 : samples < 4 ? samples : 4);
+
+	queue->last_ns = access->time;
+	queue->budget_ns = budget > MOST_SAVED_NS    ? MOST_SAVED_NS
+			   : budget < -MOST_SAVED_NS ? -MOST_SAVED_NS
+						     : budget;
 }
 
 /* Probes the thread's lines that are due, several at a time to share the cost, and queues this. */
@@ -247,14 +286,19 @@ __noinline int probe_access(__u32 index, __u64 ip)
 		return 0;
 	context = id_mix(wait->access.key.stack, ip / CACHE_LINE);
 	queue->cpu_ns += wait->access.weight;
+	probe_earn(queue, &wait->access);
 	delay_ms = (queue->last_ms - queue->first_ms) / PROBE_DELAY_OF_AGE;
 	delay_ms = delay_ms < PROBE_DELAY_MS ? delay_ms : PROBE_DELAY_MS;
 	/* A random part keeps the probes from falling in step with a program's phases. */
 	if (probe_is_due(queue, queue->last_ms,
 			 delay_ms + (wait->registers.random >> 32) % (delay_ms / 4 + 1)))
 		probe_lines(index, context, delay_ms / 2, ip);
-	if (queue->tail - queue->head >= PROBE_QUEUE_SIZE)
+	if (queue->clock_is_slow)
+		wait->access.flags |= ACCESS_UNTIMED;
+	/* A site that has a recipe is hot, so others of its samples can speak for this one. */
+	if (queue->tail - queue->head >= PROBE_QUEUE_SIZE || (wait->has_recipe && queue->budget_ns < 0))
 		return 0;
+	queue->budget_ns -= USUAL_PROBE_NS;
 	queue->lines[queue->tail % PROBE_QUEUE_SIZE] = (struct queued_line){
 		wait->address, queue->last_ms, queue->cpu_ns >> NS_TO_MS_SHIFT, context
 	};

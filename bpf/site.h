@@ -215,6 +215,7 @@ static __always_inline void site_find_address(struct bpf_perf_event_data *contex
 	recipe = bpf_map_lookup_elem(&recipes, &wait->site);
 	if (recipe && !recipe->step_count)
 		return;
+	wait->has_recipe = recipe;
 	wait->access.time = bpf_ktime_get_ns();
 	if (!recipe) {
 		site_count_hit(ip, in_kernel ? 0 : scratch->mapping.start,

@@ -22,6 +22,7 @@ struct data_region {
 struct wait_scratch {
 	__u64 address; /* of the sample's data; 0 if it has none */
 	__u64 site;
+	bool has_recipe;
 	union glance_code code;
 	struct glanced_load load;
 
@@ -33,6 +34,7 @@ struct wait_scratch {
 	struct recipe_registers registers;
 	struct access_record access;
 
+	__u64 probed_lines[PROBES_AT_ONCE];
 	/* Each is an address, until it has been read; then the time, or 0 if the read failed. */
 	__u64 reads[MAX_READS];
 	__u32 read_count;

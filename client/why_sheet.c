@@ -157,6 +157,23 @@ static void add_wait(struct page *page, const json_object *row, size_t number)
 	sheet_add(page->sheet, SHEET_PLAIN, "%s", "");
 }
 
+static void add_pressure(struct page *page, const json_object *program)
+{
+	say(page, "", "the hot code of %s does not fit the instruction cache",
+	    report_text(program, "comm"));
+	end_paragraph(page, SHEET_HOT, "Pressure: ");
+	say(page, "", "%s %s on at least %" PRId64 " pages, and L1i holds %s",
+	    json_get_bool(program, "lower_bound") ? "at least" : "an estimated",
+	    units_size(json_get_double(program, "bytes")).text, json_get_int(program, "pages"),
+	    units_size(json_get_double(program, "l1i_size")).text);
+	end_item(page, SHEET_PLAIN, "Evidence");
+	say(page, "", "%s", report_text(program, "advice"));
+	end_item(page, SHEET_SOURCE, "Advice");
+	say(page, "", "not known, since this is a size and not a measured wait");
+	end_item(page, SHEET_PLAIN, "Saves");
+	sheet_add(page->sheet, SHEET_PLAIN, "%s", "");
+}
+
 struct sheet *why_sheet_create(const json_object *report, int width)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
@@ -167,6 +184,8 @@ struct sheet *why_sheet_create(const json_object *report, int width)
 	page.sheet->columns = report_describe_event(json_get(report, "event"));
 	JSON_FOR_EACH(row, i, json_get(report, "rows"))
 		add_wait(&page, row, i + 1);
+	JSON_FOR_EACH(program, i, json_get(report, "pressure"))
+		add_pressure(&page, program);
 	if (more)
 		say(&page, "", "%" PRId64 " smaller wait%s; `cachectl why --limit 0` shows all.",
 		    more, more == 1 ? "" : "s");

@@ -112,6 +112,10 @@ struct wait_settings {
 	__u32 timer_event;
 	__u32 queue_count;
 	__u8 enabled;
+};
+
+/* As fixed, but kept from the verifier, so that it checks the same program on every machine. */
+struct probe_settings {
 	__u8 timed; /* the clock is good enough to time one read */
 	__u8 reads_by_copy; /* see probe_read() */
 	__u8 always_warms_tlb; /* the kernel does not share the program's TLB entries */

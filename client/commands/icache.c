@@ -1,5 +1,3 @@
-#include "client/commands/icache.h"
-
 #include <inttypes.h>
 
 #include "client/columns.h"
@@ -74,20 +72,6 @@ static void print_footprint(const json_object *report)
 	table_print(table);
 	say_verdict(json_at(levels, json_length(levels) - 1), cache);
 	putchar('\n');
-}
-
-void icache_print_pressure(const json_object *programs)
-{
-	JSON_FOR_EACH(program, i, programs) {
-		terminal_say("%s: its hot code takes %s %s, on at least %" PRId64
-			     " pages, and L1i holds %s. That is pressure, not a measured wait.",
-			     report_text(program, "comm"),
-			     json_get_bool(program, "lower_bound") ? "at least" : "an estimated",
-			     units_size(json_get_double(program, "bytes")).text,
-			     json_get_int(program, "pages"),
-			     units_size(json_get_double(program, "l1i_size")).text);
-		terminal_say("  %s", report_text(program, "advice"));
-	}
 }
 
 static void print_functions(const json_object *report, const char *member, const char *title)

@@ -22,6 +22,7 @@ struct config {
 	char *only_cgroup; /* NULL for the whole host */
 	char *cpus; /* as sysfs writes a list of them; NULL for all */
 	bool stacks;
+	bool probes;
 	bool count_instructions;
 	bool ignore_kernel_version;
 	uint64_t max_disk;

@@ -232,6 +232,8 @@ const struct setting settings[] = {
 	  .help = "the CPUs to sample, such as 0-7,16" },
 	{ "stacks", "on|off", &switch_kind, MEMBER(stacks), .initial = "on",
 	  .help = "call stacks" },
+	{ "probes", "on|off", &switch_kind, MEMBER(probes), .initial = "on",
+	  .help = "time reads of sampled addresses, for mem-wait" },
 	{ "count-instructions", "on|off", &switch_kind, MEMBER(count_instructions), .initial = "on",
 	  .help = "count each process's instructions and cycles too" },
 	{ "max-disk", "SIZE", &size_kind, MEMBER(max_disk), .initial = "256M", .least = 1 << 20,

@@ -96,6 +96,8 @@ void probe_setup(struct sampler *bpf, unsigned int timer_event, int cpus, bool i
 	*settings = (struct wait_settings){
 		.timer_event = timer_event,
 		.queue_count = MAX(cpus * PROBE_QUEUES_A_CPU, MIN_PROBE_QUEUES),
+	};
+	*(struct probe_settings *)&bpf->bss->probe_settings = (struct probe_settings){
 		.timed = is_timed,
 		.reads_by_copy = is_amd(),
 		.always_warms_tlb = meltdown && strstr(meltdown, "PTI"),

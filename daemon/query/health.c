@@ -104,11 +104,24 @@ void event_health_qualify(struct query *query, const struct profile *profile, js
 			"%s was multiplexed or throttled: these values are scaled up from the %s "
 			"that was counted.",
 			profile->event.name, units_percent(share).text);
+	if (event_is(&profile->event, EVENT_MEMORY_WAIT) && profile->to > query->health.started)
+		event_note_untimed(query);
 	if (profile->selection.recording || profile->selection.until < query->now - LATELY)
 		return;
 	for (unsigned int i = 0; i < events->count; i++)
 		if (g_str_equal(events->events[i].name, profile->event.name))
 			note_state(query, i);
+}
+
+void event_note_untimed(struct query *query)
+{
+	const char *why = query->context->events->why_untimed;
+
+	if (*why)
+		query_note(query,
+			   "mem-wait is inferred here from how widely addresses spread, and has no "
+			   "causes, because %s.",
+			   why);
 }
 
 static const char *message_for(const struct caller *caller, const struct problem *problem)

@@ -15,6 +15,8 @@ void event_health_describe(struct query *query, unsigned int index, json_object 
 
 /* Adds `coverage` to a report's `total`, and notes on what makes it less than it might be. */
 void event_health_qualify(struct query *query, const struct profile *profile, json_object *total);
+/* Notes it if mem-wait cannot time reads on this host. */
+void event_note_untimed(struct query *query);
 
 /* Adds `problems` to the result. */
 void problem_notes_describe(struct query *query);

@@ -27,6 +27,10 @@ static void describe_events(struct query *query)
 		set_host_count(&query->caller, event, "samples", health->samples[i]);
 		set_host_count(&query->caller, event, "lost", health->coverage[i].lost);
 		event_health_describe(query, i, event);
+		if (event_is(&list->events[i], EVENT_MEMORY_WAIT)) {
+			json_set_bool(event, "timed", !*list->why_untimed);
+			event_note_untimed(query);
+		}
 	}
 	for (unsigned int i = 0; i < list->left_out_count; i++) {
 		json_object *event = json_append_object(left_out);

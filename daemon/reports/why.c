@@ -3,6 +3,7 @@
 
 #include "common/containers.h"
 #include "model/cpu_cache.h"
+#include "reports/code_pressure.h"
 #include "reports/cpu_time.h"
 #include "reports/wait_explanation.h"
 #include "reports/wait_rows.h"
@@ -131,5 +132,9 @@ int why_report(struct query *query)
 	cpu = cpu_time_create(query, profile, &functions);
 	json_set_int_if(cpu, query->result, "cpu", cpu ? cpu->profile->value : 0);
 	waits = (struct waits){ profile, lines, cpu, comparable_cpu(query, profile, cpu) };
-	return describe_rows(query, &waits) ?: query_check(query);
+	result = describe_rows(query, &waits);
+	if (result == 0)
+		code_pressure_describe(query, &profile->selection,
+				       json_add_array(query->result, "pressure"));
+	return result ?: query_check(query);
 }

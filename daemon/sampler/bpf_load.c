@@ -8,6 +8,7 @@
 #include <cpuid.h>
 #endif
 
+#include "common/log.h"
 #include "common/procfs.h"
 #include "mem_wait/probe_setup.h"
 #include "sampler.skel.h"
@@ -308,6 +309,15 @@ static int load_what_is_accepted(struct sampler **bpf, const struct request *req
 	return load_parts(bpf, request, kept, why);
 }
 
+static void choose_probes(const struct config *config, struct event_list *events)
+{
+	const char *why = config->probes ? probe_why_untimed() : "the setting probes is off";
+
+	g_strlcpy(events->why_untimed, why ?: "", sizeof(events->why_untimed));
+	if (why)
+		log_line("mem-wait is inferred and not timed, because %s", why);
+}
+
 int bpf_load(struct sampler **bpf, const struct config *config, struct event_plan *plan, int proc,
 	     struct error *refused, struct error *error)
 {
@@ -324,8 +334,7 @@ int bpf_load(struct sampler **bpf, const struct config *config, struct event_pla
 	if (result < 0)
 		return result;
 	if (event_list_find(&plan->list, EVENT_MEMORY_WAIT) != NO_EVENT)
-		g_strlcpy(plan->list.why_untimed, probe_why_untimed() ?: "",
-			  sizeof(plan->list.why_untimed));
+		choose_probes(config, &plan->list);
 	libbpf_set_print(print_from_libbpf);
 	result = load_what_is_accepted(bpf, &request, plan, refused, &why);
 	if (result == -EPERM)

@@ -52,9 +52,12 @@ struct access_record {
 	__u8 flags;
 	__u8 probe_count;
 	__u16 lost_before; /* records of this thread that did not fit the ring */
-	/* Lines read at the moment of the sample, timed as in struct probe_result. */
-	__s16 near_ns; /* a few lines away; in a loop with a stride, behind it */
-	__s16 ahead_ns; /* one that such a loop will reach soon, but no prefetcher has */
+	/*
+	 * Lines that were read at the moment of the sample, timed as in struct probe_result. Each is
+	 * a few lines away. But in a loop with a stride, the one ahead is beyond any prefetcher.
+	 */
+	__s16 behind_ns;
+	__s16 ahead_ns;
 	/* From the hardware, or 0. */
 	__u32 latency_cycles;
 	__u64 data_source; /* union perf_mem_data_src */

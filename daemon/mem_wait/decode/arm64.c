@@ -169,6 +169,7 @@ void site_describe_arm64(const cs_insn *instruction, struct site_instruction *ou
 	unsigned int id = instruction->id;
 
 	out->flow = flow_of(instruction);
+	out->is_fence = id == ARM64_INS_DMB || id == ARM64_INS_DSB;
 	out->is_test = id == ARM64_INS_CMP || id == ARM64_INS_CMN || id == ARM64_INS_TST ||
 		       id == ARM64_INS_CCMP || id == ARM64_INS_CCMN;
 	for (int i = 0; i < arm64->op_count; i++) {

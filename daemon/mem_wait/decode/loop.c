@@ -24,37 +24,82 @@ static bool find_innermost_loop(const struct site_code *code, int access, struct
 	return false;
 }
 
-/*
- * Adds what one round adds to `reg`, times 1 << `shift`, to the operand of `stride`. False if it
- * changes in any other way, or by a second register.
- */
-static bool add_increment(const struct loop *loop, uint8_t reg, uint8_t shift,
-			  struct recipe_step *stride)
+static const struct site_instruction *instruction_after(const struct loop *loop, int from, int steps)
 {
-	for (int i = loop->first; i <= loop->last; i++) {
-		const struct site_instruction *instruction = &loop->code->at[i];
-		const struct site_effect *effect = &instruction->effect;
-		const struct recipe_step *step = &effect->step;
-		int sign = step->op == RECIPE_ADD ? 1 : -1;
+	int length = loop->last - loop->first + 1;
 
-		if (!(instruction->writes & register_bit(reg)))
+	return &loop->code->at[loop->first + (from - loop->first + length + steps) % length];
+}
+
+/* A register's value now is `scale` times what `reg` held earlier, plus the operand of `added`. */
+struct origin {
+	uint8_t reg;
+	uint64_t scale;
+	struct recipe_step added;
+};
+
+static bool add_step(const struct loop *loop, const struct recipe_step *step, struct origin *origin)
+{
+	struct recipe_step *added = &origin->added;
+	uint64_t scale = step->op == RECIPE_SUBTRACT ? -origin->scale : origin->scale;
+
+	added->constant = (int64_t)(added->constant + (int32_t)step->constant * scale);
+	if (!register_bit(step->reg))
+		return true;
+	/* A recipe's operand has room for one register, times a power of two. */
+	if (register_bit(added->reg) || loop->writes & register_bit(step->reg) || !scale ||
+	    scale & (scale - 1))
+		return false;
+	added->reg = step->reg;
+	added->shift = (step->shift + __builtin_ctzll(scale)) & 63;
+	return true;
+}
+
+/* Takes an origin back by one round of the loop; false if it is no such sum. */
+static bool go_back_a_round(const struct loop *loop, int access, struct origin *origin)
+{
+	for (int back = 1; back <= loop->last - loop->first + 1; back++) {
+		const struct site_instruction *instruction = instruction_after(loop, access, -back);
+		const struct site_effect *effect = &instruction->effect;
+		struct recipe_step step = effect->step;
+
+		if (!(instruction->writes & register_bit(origin->reg)))
 			continue;
-		if (instruction->access.advance && instruction->access.base == reg) {
-			stride->constant += instruction->access.advance;
-			continue;
+		if (instruction->access.advance && instruction->access.base == origin->reg)
+			step = step_by_constant(RECIPE_ADD, instruction->access.advance);
+		else if (effect->kind == EFFECT_COMPUTE && effect->result == origin->reg)
+			origin->reg = effect->source;
+		else
+			return false;
+		if (step.op == RECIPE_ADD || step.op == RECIPE_SUBTRACT) {
+			if (!add_step(loop, &step, origin))
+				return false;
+		} else if (step.op == RECIPE_SHIFT_LEFT && !register_bit(step.reg)) {
+			origin->scale <<= step.constant & 63;
+		} else if (step.op == RECIPE_MULTIPLY && !register_bit(step.reg)) {
+			origin->scale *= step.constant;
+		} else if (step.op != RECIPE_SIGN_EXTEND) {
+			return false;
 		}
-		if (effect->kind != EFFECT_COMPUTE || effect->result != reg ||
-		    effect->source != reg || (step->op != RECIPE_ADD && step->op != RECIPE_SUBTRACT))
-			return false;
-		stride->constant += (int64_t)(int32_t)step->constant * sign * (1 << shift);
-		if (!register_bit(step->reg))
-			continue;
-		if (sign < 0 || register_bit(stride->reg) || loop->writes & register_bit(step->reg))
-			return false;
-		stride->reg = step->reg;
-		stride->shift = (step->shift + shift) & 63;
 	}
 	return true;
+}
+
+/* Adds what one round adds to `reg`, times 1 << `shift`, to the operand of `stride`. */
+static bool add_increment(const struct loop *loop, int access, uint8_t reg, uint8_t shift,
+			  struct recipe_step *stride)
+{
+	struct origin counter = { reg, UINT64_C(1) << shift, step_by_constant(RECIPE_ADD, 0) };
+	struct origin earlier;
+
+	/* The first round finds the counter that it is made from, and the second how that moves. */
+	if (!go_back_a_round(loop, access, &counter))
+		return false;
+	earlier = (struct origin){ counter.reg, counter.scale, *stride };
+	if (!go_back_a_round(loop, access, &earlier))
+		return false;
+	*stride = earlier.added;
+	return earlier.reg == counter.reg && earlier.scale == counter.scale;
 }
 
 /* Whether the address comes from a value that was loaded through the last round's address. */
@@ -64,8 +109,7 @@ static bool is_chained(const struct loop *loop, int access, uint32_t address)
 	uint32_t derived = address, loaded = 0;
 
 	for (int i = 0; i < length; i++) {
-		const struct site_instruction *instruction =
-			&loop->code->at[loop->first + (access - loop->first + i) % length];
+		const struct site_instruction *instruction = instruction_after(loop, access, i);
 		const struct site_access *operand = &instruction->access;
 		uint32_t results = instruction->writes;
 		bool is_derived = instruction->reads & derived;
@@ -100,8 +144,8 @@ void site_describe_loop(const struct site_code *code, int access, struct recipe 
 		return;
 	recipe->shape.loop_length = MIN(loop.last - loop.first + 1, UINT8_MAX);
 	recipe->shape.traits |= ACCESS_ROAMS;
-	if (add_increment(&loop, operand->base, 0, &stride) &&
-	    add_increment(&loop, operand->index, operand->shift, &stride)) {
+	if (add_increment(&loop, access, operand->base, 0, &stride) &&
+	    add_increment(&loop, access, operand->index, operand->shift, &stride)) {
 		recipe->stride = stride;
 		recipe->shape.traits |= ACCESS_INDEPENDENT;
 	} else if (is_chained(&loop, access, address)) {

@@ -52,6 +52,7 @@ struct site_instruction {
 	enum site_flow flow;
 	bool has_target;
 	bool is_test; /* only sets flags, so a core may fuse it with a branch */
+	bool is_fence; /* it waits for the stores before it, and has no data of its own */
 	int64_t target;
 	uint32_t reads; /* masks of registers */
 	uint32_t writes;

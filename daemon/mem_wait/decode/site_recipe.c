@@ -6,6 +6,8 @@
 
 /* How far back an arm64 load may be from the instruction that waits for its result. */
 #define ARM64_CONSUMER_REACH 4
+/* How far a store may be from the fence after it, or from the load of the value that it updates. */
+#define STORE_REACH 8
 
 /* Whether the instruction accesses memory other than a stack slot. */
 static bool could_wait(const struct site_code *code, int index)
@@ -67,6 +69,44 @@ static int find_arm64_access(const struct site_code *code, uint32_t *changed)
 	return could_wait(code, code->sampled) ? code->sampled : -1;
 }
 
+/* A store leaves the pipeline before its line arrives, but a fence after it has to wait. */
+static int find_fenced_store(const struct site_code *code, uint32_t *changed)
+{
+	for (int i = code->sampled - 1;
+	     i >= 0 && i >= code->sampled - STORE_REACH && code->at[i].flow == FLOW_NEXT; i--) {
+		if (could_wait(code, i) && code->at[i].access.traits & ACCESS_WRITES)
+			return i;
+		*changed |= code->at[i].writes;
+	}
+	return -1;
+}
+
+static int find_access(const struct site_code *code, uint32_t *changed)
+{
+	if (code->sampled && code->at[code->sampled - 1].is_fence)
+		return find_fenced_store(code, changed);
+	return code->machine == MACHINE_X86_64 ? find_x86_access(code)
+					       : find_arm64_access(code, changed);
+}
+
+/* Of `count++` in three instructions, only the load gets samples, but the line is written too. */
+static bool is_stored_again(const struct site_code *code, int index)
+{
+	const struct site_access *load = &code->at[index].access;
+	uint32_t address = register_bit(load->base) | register_bit(load->index);
+
+	for (int i = index; i < code->count && i <= index + STORE_REACH; i++) {
+		const struct site_access *store = &code->at[i].access;
+
+		if (store->present && store->traits & ACCESS_WRITES && store->base == load->base &&
+		    store->index == load->index && store->displacement == load->displacement)
+			return true;
+		if (code->at[i].flow != FLOW_NEXT || code->at[i].writes & address)
+			return false;
+	}
+	return false;
+}
+
 /* Either end of a copy may be the one that waits, so its recipe picks one at random. */
 static void describe_string_operation(const struct site_access *access, struct recipe *recipe)
 {
@@ -95,8 +135,7 @@ struct recipe site_recipe(struct decoder *decoder, const struct site_window *win
 
 	if (!site_decode(decoder, window, code))
 		return recipe;
-	index = code->machine == MACHINE_X86_64 ? find_x86_access(code)
-						: find_arm64_access(code, &changed);
+	index = find_access(code, &changed);
 	if (index < 0)
 		return recipe;
 	instruction = &code->at[index];
@@ -107,6 +146,8 @@ struct recipe site_recipe(struct decoder *decoder, const struct site_window *win
 		describe_string_operation(&instruction->access, &recipe);
 		return recipe;
 	}
+	if (is_stored_again(code, index))
+		recipe.shape.traits |= ACCESS_WRITES;
 	if (index != code->sampled)
 		changed |= instruction->writes;
 	site_trace_address(code, index, changed, &recipe);

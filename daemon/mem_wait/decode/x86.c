@@ -248,6 +248,9 @@ void site_describe_x86(csh capstone, const cs_insn *instruction, struct site_ins
 	out->writes = writes_of(capstone, instruction);
 	describe_access(instruction, out);
 	describe_effect(instruction, out);
+	/* Compilers and the JVM also make one of a locked instruction on the stack. */
+	out->is_fence = instruction->id == X86_INS_MFENCE ||
+			(out->access.traits & ACCESS_ATOMIC && out->access.base == X86_STACK_POINTER);
 	if (instruction->id == X86_INS_LEA)
 		out->access.present = false;
 }

@@ -94,9 +94,13 @@ static void take_probe(struct accesses *accesses, uint64_t thread, const struct 
 	if (!held)
 		return;
 	stop_awaiting(accesses, held);
+	if (verdict_is_misleading(timings_of(accesses, held->context), probe))
+		return;
 	held->probe = *probe;
 	evidence_add_probe(&held->site->evidence, held->number, probe);
 	timings_add_probe(timings_of(accesses, held->context), probe);
+	if (probe->flags & PROBE_TLB_WARMED && held->use.use == USE_LOAD)
+		sharing_add_reading(accesses->sharing, held->position, probe->ns);
 }
 
 static struct line_use note_use(struct accesses *accesses, const struct access_record *record,
@@ -237,12 +241,13 @@ static void judge(struct accesses *accesses, struct held_access *held, bool last
 		return;
 	held->is_judged = true;
 	access.is_shared = sharing_find(accesses->sharing, held->position, &held->use, &contention);
+	access.readers_ns = access.is_shared ? contention.readers_ns : 0;
 	site->owed += verdict_wait(&access, &accesses->hardware);
 	if (site->owed < 1)
 		return;
 	site->owed--;
 	add_wait(accesses, waits, held,
-		 access.is_shared && !held->is_untimed && site->fit != FIT_TOO_LARGE
+		 access.is_shared && !held->is_untimed && site->fit != DATA_TOO_LARGE
 			 ? sites_diagnose_sharing(accesses->sites, site, &contention)
 			 : site->diagnosis);
 }

@@ -51,28 +51,33 @@ static bool walks_pages(const struct evidence *evidence)
 	       evidence->cold_tlb.ns - evidence->timings.own.ns >= WALK_NS;
 }
 
-enum fit cause_fit(const struct evidence *evidence, const struct hardware *hardware)
+bool cause_overflows(uint64_t size, const struct hardware *hardware)
+{
+	return size > hardware->private_size * 5 / 4;
+}
+
+enum data_fit cause_fit(const struct evidence *evidence, const struct hardware *hardware)
 {
 	uint64_t lines = lines_in_use(evidence), alignment = alignment_of(evidence);
 	uint64_t size = lines ? lines * CACHE_LINE : evidence->spread.span;
 
 	if (!size)
-		return FIT_UNKNOWN;
+		return DATA_FIT_UNKNOWN;
 	if (alignment >= CONFLICTING_ALIGNMENT) {
 		/* The second cache goes by physical addresses, which agree only within a page. */
 		if (overflows_sets(lines, alignment, hardware->private_size, SMALLEST_PAGE))
-			return FIT_CONFLICT;
+			return DATA_CONFLICTS;
 		if (overflows_sets(lines, alignment, hardware->l1_size, hardware->l1_way_size))
-			return FIT_CONFLICT_L1;
+			return DATA_CONFLICTS_IN_L1;
 	}
-	if (lines && size > hardware->private_size * 3 / 2)
-		return FIT_TOO_LARGE;
+	if (lines && cause_overflows(size, hardware))
+		return DATA_TOO_LARGE;
 	if (!cause_is_scan(evidence) && evidence->spread.pages >= TLB_ENTRIES &&
 	    walks_pages(evidence) && evidence->timings.own.slow < 0.2)
-		return FIT_TOO_MANY_PAGES;
-	return size > hardware->private_size * 3 / 2 ? FIT_TOO_LARGE
-	       : size > hardware->private_size	     ? FIT_UNKNOWN
-						     : FIT_PRIVATE;
+		return DATA_ON_TOO_MANY_PAGES;
+	return cause_overflows(size, hardware) ? DATA_TOO_LARGE
+	       : size > hardware->private_size	     ? DATA_FIT_UNKNOWN
+						     : DATA_FITS;
 }
 
 /* Lines that are about to be used again would not have gone as far as memory. */
@@ -83,7 +88,7 @@ static bool comes_back_too_late(const struct evidence *evidence)
 
 static enum cause cause_of_size(const struct evidence *evidence)
 {
-	const struct tally *behind = &evidence->timings.near;
+	const struct tally *behind = &evidence->timings.behind;
 
 	/* Short runs at scattered places wait for their first line, and not for the flow. */
 	if (cause_is_scan(evidence))
@@ -99,7 +104,7 @@ static enum cause cause_of_size(const struct evidence *evidence)
 		       : CAUSE_UNSURE;
 }
 
-static enum cause cause_of(const struct evidence *evidence, enum fit fit)
+static enum cause cause_of(const struct evidence *evidence, enum data_fit fit)
 {
 	/* With no clock to time by, a wait is itself only inferred. */
 	if (evidence->flags & ACCESS_UNTIMED && !(evidence->flags & ACCESS_OF_HARDWARE))
@@ -107,30 +112,29 @@ static enum cause cause_of(const struct evidence *evidence, enum fit fit)
 	if (evidence->source_votes[LEVEL_OTHER_CORE] > 0.5)
 		return CAUSE_UNSURE;
 	switch (fit) {
-	case FIT_CONFLICT_L1:
-	case FIT_CONFLICT:
+	case DATA_CONFLICTS_IN_L1:
+	case DATA_CONFLICTS:
 		return comes_back_too_late(evidence) ? CAUSE_UNSURE : CAUSE_CONFLICT;
-	case FIT_TOO_MANY_PAGES:
+	case DATA_ON_TOO_MANY_PAGES:
 		return CAUSE_TLB;
-	case FIT_TOO_LARGE:
+	case DATA_TOO_LARGE:
 		return cause_of_size(evidence);
 	default:
 		return CAUSE_UNSURE;
 	}
 }
 
-static enum level level_of(const struct evidence *evidence, enum fit fit)
+static enum level level_of(const struct evidence *evidence, enum data_fit fit)
 {
-	const struct tally *next = evidence->stride ? &evidence->timings.ahead
-						    : &evidence->timings.near;
+	const struct tally *next = &evidence->timings.ahead;
 
 	for (enum level level = LEVEL_UNSURE + 1; level < LEVELS; level++)
 		if (evidence->source_votes[level] > 0.5)
 			return level;
-	if (fit == FIT_CONFLICT)
+	if (fit == DATA_CONFLICTS)
 		return comes_back_too_late(evidence) ? LEVEL_MEMORY : LEVEL_SHARED_CACHE;
 	/* A few lines that are slow may be coming from a core that no sample has caught. */
-	if (fit != FIT_TOO_LARGE || !evidence->latency_ns)
+	if (fit != DATA_TOO_LARGE || !evidence->latency_ns)
 		return LEVEL_UNSURE;
 	if (evidence->latency_ns >= MEMORY_NS)
 		return LEVEL_MEMORY;
@@ -188,7 +192,7 @@ static void describe_data(const struct evidence *evidence, struct diagnosis *dia
 
 struct diagnosis cause_diagnose(const struct evidence *evidence, const struct hardware *hardware)
 {
-	enum fit fit = cause_fit(evidence, hardware);
+	enum data_fit fit = cause_fit(evidence, hardware);
 	uint8_t traits = evidence->shape.traits;
 	struct diagnosis diagnosis = {
 		.cause = cause_of(evidence, fit),
@@ -204,7 +208,7 @@ struct diagnosis cause_diagnose(const struct evidence *evidence, const struct ha
 	if (diagnosis.huge_pages == HUGE_PAGES_OFF)
 		diagnosis.page_size = hardware->page_size;
 	/* A column's lines are probed long after its walk has moved on, so that tells nothing. */
-	if (diagnosis.cause == CAUSE_CONFLICT && (evidence->stride || fit == FIT_CONFLICT_L1))
+	if (diagnosis.cause == CAUSE_CONFLICT && (evidence->stride || fit == DATA_CONFLICTS_IN_L1))
 		diagnosis.latency_ns = 0;
 	if (diagnosis.cause == CAUSE_TLB)
 		diagnosis.latency_ns = rounded((uint64_t)MAX(evidence->cold_tlb.ns, 0));

@@ -4,16 +4,18 @@
 #include "mem_wait/judge/evidence.h"
 
 /* What the sizes and strides alone say of where a site's lines can be. */
-enum fit {
-	FIT_UNKNOWN,
-	FIT_PRIVATE,
-	FIT_CONFLICT_L1, /* they overflow a few sets of the first cache, but fit the second */
-	FIT_CONFLICT,
-	FIT_TOO_MANY_PAGES,
-	FIT_TOO_LARGE,
+enum data_fit {
+	DATA_FIT_UNKNOWN,
+	DATA_FITS,
+	DATA_CONFLICTS_IN_L1, /* they overflow a few sets of the first cache, but fit the second */
+	DATA_CONFLICTS,
+	DATA_ON_TOO_MANY_PAGES,
+	DATA_TOO_LARGE,
 };
 
-enum fit cause_fit(const struct evidence *evidence, const struct hardware *hardware);
+/* Whether an estimated size is surely beyond the private cache. */
+bool cause_overflows(uint64_t size, const struct hardware *hardware);
+enum data_fit cause_fit(const struct evidence *evidence, const struct hardware *hardware);
 /* Whether a loop takes its steps so close together that a prefetcher can follow. */
 bool cause_is_scan(const struct evidence *evidence);
 

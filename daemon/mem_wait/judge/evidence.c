@@ -30,7 +30,7 @@ static void tally_add(struct tally *tally, int ns)
 
 void timings_add_access(struct timings *timings, const struct access_record *access)
 {
-	tally_add(&timings->near, access->near_ns);
+	tally_add(&timings->behind, access->behind_ns);
 	tally_add(&timings->ahead, access->ahead_ns);
 }
 
@@ -143,24 +143,36 @@ static uint32_t find_latency(const struct evidence *evidence)
 	return slow[slow_count / 2];
 }
 
-bool evidence_sum_up(struct evidence *evidence)
+/* Of the visits whose readings are from `least_ns` and under `limit_ns`. */
+static struct spread spread_of_visits(const struct evidence *evidence, int least_ns, int limit_ns)
 {
 	uint64_t positions[EVIDENCE_WINDOW];
-	uint32_t size = window_size(evidence);
 	size_t count = 0;
 
-	if (size < SPREAD_MIN_POSITIONS || evidence->count - evidence->summed_count < size / 8)
+	for (uint32_t i = 0; i < window_size(evidence); i++)
+		if (evidence->visits[i].ns >= least_ns && evidence->visits[i].ns < limit_ns)
+			positions[count++] = evidence->visits[i].position;
+	return spread_of(positions, count);
+}
+
+bool evidence_sum_up(struct evidence *evidence)
+{
+	uint32_t size = window_size(evidence);
+
+	if (size < SPREAD_MIN_POSITIONS || evidence->count - evidence->summed_count < size / 4)
 		return false;
 	evidence->summed_count = evidence->count;
 	evidence->latency_ns = find_latency(evidence);
 	/* The hot keys among a long tail would make the tail seem small. */
-	for (uint32_t i = 0; i < size && evidence->latency_ns >= DISTANT_NS; i++)
-		if (evidence->visits[i].ns >= DISTANT_NS)
-			positions[count++] = evidence->visits[i].position;
-	if (count < SPREAD_MIN_POSITIONS)
-		for (count = 0; count < size; count++)
-			positions[count] = evidence->visits[count].position;
-	evidence->spread = spread_of(positions, count);
+	if (evidence->latency_ns >= DISTANT_NS) {
+		evidence->spread = spread_of_visits(evidence, DISTANT_NS, INT_MAX);
+		evidence->quick_lines = spread_of_visits(evidence, NOT_TIMED + 1, SLOW_NS).lines;
+		if (evidence->spread.span)
+			return true;
+	}
+	evidence->spread = spread_of_visits(evidence, NOT_TIMED, INT_MAX);
+	if (evidence->latency_ns < DISTANT_NS)
+		evidence->quick_lines = evidence->spread.lines;
 	return true;
 }
 

@@ -27,7 +27,7 @@ struct timings {
 	struct tally own; /* of the accesses' own lines, with the TLB warmed */
 	struct tally in_context; /* these two are parts of that */
 	struct tally quick; /* those under SLOW_NS */
-	struct tally near;
+	struct tally behind;
 	struct tally ahead;
 };
 
@@ -51,7 +51,8 @@ struct evidence {
 
 	/* As of the last evidence_sum_up() */
 	uint32_t summed_count;
-	struct spread spread;
+	struct spread spread; /* of the accesses that waited */
+	uint64_t quick_lines; /* as in that, of those whose readings were not slow */
 	uint32_t latency_ns; /* of the accesses that waited; 0 if it is not known */
 };
 

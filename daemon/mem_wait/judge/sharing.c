@@ -11,6 +11,12 @@
 /* With fewer samples, threads that all use the same bytes may not yet have been seen to. */
 #define SAMPLES_FOR_FALSE_SHARING 3
 #define OVERLAP_PERCENT 10
+#define MOST_COUNTED 1000000
+#define READINGS_FOLLOWED 24
+/* A use has ended once it has gone unseen for this many of its usual gaps. */
+#define GAPS_UNTIL_ENDED 8
+/* One reading that an interrupt fell into must not outweigh the rest. */
+#define MOST_NS 60
 
 /* The last use of a line, until a second thread is seen there. */
 struct recent_line {
@@ -21,6 +27,7 @@ struct recent_line {
 struct shared_line {
 	uint64_t last_thread;
 	uint32_t tick;
+	float readers_ns;
 	unsigned int turns; /* how often the thread has changed from one sample to the next */
 	struct line_use uses[USES_A_LINE]; /* a free one has a count of 0 */
 };
@@ -51,13 +58,17 @@ static bool is_same_use(const struct line_use *a, const struct line_use *b)
 
 static unsigned int live_count(const struct line_use *use, uint32_t tick)
 {
-	return tick - use->tick <= SHARING_TICKS ? use->count : 0;
+	uint32_t patience = SHARING_TICKS;
+
+	if (use->count >= GAPS_UNTIL_ENDED)
+		patience = 1 + (use->tick - use->first_tick + 1) * GAPS_UNTIL_ENDED / use->count;
+	return tick - use->tick <= MIN(patience, SHARING_TICKS) ? use->count : 0;
 }
 
 static void add_use(struct shared_line *line, const struct line_use *use)
 {
 	struct line_use *slot = line->uses;
-	unsigned int count = 0;
+	uint32_t count = 0, first_tick;
 
 	for (struct line_use *known = line->uses; known < line->uses + USES_A_LINE; known++) {
 		if (is_same_use(known, use)) {
@@ -68,8 +79,10 @@ static void add_use(struct shared_line *line, const struct line_use *use)
 		if (live_count(known, use->tick) < live_count(slot, use->tick))
 			slot = known;
 	}
+	first_tick = count ? slot->first_tick : use->tick;
 	*slot = *use;
-	slot->count = MIN(count + 1, UINT16_MAX);
+	slot->first_tick = first_tick;
+	slot->count = MIN(count + 1, MOST_COUNTED);
 	if (use->thread != line->last_thread && line->turns < CONTENDED_TURNS)
 		line->turns++;
 	line->last_thread = use->thread;
@@ -94,6 +107,14 @@ void sharing_add(struct sharing *sharing, uint64_t position, const struct line_u
 		add_use(line, use);
 	else
 		*recent = (struct recent_line){ number, *use };
+}
+
+void sharing_add_reading(struct sharing *sharing, uint64_t position, int ns)
+{
+	struct shared_line *line = g_hash_table_lookup(sharing->shared, ID_KEY(position / CACHE_LINE));
+
+	if (line && ns != NOT_TIMED)
+		line->readers_ns += ((float)CLAMP(ns, -MOST_NS, MOST_NS) - line->readers_ns) / READINGS_FOLLOWED;
 }
 
 static bool contends(const struct line_use *own, const struct line_use *other)
@@ -139,6 +160,7 @@ bool sharing_find(const struct sharing *sharing, uint64_t position, const struct
 		g_hash_table_lookup(sharing->shared, ID_KEY(position / CACHE_LINE));
 	unsigned int own = 0, against = 0, overlapping = 0, busiest = 0;
 	struct line_use rivals[USES_A_LINE];
+	bool has_reader = false;
 	size_t count = 0;
 
 	if (!line || line->turns < CONTENDED_TURNS)
@@ -150,11 +172,13 @@ bool sharing_find(const struct sharing *sharing, uint64_t position, const struct
 		if (!samples || !contends(use, other))
 			continue;
 		rivals[count++] = *other;
+		has_reader |= other->use == USE_LOAD;
 		against += samples;
 		overlapping += overlaps(use, other) ? samples : 0;
 		busiest = MAX(busiest, samples);
 	}
-	*contention = (struct contention){ .count = 1, .uses[0] = *use };
+	*contention = (struct contention){ .readers_ns = has_reader ? line->readers_ns : 0,
+ .count = 1, .uses[0] = *use };
 	if (overlapping && overlapping * 100 >= against * OVERLAP_PERCENT)
 		contention->cause = CAUSE_TRUE_SHARING;
 	else if (MIN(own, busiest) >= SAMPLES_FOR_FALSE_SHARING)

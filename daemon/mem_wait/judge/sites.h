@@ -15,7 +15,7 @@ struct site {
 	struct raw_sample instruction; /* with no stack; it is named only when it must be */
 	int start; /* of the instruction, in bytes from that sample's place */
 	struct evidence evidence;
-	enum fit fit;
+	enum data_fit fit;
 	double owed; /* the fraction of a wait that is carried over from rounding */
 	uint32_t tick; /* of its last access */
 	struct diagnosis *diagnosis; /* NULL until it has some evidence */

@@ -10,10 +10,10 @@
 /* Up to this part of the readings of a cached line may be slow by noise. */
 #define NOISY_PART 0.12
 /* A mean this high shows a shared cache that is too quick to tell from single readings. */
-#define FAINT_NS 3
+#define FAINT_NS 4
 #define FAINT_READINGS 24
-/* Handing a line between neighbouring cores takes little more than SLOW_NS. */
-#define CONTENDED_NS 10
+/* Handing a line between neighbouring cores may take less than SLOW_NS. */
+#define CONTENDED_NS 9
 /* A core runs a few instructions a nanosecond, so this rate exceeds its memory bandwidth. */
 #define BULK_BYTES_PER_INSTRUCTION 2
 
@@ -27,9 +27,16 @@ static double ramp(double value, double low, double high)
 	((access)->context->tally.count >= OWN_READINGS ? &(access)->context->tally \
 							: &(access)->site->timings.tally)
 
+bool verdict_is_misleading(const struct timings *context, const struct probe_result *probe)
+{
+	return !(probe->flags & PROBE_IN_CONTEXT) && probe->ns >= SLOW_NS &&
+	       context->in_context.count >= FAINT_READINGS / 2 &&
+	       context->in_context.slow < 2 * NOISY_PART;
+}
+
 bool verdict_has_precedent(const struct access_case *access)
 {
-	return access->is_untimed ? access->fit != FIT_UNKNOWN
+	return access->is_untimed ? access->fit != DATA_FIT_UNKNOWN
 				  : access->site->timings.own.count >= PRECEDENTS;
 }
 
@@ -63,6 +70,12 @@ static double chance_of_miss(const struct access_case *access)
 	return own->count > PRECEDENTS && own->slow > 2 * NOISY_PART;
 }
 
+/* Addresses that mostly move one way are a scan, which a prefetcher may hide. */
+static bool is_one_way(const struct evidence *site)
+{
+	return fabs(site->rising - 0.5) > 0.25;
+}
+
 /* False for a line of a small, hot part of the data. */
 static bool is_isolated(const struct access_case *access, const struct hardware *hardware)
 {
@@ -73,7 +86,7 @@ static bool is_isolated(const struct access_case *access, const struct hardware 
 
 static bool cannot_be_cached(const struct access_case *access, const struct hardware *hardware)
 {
-	return (access->fit == FIT_TOO_LARGE || access->fit == FIT_TOO_MANY_PAGES) &&
+	return (access->fit == DATA_TOO_LARGE || access->fit == DATA_ON_TOO_MANY_PAGES) &&
 	       is_isolated(access, hardware);
 }
 
@@ -87,6 +100,16 @@ static double faintly_slow(const struct access_case *access)
 	if (quick->count < FAINT_READINGS || is_cached_in_context(access))
 		return 0;
 	return ramp(quick->ns, FAINT_NS, 2 * FAINT_NS);
+}
+
+/*
+ * Where even a mean cannot tell the shared cache from the private one, the sizes can: a tight loop
+ * roams at random over lines that read as quick, but are too many for the private cache.
+ */
+static bool outgrows_private_cache(const struct evidence *site, const struct hardware *hardware)
+{
+	return site->shape.traits & ACCESS_ROAMS && !site->stride && !is_one_way(site) &&
+	       cause_overflows(site->quick_lines * CACHE_LINE, hardware);
 }
 
 /* How slow some neighbouring lines are, as a part of `own`. With no readings, 1. */
@@ -122,14 +145,15 @@ static double exposure(const struct access_case *access)
 {
 	const struct evidence *site = access->site;
 	const struct tally *own = NEAREST(access, own);
-	double near = slowness(NEAREST(access, near), own), starting;
+	double behind = slowness(NEAREST(access, behind), own);
+	double ahead = slowness(NEAREST(access, ahead), own), starting;
 
 	if (!site->stride)
-		return ramp(near, 0.15, 0.5);
+		return ramp(MIN(behind, ahead), 0.15, 0.5);
 	/* With nothing cached behind it, the loop has only just begun. */
-	starting = own->ns < FAINT_NS ? 0 : ramp(near, 0.15, 0.85);
-	return ramp(slowness(NEAREST(access, ahead), own), 0.15, 0.8) *
-	       (starting + (1 - starting) * unhidden_by_prefetch(site));
+	starting = own->ns < FAINT_NS ? 0 : ramp(behind, 0.15, 0.85);
+	/* Near the end of a block, what lies ahead is cold although the loop will not go there. */
+	return ramp(ahead, 0.3, 0.85) * (starting + (1 - starting) * unhidden_by_prefetch(site));
 }
 
 /* The fallback, for an access that cannot be probed: the spread of its site's lines alone. */
@@ -139,10 +163,7 @@ static double infer_wait(const struct access_case *access, const struct hardware
 
 	if (!cannot_be_cached(access, hardware))
 		return 0;
-	if (site->stride)
-		return unhidden_by_prefetch(site);
-	/* Addresses that mostly move one way are a scan, which a prefetcher may hide. */
-	return fabs(site->rising - 0.5) < 0.25;
+	return site->stride ? unhidden_by_prefetch(site) : !is_one_way(site);
 }
 
 /* No clock can tell the first cache from the second, but the sets' sizes leave no doubt. */
@@ -151,7 +172,7 @@ static bool is_in_conflict(const struct access_case *access)
 	const struct evidence *site = access->site;
 	const struct spread *spread = &site->spread;
 
-	if (access->fit != FIT_CONFLICT && access->fit != FIT_CONFLICT_L1)
+	if (access->fit != DATA_CONFLICTS && access->fit != DATA_CONFLICTS_IN_L1)
 		return false;
 	if (!site->stride && (access->position - spread->anchor) % spread->alignment >= CACHE_LINE)
 		return false;
@@ -162,9 +183,17 @@ static bool is_in_conflict(const struct access_case *access)
 
 static bool is_hot_line(const struct access_case *access)
 {
-	return access->site->count >= SPREAD_MIN_POSITIONS &&
+	return access->site->spread.lines && access->fit == DATA_FITS &&
 	       evidence_visits_near(access->site, access->position, 0) * 4 >=
 		       MIN(access->site->count, EVIDENCE_WINDOW);
+}
+
+/* A writer may read its own copy quickly, yet must wait to take the line from those who read it. */
+static bool is_contended(const struct access_case *access)
+{
+	const struct tally *own = NEAREST(access, own);
+
+	return MAX(own->ns, access->readers_ns) >= CONTENDED_NS || own->slow > 2 * NOISY_PART;
 }
 
 double verdict_wait(const struct access_case *access, const struct hardware *hardware)
@@ -175,16 +204,16 @@ double verdict_wait(const struct access_case *access, const struct hardware *har
 		return 1;
 	if (access->is_untimed)
 		return infer_wait(access, hardware);
-	if (access->is_shared && NEAREST(access, own)->ns >= CONTENDED_NS)
+	if (access->is_shared && is_contended(access))
 		return 1;
 	chance = chance_of_miss(access);
 	/* Only another core can take a line that is in constant use, whatever lies around it. */
 	if (chance > 0 && (access->is_shared || is_hot_line(access)))
 		return chance;
 	if (chance < 1 && cannot_be_cached(access, hardware)) {
-		if (access->fit == FIT_TOO_MANY_PAGES)
+		if (access->fit == DATA_ON_TOO_MANY_PAGES)
 			return access->site->stride ? exposure(access) : 1;
-		chance += (1 - chance) * faintly_slow(access);
+		chance = outgrows_private_cache(access->site, hardware) && !is_cached_in_context(access) ? 1 : chance + (1 - chance) * faintly_slow(access);
 	}
 	return chance > 0 ? chance * exposure(access) : 0;
 }

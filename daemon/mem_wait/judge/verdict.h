@@ -6,14 +6,17 @@
 /* All that bears on one access. */
 struct access_case {
 	const struct evidence *site;
-	enum fit fit;
+	enum data_fit fit;
 	const struct timings *context; /* of its own thread and stack at that site */
 	uint64_t position;
 	struct probe_result probe; /* of its own line; NOT_TIMED if there was none */
 	bool is_untimed; /* ACCESS_UNTIMED */
 	bool is_shared; /* other threads use its line, and some write it */
+	float readers_ns; /* then, as in struct contention */
 };
 
+/* Whether a line was slow only because its thread had gone on to other code by then. */
+bool verdict_is_misleading(const struct timings *context, const struct probe_result *probe);
 /* Whether others like it have been probed, so that it can be judged with no probe of its own. */
 bool verdict_has_precedent(const struct access_case *access);
 /* From 0 to 1. A fraction is the chance that it was a wait. */
