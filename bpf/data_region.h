@@ -4,13 +4,23 @@
 #include "bpf/vma.h"
 #include "bpf/wait_state.h"
 
-#define HUGE_PAGE_AT_LEAST (2 << 20)
+/* What one page of 8-byte entries maps. */
+#define HUGE_PAGE_SIZE (1ULL << (2 * settings.page_shift - 3))
 
 /* A secret number of pages. A sum, since one id_mix() could be undone from a known address. */
 static __always_inline __u64 data_disguise(__u64 space)
 {
 	return (id_mix(wait_settings.secrets[0], space) + id_mix(wait_settings.secrets[1], space)) &
 	       -(__u64)SMALLEST_PAGE;
+}
+
+/* An inode's place in memory is soon used again. */
+static __always_inline __u64 shared_file_id(struct inode *inode)
+{
+	__u64 id = id_mix((__u64)inode, BPF_CORE_READ(inode, i_ino));
+
+	return id_mix(id, (__u64)BPF_CORE_READ(inode, i_generation) << 32 |
+				  process_owner(bpf_get_current_task_btf()));
 }
 
 static __always_inline bool data_region_read(struct data_region *region, __u64 address,
@@ -29,17 +39,17 @@ static __always_inline bool data_region_read(struct data_region *region, __u64 a
 		return false;
 	region->start = BPF_CORE_READ(vma, vm_start);
 	region->end = BPF_CORE_READ(vma, vm_end);
-	region->flags = (inode ? ACCESS_IN_FILE : 0) | (flags & VM_HUGETLB ? ACCESS_IN_HUGETLB : 0) |
+	region->flags = (inode ? ACCESS_IN_FILE : 0) |
+			(flags & VM_HUGETLB ? ACCESS_IN_HUGETLB : 0) |
 			(flags & VM_HUGEPAGE ? ACCESS_HUGE_ADVISED : 0);
-	if (flags & VM_NOHUGEPAGE || region->end - region->start < HUGE_PAGE_AT_LEAST)
+	if (flags & VM_NOHUGEPAGE || region->end - region->start < HUGE_PAGE_SIZE)
 		region->flags |= ACCESS_HUGE_REFUSED;
 	region->disguise = data_disguise(exec_id);
 	/* Processes that share a file's pages get the same positions, if they have one owner. */
-	if (inode && flags & VM_SHARED)
-		region->disguise =
-			data_disguise(id_mix((__u64)inode,
-					     process_owner(bpf_get_current_task_btf()))) +
-			(BPF_CORE_READ(vma, vm_pgoff) << settings.page_shift) - region->start;
+	if (inode && flags & VM_MAYSHARE)
+		region->disguise = data_disguise(shared_file_id(inode)) +
+				   (BPF_CORE_READ(vma, vm_pgoff) << settings.page_shift) -
+				   region->start;
 	return true;
 }
 

@@ -15,7 +15,6 @@
 #define PF_KTHREAD 0x00200000
 #define VM_READ 0x1
 #define VM_EXEC 0x4
-#define VM_SHARED 0x8
 #define VM_MAYSHARE 0x80
 #define VM_PFNMAP 0x400
 #define VM_IO 0x4000

@@ -63,14 +63,13 @@ static __always_inline bool wait_set_position(struct wait_scratch *wait)
 	return true;
 }
 
-__noinline int wait_send(__u64 recording, __u64 ip)
+/* Fills in the record, but for its probes. False if there is to be none. */
+__noinline int wait_describe(__u64 recording)
 {
 	struct wait_scratch *wait = wait_scratch_get();
 	struct scratch *scratch = wait ? scratch_get() : NULL;
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct access_record *access;
-	struct probe_queue *queue;
-	__u32 index, now_ms;
 
 	if (!scratch || !wait_set_position(wait))
 		return 0;
@@ -81,22 +80,28 @@ __noinline int wait_send(__u64 recording, __u64 ip)
 	access->behind_ns = access->ahead_ns = NOT_TIMED;
 	((__u64 *)access->thread_name)[0] = ((const __u64 *)task->comm)[0];
 	((__u64 *)access->thread_name)[1] = ((const __u64 *)task->comm)[1];
-	now_ms = access->time >> NS_TO_MS_SHIFT;
-	index = probe_queue_claim(access->thread, now_ms);
-	queue = probe_queue_at(index);
-	if (!queue)
-		return 0;
-	queue->last_ms = now_ms;
 	/* The kernel's own addresses may be a device's, with no mapping to tell by. */
 	if (!probe_settings.timed || access->key.place.file == PLACE_KERNEL)
 		access->flags |= ACCESS_UNTIMED;
-	else if (!(access->flags & ACCESS_OF_HARDWARE))
-		probe_access(index, ip);
-	access->lost_before = queue->lost;
+	return 1;
+}
+
+__noinline int wait_send(__u64 recording)
+{
+	struct wait_scratch *wait = wait_scratch_get();
+	struct access_record *access;
+	bool is_mem_wait;
+
+	if (!wait)
+		return 0;
+	access = &wait->access;
+	/* A recording's sample has just found the ring half empty. */
+	is_mem_wait = !recording && !(access->flags & ACCESS_OF_HARDWARE);
+	access->lost_before = wait->lost;
 	if (record_send(&access->head, RECORD_ACCESS, recording, sizeof(*access)))
-		queue->lost = 0;
+		wait->lost *= !is_mem_wait;
 	else
-		queue->lost++;
+		wait->lost += is_mem_wait;
 	return 0;
 }
 
@@ -111,5 +116,10 @@ static __always_inline void wait_end_sample(const struct count_key *key, __u64 w
 	wait->access.key = *key;
 	wait->access.weight = weight;
 	wait->access.tid = tid;
-	wait_send(recording, ip);
+	/* These three are called from here, since nested they would overflow BPF's stack. */
+	if (!wait_describe(recording))
+		return;
+	if (!(wait->access.flags & (ACCESS_UNTIMED | ACCESS_OF_HARDWARE)))
+		probe_access(ip);
+	wait_send(recording);
 }

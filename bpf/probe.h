@@ -25,19 +25,20 @@
 /* The interrupt itself costs TLB entries, so only a few probes are left to show page walks. */
 #define COLD_TLB_ONE_IN 4
 #define NEAR_BYTES (4 * CACHE_LINE)
-#define AHEAD_BYTES 4096
+/* Zen 3 prefetches over 4 KB ahead. */
+#define AHEAD_BYTES 8192
 #define AHEAD_STRIDES 32
 
-/* The probes' time for each sample, which leaves a little of a microsecond for queueing. */
-#define BUDGET_NS 700
+/* The probes' time for each sample, which leaves the rest of a microsecond for queueing. */
+#define BUDGET_NS 450
 #define MOST_SAVED_NS 16000
 /* Set aside when a line is queued, so that the budget does not swing with the delay. */
-#define USUAL_PROBE_NS 900
+#define USUAL_PROBE_NS 700
 
 volatile struct probe_settings probe_settings;
 
 struct queued_line {
-	__u64 address;
+	__u64 address; /* its lowest bit is set if its site is hot */
 	__u32 ms;
 	__u16 cpu_ms;
 	__u16 context;
@@ -49,9 +50,8 @@ struct probe_queue {
 	__u64 last_ns;
 	__u32 first_ms, last_ms;
 	__u32 head, tail; /* serial numbers */
-	__u32 lost;
 	__s32 budget_ns;
-	bool clock_is_slow; /* it was at the last probes */
+	bool cannot_time; /* as its last probes showed */
 	struct queued_line lines[PROBE_QUEUE_SIZE];
 };
 
@@ -90,7 +90,7 @@ __noinline __u32 probe_queue_claim(__u64 thread, __u32 now_ms)
 	queue->thread = thread;
 	queue->first_ms = now_ms;
 	queue->head = queue->tail;
-	queue->lost = 0;
+	queue->cannot_time = false;
 	queue->budget_ns = MOST_SAVED_NS;
 	return index;
 }
@@ -133,41 +133,47 @@ static __always_inline __u32 probe_plan_read(struct wait_scratch *wait, __u64 ad
 }
 
 /* Returns the read's place in the plan, or 0 if the address is not safe to read. */
-__noinline __u32 probe_plan(__u64 address, int warms_tlb)
+static __always_inline __u32 probe_plan(struct wait_scratch *wait, __u64 address, bool warms_tlb)
 {
-	struct wait_scratch *wait = wait_scratch_get();
-
-	if (!wait || !data_region_find(address))
+	if (!data_region_find(address))
 		return 0;
 	if (warms_tlb)
 		probe_plan_read(wait, address ^ SMALLEST_PAGE / 2);
 	return probe_plan_read(wait, address);
 }
 
-static __always_inline bool probe_is_due(const struct probe_queue *queue, __u32 now_ms,
-					 __u32 delay_ms)
+/* Whether the queue has a line that is `nth` from its head, and old enough. */
+static __always_inline bool probe_is_due(const struct probe_queue *queue, __u32 nth, __u32 delay_ms)
 {
-	const struct queued_line *line = &queue->lines[queue->head % PROBE_QUEUE_SIZE];
+	const struct queued_line *line = &queue->lines[(queue->head + nth) % PROBE_QUEUE_SIZE];
 
-	return queue->head != queue->tail && now_ms - line->ms >= delay_ms &&
+	return queue->tail - queue->head > nth && queue->last_ms - line->ms >= delay_ms &&
 	       (__u16)((queue->cpu_ns >> NS_TO_MS_SHIFT) - line->cpu_ms) >= PROBE_DELAY_CPU_MS;
 }
 
+/* A batch has a fixed cost, so one that is not full waits for longer. */
+static __always_inline bool probe_batch_is_due(const struct probe_queue *queue, __u32 delay_ms)
+{
+	return probe_is_due(queue, PROBES_AT_ONCE - 1, delay_ms) ||
+	       probe_is_due(queue, 0, 3 * delay_ms);
+}
+
 /* Moves the oldest line from the queue to the plan, and its place in that to the result's `ns`. */
-__noinline int probe_plan_oldest(__u32 index, __u32 context, __u32 delay_ms)
+__noinline int probe_plan_oldest(__u32 delay_ms)
 {
 	struct wait_scratch *wait = wait_scratch_get();
-	struct probe_queue *queue = wait ? probe_queue_at(index) : NULL;
+	struct probe_queue *queue = wait ? probe_queue_at(wait->queue) : NULL;
 	const struct queued_line *line;
 	struct probe_result *result;
 	bool warms_tlb;
 	__u32 count;
 
-	if (!queue || !probe_is_due(queue, queue->last_ms, delay_ms))
+	if (!queue || !probe_is_due(queue, 0, delay_ms))
 		return 0;
 	line = &queue->lines[queue->head % PROBE_QUEUE_SIZE];
 	count = wait->access.probe_count++ % PROBES_AT_ONCE;
-	warms_tlb = probe_settings.always_warms_tlb ||
+	/* A lone sample needs a reading that it can go by. */
+	warms_tlb = probe_settings.always_warms_tlb || !(line->address & 1) ||
 		    (queue->head + (wait->registers.random >> 16)) % COLD_TLB_ONE_IN;
 	wait->probed_lines[count] = line->address / CACHE_LINE;
 	result = &wait->access.probes[count];
@@ -176,10 +182,10 @@ __noinline int probe_plan_oldest(__u32 index, __u32 context, __u32 delay_ms)
 	for (__u32 i = 0; i < PROBES_AT_ONCE - 1 && i < count; i++)
 		if (wait->probed_lines[i] == line->address / CACHE_LINE)
 			*result = wait->access.probes[i];
-	result->ns = result->ns ?: probe_plan(line->address, warms_tlb);
+	result->ns = result->ns ?: probe_plan(wait, line->address, warms_tlb);
 	result->serial = queue->head++;
 	result->flags &= PROBE_TLB_WARMED;
-	result->flags |= line->context == context ? PROBE_IN_CONTEXT : 0;
+	result->flags |= line->context == wait->context ? PROBE_IN_CONTEXT : 0;
 	return 1;
 }
 
@@ -200,14 +206,18 @@ __noinline int probe_plan_neighbours(void)
 	wait->access.behind_ns = wait->access.ahead_ns = 0;
 	if (stride) {
 		wait->access.behind_ns =
-			probe_plan(address - stride * (NEAR_BYTES / length + 1), warms_tlb);
+			probe_plan(wait, address - stride * (NEAR_BYTES / length + 1), warms_tlb);
 		distance = AHEAD_BYTES / length;
 		distance = distance > AHEAD_STRIDES ? distance : AHEAD_STRIDES;
-		wait->access.ahead_ns = probe_plan(address + stride * distance, true);
+		/* A tile of a matrix ends after a few rows, and the rest is not its concern. */
+		if (length > NEAR_BYTES && wait->access.rounds_left &&
+		    distance >= wait->access.rounds_left)
+			distance = wait->access.rounds_left - 1;
+		wait->access.ahead_ns = probe_plan(wait, address + stride * distance, true);
 	} else if (address & 2 * NEAR_BYTES) { /* which keeps it in the same page */
-		wait->access.behind_ns = probe_plan(address - distance, warms_tlb);
+		wait->access.behind_ns = probe_plan(wait, address - distance, warms_tlb);
 	} else {
-		wait->access.ahead_ns = probe_plan(address + distance, warms_tlb);
+		wait->access.ahead_ns = probe_plan(wait, address + distance, warms_tlb);
 	}
 	return 0;
 }
@@ -224,46 +234,44 @@ __noinline int probe_excess(__u32 place, __u64 control)
 }
 
 /* `cached` is an address whose line is in the cache, and that no other core writes. */
-__noinline int probe_lines(__u32 index, __u32 context, __u32 delay_ms, __u64 cached)
+static __always_inline void probe_lines(struct wait_scratch *wait, struct probe_queue *queue,
+					__u32 delay_ms, __u64 cached)
 {
-	struct wait_scratch *wait = wait_scratch_get();
-	struct probe_queue *queue = wait ? probe_queue_at(index) : NULL;
 	__u64 start = bpf_ktime_get_ns(), spent, control, warmed_up;
-	struct access_record *access;
+	struct access_record *access = &wait->access;
 
-	if (!queue)
-		return 0;
-	access = &wait->access;
 	wait->read_count = 0;
 	for (int i = 0; i < WARM_UP_READS; i++)
 		probe_plan_read(wait, cached);
 	probe_plan_neighbours();
 	for (int i = 0; i < PROBES_AT_ONCE; i++)
-		probe_plan_oldest(index, context, delay_ms);
+		probe_plan_oldest(delay_ms);
 	probe_plan_read(wait, cached);
 	spent = probe_time_reads() - start;
 	/* A hypervisor may have paused the CPU meanwhile. */
 	queue->budget_ns += access->probe_count * USUAL_PROBE_NS -
- (spent < MOST_SAVED_NS ? spent : MOST_SAVED_NS);
+			    (spent < MOST_SAVED_NS ? spent : MOST_SAVED_NS);
 
 	control = wait->reads[(wait->read_count - 1) % MAX_READS];
 	warmed_up = wait->reads[WARM_UP_READS - 1];
 	control = control > warmed_up + CONTROL_NOISE_NS ? warmed_up : control;
-	queue->clock_is_slow = control > SLOWEST_CONTROL_NS && warmed_up > SLOWEST_CONTROL_NS;
+	/* Nor can code be read that is mapped only to be run. */
+	queue->cannot_time =
+		!control || (control > SLOWEST_CONTROL_NS && warmed_up > SLOWEST_CONTROL_NS);
 	if (!control || control > SLOWEST_CONTROL_NS) {
 		access->behind_ns = access->ahead_ns = NOT_TIMED;
 		access->probe_count = 0;
-		return 0;
+		return;
 	}
 	access->behind_ns = probe_excess(access->behind_ns, control);
 	access->ahead_ns = probe_excess(access->ahead_ns, control);
 	for (int i = 0; i < PROBES_AT_ONCE; i++)
 		access->probes[i].ns = probe_excess(access->probes[i].ns, control);
-	return 0;
 }
 
 /* The thread's samples since its last access have added to its budget too. */
-static __always_inline void probe_earn(struct probe_queue *queue, const struct access_record *access)
+static __always_inline void probe_earn(struct probe_queue *queue,
+				       const struct access_record *access)
 {
 	__u64 samples = (access->time - queue->last_ns + access->weight / 2) / (access->weight | 1);
 	__s64 budget = queue->budget_ns + BUDGET_NS * (samples < 1 ? 1 : samples < 4 ? samples : 4);
@@ -275,33 +283,39 @@ static __always_inline void probe_earn(struct probe_queue *queue, const struct a
 }
 
 /* Probes the thread's lines that are due, several at a time to share the cost, and queues this. */
-__noinline int probe_access(__u32 index, __u64 ip)
+__noinline int probe_access(__u64 ip)
 {
 	struct wait_scratch *wait = wait_scratch_get();
-	struct probe_queue *queue = wait ? probe_queue_at(index) : NULL;
-	__u32 delay_ms;
-	__u16 context;
+	struct probe_queue *queue;
+	__u32 now_ms, delay_ms;
 
+	if (!wait)
+		return 0;
+	now_ms = wait->access.time >> NS_TO_MS_SHIFT;
+	wait->queue = probe_queue_claim(wait->access.thread, now_ms);
+	queue = probe_queue_at(wait->queue);
 	if (!queue)
 		return 0;
-	context = id_mix(wait->access.key.stack, ip / CACHE_LINE);
+	queue->last_ms = now_ms;
+	wait->context = id_mix(wait->access.key.stack, ip / CACHE_LINE);
 	queue->cpu_ns += wait->access.weight;
 	probe_earn(queue, &wait->access);
 	delay_ms = (queue->last_ms - queue->first_ms) / PROBE_DELAY_OF_AGE;
 	delay_ms = delay_ms < PROBE_DELAY_MS ? delay_ms : PROBE_DELAY_MS;
 	/* A random part keeps the probes from falling in step with a program's phases. */
-	if (probe_is_due(queue, queue->last_ms,
-			 delay_ms + (wait->registers.random >> 32) % (delay_ms / 4 + 1)))
-		probe_lines(index, context, delay_ms / 2, ip);
-	if (queue->clock_is_slow)
+	if (probe_batch_is_due(queue,
+			       delay_ms - (wait->registers.random >> 32) % (delay_ms / 4 + 1)))
+		probe_lines(wait, queue, delay_ms / 2, ip);
+	if (queue->cannot_time)
 		wait->access.flags |= ACCESS_UNTIMED;
 	/* A site that has a recipe is hot, so others of its samples can speak for this one. */
-	if (queue->tail - queue->head >= PROBE_QUEUE_SIZE || (wait->has_recipe && queue->budget_ns < 0))
+	if (queue->tail - queue->head >= PROBE_QUEUE_SIZE ||
+	    (wait->has_recipe && queue->budget_ns < 0))
 		return 0;
 	queue->budget_ns -= USUAL_PROBE_NS;
-	queue->lines[queue->tail % PROBE_QUEUE_SIZE] = (struct queued_line){
-		wait->address, queue->last_ms, queue->cpu_ns >> NS_TO_MS_SHIFT, context
-	};
+	queue->lines[queue->tail % PROBE_QUEUE_SIZE] =
+		(struct queued_line){ (wait->address & ~1) | wait->has_recipe, queue->last_ms,
+				      queue->cpu_ns >> NS_TO_MS_SHIFT, wait->context };
 	wait->access.serial = queue->tail++;
 	wait->access.flags |= ACCESS_QUEUED;
 	return 0;

@@ -166,6 +166,7 @@ static __always_inline void site_follow(struct wait_scratch *wait, const struct 
 
 	wait->access.shape = recipe->shape;
 	wait->access.stride = stride == (__s32)stride ? stride : 0;
+	wait->access.rounds_left = recipe_rounds_left(recipe, &wait->registers);
 	wait->address = recipe_address(recipe, &wait->registers);
 }
 
@@ -230,6 +231,7 @@ static __always_inline void site_find_address(struct bpf_perf_event_data *contex
 			wait->registers.value[i] = words[i];
 	wait->registers.random = id_mix(wait->site, wait->access.time);
 	wait->access.stride = 0;
+	wait->access.rounds_left = 0;
 	if (recipe)
 		site_follow_recipe();
 	else

@@ -23,6 +23,7 @@ struct wait_scratch {
 	__u64 address; /* of the sample's data; 0 if it has none */
 	__u64 site;
 	bool has_recipe;
+	__u32 lost; /* kept from sample to sample, as `lost_before` */
 	union glance_code code;
 	struct glanced_load load;
 
@@ -34,6 +35,8 @@ struct wait_scratch {
 	struct recipe_registers registers;
 	struct access_record access;
 
+	__u32 queue; /* the index of the thread's */
+	__u16 context; /* a hash of the stack and the place */
 	__u64 probed_lines[PROBES_AT_ONCE];
 	/* Each is an address, until it has been read; then the time, or 0 if the read failed. */
 	__u64 reads[MAX_READS];

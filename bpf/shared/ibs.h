@@ -54,7 +54,6 @@ union ibs_registers {
 #define IBS_DATA3_L1D_MISS (1ULL << 7)
 #define IBS_DATA3_UNCACHEABLE (1ULL << 14)
 #define IBS_DATA3_JOINED_MISS (1ULL << 16)
-#define IBS_DATA3_ADDRESS_VALID (1ULL << 17)
 #define IBS_DATA3_L2_MISS (1ULL << 20)
 #define IBS_DATA3_PREFETCH (1ULL << 21)
 
@@ -144,10 +143,4 @@ static inline bool ibs_matches(__u32 filter, const union ibs_registers *register
 		return !(registers->op.data & IBS_DATA_RIP_INVALID) &&
 		       ibs_op_matches(filter, registers);
 	}
-}
-
-/* The address that an op loaded or stored; 0 if it has none. */
-static inline __u64 ibs_data_address(const union ibs_registers *registers)
-{
-	return registers->op.data3 & IBS_DATA3_ADDRESS_VALID ? registers->op.address : 0;
 }

@@ -10,6 +10,8 @@
 #define LARGEST_SMALL_PAGE (64 << 10)
 /* In cache lines. A shorter stride is likely just the size of a record. */
 #define LARGE_STRIDE 4
+/* Smaller types will not bring data of this size into a private cache. */
+#define BEYOND_SHRINKING (64 << 20)
 
 static uint64_t stride_of(const struct diagnosis *diagnosis)
 {
@@ -51,7 +53,9 @@ static void advise_on_chain(GString *text, const struct diagnosis *diagnosis)
 		return;
 	}
 	put_extent(text, diagnosis->working_set ?: span);
-	g_string_append(text, ": store the nodes in the order that they are visited");
+	g_string_append(text,
+			": visit the nodes in the order that they are stored, or store them in the "
+			"order of the visits");
 }
 
 static void advise_on_capacity(GString *text, const struct diagnosis *diagnosis, uint64_t line_size)
@@ -71,11 +75,12 @@ static void advise_on_capacity(GString *text, const struct diagnosis *diagnosis,
 	g_string_append(text, diagnosis->chaining ? "independent accesses" : "accesses");
 	put_extent(text, diagnosis->working_set ?: diagnosis->span);
 	g_string_append(text, " do not fit the private cache: ");
-	/* Only an address that is known early can be prefetched. */
-	g_string_append(text, diagnosis->chaining
-				      ? "prefetch each address several accesses ahead"
-				      : "shrink the data, with smaller types or by moving cold "
-					"fields out");
+	/* A prefetch would add little: the core overlaps independent misses by itself. */
+	if (diagnosis->chaining && MAX(diagnosis->working_set, diagnosis->span) > BEYOND_SHRINKING)
+		g_string_append(text, "sort the accesses by address, in batches");
+	else
+		g_string_append(text,
+				"shrink the data, with smaller types or by moving cold fields out");
 }
 
 static void advise_on_conflict(GString *text, const struct diagnosis *diagnosis, uint64_t line_size)
@@ -93,10 +98,10 @@ static void advise_on_tlb(GString *text, const struct diagnosis *diagnosis)
 {
 	g_string_append(text, "lines that fit the cache are spread");
 	put_extent(text, diagnosis->span);
+	/* Huge pages help less, and in a VM only if the host uses them too. */
+	g_string_append(text, " on too many pages: pack the lines together");
 	if (has_small_pages(diagnosis))
-		put_huge_pages(text, diagnosis);
-	else
-		g_string_append(text, " on too many pages: pack them together");
+		g_string_append(text, ", or failing that try huge pages");
 }
 
 static void advise_on_bandwidth(GString *text, const struct diagnosis *diagnosis)
@@ -106,9 +111,9 @@ static void advise_on_bandwidth(GString *text, const struct diagnosis *diagnosis
 	g_string_append(text, " asks for lines faster than they come: ");
 	/* What is still in the shared cache was used a moment ago, so there are passes to join. */
 	g_string_append(text, diagnosis->level == LEVEL_SHARED_CACHE
-				      ? "do all the passes on one block that fits the private "
-					"cache, then on the next"
-				      : "move fewer bytes, with smaller types or fewer passes");
+				      ? "work in blocks that fit the private cache"
+				      : "move fewer bytes: use smaller types, or work in blocks "
+					"that fit the cache");
 }
 
 char *sharer_describe_bytes(const struct sharer *sharer)

@@ -62,7 +62,7 @@ static int64_t finest_step(const int64_t *ns)
 
 const char *probe_why_untimed(void)
 {
-	/* In the middle of a page of its own, where nothing else will fetch it. */
+	/* Far from other data, so that nothing else will fetch it. */
 	g_autofree char *pages = g_malloc(2 * (size_t)SMALLEST_PAGE);
 	int64_t cached[TRIALS], evicted[TRIALS];
 

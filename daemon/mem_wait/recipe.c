@@ -16,7 +16,8 @@ static bool step_is_valid(const struct recipe_step *step)
 bool recipe_is_valid(const struct recipe *recipe)
 {
 	if (recipe->step_count > RECIPE_STEPS || recipe->shape.width > CACHE_LINE ||
-	    !step_is_valid(&recipe->stride))
+	    !step_is_valid(&recipe->stride) || !step_is_valid(&recipe->count_by) ||
+	    !step_is_valid(&recipe->limit) || !register_is_valid(recipe->counter))
 		return false;
 	for (int i = 0; i < recipe->step_count; i++)
 		if (!step_is_valid(&recipe->steps[i]))

@@ -74,7 +74,8 @@ struct diagnosis {
 	uint64_t page_size;
 	uint64_t working_set; /* bytes in the cache lines that the instruction uses */
 	uint64_t span; /* bytes of memory that those lines are spread over */
-	int64_t stride; /* bytes from one address to the next, or that all lie a multiple of apart */
+	int64_t stride; /* bytes from one address to the next, or that all lie a multiple of apart
+			 */
 	struct sharer sharers[MAX_SHARERS]; /* the first is the instruction that waited */
 };
 

@@ -8,8 +8,10 @@
 
 /* Periods are prime, so that they do not fall into step with a loop. */
 const struct meaning catalogue_meanings[] = {
-	{ "llc-miss", "misses", 20011, 503, EVENT_ABOUT_DATA | EVENT_PRIVATE_MISSES | EVENT_NEVER_ZERO },
-	{ "l2-miss", "misses", 50021, 1009, EVENT_ABOUT_DATA | EVENT_PRIVATE_MISSES | EVENT_NEVER_ZERO },
+	{ "llc-miss", "misses", 20011, 503,
+	  EVENT_ABOUT_DATA | EVENT_PRIVATE_MISSES | EVENT_NEVER_ZERO },
+	{ "l2-miss", "misses", 50021, 1009,
+	  EVENT_ABOUT_DATA | EVENT_PRIVATE_MISSES | EVENT_NEVER_ZERO },
 	{ "l1d-miss", "misses", 200003, 5003, EVENT_ABOUT_DATA | EVENT_NEVER_ZERO },
 	{ "l1i-miss", "misses", 100003, 2003,
 	  EVENT_ABOUT_CODE | EVENT_CODE_MISSES | EVENT_NEVER_ZERO },
@@ -18,7 +20,8 @@ const struct meaning catalogue_meanings[] = {
 	{ "hitm", "loads", 5003, 101, EVENT_ABOUT_DATA | EVENT_PRIVATE_MISSES | EVENT_CONTENTION },
 	{ "local-dram", "loads", 20011, 503, EVENT_ABOUT_DATA | EVENT_PRIVATE_MISSES },
 	{ "remote-dram", "loads", 20011, 503, EVENT_ABOUT_DATA | EVENT_PRIVATE_MISSES },
-	{ "remote-hitm", "loads", 5003, 101, EVENT_ABOUT_DATA | EVENT_PRIVATE_MISSES | EVENT_CONTENTION },
+	{ "remote-hitm", "loads", 5003, 101,
+	  EVENT_ABOUT_DATA | EVENT_PRIVATE_MISSES | EVENT_CONTENTION },
 	{ "loads", "loads", 10000019, 100003, EVENT_ABOUT_DATA | EVENT_NEVER_ZERO },
 	{ "stores", "stores", 5000011, 100003, EVENT_ABOUT_DATA | EVENT_STORES | EVENT_NEVER_ZERO },
 	{ "cycles", "cycles", 20000003, 100003, EVENT_EXECUTION | EVENT_NEVER_ZERO },

@@ -98,8 +98,6 @@ void recorder_take_sample(struct recorder *recorder, const struct raw_sample *sa
 void recorder_take_access(struct recorder *recorder, const struct access_record *record,
 			  const struct raw_sample *sample)
 {
-	if (recorder->mem_wait)
-		recorder->lost[RECORDED_CHOSEN] += record->lost_before;
 	if (!is_overfull(recorder))
 		mem_wait_take_access(recorder->mem_wait, record, sample);
 }

@@ -139,8 +139,7 @@ static void store(struct running_recording *running)
 			sampled == i ? news->events[i]
 				     : events->events[event_list_find(events, EVENT_MEMORY_WAIT)];
 		recording->lost[i] =
-			news->lost[sampled] + recorder_lost(running->recorder, sampled) +
-			(sampled == i ? 0 : recorder_lost(running->recorder, i));
+			news->lost[sampled] + recorder_lost(running->recorder, sampled);
 	}
 	recording->samples = recorder_finish(running->recorder, news->scales);
 	resolver_end_recording(running->server->resolver, g_steal_pointer(&running->recorder));

@@ -25,6 +25,14 @@ LEAST_SAVING = 0.2
 TWIN_LIMIT = 0.15
 # Two virtual CPUs can be one core's threads for a while, and then sharing costs nothing.
 SHARING_TRIES = 3
+# The words by which `why` advises each mend.
+ADVICE = {
+    "order of visits": "in the order", "huge pages": "huge pages", "shrink the data": "shrink",
+    "sort the accesses": "sort the accesses", "pad the rows": "pad each row",
+    "pad the objects": "pad each row", "pack the lines": "pack the lines",
+    "move fewer bytes": "move fewer bytes", "work in blocks": "work in blocks",
+    "pad apart": ": pad ", "a copy per thread": "a copy of its own",
+}
 
 
 class Fault(NamedTuple):
@@ -35,10 +43,9 @@ class Fault(NamedTuple):
 
 
 class Side(NamedTuple):
-    """The time of a unit of work, and the parts of it that mem-wait gives each cause and level."""
+    """The time of a unit of work, and the parts of it that mem-wait gives each cause."""
     unit_ns: float
     causes: Counter
-    levels: Counter
 
     def waiting_part(self):
         return self.causes.total()
@@ -48,9 +55,13 @@ class Result(NamedTuple):
     fault: Fault
     faulty: Side
     mended: Side
+    advice: str
 
     def saving(self):
         return 1 - self.mended.unit_ns / self.faulty.unit_ns
+
+    def was_advised(self):
+        return ADVICE[self.fault.mend] in self.advice
 
     def verdict(self):
         if self.saving() < LEAST_SAVING:
@@ -85,14 +96,10 @@ def read_side(host, pid, unit_ns):
     cpu_ns = sum(row["value"] for row in measured_rows(host, pid, "cpu-clock", "symbol"))
     if not cpu_ns:
         sys.exit("a measured loop had no samples; give it more --seconds")
-
-    def parts(key):
-        found = Counter()
-        for row in measured_rows(host, pid, "mem-wait", f"symbol,{key}"):
-            found[row[key]] += row["value"] / cpu_ns
-        return +found
-
-    return Side(unit_ns, parts("cause"), parts("level"))
+    parts = Counter()
+    for row in measured_rows(host, pid, "mem-wait", "symbol,cause"):
+        parts[row["cause"]] += row["value"] / cpu_ns
+    return Side(unit_ns, +parts)
 
 
 def run_side(host, program, fault, side, seconds):
@@ -111,29 +118,33 @@ def measure(host, program, fault, seconds):
         if 1 - runs[1][1] / runs[0][1] >= LEAST_SAVING:
             break
     host.settle()
-    return Result(fault, *(read_side(host, *run) for run in runs))
+    waits = filter(is_measured, host.report("why", "--user", "--pid", runs[0][0])["rows"])
+    return Result(fault, *(read_side(host, *run) for run in runs),
+                  next((row["advice"] for row in waits), ""))
 
 
 def cells(result):
     def code(word):
         return f"`{word}`" if word else "none"
 
-    fault, faulty, mended = result
+    fault, faulty, mended, _ = result
     cause = largest(faulty.causes)
-    return [fault.name, code(fault.cause), fault.access, fault.mend, f"{result.saving():.0%}",
-            f"{faulty.waiting_part():.0%}", code(cause),
-            f"{faulty.causes[cause] / faulty.waiting_part():.0%}" if faulty.causes else "",
-            code(largest(faulty.levels)), f"{mended.waiting_part():.0%}",
-            code(result.twin_cause()), result.verdict()]
+    return [fault.name, code(fault.cause), fault.access,
+            fault.mend + ("" if result.was_advised() else " (not advised)"),
+            f"{result.saving():.0%}", f"{faulty.waiting_part():.0%}",
+            f"{faulty.causes[fault.cause] / (faulty.waiting_part() or 1):.0%}",
+            f"{mended.waiting_part():.0%}", code(result.twin_cause()),
+            result.verdict() + (f": {code(cause)}" if result.verdict() == "wrong" else "")]
 
 
 def print_totals(results):
     scored = [result for result in results if result.verdict() != "not scored"]
     verdicts = Counter(result.verdict() for result in scored)
-    print_table(["Scored", "Right", "Unsure", "Wrong", "Twins with a cause", "Faster when mended"],
+    print_table(["Scored", "Right", "Unsure", "Wrong", "Twins with a cause",
+                 "Faster by the advice"],
                 [[str(len(scored)), *(str(verdicts[kind]) for kind in ("right", "unsure", "wrong")),
                   str(sum(bool(result.twin_cause()) for result in scored)),
-                  f"{sum(result.saving() > 0 for result in results)} of {len(results)}"]])
+                  str(sum(result.saving() > 0 and result.was_advised() for result in results))]])
     if partial := [result.fault.name for result in scored if result.twin_cause() == "capacity"
                    and (result.fault.cause, result.fault.mend) == ("capacity", "huge pages")]:
         print("\nHuge pages leave the data as large, so `capacity` is true of the twin of:",
@@ -179,9 +190,8 @@ def main():
         faults = choose_faults(program, options.names)
         host.start(events="cpu-clock,mem-wait", rate=options.rate)
         print(f"{machine()}, at {options.rate} Hz")
-        print_table(["Fault", "Planted", "Access", "Mend", "Time saved", "Waiting part", "Cause",
-                     "Its share", "Level", "Twin's waiting part", "Twin's cause", "Verdict"],
-                    rows())
+        print_table(["Fault", "Cause", "Access", "Mend", "Time saved", "Waiting part",
+                     "Given that cause", "Twin's waiting part", "Twin's cause", "Verdict"], rows())
     print_totals(results)
 
 

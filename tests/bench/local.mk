@@ -7,6 +7,7 @@ CLEANFILES += tests/bench/store_scale
 bench: all
 	$(MAKE) $(AM_MAKEFLAGS) tests/bench/store_scale
 	CACHEMON_BUILD=$(abs_builddir) $(PYTHON) -B $(srcdir)/tests/bench/cost.py $(BENCHFLAGS)
+	CACHEMON_BUILD=$(abs_builddir) $(PYTHON) -B $(srcdir)/tests/bench/probes.py
 	tests/bench/store_scale
 
 EXTRA_DIST += tests/bench

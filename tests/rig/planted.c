@@ -372,25 +372,13 @@ static void setup_pool(struct work *work)
 
 /* The TLB. One line of each object is hot, and together they fill half of the private cache. */
 
-static void setup_objects(struct work *work, size_t pitch, int advice)
-{
-	work->pitch = pitch;
-	setup_order(work, private_cache_size() / 2 / LINE, false);
-	work->data = setup_memory(work->count * pitch, advice);
-	setup_ring(work);
-}
-
 /* The odd line spreads them over the cache's sets. Some TLBs join a few adjacent pages. */
-#define OBJECT_BYTES (8 * PAGE + LINE)
-
-static void setup_objects_to_pack(struct work *work)
+static void setup_objects(struct work *work)
 {
-	setup_objects(work, work->mended ? LINE : OBJECT_BYTES, MADV_NOHUGEPAGE);
-}
-
-static void setup_objects_for_huge_pages(struct work *work)
-{
-	setup_objects(work, OBJECT_BYTES, work->mended ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+	work->pitch = work->mended ? LINE : 8 * PAGE + LINE;
+	setup_order(work, private_cache_size() / 2 / LINE, false);
+	work->data = setup_memory(work->count * work->pitch, MADV_NOHUGEPAGE);
+	setup_ring(work);
 }
 
 /* Bandwidth. A unit is the whole job. */
@@ -541,11 +529,6 @@ static void setup_account_to_copy(struct work *work)
 	setup_accounts(work, work->mended ? APART : 0);
 }
 
-static void setup_one_account(struct work *work)
-{
-	setup_accounts(work, 0);
-}
-
 INLINE volatile struct account *own_account(const struct work *work)
 {
 	return (void *)((char *)work->data + work->thread * work->pitch);
@@ -607,15 +590,11 @@ NAMED static void measured_atomic_count(struct work *work)
 NAMED static void measured_capped_sum(struct work *work)
 {
 	volatile struct account *account = own_account(work);
-	int batch = work->mended ? 1024 : 1;
 	uint64_t random = work->random;
 
-	for (int i = 0; i < STEPS; i += batch) {
-		uint64_t bytes = 0, seen, sum;
+	for (int i = 0; i < STEPS; i++) {
+		uint64_t bytes = serve(&random), seen = account->bytes, sum;
 
-		for (int request = 0; request < batch; request++)
-			bytes += serve(&random);
-		seen = account->bytes;
 		do
 			sum = seen + bytes < INT64_MAX ? seen + bytes : INT64_MAX;
 		while (!__atomic_compare_exchange_n(&account->bytes, &seen, sum, true,
@@ -671,11 +650,11 @@ static const struct fault {
 	void (*setup)(struct work *work);
 	void (*unit)(struct work *work);
 } faults[] = {
-	{ "list", "capacity", "load", "visiting order", setup_list, measured_walk },
+	{ "list", "capacity", "load", "order of visits", setup_list, measured_walk },
 	{ "list-small-pages", "capacity", "load", "huge pages", setup_list_on_small_pages,
 	  measured_walk },
 	{ "hash-probe", "capacity", "load", "shrink the data", setup_hash_table, measured_probe },
-	{ "tree", "capacity", "load", "sort the accesses", setup_tree, measured_search },
+	{ "tree", "capacity", "load", "order of visits", setup_tree, measured_search },
 	{ "scatter", "capacity", "store", "sort the accesses", setup_pairs, measured_scatter },
 	{ "histogram", "capacity", "update", "shrink the data", setup_slots, measured_histogram },
 	{ "tally", "capacity", "atomic", "sort the accesses", setup_pairs, measured_tally },
@@ -687,12 +666,10 @@ static const struct fault {
 	{ "pool-walk", "conflict", "load", "pad the objects", setup_pool, measured_walk },
 	{ "pool-references", "conflict", "atomic", "pad the objects", setup_pool, measured_hold },
 
-	{ "page-walk", "tlb", "load", "pack the lines", setup_objects_to_pack, measured_walk },
-	{ "page-gather", "tlb", "load", "huge pages", setup_objects_for_huge_pages,
-	  measured_gather },
-	{ "page-stamps", "tlb", "store", "pack the lines", setup_objects_to_pack, measured_stamp },
-	{ "page-references", "tlb", "atomic", "pack the lines", setup_objects_to_pack,
-	  measured_hold },
+	{ "page-walk", "tlb", "load", "pack the lines", setup_objects, measured_walk },
+	{ "page-gather", "tlb", "load", "pack the lines", setup_objects, measured_gather },
+	{ "page-stamps", "tlb", "store", "pack the lines", setup_objects, measured_stamp },
+	{ "page-references", "tlb", "atomic", "pack the lines", setup_objects, measured_hold },
 
 	{ "field-sum", "bandwidth", "load", "move fewer bytes", setup_records, measured_field_sum },
 	{ "passes", "bandwidth", "update", "work in blocks", setup_array, measured_passes },
@@ -713,7 +690,7 @@ static const struct fault {
 	  measured_atomic_count },
 	{ "spinlock", "true-sharing", "atomic", "a copy per thread", setup_account_to_copy,
 	  measured_locked_counts },
-	{ "cas-loop", "true-sharing", "atomic", "batch the updates", setup_one_account,
+	{ "cas-loop", "true-sharing", "atomic", "a copy per thread", setup_account_to_copy,
 	  measured_capped_sum },
 };
 

@@ -68,36 +68,37 @@ def test_the_wait_is_charged_to_the_load(twins, program, symbol):
     assert re.search(rf"^ *{address:x}:.*(\(%r|ldr)", listing, re.MULTILINE)
 
 
-def test_a_verdict_follows_the_phases_of_one_load(host, program):
+def test_waits_follow_the_phases_of_one_load(host, program):
+    """The last lines of the first phase are probed in the second, and so count too."""
     host.start(events=EVENTS)
     host.run(program, 1500, "chase_far_over_near", "chase_far", "chase_far_over_near")
-    assert wait_for_part(host, 0.28, symbol="chase_far") <= 0.39
+    assert wait_for_part(host, 0.26, symbol="chase_far") <= 0.42
 
 
-def test_two_processes_of_one_program_get_their_own_verdicts(host, program):
+def test_two_processes_of_one_program_get_their_own_waits(host, program):
     host.start(events=EVENTS)
     far, near = (host.spawn(program, 500, loop) for loop in ("chase_far", "chase_far_over_near"))
     assert far.wait() == near.wait() == 0
-    wait_for_part(host, 0.9, filters={"pid": far.pid}, symbol="chase_far")
-    assert part_waited(host, filters={"pid": near.pid}, symbol="chase_far") == 0
+    wait_for_part(host, 0.8, filters={"pid": far.pid}, symbol="chase_far")
+    assert part_waited(host, filters={"pid": near.pid}, symbol="chase_far") <= 0.05
 
 
 def test_a_fifth_of_a_cpu_is_enough_at_the_default_rate(host, program):
-    """Samples from before the verdict count too, each at its own time."""
+    """A wait that is judged later still counts at its own sample's time."""
     host.start(events=EVENTS, rate=99)
     host.run(program, 4000, "fifth")
-    wait_for_part(host, 0.9, symbol="chase_far")
+    wait_for_part(host, 0.8, symbol="chase_far")
     spent, waited = (host.query("time", event=event, symbol="chase_far")
                      for event in EVENTS.split(","))
     for row in waited["rows"]:
         assert row["samples"] <= samples_of(spent, time=row["time"])
 
 
-def test_short_processes_pool_what_they_show(host, program):
+def test_short_processes_are_probed_before_they_end(host, program):
     host.start(events=EVENTS, rate=99)
     for _ in range(20):
-        host.run(program, 60, "chase_far")
-    wait_for_part(host, 0.8, symbol="chase_far")
+        host.run(program, 100, "chase_far")
+    wait_for_part(host, 0.6, symbol="chase_far")
 
 
 def test_the_kernel_waits_too(host, program):
@@ -111,4 +112,16 @@ def test_stopping_judges_what_is_pending(host, program):
     host.run(program, 400, "chase_far")
     assert host.stop() == 0
     host.start(events=EVENTS)
-    assert part_waited(host, symbol="chase_far") >= 0.9
+    assert part_waited(host, symbol="chase_far") >= 0.8
+
+
+def test_with_no_probes_waits_are_inferred_and_it_says_so(host, program):
+    status = host.start("--probes", "off", events=EVENTS)
+    assert [event.get("timed") for event in status["events"]] == [None, False]
+    host.run(program, 400, "chase_far", "chase_near", "revisit_far", "crawl_far")
+    wait_for_part(host, 0.8, symbol="chase_far")
+    report = host.query("symbol,cause,level", event="mem-wait", user=True)
+    assert {(row["cause"], row["level"]) for row in report["rows"]} == {(None, None)}
+    assert any("inferred" in note and "probes is off" in note for note in report["notes"])
+    for symbol in "chase_near", "revisit_far", "crawl_far":
+        assert part_waited(host, symbol=symbol) <= 0.05

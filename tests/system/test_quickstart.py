@@ -26,6 +26,7 @@ def test_with_no_terminal_it_reports_the_hostile_function(scratch):
     printed = execute(*CONTAINED, env={**os.environ, "TMPDIR": str(scratch)}, timeout=600).stdout
     assert re.match("(llc-miss|mem-wait): ", printed), printed
     assert re.search(f"SYMBOL\n.* cache_hostile\n(.*\n)*{CLEAN_END}", printed), printed
+    assert re.search(r"\n1\. .*\n +Code +cache_hostile in cache_demo", printed), printed
 
 
 def test_with_a_terminal_it_opens_top(scratch, screen):
@@ -34,6 +35,7 @@ def test_with_a_terminal_it_opens_top(scratch, screen):
     screen.press("Enter")
     screen.expect("SYMBOL\n.* cache_hostile$")
     screen.press("q")
+    screen.expect("Code +cache_hostile in cache_demo")
     screen.expect(CLEAN_END)
 
 

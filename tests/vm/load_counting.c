@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "bpf/shared/samples.h"
+#include "mem_wait/probe_setup.h"
 #include "sampler.skel.h"
 #include "sampler/bpf_load.h"
 
@@ -27,8 +28,7 @@ int main(void)
 				       .counts_activity = true,
 				       .cycles_event = MAX_EVENTS - 2,
 				       .instructions_event = MAX_EVENTS - 1 };
-	bpf->rodata->probed_event = 0;
-	bpf->rodata->private_cache_lines = 8192;
+	probe_setup(bpf, 0, 1, true);
 	if (bpf_load_size_unwind_pool(bpf, true) || sampler__load(bpf))
 		return 1;
 	puts("loaded");

@@ -5,7 +5,7 @@
 #include "bpf/shared/samples.h"
 
 #define PROBES_AT_ONCE 4
-#define PROBE_QUEUES_A_CPU 16
+#define PROBE_QUEUES_A_CPU 32
 #define MIN_PROBE_QUEUES 128
 /* In place of a time, for a read that was not made or that failed. */
 #define NOT_TIMED (-32768)
@@ -47,14 +47,15 @@ struct access_record {
 	__u32 serial;
 	__u32 tid; /* in a recording, as in struct sample_record */
 	__u32 cpu;
+	__u32 lost_before; /* records of the timer on this CPU that did not fit the ring */
 	__s32 stride;
+	__u32 rounds_left; /* in a loop with a stride, if it is counted; else 0 */
 	struct access_shape shape;
 	__u8 flags;
 	__u8 probe_count;
-	__u16 lost_before; /* records of this thread that did not fit the ring */
 	/*
-	 * Lines that were read at the moment of the sample, timed as in struct probe_result. Each is
-	 * a few lines away. But in a loop with a stride, the one ahead is beyond any prefetcher.
+	 * Lines that were read at the moment of the sample, timed as in struct probe_result. Each
+	 * is a few lines away. But in a loop with a stride, the one ahead is beyond any prefetcher.
 	 */
 	__s16 behind_ns;
 	__s16 ahead_ns;

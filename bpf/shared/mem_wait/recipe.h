@@ -7,7 +7,6 @@
 #include <linux/types.h>
 
 #define CACHE_LINE 64
-#define CACHE_LINE_SHIFT 6
 #define SMALLEST_PAGE 4096
 
 /* A register is a word's index in the kernel's struct pt_regs. */
@@ -75,8 +74,11 @@ struct access_shape {
 struct recipe {
 	struct access_shape shape;
 	__u8 step_count; /* 0: no access here could wait on memory */
-	__u8 unused[3];
+	__u8 counter; /* the register that runs towards `limit` */
+	__u8 unused[2];
 	struct recipe_step stride; /* its operand is the bytes from one round to the next, or 0 */
+	struct recipe_step count_by; /* the same for the counter; 0 if the loop has none */
+	struct recipe_step limit;
 	struct recipe_step steps[RECIPE_STEPS];
 };
 

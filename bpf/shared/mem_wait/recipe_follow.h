@@ -68,3 +68,15 @@ static inline __u64 recipe_address(const struct recipe *recipe,
 		value = recipe_apply(&recipe->steps[i], registers, value);
 	return value;
 }
+
+/* Counting this one; 0 if the loop is not counted. */
+static inline __u32 recipe_rounds_left(const struct recipe *recipe,
+				       const struct recipe_registers *registers)
+{
+	/* Many counters are 32 bits wide. */
+	__s64 step = (__s32)recipe_operand(&recipe->count_by, registers);
+	__s64 left = (__s32)(recipe_operand(&recipe->limit, registers) -
+			     recipe_register(registers, recipe->counter));
+
+	return step ? (__u64)(left < 0 ? -left : left) / (__u64)(step < 0 ? -step : step) + 1 : 0;
+}

@@ -24,7 +24,8 @@ static bool find_innermost_loop(const struct site_code *code, int access, struct
 	return false;
 }
 
-static const struct site_instruction *instruction_after(const struct loop *loop, int from, int steps)
+static const struct site_instruction *instruction_after(const struct loop *loop, int from,
+							int steps)
 {
 	int length = loop->last - loop->first + 1;
 
@@ -102,6 +103,40 @@ static bool add_increment(const struct loop *loop, int access, uint8_t reg, uint
 	return earlier.reg == counter.reg && earlier.scale == counter.scale;
 }
 
+static bool set_counter(const struct loop *loop, uint8_t counter, struct recipe_step limit,
+			struct recipe *recipe)
+{
+	struct origin earlier = { counter, 1, step_by_constant(RECIPE_ADD, 0) };
+
+	if (!(loop->writes & register_bit(counter)) || loop->writes & register_bit(limit.reg) ||
+	    !go_back_a_round(loop, loop->last, &earlier) || earlier.reg != counter ||
+	    earlier.scale != 1)
+		return false;
+	recipe->counter = counter;
+	recipe->count_by = earlier.added;
+	recipe->limit = limit;
+	return true;
+}
+
+/* The loop's last compare holds its limit; without one, it counts down to zero. */
+static void find_counter(const struct loop *loop, struct recipe *recipe)
+{
+	const struct site_effect *effect = &loop->code->at[MAX(loop->last - 1, 0)].effect;
+
+	if (!loop->tests && effect->kind == EFFECT_COMPUTE)
+		set_counter(loop, effect->result, step_by_constant(RECIPE_ADD, 0), recipe);
+	for (int i = loop->last - 1; i >= loop->first; i--) {
+		if (!loop->code->at[i].is_test)
+			continue;
+		effect = &loop->code->at[i].effect;
+		if (effect->kind == EFFECT_COMPARE &&
+		    !set_counter(loop, effect->source, effect->step, recipe))
+			set_counter(loop, effect->step.reg,
+				    step_by_register(RECIPE_ADD, effect->source, 0), recipe);
+		return;
+	}
+}
+
 /* Whether the address comes from a value that was loaded through the last round's address. */
 static bool is_chained(const struct loop *loop, int access, uint32_t address)
 {
@@ -147,6 +182,7 @@ void site_describe_loop(const struct site_code *code, int access, struct recipe 
 	if (add_increment(&loop, access, operand->base, 0, &stride) &&
 	    add_increment(&loop, access, operand->index, operand->shift, &stride)) {
 		recipe->stride = stride;
+		find_counter(&loop, recipe);
 		recipe->shape.traits |= ACCESS_INDEPENDENT;
 	} else if (is_chained(&loop, access, address)) {
 		recipe->shape.traits |= ACCESS_DEPENDENT;

@@ -99,7 +99,6 @@ bool site_decode(struct decoder *decoder, const struct site_window *window, stru
 		return false;
 	code->machine = decoder->machine;
 	code->stack_pointer = x86 ? X86_STACK_POINTER : ARM64_STACK_POINTER;
-	code->frame_pointer = x86 ? X86_FRAME_POINTER : ARM64_FRAME_POINTER;
 	code->count = 0;
 	code->sampled = -1;
 	start = x86 ? find_x86_start(&reader) : -(window->before & ~3);

@@ -63,7 +63,6 @@ struct site_instruction {
 struct site_code {
 	enum machine machine;
 	uint8_t stack_pointer;
-	uint8_t frame_pointer;
 	int count;
 	int sampled; /* index of the instruction at the sampled address */
 	struct site_instruction at[SITE_WINDOW_SIZE];

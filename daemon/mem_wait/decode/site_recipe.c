@@ -59,8 +59,7 @@ static int find_arm64_access(const struct site_code *code, uint32_t *changed)
 	     i--) {
 		const struct site_instruction *instruction = &code->at[i];
 
-		if (could_wait(code, i) &&
-		    (i == code->sampled - 1 || instruction->writes & wanted))
+		if (could_wait(code, i) && (i == code->sampled - 1 || instruction->writes & wanted))
 			return i;
 		wanted &= ~instruction->writes;
 		*changed |= instruction->writes;
@@ -129,7 +128,8 @@ struct recipe site_recipe(struct decoder *decoder, const struct site_window *win
 {
 	g_autofree struct site_code *code = g_new(struct site_code, 1);
 	const struct site_instruction *instruction;
-	struct recipe recipe = { .stride = step_by_constant(RECIPE_ADD, 0) };
+	struct recipe recipe = { .stride = step_by_constant(RECIPE_ADD, 0),
+				 .count_by = step_by_constant(RECIPE_ADD, 0) };
 	uint32_t changed = 0;
 	int index;
 

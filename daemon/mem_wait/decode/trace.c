@@ -161,7 +161,8 @@ static bool walk_back(struct trace *trace, bool may_reload)
 			return false;
 		if (effect->result != trace->wanted) {
 			trace->wanted = effect->result;
-			return push(trace, step_by_constant(RECIPE_SUBTRACT, effect->step.constant));
+			return push(trace,
+				    step_by_constant(RECIPE_SUBTRACT, effect->step.constant));
 		}
 		if (effect->kind == EFFECT_LOAD
 			    ? !may_reload || !reload(trace, &trace->code->at[trace->at].access)

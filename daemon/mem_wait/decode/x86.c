@@ -36,7 +36,8 @@ static struct site_access access_of(const cs_x86_op *operand, int next_instructi
 		access.displacement += next_instruction;
 	}
 	access.present = (register_bit(access.base) | register_bit(access.index)) &&
-			 !vector_index && memory->segment != X86_REG_FS && memory->segment != X86_REG_GS;
+			 !vector_index && memory->segment != X86_REG_FS &&
+			 memory->segment != X86_REG_GS;
 	return access;
 }
 
@@ -249,8 +250,9 @@ void site_describe_x86(csh capstone, const cs_insn *instruction, struct site_ins
 	describe_access(instruction, out);
 	describe_effect(instruction, out);
 	/* Compilers and the JVM also make one of a locked instruction on the stack. */
-	out->is_fence = instruction->id == X86_INS_MFENCE ||
-			(out->access.traits & ACCESS_ATOMIC && out->access.base == X86_STACK_POINTER);
+	out->is_fence =
+		instruction->id == X86_INS_MFENCE ||
+		(out->access.traits & ACCESS_ATOMIC && out->access.base == X86_STACK_POINTER);
 	if (instruction->id == X86_INS_LEA)
 		out->access.present = false;
 }
@@ -306,7 +308,8 @@ bool site_describe_evex(const uint8_t *bytes, size_t size, struct site_instructi
 		int result = (bytes[vector.prefix_size + 1] >> 3 & 7) | (bytes[1] & 0x80 ? 0 : 8);
 
 		/* Only this kmov writes a general register. */
-		out->writes = vector.opcode == 0x93 ? register_bit(x86_encoded_register(result)) : 0;
+		out->writes =
+			vector.opcode == 0x93 ? register_bit(x86_encoded_register(result)) : 0;
 		out->size = vector.length;
 		return true;
 	}

@@ -6,6 +6,7 @@
 
 #define CONTEXTS 4096
 #define STRONGEST_CLAIM 16
+#define MATURE_SITE 48 /* readings */
 
 /* The readings of one thread under one stack at one site. */
 struct context {
@@ -43,7 +44,7 @@ struct accesses {
 
 static uint64_t name_of(uint64_t thread, uint32_t serial)
 {
-	return hash_mix(thread, serial) | 1;
+	return hash_mix(hash_mix(0, thread), serial) | 1;
 }
 
 /* Those that want one slot compete by majority vote. The rest go by their sites' timings. */
@@ -109,6 +110,7 @@ static struct line_use note_use(struct accesses *accesses, const struct access_r
 	struct line_use use = { .thread = record->thread,
 				.site = site->id,
 				.tick = accesses->tick,
+				.cpu = record->cpu,
 				.offset = record->position % CACHE_LINE,
 				.width = record->shape.width,
 				.use = cause_use_of(record->shape) };
@@ -153,15 +155,22 @@ void accesses_take_precise(struct accesses *accesses, const struct access_record
 			   uint32_t ns)
 {
 	struct site *site = sites_get(accesses->sites, sample, 0, accesses->tick);
-	struct line_use use = note_use(accesses, record, site);
+	struct access_record sized = *record;
 	struct contention contention;
+	struct line_use use;
+	bool is_shared;
 
+	/* The hardware gives no width. A field is at most as wide as its alignment. */
+	sized.shape.width =
+		site->evidence.shape.width ?: 1 << __builtin_ctzll(record->position | 8);
+	use = note_use(accesses, &sized, site);
 	if (missed) {
 		evidence_add_miss(&site->evidence, evidence_add_access(&site->evidence, record),
 				  level, ns);
-		site->missed_shared_line =
-			sharing_find(accesses->sharing, record->position, &use, &contention);
-		if (site->missed_shared_line)
+		is_shared = sharing_find(accesses->sharing, record->position, &use, &contention);
+		site->shared_misses = CLAMP(site->shared_misses + (is_shared ? 1 : -1),
+					    -STRONGEST_CLAIM, STRONGEST_CLAIM);
+		if (is_shared)
 			sites_diagnose_sharing(accesses->sites, site, &contention);
 	}
 	site_unref(site);
@@ -174,7 +183,7 @@ struct diagnosis *accesses_diagnose(struct accesses *accesses, const struct raw_
 	if (!site)
 		return NULL;
 	sites_review(accesses->sites, site);
-	return site->missed_shared_line ? site->of_sharing : site->diagnosis;
+	return site->shared_misses > 0 ? site->of_sharing : site->diagnosis;
 }
 
 static guint hash_wait(const void *element)
@@ -220,12 +229,24 @@ static void add_wait(struct accesses *accesses, GHashTable *waits, struct held_a
 	wait_destroy(wait);
 }
 
-/* Judges it unless it should wait for more evidence, which it cannot if this is its `last_chance`. */
-static void judge(struct accesses *accesses, struct held_access *held, bool last_chance,
+static bool is_too_early(const struct accesses *accesses, const struct held_access *held,
+			 const struct access_case *access, bool hurry)
+{
+	const struct evidence *site = access->site;
+	bool is_young =
+		(held->is_untimed ? (float)site->count : site->timings.own.count) < MATURE_SITE;
+
+	/* One more tick brings its probe, and may make the cause at a young site clear. */
+	if (held->use.tick == accesses->tick && !hurry && (held->name || is_young))
+		return true;
+	return held->probe.ns == NOT_TIMED && !verdict_has_precedent(access);
+}
+
+/* Does nothing if it should wait for more evidence. */
+static void judge(struct accesses *accesses, struct held_access *held, bool hurry,
 		  GHashTable *waits)
 {
 	struct site *site = held->site;
-	bool is_new = held->use.tick == accesses->tick;
 	struct contention contention;
 	struct access_case access = { .site = &site->evidence,
 				      .context = timings_of(accesses, held->context),
@@ -235,9 +256,8 @@ static void judge(struct accesses *accesses, struct held_access *held, bool last
 
 	sites_review(accesses->sites, site);
 	access.fit = site->fit;
-	/* A young site gets one more tick, in which its cause may become clear. */
-	if (!last_chance && (is_new ? held->name || site->evidence.count < EVIDENCE_WINDOW / 2
-				    : held->probe.ns == NOT_TIMED && !verdict_has_precedent(&access)))
+	access.is_of_busiest = (uint8_t)held->use.thread == site->evidence.busiest;
+	if (is_too_early(accesses, held, &access, hurry))
 		return;
 	held->is_judged = true;
 	access.is_shared = sharing_find(accesses->sharing, held->position, &held->use, &contention);
@@ -247,7 +267,8 @@ static void judge(struct accesses *accesses, struct held_access *held, bool last
 		return;
 	site->owed--;
 	add_wait(accesses, waits, held,
-		 access.is_shared && !held->is_untimed && site->fit != DATA_TOO_LARGE
+		 access.is_shared && !held->is_untimed &&
+				 (site->fit == DATA_FITS || site->fit == DATA_FIT_UNKNOWN)
 			 ? sites_diagnose_sharing(accesses->sites, site, &contention)
 			 : site->diagnosis);
 }
@@ -273,7 +294,8 @@ void accesses_tick(struct accesses *accesses, const struct batch *batch, bool hu
 	for (GList *link = accesses->held.head, *next; link; link = next) {
 		struct held_access *held = link->data;
 		uint32_t age = accesses->tick - held->use.tick;
-		bool expired = age >= ACCESSES_HELD_TICKS || accesses->held.length > ACCESSES_MAX_HELD;
+		bool expired =
+			age >= ACCESSES_HELD_TICKS || accesses->held.length > ACCESSES_MAX_HELD;
 
 		next = link->next;
 		if (!age && batch)

@@ -24,24 +24,27 @@ bool cause_is_scan(const struct evidence *evidence)
 	return evidence->stride && step_of(evidence) <= WIDEST_SCAN_STEP;
 }
 
-/* A walk down a matrix's columns visits all of it in time, but needs only one column at once. */
+/* A walk down a matrix's columns visits all of it in time, but needs one column at once. */
 static uint64_t lines_in_use(const struct evidence *evidence)
 {
 	if (step_of(evidence) > WIDEST_SCAN_STEP)
-		return evidence->spread.span / step_of(evidence);
+		return (uint64_t)evidence->rounds ?: evidence->spread.span / step_of(evidence);
 	return evidence->spread.lines;
 }
 
+/* 0 unless the lines that are counted are known to be in use at one time, by one thread. */
 static uint64_t alignment_of(const struct evidence *evidence)
 {
-	return evidence->stride ? step_of(evidence) & -step_of(evidence)
-				: evidence->spread.alignment;
+	if (evidence->stride)
+		return evidence->rounds >= 1 ? step_of(evidence) & -step_of(evidence) : 0;
+	return evidence->is_pooled ? 0 : evidence->spread.alignment;
 }
 
 /* Lines that are `alignment` apart can use only some of a cache's sets. */
 static bool overflows_sets(uint64_t lines, uint64_t alignment, uint64_t size, uint64_t way_size)
 {
-	return lines * MIN(alignment, way_size) > size * 3 / 2 && lines * CACHE_LINE <= size * 5 / 4;
+	return lines * MIN(alignment, way_size) > size * 3 / 2 &&
+	       lines * CACHE_LINE <= size * 5 / 4;
 }
 
 static bool walks_pages(const struct evidence *evidence)
@@ -70,14 +73,19 @@ enum data_fit cause_fit(const struct evidence *evidence, const struct hardware *
 		if (overflows_sets(lines, alignment, hardware->l1_size, hardware->l1_way_size))
 			return DATA_CONFLICTS_IN_L1;
 	}
+	/* Only the probes can tell one large table from a small one for each thread. */
+	if (evidence->is_pooled && evidence->timings.own.slow < 0.25 &&
+	    !(evidence->flags & ACCESS_OF_HARDWARE))
+		return DATA_FIT_UNKNOWN;
 	if (lines && cause_overflows(size, hardware))
 		return DATA_TOO_LARGE;
-	if (!cause_is_scan(evidence) && evidence->spread.pages >= TLB_ENTRIES &&
+	if (!cause_is_scan(evidence) &&
+	    (evidence->stride ? lines : evidence->spread.pages) >= TLB_ENTRIES &&
 	    walks_pages(evidence) && evidence->timings.own.slow < 0.2)
 		return DATA_ON_TOO_MANY_PAGES;
 	return cause_overflows(size, hardware) ? DATA_TOO_LARGE
-	       : size > hardware->private_size	     ? DATA_FIT_UNKNOWN
-						     : DATA_FITS;
+	       : size > hardware->private_size ? DATA_FIT_UNKNOWN
+					       : DATA_FITS;
 }
 
 /* Lines that are about to be used again would not have gone as far as memory. */
@@ -92,7 +100,7 @@ static enum cause cause_of_size(const struct evidence *evidence)
 
 	/* Short runs at scattered places wait for their first line, and not for the flow. */
 	if (cause_is_scan(evidence))
-		return behind->count < 2   ? CAUSE_UNSURE
+		return behind->count < 2    ? CAUSE_UNSURE
 		       : behind->slow < 0.3 ? CAUSE_BANDWIDTH
 		       : behind->slow > 0.6 ? CAUSE_CAPACITY
 					    : CAUSE_UNSURE;
@@ -138,7 +146,8 @@ static enum level level_of(const struct evidence *evidence, enum data_fit fit)
 		return LEVEL_UNSURE;
 	if (evidence->latency_ns >= MEMORY_NS)
 		return LEVEL_MEMORY;
-	/* A line from memory may linger in the shared cache until its probe; its neighbours tell. */
+	/* A line from memory may linger in the shared cache until its probe; its neighbours tell.
+	 */
 	return evidence->latency_ns <= SHARED_CACHE_NS && next->count >= 4 && next->distant < 0.3
 		       ? LEVEL_SHARED_CACHE
 		       : LEVEL_UNSURE;

@@ -8,10 +8,12 @@
 #define TALLY_MEMORY 192
 #define LEAST_NS (-20)
 #define MOST_NS 40
-#define POSITION_MASK ((UINT64_C(1) << 48) - 1)
+#define POSITION_MASK ((UINT64_C(1) << 40) - 1)
 /* With this part of a site's readings slow, they tell of its waits better than all of them do. */
 #define MOSTLY_SLOW 0.25
 #define READINGS_FOR_A_MEAN 32
+#define VISITS_OF_ONE_THREAD 24
+#define ANY_THREAD (-1)
 
 static void follow(float *mean, float value, float count)
 {
@@ -78,7 +80,8 @@ uint32_t evidence_add_access(struct evidence *evidence, const struct access_reco
 				evidence->visits[(number - 1) % EVIDENCE_WINDOW].position)
 		      : 0.5F,
 	       weight);
-	evidence->visits[number % EVIDENCE_WINDOW] = (struct visit){ position, NOT_TIMED };
+	evidence->visits[number % EVIDENCE_WINDOW] =
+		(struct visit){ position, (uint8_t)access->thread, NOT_TIMED };
 	/* The count may wrap, but never back into the growing of the window. */
 	evidence->count = number + 1 ?: EVIDENCE_WINDOW;
 	evidence->flags = access->flags;
@@ -86,6 +89,9 @@ uint32_t evidence_add_access(struct evidence *evidence, const struct access_reco
 		return number;
 	evidence->shape = access->shape;
 	evidence->stride = access->stride;
+	/* A sample falls half-way through a loop, on average. */
+	follow(&evidence->rounds, access->rounds_left ? 2.0F * (float)access->rounds_left - 1 : 0,
+	       weight);
 	follow(&evidence->entering, enters_line(access), weight);
 	timings_add_access(&evidence->timings, access);
 	return number;
@@ -143,36 +149,56 @@ static uint32_t find_latency(const struct evidence *evidence)
 	return slow[slow_count / 2];
 }
 
-/* Of the visits whose readings are from `least_ns` and under `limit_ns`. */
-static struct spread spread_of_visits(const struct evidence *evidence, int least_ns, int limit_ns)
+/* Of one thread's visits, or ANY_THREAD's, with readings from `least_ns` and under `limit_ns`. */
+static struct spread spread_of_visits(const struct evidence *evidence, int thread, int least_ns,
+				      int limit_ns)
 {
 	uint64_t positions[EVIDENCE_WINDOW];
 	size_t count = 0;
 
-	for (uint32_t i = 0; i < window_size(evidence); i++)
-		if (evidence->visits[i].ns >= least_ns && evidence->visits[i].ns < limit_ns)
-			positions[count++] = evidence->visits[i].position;
+	for (uint32_t i = 0; i < window_size(evidence); i++) {
+		const struct visit *visit = &evidence->visits[i];
+
+		if ((thread == ANY_THREAD || visit->thread == thread) && visit->ns >= least_ns &&
+		    visit->ns < limit_ns)
+			positions[count++] = visit->position;
+	}
 	return spread_of(positions, count);
+}
+
+/* Returns how many visits it has. */
+static unsigned int find_busiest_thread(struct evidence *evidence)
+{
+	uint16_t visits[UINT8_MAX + 1] = { 0 };
+
+	for (uint32_t i = 0; i < window_size(evidence); i++)
+		if (++visits[evidence->visits[i].thread] > visits[evidence->busiest])
+			evidence->busiest = evidence->visits[i].thread;
+	return visits[evidence->busiest];
 }
 
 bool evidence_sum_up(struct evidence *evidence)
 {
 	uint32_t size = window_size(evidence);
+	int thread;
 
 	if (size < SPREAD_MIN_POSITIONS || evidence->count - evidence->summed_count < size / 4)
 		return false;
 	evidence->summed_count = evidence->count;
 	evidence->latency_ns = find_latency(evidence);
+	/* Each thread has a cache of its own, so the sum of their data says little. */
+	evidence->is_pooled = find_busiest_thread(evidence) < MIN(size, VISITS_OF_ONE_THREAD);
+	thread = evidence->is_pooled ? ANY_THREAD : evidence->busiest;
+	evidence->spread = (struct spread){ 0 };
 	/* The hot keys among a long tail would make the tail seem small. */
-	if (evidence->latency_ns >= DISTANT_NS) {
-		evidence->spread = spread_of_visits(evidence, DISTANT_NS, INT_MAX);
-		evidence->quick_lines = spread_of_visits(evidence, NOT_TIMED + 1, SLOW_NS).lines;
-		if (evidence->spread.span)
-			return true;
-	}
-	evidence->spread = spread_of_visits(evidence, NOT_TIMED, INT_MAX);
-	if (evidence->latency_ns < DISTANT_NS)
-		evidence->quick_lines = evidence->spread.lines;
+	if (evidence->latency_ns >= DISTANT_NS)
+		evidence->spread = spread_of_visits(evidence, thread, DISTANT_NS, INT_MAX);
+	if (!evidence->spread.span)
+		evidence->spread = spread_of_visits(evidence, thread, NOT_TIMED, INT_MAX);
+	evidence->quick_lines = evidence->spread.lines;
+	if (evidence->latency_ns >= DISTANT_NS)
+		evidence->quick_lines =
+			spread_of_visits(evidence, thread, NOT_TIMED + 1, SLOW_NS).lines;
 	return true;
 }
 

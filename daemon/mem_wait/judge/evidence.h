@@ -32,7 +32,8 @@ struct timings {
 };
 
 struct visit {
-	uint64_t position : 48;
+	uint64_t position : 40;
+	uint64_t thread : 8; /* its low bits */
 	int64_t ns : 16; /* NOT_TIMED until it has been probed */
 };
 
@@ -46,13 +47,16 @@ struct evidence {
 	struct timings timings;
 	struct tally cold_tlb; /* the rest of the probes of its own lines */
 	float entering; /* the part of a scan's accesses that were the first in their line */
+	float rounds; /* that its loop makes each time; 0 if that is not known */
 	float rising; /* the part that were at a higher position than the one before */
 	float source_votes[LEVELS]; /* the parts that the hardware says came from each level */
 
 	/* As of the last evidence_sum_up() */
 	uint32_t summed_count;
 	struct spread spread; /* of the accesses that waited */
-	uint64_t quick_lines; /* as in that, of those whose readings were not slow */
+	bool is_pooled; /* that is of several threads, since no one of them had enough */
+	uint8_t busiest; /* as `thread` in struct visit */
+	uint64_t quick_lines; /* as in that, of one thread's whose readings were not slow */
 	uint32_t latency_ns; /* of the accesses that waited; 0 if it is not known */
 };
 

@@ -62,9 +62,11 @@ enum level hardware_level_of(uint64_t data_source)
 		return LEVEL_UNSURE;
 	if (source.mem_lvl & (PERF_MEM_LVL_LOC_RAM | PERF_MEM_LVL_REM_RAM1 | PERF_MEM_LVL_REM_RAM2))
 		return LEVEL_MEMORY;
-	if (source.mem_lvl & (PERF_MEM_LVL_REM_CCE1 | PERF_MEM_LVL_REM_CCE2))
-		return LEVEL_OTHER_CORE;
-	return source.mem_lvl & PERF_MEM_LVL_L3 ? LEVEL_SHARED_CACHE : LEVEL_UNSURE;
+	/* Zen 2 and 3 set both bits for any cache on the chip. */
+	if (source.mem_lvl & PERF_MEM_LVL_L3)
+		return LEVEL_SHARED_CACHE;
+	return source.mem_lvl & (PERF_MEM_LVL_REM_CCE1 | PERF_MEM_LVL_REM_CCE2) ? LEVEL_OTHER_CORE
+										: LEVEL_UNSURE;
 }
 
 bool hardware_says_store(uint64_t data_source)

@@ -90,7 +90,7 @@ struct mem_wait *mem_wait_create(const struct resolver_context *context, struct 
 {
 	struct hardware hardware = hardware_read();
 	struct mem_wait mem_wait = { event, hardware.cycles_a_ns, accesses_create(namer, &hardware),
- .context = context };
+				     .context = context };
 
 	return g_memdup2(&mem_wait, sizeof(mem_wait));
 }
@@ -125,8 +125,9 @@ void mem_wait_take_precise(struct mem_wait *mem_wait, const struct access_record
 			   const struct raw_sample *sample, const struct event *event)
 {
 	struct access_record access = *record;
-	enum level level = event_is(event, EVENT_CONTENTION) ? LEVEL_OTHER_CORE
-							     : hardware_level_of(record->data_source);
+	enum level level = event_is(event, EVENT_CONTENTION)
+				   ? LEVEL_OTHER_CORE
+				   : hardware_level_of(record->data_source);
 
 	if (!mem_wait)
 		return;

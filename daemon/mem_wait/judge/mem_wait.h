@@ -35,7 +35,8 @@ struct diagnosis *mem_wait_diagnose(struct mem_wait *mem_wait, const struct raw_
 
 /*
  * Call after a tick's records, to get the waits that can now be judged. The samples since the last
- * call get the time of `batch`, if there is one. With `hurry`, all are judged by what is known.
+ * call get the time of `batch`, if there is one. With `hurry`, none waits if it can be judged at
+ * all.
  */
 void mem_wait_tick(struct mem_wait *mem_wait, const struct batch *batch, bool hurry,
 		   wait_callback *emit, void *context);

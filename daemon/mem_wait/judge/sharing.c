@@ -6,8 +6,8 @@
 
 #define RECENT_LINES 8192
 #define USES_A_LINE 16
-/* A line that is handed over once, as in a queue of work, is not contended. */
-#define CONTENDED_TURNS 3
+/* A line that one thread after another uses, and leaves, is not contended. */
+#define CONTENDED_RETURNS 2
 /* With fewer samples, threads that all use the same bytes may not yet have been seen to. */
 #define SAMPLES_FOR_FALSE_SHARING 3
 #define OVERLAP_PERCENT 10
@@ -28,7 +28,10 @@ struct shared_line {
 	uint64_t last_thread;
 	uint32_t tick;
 	float readers_ns;
-	unsigned int turns; /* how often the thread has changed from one sample to the next */
+	uint32_t last_cpu;
+	unsigned int
+		returns; /* of a thread to the line, after another has used it on another CPU */
+	uint32_t return_tick;
 	struct line_use uses[USES_A_LINE]; /* a free one has a count of 0 */
 };
 
@@ -83,8 +86,13 @@ static void add_use(struct shared_line *line, const struct line_use *use)
 	*slot = *use;
 	slot->first_tick = first_tick;
 	slot->count = MIN(count + 1, MOST_COUNTED);
-	if (use->thread != line->last_thread && line->turns < CONTENDED_TURNS)
-		line->turns++;
+	if (line->returns && use->tick - line->return_tick > SHARING_TICKS)
+		line->returns = 0;
+	if (count && use->thread != line->last_thread && use->cpu != line->last_cpu) {
+		line->returns = MIN(line->returns + 1, CONTENDED_RETURNS);
+		line->return_tick = use->tick;
+	}
+	line->last_cpu = use->cpu;
 	line->last_thread = use->thread;
 	line->tick = use->tick;
 }
@@ -99,7 +107,6 @@ void sharing_add(struct sharing *sharing, uint64_t position, const struct line_u
 	    use->tick - recent->use.tick <= SHARING_TICKS &&
 	    g_hash_table_size(sharing->shared) < SHARING_MAX_LINES) {
 		line = g_new0(struct shared_line, 1);
-		line->last_thread = recent->use.thread;
 		add_use(line, &recent->use);
 		g_hash_table_insert(sharing->shared, ID_KEY(number), line);
 	}
@@ -111,10 +118,12 @@ void sharing_add(struct sharing *sharing, uint64_t position, const struct line_u
 
 void sharing_add_reading(struct sharing *sharing, uint64_t position, int ns)
 {
-	struct shared_line *line = g_hash_table_lookup(sharing->shared, ID_KEY(position / CACHE_LINE));
+	struct shared_line *line =
+		g_hash_table_lookup(sharing->shared, ID_KEY(position / CACHE_LINE));
 
 	if (line && ns != NOT_TIMED)
-		line->readers_ns += ((float)CLAMP(ns, -MOST_NS, MOST_NS) - line->readers_ns) / READINGS_FOLLOWED;
+		line->readers_ns += ((float)CLAMP(ns, -MOST_NS, MOST_NS) - line->readers_ns) /
+				    READINGS_FOLLOWED;
 }
 
 static bool contends(const struct line_use *own, const struct line_use *other)
@@ -163,7 +172,7 @@ bool sharing_find(const struct sharing *sharing, uint64_t position, const struct
 	bool has_reader = false;
 	size_t count = 0;
 
-	if (!line || line->turns < CONTENDED_TURNS)
+	if (!line || line->returns < CONTENDED_RETURNS)
 		return false;
 	for (const struct line_use *other = line->uses; other < line->uses + USES_A_LINE; other++) {
 		unsigned int samples = live_count(other, line->tick);
@@ -178,7 +187,8 @@ bool sharing_find(const struct sharing *sharing, uint64_t position, const struct
 		busiest = MAX(busiest, samples);
 	}
 	*contention = (struct contention){ .readers_ns = has_reader ? line->readers_ns : 0,
- .count = 1, .uses[0] = *use };
+					   .count = 1,
+					   .uses[0] = *use };
 	if (overlapping && overlapping * 100 >= against * OVERLAP_PERCENT)
 		contention->cause = CAUSE_TRUE_SHARING;
 	else if (MIN(own, busiest) >= SAMPLES_FOR_FALSE_SHARING)

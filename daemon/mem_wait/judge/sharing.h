@@ -19,6 +19,7 @@ struct line_use {
 	uint32_t first_tick;
 	uint32_t tick; /* when it was last seen */
 	uint32_t count;
+	uint32_t cpu;
 	uint8_t offset;
 	uint8_t width;
 	uint8_t use; /* enum data_use */

@@ -132,7 +132,8 @@ struct diagnosis *sites_diagnose_sharing(struct sites *sites, struct site *site,
 	struct diagnosis found = { .cause = contention->cause,
 				   .level = LEVEL_OTHER_CORE,
 				   .use = contention->uses[0].use,
-				   .latency_ns = site->diagnosis ? site->diagnosis->latency_ns : 0 };
+				   .latency_ns =
+					   site->diagnosis ? site->diagnosis->latency_ns : 0 };
 
 	for (unsigned int i = 0; i < contention->count; i++) {
 		const struct line_use *use = &contention->uses[i];

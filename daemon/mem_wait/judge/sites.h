@@ -20,7 +20,7 @@ struct site {
 	uint32_t tick; /* of its last access */
 	struct diagnosis *diagnosis; /* NULL until it has some evidence */
 	struct diagnosis *of_sharing; /* the last one that was about a contended line */
-	bool missed_shared_line; /* in the last miss that the hardware sampled */
+	int shared_misses; /* of those that the hardware has lately sampled, less the others */
 };
 
 /* `namer` and `hardware` must outlive it. */

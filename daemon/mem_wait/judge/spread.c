@@ -1,6 +1,7 @@
 #include "mem_wait/judge/spread.h"
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
 #include "bpf/shared/mem_wait/recipe.h"
@@ -44,6 +45,14 @@ static uint64_t estimate_blocks(struct visits visits)
 	return visits.blocks + visits.once * (MAX(visits.once, 1) - 1) / (2 * visits.twice + 2);
 }
 
+/* Whether they repeat more than would visits spread evenly over `blocks`, which may be 0. */
+static bool exceeds_chance(struct visits visits, uint64_t blocks)
+{
+	size_t count = visits.blocks + visits.repeats;
+
+	return visits.repeats >= TELLING_REPEATS + (blocks ? 3 * count * count / (2 * blocks) : 0);
+}
+
 /* Leaves one position for each line, at its start. Returns how many. */
 static size_t keep_lines(uint64_t *positions, size_t count)
 {
@@ -85,7 +94,7 @@ static uint64_t alignment_from(const uint64_t *lines, size_t count, uint64_t anc
 	int zeros = 63;
 
 	for (size_t i = 0; i < count; i++)
-		with_zeros[__builtin_ctzll((lines[i] - anchor) | UINT64_C(1) << 40)]++;
+		with_zeros[__builtin_ctzll((lines[i] - anchor) | UINT64_C(1) << 32)]++;
 	while ((aligned += with_zeros[zeros]) * 100 < count * ALIGNED_PERCENT)
 		zeros--;
 	return UINT64_C(1) << zeros;
@@ -121,12 +130,12 @@ struct spread spread_of(uint64_t *positions, size_t count)
 		find_alignment(positions, count, &spread);
 	}
 	spread.pages = spread.span / MAX(spread.stride, SMALLEST_PAGE);
-	if (pages.repeats >= TELLING_REPEATS)
+	if (exceeds_chance(pages, spread.pages))
 		spread.pages = MIN(estimate_blocks(pages), MAX(spread.pages, pages.blocks));
 	/* Only a page with several lines in use shows that the span is filled. */
 	if (spread.stride > CACHE_LINE || pages.repeats >= lines.repeats + TELLING_REPEATS)
 		spread.lines = spread.span / MAX(spread.stride, CACHE_LINE);
-	if (lines.repeats >= TELLING_REPEATS)
+	if (exceeds_chance(lines, spread.lines))
 		spread.lines = MAX(MIN(estimate_blocks(lines), spread.lines ?: UINT64_MAX), count);
 	return spread;
 }

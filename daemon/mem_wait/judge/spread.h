@@ -1,4 +1,5 @@
-/* How the data of one instruction lies in memory, estimated from a sample of its positions. Pure. */
+/* How the data of one instruction lies in memory, estimated from a sample of its positions. Pure.
+ */
 #pragma once
 
 #include <stddef.h>

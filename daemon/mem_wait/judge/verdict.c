@@ -23,7 +23,7 @@ static double ramp(double value, double low, double high)
 	return CLAMP((value - low) / (high - low), 0, 1);
 }
 
-#define NEAREST(access, tally)                                             \
+#define NEAREST(access, tally)                                                      \
 	((access)->context->tally.count >= OWN_READINGS ? &(access)->context->tally \
 							: &(access)->site->timings.tally)
 
@@ -49,10 +49,17 @@ static bool is_cached_in_context(const struct access_case *access)
 	       access->context->own.slow > in_context->slow + NOISY_PART;
 }
 
+/* Noise comes in bursts, so it takes more to believe that a small set of lines misses. */
+static bool is_beyond_noise(const struct access_case *access, const struct tally *own)
+{
+	return own->slow > (access->fit == DATA_FITS ? 4 : 2) * NOISY_PART;
+}
+
 static double chance_of_miss(const struct access_case *access)
 {
 	const struct tally *own = NEAREST(access, own), *cold = &access->site->cold_tlb;
-	double usual = own->slow > NOISY_PART ? own->slow : 0;
+	double distant = own->distant > NOISY_PART / 2 ? own->distant : 0;
+	double usual = is_beyond_noise(access, own) ? own->slow : distant;
 	int ns = access->probe.ns;
 
 	if (is_cached_in_context(access))
@@ -66,8 +73,8 @@ static double chance_of_miss(const struct access_case *access)
 		return own->count >= PRECEDENTS ? MIN(usual / MAX(cold->slow, NOISY_PART), 1)
 						: ns >= 2 * DISTANT_NS;
 	if (ns >= DISTANT_NS)
-		return own->count < FAINT_READINGS || own->distant > NOISY_PART / 2;
-	return own->count > PRECEDENTS && own->slow > 2 * NOISY_PART;
+		return own->count < FAINT_READINGS || distant > 0;
+	return own->count > PRECEDENTS && is_beyond_noise(access, own);
 }
 
 /* Addresses that mostly move one way are a scan, which a prefetcher may hide. */
@@ -108,8 +115,8 @@ static double faintly_slow(const struct access_case *access)
  */
 static bool outgrows_private_cache(const struct evidence *site, const struct hardware *hardware)
 {
-	return site->shape.traits & ACCESS_ROAMS && !site->stride && !is_one_way(site) &&
-	       cause_overflows(site->quick_lines * CACHE_LINE, hardware);
+	return site->shape.traits & ACCESS_ROAMS && !site->stride && !site->is_pooled &&
+	       !is_one_way(site) && cause_overflows(site->quick_lines * CACHE_LINE, hardware);
 }
 
 /* How slow some neighbouring lines are, as a part of `own`. With no readings, 1. */
@@ -128,10 +135,11 @@ static double slowness(const struct tally *neighbours, const struct tally *own)
  */
 static double unhidden_by_prefetch(const struct evidence *site)
 {
-	int step = abs(site->stride);
+	int64_t step = llabs(site->stride);
 	double fair = (double)step / CACHE_LINE, noise;
 
-	if (step > CACHE_LINE / 2 || step >= BULK_BYTES_PER_INSTRUCTION * site->shape.loop_length)
+	if (step > CACHE_LINE / 2 ||
+	    step >= (int64_t)BULK_BYTES_PER_INSTRUCTION * site->shape.loop_length)
 		return 1;
 	noise = sqrt(fair * (1 - fair) / MIN(site->count, EVIDENCE_WINDOW));
 	return ramp(site->entering, MIN(fair + noise, 0.99), 1);
@@ -153,7 +161,7 @@ static double exposure(const struct access_case *access)
 	/* With nothing cached behind it, the loop has only just begun. */
 	starting = own->ns < FAINT_NS ? 0 : ramp(behind, 0.15, 0.85);
 	/* Near the end of a block, what lies ahead is cold although the loop will not go there. */
-	return ramp(ahead, 0.3, 0.85) * (starting + (1 - starting) * unhidden_by_prefetch(site));
+	return ramp(ahead, 0.55, 0.9) * (starting + (1 - starting) * unhidden_by_prefetch(site));
 }
 
 /* The fallback, for an access that cannot be probed: the spread of its site's lines alone. */
@@ -174,11 +182,12 @@ static bool is_in_conflict(const struct access_case *access)
 
 	if (access->fit != DATA_CONFLICTS && access->fit != DATA_CONFLICTS_IN_L1)
 		return false;
-	if (!site->stride && (access->position - spread->anchor) % spread->alignment >= CACHE_LINE)
+	if (!site->stride && access->is_of_busiest &&
+	    (access->position - spread->anchor) % spread->alignment >= CACHE_LINE)
 		return false;
 	/* Outside a loop, each line may be used many times before the next one is. */
 	return site->shape.traits & ACCESS_ROAMS || NEAREST(access, own)->slow > 0.5 ||
- faintly_slow(access) > 0.5;
+	       faintly_slow(access) > 0.5;
 }
 
 static bool is_hot_line(const struct access_case *access)
@@ -213,7 +222,10 @@ double verdict_wait(const struct access_case *access, const struct hardware *har
 	if (chance < 1 && cannot_be_cached(access, hardware)) {
 		if (access->fit == DATA_ON_TOO_MANY_PAGES)
 			return access->site->stride ? exposure(access) : 1;
-		chance = outgrows_private_cache(access->site, hardware) && !is_cached_in_context(access) ? 1 : chance + (1 - chance) * faintly_slow(access);
+		chance = outgrows_private_cache(access->site, hardware) &&
+					 !is_cached_in_context(access)
+				 ? 1
+				 : chance + (1 - chance) * faintly_slow(access);
 	}
 	return chance > 0 ? chance * exposure(access) : 0;
 }

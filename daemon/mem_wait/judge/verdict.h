@@ -10,6 +10,7 @@ struct access_case {
 	const struct timings *context; /* of its own thread and stack at that site */
 	uint64_t position;
 	struct probe_result probe; /* of its own line; NOT_TIMED if there was none */
+	bool is_of_busiest; /* its thread is the one whose lines the site's spread is of */
 	bool is_untimed; /* ACCESS_UNTIMED */
 	bool is_shared; /* other threads use its line, and some write it */
 	float readers_ns; /* then, as in struct contention */

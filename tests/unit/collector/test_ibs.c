@@ -66,12 +66,9 @@ TEST(loads_stores_and_walks)
 
 TEST(invalid_addresses_are_not_used)
 {
-	union ibs_registers registers = { .op = { .data3 = BIT(0), .address = 0x1000 } };
+	union ibs_registers registers = { .op = { .data3 = BIT(0) } };
 
 	assert_true(ibs_matches(IBS_OP_ANY, &registers));
-	assert_int_equal(ibs_data_address(&registers), 0);
-	registers.op.data3 |= BIT(17);
-	assert_int_equal(ibs_data_address(&registers), 0x1000);
 	registers.op.data = BIT(38);
 	assert_false(ibs_matches(IBS_OP_ANY, &registers));
 }

@@ -14,16 +14,21 @@ enum {
 	RSI,
 	RDI,
 	RBP = X86_FRAME_POINTER,
-	RBX
+	RBX,
+	RIP = X86_INSTRUCTION_POINTER
 };
 
 #define REGISTERS(...) (&(struct recipe_registers){ .value = { __VA_ARGS__ } })
-#define STACK_WORD(address) ((address)*1000)
+#define WORD_AT(address) ((address)*1000)
 
-static inline __u64 recipe_read_stack(const struct recipe_registers *registers, __u64 address)
+static inline __u64 recipe_read(__u64 address, __u32 width)
 {
-	(void)registers;
-	return STACK_WORD(address);
+	return WORD_AT(address) + sizeof(__u64) - width;
+}
+
+static int64_t stride_of(const struct recipe *recipe, const struct recipe_registers *registers)
+{
+	return (int64_t)recipe_operand(&recipe->stride, registers);
 }
 
 static struct recipe recipe_of_window(struct decoder *decoder, const struct site_window *window)
@@ -62,7 +67,7 @@ TEST(the_load_before_the_sample_is_found)
 	assert_int_equal(recipe_address(&recipe, REGISTERS([RDI] = 1000, [RCX] = 3)), 1040);
 }
 
-TEST(a_fixed_address_gets_no_recipe)
+TEST(what_cannot_wait_gets_no_recipe)
 {
 	const struct recipe recipes[] = {
 		recipe_for(MACHINE_X86_64,
@@ -78,7 +83,8 @@ TEST(a_fixed_address_gets_no_recipe)
 		recipe_for(MACHINE_X86_64, "488b442408" /* mov 8(%rsp),%rax */
 					   ">c3" /* ret */
 			   ),
-		recipe_for(MACHINE_X86_64, "488b0508000000" /* mov 8(%rip),%rax */
+		recipe_for(MACHINE_X86_64, "e800000000" /* call, so %rax could be anything */
+					   "8b4004" /* mov 4(%rax),%eax */
 					   ">c3" /* ret */
 			   ),
 		recipe_for(MACHINE_X86_64, "64488b10" /* mov %fs:(%rax),%rdx */
@@ -102,7 +108,7 @@ TEST(a_chase_uses_the_pointer_loaded_and_not_the_loops_first)
 	);
 
 	assert_int_equal(recipe_address(&recipe, REGISTERS([RAX] = 5000, [RDI] = 1)), 5008);
-	assert_int_equal(recipe.shape.pattern, PATTERN_UNKNOWN);
+	assert_int_equal(recipe.shape.traits, ACCESS_SUBSTITUTE | ACCESS_ROAMS | ACCESS_DEPENDENT);
 }
 
 TEST(an_overwritten_index_is_computed_again)
@@ -143,6 +149,7 @@ TEST(a_source_that_has_moved_on_still_serves)
 	);
 
 	assert_int_equal(recipe_address(&recipe, REGISTERS([RDX] = 0x112, [RSI] = 0xff)), 0x12);
+	assert_int_equal(recipe.shape.traits, ACCESS_SUBSTITUTE);
 }
 
 TEST(an_unknown_index_falls_anywhere_in_its_table)
@@ -154,7 +161,7 @@ TEST(an_unknown_index_falls_anywhere_in_its_table)
 	struct recipe_registers *registers = REGISTERS([RDX] = 1, [RSI] = 10);
 	uint64_t slots = 0;
 
-	for (; registers->salt < 200; registers->salt++)
+	for (; registers->random < 200; registers->random++)
 		slots |= UINT64_C(1) << recipe_address(&recipe, registers) / 8;
 	assert_int_equal(slots, (1 << 10) - 1);
 }
@@ -177,20 +184,85 @@ TEST(an_overwritten_base_is_read_back_from_the_stack)
 							  ">c3" /* ret */
 	);
 
-	assert_int_equal(recipe_address(&recipe, REGISTERS([RBP] = 50)), STACK_WORD(42) + 4);
+	assert_int_equal(recipe_address(&recipe, REGISTERS([RBP] = 50)), WORD_AT(42) + 4);
 }
 
-TEST(equal_values_spread_as_the_pointers_to_them_do)
+TEST(an_overwritten_base_is_loaded_again)
 {
 	struct recipe recipe = recipe_for(MACHINE_X86_64, "488b04cb" /* mov (%rbx,%rcx,8),%rax */
-							  "488b4008" /* mov 8(%rax),%rax */
+							  "488b4010" /* mov 16(%rax),%rax */
+							  "8b4008" /* mov 8(%rax),%eax */
 							  ">c3" /* ret */
 	);
 
-	assert_int_equal(recipe.shape.pattern, PATTERN_INDIRECT);
-	assert_int_equal(recipe_address(&recipe, REGISTERS([RCX] = 11)) -
-				 recipe_address(&recipe, REGISTERS([RCX] = 1)),
-			 10 * CACHE_LINE);
+	assert_int_equal(recipe_address(&recipe, REGISTERS([RBX] = 100, [RCX] = 2)),
+			 WORD_AT(WORD_AT(116) + 16) + 8);
+	assert_int_equal(recipe.shape.traits, 0);
+}
+
+TEST(an_overwritten_base_is_found_in_a_copy)
+{
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "488d5810" /* lea 16(%rax),%rbx */
+							  "8b4008" /* mov 8(%rax),%eax */
+							  ">c3" /* ret */
+	);
+
+	assert_int_equal(recipe_address(&recipe, REGISTERS([RBX] = 116, [RAX] = 1)), 108);
+}
+
+TEST(an_atomic_update_of_a_global_has_its_address)
+{
+	struct recipe recipe =
+		recipe_for(MACHINE_X86_64, "f04883050001000001" /* lock addq $1,256(%rip) */
+					   ">c3" /* ret */
+		);
+
+	assert_int_equal(recipe_address(&recipe, REGISTERS([RIP] = 1000)), 1256);
+	assert_int_equal(recipe.shape.traits, ACCESS_WRITES | ACCESS_ATOMIC);
+	assert_int_equal(recipe.shape.width, 8);
+}
+
+TEST(a_load_whose_value_is_stored_back_is_a_write)
+{
+	struct recipe same = recipe_for(MACHINE_X86_64, "488b4708" /* mov 8(%rdi),%rax */
+							">48ffc0" /* inc %rax */
+							"48894708" /* mov %rax,8(%rdi) */
+	);
+	struct recipe beside = recipe_for(MACHINE_X86_64, "488b4708" /* mov 8(%rdi),%rax */
+							  ">48894710" /* mov %rax,16(%rdi) */
+	);
+
+	assert_int_equal(same.shape.traits, ACCESS_WRITES);
+	assert_int_equal(beside.shape.traits, 0);
+}
+
+TEST(a_fence_waits_for_the_store_before_it)
+{
+	struct recipe recipe = recipe_for(MACHINE_X86_64, "48894718" /* mov %rax,24(%rdi) */
+							  "f048830c2400" /* lock orq $0,(%rsp) */
+							  ">c3" /* ret */
+	);
+
+	assert_int_equal(recipe.shape.start, -10);
+	assert_int_equal(recipe.shape.traits, ACCESS_WRITES);
+	assert_int_equal(recipe_address(&recipe, REGISTERS([RDI] = 100)), 124);
+}
+
+TEST(a_gather_is_independent_but_a_search_is_not_known_to_be)
+{
+	struct recipe gather = recipe_for(MACHINE_X86_64, "8b148e" /* 1: mov (%rsi,%rcx,4),%edx */
+							  "030497" /* add (%rdi,%rdx,4),%eax */
+							  ">ffc9" /* dec %ecx */
+							  "75f6" /* jne 1b */
+	);
+	struct recipe search = recipe_for(MACHINE_X86_64, "3b0497" /* 1: cmp (%rdi,%rdx,4),%eax */
+							  ">480f4fd6" /* cmovg %rsi,%rdx */
+							  "4839ca" /* cmp %rcx,%rdx */
+							  "75f4" /* jne 1b */
+	);
+
+	assert_int_equal(gather.shape.traits, ACCESS_ROAMS | ACCESS_INDEPENDENT);
+	assert_int_equal(search.shape.traits, ACCESS_ROAMS);
 }
 
 TEST(a_fused_compare_is_found_from_either_side_of_its_branch)
@@ -224,10 +296,13 @@ TEST(a_string_copy_is_charged_where_it_stands)
 							  ">f3a4" /* rep movsb */
 							  "c3" /* ret */
 	);
+	struct recipe_registers *registers = REGISTERS([RSI] = 100, [RDI] = 20);
 
 	assert_int_equal(recipe.shape.start, 0);
-	assert_int_equal(recipe.shape.pattern, PATTERN_BULK);
-	assert_int_equal(recipe_address(&recipe, REGISTERS([RSI] = 100, [RDI] = 20)), 120);
+	assert_int_equal(stride_of(&recipe, registers), CACHE_LINE);
+	assert_int_equal(recipe_address(&recipe, registers), 20);
+	registers->random = UINT64_MAX;
+	assert_int_equal(recipe_address(&recipe, registers), 100);
 }
 
 TEST(avx_512_is_understood)
@@ -241,10 +316,10 @@ TEST(avx_512_is_understood)
 	);
 
 	assert_int_equal(recipe_address(&recipe, REGISTERS([R8] = 1000, [R9] = 1)), 1065);
-	assert_int_equal(recipe.shape.pattern, PATTERN_BULK);
+	assert_int_equal(stride_of(&recipe, REGISTERS(0)), 128);
 }
 
-TEST(a_counted_scan_gives_its_stride_and_its_end)
+TEST(a_scan_gives_its_stride)
 {
 	struct recipe recipe = recipe_for(MACHINE_X86_64, "03048f" /* 1: add (%rdi,%rcx,4),%eax */
 							  ">48ffc1" /* inc %rcx */
@@ -252,13 +327,12 @@ TEST(a_counted_scan_gives_its_stride_and_its_end)
 							  "75f5" /* jne 1b */
 	);
 
-	assert_int_equal(recipe.shape.pattern, PATTERN_STRIDED);
-	assert_int_equal(recipe.shape.stride, 4);
-	assert_true(recipe_loop_is_ending(&recipe, REGISTERS([RCX] = 990, [RSI] = 1000)));
-	assert_false(recipe_loop_is_ending(&recipe, REGISTERS([RCX] = 900, [RSI] = 1000)));
+	assert_int_equal(stride_of(&recipe, REGISTERS(0)), 4);
+	assert_int_equal(recipe.shape.loop_length, 4);
+	assert_int_equal(recipe_rounds_left(&recipe, REGISTERS([RCX] = 990, [RSI] = 1000)), 11);
 }
 
-TEST(a_scan_for_a_sentinel_is_not_counted)
+TEST(a_scan_may_go_down)
 {
 	struct recipe recipe = recipe_for(MACHINE_X86_64, "0fb607" /* 1: movzbl (%rdi),%eax */
 							  ">4883ef01" /* sub $1,%rdi */
@@ -266,8 +340,39 @@ TEST(a_scan_for_a_sentinel_is_not_counted)
 							  "75f5" /* jne 1b */
 	);
 
-	assert_int_equal(recipe.shape.stride, -1);
-	assert_false(recipe.shape.counted);
+	assert_int_equal(stride_of(&recipe, REGISTERS(0)), -1);
+	assert_int_equal(recipe_rounds_left(&recipe, REGISTERS([RDI] = 1000)), 0);
+}
+
+TEST(a_stride_may_be_in_a_register_or_pass_through_one)
+{
+	struct recipe column = recipe_for(MACHINE_X86_64, "03048f" /* 1: add (%rdi,%rcx,4),%eax */
+							  ">4801d1" /* add %rdx,%rcx */
+							  "75f8" /* jne 1b */
+	);
+	struct recipe unrolled = recipe_for(MACHINE_X86_64, "030f" /* 1: add (%rdi),%ecx */
+							    ">488d4710" /* lea 16(%rdi),%rax */
+							    "488d7830" /* lea 48(%rax),%rdi */
+							    "75f4" /* jne 1b */
+	);
+
+	assert_int_equal(stride_of(&column, REGISTERS([RDX] = 1024)), 4096);
+	assert_int_equal(stride_of(&unrolled, REGISTERS(0)), 64);
+}
+
+TEST(arm64_knows_its_atomics)
+{
+	struct recipe add = recipe_for(MACHINE_ARM64, "2000e2f8" /* ldaddal x2,x0,[x1] */
+						      ">c0035fd6" /* ret */
+	);
+	struct recipe swap = recipe_for(MACHINE_ARM64, "41fce088" /* casal w0,w1,[x2] */
+						       ">c0035fd6" /* ret */
+	);
+
+	assert_int_equal(recipe_address(&add, REGISTERS(1, 1000, 3)), 1000);
+	assert_int_equal(recipe_address(&swap, REGISTERS(1, 2, 3000)), 3000);
+	assert_int_equal(add.shape.traits & swap.shape.traits, ACCESS_WRITES | ACCESS_ATOMIC);
+	assert_int_equal(swap.shape.width, 4);
 }
 
 TEST(arm64_finds_a_load_behind_at_or_feeding_the_sample)
@@ -315,10 +420,9 @@ TEST(arm64_undoes_a_write_back)
 	);
 
 	assert_int_equal(recipe_address(&after, REGISTERS(1008)), 1000);
-	assert_int_equal(after.shape.stride, 8);
-	assert_true(recipe_loop_is_ending(&after, REGISTERS(1008, 1100)));
+	assert_int_equal(stride_of(&after, REGISTERS(0)), 8);
 	assert_int_equal(recipe_address(&before, REGISTERS(1000)), 1000);
-	assert_int_equal(before.shape.stride, -1);
+	assert_int_equal(stride_of(&before, REGISTERS(0)), -1);
 }
 
 TEST(any_bytes_give_a_valid_recipe)
@@ -347,7 +451,7 @@ TEST(any_bytes_give_a_valid_recipe)
 TEST(recipes_out_of_range_are_refused)
 {
 	assert_false(recipe_is_valid(&(struct recipe){ .step_count = RECIPE_STEPS + 1 }));
-	assert_false(recipe_is_valid(&(struct recipe){ .shape.pattern = PATTERN_STRIDED }));
+	assert_false(recipe_is_valid(&(struct recipe){ .stride.shift = 64 }));
 	assert_false(
 		recipe_is_valid(&(struct recipe){ .step_count = 1, .steps[0].op = RECIPE_OPS }));
 	assert_false(recipe_is_valid(
@@ -358,7 +462,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_load_before_the_sample_is_found),
-		cmocka_unit_test(a_fixed_address_gets_no_recipe),
+		cmocka_unit_test(what_cannot_wait_gets_no_recipe),
 		cmocka_unit_test(a_chase_uses_the_pointer_loaded_and_not_the_loops_first),
 		cmocka_unit_test(an_overwritten_index_is_computed_again),
 		cmocka_unit_test(an_index_from_the_last_iteration_is_computed_again),
@@ -366,12 +470,19 @@ int main(void)
 		cmocka_unit_test(an_unknown_index_falls_anywhere_in_its_table),
 		cmocka_unit_test(a_chase_through_indexes_is_not_guessed_at),
 		cmocka_unit_test(an_overwritten_base_is_read_back_from_the_stack),
-		cmocka_unit_test(equal_values_spread_as_the_pointers_to_them_do),
+		cmocka_unit_test(an_overwritten_base_is_loaded_again),
+		cmocka_unit_test(an_overwritten_base_is_found_in_a_copy),
+		cmocka_unit_test(an_atomic_update_of_a_global_has_its_address),
+		cmocka_unit_test(a_load_whose_value_is_stored_back_is_a_write),
+		cmocka_unit_test(a_fence_waits_for_the_store_before_it),
+		cmocka_unit_test(a_gather_is_independent_but_a_search_is_not_known_to_be),
 		cmocka_unit_test(a_fused_compare_is_found_from_either_side_of_its_branch),
 		cmocka_unit_test(a_string_copy_is_charged_where_it_stands),
 		cmocka_unit_test(avx_512_is_understood),
-		cmocka_unit_test(a_counted_scan_gives_its_stride_and_its_end),
-		cmocka_unit_test(a_scan_for_a_sentinel_is_not_counted),
+		cmocka_unit_test(a_scan_gives_its_stride),
+		cmocka_unit_test(a_scan_may_go_down),
+		cmocka_unit_test(a_stride_may_be_in_a_register_or_pass_through_one),
+		cmocka_unit_test(arm64_knows_its_atomics),
 		cmocka_unit_test(arm64_finds_a_load_behind_at_or_feeding_the_sample),
 		cmocka_unit_test(arm64_computes_an_overwritten_index_again),
 		cmocka_unit_test(arm64_undoes_a_write_back),
