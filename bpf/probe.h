@@ -38,7 +38,10 @@
 volatile struct probe_settings probe_settings;
 
 struct queued_line {
-	__u64 address; /* its lowest bit is set if its site is hot */
+	__u64 line : 54; /* its address, in lines */
+	__u64 is_of_hot_site : 1;
+	__u64 is_repeat : 1;
+	__u64 since_first : 8; /* for a repeat, how many serial numbers ago its access was */
 	__u32 ms;
 	__u16 cpu_ms;
 	__u16 context;
@@ -173,19 +176,20 @@ __noinline int probe_plan_oldest(__u32 delay_ms)
 	line = &queue->lines[queue->head % PROBE_QUEUE_SIZE];
 	count = wait->access.probe_count++ % PROBES_AT_ONCE;
 	/* A lone sample needs a reading that it can go by. */
-	warms_tlb = probe_settings.always_warms_tlb || !(line->address & 1) ||
+	warms_tlb = probe_settings.always_warms_tlb || !line->is_of_hot_site || line->is_repeat ||
 		    (queue->head + (wait->registers.random >> 16)) % COLD_TLB_ONE_IN;
-	wait->probed_lines[count] = line->address / CACHE_LINE;
+	wait->probed_lines[count] = line->line;
 	result = &wait->access.probes[count];
 	*result = (struct probe_result){ .flags = warms_tlb ? PROBE_TLB_WARMED : 0 };
 	/* A second read of one line would find it cached by the first. */
 	for (__u32 i = 0; i < PROBES_AT_ONCE - 1 && i < count; i++)
-		if (wait->probed_lines[i] == line->address / CACHE_LINE)
+		if (wait->probed_lines[i] == line->line)
 			*result = wait->access.probes[i];
-	result->ns = result->ns ?: probe_plan(wait, line->address, warms_tlb);
-	result->serial = queue->head++;
+	result->ns = result->ns ?: probe_plan(wait, (__u64)line->line * CACHE_LINE, warms_tlb);
+	result->serial = queue->head++ - line->since_first;
 	result->flags &= PROBE_TLB_WARMED;
 	result->flags |= line->context == wait->context ? PROBE_IN_CONTEXT : 0;
+	result->flags |= line->is_repeat ? PROBE_REPEATED : 0;
 	return 1;
 }
 
@@ -233,12 +237,43 @@ __noinline int probe_excess(__u32 place, __u64 control)
 	return (ns < 30000 ? ns : 30000) - control;
 }
 
+static __always_inline void probe_enqueue(struct probe_queue *queue, struct queued_line line)
+{
+	line.ms = queue->last_ms;
+	line.cpu_ms = queue->cpu_ns >> NS_TO_MS_SHIFT;
+	queue->lines[queue->tail++ % PROBE_QUEUE_SIZE] = line;
+	queue->budget_ns -= USUAL_PROBE_NS;
+}
+
+/* A line that was cached at one probe may be one that comes and goes, which a second can show. */
+__noinline int probe_queue_again(__u32 nth)
+{
+	struct wait_scratch *wait = wait_scratch_get();
+	struct probe_queue *queue = wait ? probe_queue_at(wait->queue) : NULL;
+	struct probe_result *result;
+	struct queued_line line;
+
+	if (!queue || nth >= PROBES_AT_ONCE || nth >= wait->access.probe_count)
+		return 0;
+	result = &wait->access.probes[nth];
+	line = queue->lines[result->serial % PROBE_QUEUE_SIZE];
+	if (result->ns == NOT_TIMED || result->ns >= SLOW_NS || result->flags & PROBE_REPEATED ||
+	    !line.is_of_hot_site || queue->tail - result->serial >= PROBE_QUEUE_SIZE)
+		return 0;
+	line.is_repeat = true;
+	line.since_first = queue->tail - result->serial;
+	probe_enqueue(queue, line);
+	result->flags |= PROBE_TO_BE_REPEATED;
+	return 0;
+}
+
 /* `cached` is an address whose line is in the cache, and that no other core writes. */
 static __always_inline void probe_lines(struct wait_scratch *wait, struct probe_queue *queue,
 					__u32 delay_ms, __u64 cached)
 {
 	__u64 start = bpf_ktime_get_ns(), spent, control, warmed_up;
 	struct access_record *access = &wait->access;
+	bool has_miss = false;
 
 	wait->read_count = 0;
 	for (int i = 0; i < WARM_UP_READS; i++)
@@ -265,8 +300,12 @@ static __always_inline void probe_lines(struct wait_scratch *wait, struct probe_
 	}
 	access->behind_ns = probe_excess(access->behind_ns, control);
 	access->ahead_ns = probe_excess(access->ahead_ns, control);
-	for (int i = 0; i < PROBES_AT_ONCE; i++)
+	for (int i = 0; i < PROBES_AT_ONCE; i++) {
 		access->probes[i].ns = probe_excess(access->probes[i].ns, control);
+		has_miss |= i < access->probe_count && access->probes[i].ns >= DISTANT_NS;
+	}
+	for (int i = 0; i < PROBES_AT_ONCE && has_miss; i++)
+		probe_queue_again(i);
 }
 
 /* The thread's samples since its last access have added to its budget too. */
@@ -312,11 +351,10 @@ __noinline int probe_access(__u64 ip)
 	if (queue->tail - queue->head >= PROBE_QUEUE_SIZE ||
 	    (wait->has_recipe && queue->budget_ns < 0))
 		return 0;
-	queue->budget_ns -= USUAL_PROBE_NS;
-	queue->lines[queue->tail % PROBE_QUEUE_SIZE] =
-		(struct queued_line){ (wait->address & ~1) | wait->has_recipe, queue->last_ms,
-				      queue->cpu_ns >> NS_TO_MS_SHIFT, wait->context };
-	wait->access.serial = queue->tail++;
+	wait->access.serial = queue->tail;
+	probe_enqueue(queue, (struct queued_line){ .line = wait->address / CACHE_LINE,
+						   .is_of_hot_site = wait->has_recipe,
+						   .context = wait->context });
 	wait->access.flags |= ACCESS_QUEUED;
 	return 0;
 }

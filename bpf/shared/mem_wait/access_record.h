@@ -9,10 +9,16 @@
 #define MIN_PROBE_QUEUES 128
 /* In place of a time, for a read that was not made or that failed. */
 #define NOT_TIMED (-32768)
+/* A reading this slow is seldom noise: the line was not in the private cache. */
+#define SLOW_NS 25
+/* No cache on the chip is this slow, unless another core has to give the line up. */
+#define DISTANT_NS 60
 
 enum probe_flag {
 	PROBE_IN_CONTEXT = 1 << 0, /* the thread was in the same code as when it used the line */
 	PROBE_TLB_WARMED = 1 << 1,
+	PROBE_TO_BE_REPEATED = 1 << 2, /* a second may follow, under the same serial number */
+	PROBE_REPEATED = 1 << 3, /* it is that second one */
 };
 
 /* How long it took to read the line of one of the thread's earlier accesses. */

@@ -1,11 +1,16 @@
 #include "mem_wait/judge/accesses.h"
 
+#include <stdlib.h>
+
 #include "common/containers.h"
 #include "mem_wait/judge/sites.h"
 #include "mem_wait/judge/verdict.h"
 
 #define CONTEXTS 4096
 #define STRONGEST_CLAIM 16
+/* That of a busy core, which leaves a faint wait unseen until the real figure is known. */
+#define FIRST_CACHED_NS 4
+#define CACHED_READINGS 256
 #define MATURE_SITE 48 /* readings */
 
 /* The readings of one thread under one stack at one site. */
@@ -34,6 +39,7 @@ struct accesses {
 	struct namer *namer;
 	struct hardware hardware;
 	uint32_t tick;
+	float cached_ns; /* as in struct access_case */
 	struct sites *sites;
 	struct sharing *sharing;
 	GQueue held; /* oldest first */
@@ -87,6 +93,13 @@ static void release(struct accesses *accesses, struct held_access *held)
 	g_free(held);
 }
 
+/* The clock's zero moves with the load on the core, so it is followed at sites that never miss. */
+static void note_cached(struct accesses *accesses, const struct site *site, int ns)
+{
+	if (site->fit == DATA_FITS && site->evidence.timings.own.slow < 0.1 && abs(ns) < SLOW_NS)
+		accesses->cached_ns += ((float)ns - accesses->cached_ns) / CACHED_READINGS;
+}
+
 static void take_probe(struct accesses *accesses, uint64_t thread, const struct probe_result *probe)
 {
 	struct held_access *held =
@@ -94,13 +107,19 @@ static void take_probe(struct accesses *accesses, uint64_t thread, const struct 
 
 	if (!held)
 		return;
-	stop_awaiting(accesses, held);
+	if (!(probe->flags & PROBE_TO_BE_REPEATED))
+		stop_awaiting(accesses, held);
 	if (verdict_is_misleading(timings_of(accesses, held->context), probe))
 		return;
-	held->probe = *probe;
 	evidence_add_probe(&held->site->evidence, held->number, probe);
+	if (probe->flags & PROBE_REPEATED)
+		return;
+	held->probe = *probe;
 	timings_add_probe(timings_of(accesses, held->context), probe);
-	if (probe->flags & PROBE_TLB_WARMED && held->use.use == USE_LOAD)
+	if (!(probe->flags & PROBE_TLB_WARMED))
+		return;
+	note_cached(accesses, held->site, probe->ns);
+	if (held->use.use == USE_LOAD)
 		sharing_add_reading(accesses->sharing, held->position, probe->ns);
 }
 
@@ -256,6 +275,7 @@ static void judge(struct accesses *accesses, struct held_access *held, bool hurr
 
 	sites_review(accesses->sites, site);
 	access.fit = site->fit;
+	access.cached_ns = accesses->cached_ns;
 	access.is_of_busiest = (uint8_t)held->use.thread == site->evidence.busiest;
 	if (is_too_early(accesses, held, &access, hurry))
 		return;
@@ -320,6 +340,7 @@ struct accesses *accesses_create(struct namer *namer, const struct hardware *har
 	struct accesses *accesses = g_new0(struct accesses, 1);
 
 	accesses->namer = namer;
+	accesses->cached_ns = FIRST_CACHED_NS;
 	accesses->hardware = *hardware;
 	accesses->sites = sites_create(namer, &accesses->hardware);
 	accesses->sharing = sharing_create();

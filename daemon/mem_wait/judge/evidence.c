@@ -106,6 +106,11 @@ static void set_reading(struct evidence *evidence, uint32_t number, int ns)
 void evidence_add_probe(struct evidence *evidence, uint32_t number,
 			const struct probe_result *probe)
 {
+	if (probe->flags & PROBE_REPEATED) {
+		tally_add(&evidence->repeated,
+			  probe->flags & PROBE_TLB_WARMED ? probe->ns : NOT_TIMED);
+		return;
+	}
 	timings_add_probe(&evidence->timings, probe);
 	if (probe->flags & PROBE_TLB_WARMED)
 		set_reading(evidence, number, probe->ns);

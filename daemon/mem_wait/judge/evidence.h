@@ -9,10 +9,6 @@
 #include "mem_wait/judge/spread.h"
 
 #define EVIDENCE_WINDOW 256
-/* A reading this slow is seldom noise: the line was not in the private cache. */
-#define SLOW_NS 25
-/* No cache on the chip is this slow, unless another core has to give the line up. */
-#define DISTANT_NS 60
 
 /* Running means of recent readings. Starts as zeros. */
 struct tally {
@@ -46,6 +42,7 @@ struct evidence {
 	struct visit *visits;
 	struct timings timings;
 	struct tally cold_tlb; /* the rest of the probes of its own lines */
+	struct tally repeated; /* second probes of the lines that were quick at their first */
 	float entering; /* the part of a scan's accesses that were the first in their line */
 	float rounds; /* that its loop makes each time; 0 if that is not known */
 	float rising; /* the part that were at a higher position than the one before */

@@ -9,8 +9,10 @@
 #define IN_CONTEXT_READINGS 3
 /* Up to this part of the readings of a cached line may be slow by noise. */
 #define NOISY_PART 0.12
+#define DISTANT_NOISE 0.02
 /* A mean this high shows a shared cache that is too quick to tell from single readings. */
 #define FAINT_NS 4
+#define FAINT_NOISE_NS 0.5
 #define FAINT_READINGS 24
 /* Handing a line between neighbouring cores may take less than SLOW_NS. */
 #define CONTENDED_NS 9
@@ -77,6 +79,20 @@ static double chance_of_miss(const struct access_case *access)
 	return own->count > PRECEDENTS && is_beyond_noise(access, own);
 }
 
+/*
+ * A line that is only sometimes cached takes nearly all its time in its misses, whatever its probe
+ * finds. Such lines show at second probes, of which about half find them gone.
+ */
+static double chance_of_wavering(const struct access_case *access)
+{
+	const struct tally *repeated = &access->site->repeated;
+
+	if (repeated->count < OWN_READINGS || NEAREST(access, own)->distant < NOISY_PART ||
+	    is_cached_in_context(access))
+		return 0;
+	return ramp(repeated->distant, DISTANT_NOISE, 0.5);
+}
+
 /* Addresses that mostly move one way are a scan, which a prefetcher may hide. */
 static bool is_one_way(const struct evidence *site)
 {
@@ -106,7 +122,7 @@ static double faintly_slow(const struct access_case *access)
 
 	if (quick->count < FAINT_READINGS || is_cached_in_context(access))
 		return 0;
-	return ramp(quick->ns, FAINT_NS, 2 * FAINT_NS);
+	return ramp(quick->ns - access->cached_ns, FAINT_NOISE_NS, FAINT_NOISE_NS + FAINT_NS);
 }
 
 /*
@@ -157,11 +173,11 @@ static double exposure(const struct access_case *access)
 	double ahead = slowness(NEAREST(access, ahead), own), starting;
 
 	if (!site->stride)
-		return ramp(MIN(behind, ahead), 0.15, 0.5);
+		return ramp(MIN(behind, ahead), 0.12, 0.35);
 	/* With nothing cached behind it, the loop has only just begun. */
 	starting = own->ns < FAINT_NS ? 0 : ramp(behind, 0.15, 0.85);
 	/* Near the end of a block, what lies ahead is cold although the loop will not go there. */
-	return ramp(ahead, 0.55, 0.9) * (starting + (1 - starting) * unhidden_by_prefetch(site));
+	return starting + (1 - starting) * ramp(ahead, 0.55, 0.9) * unhidden_by_prefetch(site);
 }
 
 /* The fallback, for an access that cannot be probed: the spread of its site's lines alone. */
@@ -216,6 +232,7 @@ double verdict_wait(const struct access_case *access, const struct hardware *har
 	if (access->is_shared && is_contended(access))
 		return 1;
 	chance = chance_of_miss(access);
+	chance += (1 - chance) * chance_of_wavering(access);
 	/* Only another core can take a line that is in constant use, whatever lies around it. */
 	if (chance > 0 && (access->is_shared || is_hot_line(access)))
 		return chance;

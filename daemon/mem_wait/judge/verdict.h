@@ -8,6 +8,7 @@ struct access_case {
 	const struct evidence *site;
 	enum data_fit fit;
 	const struct timings *context; /* of its own thread and stack at that site */
+	float cached_ns; /* what lines in the private cache have lately read as, on average */
 	uint64_t position;
 	struct probe_result probe; /* of its own line; NOT_TIMED if there was none */
 	bool is_of_busiest; /* its thread is the one whose lines the site's spread is of */

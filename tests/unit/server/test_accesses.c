@@ -228,6 +228,35 @@ TEST(among_hot_keys_only_the_tail_waits)
 	assert_true(bench.last.working_set > 200 << 20);
 }
 
+TEST(lines_that_are_gone_at_a_second_probe_waited_though_the_first_was_quick)
+{
+	for (int second_ns = 0; second_ns <= MEMORY_NS; second_ns += MEMORY_NS) {
+		const struct loop loop = { .count = MANY_LINES, .pitch = 64 };
+		BENCH(bench);
+
+		for (uint32_t i = 0; i < SAMPLES_A_TICK; i++) {
+			struct access_record record = record_of(&bench, &loop);
+			struct raw_sample taken = sample_at(&bench, 0);
+
+			record.probe_count = 1;
+			record.probes[0] =
+				(struct probe_result){ i - 1, MEMORY_NS, PROBE_TLB_WARMED };
+			if (i % 2) {
+				record.probes[0] = (struct probe_result){
+					i - 1, 0, PROBE_TLB_WARMED | PROBE_TO_BE_REPEATED
+				};
+				record.probes[record.probe_count++] =
+					(struct probe_result){ i - 3, (int16_t)second_ns,
+							       PROBE_TLB_WARMED | PROBE_REPEATED };
+			}
+			accesses_take(bench.accesses, &record, &taken);
+		}
+		tick(&bench, 2);
+		assert_float_equal(bench.waits[0], second_ns ? SAMPLES_A_TICK : SAMPLES_A_TICK / 2,
+				   2);
+	}
+}
+
 TEST(lines_that_leave_the_cache_only_while_other_code_runs_are_no_wait)
 {
 	const struct loop loops[] = {
@@ -265,6 +294,18 @@ TEST(a_scan_that_outruns_the_prefetcher_is_for_bandwidth)
 					 .loop_length = 4,
 					 .ns = MEMORY_NS,
 					 .ahead_ns = MEMORY_NS },
+			 1);
+}
+
+TEST(short_runs_at_scattered_places_wait_whatever_lies_ahead)
+{
+	assert_waits_for(CAUSE_CAPACITY,
+			 &(struct loop){ .count = MANY_LINES,
+					 .pitch = 72,
+					 .stride = 8,
+					 .loop_length = 9,
+					 .ns = MEMORY_NS,
+					 .behind_ns = MEMORY_NS },
 			 1);
 }
 
@@ -494,9 +535,12 @@ int main(void)
 		cmocka_unit_test(noise_on_cached_lines_is_no_wait_even_where_their_pages_are_cold),
 		cmocka_unit_test(a_shared_cache_is_found_whether_the_clock_can_see_it_or_not),
 		cmocka_unit_test(among_hot_keys_only_the_tail_waits),
+		cmocka_unit_test(
+			lines_that_are_gone_at_a_second_probe_waited_though_the_first_was_quick),
 		cmocka_unit_test(lines_that_leave_the_cache_only_while_other_code_runs_are_no_wait),
 		cmocka_unit_test(work_on_a_cached_block_and_a_prefetched_scan_are_no_waits),
 		cmocka_unit_test(a_scan_that_outruns_the_prefetcher_is_for_bandwidth),
+		cmocka_unit_test(short_runs_at_scattered_places_wait_whatever_lies_ahead),
 		cmocka_unit_test(aligned_lines_conflict_and_padded_ones_do_not),
 		cmocka_unit_test(a_column_conflicts_but_a_tile_of_it_does_not),
 		cmocka_unit_test(the_data_of_several_threads_is_not_added_up),
