@@ -1,5 +1,5 @@
 /* Two threads count their own packets. With -DAPART, each counter has a cache line to itself. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <pthread.h>
 #include <stdatomic.h>
 

@@ -68,7 +68,8 @@ def main():
                            ("a chase through memory", lambda rig: chase(rig, 1, CPUS))):
             for rate in 99, 997:
                 rounds = costs(options, load, rate, ["--probes", "off"])
-                show(f"{name} at {rate} Hz", spread([on - off for on, _, off in rounds], unit=" µs"))
+                show(f"{name} at {rate} Hz",
+                     spread([on - off for on, _, off in rounds], unit=" µs"))
         print("BPF and daemon time for a sample of the chase at 997 Hz")
         for sites, threads in (100, CPUS), (100, 10 * CPUS), (1000, CPUS):
             rounds = costs(options, lambda rig: chase(rig, sites, threads), 997, [])

@@ -147,8 +147,9 @@ static void use_layout(GByteArray *reply)
 	for (size_t i = 1; i < layout->count; i++) {
 		const char *name = layout->members[i].name;
 
-		uses[i] =
-			(struct field_use){ strlen(name) == 1, *name == 's', *name == 'w', false };
+		uses[i] = (struct field_use){ .heat = strlen(name) == 1,
+					      .snooped = *name == 's',
+					      .written = *name == 'w' };
 	}
 	g_array_unref(field_order_contention(layout, uses, CACHE_LINE_SIZE));
 	field_order_destroy(field_order_create(layout, uses, CACHE_LINE_SIZE));

@@ -299,6 +299,7 @@ static bool is_mask_instruction(const uint8_t *bytes, struct x86_vector vector)
 /* Stands in for Capstone 4, which lacks much of the AVX-512 in glibc's string functions. */
 bool site_describe_evex(const uint8_t *bytes, size_t size, struct site_instruction *out)
 {
+	static const uint8_t stores[] = { 0x11, 0x29, 0x2b, 0x7f, 0xe7 };
 	struct x86_vector vector = x86_vector_read(bytes, size);
 
 	/* Bit 3 of a long prefix's second byte is reserved. */
@@ -320,7 +321,7 @@ bool site_describe_evex(const uint8_t *bytes, size_t size, struct site_instructi
 		return true;
 	out->access.width = MIN(16 << (bytes[3] >> 5 & 3), CACHE_LINE);
 	read_evex_operand(&bytes[5], bytes[1], &out->access);
-	if (vector.map == 1 && memchr("\x11\x29\x2b\x7f\xe7", vector.opcode, 5))
+	if (vector.map == 1 && memchr(stores, vector.opcode, sizeof(stores)))
 		out->access.traits = ACCESS_WRITES;
 	/* Gathers and scatters take their indexes from a vector. */
 	if (vector.map == 2 && ((vector.opcode & 0xfc) == 0x90 || (vector.opcode & 0xfc) == 0xa0))

@@ -32,7 +32,7 @@ static double ramp(double value, double low, double high)
 bool verdict_is_misleading(const struct timings *context, const struct probe_result *probe)
 {
 	return !(probe->flags & PROBE_IN_CONTEXT) && probe->ns >= SLOW_NS &&
-	       context->in_context.count >= FAINT_READINGS / 2 &&
+	       context->in_context.count >= 2 * OWN_READINGS &&
 	       context->in_context.slow < 2 * NOISY_PART;
 }
 

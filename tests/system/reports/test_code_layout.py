@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from host import Host
 from programs import complaint, execute
 
 SPIN = 'for (int i = 0; i < 20000; i++) __asm__ volatile("");'
@@ -101,6 +102,19 @@ def test_much_code_with_few_samples_is_bounded_and_with_many_is_estimated(host):
     many, text = recorded_footprint(host, program, 5000, 9973)
     assert many["fits"] is False and "does not fit" in text
     assert 256 << 10 < many["min_bytes"] <= many["bytes"] <= many["function_bytes"] <= 530 << 10
+
+
+def test_why_names_code_that_does_not_fit_as_pressure_and_not_as_time():
+    with Host() as own:
+        own.start(events="cpu-clock,mem-wait", rate=4999)
+        own.run(own.compile("wide", wide(0)), 1500)
+        own.run(own.burner("small", 300))
+        own.settle()
+        if not 0 < (own.report("icache")["l1i"]["size"] or 0) <= 64 << 10:
+            pytest.skip("this CPU's L1i is large, or of unknown size")
+        (pressure,) = own.report("why", "--user")["pressure"]
+        assert pressure["comm"] == "wide" and 64 << 10 < pressure["bytes"] < 700 << 10
+        assert "not a measured wait" in " ".join(own.ctl("why", "--user").stdout.split())
 
 
 def test_code_that_runs_between_the_sampled_instructions_is_not_said_to_fit(host):

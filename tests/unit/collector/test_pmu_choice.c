@@ -164,7 +164,9 @@ TEST(amd_samples_with_ibs_only_on_request_and_never_counts_with_it)
 	assert_true(op.event.precise);
 	assert_int_equal(op.variants[0].attr.type, 11);
 	assert_int_equal(op.variants[0].attr.config, 1 << 19);
-	assert_true(op.variants[0].attr.sample_type & PERF_SAMPLE_RAW);
+	assert_int_equal(op.variants[0].attr.sample_type &
+				 (PERF_SAMPLE_RAW | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT),
+			 PERF_SAMPLE_RAW | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT);
 	assert_int_equal(op.variants[0].ibs_filter, IBS_OP_L3_MISS_ZEN4);
 	assert_int_equal(op.fixed_period, 100000);
 	assert_int_equal(sampled(metal, "l1i-miss:pp").variants[0].attr.type, 12);
@@ -317,15 +319,17 @@ TEST(an_event_has_the_same_traits_however_it_is_spelled)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(contention); i++)
 		assert_int_equal(traits_on("sapphirerapids", contention[i]),
-				 EVENT_ABOUT_DATA | EVENT_CONTENTION);
-	assert_int_equal(traits_on("zen4", "hitm:p"), EVENT_ABOUT_DATA | EVENT_CONTENTION);
+				 EVENT_ABOUT_DATA | EVENT_PRIVATE_MISSES | EVENT_CONTENTION);
+	assert_int_equal(traits_on("zen4", "hitm:p"),
+			 EVENT_ABOUT_DATA | EVENT_PRIVATE_MISSES | EVENT_CONTENTION);
 	assert_int_equal(traits_on("zen4", "r4d2"), EVENT_ABOUT_DATA);
 	assert_int_equal(traits_on("alderlake", "cpu_atom/config=0x4d2/"), EVENT_ABOUT_DATA);
 	assert_int_equal(traits_on("alderlake", "cpu_atom/config=0x20d1/"),
-			 EVENT_ABOUT_DATA | EVENT_CONTENTION);
+			 EVENT_ABOUT_DATA | EVENT_PRIVATE_MISSES | EVENT_CONTENTION);
 	assert_int_equal(traits_on("alderlake", "cpu_core/config=0x4d2/"),
-			 EVENT_ABOUT_DATA | EVENT_CONTENTION);
-	assert_int_equal(traits_on("alderlake", "cpu_core/config=0x20d1/"), EVENT_ABOUT_DATA);
+			 EVENT_ABOUT_DATA | EVENT_PRIVATE_MISSES | EVENT_CONTENTION);
+	assert_int_equal(traits_on("alderlake", "cpu_core/config=0x20d1/"),
+			 EVENT_ABOUT_DATA | EVENT_PRIVATE_MISSES);
 	assert_int_equal(traits_on("skylake", "L1-dcache-stores"), EVENT_ABOUT_DATA | EVENT_STORES);
 	assert_int_equal(traits_on("sapphirerapids", "FRONTEND_RETIRED.L2_MISS"), EVENT_ABOUT_CODE);
 	assert_int_equal(traits_on("zen4", "L1-icache-load-misses"),

@@ -119,8 +119,9 @@ TEST(in_real_libraries_it_finds_most_loads_and_is_seldom_wrong)
 {
 	struct score score = { 0 };
 
-	if (THIS_MACHINE != MACHINE_X86_64)
-		skip();
+#ifndef __x86_64__
+	skip();
+#endif
 	dl_iterate_phdr(score_library, &score);
 	print_message("%d loads, %d found, %d of those wrong\n", score.loads, score.found,
 		      score.wrong);
