@@ -79,16 +79,23 @@ static double chance_of_miss(const struct access_case *access)
 	return own->count > PRECEDENTS && is_beyond_noise(access, own);
 }
 
+/* Whether its line is in a small part of the data that many of the site's accesses go to. */
+static bool is_in_hot_part(const struct access_case *access, const struct hardware *hardware)
+{
+	return evidence_visits_near(access->site, access->position, hardware->private_size / 128) >
+	       EVIDENCE_WINDOW / 32;
+}
+
 /*
  * A line that is only sometimes cached takes nearly all its time in its misses, whatever its probe
  * finds. Such lines show at second probes, of which about half find them gone.
  */
-static double chance_of_wavering(const struct access_case *access)
+static double chance_of_wavering(const struct access_case *access, const struct hardware *hardware)
 {
 	const struct tally *repeated = &access->site->repeated;
 
 	if (repeated->count < OWN_READINGS || NEAREST(access, own)->distant < NOISY_PART ||
-	    is_cached_in_context(access))
+	    is_cached_in_context(access) || is_in_hot_part(access, hardware))
 		return 0;
 	return ramp(repeated->distant, DISTANT_NOISE, 0.5);
 }
@@ -99,12 +106,10 @@ static bool is_one_way(const struct evidence *site)
 	return fabs(site->rising - 0.5) > 0.25;
 }
 
-/* False for a line of a small, hot part of the data. */
 static bool is_isolated(const struct access_case *access, const struct hardware *hardware)
 {
 	return evidence_visits_near(access->site, access->position, 0) <= 2 &&
-	       evidence_visits_near(access->site, access->position, hardware->private_size / 128) <=
-		       EVIDENCE_WINDOW / 32;
+	       !is_in_hot_part(access, hardware);
 }
 
 static bool cannot_be_cached(const struct access_case *access, const struct hardware *hardware)
@@ -232,7 +237,8 @@ double verdict_wait(const struct access_case *access, const struct hardware *har
 	if (access->is_shared && is_contended(access))
 		return 1;
 	chance = chance_of_miss(access);
-	chance += (1 - chance) * chance_of_wavering(access);
+	if (chance < 1)
+		chance += (1 - chance) * chance_of_wavering(access, hardware);
 	/* Only another core can take a line that is in constant use, whatever lies around it. */
 	if (chance > 0 && (access->is_shared || is_hot_line(access)))
 		return chance;
