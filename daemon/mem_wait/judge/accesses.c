@@ -17,6 +17,8 @@
 struct context {
 	uint64_t id;
 	unsigned int claim; /* its accesses, less those of others that wanted its slot */
+	struct probe_result last_probe; /* of the last access that was judged */
+	uint32_t last_probe_tick; /* in which that was, plus 1 */
 	struct timings timings;
 };
 
@@ -261,6 +263,23 @@ static bool is_too_early(const struct accesses *accesses, const struct held_acce
 	return held->probe.ns == NOT_TIMED && !verdict_has_precedent(access);
 }
 
+/* One with no probe borrows that of the like access before it, which a mean would lag behind. */
+static struct probe_result probe_for(struct accesses *accesses, const struct held_access *held)
+{
+	struct context *context = &accesses->contexts[held->context % CONTEXTS];
+
+	if (context->id != held->context)
+		return held->probe;
+	if (held->probe.ns != NOT_TIMED) {
+		context->last_probe = held->probe;
+		context->last_probe_tick = accesses->tick + 1;
+	}
+	return context->last_probe_tick == accesses->tick + 1 &&
+			       context->timings.own.count >= MATURE_SITE
+		       ? context->last_probe
+		       : held->probe;
+}
+
 /* Does nothing if it should wait for more evidence. */
 static void judge(struct accesses *accesses, struct held_access *held, bool hurry,
 		  GHashTable *waits)
@@ -280,6 +299,7 @@ static void judge(struct accesses *accesses, struct held_access *held, bool hurr
 	if (is_too_early(accesses, held, &access, hurry))
 		return;
 	held->is_judged = true;
+	access.probe = probe_for(accesses, held);
 	access.is_shared = sharing_find(accesses->sharing, held->position, &held->use, &contention);
 	access.readers_ns = access.is_shared ? contention.readers_ns : 0;
 	site->owed += verdict_wait(&access, &accesses->hardware);
