@@ -45,7 +45,7 @@ def run_twins(host, fault):
     for _ in range(3):
         runs = []
         for side in "faulty", "mended":
-            process = host.spawn(host.program, fault, side, 700, stdout=subprocess.PIPE)
+            process = host.spawn(host.program, fault, side, 1000, stdout=subprocess.PIPE)
             runs.append((process.pid, float(process.communicate()[0])))
         (faulty, slow), (mended, quick) = runs
         if slow > 2 * quick:
