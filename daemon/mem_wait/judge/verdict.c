@@ -94,8 +94,10 @@ static double chance_of_wavering(const struct access_case *access, const struct 
 {
 	const struct tally *repeated = &access->site->repeated;
 
-	if (repeated->count < OWN_READINGS || NEAREST(access, own)->distant < NOISY_PART ||
-	    is_cached_in_context(access) || is_in_hot_part(access, hardware))
+	/* A set that fits misses only after an upset, such as a switch of task, and then rests. */
+	if (access->fit == DATA_FITS || repeated->count < OWN_READINGS ||
+	    NEAREST(access, own)->distant < NOISY_PART || is_cached_in_context(access) ||
+	    is_in_hot_part(access, hardware))
 		return 0;
 	return ramp(repeated->distant, DISTANT_NOISE, 0.5);
 }
