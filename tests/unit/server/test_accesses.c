@@ -3,12 +3,16 @@
 
 #include <linux/perf_event.h>
 
+#include "common/clock.h"
 #include "tests/unit/unit.h"
 
 #define PERIOD 1000
 #define START (-3)
 #define SAMPLES_A_TICK 400
+#define FIRST_PHASE 530
+#define SECOND_PHASE (4 * SAMPLES_A_TICK - FIRST_PHASE)
 #define DELAY 40
+#define NS_A_SAMPLE (200 * NS_PER_MS / DELAY)
 #define THREADS 32
 #define BASE (UINT64_C(1) << 40)
 #define MEMORY_NS 100
@@ -39,6 +43,7 @@ struct bench {
 	struct symbol *symbol;
 	GRand *random;
 	struct batch *batch;
+	uint64_t now;
 	uint32_t serials[THREADS];
 	const struct loop *queued[THREADS][DELAY];
 	int64_t waits[2]; /* by site */
@@ -91,6 +96,7 @@ static struct access_record record_of(struct bench *bench, const struct loop *lo
 {
 	struct access_record record = {
 		.key.stack = loop->stack,
+		.time = bench->now += NS_A_SAMPLE,
 		.thread = loop->thread + 1,
 		.position = BASE + g_rand_int_range(bench->random, 0, loop->count) * loop->pitch +
 			    loop->offset,
@@ -226,6 +232,37 @@ TEST(among_hot_keys_only_the_tail_waits)
 	assert_float_equal(run(&bench, loops, 2, 1), 0.5, 0.05);
 	assert_int_equal(bench.last.cause, CAUSE_CAPACITY);
 	assert_true(bench.last.working_set > 200 << 20);
+}
+
+/* The first phase ends early in the second tick. Every other access goes unprobed. */
+static void run_phases(struct bench *bench, struct loop first, struct loop second)
+{
+	struct loop loops[2][2] = { { first, first }, { second, second } };
+
+	loops[0][1].flags = loops[1][1].flags = ACCESS_HUGE_ADVISED;
+	for (int i = 0; i < FIRST_PHASE + SECOND_PHASE; i++) {
+		sample(bench, &loops[i >= FIRST_PHASE][i % 2]);
+		tick(bench, (i + 1) % SAMPLES_A_TICK == 0);
+	}
+	tick(bench, 2);
+}
+
+TEST(a_cached_phase_is_not_judged_by_the_one_that_follows_it)
+{
+	BENCH(bench);
+
+	run_phases(&bench, (struct loop){ .count = 128, .pitch = 64, CHASE },
+		   (struct loop){ .count = 65536, .pitch = 64, CHASE });
+	assert_in_range(bench.waits[0], SECOND_PHASE - EVIDENCE_WINDOW, SECOND_PHASE + DELAY);
+}
+
+TEST(a_phase_keeps_its_own_cause)
+{
+	BENCH(bench);
+
+	run_phases(&bench, (struct loop){ .count = 1024, .pitch = 65536, CHASE },
+		   (struct loop){ .count = MANY_LINES, .pitch = 64, CHASE, FAR });
+	assert_in_range(bench.causes[CAUSE_CONFLICT], FIRST_PHASE - DELAY, FIRST_PHASE + DELAY);
 }
 
 TEST(lines_that_are_gone_at_a_second_probe_waited_though_the_first_was_quick)
@@ -535,6 +572,8 @@ int main(void)
 		cmocka_unit_test(noise_on_cached_lines_is_no_wait_even_where_their_pages_are_cold),
 		cmocka_unit_test(a_shared_cache_is_found_whether_the_clock_can_see_it_or_not),
 		cmocka_unit_test(among_hot_keys_only_the_tail_waits),
+		cmocka_unit_test(a_cached_phase_is_not_judged_by_the_one_that_follows_it),
+		cmocka_unit_test(a_phase_keeps_its_own_cause),
 		cmocka_unit_test(
 			lines_that_are_gone_at_a_second_probe_waited_though_the_first_was_quick),
 		cmocka_unit_test(lines_that_leave_the_cache_only_while_other_code_runs_are_no_wait),
