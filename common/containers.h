@@ -70,7 +70,14 @@ enum sort_direction {
 		return (direction)*COMPARE(((const type *)a)->member, ((const type *)b)->member); \
 	}
 
-/* The same for a GPtrArray. */
+/* The same for an array of numbers, smallest first. */
+#define DEFINE_NUMBER_ORDER(name, type)                             \
+	static int name(const void *a, const void *b)               \
+	{                                                           \
+		return COMPARE(*(const type *)a, *(const type *)b); \
+	}
+
+/* As DEFINE_ORDER(), for a GPtrArray. */
 #define DEFINE_POINTER_ORDER(name, type, member, direction)              \
 	static int name(const void *a, const void *b)                    \
 	{                                                                \

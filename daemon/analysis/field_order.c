@@ -40,10 +40,7 @@ static struct span lines_of(uint64_t offset, uint64_t size, uint64_t line_size)
 	return (struct span){ offset / line_size, (offset + MAX(size, 1) - 1) / line_size };
 }
 
-static int compare_numbers(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
+DEFINE_NUMBER_ORDER(compare_numbers, uint64_t)
 
 /* Both are used, and they are different bytes of one line. */
 static bool share_line(const struct layout_member *a, const struct layout_member *b,

@@ -17,10 +17,7 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
-static int compare_ids(const void *a, const void *b)
-{
-	return *(const pid_t *)a - *(const pid_t *)b;
-}
+DEFINE_NUMBER_ORDER(compare_ids, pid_t)
 
 static GArray *list_ids(int parent, const char *name)
 {

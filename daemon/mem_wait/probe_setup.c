@@ -26,10 +26,7 @@ static void evict(const volatile char *line)
 #endif
 }
 
-static int rising(const void *a, const void *b)
-{
-	return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
-}
+DEFINE_NUMBER_ORDER(rising, int64_t)
 
 /* Fills `ns` with sorted times. */
 static void time_reads(const volatile char *line, bool evicted, int64_t *ns)

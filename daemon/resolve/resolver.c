@@ -95,6 +95,15 @@ static void count_for_cache(struct resolver *resolver, const struct raw_sample *
 				       sample->named.process, sample->named.samples);
 }
 
+/* A recording's samples are not added up, so each keeps these. */
+static void note_origin(const struct resolver *resolver, struct sample *sample, uint64_t time,
+			uint32_t tid, uint32_t cpu)
+{
+	sample->time = host_clock_to_own(&resolver->context->clock, time);
+	sample->tid = tid;
+	sample->cpu = cpu;
+}
+
 static void take_recorded_sample(struct resolver *resolver, const struct sample_record *record)
 {
 	struct recorder *recorder =
@@ -102,9 +111,7 @@ static void take_recorded_sample(struct resolver *resolver, const struct sample_
 	struct raw_sample sample =
 		look_up(resolver, &record->key, (struct count_value){ 1, record->weight });
 
-	sample.named.time = host_clock_to_own(&resolver->context->clock, record->time);
-	sample.named.tid = record->tid;
-	sample.named.cpu = record->cpu;
+	note_origin(resolver, &sample.named, record->time, record->tid, record->cpu);
 	count_for_cache(resolver, &sample);
 	if (recorder)
 		recorder_take_sample(recorder, &sample);
@@ -120,9 +127,7 @@ static void take_access(struct resolver *resolver, const struct access_record *r
 	if (!sample.named.process)
 		return;
 	if (recorder) {
-		sample.named.time = host_clock_to_own(&resolver->context->clock, record->time);
-		sample.named.tid = record->tid;
-		sample.named.cpu = record->cpu;
+		note_origin(resolver, &sample.named, record->time, record->tid, record->cpu);
 		recorder_take_access(recorder, record, &sample);
 	} else if (record->flags & ACCESS_OF_HARDWARE) {
 		mem_wait_take_precise(resolver->mem_wait, record, &sample,

@@ -83,12 +83,20 @@ static void claim_context(struct accesses *accesses, uint64_t id)
 		*context = (struct context){ .id = id };
 }
 
-/* For a context that has no slot, they are empty, and what is added to them is lost. */
-static struct timings *timings_of(struct accesses *accesses, uint64_t id)
+/* NULL if another has its slot. */
+static struct context *find_context(struct accesses *accesses, uint64_t id)
 {
 	struct context *context = &accesses->contexts[id % CONTEXTS];
 
-	if (context->id == id)
+	return context->id == id ? context : NULL;
+}
+
+/* For a context that has no slot, they are empty, and what is added to them is lost. */
+static struct timings *timings_of(struct accesses *accesses, uint64_t id)
+{
+	struct context *context = find_context(accesses, id);
+
+	if (context)
 		return &context->timings;
 	accesses->no_timings = (struct timings){ 0 };
 	return &accesses->no_timings;
@@ -128,9 +136,9 @@ static bool is_too_early(const struct accesses *accesses, const struct held_acce
 /* One with no probe borrows that of the like access before it, which a mean would lag behind. */
 static struct probe_result probe_for(struct accesses *accesses, const struct held_access *held)
 {
-	struct context *context = &accesses->contexts[held->context % CONTEXTS];
+	struct context *context = find_context(accesses, held->context);
 
-	if (context->id != held->context)
+	if (!context)
 		return held->probe;
 	if (held->probe.ns != NOT_TIMED) {
 		context->last_probe = held->probe;

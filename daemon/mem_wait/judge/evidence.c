@@ -127,10 +127,7 @@ void evidence_add_miss(struct evidence *evidence, uint32_t number, enum level le
 		set_reading(evidence, number, (int)MIN(ns, INT16_MAX));
 }
 
-static int rising(const void *a, const void *b)
-{
-	return COMPARE(*(const int *)a, *(const int *)b);
-}
+DEFINE_NUMBER_ORDER(rising, int)
 
 /* The median of the slow readings; or if few are slow, the mean of all. */
 static uint32_t find_latency(const struct evidence *evidence)

@@ -63,7 +63,8 @@ struct site *sites_find(const struct sites *sites, const struct raw_sample *samp
 struct site *sites_get(struct sites *sites, const struct raw_sample *sample, int start,
 		       uint32_t tick)
 {
-	struct site *site = sites_find(sites, sample, start);
+	uint64_t id = site_id(sample, start);
+	struct site *site = g_hash_table_lookup(sites->by_id, ID_KEY(id));
 
 	if (site) {
 		g_rc_box_acquire(site);
@@ -73,13 +74,13 @@ struct site *sites_get(struct sites *sites, const struct raw_sample *sample, int
 		instruction.stack = NULL;
 		instruction.named.stack = NULL;
 		site = g_rc_box_new0(struct site);
-		site->id = site_id(sample, start);
+		site->id = id;
 		site->instruction = raw_sample_copy(&instruction);
 		site->start = start;
 		site->owed = 0.5;
 		/* With no room, it serves this one access, which then has only its own probe. */
 		if (g_hash_table_size(sites->by_id) < MAX_SITES)
-			g_hash_table_insert(sites->by_id, ID_KEY(site->id), g_rc_box_acquire(site));
+			g_hash_table_insert(sites->by_id, ID_KEY(id), g_rc_box_acquire(site));
 	}
 	site->tick = tick;
 	site->instruction.time_slot = sample->time_slot;

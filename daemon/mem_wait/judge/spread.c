@@ -18,10 +18,7 @@ struct visits {
 	size_t blocks, once, twice, repeats;
 };
 
-static int rising(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
+DEFINE_NUMBER_ORDER(rising, uint64_t)
 
 static struct visits count_visits(const uint64_t *positions, size_t count, uint64_t block_size)
 {
