@@ -25,8 +25,6 @@
 /* The interrupt itself costs TLB entries, so only a few probes are left to show page walks. */
 #define COLD_TLB_ONE_IN 4
 #define NEAR_BYTES (4 * CACHE_LINE)
-/* Zen 3 prefetches over 4 KB ahead. */
-#define AHEAD_BYTES 8192
 #define AHEAD_STRIDES 32
 
 /* The probes' time for each sample, which leaves the rest of a microsecond for queueing. */
@@ -193,6 +191,21 @@ __noinline int probe_plan_oldest(__u32 delay_ms)
 	return 1;
 }
 
+/* How many strides of `length` bytes lead to a line that the core has not fetched yet. */
+static __always_inline __u64 probe_strides_ahead(const struct access_record *access, __u64 length)
+{
+	__u64 strides = probe_settings.reach.bytes / length;
+
+	strides = strides > AHEAD_STRIDES ? strides : AHEAD_STRIDES;
+	/* Neither stores nor a string instruction run ahead. */
+	if (!(access->shape.traits & ACCESS_WRITES) && access->shape.loop_length > 1)
+		strides += (__u64)probe_settings.reach.instructions / access->shape.loop_length;
+	/* A tile of a matrix ends after a few rows, and the rest is not its concern. */
+	if (length > NEAR_BYTES && access->rounds_left && strides >= access->rounds_left)
+		return access->rounds_left - 1;
+	return strides;
+}
+
 /* If the lines around an access are cached, it is part of a scan, or of work on one block. */
 __noinline int probe_plan_neighbours(void)
 {
@@ -211,12 +224,7 @@ __noinline int probe_plan_neighbours(void)
 	if (stride) {
 		wait->access.behind_ns =
 			probe_plan(wait, address - stride * (NEAR_BYTES / length + 1), warms_tlb);
-		distance = AHEAD_BYTES / length;
-		distance = distance > AHEAD_STRIDES ? distance : AHEAD_STRIDES;
-		/* A tile of a matrix ends after a few rows, and the rest is not its concern. */
-		if (length > NEAR_BYTES && wait->access.rounds_left &&
-		    distance >= wait->access.rounds_left)
-			distance = wait->access.rounds_left - 1;
+		distance = probe_strides_ahead(&wait->access, length);
 		wait->access.ahead_ns = probe_plan(wait, address + stride * distance, true);
 	} else if (address & 2 * NEAR_BYTES) { /* which keeps it in the same page */
 		wait->access.behind_ns = probe_plan(wait, address - distance, warms_tlb);

@@ -114,8 +114,15 @@ struct wait_settings {
 	__u8 enabled;
 };
 
+/* How far ahead of a scan a line must be, for the core not to have fetched it yet. */
+struct fetch_reach {
+	__u16 bytes;
+	__u16 instructions; /* the loads among this many count on top of that */
+};
+
 /* As fixed, but kept from the verifier, so that it checks the same program on every machine. */
 struct probe_settings {
+	struct fetch_reach reach;
 	__u8 timed; /* the clock is good enough to time one read */
 	__u8 reads_by_copy; /* see probe_read() */
 	__u8 always_warms_tlb; /* the kernel does not share the program's TLB entries */

@@ -4,6 +4,9 @@
 #include <fcntl.h>
 #include <glib.h>
 #include <sys/random.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 #include "bpf/shared/mem_wait/access_record.h"
 #include "bpf/shared/mem_wait/site_record.h"
@@ -16,6 +19,7 @@
 #define SLOWEST_CLOCK_NS 250
 #define COARSEST_CLOCK_NS 20
 #define QUICKEST_MEMORY_NS 35
+#define ZEN5_FAMILY 0x1a
 
 static void evict(const volatile char *line)
 {
@@ -75,13 +79,27 @@ const char *probe_why_untimed(void)
 	return NULL;
 }
 
-static bool is_amd(void)
+/* 0 for another maker's CPU. */
+static unsigned int amd_family(void)
 {
 #ifdef __x86_64__
-	return __builtin_cpu_is("amd");
-#else
-	return false;
+	unsigned int version, unused;
+
+	if (__builtin_cpu_is("amd") && __get_cpuid(1, &version, &unused, &unused, &unused))
+		return (version >> 8 & 0xf) + (version >> 20 & 0xff);
 #endif
+	return 0;
+}
+
+/*
+ * Zen 3 prefetches over 4 KB ahead. Zen 5 goes 8 KB beyond loads that are themselves far ahead.
+ * To look further than that would mistake small blocks for scans. The reach varies from moment to
+ * moment, so a trial at start-up cannot find it.
+ */
+static struct fetch_reach fetch_reach(void)
+{
+	return amd_family() >= ZEN5_FAMILY ? (struct fetch_reach){ 12 << 10, 512 }
+					   : (struct fetch_reach){ 8 << 10, 0 };
 }
 
 void probe_setup(struct sampler *bpf, unsigned int timer_event, int cpus, bool is_timed)
@@ -95,8 +113,9 @@ void probe_setup(struct sampler *bpf, unsigned int timer_event, int cpus, bool i
 		.queue_count = MAX(cpus * PROBE_QUEUES_A_CPU, MIN_PROBE_QUEUES),
 	};
 	*(struct probe_settings *)&bpf->bss->probe_settings = (struct probe_settings){
+		.reach = fetch_reach(),
 		.timed = is_timed,
-		.reads_by_copy = is_amd(),
+		.reads_by_copy = amd_family() > 0,
 		.always_warms_tlb = meltdown && strstr(meltdown, "PTI"),
 	};
 	/* The same call has just given the sampler its seed. */
