@@ -6,7 +6,7 @@
 
 /* How far back an arm64 load may be from the instruction that waits for its result. */
 #define ARM64_CONSUMER_REACH 4
-/* How far a store may be from the fence after it, or from the load of the value that it updates. */
+/* How far a store may be from a fence or branch after it, or from the load that it updates. */
 #define STORE_REACH 8
 
 /* Whether the instruction accesses memory other than a stack slot. */
@@ -28,6 +28,19 @@ static bool is_fused_access(const struct site_code *code, int branch)
 	       could_wait(code, branch - 1);
 }
 
+/* When stores back up, the next cannot start, and Zen 5 may stop at the branch that leads to it. */
+static int find_blocked_store(const struct site_code *code)
+{
+	const struct site_instruction *branch = &code->at[code->sampled];
+
+	for (int i = code->sampled - 1;
+	     branch->flow == FLOW_BRANCH && i >= 0 && i >= code->sampled - STORE_REACH; i--)
+		if (code->at[i].start == branch->target && could_wait(code, i) &&
+		    code->at[i].access.traits & ACCESS_WRITES)
+			return i;
+	return -1;
+}
+
 /* An interrupt is taken once the oldest instruction retires, so just after one that stalls. */
 static int find_x86_access(const struct site_code *code)
 {
@@ -46,7 +59,7 @@ static int find_x86_access(const struct site_code *code)
 	for (int i = before; i > 0; i--)
 		if (is_fused_access(code, i) && code->at[i].target == 0)
 			return i - 1;
-	return -1;
+	return find_blocked_store(code);
 }
 
 /* Arm cores may instead abandon the stalled load, or run on to the first use of its result. */

@@ -248,6 +248,25 @@ TEST(a_fence_waits_for_the_store_before_it)
 	assert_int_equal(recipe_address(&recipe, REGISTERS([RDI] = 100)), 124);
 }
 
+TEST(a_loops_branch_waits_for_a_store_at_its_head_but_not_for_a_load)
+{
+	struct recipe store = recipe_for(MACHINE_X86_64, "880a" /* 1: mov %cl,(%rdx) */
+							 "4801f2" /* add %rsi,%rdx */
+							 "83e801" /* sub $1,%eax */
+							 ">75f6" /* jne 1b */
+	);
+	struct recipe load = recipe_for(MACHINE_X86_64, "020a" /* 1: add (%rdx),%cl */
+							"4801f2" /* add %rsi,%rdx */
+							"83e801" /* sub $1,%eax */
+							">75f6" /* jne 1b */
+	);
+
+	assert_int_equal(store.shape.start, -8);
+	assert_int_equal(recipe_address(&store, REGISTERS([RDX] = 9000, [RSI] = 8192)), 9000);
+	assert_int_equal(stride_of(&store, REGISTERS([RSI] = 8192)), 8192);
+	assert_int_equal(load.step_count, 0);
+}
+
 TEST(a_gather_is_independent_but_a_search_is_not_known_to_be)
 {
 	struct recipe gather = recipe_for(MACHINE_X86_64, "8b148e" /* 1: mov (%rsi,%rcx,4),%edx */
@@ -475,6 +494,7 @@ int main(void)
 		cmocka_unit_test(an_atomic_update_of_a_global_has_its_address),
 		cmocka_unit_test(a_load_whose_value_is_stored_back_is_a_write),
 		cmocka_unit_test(a_fence_waits_for_the_store_before_it),
+		cmocka_unit_test(a_loops_branch_waits_for_a_store_at_its_head_but_not_for_a_load),
 		cmocka_unit_test(a_gather_is_independent_but_a_search_is_not_known_to_be),
 		cmocka_unit_test(a_fused_compare_is_found_from_either_side_of_its_branch),
 		cmocka_unit_test(a_string_copy_is_charged_where_it_stands),
