@@ -14,6 +14,8 @@
 #define FIRST_CACHED_NS 4
 #define CACHED_READINGS 256
 #define MATURE_SITE 48 /* readings */
+/* Without a limit, a thread's last probe would decide for all the samples that follow it. */
+#define MOST_LOANS 8
 /* By then the probes of the accesses around it have come. */
 #define RIPE_AFTER (200 * NS_PER_MS)
 /* Accesses in that time. With fewer, a site's window reaches back for longer than a tick. */
@@ -25,6 +27,7 @@ struct context {
 	unsigned int claim; /* its accesses, less those of others that wanted its slot */
 	struct probe_result last_probe; /* of the last access that was judged */
 	uint32_t last_probe_tick; /* in which that was, plus 1 */
+	unsigned int loans; /* of that probe */
 	struct timings timings;
 };
 
@@ -143,11 +146,14 @@ static struct probe_result probe_for(struct accesses *accesses, const struct hel
 	if (held->probe.ns != NOT_TIMED) {
 		context->last_probe = held->probe;
 		context->last_probe_tick = accesses->tick + 1;
+		context->loans = 0;
+		return held->probe;
 	}
-	return context->last_probe_tick == accesses->tick + 1 &&
-			       context->timings.own.count >= MATURE_SITE
-		       ? context->last_probe
-		       : held->probe;
+	if (context->last_probe_tick != accesses->tick + 1 ||
+	    context->timings.own.count < MATURE_SITE || context->loans == MOST_LOANS)
+		return held->probe;
+	context->loans++;
+	return context->last_probe;
 }
 
 /* Does nothing if it should wait for more evidence. */

@@ -265,6 +265,25 @@ TEST(a_phase_keeps_its_own_cause)
 	assert_in_range(bench.causes[CAUSE_CONFLICT], FIRST_PHASE - DELAY, FIRST_PHASE + DELAY);
 }
 
+TEST(a_threads_last_probe_does_not_decide_for_all_the_samples_after_it)
+{
+	const struct loop loop = { .count = MANY_LINES, .pitch = 64 };
+	const uint32_t probed = EVIDENCE_WINDOW / 2;
+	BENCH(bench);
+
+	for (uint32_t i = 0; i < 2 * probed; i++) {
+		struct access_record record = record_of(&bench, &loop);
+		struct raw_sample taken = sample_at(&bench, 0);
+
+		record.probe_count = i > 0 && i <= probed;
+		record.probes[0] = (struct probe_result){ i - 1, i < probed ? MEMORY_NS : 0,
+							  PROBE_TLB_WARMED };
+		accesses_take(bench.accesses, &record, &taken);
+	}
+	accesses_tick(bench.accesses, bench.batch, true, note, &bench);
+	assert_in_range(bench.waits[0], 2 * probed - 12, 2 * probed - 1);
+}
+
 TEST(lines_that_are_gone_at_a_second_probe_waited_though_the_first_was_quick)
 {
 	for (int second_ns = 0; second_ns <= MEMORY_NS; second_ns += MEMORY_NS) {
@@ -574,6 +593,7 @@ int main(void)
 		cmocka_unit_test(among_hot_keys_only_the_tail_waits),
 		cmocka_unit_test(a_cached_phase_is_not_judged_by_the_one_that_follows_it),
 		cmocka_unit_test(a_phase_keeps_its_own_cause),
+		cmocka_unit_test(a_threads_last_probe_does_not_decide_for_all_the_samples_after_it),
 		cmocka_unit_test(
 			lines_that_are_gone_at_a_second_probe_waited_though_the_first_was_quick),
 		cmocka_unit_test(lines_that_leave_the_cache_only_while_other_code_runs_are_no_wait),
