@@ -206,11 +206,13 @@ static __always_inline __u64 probe_strides_ahead(const struct access_record *acc
 	return strides;
 }
 
-/* If the lines around an access are cached, it is part of a scan, or of work on one block. */
+/*
+ * If the lines around an access are cached, it is part of a scan, or of work on one block. Their
+ * page has just been used, but on a busy core the interrupt may have cost its TLB entry.
+ */
 __noinline int probe_plan_neighbours(void)
 {
 	struct wait_scratch *wait = wait_scratch_get();
-	bool warms_tlb = probe_settings.always_warms_tlb;
 	__u64 address, length, distance;
 	__s64 stride;
 
@@ -223,13 +225,13 @@ __noinline int probe_plan_neighbours(void)
 	wait->access.behind_ns = wait->access.ahead_ns = 0;
 	if (stride) {
 		wait->access.behind_ns =
-			probe_plan(wait, address - stride * (NEAR_BYTES / length + 1), warms_tlb);
+			probe_plan(wait, address - stride * (NEAR_BYTES / length + 1), true);
 		distance = probe_strides_ahead(&wait->access, length);
 		wait->access.ahead_ns = probe_plan(wait, address + stride * distance, true);
 	} else if (address & 2 * NEAR_BYTES) { /* which keeps it in the same page */
-		wait->access.behind_ns = probe_plan(wait, address - distance, warms_tlb);
+		wait->access.behind_ns = probe_plan(wait, address - distance, true);
 	} else {
-		wait->access.ahead_ns = probe_plan(wait, address + distance, warms_tlb);
+		wait->access.ahead_ns = probe_plan(wait, address + distance, true);
 	}
 	return 0;
 }

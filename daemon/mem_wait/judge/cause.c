@@ -54,6 +54,14 @@ static bool walks_pages(const struct evidence *evidence)
 	       evidence->cold_tlb.ns - evidence->timings.own.ns >= WALK_NS;
 }
 
+/* In a tight loop over lines that fit, it is the page tables or a neighbour that push some out. */
+static bool is_cached_enough(const struct evidence *evidence)
+{
+	bool is_tight = evidence->shape.traits & ACCESS_ROAMS && lines_in_use(evidence);
+
+	return evidence->timings.own.slow < (is_tight ? 0.5 : 0.2);
+}
+
 bool cause_overflows(uint64_t size, const struct hardware *hardware)
 {
 	return size > hardware->private_size * 5 / 4;
@@ -81,7 +89,7 @@ enum data_fit cause_fit(const struct evidence *evidence, const struct hardware *
 		return DATA_TOO_LARGE;
 	if (!cause_is_scan(evidence) &&
 	    (evidence->stride ? lines : evidence->spread.pages) >= TLB_ENTRIES &&
-	    walks_pages(evidence) && evidence->timings.own.slow < 0.2)
+	    walks_pages(evidence) && is_cached_enough(evidence))
 		return DATA_ON_TOO_MANY_PAGES;
 	return cause_overflows(size, hardware) ? DATA_TOO_LARGE
 	       : size > hardware->private_size ? DATA_FIT_UNKNOWN

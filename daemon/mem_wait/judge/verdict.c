@@ -57,10 +57,20 @@ static bool is_beyond_noise(const struct access_case *access, const struct tally
 	return own->slow > (access->fit == DATA_FITS ? 4 : 2) * NOISY_PART;
 }
 
-static double chance_of_miss(const struct access_case *access)
+/* A tight loop within a span that fits the cache has no tail of rare lines that could miss. */
+static double least_distant_part(const struct access_case *access, const struct hardware *hardware)
+{
+	const struct evidence *site = access->site;
+	bool has_no_tail = access->fit == DATA_FITS && site->shape.traits & ACCESS_ROAMS &&
+			   site->spread.span <= hardware->private_size;
+
+	return has_no_tail ? 2 * NOISY_PART : NOISY_PART / 2;
+}
+
+static double chance_of_miss(const struct access_case *access, const struct hardware *hardware)
 {
 	const struct tally *own = NEAREST(access, own), *cold = &access->site->cold_tlb;
-	double distant = own->distant > NOISY_PART / 2 ? own->distant : 0;
+	double distant = own->distant > least_distant_part(access, hardware) ? own->distant : 0;
 	double usual = is_beyond_noise(access, own) ? own->slow : distant;
 	int ns = access->probe.ns;
 
@@ -238,7 +248,7 @@ double verdict_wait(const struct access_case *access, const struct hardware *har
 		return infer_wait(access, hardware);
 	if (access->is_shared && is_contended(access))
 		return 1;
-	chance = chance_of_miss(access);
+	chance = chance_of_miss(access, hardware);
 	if (chance < 1)
 		chance += (1 - chance) * chance_of_wavering(access, hardware);
 	/* Only another core can take a line that is in constant use, whatever lies around it. */

@@ -414,6 +414,37 @@ TEST(cached_lines_on_many_pages_are_for_the_tlb)
 			 &(struct loop){ .count = 6000, .pitch = 4160, CHASE, .walk_ns = 20 }, 1);
 }
 
+/* One reading in `one_in` is of a line that something else has pushed out. */
+static double run_disturbed(struct bench *bench, struct loop loop, int one_in)
+{
+	struct loop loops[7];
+
+	for (int i = 0; i < one_in; i++)
+		loops[i] = loop;
+	loops[0].ns = MEMORY_NS;
+	return run(bench, loops, one_in, 1);
+}
+
+TEST(page_walks_keep_their_cause_beside_a_busy_neighbour)
+{
+	struct loop loop = { .count = 6000, .pitch = 4160, CHASE, .walk_ns = 20 };
+	BENCH(bench);
+
+	loop.behind_ns = loop.ahead_ns = MEMORY_NS;
+	run_disturbed(&bench, loop, 3);
+	assert_true(bench.causes[CAUSE_TLB] > 0.8 * 4 * SAMPLES_A_TICK);
+}
+
+TEST(a_tight_loop_over_a_small_table_does_not_wait_for_a_few_slow_readings)
+{
+	const struct loop loop = {
+		.count = 256, .pitch = 64, CHASE, .behind_ns = 10, .ahead_ns = 10
+	};
+	BENCH(bench);
+
+	assert_true(run_disturbed(&bench, loop, 7) < 0.03);
+}
+
 TEST(threads_on_one_line_share_it_falsely_or_truly)
 {
 	struct loop loops[] = {
@@ -604,6 +635,9 @@ int main(void)
 		cmocka_unit_test(a_column_conflicts_but_a_tile_of_it_does_not),
 		cmocka_unit_test(the_data_of_several_threads_is_not_added_up),
 		cmocka_unit_test(cached_lines_on_many_pages_are_for_the_tlb),
+		cmocka_unit_test(page_walks_keep_their_cause_beside_a_busy_neighbour),
+		cmocka_unit_test(
+			a_tight_loop_over_a_small_table_does_not_wait_for_a_few_slow_readings),
 		cmocka_unit_test(threads_on_one_line_share_it_falsely_or_truly),
 		cmocka_unit_test(
 			a_writer_waits_for_its_readers_though_it_reads_its_own_copy_quickly),
