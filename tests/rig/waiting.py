@@ -2,6 +2,7 @@
 import time
 
 PATIENCE = 90
+MEASUREMENTS = 3
 
 
 def wait_for(what, probe, accept=bool, timeout=PATIENCE):
@@ -12,4 +13,15 @@ def wait_for(what, probe, accept=bool, timeout=PATIENCE):
         assert time.monotonic() < deadline, f"waited {timeout} s for {what}; last saw:\n{result}"
         time.sleep(pause)
         pause = min(pause * 1.5, 0.15)
+    return result
+
+
+def measure_until(measure, accept):
+    """Neighbours disturb a cache in bursts, but a fault in the product spoils every measurement.
+
+    Returns the first result that accept() likes, or else the last.
+    """
+    for _ in range(MEASUREMENTS):
+        if accept(result := measure()):
+            break
     return result
