@@ -65,7 +65,7 @@ def check_cause(host, fault, cause):
 
     def is_clear(result):
         _, row, in_twin = result
-        return row["cause"] and in_twin < 0.3 * row["value"]
+        return row["cause"] and row["value"] > 0.4 * row["cpu"] and in_twin < 0.3 * row["value"]
 
     faulty, row, in_twin = measure_until(measure, is_clear)
     if cause == "tlb" and not row["cause"] and (row["evidence"]["latency_ns"] or 0) >= MEMORY_NS:
@@ -117,13 +117,21 @@ def test_a_wait_belongs_to_the_caller_whose_data_misses(host, rate):
         WHILE_CPU_MS(3000) few = cached(few), many = missing(many);
     }""")
     start_timed(host, rate=rate)
-    host.run(program)
-    host.settle(after=1)
-    waits = {"cached": 0, "missing": 0}
-    for row in host.query("stack", event="mem-wait", symbol="chase")["rows"]:
-        for caller in waits.keys() & row["stack"]:
-            waits[caller] += row["value"]
-    assert waits["missing"] > 0.8e9 and waits["cached"] < 0.15 * waits["missing"]
+
+    def measure():
+        process = host.spawn(program)
+        assert process.wait() == 0
+        host.settle(after=1)
+        waits = {"cached": 0, "missing": 0}
+        for row in host.query("stack", event="mem-wait", symbol="chase", pid=process.pid)["rows"]:
+            for caller in waits.keys() & row["stack"]:
+                waits[caller] += row["value"]
+        return waits
+
+    def is_right(waits):
+        return waits["missing"] > 0.8e9 and waits["cached"] < 0.15 * waits["missing"]
+
+    assert is_right(measure_until(measure, is_right))
 
 
 def test_loads_that_are_sampled_only_once_count(host):

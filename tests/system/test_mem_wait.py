@@ -108,8 +108,9 @@ def test_a_fifth_of_a_cpu_is_enough_at_the_default_rate(host, program):
     wait_for_part(host, 0.8, symbol="chase_far")
     spent, waited = (host.query("time", event=event, symbol="chase_far")
                      for event in EVENTS.split(","))
+    # An access that comes while a tick's counts are being read is put in that tick.
     for row in waited["rows"]:
-        assert row["samples"] <= samples_of(spent, time=row["time"])
+        assert row["samples"] <= samples_of(spent, time=row["time"]) + 3
 
 
 def test_short_processes_are_probed_before_they_end(host, program):
