@@ -14,6 +14,9 @@
 #define READINGS_FOR_A_MEAN 32
 #define VISITS_OF_ONE_THREAD 24
 #define ANY_THREAD (-1)
+/* The smallest first cache. */
+#define CONFINED_REACH (UINT64_C(32) << 10)
+#define CONFINED_MEMORY 32
 
 static void follow(float *mean, float value, float count)
 {
@@ -32,6 +35,11 @@ static void tally_add(struct tally *tally, int ns)
 
 void timings_add_access(struct timings *timings, const struct access_record *access)
 {
+	timings->accesses = MIN(timings->accesses + 1, CONFINED_MEMORY);
+	follow(&timings->confined,
+	       access->position - timings->last_position + CONFINED_REACH < 2 * CONFINED_REACH,
+	       timings->accesses);
+	timings->last_position = access->position;
 	tally_add(&timings->behind, access->behind_ns);
 	tally_add(&timings->ahead, access->ahead_ns);
 }

@@ -25,6 +25,9 @@ struct timings {
 	struct tally quick; /* those under SLOW_NS */
 	struct tally behind;
 	struct tally ahead;
+	float accesses;
+	float confined; /* the part of them that were near the one before */
+	uint64_t last_position;
 };
 
 struct visit {

@@ -42,11 +42,23 @@ bool verdict_has_precedent(const struct access_case *access)
 				  : access->site->timings.own.count >= PRECEDENTS;
 }
 
+/* A tight loop keeps to one small block under this stack, though not under all of its site's. */
+static bool is_confined(const struct access_case *access)
+{
+	const struct evidence *site = access->site;
+
+	return access->context->confined > 0.85 && site->timings.confined < 0.75 &&
+	       site->shape.traits & ACCESS_ROAMS && !site->stride;
+}
+
 /* A line is pushed out while its thread is in other code, though it is cached whenever in use. */
 static bool is_cached_in_context(const struct access_case *access)
 {
 	const struct tally *in_context = &access->context->in_context;
 
+	/* Probes come in batches, so one upset can spoil a good part of a few readings. */
+	if (is_confined(access))
+		return in_context->slow < 0.7;
 	return in_context->count >= IN_CONTEXT_READINGS && in_context->slow < 2 * NOISY_PART &&
 	       access->context->own.slow > in_context->slow + NOISY_PART;
 }
@@ -178,6 +190,16 @@ static double unhidden_by_prefetch(const struct evidence *site)
 	return ramp(site->entering, MIN(fair + noise, 0.99), 1);
 }
 
+/* A few such readings say more than the site's many, which may be of a cached caller. */
+static bool has_only_slow_neighbours(const struct timings *context)
+{
+	const struct tally *behind = &context->behind, *ahead = &context->ahead;
+	float count = behind->count + ahead->count;
+
+	return count >= 2 * PRECEDENTS &&
+	       behind->slow * behind->count + ahead->slow * ahead->count > count - 0.5;
+}
+
 /*
  * A line that has left the cache by its probe may have been there when it was used: a prefetcher
  * had fetched it, or the program was at work on the block around it.
@@ -189,6 +211,8 @@ static double exposure(const struct access_case *access)
 	double behind = slowness(NEAREST(access, behind), own);
 	double ahead = slowness(NEAREST(access, ahead), own), starting;
 
+	if (!site->stride && has_only_slow_neighbours(access->context))
+		return 1;
 	if (!site->stride)
 		return ramp(MIN(behind, ahead), 0.12, 0.35);
 	/* With nothing cached behind it, the loop has only just begun. */

@@ -313,6 +313,41 @@ TEST(lines_that_are_gone_at_a_second_probe_waited_though_the_first_was_quick)
 	}
 }
 
+TEST(a_caller_within_a_small_block_does_not_wait_for_upset_probes)
+{
+	const struct loop cached = { .stack = 1, .count = 128, .pitch = 64, CHASE };
+	const struct loop missing = { .count = MANY_LINES, .pitch = 64, CHASE, FAR };
+	struct loop loops[] = { cached, missing, cached, missing, cached };
+	BENCH(bench);
+
+	loops[0].ns = MEMORY_NS;
+	for (size_t i = 0; i < G_N_ELEMENTS(loops); i += 2)
+		loops[i].behind_ns = loops[i].ahead_ns = 10;
+	assert_float_equal(run(&bench, loops, G_N_ELEMENTS(loops), 1), 0.4, 0.02);
+}
+
+TEST(a_cached_callers_neighbours_do_not_hide_the_waits_of_another)
+{
+	const struct loop callers[] = { { .stack = 1, .count = 128, .pitch = 64 },
+					{ .count = MANY_LINES, .pitch = 64, FAR } };
+	BENCH(bench);
+
+	for (uint32_t i = 0; i < 200; i++) {
+		const struct loop *caller = &callers[i % 2];
+		struct access_record record = record_of(&bench, caller);
+		struct raw_sample taken = sample_at(&bench, 0);
+
+		record.probe_count = i >= 2;
+		record.probes[0] = (struct probe_result){ i - 2, (int16_t)caller->ns,
+							  PROBE_TLB_WARMED | PROBE_IN_CONTEXT };
+		if (caller->stack || i < 10)
+			record.behind_ns = (int16_t)caller->behind_ns;
+		accesses_take(bench.accesses, &record, &taken);
+	}
+	tick(&bench, 2);
+	assert_in_range(bench.waits[0], 99, 100);
+}
+
 TEST(lines_that_leave_the_cache_only_while_other_code_runs_are_no_wait)
 {
 	const struct loop loops[] = {
@@ -627,6 +662,8 @@ int main(void)
 		cmocka_unit_test(a_threads_last_probe_does_not_decide_for_all_the_samples_after_it),
 		cmocka_unit_test(
 			lines_that_are_gone_at_a_second_probe_waited_though_the_first_was_quick),
+		cmocka_unit_test(a_caller_within_a_small_block_does_not_wait_for_upset_probes),
+		cmocka_unit_test(a_cached_callers_neighbours_do_not_hide_the_waits_of_another),
 		cmocka_unit_test(lines_that_leave_the_cache_only_while_other_code_runs_are_no_wait),
 		cmocka_unit_test(work_on_a_cached_block_and_a_prefetched_scan_are_no_waits),
 		cmocka_unit_test(a_scan_that_outruns_the_prefetcher_is_for_bandwidth),
