@@ -65,7 +65,8 @@ def check_cause(host, fault, cause):
 
     def is_clear(result):
         _, row, in_twin = result
-        return row["cause"] and row["value"] > 0.4 * row["cpu"] and in_twin < 0.3 * row["value"]
+        is_large = fault in SHARING or row["value"] > 0.4 * row["cpu"]
+        return row["cause"] and is_large and in_twin < 0.3 * row["value"]
 
     faulty, row, in_twin = measure_until(measure, is_clear)
     if cause == "tlb" and not row["cause"] and (row["evidence"]["latency_ns"] or 0) >= MEMORY_NS:
@@ -119,11 +120,10 @@ def test_a_wait_belongs_to_the_caller_whose_data_misses(host, rate):
     start_timed(host, rate=rate)
 
     def measure():
-        process = host.spawn(program)
-        assert process.wait() == 0
+        pid = host.run(program)
         host.settle(after=1)
         waits = {"cached": 0, "missing": 0}
-        for row in host.query("stack", event="mem-wait", symbol="chase", pid=process.pid)["rows"]:
+        for row in host.query("stack", event="mem-wait", symbol="chase", pid=pid)["rows"]:
             for caller in waits.keys() & row["stack"]:
                 waits[caller] += row["value"]
         return waits

@@ -41,10 +41,9 @@ def twins(shared_host, program):
 
 
 def part_in_a_run(host, program, symbol, *argv):
-    process = host.spawn(program, *argv)
-    assert process.wait() == 0
+    pid = host.run(program, *argv)
     host.settle(after=3)
-    return part_waited(host, filters={"pid": process.pid}, symbol=symbol)
+    return part_waited(host, filters={"pid": pid}, symbol=symbol)
 
 
 def check_twin(twins, program, symbol, least, most):

@@ -42,13 +42,18 @@ bool verdict_has_precedent(const struct access_case *access)
 				  : access->site->timings.own.count >= PRECEDENTS;
 }
 
+static bool roams_with_no_stride(const struct evidence *site)
+{
+	return site->shape.traits & ACCESS_ROAMS && !site->stride;
+}
+
 /* A tight loop keeps to one small block under this stack, though not under all of its site's. */
 static bool is_confined(const struct access_case *access)
 {
 	const struct evidence *site = access->site;
 
 	return access->context->confined > 0.85 && site->timings.confined < 0.75 &&
-	       site->shape.traits & ACCESS_ROAMS && !site->stride;
+	       roams_with_no_stride(site);
 }
 
 /* A line is pushed out while its thread is in other code, though it is cached whenever in use. */
@@ -160,8 +165,8 @@ static double faintly_slow(const struct access_case *access)
  */
 static bool outgrows_private_cache(const struct evidence *site, const struct hardware *hardware)
 {
-	return site->shape.traits & ACCESS_ROAMS && !site->stride && !site->is_pooled &&
-	       !is_one_way(site) && cause_overflows(site->quick_lines * CACHE_LINE, hardware);
+	return roams_with_no_stride(site) && !site->is_pooled && !is_one_way(site) &&
+	       cause_overflows(site->quick_lines * CACHE_LINE, hardware);
 }
 
 /* How slow some neighbouring lines are, as a part of `own`. With no readings, 1. */
