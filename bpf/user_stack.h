@@ -2,23 +2,9 @@
 #pragma once
 
 #include "bpf/mapping.h"
+#include "bpf/unwind_rules.h"
 
 #define LOWEST_CODE 4096
-
-/* Copies out the rule for an offset in a table. Word 0, which stands for no rule, is all zeros. */
-__noinline int user_stack_find_rule(__u64 table, __u64 offset, struct unwind_rule *rule)
-{
-	__u32 zero = 0;
-	const __u32 *words = bpf_map_lookup_elem(&unwind_pool, &zero);
-	__u64 index;
-
-	if (!settings.stacks || !words || !rule)
-		return 0;
-	index = unwind_find(words, settings.unwind_mask, table, offset);
-	barrier_var(index);
-	*rule = *(const struct unwind_rule *)&words[index & settings.unwind_mask];
-	return 1;
-}
 
 static __always_inline bool unwind_read(struct unwind_state *state, __u64 address, void *out,
 					__u32 size)
@@ -39,10 +25,9 @@ __noinline int user_stack_classify(__u64 address)
 	if (scratch->mapping.file == PLACE_ANONYMOUS)
 		return UNWIND_JIT_CODE;
 	file = bpf_map_lookup_elem(&files, &scratch->mapping.file);
-	if (!file || !file->table)
+	if (!file || !user_stack_find_rule(file->table, address - scratch->mapping.bias, &rule))
 		/* most code is; if not, the stack is only cut short */
 		return UNWIND_DESCRIBED_CODE;
-	user_stack_find_rule(file->table, address - scratch->mapping.bias, &rule);
 	return rule.kind == UNWIND_NONE || rule.kind == UNWIND_STUB ? UNWIND_FILE_CODE
 								    : UNWIND_DESCRIBED_CODE;
 }
@@ -146,12 +131,10 @@ static __always_inline enum unwind_result user_stack_step(struct user_walk *walk
 
 	if (walk->mapping.file == PLACE_ANONYMOUS)
 		return user_stack_guess(&walk->state);
-	/* Until a file's table is loaded, there is no knowing whether it uses frame pointers. */
-	if (!walk->mapping.table)
+	/* Until a rule is loaded, there is no knowing whether the code uses frame pointers. */
+	if (address != walk->rule_address &&
+	    !user_stack_find_rule(walk->mapping.table, address - walk->mapping.bias, &walk->rule))
 		return UNWIND_CUT;
-	if (address != walk->rule_address)
-		user_stack_find_rule(walk->mapping.table, address - walk->mapping.bias,
-				     &walk->rule);
 	walk->rule_address = address;
 	return walk->rule.kind == UNWIND_NONE ? user_stack_guess(&walk->state)
 					      : user_stack_follow(walk);
