@@ -8,6 +8,8 @@
 /* The kernel allows its tracing helpers only in programs under a GPL-compatible licence. */
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
+#define TIMED_ONE_IN 16
+
 __u64 recording_losses[RECORDING_SLOTS][RECORDED_EVENTS];
 
 /* Wakes the collector when samples come much faster than planned, to retune the period early. */
@@ -44,6 +46,7 @@ enum sample_trait {
 	SAMPLE_OF_HARDWARE = 2,
 	SAMPLE_WITH_BRANCHES = 4,
 	SAMPLE_WITH_ADDRESS = 8,
+	SAMPLE_WITHOUT_STACK = 16,
 };
 
 static __always_inline void fill_key(struct bpf_perf_event_data *context, struct scratch *scratch,
@@ -67,7 +70,7 @@ static __always_inline void fill_key(struct bpf_perf_event_data *context, struct
 		wait_begin_sample(context, scratch, &key->place, traits & SAMPLE_OF_TIMER);
 	if (traits & SAMPLE_WITH_BRANCHES && !in_kernel)
 		key->stack = branches_identify(context, scratch);
-	else if (settings.stacks)
+	else if (settings.stacks && !(traits & SAMPLE_WITHOUT_STACK))
 		key->stack = stack_identify(context, scratch, task, &key->place, ip);
 	if (scratch->saw_anonymous)
 		key->time_slot = bpf_ktime_get_ns() >> TIME_SLOT_SHIFT;
@@ -75,14 +78,25 @@ static __always_inline void fill_key(struct bpf_perf_event_data *context, struct
 		own_overflows_note(true);
 }
 
-SEC("perf_event")
-int on_sample(struct bpf_perf_event_data *context)
+/* Random bits for the current interrupt, which cost no call into the kernel. */
+static __always_inline __u64 draw(const struct event_totals *total)
+{
+	return id_mix(settings.seed, total->periods);
+}
+
+static __always_inline bool stack_is_thinned(const struct event_totals *total)
+{
+	__u32 one_in = control.stacks_one_in;
+
+	return one_in > 1 && (__u32)(draw(total) >> 32) % one_in;
+}
+
+static __always_inline void take_sample(struct bpf_perf_event_data *context,
+					struct scratch *scratch, struct event_totals *total,
+					__u32 event)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u32 event = bpf_get_attach_cookie(context);
 	struct count_key key = { .event = event };
-	struct event_totals *total = bpf_map_lookup_elem(&totals, &event);
-	struct scratch *scratch = scratch_get();
 	__u32 zero = 0;
 	void *counts = bpf_map_lookup_elem(&live_counts, &zero);
 	__u8 flags = control.event_flags[key.event % MAX_EVENTS];
@@ -90,13 +104,13 @@ int on_sample(struct bpf_perf_event_data *context)
 	__u32 traits;
 	__u64 weight;
 
-	if (!total || !scratch || !counts)
-		return 0;
+	if (!counts)
+		return;
 	weight = weigh(context, total, flags);
 	total->periods += weight;
 	if (!ibs_wants(context, control.ibs_filters[key.event % MAX_EVENTS])) {
 		total->filtered++;
-		return 0;
+		return;
 	}
 	total->interrupts++;
 	in_scope = process_is_in_scope(task);
@@ -107,17 +121,33 @@ int on_sample(struct bpf_perf_event_data *context)
 	if (flags & EVENT_TUNED)
 		watch_for_burst(total);
 	if (!in_scope)
-		return 0;
+		return;
 	total->samples++;
 
 	traits = (key.event == wait_settings.timer_event ? SAMPLE_OF_TIMER : 0) |
 		 (flags & EVENT_OF_HARDWARE ? SAMPLE_OF_HARDWARE : 0) |
-		 (flags & EVENT_ADDRESSED ? SAMPLE_WITH_ADDRESS : 0);
+		 (flags & EVENT_ADDRESSED ? SAMPLE_WITH_ADDRESS : 0) |
+		 (stack_is_thinned(total) ? SAMPLE_WITHOUT_STACK : 0);
 	fill_key(context, scratch, &key, traits);
 	if (!count_into(counts, &key, weight))
 		total->lost++;
 	else if (traits & (SAMPLE_OF_TIMER | SAMPLE_WITH_ADDRESS))
 		wait_end_sample(&key, weight, 0, 0, context->regs.ip);
+}
+
+SEC("perf_event")
+int on_sample(struct bpf_perf_event_data *context)
+{
+	__u32 event = bpf_get_attach_cookie(context);
+	struct event_totals *total = bpf_map_lookup_elem(&totals, &event);
+	struct scratch *scratch = scratch_get();
+
+	if (!total || !scratch)
+		return 0;
+	scratch->began = draw(total) % TIMED_ONE_IN ? 0 : bpf_ktime_get_ns();
+	take_sample(context, scratch, total, event);
+	if (scratch->began)
+		total->busy_ns += (bpf_ktime_get_ns() - scratch->began) * TIMED_ONE_IN;
 	return 0;
 }
 

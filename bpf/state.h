@@ -50,6 +50,7 @@ struct branch {
 
 /* What one sample has worked out so far, and room to build records in. */
 struct scratch {
+	__u64 began; /* the time, if this sample is one of those that are timed; else 0 */
 	__u64 exec_id;
 	__u64 process;
 	__u64 announced_process; /* the key last found in `announced` */

@@ -60,6 +60,7 @@ struct event_totals {
 	__u64 periods; /* of both */
 	__u64 samples; /* in scope, counted or lost */
 	__u64 lost; /* the counts map was full */
+	__u64 busy_ns; /* BPF's own time, estimated from a random one interrupt in 16 */
 	__u64 last_count;
 	__u64 last_period;
 	__u64 kernel_event; /* its struct perf_event, if it is hardware */
@@ -85,6 +86,8 @@ struct control {
 	__u32 burst; /* this many interrupts on a CPU since a retune are a burst */
 	__u32 files_forgotten; /* rises after a file is removed from the `files` map */
 	__u32 unwind_stores; /* rises before any words of the pool are overwritten */
+	/* Above 1, only a random one in this many samples gets a stack. Recordings are exempt. */
+	__u32 stacks_one_in;
 	__u8 event_flags[MAX_EVENTS];
 	__u8 ibs_filters[MAX_EVENTS]; /* enum ibs_filter */
 };
