@@ -4,71 +4,11 @@
 #include "common/containers.h"
 #include "model/batch.h"
 #include "query/bucket_plan.h"
-#include "query/diagnosis_set.h"
+#include "query/entry_table.h"
 #include "query/selection.h"
 #include "store/tiers.h"
 
-#define MAX_ENTRIES 1000000
 #define WANTED_TIME_ROWS 60
-
-static guint hash_names(const void *element)
-{
-	const struct sample *entry = element;
-
-	return hash_mix(
-		hash_mix(entry->process ? entry->process->id : 0, entry->leaf.symbol->offset),
-		entry->leaf.offset ^ entry->time ^ (uintptr_t)entry->diagnosis);
-}
-
-static bool is_same_stack(const struct stack *a, const struct stack *b)
-{
-	if (!a || !b)
-		return a == b;
-	if (a->depth != b->depth || a->truncated != b->truncated)
-		return false;
-	for (uint32_t i = 0; i < a->depth; i++)
-		if (!frame_is_same(&a->callers[i], &b->callers[i]))
-			return false;
-	return true;
-}
-
-static bool is_same_process(const struct process *a, const struct process *b)
-{
-	return a == b || (a->id == b->id && a->uid == b->uid && g_str_equal(a->cgroup, b->cgroup));
-}
-
-static gboolean has_same_names(const void *left, const void *right)
-{
-	const struct sample *a = left, *b = right;
-
-	return a->time == b->time && a->folded == b->folded && a->diagnosis == b->diagnosis &&
-	       is_same_process(a->process, b->process) && frame_is_same(&a->leaf, &b->leaf) &&
-	       is_same_stack(a->stack, b->stack);
-}
-
-/*
- * A correction of a stored sample is a negative entry of its own, since the database's symbols are
- * not those in memory. This adds the entries with the same names into it, and leaves them at zero.
- */
-static void cancel_corrections(GPtrArray *entries)
-{
-	g_autoptr(GHashTable) negatives = g_hash_table_new(hash_names, has_same_names);
-
-	ARRAY_FOR_EACH(struct sample, entry, i, entries)
-		if (entry->samples < 0)
-			g_hash_table_add(negatives, entry);
-	if (!g_hash_table_size(negatives))
-		return;
-	ARRAY_FOR_EACH(struct sample, entry, i, entries) {
-		struct sample *sum = g_hash_table_lookup(negatives, entry);
-
-		if (!sum || sum == entry)
-			continue;
-		sum->samples += entry->samples;
-		sum->value += entry->value;
-		entry->samples = entry->value = 0;
-	}
-}
 
 /* A bucket or a batch that lies in the range. */
 struct span {
@@ -86,36 +26,10 @@ struct loading {
 	bool needs_processes;
 	bool matches_symbols; /* by text, which is slow enough to be worth remembering */
 	GHashTable *symbols; /* by address: whether the selection takes it in */
-	struct diagnosis_set *diagnoses;
-	GHashTable *entries;
 	GArray *spans;
 	uint64_t stored_sequence;
 	int64_t folded_at; /* the last time that any process that can match was folded */
 };
-
-static guint hash_entry(const void *element)
-{
-	const struct sample *entry = element;
-	uint64_t hash = hash_mix((uintptr_t)entry->process, (uintptr_t)entry->leaf.symbol);
-
-	hash = hash_mix(hash, (uintptr_t)entry->diagnosis);
-	return hash_mix(hash_mix(hash, entry->leaf.offset ^ entry->time), (uintptr_t)entry->stack);
-}
-
-static gboolean is_same_entry(const void *left, const void *right)
-{
-	const struct sample *a = left, *b = right;
-
-	return a->process == b->process && a->leaf.symbol == b->leaf.symbol &&
-	       a->leaf.offset == b->leaf.offset && a->stack == b->stack && a->time == b->time &&
-	       a->folded == b->folded && a->tid == b->tid && a->diagnosis == b->diagnosis;
-}
-
-static void entry_destroy(void *entry)
-{
-	sample_clear(entry);
-	g_free(entry);
-}
 
 static bool admits_symbol(struct loading *loading, struct symbol *symbol)
 {
@@ -135,50 +49,17 @@ static bool admits_symbol(struct loading *loading, struct symbol *symbol)
 static bool add_sample(struct loading *loading, const struct sample *sample, int64_t time)
 {
 	struct profile *profile = loading->profile;
-	unsigned int details = profile->details;
 	struct process *process = loading->needs_processes
 					  ? processes_admit(&loading->processes, sample->process)
 					  : NULL;
-	struct sample key = { .process = details & DETAIL_PROCESS ? process : NULL,
-			      .leaf = { sample->leaf.symbol,
-					details & DETAIL_OFFSET ? sample->leaf.offset : NO_OFFSET },
-			      .stack = details & DETAIL_STACK ? sample->stack : NULL,
-			      .time = details & DETAIL_TIME ? time - time % profile->selection.step
-							    : 0,
-			      .folded = sample->folded & (details | DETAIL_SYMBOL) };
-	struct sample *entry;
 
 	if ((loading->needs_processes && !process) || !admits_symbol(loading, sample->leaf.symbol))
 		return false;
-	if (details & DETAIL_CAUSE) {
-		if (!selection_has_diagnosis(&profile->selection, sample->diagnosis))
-			return false;
-		key.diagnosis = diagnosis_set_add(loading->diagnoses, sample->diagnosis);
-	}
-	if (details & DETAIL_MOMENT) {
-		key.time = time;
-		key.tid = sample->tid;
-		key.cpu = sample->cpu;
-	}
-	entry = g_hash_table_lookup(loading->entries, &key);
-	if (!entry) {
-		entry = g_memdup2(&key, sizeof(key));
-		sample_hold(entry);
-		g_hash_table_add(loading->entries, entry);
-		g_ptr_array_add(profile->entries, entry);
-	}
-	entry->samples += sample->samples;
-	entry->value += sample->value;
+	if (profile->details & DETAIL_CAUSE &&
+	    !selection_has_diagnosis(&profile->selection, sample->diagnosis))
+		return false;
+	entry_table_add(profile->table, sample, process, time);
 	return true;
-}
-
-static int check_progress(struct loading *loading)
-{
-	if (loading->profile->entries->len > MAX_ENTRIES)
-		return error_set(&loading->query->error, E2BIG,
-				 "the report has over a million distinct rows: shorten the range "
-				 "or add a filter");
-	return query_check(loading->query);
 }
 
 static int add_buckets(struct loading *loading, const GArray *plan, const GArray *only_processes)
@@ -200,7 +81,7 @@ static int add_buckets(struct loading *loading, const GArray *plan, const GArray
 		STRUCTS_FOR_EACH(const struct sample, sample, at, samples)
 			span.has_samples |= add_sample(loading, sample, span.start);
 		g_array_append_val(loading->spans, span);
-		result = check_progress(loading);
+		result = query_check(loading->query);
 	}
 	return result;
 }
@@ -431,16 +312,13 @@ int profile_load(struct query *query, const struct selection *selection, unsigne
 {
 	AUTO(profile) *profile = g_new0(struct profile, 1);
 	g_autoptr(GHashTable) symbols = id_table_create(NULL);
-	g_autoptr(GHashTable) entries = g_hash_table_new(hash_entry, is_same_entry);
 	g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(struct span));
 	g_autoptr(GArray) only_processes = NULL;
-	AUTO(diagnosis_set) *diagnoses = NULL;
 	struct loading loading = { .query = query,
 				   .profile = profile,
 				   .matches_symbols = selection->build_id ||
 						      selection_splits_processes(selection),
 				   .symbols = symbols,
-				   .entries = entries,
 				   .spans = spans };
 	int result;
 
@@ -450,15 +328,13 @@ int profile_load(struct query *query, const struct selection *selection, unsigne
 		profile->details |= filter->details;
 	loading.needs_processes =
 		profile->details & DETAIL_PROCESS || selection_filters_processes(selection);
-	profile->entries = g_ptr_array_new_with_free_func(entry_destroy);
+	profile->table = entry_table_create(query, profile);
 	only_processes = processes_narrow(query, &profile->selection, &loading.folded_at);
 	result = events_choose(query, &profile->selection, &loading.chosen);
 	if (result == 0 && selection_filters_diagnoses(selection))
 		result = event_require_diagnoses(query, selection, &loading.chosen.event);
 	if (result < 0)
 		return result;
-	loading.diagnoses = diagnoses =
-		diagnosis_set_create(profile->details, may_see_kernel(selection->caller));
 	profile->event = loading.chosen.event;
 	profile->selection.event = profile->event.name;
 	processes_init(&loading.processes, query, &profile->selection);
@@ -468,9 +344,9 @@ int profile_load(struct query *query, const struct selection *selection, unsigne
 		result = add_stored(&loading, only_processes);
 	if (result == 0)
 		add_batches(&loading);
+	entry_table_finish(profile->table);
 	processes_clear(&loading.processes);
 	sum_spans(&loading);
-	cancel_corrections(profile->entries);
 	result = result ?: narrow_entries(query, profile);
 	profile->details = details;
 	sum_entries(profile);
@@ -482,6 +358,6 @@ int profile_load(struct query *query, const struct selection *selection, unsigne
 
 void profile_destroy(struct profile *profile)
 {
-	g_ptr_array_unref(profile->entries);
+	entry_table_destroy(profile->table);
 	g_free(profile);
 }

@@ -24,6 +24,7 @@ struct profile {
 	 * from different sources.
 	 */
 	GPtrArray *entries;
+	struct entry_table *table; /* holds them */
 };
 
 int profile_load(struct query *query, const struct selection *selection, unsigned int details,
