@@ -26,6 +26,12 @@ static inline int64_t clock_monotonic(void)
 	return clock_read(CLOCK_MONOTONIC);
 }
 
+/* The calling thread's CPU time. Unlike the others, it costs a system call. */
+static inline int64_t clock_thread(void)
+{
+	return clock_read(CLOCK_THREAD_CPUTIME_ID);
+}
+
 static inline int64_t clock_wall(void)
 {
 	return clock_read(CLOCK_REALTIME);

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <unistd.h>
 
+#include "common/clock.h"
+
 struct pool {
 	void (*run)(void *task, void *context);
 	void *context;
@@ -22,6 +24,7 @@ static void *work(void *argument)
 {
 	struct pool *pool = argument;
 	pid_t self = gettid();
+	int64_t counted = 0, used;
 
 	pthread_mutex_lock(&pool->lock);
 	while (!pool->closing || pool->tasks.length) {
@@ -34,7 +37,10 @@ static void *work(void *argument)
 		pool->progress.thread = self;
 		pthread_mutex_unlock(&pool->lock);
 		pool->run(task, pool->context);
+		used = clock_thread();
 		pthread_mutex_lock(&pool->lock);
+		pool->progress.cpu_time += used - counted;
+		counted = used;
 		pool->progress.backlog--;
 		pool->progress.finished++;
 	}

@@ -22,6 +22,7 @@ unsigned int pool_backlog(struct pool *pool);
 struct pool_progress {
 	unsigned int backlog;
 	uint64_t finished; /* tasks so far */
+	int64_t cpu_time; /* what the threads had used when each last finished one */
 	pid_t thread; /* the one that last took a task; 0 until then */
 };
 

@@ -141,11 +141,26 @@ static void print_store(const json_object *store)
 		terminal_say("          FAILING: %s", json_get_text(store, "error"));
 }
 
+/* An older daemon gives none. */
+static void print_budget(const json_object *sampling)
+{
+	double limit = 100 * json_get_double(sampling, "limit");
+
+	if (json_get(sampling, "share"))
+		terminal_say("          sampling now takes %.3f%% of all CPUs (%.3f%% in BPF); "
+			     "--max-cpu is %g%%",
+			     100 * json_get_double(sampling, "share"),
+			     100 * json_get_double(sampling, "bpf_share"), limit);
+	else if (sampling)
+		terminal_say("          --max-cpu is %g%% of all CPUs", limit);
+}
+
 static void print_cost(const json_object *cost)
 {
 	terminal_say("Cost:     %s of one CPU (%s in all), %s of memory",
 		     units_percent(json_get_double(cost, "cpu_share")).text,
 		     seconds_text(cost, "cpu_seconds").text, size_text(cost, "memory_bytes").text);
+	print_budget(json_get(cost, "sampling"));
 }
 
 static void print(const json_object *status)

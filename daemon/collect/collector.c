@@ -61,6 +61,7 @@ static void tick(struct collector *collector, uint32_t flags)
 	collector->ticked_at = now;
 	perf_events_tick(collector->events, &message);
 	sampling_drain_counts(&collector->sampling, perf_events_scale, collector->events, &message);
+	cpu_budget_tick(&collector->budget, &message);
 	outbox_post(&collector->outbox, MESSAGE_TICK, &message, sizeof(message));
 }
 
@@ -87,6 +88,8 @@ static bool handle_request(struct collector *collector, struct packet *request)
 	case MESSAGE_TICK_NOW:
 		tick(collector, TICK_WAS_ASKED_FOR);
 		return true;
+	case MESSAGE_COST:
+		return cpu_budget_take_cost(&collector->budget, request);
 	case MESSAGE_RECORD:
 	case MESSAGE_COUNT:
 		return counting_serve(&collector->counting, request);
@@ -139,6 +142,25 @@ static int read_signal(struct collector *collector, struct error *error)
 			 signal.ssi_code == CLD_EXITED ? "status" : "signal", signal.ssi_status);
 }
 
+static void tick_on_time(struct collector *collector)
+{
+	int64_t began = clock_thread();
+
+	tick(collector, 0);
+	outbox_flush(&collector->outbox);
+	cpu_budget_charge(&collector->budget, began);
+}
+
+static void drain_between_ticks(struct collector *collector)
+{
+	int64_t began = clock_thread();
+
+	if (sampling_drain_records(&collector->sampling))
+		perf_events_retune(collector->events);
+	outbox_flush(&collector->outbox);
+	cpu_budget_charge(&collector->budget, began);
+}
+
 static int wait_and_serve(struct collector *collector, int64_t timeout, struct error *error)
 {
 	struct outbox *outbox = &collector->outbox;
@@ -156,8 +178,8 @@ static int wait_and_serve(struct collector *collector, int64_t timeout, struct e
 	/* A server that is working through a backlog has not stalled. */
 	if (waits[1].revents && !(waits[1].revents & POLLHUP))
 		stall_watch_hear(&collector->watchdog.server);
-	if (waits[2].revents && sampling_drain_records(&collector->sampling))
-		perf_events_retune(collector->events);
+	if (waits[2].revents)
+		drain_between_ticks(collector);
 	return waits[1].revents & ~POLLOUT ? read_requests(collector, error) : 0;
 }
 
@@ -184,7 +206,7 @@ int collector_run(struct collector *collector, struct error *error)
 		int64_t now = clock_wall();
 
 		if (now / NS_PER_S != collector->second && !outbox_is_full(&collector->outbox)) {
-			tick(collector, 0);
+			tick_on_time(collector);
 			continue;
 		}
 		if (now / NS_PER_S != collector->watched_second) {

@@ -1,7 +1,7 @@
 /* The collector's loop: drains BPF each second, and handles the server's few requests. */
 #pragma once
 
-#include "collect/perf_events.h"
+#include "collect/cpu_budget.h"
 #include "count/counting.h"
 #include "ipc/stall_watch.h"
 
@@ -19,6 +19,7 @@ struct collector {
 	struct watchdog watchdog;
 	struct sampling sampling;
 	struct perf_events *events;
+	struct cpu_budget budget;
 	struct count_context counting;
 	int proc; /* /proc */
 	int signals; /* a signalfd: SIGCHLD is a failure, and any but SIGHUP an order to stop */

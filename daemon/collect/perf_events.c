@@ -24,7 +24,8 @@ struct perf_events {
 	int rate_limit_file; /* kept open, since opening it would be much of an idle tick */
 	uint64_t logged_rate_limit; /* the kernel's at the start, or as last logged */
 	unsigned int wanted_rate;
-	unsigned int rate; /* no more than the kernel allows */
+	unsigned int allowed_rate; /* by the kernel */
+	unsigned int rate; /* the lower of those */
 	const char *cpus; /* those to sample, as cpu_list.h has it */
 	int cpu_count;
 	bool *online_at_start; /* by CPU */
@@ -70,9 +71,11 @@ static void follow_rate_limit(struct perf_events *events)
 	char text[24] = "";
 	bool known = pread(events->rate_limit_file, text, sizeof(text) - 1, 0) > 0;
 	uint64_t limit = known ? strtoull(text, NULL, 10) : UINT_MAX;
-	/* Interrupts come unevenly, so a rate at the limit itself would be throttled. */
-	unsigned int rate = CLAMP(limit / 2, 1, events->wanted_rate);
+	unsigned int rate;
 
+	/* Interrupts come unevenly, so a rate at the limit itself would be throttled. */
+	events->allowed_rate = CLAMP(limit / 2, 1, UINT_MAX);
+	rate = MIN(events->wanted_rate, events->allowed_rate);
 	FOR_EACH_EVENT(event, events)
 		event->rate_limit = limit;
 	log_lowered_limit(events, limit);
@@ -255,9 +258,41 @@ uint64_t perf_events_period(const struct perf_events *events, unsigned int index
 	return sampled_event_period(&events->events[index]);
 }
 
+bool perf_events_any_is_fixed(const struct perf_events *events)
+{
+	for (unsigned int i = 0; i < events->count; i++)
+		if (events->events[i].planned->fixed_period)
+			return true;
+	return false;
+}
+
+bool perf_events_any_follows_rate(const struct perf_events *events)
+{
+	for (unsigned int i = 0; i < events->count; i++)
+		if (sampled_event_follows_rate(&events->events[i]))
+			return true;
+	return false;
+}
+
+int64_t perf_events_bpf_time(const struct perf_events *events)
+{
+	int64_t time = 0;
+
+	for (unsigned int i = 0; i < events->count; i++)
+		for (int cpu = 0; cpu < events->events[i].cpu_count; cpu++)
+			time += events->events[i].histories[cpu].at_tick.busy_ns;
+	return time;
+}
+
 void perf_events_set_rate(struct perf_events *events, unsigned int rate)
 {
-	events->rate = events->wanted_rate = rate;
+	events->wanted_rate = rate;
+	/* A rate that the kernel's limit holds down is left for the tick, which logs it. */
+	if (rate > events->allowed_rate || rate == events->rate)
+		return;
+	events->rate = rate;
+	events->sampling->control->burst = tuning_burst(rate);
+	perf_events_retune(events);
 }
 
 void perf_events_pause(struct perf_events *events, int64_t duration)

@@ -14,8 +14,13 @@ int perf_events_create(struct perf_events **events, const struct event_plan *pla
 void perf_events_destroy(struct perf_events *events);
 
 uint64_t perf_events_period(const struct perf_events *events, unsigned int index);
+/* Of the sampled events: whether any has a fixed period, and whether any has not. */
+bool perf_events_any_is_fixed(const struct perf_events *events);
+bool perf_events_any_follows_rate(const struct perf_events *events);
+/* BPF's time on all their interrupts, up to the last tick. */
+int64_t perf_events_bpf_time(const struct perf_events *events);
 
-/* From the next tick on. The maps keep their size: see `fastest_rate` in struct sampling. */
+/* The maps keep their size: see `fastest_rate` in struct sampling. */
 void perf_events_set_rate(struct perf_events *events, unsigned int rate);
 /* Every event is closed from the next tick to the first one after `duration`, which may be 0. */
 void perf_events_pause(struct perf_events *events, int64_t duration);

@@ -256,6 +256,11 @@ uint64_t sampled_event_period(const struct sampled_event *event)
 	return open ?: any;
 }
 
+bool sampled_event_follows_rate(const struct sampled_event *event)
+{
+	return is_tuned(event->planned) || is_varied(event->planned);
+}
+
 /* Leaves the period that it replaces in `ended_period`. */
 static bool retune_counter(struct sampled_event *event, struct counter *counter,
 			   uint64_t interrupts)

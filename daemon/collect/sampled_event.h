@@ -60,6 +60,7 @@ double sampled_event_scale(const struct sampled_event *event, unsigned int cpu);
 
 /* The busiest CPU's period, or a timer's mean one. 0 if the event is only counted. */
 uint64_t sampled_event_period(const struct sampled_event *event);
+bool sampled_event_follows_rate(const struct sampled_event *event);
 /* Moves each CPU's period toward `rate` interrupts a second, unless it is fixed. */
 void sampled_event_retune(struct sampled_event *event, unsigned int rate);
 

@@ -26,6 +26,7 @@ struct config {
 	bool count_instructions;
 	bool ignore_kernel_version;
 	uint64_t max_disk;
+	double max_cpu; /* in percent of the host's CPUs */
 	char *run_as; /* NULL for cachemon, else nobody */
 	char *debuginfod; /* URLs with spaces between; NULL for off */
 	char *metrics; /* as address_format() gives it; NULL for off */

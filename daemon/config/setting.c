@@ -11,6 +11,7 @@
 #include "config/address.h"
 
 #define LIST_SEPARATORS ",; \t[]\"'"
+#define LEAST_PERCENT 0.01
 
 static bool is_one_of(const char *text, const char *const *words)
 {
@@ -152,6 +153,35 @@ static char *format_size(const void *member)
 	return g_strdup(units_exact_size(*(const uint64_t *)member).text);
 }
 
+/* A comma is a decimal point, since no thousands are in range. 0 is not taken to mean no limit. */
+static int parse_percent(const struct setting *setting G_GNUC_UNUSED, const char *text,
+			 void *member, struct error *error)
+{
+	size_t length = strspn(text, " +-0123456789.,eE");
+	g_autofree char *number = g_strstrip(g_strdelimit(g_strndup(text, length), ",", '.'));
+	char *rest;
+	double percent = g_ascii_strtod(number, &rest);
+
+	if (is_one_of(text, (const char *[]){ "off", "none", "unlimited", NULL }))
+		percent = 100;
+	else if (*rest || !is_one_of(text + length, (const char *[]){ "", "%", "percent", NULL }))
+		percent = 0;
+	if (percent < LEAST_PERCENT || percent > 100)
+		return error_set(error, EINVAL,
+				 "a percentage of all the host's CPUs together, from %g to 100, "
+				 "such as 0.5 or 2%%; 100 is no limit",
+				 LEAST_PERCENT);
+	*(double *)member = percent;
+	return 0;
+}
+
+static char *format_percent(const void *member)
+{
+	char text[G_ASCII_DTOSTR_BUF_SIZE];
+
+	return g_strdup(g_ascii_formatd(text, sizeof(text), "%.15g", *(const double *)member));
+}
+
 static int parse_address(const struct setting *setting, const char *text, void *member,
 			 struct error *error)
 {
@@ -211,6 +241,7 @@ static const struct setting_kind switch_kind = { parse_switch, format_switch, fa
 static const struct setting_kind hertz_kind = { parse_hertz, format_hertz, false };
 static const struct setting_kind seconds_kind = { parse_seconds, format_seconds, false };
 static const struct setting_kind size_kind = { parse_size, format_size, false };
+static const struct setting_kind percent_kind = { parse_percent, format_percent, false };
 
 #define MEMBER(name) offsetof(struct config, name)
 
@@ -238,6 +269,8 @@ const struct setting settings[] = {
 	  .help = "count each process's instructions and cycles too" },
 	{ "max-disk", "SIZE", &size_kind, MEMBER(max_disk), .initial = "256M", .least = 1 << 20,
 	  .most = UINT64_C(1) << 44, .help = "cap on the whole state directory" },
+	{ "max-cpu", "PERCENT", &percent_kind, MEMBER(max_cpu), .initial = "1",
+	  .help = "of all CPUs; past it, stacks and then the rate are thinned" },
 	{ "run-as", "USER", &text_kind, MEMBER(run_as), .unset = "cachemon, else nobody",
 	  .help = "owner of the state directory and of the unprivileged roles" },
 	{ "debuginfod", "URLS", &optional_kind, MEMBER(debuginfod), .unset = "off",

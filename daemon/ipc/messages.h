@@ -38,6 +38,7 @@ enum message_type {
 	MESSAGE_LOAD_RECIPE, /* struct site_recipe_message (bpf/shared/mem_wait/site_record.h) */
 	MESSAGE_RECORD, /* ipc/recording.h */
 	MESSAGE_COUNT, /* struct counting_request, with two descriptors (ipc/counting.h) */
+	MESSAGE_COST, /* struct cost_message */
 
 	/* Opener to server */
 	MESSAGE_FILE_SEEN, /* struct file_message, with the path that BPF read */
@@ -97,6 +98,17 @@ struct event_tick {
 	bool throttled;
 };
 
+/* How sampling stands against --max-cpu. Shares are of the host's CPUs. */
+struct budget_tick {
+	double limit;
+	double share; /* lately, with BPF's */
+	double bpf_share;
+	int64_t bpf_time; /* since the start */
+	uint32_t rate; /* from now on */
+	uint32_t stacks_one_in; /* likewise */
+	uint32_t stacks_were_one_in; /* in this tick */
+};
+
 struct tick_message {
 	int64_t end; /* on the wall clock */
 	int64_t duration; /* on the monotonic clock */
@@ -104,7 +116,13 @@ struct tick_message {
 	uint32_t epoch; /* later counts refer only to records of this epoch or later ones */
 	uint32_t names_epoch; /* the same for the records of kernel names */
 	uint32_t flags;
+	struct budget_tick budget;
 	struct event_tick events[MAX_EVENTS];
+};
+
+struct cost_message {
+	int64_t cpu_time; /* that the server has spent on samples since the start */
+	uint64_t is_mixed; /* not 0 if the latest of it includes work for a recording or a mark */
 };
 
 struct unwind_store_message {

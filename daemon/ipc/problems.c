@@ -19,6 +19,7 @@ const char *problem_kind_name(enum problem_kind kind)
 		[PROBLEM_RESTART_NEEDED] = "restart_needed",
 		[PROBLEM_SOCKET_LOST] = "socket_lost",
 		[PROBLEM_CGROUP_LOST] = "cgroup_lost",
+		[PROBLEM_OVER_MAX_CPU] = "over_max_cpu",
 	};
 
 	return names[kind];

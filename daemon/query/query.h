@@ -8,6 +8,7 @@
 #include "config/config.h"
 #include "ipc/problems.h"
 #include "model/event_list.h"
+#include "query/thinning.h"
 #include "query/visibility.h"
 #include "store/reader.h"
 
@@ -43,6 +44,8 @@ struct health {
 	uint64_t samples[MAX_EVENTS];
 	struct coverage coverage[MAX_EVENTS];
 	struct event_health events[MAX_EVENTS];
+	struct budget_tick budget;
+	struct thinned_spans thinned;
 	int64_t paused_until; /* on the wall clock; 0 while sampling */
 	uint64_t lost_to_full_map;
 	uint64_t lost_skipped;

@@ -90,6 +90,8 @@ static void explain_missing_stacks(struct query *query, const struct profile *pr
 	if (profile->details & DETAIL_STACK && !problem_notes_add(query, SPOILS_STACKS) &&
 	    !query->context->has_stacks)
 		query_note(query, "The daemon runs with --stacks off, so it records no callers.");
+	if (profile->details & DETAIL_STACK && query->context->has_stacks)
+		thinning_note(query, profile);
 }
 
 static void explain_missing_names(struct query *query, const struct profile *profile)

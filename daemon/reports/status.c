@@ -131,6 +131,18 @@ static void describe_store(struct query *query)
 	json_set_text(store, "error", *failure ? failure : NULL);
 }
 
+static void describe_budget(const struct query *query, json_object *cost)
+{
+	const struct budget_tick *budget = &query->health.budget;
+	json_object *out = json_add_object(cost, "sampling");
+
+	json_set_double(out, "limit", budget->limit);
+	json_set_double(out, "share", query->health.ticked ? budget->share : NAN);
+	json_set_double(out, "bpf_share", query->health.ticked ? budget->bpf_share : NAN);
+	json_set_int(out, "rate", budget->rate);
+	json_set_int_if(query->context->has_stacks, out, "stacks_one_in", budget->stacks_one_in);
+}
+
 static void describe_cost(struct query *query, int64_t uptime)
 {
 	json_object *out = json_add_object(query->result, "cost");
@@ -139,6 +151,8 @@ static void describe_cost(struct query *query, int64_t uptime)
 	json_set_double(out, "cpu_seconds", cost.cpu_seconds);
 	json_set_double(out, "cpu_share", cost.cpu_seconds * NS_PER_S / MAX(uptime, NS_PER_S));
 	json_set_int(out, "memory_bytes", cost.memory_bytes);
+	json_set_double(out, "bpf_seconds", (double)query->health.budget.bpf_time / NS_PER_S);
+	describe_budget(query, out);
 }
 
 int status_report(struct query *query)

@@ -57,6 +57,7 @@ static int take_record(void *context, void *data, size_t size)
 	struct sampling *sampling = context;
 	const struct record *record = data;
 
+	sampling->saw_recording |= record->type == RECORD_SAMPLE;
 	if (record->type == RECORD_BURST)
 		sampling->saw_burst = true;
 	else

@@ -21,6 +21,8 @@ struct sampling {
 	struct error
 		refused; /* which optional parts the kernel would not load, and why; or empty */
 
+	bool saw_recording; /* a drain found a sample of one; the caller resets it */
+
 	/* The rest is for sampling.c. */
 	struct sampler *bpf; /* the generated skeleton */
 	struct bpf_link *module_links[2];

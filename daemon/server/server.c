@@ -34,6 +34,9 @@ static void take_started(struct server *server, const struct started_message *me
 	health->started = clock_wall();
 	health->started_monotonic = clock_monotonic();
 	health->rate = setup->config->rate;
+	health->budget = (struct budget_tick){ .limit = setup->config->max_cpu / 100,
+					       .rate = health->rate,
+					       .stacks_one_in = 1 };
 	health->bpf_bytes = message->bpf_bytes;
 	memcpy(health->pids, pids, sizeof(pids));
 	memcpy(health->periods, message->periods, sizeof(message->periods));
@@ -57,6 +60,8 @@ static void add_to_health(struct server *server, const struct tick_message *tick
 	struct health *health = &server->health;
 
 	health->ticked += tick->duration;
+	health->budget = tick->budget;
+	thinning_take_tick(&health->thinned, tick);
 	for (unsigned int i = 0; i < server->setup->events->count; i++) {
 		health->periods[i] = tick->events[i].period;
 		health->coverage[i].covered += batch->coverage[i].covered;
@@ -109,6 +114,7 @@ static void begin_stopping(struct server *server)
 static void on_collector(void *context, struct packet *packet)
 {
 	struct server *server = context;
+	int64_t began = clock_thread();
 
 	if (packet && server->role_watch)
 		role_watch_hear_collector(server->role_watch, packet);
@@ -126,6 +132,8 @@ static void on_collector(void *context, struct packet *packet)
 		take_tick(server, (const void *)packet->data);
 	else
 		resolver_take_message(server->resolver, packet);
+	if (packet)
+		cost_meter_charge(server, packet, began);
 }
 
 static void on_opener(void *context, struct packet *packet)

@@ -4,6 +4,7 @@
 #include "query/query.h"
 #include "resolve/resolver.h"
 #include "server/cgroup_watch.h"
+#include "server/cost_meter.h"
 #include "server/history.h"
 #include "server/server.h"
 
@@ -15,6 +16,7 @@ struct server {
 	struct query_context context;
 	struct health health;
 	struct cgroup_watch cgroup_watch;
+	struct cost_meter cost_meter;
 	struct resolver *resolver;
 	struct history *history;
 	struct calls *calls;

@@ -33,6 +33,7 @@ static struct config choose(const struct config *in_force, const struct config *
 	bool same_listener = g_strcmp0(in_force->metrics, wanted->metrics) == 0;
 	struct config chosen = *in_force;
 
+	chosen.max_cpu = wanted->max_cpu;
 	if (wanted->rate <= fastest_rate)
 		chosen.rate = wanted->rate;
 	if (same_listener || !wanted->metrics_detail)
@@ -55,7 +56,7 @@ static int put_in_force(const struct config *chosen, struct collector *collector
 		return result;
 	g_strlcpy(message.token, token ?: "", sizeof(message.token));
 	g_strlcpy(message.news, news, sizeof(message.news));
-	perf_events_set_rate(collector->events, chosen->rate);
+	cpu_budget_configure(&collector->budget, chosen);
 	outbox_post(&collector->outbox, MESSAGE_SETTINGS, &message, sizeof(message));
 	return 0;
 }

@@ -309,6 +309,9 @@ static int start_sampling(struct service *service, struct error *error)
 					       proc, error);
 	if (result < 0)
 		return result;
+	cpu_budget_init(&collector->budget, sampling, collector->events, &collector->problems,
+			service->server);
+	cpu_budget_configure(&collector->budget, config);
 	started.bpf_bytes = sampling_bytes(sampling, proc);
 	collector_watch_server(collector, service->server);
 	started.stall_patience = collector->watchdog.server.patience;

@@ -109,7 +109,8 @@ class Rig(Host):
     def start_metered(self, *options, **more):
         (self.outside.cgroup / "daemon").mkdir(exist_ok=True)
         members = self.outside.cgroup / "daemon/cgroup.procs"
-        self.start("--interval", "10s", *options, **more,
+        limit = ["--max-cpu", 1] if more.get("rate") == 99 else []  # the defaults go together
+        self.start("--interval", "10s", *limit, *options, **more,
                    preexec_fn=lambda: members.write_text("0"))
 
     def cpu_seconds(self, name="daemon"):

@@ -127,11 +127,11 @@ class Host:
     # The daemon
 
     def daemon_command(self, *options, events="cpu-clock", rate=997):
-        """`options` come last, so they win."""
+        """`options` come last, so they win. Nothing is thinned, however slow a sanitizer is."""
         return [str(word) for word in (
             CACHEMOND, "--config", os.devnull, "--socket", self.socket, "--state-dir", self.state,
             "--only-cgroup", self.cgroup, "--interval", "1s", "--events", events, "--rate", rate,
-            *options)]
+            "--max-cpu", 100, *options)]
 
     def start(self, *options, events="cpu-clock", rate=997, wrapper=(), **popen):
         """Returns the status, once the daemon is sampling. `wrapper` is a command to exec it."""

@@ -97,6 +97,28 @@ TEST(mistakes_are_named_with_their_line_and_remedy)
 	expect("", "--config /dev/zero", "over 64 KiB");
 }
 
+TEST(a_percentage_is_read_as_people_type_it)
+{
+	static const char *const halves[] = { "0.5",   ".5",   "0,5",	       "0.50%",
+					      "0.5 %", "5e-1", "+0.5 Percent", "'0,5\u00a0%'" };
+	static const char *const wrong[] = { "0",   "-1",  "101",   "0.001", "nan", "inf", "0x1",
+					     "1%%", "1 2", "1.2.3", "500m",  "%",   "1/2", "on" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(halves); i++) {
+		g_autofree char *line = g_strconcat("max-cpu = ", halves[i], NULL);
+
+		expect(line, "", "max-cpu = 0.5\n");
+	}
+	for (size_t i = 0; i < G_N_ELEMENTS(wrong); i++) {
+		g_autofree char *line = g_strconcat("max-cpu = ", wrong[i], NULL);
+
+		expect(line, "", "give a percentage of all the host's CPUs together, from 0.01");
+	}
+	expect("", "", "max-cpu = 1\n");
+	expect("", "--max-cpu 0.07", "max-cpu = 0.07\n");
+	expect("max-cpu = off", "", "max-cpu = 100\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -104,6 +126,7 @@ int main(void)
 		cmocka_unit_test(what_is_printed_reads_back),
 		cmocka_unit_test(the_command_line_wins_and_there_the_last),
 		cmocka_unit_test(mistakes_are_named_with_their_line_and_remedy),
+		cmocka_unit_test(a_percentage_is_read_as_people_type_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,7 +7,8 @@
 start() {
 	(
 		echo 0 >/sys/fs/cgroup/cgroup.procs
-		exec cachemond --interval 1s --only-cgroup /sys/fs/cgroup/scenario "$@" 2>>daemon.log
+		exec cachemond --interval 1s --only-cgroup /sys/fs/cgroup/scenario --max-cpu 100 \
+			"$@" 2>>daemon.log
 	) &
 	daemon=$!
 	until cachectl status >/dev/null 2>&1; do
