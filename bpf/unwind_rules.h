@@ -3,6 +3,30 @@
 
 #include "bpf/state.h"
 
+/* A walk finds only one missing page, so these are answered at once. Others wait for the tick. */
+#define URGENT_MISSES_A_TICK 32
+
+__u32 misses_tick;
+__u32 misses_in_tick;
+
+static __always_inline void unwind_report_miss(__u64 table, __u64 offset)
+{
+	struct miss_record *record = bpf_ringbuf_reserve(&collector_ring, sizeof(*record), 0);
+
+	if (!record)
+		return;
+	if (misses_tick != control.tick)
+		misses_in_tick = 0;
+	misses_tick = control.tick;
+	record->head.type = RECORD_UNWIND_MISS;
+	record->head.size = sizeof(*record);
+	record->head.epoch = control.epoch;
+	record->head.id = table;
+	record->page = offset >> UNWIND_PAGE_BITS;
+	bpf_ringbuf_submit(record, misses_in_tick++ < URGENT_MISSES_A_TICK ? BPF_RB_FORCE_WAKEUP
+									   : BPF_RB_NO_WAKEUP);
+}
+
 /*
  * Copies out the rule for an offset in a table. Returns false, with a rule that cuts the stack, if
  * that part of the table is not loaded yet. That answer must not be remembered; any other holds
@@ -16,13 +40,15 @@ __noinline int user_stack_find_rule(__u64 table, __u64 offset, struct unwind_rul
 
 	if (!settings.stacks || !words || !rule)
 		return false;
-	if (!table) {
-		*rule = (struct unwind_rule){ .kind = UNWIND_OPAQUE };
-		return false;
-	}
-	/* Word 0, which stands for no rule, is all zeros. */
-	index = unwind_find(words, settings.unwind_mask, table, offset);
+	index = table ? unwind_find(words, settings.unwind_mask, table, offset)
+		      : UNWIND_FOUND_MISSING;
 	barrier_var(index);
-	*rule = *(const struct unwind_rule *)&words[index & settings.unwind_mask];
-	return true;
+	if (index != UNWIND_FOUND_MISSING) {
+		*rule = *(const struct unwind_rule *)&words[index & settings.unwind_mask];
+		return true;
+	}
+	*rule = (struct unwind_rule){ .kind = UNWIND_OPAQUE };
+	if (table)
+		unwind_report_miss(table, offset);
+	return false;
 }

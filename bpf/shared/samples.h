@@ -16,14 +16,6 @@
 /* JIT code moves, so its samples keep their time to about 34 ms. */
 #define TIME_SLOT_SHIFT 25
 
-/*
- * The pool of unwind tables (unwind_table.h) is 8 MB. Its first words stay zero, which reads as a
- * rule for undescribed code and as a table that has no rules.
- */
-#define UNWIND_POOL_WORDS (1U << 21)
-#define UNWIND_POOL_RESERVED 8
-#define UNWIND_POOL_EMPTY_TABLE 1
-
 /* What a `place` lies in. Any higher number is the id of a file, and `offset` is in that file. */
 enum place_file {
 	PLACE_UNKNOWN, /* no mapping was found */
@@ -145,6 +137,7 @@ enum record_type {
 	RECORD_SITE, /* bpf/shared/mem_wait/site_record.h */
 	RECORD_ACCESS, /* bpf/shared/mem_wait/access_record.h */
 	RECORD_SAMPLE, /* bpf/shared/recording.h */
+	RECORD_UNWIND_MISS,
 	/* To the opener. */
 	RECORD_FILE,
 	RECORD_CODE,
@@ -194,6 +187,12 @@ struct stack_record {
 	__u32 truncated;
 	__u32 skidded;
 	struct place callers[MAX_FRAMES]; /* innermost first; each lies within its call */
+};
+
+/* A walk needed a page of an unwind table that is not in the pool. The id is where the table is. */
+struct miss_record {
+	struct record head;
+	__u64 page; /* of the file */
 };
 
 struct kernel_name_record {

@@ -2,12 +2,16 @@
  * The unwind table of one object: for each file offset, how to get from a frame to its caller.
  * Compiles for BPF and for the host. A table is an array of 32-bit words:
  *
- *   header  struct unwind_header
- *   pages   page_count + 1 words: the index of the first row of each 1 KB page of the file
- *   rows    a word each, in order: the offset in the page where a rule starts, and the rule's index
- *   rules   the distinct rules, of which even a large program has only a few thousand
+ *   header     struct unwind_header
+ *   rules      the commonest rules
+ *   patterns   the commonest prologues and epilogues: a rule's number for each of 16 bytes of code
+ *   directory  a word for each 4 KB page of the file: where its rows are, and how many
+ *   pages      each one's rows, in order, and then any rules that only it has
  *
- * A rule holds until the next row, even in a later page. Indexes count words from the header.
+ * A row holds from its offset in the page to the next row's, and names a rule or a pattern. A
+ * pattern's last rule holds on after it.
+ *
+ * The first four parts are the head. In BPF's pool the pages may lie anywhere, or be missing.
  */
 #pragma once
 
@@ -18,10 +22,32 @@
 
 #define UNWIND_INLINE static inline __attribute__((always_inline, unused))
 
-#define UNWIND_PAGE_BITS 10
-#define UNWIND_INDEX_BITS (32 - UNWIND_PAGE_BITS)
-#define UNWIND_INDEX_MASK ((1U << UNWIND_INDEX_BITS) - 1)
 #define UNWIND_WORDS(type) ((__u32)(sizeof(type) / sizeof(__u32)))
+#define UNWIND_HEADER_WORDS UNWIND_WORDS(struct unwind_header)
+#define UNWIND_RULE_WORDS UNWIND_WORDS(struct unwind_rule)
+
+#define UNWIND_PAGE_BITS 12
+#define UNWIND_PAGE_SIZE (1U << UNWIND_PAGE_BITS)
+#define UNWIND_PATTERN_SIZE 16
+
+/* A row is an offset in the page, above these flags and the index of a word. */
+#define UNWIND_OFFSET_SHIFT (32 - UNWIND_PAGE_BITS)
+#define UNWIND_ROW_PATTERN (1U << 19)
+#define UNWIND_ROW_LOCAL (1U << 18) /* the index is from the page's first row, not the header */
+#define UNWIND_INDEX_MASK (UNWIND_ROW_LOCAL - 1)
+
+/* A directory's entry is the index of the page's first row, above a code for the number of rows. */
+#define UNWIND_COUNT_BITS 8
+#define UNWIND_EXACT_COUNTS 128
+#define UNWIND_COUNT_STEP 32 /* of larger counts, which are made up by repeating the last row */
+#define UNWIND_MAX_WORDS (1U << (32 - UNWIND_COUNT_BITS))
+#define UNWIND_PAGE_EMPTY 0
+#define UNWIND_PAGE_MISSING 1
+
+/* The pool's first words stay zero, which reads as the rule for undescribed code. */
+#define UNWIND_POOL_RESERVED 8
+#define UNWIND_FOUND_NOTHING 0
+#define UNWIND_FOUND_MISSING 1
 
 /* Registers are numbered as they lie in the kernel's signal context, so one read restores them. */
 enum {
@@ -93,6 +119,8 @@ struct unwind_rule {
 struct unwind_header {
 	__u32 first_page;
 	__u32 page_count;
+	__u32 directory; /* indexes from the header */
+	__u32 patterns;
 };
 
 /*
@@ -101,25 +129,22 @@ struct unwind_header {
  */
 #define UNWIND_OPAQUE_VALUE(value) __asm__ volatile("" : "+r"(value))
 
-/*
- * The index in `words` of the rule for a file offset in the table that starts at `table`, or 0 if
- * the offset is outside it. Every index is cut down by `mask`, which is all that the verifier
- * needs.
- */
-UNWIND_INLINE __u32 unwind_find(const __u32 *words, __u64 mask, __u64 table, __u64 offset)
+UNWIND_INLINE __u32 unwind_row_count(__u32 entry)
 {
-	__u64 page = (offset >> UNWIND_PAGE_BITS) - words[table & mask];
+	__u32 code = entry & ((1 << UNWIND_COUNT_BITS) - 1);
 
-	if (page >= words[(table + 1) & mask])
-		return 0;
-	page += table + UNWIND_WORDS(struct unwind_header);
+	return code < UNWIND_EXACT_COUNTS ? code
+					  : (code - UNWIND_EXACT_COUNTS + 1) * UNWIND_COUNT_STEP;
+}
 
-	/* Start at the row before the page's first, since its rule continues into the page. */
-	__u64 row = table + words[page & mask] - 1;
-	__u64 count = table + words[(page + 1) & mask] - row;
-	__u64 above = ((offset & ((1 << UNWIND_PAGE_BITS) - 1)) + 1) << UNWIND_INDEX_BITS;
+/* The last of a page's rows that starts at or below `within`. */
+UNWIND_INLINE __u32 unwind_find_row(const __u32 *words, __u64 mask, __u32 entry, __u64 within)
+{
+	__u64 above = (within + 1) << UNWIND_OFFSET_SHIFT;
+	__u64 row = entry >> UNWIND_COUNT_BITS;
+	__u64 count = unwind_row_count(entry);
 
-	for (int step = 0; step <= UNWIND_PAGE_BITS && count > 1; step++) {
+	for (int step = 0; step < UNWIND_PAGE_BITS && count > 1; step++) {
 		__u64 half = count / 2;
 		__s64 below = words[(row + half) & mask] - above;
 
@@ -129,5 +154,43 @@ UNWIND_INLINE __u32 unwind_find(const __u32 *words, __u64 mask, __u64 table, __u
 		row += half & below;
 		count -= half;
 	}
-	return (table + (words[row & mask] & UNWIND_INDEX_MASK)) & mask;
+	return words[row & mask];
+}
+
+/*
+ * The index in `words` of the rule for a file offset in the table that starts at `table`, or else
+ * UNWIND_FOUND_NOTHING or UNWIND_FOUND_MISSING. Every index is cut down by `mask`, so it is safe
+ * whatever the words are.
+ */
+UNWIND_INLINE __u32 unwind_find(const __u32 *words, __u64 mask, __u64 table, __u64 offset)
+{
+	__u64 page = (offset >> UNWIND_PAGE_BITS) - words[table & mask];
+	__u64 within = offset % UNWIND_PAGE_SIZE;
+
+	if (page >= words[(table + 1) & mask])
+		return UNWIND_FOUND_NOTHING;
+	page += table + words[(table + 2) & mask];
+
+	/* The collector may be changing it. */
+	__u32 entry = *(const volatile __u32 *)&words[page & mask];
+
+	if (entry == UNWIND_PAGE_EMPTY)
+		return UNWIND_FOUND_NOTHING;
+	if (entry == UNWIND_PAGE_MISSING)
+		return UNWIND_FOUND_MISSING;
+
+	__u32 row = unwind_find_row(words, mask, entry, within);
+	__u64 index = row & UNWIND_INDEX_MASK;
+
+	if (row & UNWIND_ROW_LOCAL)
+		return ((entry >> UNWIND_COUNT_BITS) + index) & mask;
+	if (row & UNWIND_ROW_PATTERN) {
+		__u64 byte = within - (row >> UNWIND_OFFSET_SHIFT);
+
+		if (byte >= UNWIND_PATTERN_SIZE)
+			byte = UNWIND_PATTERN_SIZE - 1;
+		index = (__u8)(words[(table + index + byte / 4) & mask] >> byte % 4 * 8);
+		index = UNWIND_HEADER_WORDS + index * UNWIND_RULE_WORDS;
+	}
+	return (table + index) & mask;
 }

@@ -22,6 +22,7 @@ struct config {
 	char *only_cgroup; /* NULL for the whole host */
 	char *cpus; /* as sysfs writes a list of them; NULL for all */
 	bool stacks;
+	uint64_t unwind_memory;
 	bool probes;
 	bool count_instructions;
 	bool ignore_kernel_version;
@@ -33,6 +34,12 @@ struct config {
 	bool metrics_detail;
 	char *metrics_token_file; /* NULL to ask for no token */
 };
+
+/* The words in BPF's pool of unwind tables, which must be a power of two. */
+static inline uint32_t config_unwind_words(const struct config *config)
+{
+	return (UINT64_C(1) << (63 - __builtin_clzll(config->unwind_memory))) / sizeof(uint32_t);
+}
 
 enum config_action {
 	CONFIG_RUN,

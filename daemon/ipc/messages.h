@@ -33,7 +33,7 @@ enum message_type {
 	MESSAGE_TICK_NOW, /* asks for a tick with TICK_WAS_ASKED_FOR */
 	MESSAGE_PAUSE, /* an int64_t of ns, 0 to resume; asks for a tick with TICK_ANSWERS_PAUSE */
 	MESSAGE_FORGET_FILE, /* a file's id: open it again when it is next sampled */
-	MESSAGE_UNWIND_STORE, /* struct unwind_store_message, with a memfd that holds the table */
+	MESSAGE_UNWIND_STORE, /* ipc/unwind_store.h */
 	MESSAGE_UNWIND_BIND, /* struct unwind_bind_message */
 	MESSAGE_LOAD_RECIPE, /* struct site_recipe_message (bpf/shared/mem_wait/site_record.h) */
 	MESSAGE_RECORD, /* ipc/recording.h */
@@ -123,11 +123,6 @@ struct tick_message {
 struct cost_message {
 	int64_t cpu_time; /* that the server has spent on samples since the start */
 	uint64_t is_mixed; /* not 0 if the latest of it includes work for a recording or a mark */
-};
-
-struct unwind_store_message {
-	uint32_t table; /* where it goes in the pool */
-	uint32_t words;
 };
 
 struct unwind_bind_message {

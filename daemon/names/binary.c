@@ -31,9 +31,11 @@ static void finish(struct binary *binary, const char *failure)
 static void on_symbols(void *context, GByteArray *reply, const char *failure)
 {
 	struct binary *binary = context;
-	struct symbol_table *table = reply ? symbol_table_parse(g_byte_array_ref(reply)) : NULL;
+	struct symbol_table *table = NULL;
 
 	binary->job = NULL;
+	if (reply && symbol_table_shelve(binary->context->shelf, reply, &table) == -ENOSPC)
+		failure = "there is no room for its symbols; raise --max-disk";
 	if (table) {
 		g_clear_pointer(&binary->table, symbol_table_destroy);
 		binary->table = table;

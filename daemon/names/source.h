@@ -8,11 +8,13 @@
 #include "ipc/inspection.h"
 #include "ipc/link.h"
 #include "ipc/messages.h"
+#include "ipc/problems.h"
 #include "model/code.h"
 
 /* How the resolver and its parts reach the other roles and the caches. */
 struct resolver_context {
 	bool has_stacks;
+	uint32_t unwind_words; /* in BPF's pool */
 	const char *opener_lacks; /* capabilities that it needs to reach every file, or NULL */
 	struct host_clock clock;
 	struct link *collector;
@@ -20,6 +22,8 @@ struct resolver_context {
 	struct jobs *jobs;
 	struct cache_policy *cache_policy;
 	struct fetcher *fetcher;
+	struct shelf *shelf;
+	struct problems *problems;
 };
 
 /* Whether a name may yet change, and so how long its sample is kept for a correction. */

@@ -1,2 +1,2 @@
 libdaemon_a_SOURCES += \
-	%D%/recorder.c %D%/resolver.c %D%/unwind_cache.c
+	%D%/recorder.c %D%/resolver.c %D%/unwind_cache.c %D%/unwind_pool.c

@@ -11,6 +11,7 @@
 #include "names/corrections.h"
 #include "objects/cache_policy.h"
 #include "resolve/unwind_cache.h"
+#include "tables/shelf.h"
 
 /* A tick's two clocks may differ by this much before the wall clock is taken to have stepped. */
 #define CLOCK_STEP (250 * NS_PER_MS)
@@ -151,6 +152,9 @@ static void take_record(struct resolver *resolver, const struct record *record)
 	case RECORD_SAMPLE:
 		take_recorded_sample(resolver, (const void *)record);
 		break;
+	case RECORD_UNWIND_MISS:
+		unwind_cache_take_miss(resolver->unwind, (const void *)record);
+		break;
 	case RECORD_SITE:
 		mem_wait_take_site(resolver->mem_wait, record);
 		break;
@@ -253,6 +257,21 @@ static struct batch *begin_batch(struct resolver *resolver, const struct tick_me
 	return batch;
 }
 
+static void tend_shelf(const struct resolver_context *context)
+{
+	shelf_tick(context->shelf);
+	if (shelf_is_full(context->shelf))
+		problems_raise(
+			context->problems, PROBLEM_NO_ROOM_FOR_TABLES, "max-disk",
+			SPOILS_NAMES | SPOILS_STACKS,
+			"Some programs have no names or callers, because there is no room for "
+			"their tables. Raise --max-disk, of which they may take an eighth, and "
+			"check that the state directory can be written.");
+	else
+		problems_clear(context->problems, PROBLEM_NO_ROOM_FOR_TABLES, "max-disk",
+			       "there is room for programs' tables again");
+}
+
 struct batch *resolver_tick(struct resolver *resolver, const struct tick_message *tick)
 {
 	const struct event_list *events = resolver->events;
@@ -273,7 +292,8 @@ struct batch *resolver_tick(struct resolver *resolver, const struct tick_message
 		      add_wait, resolver);
 	HASH_FOR_EACH(struct recorder, recorder, iter, resolver->recorders)
 		recorder_tick(recorder);
-	unwind_cache_tick(resolver->unwind);
+	unwind_cache_tick(resolver->unwind, batch->samples->len);
+	tend_shelf(resolver->context);
 	namer_end_tick(resolver->namer, tick);
 	cache_policy_tick(resolver->context->cache_policy, batch);
 	if (tick->epoch != resolver->epoch)

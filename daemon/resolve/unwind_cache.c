@@ -1,29 +1,21 @@
 #include "resolve/unwind_cache.h"
 
-#include <string.h>
-#include <sys/mman.h>
-
 #include "common/containers.h"
-#include "common/log.h"
+#include "common/units.h"
 #include "ipc/envelope.h"
+#include "resolve/unwind_pool.h"
 #include "tables/unwind_table.h"
 
 #define MAX_JOB_BACKLOG 512
 #define MAX_RETRY_DOUBLINGS 10
 #define SWEEP_EVERY (2 * NS_PER_S)
-/* A table that was used more recently than this is evicted only if it can be stored elsewhere. */
-#define LEAST_IDLE (10 * NS_PER_S)
-/* In a fuller pool, such a table is unlikely to find room again. */
-#define MOST_WORDS_FOR_MOVING (UNWIND_POOL_WORDS / 8 * 7)
+/* A want of room is a problem if it cuts this many stacks in a sweep, and one in a hundred. */
+#define LEAST_CUTS_TO_TELL 4
+#define PROBLEM_LASTS (300 * NS_PER_S)
 
-/* A table in BPF's pool. */
 struct table {
-	uint32_t start;
-	uint32_t words;
-	int64_t used;
-	bool pinned; /* is never evicted */
+	struct pooled_table pooled; /* first, so that one converts to the other */
 	unsigned int users;
-	char checksum[65]; /* SHA-256, in hex */
 };
 
 /* One version of one inode, under any number of paths. */
@@ -32,78 +24,34 @@ struct unwind_binary {
 	GHashTable *file_ids;
 	struct table *table;
 	struct running_job *job;
-	uint32_t words; /* of its table; 0 until that is known */
-	bool keeps_frame_pointers;
 	unsigned int attempts;
 	int64_t retry_at;
 	int64_t used;
+	bool awaits_room; /* it was announced, and its table's head did not fit */
 };
 
 struct unwind_cache {
 	const struct resolver_context *context;
 	const struct namer *namer;
+	struct unwind_pool *pool;
 	GHashTable *binaries; /* by content */
-	GPtrArray *tables; /* by their place in the pool */
 	int64_t swept_at;
-	bool told_of_full_pool;
+	uint64_t samples; /* these two since then */
+	uint64_t cuts;
+	int64_t crowded_at; /* 0 unless that is a problem */
 };
-
-/*
- * The lowest gap that is large enough. Tables not used since `stale` count as free space, as do
- * those of up to `movable` words.
- */
-static uint32_t first_fit(const GPtrArray *tables, uint32_t words, int64_t stale, uint32_t movable)
-{
-	uint32_t start = UNWIND_POOL_RESERVED;
-
-	ARRAY_FOR_EACH(const struct table, table, i, tables) {
-		if (table->start - start >= words)
-			break;
-		if (table->pinned || (table->used > stale && table->words > movable))
-			start = table->start + table->words;
-	}
-	return UNWIND_POOL_WORDS - start >= words ? start : 0;
-}
-
-/* Only much smaller tables move, so two never push each other out in turn. */
-static uint32_t fit_by_moving(const GPtrArray *tables, uint32_t words, int64_t stale)
-{
-	uint64_t needed = words;
-	uint32_t start = 0;
-
-	ARRAY_FOR_EACH(const struct table, table, i, tables)
-		needed += table->used > stale ? table->words : 0;
-	for (uint32_t part = 64; !start && part >= 4 && needed <= MOST_WORDS_FOR_MOVING; part /= 4)
-		start = first_fit(tables, words, stale, words / part);
-	return start;
-}
-
-/*
- * Where `words` can go, or 0 if nowhere. Free space is taken first, then that of the longest idle
- * tables, then that of small tables which fragment the pool. The caller evicts what is in the way.
- */
-static uint32_t find_space(const GPtrArray *tables, uint32_t words, int64_t now)
-{
-	uint32_t start = first_fit(tables, words, INT64_MIN, 0);
-
-	for (int64_t idle = 64 * LEAST_IDLE; !start && idle >= LEAST_IDLE; idle /= 8)
-		start = first_fit(tables, words, now - idle, 0);
-	return start ?: fit_by_moving(tables, words, now - LEAST_IDLE);
-}
-
-static void release_table(struct unwind_binary *binary)
-{
-	if (binary->table && !--binary->table->users)
-		g_ptr_array_remove(binary->cache->tables, binary->table);
-	binary->table = NULL;
-}
 
 static void unwind_binary_destroy(void *element)
 {
 	struct unwind_binary *binary = element;
+	struct table *table = binary->table;
 
 	jobs_cancel(&binary->job);
-	release_table(binary);
+	if (table && !--table->users) {
+		unwind_pool_clear_table(binary->cache->pool, &table->pooled);
+		shelf_item_destroy(table->pooled.item);
+		g_free(table);
+	}
 	g_hash_table_unref(binary->file_ids);
 	g_free(binary);
 }
@@ -124,19 +72,6 @@ static struct unwind_binary *get_binary(struct unwind_cache *cache, uint64_t con
 	return binary;
 }
 
-/* With no table, frame pointers are followed only where they will not skip callers. */
-static void bind_file(const struct unwind_binary *binary, uint64_t file)
-{
-	struct unwind_bind_message message = {
-		.file = file,
-		.table = binary->table ? binary->table->start : UNWIND_POOL_EMPTY_TABLE,
-	};
-
-	if (binary->table || binary->keeps_frame_pointers)
-		link_send(binary->cache->context->collector, MESSAGE_UNWIND_BIND, &message,
-			  sizeof(message));
-}
-
 /* Has BPF forget its files, so that each is announced and opened at its next sample. */
 static void request_announcement(const struct unwind_binary *binary)
 {
@@ -148,60 +83,57 @@ static void request_announcement(const struct unwind_binary *binary)
 	}
 }
 
-static void evict(struct unwind_cache *cache, uint32_t start, uint32_t words)
+static void on_evicted(void *context, struct pooled_table *pooled)
 {
-	HASH_FOR_EACH(struct unwind_binary, binary, iter, cache->binaries) {
-		const struct table *table = binary->table;
+	const struct unwind_cache *cache = context;
 
-		if (table && table->start < start + words && start < table->start + table->words) {
+	HASH_FOR_EACH(const struct unwind_binary, binary, iter, cache->binaries)
+		if (binary->table == (struct table *)pooled)
 			request_announcement(binary);
-			release_table(binary);
-		}
-	}
 }
 
-static struct table *store(struct unwind_cache *cache, const GByteArray *reply,
-			   const char *checksum)
+static void on_store(void *context, const void *message, size_t size)
 {
-	uint32_t words = reply->len / sizeof(uint32_t);
-	int64_t now = clock_monotonic();
-	struct unwind_store_message message = { find_space(cache->tables, words, now), words };
-	AUTO_FD int memory = message.table ? memfd_create("unwind", MFD_CLOEXEC) : -1;
-	struct table *table;
-	guint at = 0;
+	const struct unwind_cache *cache = context;
 
-	if (!message.table && !cache->told_of_full_pool) {
-		cache->told_of_full_pool = true;
-		log_line("no room for an unwind table of %u KB, so some stacks will be truncated",
-			 reply->len >> 10);
-	}
-	if (memory < 0 || write(memory, reply->data, reply->len) != reply->len)
-		return NULL;
-	evict(cache, message.table, words);
-	link_send_packet(cache->context->collector,
-			 &(struct packet_out){ MESSAGE_UNWIND_STORE, &message, sizeof(message),
-					       &memory, 1 });
-
-	table = g_new(struct table, 1);
-	*table = (struct table){ .start = message.table, .words = words, .used = now };
-	g_strlcpy(table->checksum, checksum, sizeof(table->checksum));
-	while (at < cache->tables->len &&
-	       ((struct table *)cache->tables->pdata[at])->start < message.table)
-		at++;
-	g_ptr_array_insert(cache->tables, at, table);
-	return table;
+	link_send(cache->context->collector, MESSAGE_UNWIND_STORE, message, size);
 }
 
-/* Copies of a file, as in containers' images, have one table. A build id would not prove that. */
-static struct table *find_or_store(struct unwind_cache *cache, const GByteArray *reply)
+static void bind_file(struct unwind_binary *binary, uint64_t file)
 {
-	g_autofree char *checksum =
-		g_compute_checksum_for_data(G_CHECKSUM_SHA256, reply->data, reply->len);
+	struct pooled_table *pooled = &binary->table->pooled;
+	struct unwind_bind_message message = { .file = file };
 
-	ARRAY_FOR_EACH(struct table, table, i, cache->tables)
-		if (g_str_equal(table->checksum, checksum))
-			return table;
-	return store(cache, reply, checksum);
+	binary->awaits_room = !unwind_pool_load(binary->cache->pool, pooled, clock_monotonic());
+	message.table = pooled->start;
+	if (!binary->awaits_room)
+		link_send(binary->cache->context->collector, MESSAGE_UNWIND_BIND, &message,
+			  sizeof(message));
+}
+
+static void bind_files(struct unwind_binary *binary)
+{
+	HASH_FOR_EACH(void, file, iter, binary->file_ids)
+		bind_file(binary, (uintptr_t)file);
+}
+
+/* NULL if the shelf has no room. */
+static struct table *find_or_keep(struct unwind_cache *cache, GByteArray *reply)
+{
+	g_autofree char *key = shelf_key("unwind", reply);
+	struct table *table = shelf_find(cache->context->shelf, key);
+
+	if (table)
+		return table;
+	table = g_new0(struct table, 1);
+	unwind_pool_init_table(&table->pooled, (const uint32_t *)reply->data,
+			       reply->len / sizeof(uint32_t));
+	table->pooled.item = shelf_put(cache->context->shelf, key, g_byte_array_ref(reply), table);
+	if (table->pooled.item)
+		return table;
+	unwind_pool_clear_table(cache->pool, &table->pooled);
+	g_free(table);
+	return NULL;
 }
 
 static void on_table(void *context, GByteArray *reply, const char *failure G_GNUC_UNUSED)
@@ -212,29 +144,19 @@ static void on_table(void *context, GByteArray *reply, const char *failure G_GNU
 	if (!reply || reply->len % sizeof(uint32_t) ||
 	    !unwind_table_valid((const uint32_t *)reply->data, reply->len / sizeof(uint32_t)))
 		return;
-	binary->words = reply->len / sizeof(uint32_t);
-	binary->keeps_frame_pointers =
-		unwind_table_keeps_frame_pointers((const uint32_t *)reply->data);
-	binary->table = find_or_store(binary->cache, reply);
-	if (binary->table) {
-		binary->table->users++;
-		binary->table->used = MAX(binary->table->used, binary->used);
-		/* The vDSO is never announced, so its table could not be had again. */
-		binary->table->pinned |=
-			g_hash_table_contains(binary->file_ids, ID_KEY(PLACE_VDSO));
-		binary->attempts = 0;
-	}
-	HASH_FOR_EACH(void, file, iter, binary->file_ids)
-		bind_file(binary, (uintptr_t)file);
+	binary->table = find_or_keep(binary->cache, reply);
+	if (!binary->table)
+		return;
+	binary->table->users++;
+	/* The vDSO is never announced, so nothing would bring its table back. */
+	binary->table->pooled.pinned |= g_hash_table_contains(binary->file_ids, ID_KEY(PLACE_VDSO));
+	bind_files(binary);
 }
 
 static bool needs_table(const struct unwind_binary *binary)
 {
-	const struct unwind_cache *cache = binary->cache;
-
 	return !binary->table && !binary->job &&
-	       jobs_backlog(cache->context->jobs) < MAX_JOB_BACKLOG &&
-	       find_space(cache->tables, binary->words, clock_monotonic());
+	       jobs_backlog(binary->cache->context->jobs) < MAX_JOB_BACKLOG;
 }
 
 static void derive(struct unwind_binary *binary, struct file_stamp stamp, int envelope)
@@ -253,10 +175,16 @@ void unwind_cache_take_message(struct unwind_cache *cache, const struct packet *
 	    (packet->type != MESSAGE_FILE_SEEN && packet->type != MESSAGE_FILE_OPENED))
 		return;
 	binary = get_binary(cache, message->content, message->id);
-	if (packet->type == MESSAGE_FILE_SEEN)
+	if (packet->type == MESSAGE_FILE_SEEN && binary->table)
 		bind_file(binary, message->id);
 	else if (packet->fds[0] >= 0 && needs_table(binary))
 		derive(binary, message->stamp, packet->fds[0]);
+}
+
+void unwind_cache_take_miss(struct unwind_cache *cache, const struct miss_record *miss)
+{
+	cache->cuts +=
+		unwind_pool_take_miss(cache->pool, miss->head.id, miss->page, clock_monotonic());
 }
 
 /* Returns whether any of its files is still known. */
@@ -270,30 +198,61 @@ static bool note_use(struct unwind_binary *binary)
 		binary->used = MAX(binary->used, used);
 	}
 	if (binary->table)
-		binary->table->used = MAX(binary->table->used, binary->used);
+		binary->table->pooled.used = MAX(binary->table->pooled.used, binary->used);
 	return g_hash_table_size(binary->file_ids);
 }
 
-void unwind_cache_tick(struct unwind_cache *cache)
+/* For one that is being sampled. Returns false if its table's head has no room. */
+static bool supply(struct unwind_binary *binary, int64_t now)
 {
-	int64_t now = clock_monotonic();
-	int64_t last_sweep = cache->swept_at;
-
-	if (now - last_sweep < SWEEP_EVERY)
-		return;
-	cache->swept_at = now;
-	HASH_FOR_EACH(struct unwind_binary, binary, iter, cache->binaries)
-		if (!note_use(binary))
-			g_hash_table_iter_remove(&iter);
-	HASH_FOR_EACH(struct unwind_binary, binary, iter, cache->binaries) {
-		if (now - binary->used > 2 * SWEEP_EVERY || now < binary->retry_at ||
-		    !needs_table(binary))
-			continue;
+	if (binary->awaits_room)
+		bind_files(binary);
+	if (now >= binary->retry_at && needs_table(binary)) {
 		binary->retry_at =
 			now + (SWEEP_EVERY << MIN(binary->attempts, MAX_RETRY_DOUBLINGS));
 		binary->attempts++;
 		request_announcement(binary);
 	}
+	return !binary->awaits_room;
+}
+
+static void report_room(struct unwind_cache *cache, bool heads_fit, int64_t now)
+{
+	const struct resolver_context *context = cache->context;
+
+	if (!heads_fit || cache->cuts >= MAX(LEAST_CUTS_TO_TELL, cache->samples / 100)) {
+		cache->crowded_at = now;
+		problems_raise(
+			context->problems, PROBLEM_NO_ROOM_FOR_TABLES, "unwind-memory",
+			SPOILS_STACKS,
+			"Some stacks are cut short, because the unwind tables of the running "
+			"programs do not all fit in %s. Raise --unwind-memory, or sample fewer "
+			"programs with --only-cgroup.",
+			units_size(context->unwind_words * sizeof(uint32_t)).text);
+	} else if (cache->crowded_at && now - cache->crowded_at > PROBLEM_LASTS) {
+		cache->crowded_at = 0;
+		problems_clear(context->problems, PROBLEM_NO_ROOM_FOR_TABLES, "unwind-memory",
+			       "the unwind tables of the code that runs fit again");
+	}
+	cache->cuts = cache->samples = 0;
+}
+
+void unwind_cache_tick(struct unwind_cache *cache, uint64_t samples)
+{
+	int64_t now = clock_monotonic();
+	bool heads_fit = true;
+
+	cache->samples += samples;
+	if (now - cache->swept_at < SWEEP_EVERY)
+		return;
+	cache->swept_at = now;
+	HASH_FOR_EACH(struct unwind_binary, binary, iter, cache->binaries)
+		if (!note_use(binary))
+			g_hash_table_iter_remove(&iter);
+	HASH_FOR_EACH(struct unwind_binary, binary, iter, cache->binaries)
+		if (now - binary->used <= 2 * SWEEP_EVERY)
+			heads_fit &= supply(binary, now);
+	report_room(cache, heads_fit, now);
 }
 
 struct unwind_cache *unwind_cache_create(const struct resolver_context *context,
@@ -305,7 +264,8 @@ struct unwind_cache *unwind_cache_create(const struct resolver_context *context,
 	cache->context = context;
 	cache->namer = namer;
 	cache->binaries = id_table_create(unwind_binary_destroy);
-	cache->tables = g_ptr_array_new_with_free_func(g_free);
+	cache->pool = unwind_pool_create(context->has_stacks ? context->unwind_words : 0,
+					 (struct unwind_pool_calls){ on_store, on_evicted, cache });
 	if (vdso >= 0)
 		derive(get_binary(cache, PLACE_VDSO, PLACE_VDSO), (struct file_stamp){ 0 }, vdso);
 	return cache;
@@ -314,6 +274,6 @@ struct unwind_cache *unwind_cache_create(const struct resolver_context *context,
 void unwind_cache_destroy(struct unwind_cache *cache)
 {
 	g_hash_table_unref(cache->binaries);
-	g_ptr_array_unref(cache->tables);
+	unwind_pool_destroy(cache->pool);
 	g_free(cache);
 }

@@ -1,7 +1,7 @@
 /*
  * Keeps BPF supplied with the unwind tables of the files that it samples. A table is derived once
- * for each version of an inode, and stored once however many files have it. The server keeps no
- * copy: to get an evicted table back, it has BPF announce the file again.
+ * for each version of an inode, and kept once however many files have it. It stays on the shelf
+ * while any of them is known, so loading a part of it again needs neither the file nor a process.
  */
 #pragma once
 
@@ -16,5 +16,9 @@ void unwind_cache_destroy(struct unwind_cache *cache);
 
 /* Takes a message of any type. Its envelope stays in the packet. */
 void unwind_cache_take_message(struct unwind_cache *cache, const struct packet *packet);
-/* Asks again for what is sampled and has no table, and drops the tables of forgotten files. */
-void unwind_cache_tick(struct unwind_cache *cache);
+void unwind_cache_take_miss(struct unwind_cache *cache, const struct miss_record *miss);
+/*
+ * Asks again for what is sampled and has no table, drops the tables of forgotten files, and says
+ * whether room is short. `samples` is how many distinct ones came since the last call.
+ */
+void unwind_cache_tick(struct unwind_cache *cache, uint64_t samples);

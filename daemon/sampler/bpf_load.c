@@ -149,10 +149,8 @@ static int size_maps(struct sampler *bpf, uint64_t samples_a_second)
 	       bpf_map__set_max_entries(bpf->maps.collector_ring, ring_bytes);
 }
 
-int bpf_load_size_unwind_pool(struct sampler *bpf, bool stacks)
+int bpf_load_size_unwind_pool(struct sampler *bpf, uint32_t words)
 {
-	uint32_t words = stacks ? UNWIND_POOL_WORDS : UNWIND_POOL_RESERVED;
-
 	((struct settings *)&bpf->rodata->settings)->unwind_mask = words - 1;
 	/* The verifier has to see that a rule at the very last word could be read. */
 	return bpf_map__set_value_size(bpf->maps.unwind_pool,
@@ -219,7 +217,9 @@ static int prepare(struct sampler *bpf, const struct request *request, unsigned 
 	bpf_program__set_autoload(bpf->progs.on_recorded_sample, parts & PART_RECORDING);
 	return cpus < 0 || size_maps(bpf, (uint64_t)cpus * request->config->rate * events->count) ||
 	       (parts & PART_ACTIVITY && prepare_activity(bpf, events, cpus)) ||
-	       bpf_load_size_unwind_pool(bpf, settings->stacks);
+	       bpf_load_size_unwind_pool(bpf, settings->stacks
+						      ? config_unwind_words(request->config)
+						      : UNWIND_POOL_RESERVED);
 }
 
 static bool is_statistic(const char *line)

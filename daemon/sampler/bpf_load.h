@@ -13,7 +13,7 @@ int bpf_load(struct sampler **bpf, const struct config *config, struct event_pla
 	     struct error *refused, struct error *error);
 
 /* One of its steps, before the programs load. With stacks off, the pool takes no room. */
-int bpf_load_size_unwind_pool(struct sampler *bpf, bool stacks);
+int bpf_load_size_unwind_pool(struct sampler *bpf, uint32_t words);
 
 /* The line of a verifier's log that gives its reason, to free; NULL if the log is empty. */
 char *bpf_load_find_reason(const char *log);

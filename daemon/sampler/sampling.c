@@ -14,9 +14,9 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/procfs.h"
+#include "ipc/unwind_store.h"
 #include "sampler.skel.h"
 #include "sampler/bpf_load.h"
-#include "tables/unwind_table.h"
 
 #define BATCH 512
 #define EPOCH_LENGTH (60 * NS_PER_S)
@@ -276,45 +276,43 @@ void sampling_drain_counts(struct sampling *sampling, count_scaler scaler, const
 }
 
 /* Maps only what it writes, and briefly, since a mapped page counts again in the process's RSS. */
-static bool copy_to_pool(int pool, const struct unwind_store_message *message, int memory)
+static void copy_to_pool(int pool, const struct unwind_store *store, const uint32_t *words)
 {
-	size_t start = message->table * sizeof(uint32_t), size = message->words * sizeof(uint32_t);
-	size_t lead = start % sysconf(_SC_PAGESIZE);
-	uint8_t *window =
-		mmap(NULL, lead + size, PROT_READ | PROT_WRITE, MAP_SHARED, pool, start - lead);
-	bool valid;
+	size_t start = store->at * sizeof(*words), lead = start % sysconf(_SC_PAGESIZE);
+	size_t size = lead + store->count * sizeof(*words);
+	uint32_t *window = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, pool, start - lead);
 
-	if (window == MAP_FAILED) {
-		log_line("cannot map BPF's unwind tables: %s", strerror(errno));
-		return false;
-	}
-	/* What is checked is the copy, which the server cannot change. */
-	valid = pread(memory, window + lead, size, 0) == (ssize_t)size &&
-		unwind_table_valid((const uint32_t *)(window + lead), message->words);
-	munmap(window, lead + size);
-	return valid;
+	if (window == MAP_FAILED)
+		g_error("cannot map BPF's unwind tables: %s", strerror(errno));
+	/* BPF must see a page before its entry in the directory, and never half of an entry. */
+	for (uint32_t i = 0; i < store->count; i++)
+		__atomic_store_n(&window[lead / sizeof(*words) + i], words[i], __ATOMIC_RELEASE);
+	munmap(window, size);
 }
 
-/* The server decides what lies where in the pool (resolve/unwind_cache.h). */
-static bool store_unwind_table(struct sampler *bpf, const struct packet *request)
+static bool store_unwind_words(struct sampler *bpf, const struct packet *request)
 {
-	const struct unwind_store_message *message = (const void *)request->data;
+	struct wire message = wire_over(request->data, request->size);
 
-	/* Only a file in memory has seals, and reading one cannot stall. */
-	if (request->size != sizeof(*message) || !bpf->rodata->settings.stacks ||
-	    message->table < UNWIND_POOL_RESERVED || !message->words ||
-	    (uint64_t)message->table + message->words > UNWIND_POOL_WORDS ||
-	    fcntl(request->fds[0], F_GET_SEALS) < 0)
-		return false;
-	__atomic_add_fetch(&bpf->bss->control.unwind_stores, 1, __ATOMIC_SEQ_CST);
-	return copy_to_pool(bpf_map__fd(bpf->maps.unwind_pool), message, request->fds[0]);
+	while (wire_more(&message)) {
+		struct unwind_store store;
+		const uint32_t *words =
+			unwind_store_read(&message, bpf->rodata->settings.unwind_mask + 1, &store);
+
+		if (!words)
+			return false;
+		if (store.overwrites)
+			__atomic_add_fetch(&bpf->bss->control.unwind_stores, 1, __ATOMIC_SEQ_CST);
+		copy_to_pool(bpf_map__fd(bpf->maps.unwind_pool), &store, words);
+	}
+	return true;
 }
 
 static bool bind_unwind_table(struct sampler *bpf, const struct packet *request)
 {
 	const struct unwind_bind_message *message = (const void *)request->data;
 
-	if (request->size != sizeof(*message) || message->table >= UNWIND_POOL_WORDS)
+	if (request->size != sizeof(*message) || message->table > bpf->rodata->settings.unwind_mask)
 		return false;
 	/* BPF_EXIST: a file that was forgotten meanwhile must be announced again first. */
 	bpf_map_update_elem(bpf_map__fd(bpf->maps.files), &message->file,
@@ -327,7 +325,7 @@ bool sampling_take_request(struct sampling *sampling, const struct packet *reque
 {
 	switch (request->type) {
 	case MESSAGE_UNWIND_STORE:
-		return store_unwind_table(sampling->bpf, request);
+		return store_unwind_words(sampling->bpf, request);
 	case MESSAGE_UNWIND_BIND:
 		return bind_unwind_table(sampling->bpf, request);
 	case MESSAGE_FORGET_FILE:

@@ -19,6 +19,7 @@
 #include "server/role_watch.h"
 #include "server/scrapes.h"
 #include "server/state.h"
+#include "tables/shelf.h"
 
 /* At shutdown, files that are being read get this long to give their names. */
 #define LAST_NAMES_PATIENCE (3 * NS_PER_S)
@@ -167,6 +168,9 @@ static void serve(struct server *server, uint64_t sequence)
 	event_add(woken, NULL);
 	server->stop_timer = event_new(server->base, -1, EV_PERSIST, on_stop_timer, server);
 	server->context.has_stacks = resolving->has_stacks = setup->has_stacks;
+	resolving->unwind_words = config_unwind_words(setup->config);
+	resolving->shelf = shelf_create(SHELF_DISK_BYTES(setup->config->max_disk));
+	resolving->problems = &server->health.problems;
 	resolving->opener_lacks = setup->opener_lacks;
 	resolving->clock = host_clock_read(setup->proc);
 	resolving->collector = link_create(server->base, setup->collector, on_collector, server);
@@ -194,6 +198,7 @@ static void serve(struct server *server, uint64_t sequence)
 	calls_destroy(server->calls);
 	g_clear_pointer(&server->scrapes, scrapes_destroy);
 	resolver_destroy(server->resolver);
+	shelf_destroy(resolving->shelf);
 	cache_policy_destroy(resolving->cache_policy);
 	path_opener_destroy(server->context.paths);
 	object_cache_destroy(server->context.objects);
@@ -220,7 +225,8 @@ int server_run(const struct server_setup *setup, struct error *error)
 	};
 	g_autofree char *boot_id = procfs_read(setup->proc, "sys/kernel/random/boot_id");
 	AUTO(store) *store = NULL;
-	uint64_t caches = OBJECT_CACHE_BYTES(config->max_disk) + fetcher_capacity(config);
+	uint64_t caches = OBJECT_CACHE_BYTES(config->max_disk) + fetcher_capacity(config) +
+			  SHELF_DISK_BYTES(config->max_disk);
 	int result = store_open(&store, setup->events, boot_id ? g_strchomp(boot_id) : "",
 				config->max_disk - caches, error);
 

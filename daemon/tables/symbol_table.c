@@ -1,10 +1,11 @@
 /*
  * A table is its origin and then blocks of up to BLOCK_ENTRIES functions. Each block holds, in
  * varints: the number of functions, a gap and a size for each, the size of its names, and their
- * size once deflated, which then follow. The reply is kept as it came and read in place.
+ * size once deflated, which then follow. The reply is kept as it came, on the shelf.
  */
 #include "tables/symbol_table.h"
 
+#include <errno.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -13,15 +14,21 @@
 
 #define BLOCK_ENTRIES 64
 #define BLOCK_MAX_TEXT (BLOCK_ENTRIES * 2 * SYMBOL_MAX_NAME)
+#define MAX_VARINT_BYTES 10
+#define BLOCK_MAX_EXTENTS ((1 + BLOCK_ENTRIES * 2) * MAX_VARINT_BYTES)
+#define WINDOW_BITS 14
+#define INFLATE_STEP 512
 
 struct block {
 	uint64_t base; /* the end of the function before */
-	size_t position;
+	uint32_t position;
+	uint32_t extents_size; /* with the number before them */
 };
 
 struct symbol_table {
 	enum symbol_origin origin;
-	uint8_t *bytes;
+	unsigned int users;
+	struct shelf_item *item;
 	size_t size;
 	GArray *blocks;
 };
@@ -53,14 +60,15 @@ static bool index_blocks(struct symbol_table *table, struct wire wire)
 	struct symbol_entry entry = { 0 };
 
 	while (wire_more(&wire)) {
-		struct block block = { entry.offset + entry.size, table->size - wire.left };
+		struct block block = { entry.offset + entry.size, table->size - wire.left, 0 };
 		uint64_t count = wire_varint(&wire);
 
 		if (!count || count > BLOCK_ENTRIES)
 			return false;
 		for (uint64_t i = 0; i < count; i++)
 			read_extent(&wire, &entry);
-		if (wire_varint(&wire) > BLOCK_MAX_TEXT)
+		block.extents_size = table->size - wire.left - block.position;
+		if (block.extents_size > BLOCK_MAX_EXTENTS || wire_varint(&wire) > BLOCK_MAX_TEXT)
 			return false;
 		wire_bytes(&wire, wire_varint(&wire));
 		if (count < BLOCK_ENTRIES && wire.left)
@@ -70,31 +78,56 @@ static bool index_blocks(struct symbol_table *table, struct wire wire)
 	return !wire.failed;
 }
 
-struct symbol_table *symbol_table_parse(GByteArray *reply)
+/* It has no item yet. */
+static struct symbol_table *index_reply(const GByteArray *reply)
 {
 	struct symbol_table *table = g_new0(struct symbol_table, 1);
-	struct wire wire;
-	uint64_t origin;
+	struct wire wire = wire_over(reply->data, reply->len);
 
+	table->users = 1;
 	table->size = reply->len;
-	table->bytes = g_realloc(g_byte_array_free(reply, false), table->size);
 	table->blocks = g_array_new(false, false, sizeof(struct block));
-	wire = wire_over(table->bytes, table->size);
-	origin = wire_varint(&wire);
-	if (origin > SYMBOLS_DEBUG_FILE || !index_blocks(table, wire)) {
-		symbol_table_destroy(table);
-		return NULL;
-	}
-	table->origin = origin;
+	table->origin = wire_up_to(&wire, SYMBOLS_DEBUG_FILE);
+	if (!index_blocks(table, wire))
+		g_clear_pointer(&table, symbol_table_destroy);
 	return table;
+}
+
+struct symbol_table *symbol_table_parse(GByteArray *reply)
+{
+	struct symbol_table *table = index_reply(reply);
+
+	if (table)
+		table->item = shelf_item_create(reply);
+	else
+		g_byte_array_unref(reply);
+	return table;
+}
+
+int symbol_table_shelve(struct shelf *shelf, GByteArray *reply, struct symbol_table **table)
+{
+	g_autofree char *key = shelf_key("symbols", reply);
+
+	*table = shelf_find(shelf, key);
+	if (*table) {
+		(*table)->users++;
+		return 0;
+	}
+	*table = index_reply(reply);
+	if (!*table)
+		return -EINVAL;
+	(*table)->item = shelf_put(shelf, key, g_byte_array_ref(reply), *table);
+	if (!(*table)->item)
+		g_clear_pointer(table, symbol_table_destroy);
+	return *table ? 0 : -ENOSPC;
 }
 
 void symbol_table_destroy(struct symbol_table *table)
 {
-	if (!table)
+	if (!table || --table->users)
 		return;
 	g_array_unref(table->blocks);
-	g_free(table->bytes);
+	g_clear_pointer(&table->item, shelf_item_destroy);
 	g_free(table);
 }
 
@@ -105,17 +138,9 @@ enum symbol_origin symbol_table_origin(const struct symbol_table *table)
 
 size_t symbol_table_bytes(const struct symbol_table *table)
 {
-	return sizeof(*table) + table->size + table->blocks->len * sizeof(struct block);
-}
-
-/* Returns the block's bytes, and sets `entry` to read on from. */
-static struct wire open_block(const struct symbol_table *table, size_t index,
-			      struct symbol_entry *entry)
-{
-	const struct block *block = &g_array_index(table->blocks, struct block, index);
-
-	*entry = (struct symbol_entry){ .offset = block->base };
-	return wire_over(table->bytes + block->position, table->size - block->position);
+	return (sizeof(*table) + shelf_item_memory(table->item) +
+		table->blocks->len * sizeof(struct block)) /
+	       table->users;
 }
 
 static bool starts_by(const void *blocks, size_t index, uint64_t offset)
@@ -125,32 +150,53 @@ static bool starts_by(const void *blocks, size_t index, uint64_t offset)
 
 int64_t symbol_table_find(const struct symbol_table *table, uint64_t offset)
 {
-	size_t block = search_sorted(table->blocks->data, table->blocks->len, offset, starts_by);
-	struct symbol_entry entry;
-	struct wire wire;
+	size_t after = search_sorted(table->blocks->data, table->blocks->len, offset, starts_by);
+	const struct block *block =
+		after ? &g_array_index(table->blocks, struct block, after - 1) : NULL;
+	uint8_t extents[BLOCK_MAX_EXTENTS];
 
-	if (!block)
+	if (!block || !shelf_item_read(table->item, block->position, extents, block->extents_size))
 		return -1;
-	wire = open_block(table, --block, &entry);
-	for (uint64_t i = 0, count = wire_varint(&wire); i < count && entry.offset <= offset; i++) {
+
+	struct wire wire = wire_over(extents, block->extents_size);
+	struct symbol_entry entry = { .offset = block->base };
+	uint64_t count = wire_up_to(&wire, BLOCK_ENTRIES);
+
+	for (uint64_t i = 0; i < count && entry.offset <= offset; i++) {
 		read_extent(&wire, &entry);
 		if (offset - entry.offset < entry.size)
-			return (int64_t)(block * BLOCK_ENTRIES + i);
+			return (int64_t)((after - 1) * BLOCK_ENTRIES + i);
 	}
 	return -1;
 }
 
+/* Inflates no further than it must to have `count` whole strings. Returns the size of the text. */
+static size_t inflate_strings(struct wire packed, uint64_t count, uint8_t *text, size_t room)
+{
+	z_stream stream = { .next_in = (uint8_t *)packed.at, .avail_in = packed.left };
+	int status = inflateInit2(&stream, -WINDOW_BITS);
+	const uint8_t *seen = text, *end;
+
+	stream.next_out = text;
+	while (status == Z_OK && count) {
+		stream.avail_out = MIN(INFLATE_STEP, room - stream.total_out);
+		status = inflate(&stream, Z_NO_FLUSH);
+		for (; count && (end = memchr(seen, 0, stream.next_out - seen)); count--)
+			seen = end + 1;
+	}
+	inflateEnd(&stream);
+	return seen - text;
+}
+
 static bool read_names(struct wire *wire, uint64_t skipped, struct symbol_entry *entry)
 {
-	uLongf size = wire_varint(wire);
-	size_t packed_size = wire_varint(wire);
+	size_t size = wire_up_to(wire, BLOCK_MAX_TEXT);
 	g_autofree uint8_t *text = g_malloc(size + 1);
 	const char *name, *linkage_name;
 	struct wire names;
 
-	if (uncompress(text, &size, wire_bytes(wire, packed_size), packed_size) != Z_OK)
-		return false;
-	names = wire_over(text, size);
+	wire_varint(wire); /* the rest of the block is that long */
+	names = wire_over(text, inflate_strings(*wire, 2 * (skipped + 1), text, size));
 	for (uint64_t i = 0; i < 2 * skipped; i++)
 		wire_string(&names);
 	name = wire_string(&names);
@@ -166,15 +212,23 @@ static bool read_names(struct wire *wire, uint64_t skipped, struct symbol_entry 
 bool symbol_table_get(const struct symbol_table *table, int64_t index, struct symbol_entry *entry)
 {
 	uint64_t wanted = (uint64_t)index % BLOCK_ENTRIES;
-	struct symbol_entry current;
-	struct wire wire;
-	uint64_t count;
+	size_t number = index / BLOCK_ENTRIES;
 
 	*entry = (struct symbol_entry){ 0 };
-	if (index < 0 || index / BLOCK_ENTRIES >= table->blocks->len)
+	if (index < 0 || number >= table->blocks->len)
 		return false;
-	wire = open_block(table, index / BLOCK_ENTRIES, &current);
-	count = wire_varint(&wire);
+
+	const struct block *block = &g_array_index(table->blocks, struct block, number);
+	size_t size = (number + 1 < table->blocks->len ? block[1].position : table->size) -
+		      block->position;
+	g_autofree uint8_t *bytes = g_malloc(size);
+	struct symbol_entry current = { .offset = block->base };
+	struct wire wire = wire_over(bytes, size);
+	uint64_t count;
+
+	if (!shelf_item_read(table->item, block->position, bytes, size))
+		return false;
+	count = wire_up_to(&wire, BLOCK_ENTRIES);
 	for (uint64_t i = 0; i < count; i++) {
 		read_extent(&wire, &current);
 		if (i == wanted)
@@ -191,7 +245,8 @@ struct symbol_writer *symbol_writer_create(void)
 	writer->extents = g_byte_array_new();
 	writer->names = g_byte_array_new();
 	/* Small tables, since they are cleared for every block. */
-	if (deflateInit2(&writer->deflater, Z_BEST_SPEED, Z_DEFLATED, 14, 6, Z_DEFAULT_STRATEGY))
+	if (deflateInit2(&writer->deflater, Z_BEST_SPEED, Z_DEFLATED, -WINDOW_BITS, 6,
+			 Z_DEFAULT_STRATEGY))
 		g_error("out of memory");
 	return writer;
 }

@@ -9,6 +9,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "tables/shelf.h"
+
 #define SYMBOL_MAX_NAME 4096
 
 /* The fullest source of names that a table had. */
@@ -31,14 +33,20 @@ struct symbol_table;
 
 /* Takes the reply. NULL if it is malformed. */
 struct symbol_table *symbol_table_parse(GByteArray *reply);
+/*
+ * The same, but the table is kept on the shelf, and is shared with whoever has an equal one. It may
+ * empty the reply. Fails with -EINVAL if that is malformed, or -ENOSPC.
+ */
+int symbol_table_shelve(struct shelf *shelf, GByteArray *reply, struct symbol_table **table);
 void symbol_table_destroy(struct symbol_table *table);
 
 enum symbol_origin symbol_table_origin(const struct symbol_table *table);
+/* The memory that it takes, divided among those who share it. */
 size_t symbol_table_bytes(const struct symbol_table *table);
 
 /* The index of the function that holds `offset`, or -1. Quick. */
 int64_t symbol_table_find(const struct symbol_table *table, uint64_t offset);
-/* Inflates a block of names, so keep the result. The caller frees both names. */
+/* Inflates part of a block of names, so keep the result. The caller frees both names. */
 bool symbol_table_get(const struct symbol_table *table, int64_t index, struct symbol_entry *entry);
 
 /* The inspector's side. Entries must come in order of offset, and not overlap. */

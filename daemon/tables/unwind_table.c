@@ -2,76 +2,74 @@
 
 #include <string.h>
 
-#define HEADER_WORDS UNWIND_WORDS(struct unwind_header)
-#define RULE_WORDS UNWIND_WORDS(struct unwind_rule)
+#define PATTERN_WORDS (UNWIND_PATTERN_SIZE / sizeof(uint32_t))
 
-/* Offsets must rise within a page, which keeps its rows within the steps of BPF's search. */
-static bool page_valid(const uint32_t *words, size_t count, uint32_t first, uint32_t end,
-		       uint32_t rules)
+/* Whether `index` is the start of one of the items that lie from `first` to `end`. */
+static bool is_item(uint32_t index, uint32_t first, uint32_t end, uint32_t item_words)
 {
-	if (first > end || end > rules)
-		return false;
-	for (uint32_t row = first; row < end; row++) {
-		uint32_t rule = words[row] & UNWIND_INDEX_MASK;
+	return index >= first && index + item_words <= end && (index - first) % item_words == 0;
+}
 
-		if (rule < rules || rule >= count || (rule - rules) % RULE_WORDS)
+static bool page_valid(const struct unwind_header *header, const uint32_t *rows, uint32_t count,
+		       uint32_t words)
+{
+	if (!count || count > words || words > UNWIND_MAX_PAGE_WORDS ||
+	    rows[0] >> UNWIND_OFFSET_SHIFT)
+		return false;
+	for (uint32_t i = 0; i < count; i++) {
+		uint32_t index = rows[i] & UNWIND_INDEX_MASK;
+
+		if (i && rows[i] < rows[i - 1])
 			return false;
-		if (row > first &&
-		    words[row] >> UNWIND_INDEX_BITS <= words[row - 1] >> UNWIND_INDEX_BITS)
+		if (rows[i] & UNWIND_ROW_LOCAL) {
+			if (!is_item(index, count, words, UNWIND_RULE_WORDS))
+				return false;
+		} else if (rows[i] & UNWIND_ROW_PATTERN) {
+			if (!is_item(index, header->patterns, header->directory, PATTERN_WORDS))
+				return false;
+		} else if (!is_item(index, UNWIND_HEADER_WORDS, header->patterns,
+				    UNWIND_RULE_WORDS)) {
 			return false;
+		}
 	}
+	return true;
+}
+
+static bool head_valid(const struct unwind_header *header, const uint32_t *words, size_t count)
+{
+	const uint8_t *bytes = (const uint8_t *)words;
+
+	if (header->patterns < UNWIND_HEADER_WORDS || header->patterns > header->directory ||
+	    header->directory > UNWIND_INDEX_MASK ||
+	    (uint64_t)header->directory + header->page_count > count)
+		return false;
+	for (size_t at = header->patterns * sizeof(*words); at < header->directory * sizeof(*words);
+	     at++)
+		if (bytes[at] >= (header->patterns - UNWIND_HEADER_WORDS) / UNWIND_RULE_WORDS)
+			return false;
 	return true;
 }
 
 bool unwind_table_valid(const uint32_t *words, size_t count)
 {
 	struct unwind_header header;
+	uint32_t end = count;
 
-	if (count <= HEADER_WORDS || count > UNWIND_MAX_WORDS)
+	if (count < UNWIND_HEADER_WORDS || count > UNWIND_MAX_WORDS)
 		return false;
 	memcpy(&header, words, sizeof(header));
-	if (header.page_count >= count - HEADER_WORDS)
+	if (!head_valid(&header, words, count))
 		return false;
+	for (uint32_t page = header.page_count; page--;) {
+		uint32_t entry = words[header.directory + page];
+		uint32_t start = entry >> UNWIND_COUNT_BITS;
 
-	const uint32_t *pages = words + HEADER_WORDS;
-	uint32_t rules = pages[header.page_count];
-
-	if (pages[0] != HEADER_WORDS + header.page_count + 1 || rules > count ||
-	    (count - rules) % RULE_WORDS)
-		return false;
-	for (uint32_t page = 0; page < header.page_count; page++) {
-		if (!page_valid(words, count, pages[page], pages[page + 1], rules))
+		if (entry == UNWIND_PAGE_EMPTY)
+			continue;
+		if (start >= end ||
+		    !page_valid(&header, words + start, unwind_row_count(entry), end - start))
 			return false;
+		end = start;
 	}
-	/* No rule runs on into the first page, so it has to begin with a row. */
-	return !header.page_count || (pages[1] > pages[0] && words[pages[0]] <= UNWIND_INDEX_MASK);
-}
-
-/* x86 computes such a frame from the frame pointer; arm64 saves it beside the return address. */
-static bool has_frame_record(const struct unwind_rule *rule)
-{
-	const enum machine machine = THIS_MACHINE;
-
-	if (machine == MACHINE_X86_64)
-		return rule->cfa_register == UNWIND_X86_BP;
-	return rule->kept_place[UNWIND_KEPT_FP] == UNWIND_AT_CFA &&
-	       rule->return_offset == rule->kept_offset[UNWIND_KEPT_FP] + 8;
-}
-
-bool unwind_table_keeps_frame_pointers(const uint32_t *words)
-{
-	const uint32_t *pages = words + HEADER_WORDS;
-	uint32_t page_count = ((const struct unwind_header *)words)->page_count;
-	size_t with = 0, without = 0;
-
-	for (uint32_t row = pages[0]; row < pages[page_count]; row++) {
-		const struct unwind_rule *rule =
-			(const void *)&words[words[row] & UNWIND_INDEX_MASK];
-
-		if (has_frame_record(rule))
-			with++;
-		else if (rule->return_place == UNWIND_AT_CFA && rule->cfa_offset > 16)
-			without++; /* too large for a prologue that has yet to set one up */
-	}
-	return without * 20 <= with;
+	return end == header.directory + header.page_count;
 }

@@ -9,10 +9,11 @@
 
 #include "bpf/shared/unwind_table.h"
 
-#define UNWIND_MAX_WORDS (UNWIND_INDEX_MASK + 1)
+/* Rows, and a rule of its own for each. */
+#define UNWIND_MAX_PAGE_WORDS (UNWIND_PAGE_SIZE * (1 + UNWIND_RULE_WORDS))
 
-/* Whether every look-up in these words ends at a rule among them. */
+/*
+ * Whether every look-up in these words ends at a rule in the head or in the page itself, and the
+ * pages follow the head in order with nothing between them.
+ */
 bool unwind_table_valid(const uint32_t *words, size_t count);
-
-/* Whether nearly all the frames of a valid table, for this machine, keep a frame pointer. */
-bool unwind_table_keeps_frame_pointers(const uint32_t *words);

@@ -8,7 +8,7 @@ FUZZED = \
 	$(addprefix common/, moment.c protocol/protocol.c text.c units.c wire.c) \
 	$(addprefix daemon/config/, file.c setting.c) \
 	$(addprefix daemon/count/, count_plan.c counting.c) \
-	$(addprefix daemon/inspect/unwind/, cfi_program.c cfi_section.c unwind_builder.c) \
+	$(addprefix daemon/inspect/unwind/, cfi_program.c cfi_section.c unwind_builder.c unwind_packer.c) \
 	$(patsubst $(srcdir)/%, %, $(wildcard $(srcdir)/daemon/inspect/jit/*.c)) \
 	$(patsubst $(srcdir)/%, %, $(wildcard $(srcdir)/daemon/tables/*.c)) \
 	daemon/keys/keys.c daemon/mem_wait/recipe.c daemon/opener/open_debug.c daemon/reports/comparison.c \

@@ -77,7 +77,6 @@ static bool search(const void *data, size_t count)
 		return false;
 	for (uint64_t offset = 1; offset < UINT64_MAX / 2; offset += offset / 2 + 1)
 		unwind_table_rule(words, offset);
-	unwind_table_keeps_frame_pointers(words);
 	return true;
 }
 

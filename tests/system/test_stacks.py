@@ -130,60 +130,56 @@ def test_stripped_go(host):
     until_whole(host, host.dir / "main", frames=["runtime.main", "main.middle", "main.leaf"])
 
 
-def bulky(host, name, rows, *flags, framed=False):
-    """A program with a table of about four bytes times `rows`, that spins in its own `name`."""
+# Each of its 1,200 parts has 2 KB of rules. It runs those from the one that it is given, in turn.
+SPRAWL = r"""
+__asm__(".text; .p2align 12; parts: .set frame, 8; .rept 1200; .cfi_startproc;"
+        "push %rbx; .cfi_def_cfa_offset 16; 1: dec %edi; jnz 1b; pop %rbx; .cfi_def_cfa_offset 8;"
+        "ret; .rept 72; nop; .set frame, frame + 8; .cfi_def_cfa_offset frame; .endr;"
+        ".cfi_endproc; .p2align 12; .endr");
+extern char parts[];
+int main(int n, char **words) {
+    for (;;)
+        for (int i = atoi(words[1]); i < 1200; i++)
+            ((void (*)(int))(parts + 4096 * i))(100000);
+}
+"""
+
+
+@pytest.fixture
+def sprawl(host):
+    """A program whose table is over twice the size of the daemon's pool."""
     if execute("uname", "-m").stdout.strip() != "x86_64":
-        pytest.skip("the filler is x86 code")
-    # DWARF by hand, as an assembler would take seconds: each byte of code changes the frame.
-    pair = bytes([0x41, 0x0c, 6 if framed else 7, 24, 0x41, 0x0c, 7, 8])
-    (host.dir / f"{name}.cfi").write_bytes(pair * (rows // 2))
-    filler = (f".text; filler: .skip {rows}; .section .debug_frame;"
-              ".long 12, -1; .byte 1, 0, 1, 0x78, 16, 0x90, 1, 0;"
-              f'.long 1f - 0f; 0: .long 0; .quad filler, {rows};'
-              f'.incbin \\"{host.dir / name}.cfi\\"; 1: .text')
-    return host.compile(name, f'__asm__("{filler}");\n'
-                              f"NAMED void {name}(int ms) {{ burn(ms); }}\n"
-                              f"int main(int n, char **words) {{ {name}(atoi(words[1])); }}\n",
-                        "-g0", f"-f{'no-' if framed else ''}omit-frame-pointer", *flags)
+        pytest.skip("its parts are x86 code")
+    program = host.compile("sprawl", SPRAWL, "-g0", "-fomit-frame-pointer")
+    host.start("--unwind-memory", "1M")
+    return program
 
 
-def test_a_full_pool_costs_only_callers_until_a_table_is_idle(host):
-    first = bulky(host, "first", 1200000)
-    second = bulky(host, "second", 1200010)
-    framed = bulky(host, "framed", 1200020, framed=True)
-    copy = host.dir / "copy"
-    shutil.copy(first, copy)
-    host.start(rate=199)
-    holder = host.spawn("nice", first, 600000)
-    until_whole(host, first, 600000, frames=["main", "first"])
+def test_a_table_larger_than_the_pool_is_loaded_where_it_runs(host, sprawl):
+    until_whole(host, sprawl, 1199, frames=["main"])
+    # Neither the file nor the process that it was read from is needed again.
+    (host.dir / "copy").write_bytes(sprawl.read_bytes())
+    (host.dir / "copy").chmod(0o755)
+    process = host.spawn(host.dir / "copy", 1100)
+    (host.dir / "copy").unlink()
 
-    crowded = host.run(second, 600)
-    wait_for("the pool to be full", lambda: "no room" in host.log())
-    host.settle()
-    report = host.query("stack", pid=crowded, symbol="second")
-    assert report["total"]["samples"] > 60
-    assert [(row["stack"], row["truncated"]) for row in report["rows"]] == [(["second"], True)]
+    def latest_share():
+        host.ctl("mark", "latest")
+        host.catch_up(0.3)
+        rows = host.query("stack", pid=process.pid, since="latest", user=True)["rows"]
+        return whole_share(rows, "_start", "main") if rows else 0
 
-    # A copy shares the table that is there, and frame pointers need none.
-    for program, name in (copy, "first"), (framed, "framed"):
-        process = host.spawn(program, 600000)
-        host.query_until(lambda report: any(holds(r, "main", name) for r in report["rows"]),
-                         "stack", comm=program.name)
-        process.kill()
-
-    holder.kill()
-    until_whole(host, second, 600000, frames=["main", "second"])
+    wait_for("its hundred parts", latest_share, lambda share: share > 0.97)
 
 
-def test_a_small_table_in_the_middle_of_the_pool_moves_aside_for_a_large_one(host):
-    first, small, second = (bulky(host, name, rows, "-static") for name, rows in
-                            [("first", 1200000), ("small", 1000), ("second", 1300000)])
-    host.start(rate=199)
-    until_whole(host, first, 600000, frames=["main", "first"])
-    host.spawn("nice", small, 600000)
-    until_whole(host, small, 600000, frames=["main", "small"])
-
-    until_whole(host, second, 600000, frames=["main", "second"])
-    later = host.spawn(small, 600000).pid
-    host.query_until(lambda report: any(holds(row, "main", "small") and not row["truncated"]
-                                        for row in report["rows"]), "stack", pid=later)
+def test_status_and_reports_say_when_stacks_are_cut_for_want_of_room(host, sprawl):
+    host.spawn(sprawl, 0)
+    said = wait_for("the problem", host.problems)["no_room_for_tables", "unwind-memory"]
+    assert "1.00 MiB" in said and "Raise --unwind-memory" in said
+    report = host.query("stack", object="sprawl")
+    assert said in report["notes"]
+    assert said not in host.query("comm")["notes"]
+    # However the pool is stirred, a stack is either cut or right.
+    assert {(row["stack"][0], row["stack"][-2]) for row in report["rows"]
+            if not row["truncated"] and not row["stack"][-1]} == {("_start", "main")}
+    assert any(row["truncated"] for row in report["rows"])

@@ -10,7 +10,7 @@ static inline struct unwind_rule unwind_table_rule(const uint32_t *words, uint64
 	struct unwind_rule rule = { .kind = UNWIND_NONE };
 	uint32_t index = unwind_find(words, UINT32_MAX, 0, offset);
 
-	if (index)
+	if (index != UNWIND_FOUND_NOTHING)
 		memcpy(&rule, words + index, sizeof(rule));
 	return rule;
 }

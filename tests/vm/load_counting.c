@@ -29,7 +29,7 @@ int main(void)
 				       .cycles_event = MAX_EVENTS - 2,
 				       .instructions_event = MAX_EVENTS - 1 };
 	probe_setup(bpf, 0, 1, true);
-	if (bpf_load_size_unwind_pool(bpf, true) || sampler__load(bpf))
+	if (bpf_load_size_unwind_pool(bpf, 1 << 20) || sampler__load(bpf))
 		return 1;
 	puts("loaded");
 	fflush(stdout);

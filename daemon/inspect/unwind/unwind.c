@@ -174,14 +174,15 @@ int unwind_derive(const struct elf_file *file, GArray **table, struct error *err
 
 int unwind_job(struct job *job)
 {
-	static const uint32_t empty[] = { 0, 0, UNWIND_WORDS(struct unwind_header) + 1 };
+	static const struct unwind_header empty = { .directory = UNWIND_HEADER_WORDS,
+						    .patterns = UNWIND_HEADER_WORDS };
 	AUTO(elf_file) *file = NULL;
 	g_autoptr(GArray) table = NULL;
 	int result = elf_file_open(job, &file);
 
 	/* A file that is not ELF, such as .NET's, gets an empty table: use frame pointers. */
 	if (result == -ENOEXEC)
-		return job_reply(job, empty, sizeof(empty));
+		return job_reply(job, &empty, sizeof(empty));
 	if (result == 0)
 		result = unwind_derive(file, &table, &job->error);
 	if (result != 0)

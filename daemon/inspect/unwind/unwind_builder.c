@@ -3,15 +3,7 @@
 #include <string.h>
 
 #include "common/containers.h"
-
-#define HEADER_WORDS UNWIND_WORDS(struct unwind_header)
-#define RULE_WORDS UNWIND_WORDS(struct unwind_rule)
-#define NO_RULE 0 /* the number of UNWIND_NONE */
-
-struct span {
-	uint32_t offset;
-	uint32_t rule;
-};
+#include "inspect/unwind/unwind_packer.h"
 
 struct function {
 	uint32_t start;
@@ -53,7 +45,7 @@ static uint32_t rule_number(struct unwind_builder *builder, const struct unwind_
 void unwind_builder_init(struct unwind_builder *builder)
 {
 	builder->functions = g_array_new(false, false, sizeof(struct function));
-	builder->spans = g_array_new(false, false, sizeof(struct span));
+	builder->spans = g_array_new(false, false, sizeof(struct unwind_span));
 	builder->rules = g_ptr_array_new_with_free_func(g_free);
 	builder->rule_numbers = g_hash_table_new(rule_hash, rule_equal);
 	rule_number(builder, &(struct unwind_rule){ .kind = UNWIND_NONE });
@@ -103,7 +95,7 @@ void unwind_builder_rule(struct unwind_builder *builder, uint64_t address, struc
 	if (into >= function->end - function->start)
 		return;
 
-	struct span span = { function->start + into, rule_number(builder, &rule) };
+	struct unwind_span span = { function->start + into, rule_number(builder, &rule) };
 
 	g_array_append_val(builder->spans, span);
 	function->span_count++;
@@ -112,19 +104,21 @@ void unwind_builder_rule(struct unwind_builder *builder, uint64_t address, struc
 DEFINE_ORDER(function_compare, struct function, start, RISING)
 
 /* A span replaces one that starts at the same place, and merges with an equal one before it. */
-static void spans_add(GArray *spans, struct span span)
+static void spans_add(GArray *spans, struct unwind_span span)
 {
 	while (spans->len &&
-	       g_array_index(spans, struct span, spans->len - 1).offset >= span.offset)
+	       g_array_index(spans, struct unwind_span, spans->len - 1).offset >= span.offset)
 		spans->len--;
-	if (!spans->len || g_array_index(spans, struct span, spans->len - 1).rule != span.rule)
+	if (!spans->len ||
+	    g_array_index(spans, struct unwind_span, spans->len - 1).rule != span.rule)
 		g_array_append_val(spans, span);
 }
 
 /* All the spans in order, from the start of a page to one with no rule. */
 static GArray *spans_in_order(struct unwind_builder *builder)
 {
-	GArray *spans = g_array_sized_new(false, false, sizeof(struct span), builder->spans->len);
+	GArray *spans =
+		g_array_sized_new(false, false, sizeof(struct unwind_span), builder->spans->len);
 	uint32_t end = 0;
 
 	g_array_sort(builder->functions, function_compare); /* stable */
@@ -132,50 +126,22 @@ static GArray *spans_in_order(struct unwind_builder *builder)
 		if (function->start < end)
 			continue;
 		if (!end)
-			spans_add(spans, (struct span){ function->start & -(1U << UNWIND_PAGE_BITS),
-							NO_RULE });
+			spans_add(spans, (struct unwind_span){ function->start & -UNWIND_PAGE_SIZE,
+							       UNWIND_NO_RULE });
 		for (uint32_t j = 0; j < function->span_count; j++)
-			spans_add(spans, g_array_index(builder->spans, struct span,
+			spans_add(spans, g_array_index(builder->spans, struct unwind_span,
 						       function->first_span + j));
 		end = function->end;
-		spans_add(spans, (struct span){ end, NO_RULE });
+		spans_add(spans, (struct unwind_span){ end, UNWIND_NO_RULE });
 	}
 	return spans;
 }
 
 GArray *unwind_builder_pack(struct unwind_builder *builder)
 {
-	g_autoptr(GArray) ordered = spans_in_order(builder);
-	const struct span *spans = (const void *)ordered->data;
-	struct unwind_header header = { 0 };
+	GArray *ordered = spans_in_order(builder);
 
-	if (ordered->len) {
-		header.first_page = spans[0].offset >> UNWIND_PAGE_BITS;
-		header.page_count = (spans[ordered->len - 1].offset >> UNWIND_PAGE_BITS) -
-				    header.first_page + 1;
-	}
-
-	uint64_t rows = HEADER_WORDS + header.page_count + 1;
-	uint64_t rules = rows + ordered->len;
-	uint64_t count = rules + (uint64_t)builder->rules->len * RULE_WORDS;
-
-	if (count > UNWIND_MAX_WORDS)
-		return NULL;
-
-	GArray *table = g_array_sized_new(false, false, sizeof(uint32_t), count);
-	uint32_t *words = (uint32_t *)g_array_set_size(table, rules)->data;
-
-	memcpy(words, &header, sizeof(header));
-	for (uint32_t page = 0, i = 0; page <= header.page_count; page++) {
-		while (i < ordered->len &&
-		       spans[i].offset >> UNWIND_PAGE_BITS < header.first_page + page)
-			i++;
-		words[HEADER_WORDS + page] = rows + i;
-	}
-	STRUCTS_FOR_EACH(struct span, span, i, ordered)
-		words[rows + i] =
-			span->offset << UNWIND_INDEX_BITS | (rules + span->rule * RULE_WORDS);
-	ARRAY_FOR_EACH(struct unwind_rule, rule, j, builder->rules)
-		g_array_append_vals(table, rule, RULE_WORDS);
-	return table;
+	g_array_unref(builder->spans);
+	builder->spans = ordered;
+	return unwind_pack(ordered, builder->rules);
 }

@@ -26,5 +26,5 @@ bool unwind_builder_function(struct unwind_builder *builder, uint64_t address, u
 /* Sets the rule from `address` to the function's end. Addresses must not go down. */
 void unwind_builder_rule(struct unwind_builder *builder, uint64_t address, struct unwind_rule rule);
 
-/* An array of uint32_t, or NULL if the table would pass UNWIND_MAX_WORDS. */
+/* As unwind_pack(). No more may be added after it. */
 GArray *unwind_builder_pack(struct unwind_builder *builder);
