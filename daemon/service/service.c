@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/mount.h>
+#include <linux/oom.h>
 #include <malloc.h>
 #include <poll.h>
 #include <signal.h>
@@ -31,6 +32,12 @@
 #define HELPER_EXIT_TIMEOUT (2 * NS_PER_S)
 /* The opener must reach a process's files before it exits, which may be in milliseconds. */
 #define OPENER_NICENESS (-10)
+/*
+ * The unit shields the server from the OOM killer, since it holds the samples that are not yet
+ * stored. The other roles give that up, so that a parser is killed first.
+ */
+#define INSPECTOR_OOM_SCORE 0
+#define COLLECTOR_OOM_SCORE (-100)
 /* The kernel's PROC_PID_INIT_INO. */
 #define HOST_PID_NAMESPACE 0xeffffffcU
 
@@ -78,6 +85,21 @@ static void raise_descriptor_limit(void)
 		limit.rlim_cur = limit.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &limit);
 	}
+}
+
+/* Children inherit it. An operator who has exempted the whole daemon is obeyed. */
+static void raise_oom_score(int score)
+{
+	static const char path[] = "/proc/self/oom_score_adj";
+	long given = procfs_read_number(AT_FDCWD, path, score);
+	AUTO_FD int file = -1;
+
+	if (given >= score || given == OOM_SCORE_ADJ_MIN)
+		return;
+	file = open(path, O_WRONLY | O_CLOEXEC);
+	if (file < 0 || dprintf(file, "%d", score) < 0)
+		log_line("cannot write %s, so running out of memory may end the server first: %s",
+			 path, strerror(errno));
 }
 
 /* A /proc from an outer namespace lists one pid for each level down to ours. */
@@ -176,6 +198,7 @@ static int start_inspector(struct service *service, struct error *error)
 		return error_from_errno(error, "cannot make a socket");
 	service->inspector = fork_role("cachemond-insp", &ends[0], 1);
 	if (service->inspector == 0) {
+		raise_oom_score(INSPECTOR_OOM_SCORE);
 		exit_if_failed(privileges_drop_all(&service->account, error), error);
 		_exit(inspector_main(ends[0]));
 	}
@@ -241,6 +264,7 @@ static int start_server(struct service *service, int listener, struct error *err
 	service->server = fork_role("cachemond-serve", kept, G_N_ELEMENTS(kept));
 	if (service->server == 0)
 		become_server(service, &setup);
+	raise_oom_score(COLLECTOR_OOM_SCORE);
 	close(setup.collector);
 	close(setup.opener);
 	service->collector.outbox.socket = to_collector[1];

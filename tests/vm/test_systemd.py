@@ -13,7 +13,7 @@ PROGRAMS = ["lib/systemd/systemd", "lib/systemd/systemd-journald", "bin/journalc
 # A call that the filter refuses kills the daemon here, so that none goes unnoticed.
 STRICT_FILTER = b"[Service]\nSystemCallErrorNumber=kill\n"
 # With so wide a bucket, only a stop stores anything.
-CONFIG = b"interval = 1h\nmetrics = 9464\nmetrics-token-file = /root/token\n"
+CONFIG = b"interval = 1h\nmax-cpu = 100\nmetrics = 9464\nmetrics-token-file = /root/token\n"
 CAPABILITIES = {"DAC_READ_SEARCH": 2, "KILL": 5, "SETGID": 6, "SETUID": 7, "SYS_PTRACE": 19,
                 "SYS_ADMIN": 21, "PERFMON": 38, "BPF": 39, "CHECKPOINT_RESTORE": 40}
 KEPT = {"cachemond": ["BPF", "PERFMON", "SYS_ADMIN", "SYS_PTRACE", "KILL", "DAC_READ_SEARCH"],
@@ -106,13 +106,26 @@ def check_restarts(out):
         pytest.approx([30, 30], rel=0.3)
     endings = re.findall(r"cachemon.service: (?:Deactivated (success)|Failed with result '(.*)')",
                          out.text("daemon.log"))
-    assert ["".join(words) for words in endings][:4] == \
-        ["signal", "success", "watchdog", "exit-code"]
+    assert ["".join(words) for words in endings][:5] in \
+        (["signal", after_oom, "success", "watchdog", "exit-code"]
+         for after_oom in ("signal", "exit-code", "oom-kill"))
     assert re.findall(r"daemon's (\w+) .* has stalled", out.text("daemon.log")) == ["server"]
     misconfigured = fields(out.text("misconfigured"), "=")
     assert (misconfigured["ExecMainStatus"], misconfigured["NRestarts"]) == ("2", "1")
     assert "line 1: unknown key 'rat'" in out.text("daemon.log")
     assert "see its log" in out.text("refused")
+
+
+def check_memory(out):
+    assert out.number("memory.max") == 1536 << 20
+    assert out.number("memory.peak") < 128 << 20
+    assert {role: out.number(f"{role}.oom") for role in KEPT} == {
+        "cachemond-insp": 0, "cachemond": -100, "cachemond-open": -100, "cachemond-serve": -900}
+    after_parser = fields(out.text("after_parser"), "=")
+    assert (after_parser["ActiveState"], after_parser["NRestarts"]) == ("active", "1")
+    killed = out.text("killed").split()
+    assert killed[:2] == ["dd", "cachemond-insp"] and "cachemond-serve" not in killed
+    assert samples(out.json("after_oom")) == pytest.approx(30, rel=0.3)
 
 
 def test_the_life_of_the_service(image, tmp_path):
@@ -122,3 +135,4 @@ def test_the_life_of_the_service(image, tmp_path):
     check_names(out)
     check_confinement(out)
     check_restarts(out)
+    check_memory(out)

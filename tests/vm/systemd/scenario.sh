@@ -38,6 +38,7 @@ wget -q -O reloaded --header 'Authorization: Bearer fedcba9876543210' http://127
 
 for role in cachemond cachemond-open cachemond-serve cachemond-insp; do
 	cat "/proc/$(pid_of $role)/status" >$role.status
+	cat "/proc/$(pid_of $role)/oom_score_adj" >$role.oom
 done
 cat "/proc/$(pid_of cachemond-open)/stat" >opener.stat
 cat "/proc/$(pid_of cachemond)/mounts" >mounts
@@ -46,6 +47,30 @@ stat -c '%U %a' /var/lib/cachemon /var/lib/cachemon/cachemon.db >owners
 kill -KILL "$(pid_of cachemond)"
 until [ "$(systemctl show -P NRestarts cachemon)" = 1 ]; do sleep 2; done
 cachectl query --json --event cpu-clock --comm private --by object,symbol >after_crash
+
+group=/sys/fs/cgroup/system.slice/cachemon.service
+cat $group/memory.max >memory.max
+cat $group/memory.peak >memory.peak
+cat $group/memory.stat >memory.stat
+
+# exhaust ROLE: stands in for a process of that role which takes memory without end.
+exhaust() {
+	echo $(($(cat $group/memory.current) + 40000000)) >$group/memory.max
+	(
+		cat "/proc/$(pid_of "$1")/oom_score_adj" >/proc/self/oom_score_adj
+		echo 0 >$group/cgroup.procs
+		exec dd if=/dev/zero of=/dev/null bs=200M count=1
+	) || true
+}
+
+named unstored split 300
+settle
+exhaust cachemond-insp
+state after_parser
+exhaust cachemond-serve
+until [ "$(systemctl show -P NRestarts cachemon)" = 2 ]; do sleep 1; done
+query after_oom --event cpu-clock --comm unstored
+dmesg | sed -n 's/.*Killed process [0-9]* (\(.*\)) total-vm.*/\1/p' >killed
 
 as user split 300 >/dev/null
 rm /run/cachemon/cachemon.sock
