@@ -60,6 +60,7 @@ void cpu_budget_configure(struct cpu_budget *budget, const struct config *config
 		.rate = config->rate,
 		.has_stacks = budget->sampling->has_stacks,
 		.follows_rate = perf_events_any_follows_rate(budget->events),
+		.interval = (double)config->interval / NS_PER_S,
 	};
 
 	if (setup.limit == old->limit && setup.rate == old->rate)
@@ -111,24 +112,30 @@ static double host_time(struct cpu_budget *budget)
 	return (double)budget->duration * budget->online_cpus;
 }
 
+/* What sampling cost before a step is no part of what it costs now. */
+static void add_to_recent(struct cpu_budget *budget, double share, double bpf_share, double seconds)
+{
+	double kept = budget->has_moved ? 0 : exp(-seconds / RECENT_SECONDS);
+
+	budget->share = budget->share * kept + share * seconds;
+	budget->bpf_share = budget->bpf_share * kept + bpf_share * seconds;
+	budget->weight = budget->weight * kept + seconds;
+}
+
 static void update(struct cpu_budget *budget)
 {
 	struct governor *governor = &budget->governor;
 	const struct governor before = *governor;
 	int64_t bpf_time = perf_events_bpf_time(budget->events);
 	double seconds = (double)budget->duration / NS_PER_S, host = host_time(budget);
-	double bpf = (bpf_time - budget->bpf_time) / host, daemon = budget->daemon_time / host;
-	double kept = exp(-seconds / RECENT_SECONDS);
+	const struct sampling_cost cost = { (bpf_time - budget->bpf_time) / host,
+					    budget->daemon_time / host, budget->is_mixed };
 
-	/* BPF's time leaves users' requests out, and is about what the daemon's would have been. */
-	if (budget->is_mixed)
-		daemon = MIN(daemon, bpf);
-	governor_update(governor, bpf + daemon, seconds);
-	if (governor->steps != before.steps || governor->is_stuck != before.is_stuck)
+	add_to_recent(budget, sampling_cost_share(&cost), cost.bpf, seconds);
+	governor_update(governor, &cost, seconds);
+	budget->has_moved = governor->steps != before.steps;
+	if (budget->has_moved || governor->is_stuck != before.is_stuck)
 		apply(budget);
-	budget->share = budget->share * kept + (bpf + daemon) * (1 - kept);
-	budget->bpf_share = budget->bpf_share * kept + bpf * (1 - kept);
-	budget->weight = budget->weight * kept + (1 - kept);
 	budget->bpf_time = bpf_time;
 	budget->duration = budget->daemon_time = 0;
 	budget->is_mixed = false;

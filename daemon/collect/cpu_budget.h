@@ -26,6 +26,7 @@ struct cpu_budget {
 	bool is_mixed; /* as in struct cost_message */
 	/* Recent shares of the host's CPUs, and the sum of the weights in them. */
 	double share, bpf_share, weight;
+	bool has_moved; /* the governor, at the last update */
 };
 
 /* The arguments must outlive the budget. */

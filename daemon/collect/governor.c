@@ -3,14 +3,15 @@
 #include <glib.h>
 #include <math.h>
 
-/* The allowance is this many seconds at the limit. Under 1%, it shortens with the limit. */
-#define LONGEST_ALLOWANCE 600.0
+/* The allowance is this many seconds at the limit. A limit under 1% is meant to be tight. */
+#define LONGEST_ALLOWANCE 1200.0
 #define SHORTEST_ALLOWANCE 20.0
 #define LIMIT_WITH_LONGEST_ALLOWANCE 0.01
-/* A step needs a second to take effect, and another for the server to tell of it. */
+/* The server tells of its work a second late. */
 #define SHORTEST_SPAN 2.0
 /* Long enough to take in the writing of a bucket. */
 #define SPAN 10.0
+#define LONGEST_SETTLING 60.0
 #define MOST_STEPS_AT_ONCE 4
 #define LONGEST_PATIENCE 640.0
 /* A step back must leave the cost under this part of the limit. */
@@ -18,10 +19,10 @@
 
 static double allowance(const struct governor *governor)
 {
-	double limit = governor->setup.limit;
+	double limit = governor->setup.limit, part = limit / LIMIT_WITH_LONGEST_ALLOWANCE;
 
-	return limit * CLAMP(LONGEST_ALLOWANCE * limit / LIMIT_WITH_LONGEST_ALLOWANCE,
-			     SHORTEST_ALLOWANCE, LONGEST_ALLOWANCE);
+	return limit *
+	       CLAMP(LONGEST_ALLOWANCE * part * part, SHORTEST_ALLOWANCE, LONGEST_ALLOWANCE);
 }
 
 static unsigned int stack_steps(const struct governor *governor)
@@ -64,16 +65,21 @@ void governor_init(struct governor *governor, const struct governor_setup *setup
 
 static void thin(struct governor *governor, double share)
 {
-	double needed = MIN(ceil(log2(share / governor->setup.limit)), MOST_STEPS_AT_ONCE);
+	double limit = governor->setup.limit;
+	/* Rounded down, since a span in which a bucket was written overstates the cost. */
+	double needed = CLAMP(floor(log2(share / limit)), 1, MOST_STEPS_AT_ONCE);
+	double until_written = MIN(governor->setup.interval, LONGEST_SETTLING) + SHORTEST_SPAN;
 	unsigned int most = most_steps(governor);
 
 	governor->is_stuck = governor->steps == most;
 	governor->steps = MIN(governor->steps + (unsigned int)needed, most);
+	if (!governor->is_stuck)
+		governor->settling = until_written;
 	if (governor->went_back)
 		governor->patience = MIN(2 * governor->patience, LONGEST_PATIENCE);
 	governor->went_back = false;
-	/* Or the first second that is above the mean would bring another step. */
-	governor->credit = SHORTEST_SPAN * governor->setup.limit;
+	/* Or writing one bucket could bring another step. */
+	governor->credit = MIN(until_written * limit, allowance(governor));
 }
 
 /*
@@ -131,9 +137,38 @@ static struct cost_span extended(struct cost_span span, double share, double sec
 	return (struct cost_span){ span.cost + share * seconds, span.time + seconds };
 }
 
-void governor_update(struct governor *governor, double share, double seconds)
+/* BPF's time leaves users' requests out, and the daemon's is usually of about the same size. */
+static double daemon_share(const struct sampling_cost *cost)
 {
-	double limit = governor->setup.limit;
+	return cost->is_mixed ? MIN(cost->daemon, cost->bpf) : cost->daemon;
+}
+
+double sampling_cost_share(const struct sampling_cost *cost)
+{
+	return cost->bpf + daemon_share(cost);
+}
+
+/* BPF's time falls at once after a step. The daemon's lags, so it is inferred for a while. */
+static double share_to_judge(struct governor *governor, const struct sampling_cost *cost,
+			     double seconds)
+{
+	double daemon = daemon_share(cost), kept = exp(-seconds / SPAN);
+
+	if (governor->settling > 0) {
+		governor->settling -= seconds;
+		if (governor->usual_bpf > 0)
+			daemon = MIN(daemon,
+				     cost->bpf * governor->usual_daemon / governor->usual_bpf);
+	} else {
+		governor->usual_bpf = governor->usual_bpf * kept + cost->bpf * seconds;
+		governor->usual_daemon = governor->usual_daemon * kept + daemon * seconds;
+	}
+	return cost->bpf + daemon;
+}
+
+void governor_update(struct governor *governor, const struct sampling_cost *cost, double seconds)
+{
+	double limit = governor->setup.limit, share = share_to_judge(governor, cost, seconds);
 
 	governor->credit = MIN(governor->credit + (limit - share) * seconds, allowance(governor));
 	governor->recent = extended(governor->recent, share, seconds);

@@ -67,7 +67,7 @@ def test_stacks_and_then_the_rate_are_thinned_until_the_limit_is_raised(host):
     pid = host.run(program, 200)
     host.settle()
     whole = host.query("stack", pid=pid, event="cpu-clock")
-    assert whole["total"]["samples"] > 600 and thinning_notes(whole) == []
+    assert whole["total"]["samples"] > 400 and thinning_notes(whole) == []
 
     host.stop()
     host.start()

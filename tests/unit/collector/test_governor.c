@@ -11,7 +11,7 @@
 /* What a load costs with nothing thinned, in percent of the host's CPUs. */
 struct load {
 	double fixed, samples, stacks;
-	int write_every; /* if set, half of the cost comes in one of this many seconds */
+	int write_every; /* if set, half of the cost is the daemon's, once in this many seconds */
 };
 
 struct outcome {
@@ -24,7 +24,7 @@ static struct governor governor_for(double percent, unsigned int rate)
 {
 	struct governor governor;
 
-	governor_init(&governor, &(struct governor_setup){ percent / 100, rate, true, true });
+	governor_init(&governor, &(struct governor_setup){ percent / 100, rate, true, true, 10 });
 	return governor;
 }
 
@@ -38,17 +38,19 @@ static struct outcome run(struct governor *governor, struct load load, int secon
 		double cost = load.fixed +
 			      (load.samples + load.stacks / governor_stacks_one_in(governor)) *
 				      governor_rate(governor) / governor->setup.rate;
+		struct sampling_cost parts = { 0 };
 
 		if (load.write_every) {
 			cost /= 2;
 			unwritten += cost;
 			if (second % load.write_every == 0) {
-				cost += unwritten;
+				parts.daemon = unwritten / 100;
 				unwritten = 0;
 			}
 		}
-		governor_update(governor, cost / 100, 1);
-		outcome.percent += cost / seconds;
+		parts.bpf = cost / 100;
+		governor_update(governor, &parts, 1);
+		outcome.percent += 100 * (parts.bpf + parts.daemon) / seconds;
 		if (governor->steps != steps && !outcome.moves++)
 			outcome.first_move = second;
 	}
@@ -60,9 +62,9 @@ TEST(a_burst_is_not_thinned_but_a_lasting_excess_is)
 	struct governor governor = governor_for(1, 997);
 	struct load heavy = { .samples = 2, .stacks = 7 };
 
-	assert_int_equal(run(&governor, heavy, MINUTE).moves, 0);
-	assert_int_equal(run(&governor, (struct load){ .samples = 0.2 }, 15 * MINUTE).moves, 0);
-	assert_in_range(run(&governor, heavy, 5 * MINUTE).first_move, 70, 80);
+	assert_int_equal(run(&governor, heavy, 2 * MINUTE).moves, 0);
+	assert_int_equal(run(&governor, (struct load){ .samples = 0.2 }, 30 * MINUTE).moves, 0);
+	assert_in_range(run(&governor, heavy, 5 * MINUTE).first_move, 145, 155);
 	assert_true(run(&governor, heavy, HOUR).percent <= 1);
 }
 
@@ -96,15 +98,41 @@ TEST(stacks_give_way_before_the_rate_and_no_further_than_needed)
 	assert_false(governor.is_stuck);
 }
 
+TEST(writing_the_samples_from_before_a_step_brings_no_further_step)
+{
+	for (int size = 20; size <= 30; size++) {
+		struct governor governor = governor_for(1, 4000);
+		struct load load = { .samples = 0.4, .stacks = size / 4.0, .write_every = 10 };
+
+		for (int i = 0; i < 60; i++) {
+			run(&governor, load, 10);
+			assert_int_equal(governor_rate(&governor), 4000);
+		}
+		assert_true(governor.steps > 0);
+	}
+}
+
+TEST(work_for_users_counts_for_no_more_than_bpfs_time)
+{
+	struct governor governor = governor_for(1, 99);
+
+	for (int second = 0; second < HOUR; second++)
+		governor_update(&governor, &(struct sampling_cost){ 0.004, 0.5, true }, 1);
+	assert_int_equal(governor.steps, 0);
+	for (int second = 0; second < MINUTE; second++)
+		governor_update(&governor, &(struct sampling_cost){ 0.004, 0.5, false }, 1);
+	assert_true(governor.steps > 0);
+}
+
 TEST(thinning_has_floors)
 {
 	static const struct {
 		struct governor_setup setup;
 		unsigned int one_in, rate;
 	} cases[] = {
-		{ { 0.01, 50000, true, true }, 16, 9 }, { { 0.01, 99, false, true }, 1, 9 },
-		{ { 0.01, 99, true, false }, 16, 99 },	{ { 0.01, 2, true, true }, 16, 2 },
-		{ { 0.01, 99, false, false }, 1, 99 },
+		{ { 0.01, 50000, true, true, 10 }, 16, 9 }, { { 0.01, 99, false, true, 10 }, 1, 9 },
+		{ { 0.01, 99, true, false, 10 }, 16, 99 },  { { 0.01, 2, true, true, 10 }, 16, 2 },
+		{ { 0.01, 99, false, false, 10 }, 1, 99 },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -145,7 +173,7 @@ TEST(steps_that_save_little_are_taken_back_too)
 
 	run(&governor, (struct load){ .samples = 5, .stacks = 5 }, 5 * MINUTE);
 	assert_true(governor_rate(&governor) < 99);
-	run(&governor, (struct load){ .samples = 0.6, .stacks = 0.1 }, HOUR);
+	run(&governor, (struct load){ .samples = 0.6, .stacks = 0.1 }, 2 * HOUR);
 	assert_int_equal(governor.steps, 0);
 }
 
@@ -170,6 +198,8 @@ int main(void)
 		cmocka_unit_test(a_load_just_under_the_limit_is_left_alone),
 		cmocka_unit_test(a_small_limit_shows_within_seconds),
 		cmocka_unit_test(stacks_give_way_before_the_rate_and_no_further_than_needed),
+		cmocka_unit_test(writing_the_samples_from_before_a_step_brings_no_further_step),
+		cmocka_unit_test(work_for_users_counts_for_no_more_than_bpfs_time),
 		cmocka_unit_test(thinning_has_floors),
 		cmocka_unit_test(a_steady_load_settles_under_the_limit),
 		cmocka_unit_test(steps_that_save_little_are_taken_back_too),
