@@ -14,6 +14,7 @@
 #include "common/sanitizer.h"
 
 #define MAX_OPEN_FILES 64
+#define MAX_STACK (1 << 20)
 
 static const int plain_calls[] = {
 	SCMP_SYS(read),		SCMP_SYS(pread64),
@@ -95,7 +96,19 @@ static int lower_limit(int resource, rlim_t most)
 	return setrlimit(resource, &limit);
 }
 
-int sandbox_enter(const struct sandbox *sandbox, pid_t parent, unsigned int megabytes)
+int sandbox_limit_heap(pid_t child, uint64_t heap_bytes)
+{
+	struct rlimit limit;
+
+	if (SANITIZED)
+		return 0;
+	if (prlimit(child, RLIMIT_DATA, NULL, &limit))
+		return -errno;
+	limit.rlim_cur = heap_bytes;
+	return prlimit(child, RLIMIT_DATA, &limit, NULL) ? -errno : 0;
+}
+
+int sandbox_enter(const struct sandbox *sandbox, pid_t parent, uint64_t heap_bytes)
 {
 	struct sock_fprog program = { sandbox->length, (struct sock_filter *)sandbox->program };
 
@@ -107,8 +120,9 @@ int sandbox_enter(const struct sandbox *sandbox, pid_t parent, unsigned int mega
 	if (dup2(sandbox->null, STDIN_FILENO) < 0 || dup2(sandbox->null, STDOUT_FILENO) < 0)
 		return -errno;
 	/* A sanitizer reserves terabytes of address space, and reports on stderr. */
-	if (!SANITIZED && (dup2(sandbox->null, STDERR_FILENO) < 0 ||
-			   lower_limit(RLIMIT_DATA, (rlim_t)megabytes << 20)))
+	if (!SANITIZED &&
+	    (dup2(sandbox->null, STDERR_FILENO) < 0 || lower_limit(RLIMIT_STACK, MAX_STACK) ||
+	     sandbox_limit_heap(0, heap_bytes)))
 		return -errno;
 	if (lower_limit(RLIMIT_CORE, 0) || lower_limit(RLIMIT_NOFILE, MAX_OPEN_FILES) ||
 	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program))

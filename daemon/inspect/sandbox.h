@@ -2,6 +2,7 @@
 #pragma once
 
 #include <linux/filter.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "common/error.h"
@@ -16,4 +17,6 @@ struct sandbox {
 int sandbox_init(struct sandbox *sandbox, struct error *error);
 
 /* Confines the caller, a child of `parent` with one thread, for good. It dies with its parent. */
-int sandbox_enter(const struct sandbox *sandbox, pid_t parent, unsigned int megabytes);
+int sandbox_enter(const struct sandbox *sandbox, pid_t parent, uint64_t heap_bytes);
+/* Changes a confined child's `heap_bytes`, which it cannot do itself. */
+int sandbox_limit_heap(pid_t child, uint64_t heap_bytes);

@@ -18,7 +18,7 @@
 
 #define TOO_SLOW "reading it took too long"
 
-int inspection_start(int inspector, const struct packet_out *job)
+static int start(int inspector, const struct packet_out *job, uint8_t is_for_naming)
 {
 	int ends[2];
 	int result = packet_socketpair(ends);
@@ -29,7 +29,7 @@ int inspection_start(int inspector, const struct packet_out *job)
 	result = packet_send(ends[0], job, MSG_DONTWAIT);
 	if (result == 0)
 		result = packet_send(inspector,
-				     &(struct packet_out){ .fds = &ends[1], .fd_count = 1 },
+				     &(struct packet_out){ 0, &is_for_naming, 1, &ends[1], 1 },
 				     MSG_DONTWAIT);
 	close(ends[1]);
 	if (result < 0) {
@@ -37,6 +37,11 @@ int inspection_start(int inspector, const struct packet_out *job)
 		return result;
 	}
 	return ends[0];
+}
+
+int inspection_start(int inspector, const struct packet_out *job)
+{
+	return start(inspector, job, false);
 }
 
 int inspection_read(int conversation, GByteArray *reply, struct error *error)
@@ -188,7 +193,7 @@ static void launch(struct running_job *job, const struct packet_out *request)
 {
 	struct jobs *jobs = job->jobs;
 
-	job->conversation = inspection_start(jobs->inspector, request);
+	job->conversation = start(jobs->inspector, request, true);
 	job->fresh = !job->streams;
 	jobs->fresh += job->fresh;
 	jobs->running += !job->streams;

@@ -2,9 +2,11 @@
 
 #include <poll.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "common/clock.h"
+#include "inspect/job/job_memory.h"
 #include "ipc/envelope.h"
 #include "ipc/inspection.h"
 
@@ -15,18 +17,23 @@ static void set_working(const struct job *job, bool working)
 		alarm(working ? job->kind->seconds : 0);
 }
 
-int job_receive(struct job *job)
+static int receive(struct job *job, int flags)
 {
 	int result;
 
 	packet_close_fds(job->request);
 	set_working(job, false);
-	result = packet_receive(job->conversation, job->request, 0);
+	result = packet_receive(job->conversation, job->request, flags);
 	set_working(job, true);
 	if (result < 0)
 		return error_set(&job->error, -result, "no request came: %s", strerror(-result));
 	job->arguments = wire_over(job->request->data, job->request->size);
 	return 0;
+}
+
+int job_receive(struct job *job)
+{
+	return receive(job, 0);
 }
 
 bool job_wait(struct job *job, int fd, int milliseconds)
@@ -55,7 +62,8 @@ void job_run(const struct job_kind *kind, int conversation)
 
 	for (int i = 0; i < PACKET_MAX_FDS; i++)
 		request->fds[i] = -1;
-	result = job_receive(&job);
+	/* The request stays queued, in case the job must give way and start again. */
+	result = receive(&job, kind->streams ? 0 : MSG_PEEK);
 	if (result == 0)
 		result = kind->run(&job);
 	if (result < 0)
@@ -107,6 +115,7 @@ int job_reply(struct job *job, const void *data, size_t size)
 	if (size > INSPECT_MAX_REPLY)
 		return error_set(&job->error, EFBIG, "its tables are larger than %d MiB",
 				 INSPECT_MAX_REPLY >> 20);
+	job_memory_note_reply();
 	/* Time spent waiting for the server to read does not count against the job. */
 	set_working(job, false);
 	for (; size > PACKET_MAX_SIZE && result == 0; size -= PACKET_MAX_SIZE) {

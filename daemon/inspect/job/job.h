@@ -21,7 +21,7 @@ struct job_kind {
 	/* Replies and returns 0, or sets job->error and returns a negative errno. */
 	int (*run)(struct job *job);
 	unsigned int seconds; /* of real time; if it streams, between two waits */
-	unsigned int megabytes; /* of heap; mapped files do not count */
+	unsigned int megabytes; /* of heap at most, budget allowing; mapped files do not count */
 	unsigned int workers; /* at once. More wait their turn, or are refused if they stream */
 	bool streams; /* lives until its conversation closes */
 	int (*read_elf)(struct job *job, struct elf_file *file); /* called by elf_job_run() */
