@@ -1,4 +1,4 @@
 libdaemon_a_SOURCES += \
-	%D%/inspector.c %D%/memory_budget.c %D%/sandbox.c
+	%D%/derive_jobs.c %D%/inspector.c %D%/memory_budget.c %D%/sandbox.c
 
 UNIT_TESTS += tests/unit/inspector/test_inspector tests/unit/inspector/test_memory_budget

@@ -2,6 +2,9 @@
  * The server's side of a conversation with the inspector. Each conversation has a new sandboxed
  * process to itself, and starts with one packet: the job, its arguments and its envelopes.
  * Replies are untrusted, since a malicious file may have taken control of that process.
+ *
+ * The inspector gets each conversation with one byte: whether the event loop started it. Those jobs
+ * name code, and have a reserve of memory apart from that of reports.
  */
 #pragma once
 
@@ -26,6 +29,9 @@ enum inspect_job {
 	INSPECT_JIT_LINES, /* tables/jit_table.h */
 	INSPECT_JIT_LISTING, /* tables/jit_table.h */
 	INSPECT_SYMTAB_PLACES, /* tables/symtab_places.h */
+	INSPECT_EXCERPT, /* tables/excerpt.h */
+	INSPECT_DERIVE, /* tables/excerpt.h */
+	INSPECT_DERIVED_PLACES, /* tables/excerpt.h */
 };
 
 enum inspect_reply {

@@ -43,6 +43,11 @@ static void on_symbols(void *context, GByteArray *reply, const char *failure)
 	finish(binary, table ? NULL : failure ?: "its symbols are malformed");
 }
 
+static bool has_every_name(const struct binary *binary)
+{
+	return binary->table && symbol_table_origin(binary->table) >= SYMBOLS_SYMTAB;
+}
+
 static void read_symbols(struct binary *binary, const int *debug_files, size_t count)
 {
 	struct object_offer files = { .envelopes = { binary->envelope },
@@ -54,7 +59,8 @@ static void read_symbols(struct binary *binary, const int *debug_files, size_t c
 		files.envelopes[files.count++] = debug_files[i];
 	if (binary->file)
 		cache_policy_hold(binary->context->cache_policy, &files);
-	if (binary->table && !count) { /* read before, and there is still no debug file */
+	/* It was read before, and no debug file can add to that. */
+	if (binary->table && (!count || has_every_name(binary))) {
 		enter(binary, BINARY_DONE);
 	} else {
 		struct packet_out job = { INSPECT_SYMBOLS, &files.stamp, sizeof(files.stamp),
@@ -149,18 +155,12 @@ void binary_destroy(struct binary *binary)
 	g_free(binary);
 }
 
-static bool has_every_name(const struct binary *binary)
-{
-	return binary->table && symbol_table_origin(binary->table) >= SYMBOLS_SYMTAB;
-}
-
 bool binary_wants_reading(const struct binary *binary, int64_t now)
 {
 	if (binary->state != BINARY_DONE)
 		return binary->state == BINARY_UNREAD;
 	if (binary->table && !binary->failure &&
-	    cache_policy_wants(binary->context->cache_policy, binary->identity.digest,
-			       binary->stamp.size))
+	    cache_policy_wants(binary->context->cache_policy, binary->identity.digest))
 		return true;
 	return !has_every_name(binary) && now - binary->state_since > READ_AGAIN_AFTER;
 }

@@ -135,6 +135,9 @@ static void take_opened(struct files *files, const struct file_message *message,
 		set_path(files, file, message->path, message->content);
 	file->opened = true;
 	file->dropped_at = 0;
+	/* The object cache may need a file again and again, which is no failure. */
+	if (!file->failure && file->binary->table)
+		file->attempts = 0;
 	file->retry_at = files->now + back_off(file, NS_PER_S / 4);
 	file->attempts++;
 	if (*envelope >= 0 && has_room && binary_wants_reading(file->binary, files->now))

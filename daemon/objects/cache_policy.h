@@ -1,6 +1,7 @@
 /*
  * Decides which files go into the object cache. A file is first opened before its samples have
- * been counted, so it is held for a second or two, to see whether it turns out to be hot.
+ * been counted, so it is held for a second or two, to see whether it turns out to be hot. One
+ * that is kept in excerpts is held for as long as it runs, since they grow with its samples.
  */
 #pragma once
 
@@ -15,8 +16,8 @@ void cache_policy_destroy(struct cache_policy *policy);
 
 /* A file that has just been opened. The envelopes stay the caller's, here and below. */
 void cache_policy_hold(struct cache_policy *policy, const struct object_offer *file);
-/* Whether a file that was closed has since become hot, so that it is worth opening again. */
-bool cache_policy_wants(const struct cache_policy *policy, const char *digest, uint64_t size);
+/* Whether a file that was closed is worth opening again, since it or more of it is hot. */
+bool cache_policy_wants(const struct cache_policy *policy, const char *digest);
 
 /* A process's jitdump is held for as long as it is being read, and copied again as it grows. */
 void cache_policy_follow_jit(struct cache_policy *policy, uint64_t exec_id, int envelope);

@@ -1,22 +1,36 @@
 /*
  * Copies of hot objects, so that their code can be shown once they are gone. They are files in the
- * state directory's "objects" folder, named by the object's digest. The cache's own thread does the
- * copying, through the inspector, and the rest may be called from any thread.
+ * state directory's "objects" folder, named by the object's digest. Of an object that cannot be
+ * copied whole, with its debug file, the cache keeps excerpts (tables/excerpt.h). Its own threads
+ * do the copying, through the inspector, and the rest may be called from any thread.
  */
 #pragma once
+
+#include <glib.h>
+#include <stdatomic.h>
 
 #include "ipc/packet.h"
 #include "tables/file_copy.h"
 
 /* The cache's part of --max-disk. One file may take half of that. */
 #define OBJECT_CACHE_BYTES(max_disk) ((max_disk) / 4)
+/* Whole copies leave this much of the cache for excerpts. No excerpt may take more. */
+#define OBJECT_CACHE_EXCERPT_BYTES(capacity) ((capacity) / 4)
 /* What was hot this recently is not evicted, so a cache that is too small does not churn. */
 #define OBJECT_CACHE_GRACE_SECONDS 60
 
 enum cached_part {
 	CACHED_CODE,
 	CACHED_DEBUG,
+	CACHED_HOT_CODE, /* an excerpt of the file */
+	CACHED_DERIVED, /* an excerpt of what its symbols and debug information say */
 	CACHED_PARTS,
+};
+
+enum cache_holding {
+	CACHE_HOLDS_NOTHING,
+	CACHE_HOLDS_ALL,
+	CACHE_HOLDS_EXCERPTS,
 };
 
 /* A file for the cache to copy, if it has room. */
@@ -45,8 +59,40 @@ void object_cache_destroy(struct object_cache *cache);
  * The envelopes stay the caller's. Times are seconds on the wall clock.
  */
 bool object_cache_offer(struct object_cache *cache, const struct object_offer *offer, int64_t now);
-/* Notes that an object is hot. False if its code is not in the cache. Quick. */
-bool object_cache_touch(struct object_cache *cache, const char *digest, int64_t now);
+/* Notes that an object is hot. Quick. */
+enum cache_holding object_cache_touch(struct object_cache *cache, const char *digest, int64_t now);
+
+/* One addition to an object's excerpts. The cache has a reference until it is done. */
+struct excerpt_pass {
+	GArray *functions; /* struct extent, hottest first; EXCERPT_MAX_FUNCTIONS at most */
+	atomic_bool done; /* then the rest may be read */
+	bool failed; /* not all of the code was kept */
+	int64_t cost; /* nanoseconds of the inspector's time */
+};
+
+struct excerpt_pass *excerpt_pass_create(void);
+void excerpt_pass_unref(struct excerpt_pass *pass);
+
+/*
+ * Adds functions to the excerpts of a file that was offered, in the background. It does nothing
+ * if the file was copied whole.
+ */
+void object_cache_add(struct object_cache *cache, const struct object_offer *offer,
+		      struct excerpt_pass *pass, int64_t now);
+
+/* Waits until the object's latest pass is done, but not past `deadline` on the monotonic clock. */
+void object_cache_await_pass(struct object_cache *cache, const char *digest, int64_t deadline);
+
+/* Lets reports read a file that is being held open. An `envelope` of -1 ends that. */
+void object_cache_lend(struct object_cache *cache, const char *digest, int envelope);
+/* A new envelope for such a file, or -ENOENT. Its permissions are those of CACHED_HOT_CODE. */
+int object_cache_borrow(struct object_cache *cache, const char *digest);
+
+/*
+ * Why the last attempt to keep something failed, as a clause with a remedy; NULL if none is known
+ * to have. `part` is CACHED_HOT_CODE for code, or CACHED_DERIVED. The caller frees it.
+ */
+char *object_cache_setback(struct object_cache *cache, const char *digest, enum cached_part part);
 
 /*
  * Has the cache's thread check whether copies, or the whole folder, were deleted by others.
@@ -59,5 +105,5 @@ int object_cache_open(struct object_cache *cache, const char *digest, enum cache
 		      struct file_facts *facts);
 
 uint64_t object_cache_max_file_size(const struct object_cache *cache);
-/* Whether no copy is waiting or under way. */
+/* Whether no whole copy is waiting or under way. */
 bool object_cache_idle(struct object_cache *cache);

@@ -18,9 +18,10 @@
 #include "store/state_dir.h"
 
 #define INCOMING "incoming"
+#define MAX_SETBACKS 1024
 #define SAVE_TIME_EVERY_SECONDS 600
 
-static const char *const part_names[CACHED_PARTS] = { "code", "debug" };
+static const char *const part_names[CACHED_PARTS] = { "code", "debug", "hot", "derived" };
 
 struct cached_object {
 	char digest[DIGEST_TEXT_SIZE];
@@ -40,10 +41,13 @@ struct object_folder {
 	uint64_t capacity;
 	struct stat known; /* the folder as we last left it; all 0 if there was none */
 	atomic_bool index_is_stale; /* a copy was not where the index has it */
-	uint64_t bytes; /* of all the copies; only the thread that changes the folder uses it */
+
+	pthread_mutex_t changing;
+	uint64_t bytes; /* of all the copies */
 
 	pthread_mutex_t lock;
 	GHashTable *objects; /* by digest */
+	GHashTable *setbacks; /* by digest and part */
 };
 
 static struct stat look_at_path(const struct object_folder *folder)
@@ -66,6 +70,15 @@ static struct file_name name_of(const struct cached_object *object, enum cached_
 	snprintf(name.text, sizeof(name.text), "%s-%u-%u-%03o-%u.%s", object->digest, access->owner,
 		 access->group, access->mode, object->modified[part], part_names[part]);
 	return name;
+}
+
+static uint64_t bytes_of(const struct cached_object *object)
+{
+	uint64_t bytes = 0;
+
+	for (int part = 0; part < CACHED_PARTS; part++)
+		bytes += object->bytes[part];
+	return bytes;
 }
 
 /* A copy of the entry; an empty one if there is none. */
@@ -113,8 +126,7 @@ static bool take_coldest(struct object_folder *folder, uint64_t bytes, int64_t n
 
 	pthread_mutex_lock(&folder->lock);
 	HASH_FOR_EACH(struct cached_object, object, iter, folder->objects) {
-		struct lru_entry entry = { object->digest, object->hot * NS_PER_S,
-					   object->bytes[CACHED_CODE] + object->bytes[CACHED_DEBUG],
+		struct lru_entry entry = { object->digest, object->hot * NS_PER_S, bytes_of(object),
 					   true };
 
 		/* A time in the future means that the clock was set back. */
@@ -152,13 +164,31 @@ static bool disk_has_room(const struct object_folder *folder, uint64_t bytes)
 	       (!disk.f_blocks || disk.f_bavail * disk.f_frsize >= bytes + folder->capacity);
 }
 
+static uint64_t unused_by_excerpts(struct object_folder *folder)
+{
+	uint64_t unused = OBJECT_CACHE_EXCERPT_BYTES(folder->capacity);
+
+	pthread_mutex_lock(&folder->lock);
+	HASH_FOR_EACH(const struct cached_object, object, iter, folder->objects)
+		unused -=
+			MIN(unused, object->bytes[CACHED_HOT_CODE] + object->bytes[CACHED_DERIVED]);
+	pthread_mutex_unlock(&folder->lock);
+	return unused;
+}
+
+static int open_incoming(const struct object_folder *folder)
+{
+	return openat(folder->fd, INCOMING, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+}
+
 int object_folder_begin(struct object_folder *folder, uint64_t size, int64_t now)
 {
 	int file;
 
-	if (!disk_has_room(folder, size) || !make_room(folder, lru_bytes(size), now))
+	if (!disk_has_room(folder, size) ||
+	    !make_room(folder, lru_bytes(size) + unused_by_excerpts(folder), now))
 		return -ENOSPC;
-	file = openat(folder->fd, INCOMING, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	file = open_incoming(folder);
 	return file < 0 ? -errno : file;
 }
 
@@ -192,6 +222,60 @@ void object_folder_abandon(struct object_folder *folder)
 	note_own_change(folder);
 }
 
+static int make_room_for_excerpt(struct object_folder *folder, uint64_t bytes, int64_t now,
+				 struct error *why)
+{
+	if (!disk_has_room(folder, bytes))
+		return error_set(why, ENOSPC,
+				 "the state directory's disk was nearly full; free some of it");
+	if (!make_room(folder, bytes, now))
+		return error_set(why, ENOSPC,
+				 "the cache was full of other hot files; raise --max-disk");
+	return 0;
+}
+
+int object_folder_start_excerpt(struct object_folder *folder, const char *digest,
+				enum cached_part part, struct file_facts facts, int64_t now,
+				struct error *why)
+{
+	AUTO_FD int file = -1;
+
+	if (object_folder_has(folder, digest, part))
+		return 0;
+	if (make_room_for_excerpt(folder, lru_bytes(0), now, why) < 0)
+		return -ENOSPC;
+	file = open_incoming(folder);
+	if (file < 0)
+		return error_from_errno(why, "the cache could not be written");
+	facts.size = 0;
+	object_folder_commit(folder, digest, part, &facts, now);
+	return 0;
+}
+
+int object_folder_append(struct object_folder *folder, const char *digest, enum cached_part part,
+			 uint64_t position, const GByteArray *records, int64_t now,
+			 struct error *why)
+{
+	uint64_t bytes = lru_bytes(position + records->len);
+	struct cached_object object;
+	AUTO_FD int file = -1;
+
+	/* So that it is not evicted to make room for itself. */
+	object_folder_touch(folder, digest, now);
+	object = look_up(folder, digest);
+	if (make_room_for_excerpt(folder, bytes - MIN(bytes, object.bytes[part]), now, why) < 0)
+		return -ENOSPC;
+	file = openat(folder->fd, name_of(&object, part).text, O_WRONLY | O_CLOEXEC);
+	if (file < 0 || ftruncate(file, position))
+		return error_from_errno(why, "the cache could not be written");
+	object.bytes[part] = bytes;
+	record(folder, &object, part);
+	errno = ENOSPC; /* for a short write */
+	if (pwrite(file, records->data, records->len, position) != records->len || fdatasync(file))
+		return error_from_errno(why, "the cache could not be written");
+	return 0;
+}
+
 void object_folder_narrow(struct object_folder *folder, const char *digest, enum cached_part part,
 			  struct file_access access)
 {
@@ -222,12 +306,13 @@ static bool adopt(struct object_folder *folder, const struct lru_entry *file)
 	const char *name = file->name;
 	g_auto(GStrv) words = g_strsplit_set(name, "-.", 0);
 	struct cached_object object;
-	enum cached_part part;
+	enum cached_part part = 0;
 
 	if (g_strv_length(words) != 6 || !file->is_file || faccessat(folder->fd, name, R_OK, 0))
 		return false;
 	object = look_up(folder, words[0]);
-	part = strcmp(words[5], part_names[CACHED_CODE]) == 0 ? CACHED_CODE : CACHED_DEBUG;
+	while (part + 1 < CACHED_PARTS && strcmp(words[5], part_names[part]) != 0)
+		part++;
 	if (object.bytes[part])
 		return strcmp(name, name_of(&object, part).text) == 0;
 	object.access[part] =
@@ -273,7 +358,7 @@ static unsigned int forget_all_but(struct object_folder *folder, const GArray *f
 			object->bytes[part] = 0;
 			forgotten++;
 		}
-		if (!object->bytes[CACHED_CODE] && !object->bytes[CACHED_DEBUG])
+		if (!bytes_of(object))
 			g_hash_table_iter_remove(&iter);
 	}
 	pthread_mutex_unlock(&folder->lock);
@@ -313,6 +398,8 @@ struct object_folder *object_folder_create(const char *path, uint64_t capacity)
 	folder->fd = -1;
 	folder->capacity = capacity;
 	folder->objects = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+	folder->setbacks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	pthread_mutex_init(&folder->changing, NULL);
 	pthread_mutex_init(&folder->lock, NULL);
 	object_folder_review(folder);
 	return folder;
@@ -321,11 +408,49 @@ struct object_folder *object_folder_create(const char *path, uint64_t capacity)
 void object_folder_destroy(struct object_folder *folder)
 {
 	g_hash_table_unref(folder->objects);
+	g_hash_table_unref(folder->setbacks);
+	pthread_mutex_destroy(&folder->changing);
 	pthread_mutex_destroy(&folder->lock);
 	if (folder->fd >= 0)
 		close(folder->fd);
 	g_free(folder->path);
 	g_free(folder);
+}
+
+void object_folder_lock(struct object_folder *folder)
+{
+	pthread_mutex_lock(&folder->changing);
+}
+
+void object_folder_unlock(struct object_folder *folder)
+{
+	pthread_mutex_unlock(&folder->changing);
+}
+
+void object_folder_note_setback(struct object_folder *folder, const char *digest,
+				enum cached_part part, const char *reason)
+{
+	g_autofree char *key = g_strconcat(digest, part_names[part], NULL);
+
+	pthread_mutex_lock(&folder->lock);
+	if (g_hash_table_size(folder->setbacks) >= MAX_SETBACKS)
+		g_hash_table_remove_all(folder->setbacks);
+	if (reason)
+		g_hash_table_insert(folder->setbacks, g_steal_pointer(&key), g_strdup(reason));
+	else
+		g_hash_table_remove(folder->setbacks, key);
+	pthread_mutex_unlock(&folder->lock);
+}
+
+char *object_folder_setback(struct object_folder *folder, const char *digest, enum cached_part part)
+{
+	g_autofree char *key = g_strconcat(digest, part_names[part], NULL);
+	char *reason;
+
+	pthread_mutex_lock(&folder->lock);
+	reason = g_strdup(g_hash_table_lookup(folder->setbacks, key));
+	pthread_mutex_unlock(&folder->lock);
+	return reason;
 }
 
 bool object_folder_has(struct object_folder *folder, const char *digest, enum cached_part part)

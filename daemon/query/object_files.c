@@ -19,6 +19,8 @@
 #define TIME_TO_ANSWER (2 * NS_PER_S)
 #define NO_TIME "there was no time left to read it; narrow the report with --object"
 
+#define PASS_PATIENCE (15 * NS_PER_S)
+
 #define OPEN_THREADS 4
 #define MAX_WAITING_OPENS 32
 #define OPEN_PATIENCE_MS 2000
@@ -130,8 +132,8 @@ GByteArray *object_job_arguments(void)
 	return g_byte_array_append(g_byte_array_new(), (const uint8_t *)&any, sizeof(any));
 }
 
-GByteArray *object_files_run(const struct object_files *files, enum inspect_job job,
-			     const GByteArray *arguments, struct error *why)
+static GByteArray *run_job(const struct object_files *files, enum inspect_job job,
+			   const GByteArray *arguments, struct error *why)
 {
 	const struct query *query = files->query;
 	const struct file_stamp any = { 0 };
@@ -146,6 +148,27 @@ GByteArray *object_files_run(const struct object_files *files, enum inspect_job 
 	else if (inspection_run(query->context->inspector, &request, deadline, reply, why) >= 0)
 		return g_steal_pointer(&reply);
 	return NULL;
+}
+
+/* Whether the files have no symbols as good as those that the cache derived. */
+static bool prefers_derived_symbols(const struct object_files *files, enum excerpt_kind kind)
+{
+	const struct excerpt_record *record = excerpt_find(files->derived, kind);
+
+	return record && record->size && (files->hot_code || files->lacks_dwarf_itself);
+}
+
+GByteArray *object_files_run(const struct object_files *files, enum inspect_job job,
+			     const GByteArray *arguments, struct error *why)
+{
+	GByteArray *symbols = NULL;
+
+	if (job == INSPECT_SYMBOLS && prefers_derived_symbols(files, EXCERPT_SYMBOLS))
+		symbols =
+			excerpt_body(files->derived, excerpt_find(files->derived, EXCERPT_SYMBOLS));
+	if (job == INSPECT_SYMTAB_PLACES && prefers_derived_symbols(files, EXCERPT_PLACES))
+		job = INSPECT_DERIVED_PLACES;
+	return symbols ?: run_job(files, job, arguments, why);
 }
 
 static void drop_envelopes(struct object_files *files, size_t keep)
@@ -259,51 +282,158 @@ static int check_folder(struct query *query, const char *path, const struct file
 	return result == -EACCES ? -EPERM : result;
 }
 
-static int explain_absence(int cached, int at_path, struct error *why)
+static int explain_absence(const struct object_files *files, int at_path, struct error *why)
 {
-	if (cached == -EPERM || at_path == -EPERM)
-		return error_set(why, EPERM, "you may not read it");
+	g_autofree char *setback = object_cache_setback(files->query->context->objects,
+							files->digest, CACHED_HOT_CODE);
+	const char *reason = setback
+				     ?: "it keeps files that had 5 samples in a minute, until it "
+					"needs the room; run it again, or raise --max-disk";
+
 	if (at_path >= 0)
 		return error_set(why, ESTALE,
-				 "its path holds another build now, and the cache has no copy");
+				 "its path holds another build now, and the cache has no copy: %s",
+				 reason);
 	if (at_path == -ENOENT)
-		return error_set(why, ENOENT, "it is gone, and the cache has no copy");
-	return error_set(why, ENOENT, "the cache has no copy, and the daemon cannot open it (%s)",
-			 strerror(-at_path));
+		return error_set(why, ENOENT,
+				 "it is gone or in a container, and the cache has no copy: %s",
+				 reason);
+	return error_set(why, ENOENT,
+			 "the daemon cannot open it (%s), and the cache has no copy: %s",
+			 strerror(-at_path), reason);
+}
+
+/* As open_cached(), for a copy of the object's own file, whose folder must be open too. */
+static int open_copy(struct query *query, const struct object *object, enum cached_part part,
+		     struct file_facts *facts)
+{
+	AUTO_FD int envelope = open_cached(query, object->digest, part, facts);
+
+	return envelope < 0 ? envelope
+			    : check_folder(query, object->path, facts) ?: fd_steal(&envelope);
+}
+
+/* Replaces the files with this one, and returns whether it is the object's. */
+static bool try_original(struct object_files *files, int envelope, struct elf_identity *identity)
+{
+	*identity = try_file(files, envelope);
+	return *identity->digest && strcmp(identity->digest, files->digest) == 0;
+}
+
+static void await_pass(const struct object_files *files)
+{
+	int64_t deadline =
+		MIN(clock_monotonic() + PASS_PATIENCE, files->query->deadline - PASS_PATIENCE);
+
+	object_cache_await_pass(files->query->context->objects, files->digest, deadline);
+}
+
+/* The cache's own files are safe for the server to hold. */
+static struct excerpt *read_excerpt(int envelope)
+{
+	int file = envelope_open(envelope);
+
+	return file < 0 ? NULL : excerpt_open(file);
+}
+
+/* The file while it still runs, or else its excerpt. */
+static int open_in_part(struct object_files *files, const struct object *object,
+			struct file_facts *facts, struct elf_identity *identity)
+{
+	struct object_cache *cache = files->query->context->objects;
+	AUTO_FD int envelope = open_copy(files->query, object, CACHED_HOT_CODE, facts);
+	AUTO(excerpt) *excerpt = NULL;
+
+	if (envelope >= 0 &&
+	    try_original(files, object_cache_borrow(cache, files->digest), identity))
+		return 0;
+	fd_close(&envelope);
+	await_pass(files);
+	envelope = open_copy(files->query, object, CACHED_HOT_CODE, facts);
+	if (envelope < 0)
+		return envelope;
+	excerpt = read_excerpt(envelope);
+	if (!excerpt_find(excerpt, EXCERPT_HEADERS))
+		return -ENOENT;
+	*identity = try_file(files, fd_steal(&envelope));
+	files->hot_code = g_steal_pointer(&excerpt);
+	return 0;
+}
+
+static int open_code(struct object_files *files, const struct object *object,
+		     struct elf_identity *identity, struct error *why)
+{
+	struct file_facts facts = { 0 };
+	int cached = open_copy(files->query, object, CACHED_CODE, &facts);
+	int at_path = -ENOENT;
+	bool found = cached >= 0;
+
+	if (found) {
+		*identity = try_file(files, cached);
+	} else {
+		at_path = object->kind == OBJECT_VDSO
+				  ? envelope_of_vdso()
+				  : open_path(files->query, object->path, &facts);
+		found = try_original(files, at_path, identity);
+	}
+	if (!found && cached == -ENOENT) {
+		cached = open_in_part(files, object, &facts, identity);
+		found = cached == 0;
+	}
+	files->built = facts.modified;
+	if (found)
+		return 0;
+	if (cached == -EPERM || at_path == -EPERM)
+		return error_set(why, EPERM, "you may not read it");
+	if (cached != -ENOENT)
+		return error_set(why, EIO,
+				 "the daemon cannot tell whether its folder is open to you (%s)",
+				 strerror(-cached));
+	return explain_absence(files, at_path, why);
+}
+
+static void add_derived(struct object_files *files)
+{
+	g_autofree char *setback = NULL;
+	struct file_facts facts;
+	int envelope;
+
+	await_pass(files);
+	envelope = open_cached(files->query, files->digest, CACHED_DERIVED, &facts);
+	files->debug_is_private |= envelope == -EPERM;
+	if (envelope >= 0) {
+		files->envelopes[files->count++] = envelope;
+		files->derived = read_excerpt(envelope);
+	}
+	files->lacks_dwarf_itself =
+		!files->has_dwarf && excerpt_find(files->derived, EXCERPT_HAD_DWARF);
+	files->has_dwarf |= files->lacks_dwarf_itself;
+	/* If nothing could be kept, it is not known that it had no debug information. */
+	setback =
+		object_cache_setback(files->query->context->objects, files->digest, CACHED_DERIVED);
+	files->has_gap = setback && !files->has_dwarf && !files->debug_is_private &&
+			 !(files->derived && files->derived->records->len);
+	if (files->has_gap)
+		error_format(&files->gap, "any debug information that it had was not kept: %s",
+			     setback);
 }
 
 static int open_binary(struct object_files *files, const struct object *object, struct error *why)
 {
-	struct file_facts facts = { 0 };
-	int cached = open_cached(files->query, object->digest, CACHED_CODE, &facts);
-	int barred = cached >= 0 ? check_folder(files->query, object->path, &facts) : 0;
-	struct elf_identity identity;
+	struct elf_identity identity = { 0 };
+	int result;
 
-	if (barred) {
-		close(cached);
-		cached = -EPERM;
-	}
-	if (barred && barred != -EPERM)
-		return error_set(why, EIO,
-				 "the daemon cannot tell whether its folder is open to you (%s)",
-				 strerror(-barred));
-	if (cached >= 0) {
-		identity = try_file(files, cached);
-	} else {
-		int at_path = object->kind == OBJECT_VDSO
-				      ? envelope_of_vdso()
-				      : open_path(files->query, object->path, &facts);
-
-		identity = try_file(files, at_path);
-		if (!*identity.digest || strcmp(identity.digest, object->digest) != 0)
-			return explain_absence(cached, at_path, why);
-	}
-	files->built = facts.modified;
+	files->digest = object->digest;
+	result = open_code(files, object, &identity, why);
+	if (result < 0)
+		return result;
 	files->has_dwarf = identity.has_dwarf;
 	if (!files->has_dwarf)
 		find_debug_file(files, object, identity.debug_link);
 	if (files->has_dwarf)
 		find_shared_debug_file(files, object);
+	if (files->hot_code || !files->has_dwarf)
+		add_derived(files);
 	return 0;
 }
 
@@ -361,6 +491,68 @@ struct object_files *object_files_open(struct query *query, const struct object 
 	return result < 0 ? NULL : g_steal_pointer(&files);
 }
 
+/* Says why an excerpt lacks a function. */
+static void explain_gap(const struct object_files *files, enum cached_part part, struct error *why)
+{
+	struct object_cache *cache = files->query->context->objects;
+	g_autofree char *setback = object_cache_setback(cache, files->digest, part);
+	AUTO_FD int running = object_cache_borrow(cache, files->digest);
+
+	if (!setback && part == CACHED_DERIVED)
+		setback = object_cache_setback(cache, files->digest, CACHED_HOT_CODE);
+	error_format(why, "%s out of reach, and the cache had room for only %s: %s",
+		     part == CACHED_HOT_CODE ? "the file is" : "its debug information is",
+		     part == CACHED_HOT_CODE
+			     ? "its hot functions, which lack this one"
+			     : "that of its hot functions, which lack some that are asked for",
+		     setback
+			     ?: running >= 0
+				? "more are added while it runs, so ask again later"
+				: "run it again, or raise --max-disk to keep all of it");
+}
+
+GArray *object_files_coverage(const struct object_files *files, enum inspect_job job,
+			      struct error *why)
+{
+	bool is_for_types = job == INSPECT_TYPES || job == INSPECT_LAYOUT;
+
+	/* As types_job() chooses. */
+	if (files->lacks_dwarf_itself || (job == INSPECT_TYPES && files->hot_code &&
+					  excerpt_find(files->derived, EXCERPT_TYPES))) {
+		explain_gap(files, CACHED_DERIVED, why);
+		return excerpt_functions(files->derived,
+					 is_for_types ? EXCERPT_TYPES : EXCERPT_LINES);
+	}
+	if (job != INSPECT_TYPES || !files->hot_code)
+		return NULL;
+	explain_gap(files, CACHED_HOT_CODE, why);
+	return excerpt_functions(files->hot_code, EXCERPT_CODE);
+}
+
+struct object_files *object_files_open_function(struct query *query, const struct symbol *function,
+						struct error *why)
+{
+	AUTO(object_files) *files = object_files_open(query, function->object, why);
+	struct extent extent = { function->offset, function->size };
+	g_autoptr(GArray) code = NULL;
+	g_autoptr(GArray) lines = NULL;
+
+	if (!files)
+		return NULL;
+	code = excerpt_functions(files->hot_code, EXCERPT_CODE);
+	if (files->hot_code && extents_find(code, extent) < 0) {
+		explain_gap(files, CACHED_HOT_CODE, why);
+		return NULL;
+	}
+	if (files->has_dwarf)
+		lines = object_files_coverage(files, INSPECT_LINES, &files->gap);
+	if (lines && extents_find(lines, extent) < 0) {
+		files->has_gap = true;
+		files->has_dwarf = false;
+	}
+	return g_steal_pointer(&files);
+}
+
 struct object_files *object_files_open_jit(struct query *query, uint64_t process_id,
 					   struct error *why)
 {
@@ -384,11 +576,15 @@ struct object_files *object_files_open_jit(struct query *query, uint64_t process
 void object_files_close(struct object_files *files)
 {
 	drop_envelopes(files, 0);
+	g_clear_pointer(&files->hot_code, excerpt_destroy);
+	g_clear_pointer(&files->derived, excerpt_destroy);
 	g_free(files);
 }
 
 const char *object_files_advice(const struct object_files *files, const struct object *object)
 {
+	if (files->has_gap)
+		return files->gap.text;
 	if (files->debug_is_coming)
 		return "its debug file is being fetched from debuginfod; ask again shortly";
 	if (files->debug_is_private)

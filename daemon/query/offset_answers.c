@@ -121,6 +121,22 @@ static void *run_for_table(struct offset_answers *answers, const struct object_f
 	return table;
 }
 
+/* Takes out of `unit` the entries that the job can answer. */
+static struct unit take_covered(struct unit *unit, const GArray *coverage)
+{
+	struct unit covered = { .object = unit->object, .entries = g_ptr_array_new() };
+
+	for (guint i = unit->entries->len; i-- > 0;) {
+		const struct sample *entry = unit->entries->pdata[i];
+
+		if (extents_find(coverage, (struct extent){ entry->leaf.offset, 1 }) < 0)
+			continue;
+		unit->value -= entry->value;
+		g_ptr_array_add(covered.entries, g_ptr_array_steal_index_fast(unit->entries, i));
+	}
+	return covered;
+}
+
 static bool answer_object(struct offset_answers *answers, const struct unit *unit,
 			  const struct object_files *files, struct error *why)
 {
@@ -175,9 +191,28 @@ static bool answer_jit(struct offset_answers *answers, const struct unit *unit,
 	return true;
 }
 
-static enum answer_outcome answer_unit(struct offset_answers *answers, struct query *query,
-				       const struct unit *unit, struct error *why)
+/* Leaves in `unit` the entries that an excerpt lacks, or all of them if the job fails. */
+static bool answer_from_excerpt(struct offset_answers *answers, struct unit *unit,
+				const struct object_files *files, const GArray *coverage,
+				struct error *why)
 {
+	int64_t value = unit->value;
+	struct unit covered = take_covered(unit, coverage);
+
+	if (answer_object(answers, &covered, files, why)) {
+		g_ptr_array_unref(covered.entries);
+	} else {
+		g_ptr_array_extend_and_steal(unit->entries, covered.entries);
+		unit->value = value;
+	}
+	return !unit->entries->len;
+}
+
+/* The outcome is that of the entries that are left in `unit`. */
+static enum answer_outcome answer_unit(struct offset_answers *answers, struct query *query,
+				       struct unit *unit, struct error *why)
+{
+	g_autoptr(GArray) coverage = NULL;
 	AUTO(object_files) *files = unit->jit_process
 					    ? object_files_open_jit(query, unit->jit_process, why)
 					    : object_files_open(query, unit->object, why);
@@ -188,6 +223,10 @@ static enum answer_outcome answer_unit(struct offset_answers *answers, struct qu
 		error_format(why, "%s", object_files_advice(files, unit->object));
 		return ANSWER_NO_DEBUG_INFO;
 	}
+	coverage = object_files_coverage(files, answers->job->job, why);
+	if (coverage)
+		return answer_from_excerpt(answers, unit, files, coverage, why) ? ANSWER_FOUND
+										: ANSWER_NO_FILE;
 	return (unit->jit_process ? answer_jit : answer_object)(answers, unit, files, why)
 		       ? ANSWER_FOUND
 		       : ANSWER_NO_FILE;
@@ -204,7 +243,7 @@ int offset_answers_create(struct query *query, const struct profile *profile,
 	*answers = (struct offset_answers){ job, id_table_create(g_free),
 					    g_ptr_array_new_with_free_func(job->destroy) };
 	for (guint i = 0; i < units->len && result == 0; i++) {
-		const struct unit *unit = units->pdata[i];
+		struct unit *unit = units->pdata[i];
 		struct error why;
 		enum answer_outcome outcome = answer_unit(answers, query, unit, &why);
 

@@ -190,9 +190,10 @@ static bool read_code(struct query *query, struct annotation *annotation, const 
 		      uint64_t process, struct error *why)
 {
 	const struct object *object = annotation->function->object;
-	AUTO(object_files) *files = object->kind == OBJECT_JIT
-					    ? object_files_open_jit(query, process, why)
-					    : object_files_open(query, object, why);
+	AUTO(object_files) *files =
+		object->kind == OBJECT_JIT
+			? object_files_open_jit(query, process, why)
+			: object_files_open_function(query, annotation->function, why);
 	GByteArray *symbols = NULL;
 
 	annotation->listing =

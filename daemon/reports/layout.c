@@ -113,13 +113,15 @@ static int load_cpu_time(struct query *query, const GPtrArray *profiles, struct 
 	return 0;
 }
 
+/* If its debug information could not all be searched, and `trouble` is empty, that says why. */
 static struct type_layout *ask(struct query *query, const struct candidate *candidate,
-			       const char *name)
+			       const char *name, struct error *trouble)
 {
 	const struct frame *leaf = &candidate->example->leaf;
 	g_autoptr(GByteArray) arguments = object_job_arguments();
 	struct error why;
 	AUTO(object_files) *files = object_files_open(query, leaf->symbol->object, &why);
+	g_autoptr(GArray) coverage = NULL;
 	GByteArray *reply;
 
 	if (!files || !files->has_dwarf)
@@ -128,6 +130,10 @@ static struct type_layout *ask(struct query *query, const struct candidate *cand
 	wire_put_varint(arguments, candidate->fingerprint);
 	wire_put_varint(arguments, candidate->fingerprint ? leaf->offset + files->bias : 0);
 	reply = object_files_run(files, INSPECT_LAYOUT, arguments, &why);
+	if (reply)
+		coverage = object_files_coverage(files, INSPECT_LAYOUT, &why);
+	if ((!reply || coverage) && !*trouble->text)
+		error_format(trouble, "%s: %s", leaf->symbol->object->path, why.text);
 	return reply ? type_layout_parse(reply) : NULL;
 }
 
@@ -141,6 +147,7 @@ static int find_layout(struct query *query, const GPtrArray *profiles, const cha
 	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
 	struct spelling guess = { .typed = name };
 	AUTO(profile) *cpu_time = NULL;
+	struct error trouble = { "" };
 	int result;
 
 	find_sampled(profiles, name, candidates, &guess);
@@ -162,12 +169,17 @@ static int find_layout(struct query *query, const GPtrArray *profiles, const cha
 	for (guint i = 0; i < MIN(candidates->len, MAX_OBJECTS_SEARCHED); i++) {
 		const struct candidate *candidate = &g_array_index(candidates, struct candidate, i);
 
-		*layout = ask(query, candidate, name);
+		*layout = ask(query, candidate, name, &trouble);
 		if (*layout) {
 			*object = g_strdup(candidate->example->leaf.symbol->object->path);
 			return 0;
 		}
 	}
+	if (*trouble.text)
+		return query_check(query)
+			       ?: error_set(&query->error, ENOENT,
+					    "'%.100s' was not found, but may be in %s", name,
+					    trouble.text);
 	return query_check(query)
 		       ?: error_set(&query->error, ENOENT,
 				    "no struct, class or union '%.100s' is in the debug "

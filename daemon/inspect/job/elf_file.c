@@ -46,12 +46,38 @@ struct elf_file *elf_file_from_memory(void *image, size_t size)
 	return adopt(elf_memory(image, size), -1);
 }
 
+/* Excerpts belong to the daemon's user, so another user's file cannot pass for one. */
+static bool is_own(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == geteuid();
+}
+
+/* Takes `fd`. */
+static struct elf_file *open_file_or_excerpt(int fd)
+{
+	AUTO(hot_code) *kept = is_own(fd) ? hot_code_read(fd) : NULL;
+	struct elf_file *file;
+
+	if (!kept)
+		return elf_file_from_fd(fd);
+	file = adopt(elf_memory((char *)kept->image, kept->size), fd);
+	if (file) {
+		file->kept = g_steal_pointer(&kept);
+		file->owner = geteuid();
+	}
+	return file;
+}
+
 void elf_file_destroy(struct elf_file *file)
 {
 	dwarf_end(file->dwarf);
+	g_clear_pointer(&file->derived, excerpt_destroy);
 	g_clear_pointer(&file->debug, elf_file_destroy);
 	g_clear_pointer(&file->shared, elf_file_destroy);
 	elf_end(file->elf);
+	g_clear_pointer(&file->kept, hot_code_destroy);
 	fd_close(&file->fd);
 	g_free(file->segments);
 	g_free(file);
@@ -66,7 +92,7 @@ int elf_file_open(struct job *job, struct elf_file **file)
 	result = fd < 0 ? fd : job_check_stamp(job, fd, &stamp);
 	if (result < 0)
 		return result;
-	*file = elf_file_from_fd(fd_steal(&fd));
+	*file = open_file_or_excerpt(fd_steal(&fd));
 	if (!*file)
 		return error_set(&job->error, ENOEXEC, "it is not an ELF file");
 	(*file)->stamp = stamp;
@@ -146,23 +172,95 @@ static bool is_shared_file_of(const struct elf_file *shared, const struct elf_fi
 	return size > 0 && found.left == (size_t)size && !memcmp(found.at, wanted, size);
 }
 
-static Dwarf *open_dwarf(struct elf_file *file)
+/* `name` is what follows "debug_". */
+static bool is_used(const char *name, enum dwarf_use use)
+{
+	static const char *const for_lines[] = { "info",   "abbrev",   "str",  "str_offsets",
+						 "addr",   "sup",      "line", "line_str",
+						 "ranges", "rnglists", NULL };
+	static const char *const for_types[] = { "types", "loc", "loclists", "frame", NULL };
+
+	return g_strv_contains(for_lines, name) ||
+	       (use == DWARF_FOR_TYPES && g_strv_contains(for_types, name));
+}
+
+/* libdw inflates every compressed section that it knows, before it is asked anything. */
+static void hide_unused_sections(struct elf_file *file, enum dwarf_use use)
+{
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+	size_t names;
+
+	if (elf_getshdrstrndx(file->elf, &names))
+		return;
+	while ((section = elf_nextscn(file->elf, section)) && gelf_getshdr(section, &header)) {
+		const char *name = elf_strptr(file->elf, names, header.sh_name) ?: "";
+
+		if ((!g_str_has_prefix(name, ".debug_") && !g_str_has_prefix(name, ".zdebug_")) ||
+		    is_used(strchr(name, '_') + 1, use))
+			continue;
+		header.sh_type = SHT_NOBITS;
+		gelf_update_shdr(section, &header);
+	}
+}
+
+static Dwarf *open_dwarf(struct elf_file *file, enum dwarf_use use)
 {
 	if (!elf_file_has_dwarf(file))
 		return NULL;
+	hide_unused_sections(file, use);
 	return file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 }
 
-Dwarf *elf_file_find_dwarf(struct job *job, struct elf_file *file)
+/* The one whose DWARF is open, or NULL. */
+static struct elf_file *dwarf_source(struct elf_file *file)
 {
-	struct elf_file *source = open_dwarf(file) ? file : elf_file_find_debug(job, file);
+	return file->dwarf ? file : file->debug && file->debug->dwarf ? file->debug : NULL;
+}
 
-	if (source != file && !open_dwarf(source))
-		return NULL;
-	source->shared = open_match(job, source, is_shared_file_of);
-	if (open_dwarf(source->shared))
+static Dwarf *join_shared(const struct elf_file *source)
+{
+	if (source->dwarf && source->shared && source->shared->dwarf)
 		dwarf_setalt(source->dwarf, source->shared->dwarf);
 	return source->dwarf;
+}
+
+Dwarf *elf_file_find_dwarf(struct job *job, struct elf_file *file, enum dwarf_use use)
+{
+	struct elf_file *source = dwarf_source(file);
+
+	if (source)
+		return source->dwarf;
+	source = open_dwarf(file, use) ? file : elf_file_find_debug(job, file);
+	if (source != file && !open_dwarf(source, use))
+		return NULL;
+	source->shared = open_match(job, source, is_shared_file_of);
+	open_dwarf(source->shared, use);
+	return join_shared(source);
+}
+
+Dwarf *elf_file_reopen_dwarf(struct elf_file *file)
+{
+	struct elf_file *source = dwarf_source(file);
+
+	if (!source)
+		return NULL;
+	dwarf_end(source->dwarf);
+	source->dwarf = dwarf_begin_elf(source->elf, DWARF_C_READ, NULL);
+	return join_shared(source);
+}
+
+const struct excerpt *elf_file_find_derived(struct job *job, struct elf_file *file)
+{
+	for (unsigned int i = 1; !file->derived && i < PACKET_MAX_FDS && job->request->fds[i] >= 0;
+	     i++) {
+		AUTO_FD int fd = job_open(job, i);
+		AUTO(excerpt) *excerpt = fd >= 0 && is_own(fd) ? excerpt_open(fd_steal(&fd)) : NULL;
+
+		if (excerpt && excerpt->records->len)
+			file->derived = g_steal_pointer(&excerpt);
+	}
+	return file->derived;
 }
 
 int elf_file_reply(struct job *job, const struct elf_file *file, const void *data, size_t size)
@@ -211,6 +309,8 @@ bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *ad
 
 static struct wire bytes_at(const struct elf_file *file, uint64_t offset, uint64_t size)
 {
+	if (file->kept)
+		return hot_code_bytes(file->kept, offset, size);
 	if (offset > file->size)
 		return wire_over(NULL, 0);
 	return wire_over(file->image + offset, MIN(size, file->size - offset));
@@ -276,6 +376,7 @@ bool elf_file_has_dwarf(const struct elf_file *file)
 {
 	GElf_Shdr header;
 
-	return file && (elf_file_section(file, ".debug_info", &header) ||
-			elf_file_section(file, ".zdebug_info", &header));
+	return file && !file->kept &&
+	       (elf_file_section(file, ".debug_info", &header) ||
+		elf_file_section(file, ".zdebug_info", &header));
 }

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "common/cleanup.h"
+#include "inspect/job/hot_code.h"
 #include "inspect/job/job.h"
 
 struct elf_file {
@@ -19,10 +20,18 @@ struct elf_file {
 	uid_t owner;
 	struct file_stamp stamp;
 	unsigned int envelope; /* the index of the one that it came in */
+	struct hot_code *kept; /* NULL unless it is an excerpt; then `image` has only the headers */
 	/* These are owned, and NULL until they are asked for and found. */
 	Dwarf *dwarf; /* its own */
 	struct elf_file *debug;
 	struct elf_file *shared; /* the DWARF that dwz moved out to a file of its own */
+	struct excerpt *derived;
+};
+
+/* A section that a job has no use for is not inflated. */
+enum dwarf_use {
+	DWARF_FOR_LINES,
+	DWARF_FOR_TYPES, /* and lines */
 };
 
 /* These give NULL for what is not ELF. The first takes `fd`; the second borrows `image`. */
@@ -37,8 +46,12 @@ int elf_file_open(struct job *job, struct elf_file **file);
 int elf_job_run(struct job *job);
 /* The first of the job's other envelopes that holds `file`'s debug file; NULL if none does. */
 struct elf_file *elf_file_find_debug(struct job *job, struct elf_file *file);
-/* From `file`, or else the job's other envelopes. NULL if there is none. Call it once. */
-Dwarf *elf_file_find_dwarf(struct job *job, struct elf_file *file);
+/* From `file`, or else the job's other envelopes. NULL if there is none. The first `use` holds. */
+Dwarf *elf_file_find_dwarf(struct job *job, struct elf_file *file, enum dwarf_use use);
+/* Frees all that libdw has cached, and returns the DWARF anew. Strings from it stay valid. */
+Dwarf *elf_file_reopen_dwarf(struct elf_file *file);
+/* What the cache derived from `file`, if one of the job's other envelopes has that; or NULL. */
+const struct excerpt *elf_file_find_derived(struct job *job, struct elf_file *file);
 /* job_reply(), unless `file` changed while it was read. */
 int elf_file_reply(struct job *job, const struct elf_file *file, const void *data, size_t size);
 
@@ -48,7 +61,7 @@ int elf_file_reply(struct job *job, const struct elf_file *file, const void *dat
  */
 bool elf_file_offset(const struct elf_file *file, uint64_t address, uint64_t *offset);
 bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *address);
-/* The bytes at `address`, to the end of their segment; empty if there are none. */
+/* The bytes at `address`, to the end of their segment or of what was kept; or empty. */
 struct wire elf_file_bytes(const struct elf_file *file, uint64_t address);
 
 /* The first segment of a type, or NULL. */

@@ -2,6 +2,7 @@
 #include <dwarf.h>
 
 #include "common/containers.h"
+#include "inspect/types/derived_types.h"
 #include "inspect/types/flow.h"
 #include "inspect/types/spelling.h"
 #include "ipc/offset_list.h"
@@ -12,6 +13,7 @@ struct finder {
 	struct debug_program *program;
 	void *function; /* the DIE that `flow` is about */
 	struct flow *flow; /* NULL if only the variables at each instruction can be trusted */
+	GHashTable *records; /* if not NULL, gets each `struct type` that holds what is touched */
 };
 
 /* Gives the outcome, and fills in `op`, and `path` if it is typed. */
@@ -23,9 +25,12 @@ static enum typing finder_find(struct finder *finder, uint64_t address, struct o
 	Dwarf_Die function;
 
 	*op = program_decode(program, address);
+	if (program->file->kept && !elf_file_bytes(program->file, address).left)
+		return TYPING_NO_OBJECT;
 	if (!catalog_find_function(program->catalog, address, &function))
 		return TYPING_NO_DEBUG_INFO;
-	if (function.addr != finder->function) {
+	/* An excerpt lacks the jump tables, without which the flow would be wrong. */
+	if (function.addr != finder->function && !program->file->kept) {
 		g_clear_pointer(&finder->flow, flow_destroy);
 		finder->function = function.addr;
 		finder->flow = flow_create(program, &function, NULL);
@@ -69,8 +74,11 @@ static void finder_answer(struct finder *finder, uint64_t address, GByteArray *r
 
 	access.outcome = finder_find(finder, address, &op, &path);
 	access.size = op.size;
-	for (int i = 0; access.outcome == TYPING_TYPED && i < path.depth; i++)
+	for (int i = 0; access.outcome == TYPING_TYPED && i < path.depth; i++) {
 		holders[access.holder_count++] = holder_from(&path, i, texts);
+		if (finder->records)
+			g_hash_table_add(finder->records, path.steps[i].record);
+	}
 	if (access.outcome == TYPING_TYPED && path.leaf && !path.depth)
 		holders[access.holder_count++] =
 			(struct access_holder){ .type = path.leaf->name, .field = "" };
@@ -168,26 +176,85 @@ static void layout_write(struct debug_program *program, const struct type *type,
 	put_members(&lister, type, 0, 1);
 }
 
+/* `finder` has no program if the file's machine is unknown, or it has no DWARF. */
+static void answer_offset(struct finder *finder, const struct elf_file *file, uint64_t offset,
+			  enum typing otherwise, GByteArray *reply)
+{
+	uint64_t address;
+
+	if (finder->program && elf_file_address(file, offset, &address))
+		finder_answer(finder, address, reply);
+	else
+		access_types_put(reply, &(struct access_type){ .outcome = otherwise });
+}
+
+static void write_types(struct elf_file *file, Dwarf *dwarf, const GArray *offsets,
+			GByteArray *reply)
+{
+	AUTO(debug_program) *program = program_create(file, dwarf);
+	struct finder finder = { .program = program };
+
+	STRUCTS_FOR_EACH(const uint64_t, offset, i, offsets)
+		answer_offset(&finder, file, *offset,
+			      dwarf ? TYPING_UNDECODED : TYPING_NO_DEBUG_INFO, reply);
+	g_clear_pointer(&finder.flow, flow_destroy);
+}
+
 int types_job(struct job *job, struct elf_file *file)
 {
 	g_autoptr(GByteArray) reply = g_byte_array_new();
 	g_autoptr(GArray) offsets = offset_list_read(&job->arguments);
-	Dwarf *dwarf = elf_file_find_dwarf(job, file);
-	AUTO(debug_program) *program = program_create(file, dwarf);
-	struct finder finder = { .program = program };
+	const struct excerpt *derived = elf_file_find_derived(job, file);
+	bool has_derived = excerpt_find(derived, EXCERPT_TYPES);
+	/* What was derived from the whole file is better than DWARF with an excerpt of it. */
+	Dwarf *dwarf =
+		has_derived && file->kept ? NULL : elf_file_find_dwarf(job, file, DWARF_FOR_TYPES);
 
-	STRUCTS_FOR_EACH(uint64_t, offset, i, offsets) {
-		struct access_type unknown = { .outcome = dwarf ? TYPING_UNDECODED
-								: TYPING_NO_DEBUG_INFO };
-		uint64_t address;
+	if (!dwarf && has_derived)
+		derived_types_write(derived, offsets, reply);
+	else
+		write_types(file, dwarf, offsets, reply);
+	return elf_file_reply(job, file, reply->data, reply->len);
+}
 
-		if (program && elf_file_address(file, *offset, &address))
-			finder_answer(&finder, address, reply);
-		else
-			access_types_put(reply, &unknown);
+/* Empties `part`. */
+static void put_sized(GByteArray *out, GByteArray *part)
+{
+	wire_put_varint(out, part->len);
+	wire_put_bytes(out, part->data, part->len);
+	g_byte_array_set_size(part, 0);
+}
+
+static void *layout_key(const char *name, uint64_t fingerprint)
+{
+	return ID_KEY(hash_mix(fingerprint, g_str_hash(name)));
+}
+
+void types_derive(struct job *job, struct elf_file *file, const GArray *offsets, GByteArray *types,
+		  GByteArray *layouts)
+{
+	AUTO(debug_program) *program =
+		program_create(file, elf_file_find_dwarf(job, file, DWARF_FOR_TYPES));
+	g_autoptr(GPtrArray) earlier = derived_layouts(elf_file_find_derived(job, file));
+	g_autoptr(GHashTable) records = id_table_create(NULL);
+	g_autoptr(GHashTable) written = id_table_create(NULL);
+	g_autoptr(GByteArray) part = g_byte_array_new();
+	struct finder finder = { .program = program, .records = records };
+
+	STRUCTS_FOR_EACH(const uint64_t, offset, i, offsets) {
+		answer_offset(&finder, file, *offset, TYPING_UNDECODED, part);
+		put_sized(types, part);
 	}
 	g_clear_pointer(&finder.flow, flow_destroy);
-	return elf_file_reply(job, file, reply->data, reply->len);
+	ARRAY_FOR_EACH(const struct type_layout, layout, i, earlier)
+		g_hash_table_add(written,
+				 layout_key(layout->members[0].declaration, layout->fingerprint));
+	HASH_FOR_EACH(const struct type, record, iter, records) {
+		if (!g_hash_table_add(written, layout_key(record->name, record->fingerprint)))
+			continue;
+		layout_write(program, record, part);
+		put_sized(layouts, part);
+	}
 }
 
 static struct type *find_by_access(struct debug_program *program, uint64_t offset,
@@ -208,9 +275,22 @@ static struct type *find_by_access(struct debug_program *program, uint64_t offse
 	return found;
 }
 
+static void write_derived_layout(const struct excerpt *derived, const char *name,
+				 uint64_t fingerprint, GByteArray *reply)
+{
+	g_autoptr(GPtrArray) layouts = derived_layouts(derived);
+
+	ARRAY_FOR_EACH(const struct type_layout, layout, i, layouts)
+		if (!reply->len && (!fingerprint || layout->fingerprint == fingerprint) &&
+		    g_str_equal(type_name_bare(layout->members[0].declaration),
+				type_name_bare(name)))
+			wire_put_bytes(reply, layout->reply->data, layout->reply->len);
+}
+
 int layout_job(struct job *job, struct elf_file *file)
 {
-	AUTO(debug_program) *program = program_create(file, elf_file_find_dwarf(job, file));
+	AUTO(debug_program) *program =
+		program_create(file, elf_file_find_dwarf(job, file, DWARF_FOR_TYPES));
 	g_autoptr(GByteArray) reply = g_byte_array_new();
 	struct type *type = NULL;
 	const char *name = wire_string(&job->arguments);
@@ -222,5 +302,7 @@ int layout_job(struct job *job, struct elf_file *file)
 			       ?: layout_find(program, name, fingerprint);
 	if (type)
 		layout_write(program, type, reply);
+	else if (!program)
+		write_derived_layout(elf_file_find_derived(job, file), name, fingerprint, reply);
 	return elf_file_reply(job, file, reply->data, reply->len);
 }

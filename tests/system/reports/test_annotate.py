@@ -225,10 +225,13 @@ def test_debug_information_that_is_installed_later(host):
     assert share_of(lines(host, program), line=1) == pytest.approx(0.75, abs=0.01)
 
 
-def test_a_file_too_large_for_the_cache_serves_while_it_is_the_same_build(host):
+def test_a_file_that_is_not_in_the_cache_serves_while_it_is_the_same_build(host):
     program = build(host, "large", extra="char ballast[33 << 20] = { 1 };")
     host.run(program)
-    host.settle()
+    host.settle(after=1)
+    wait_for("its excerpts", lambda: any((host.state / "objects").glob("*.derived")))
+    for excerpt in (host.state / "objects").glob("*.hot"):
+        excerpt.unlink()
     assert value_of(host.query("line", object=program), line=1) >= 2990
     assert has_code(annotate(host, program)) and not copies_of(host, program)
     for change, reason in (lambda: build(host, "large"), "another build"), (program.unlink, "gone"):

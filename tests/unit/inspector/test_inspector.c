@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
+#include <zlib.h>
 
 #include "common/sanitizer.h"
 #include "inspect/sandbox.h"
@@ -76,6 +77,52 @@ TEST(a_failed_job_says_why)
 	assert_contains(error.text, "no such job");
 }
 
+static void write_inflating_section(const struct inspection_rig *rig, uint32_t size)
+{
+	g_autofree char *path = rig_path(rig, "section");
+	g_autofree uint8_t *zeros = g_malloc0(size);
+	uLongf packed = size / 100;
+	g_autofree uint32_t *section = g_malloc0(12 + packed);
+
+	memcpy(section, "ZLIB", 4);
+	section[2] = GUINT32_TO_BE(size);
+	assert_int_equal(compress2((uint8_t *)&section[3], &packed, zeros, size, 1), Z_OK);
+	assert_true(g_file_set_contents(path, (char *)section, 12 + packed, NULL));
+}
+
+/* Each section inflates to 200 MB. Lines need one of them, and types both. */
+TEST(jobs_take_turns_at_memory_and_one_that_can_never_fit_says_so)
+{
+	struct file_stamp stamp = { 0 };
+	struct packet_out job = { INSPECT_LINES, &stamp, sizeof(stamp), .fd_count = 1 };
+	g_autoptr(GByteArray) reply = g_byte_array_new();
+	const struct inspection_rig *rig = *state;
+	AUTO_FD int envelope = -1;
+	struct error error;
+	int conversations[3];
+
+	if (SANITIZED)
+		skip();
+	write_inflating_section(rig, 200 << 20);
+	assert_true(rig_shell(rig, "echo 'int one(void) { return 1; }' >a.c;"
+				   "gcc -g -shared a.c -o inflating; objcopy inflating "
+				   "--add-section .zdebug_addr=section "
+				   "--add-section .zdebug_loc=section"));
+	envelope = rig_envelope(rig, "inflating");
+	job.fds = &envelope;
+	for (size_t i = 0; i < G_N_ELEMENTS(conversations); i++)
+		conversations[i] = inspection_start(rig->inspector, &job);
+	job.type = INSPECT_TYPES;
+	assert_true(rig_run(rig, job, "inflating", reply, &error) < 0);
+	assert_contains(error.text, "more than the 376 MB of memory");
+	for (size_t i = 0; i < G_N_ELEMENTS(conversations); i++) {
+		if (inspection_wait(conversations[i], clock_monotonic() + 60 * NS_PER_S, -1, reply,
+				    &error) < 0)
+			fail_msg("%s", error.text);
+		close(conversations[i]);
+	}
+}
+
 /* Counts the things that a confined process should not be able to do, and can. */
 static int count_escapes(void)
 {
@@ -89,6 +136,7 @@ static int count_escapes(void)
 	escapes += execl("/bin/false", "false", NULL) == 0;
 	escapes += mmap(NULL, 4096, PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0) != MAP_FAILED;
 #if !SANITIZED
+	escapes += sandbox_limit_heap(0, 1 << 30) == 0;
 	escapes +=
 		mmap(NULL, 65 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED;
 #endif
@@ -106,7 +154,7 @@ TEST(the_sandbox_allows_nothing_but_reading_and_computing)
 	assert_int_equal(sandbox_init(&sandbox, &error), 0);
 	child = fork();
 	if (child == 0)
-		_exit(sandbox_enter(&sandbox, parent, 64) < 0 ? 100 : count_escapes());
+		_exit(sandbox_enter(&sandbox, parent, 64 << 20) < 0 ? 100 : count_escapes());
 	assert_int_equal(waitpid(child, &status, 0), child);
 	assert_int_equal(status, 0);
 	close(sandbox.null);
@@ -135,6 +183,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_file_is_known_by_more_than_its_build_id),
 		cmocka_unit_test(a_failed_job_says_why),
+		cmocka_unit_test(jobs_take_turns_at_memory_and_one_that_can_never_fit_says_so),
 		cmocka_unit_test(a_wait_ends_at_its_deadline_or_when_abandoned),
 		cmocka_unit_test(the_sandbox_allows_nothing_but_reading_and_computing),
 	};

@@ -8,9 +8,10 @@
 #define CAPACITY (1 << 20)
 #define LATER (OBJECT_CACHE_GRACE_SECONDS + 1)
 
-static struct object_cache *reopen(const struct inspection_rig *rig, uint64_t capacity)
+/* With this much room for whole copies. */
+static struct object_cache *reopen(const struct inspection_rig *rig, uint64_t room)
 {
-	return object_cache_create(rig->folder, capacity, rig->inspector);
+	return object_cache_create(rig->folder, room * 4 / 3 + 1, rig->inspector);
 }
 
 static struct object_cache *empty_cache(const struct inspection_rig *rig)
@@ -104,15 +105,16 @@ static void the_least_recently_hot_goes_first(void **state)
 	offer(rig, cache, "third", "cc", 1002);
 	offer(rig, cache, "third", "dd", 1003);
 	assert_false(holds(cache, "dd"));
-	assert_true(object_cache_touch(cache, "aa", 5000));
-	offer(rig, cache, "third", "dd", 5000 + LATER);
-	assert_true(holds(cache, "aa") && holds(cache, "cc") && holds(cache, "dd"));
+	assert_int_equal(object_cache_touch(cache, "aa", 5000), CACHE_HOLDS_ALL);
+	assert_int_equal(object_cache_touch(cache, "dd", 1003), CACHE_HOLDS_EXCERPTS);
+	offer(rig, cache, "third", "ee", 5000 + LATER);
+	assert_true(holds(cache, "aa") && holds(cache, "cc") && holds(cache, "ee"));
 	assert_false(holds(cache, "bb"));
 	assert_true(rig_shell(rig, "test $(cat objects/* | wc -c) -le %d", CAPACITY));
 	object_cache_destroy(cache);
 
-	cache = reopen(rig, 700000);
-	assert_true(holds(cache, "aa") && holds(cache, "dd"));
+	cache = reopen(rig, 525000);
+	assert_true(holds(cache, "aa") && holds(cache, "ee"));
 	assert_false(holds(cache, "cc"));
 	object_cache_destroy(cache);
 }
@@ -126,7 +128,7 @@ static void what_is_too_large_or_was_rewritten_is_left_out(void **state)
 	offer(rig, cache, "huge", "aa", 1000);
 	offer_with(rig, cache, "third",
 		   (struct object_offer){ .digest = "bb", .stamp = { 300000, 1 } }, 1000);
-	assert_true(rig_shell(rig, "test -z \"$(ls objects)\""));
+	assert_true(rig_shell(rig, "test -z \"$(cat objects/*)\""));
 	assert_true(has_room_for(rig, cache, CAPACITY));
 	object_cache_destroy(cache);
 }
@@ -139,13 +141,13 @@ static void a_full_disk_leaves_nothing_behind(void **state)
 
 	object_cache_destroy(empty_cache(rig));
 	if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
-	    mount("none", path, "tmpfs", 0, "size=1400k"))
+	    mount("none", path, "tmpfs", 0, "size=1750k"))
 		skip();
 	cache = reopen(rig, CAPACITY);
 	offer(rig, cache, "third", "aa", 1000);
 	offer(rig, cache, "third", "bb", 1000);
 	assert_true(holds(cache, "aa"));
-	assert_true(rig_shell(rig, "test $(ls objects | wc -l) = 1"));
+	assert_true(rig_shell(rig, "test $(cat objects/* | wc -c) = 300000"));
 	object_cache_destroy(cache);
 	assert_int_equal(umount(path), 0);
 }
