@@ -4,9 +4,12 @@
  *
  * If the function has made no frame, the register still points at an outer function's record, and
  * following it would skip a caller. So each possible return address is checked against the call
- * instruction before it, and the stack is cut where there is doubt.
+ * instruction before it, and on x86 against the instructions that are about to run. The stack is
+ * cut where there is doubt.
  */
 #pragma once
+
+#include "unwind_ahead.h"
 
 #define UNWIND_NO_CALL 0
 #define UNWIND_INDIRECT_CALL 1
@@ -15,6 +18,7 @@
 #define UNWIND_MAX_FRAME (1 << 20)
 #define UNWIND_MAX_FRAMELESS 4096
 #define UNWIND_MAX_SEARCHED_WORDS 32
+#define UNWIND_MAX_AHEAD 40 /* instructions */
 #define UNWIND_SMALLEST_PAGE 4096
 
 /* `code` is the eight bytes before `pc`. An indirect call is ff /2, in one of five lengths. */
@@ -172,6 +176,91 @@ UNWIND_INLINE bool unwind_is_nearer(struct unwind_candidate candidate,
 	       candidate.call <= pc && pc - candidate.call < pc - other.call;
 }
 
+/* How far an interrupted function has got with its frame. */
+enum unwind_frame {
+	UNWIND_FRAME_UNKNOWN,
+	UNWIND_FRAME_ABSENT, /* the return address is on top of the stack */
+	UNWIND_FRAME_BEGUN, /* the caller's frame pointer is on top of that, and still in force */
+	UNWIND_FRAME_MADE,
+	UNWIND_FRAME_PASSED_ON, /* absent, unless the jump that comes is within the function */
+};
+
+UNWIND_INLINE enum unwind_frame unwind_frame_by(enum x86_effect effect, __u32 pushes)
+{
+	if (effect == X86_ENDS_FRAME && !(pushes & 1 << X86_SAVES_FP))
+		return UNWIND_FRAME_MADE;
+	if (effect == X86_SETS_FP && pushes == 1 << X86_SAVES_FP)
+		return UNWIND_FRAME_ABSENT;
+	if (pushes)
+		return UNWIND_FRAME_UNKNOWN;
+	return effect == X86_SETS_FP	  ? UNWIND_FRAME_BEGUN
+	       : effect == X86_RETURNS	  ? UNWIND_FRAME_ABSENT
+	       : effect == X86_JUMPS_AWAY ? UNWIND_FRAME_PASSED_ON
+					  : UNWIND_FRAME_UNKNOWN;
+}
+
+/* As x86_step(). A jump may have led anywhere. */
+UNWIND_INLINE __s64 unwind_step_ahead(struct unwind_state *state, __u64 address)
+{
+	__u64 code = 0, last = address + sizeof(code) - 1;
+
+	if (((address ^ state->pc) | (last ^ state->pc)) >= UNWIND_SMALLEST_PAGE &&
+	    !(unwind_is_ordinary(state, address) && unwind_is_ordinary(state, last)))
+		return X86_UNKNOWN;
+	return unwind_read(state, address, &code, sizeof(code)) ? x86_step(code) : X86_UNKNOWN;
+}
+
+/*
+ * Follows x86 code to an instruction that makes a frame, ends one or leaves the function. Any path
+ * will do: it falls through each branch, and goes back to the last if that shows nothing.
+ */
+UNWIND_INLINE enum unwind_frame unwind_look_ahead(struct unwind_state *state)
+{
+	__u64 address = state->pc, untried = 0;
+	__u32 pushes = 0; /* a bit for each effect on the stack so far */
+
+	for (int i = 0; i < UNWIND_MAX_AHEAD && address; i++) {
+		__s64 step = unwind_step_ahead(state, address);
+		enum x86_effect effect = X86_STEP_EFFECT(step);
+
+		address += X86_STEP_LENGTH(step);
+		if (effect == X86_JUMPS) {
+			address += X86_STEP_REACH(step);
+		} else if (effect == X86_BRANCHES) {
+			untried = pushes ? untried : address + X86_STEP_REACH(step);
+		} else if (effect == X86_MOVES_STACK || effect == X86_SAVES_FP) {
+			pushes |= 1 << effect | (pushes ? 1 << X86_MOVES_STACK : 0);
+		} else if (effect != X86_GOES_ON) {
+			enum unwind_frame frame = unwind_frame_by(effect, pushes);
+
+			if (frame != UNWIND_FRAME_UNKNOWN)
+				return frame;
+			address = untried;
+			untried = pushes = 0;
+		}
+	}
+	return UNWIND_FRAME_UNKNOWN;
+}
+
+/* Which of an interrupted function's two candidates is its caller: ABSENT, MADE or UNKNOWN. */
+UNWIND_INLINE enum unwind_frame unwind_frame_by_code(struct unwind_state *state,
+						     struct unwind_candidate frameless,
+						     __u64 frameless_sp)
+{
+	enum unwind_frame frame = unwind_look_ahead(state);
+
+	if (frame == UNWIND_FRAME_MADE)
+		return frame;
+	if (frame == UNWIND_FRAME_UNKNOWN ||
+	    frameless_sp - state->sp != (frame == UNWIND_FRAME_BEGUN ? 16 : 8))
+		return UNWIND_FRAME_UNKNOWN;
+	/* Stubs, such as V8's for calls, pass control on close to where they were entered. */
+	if (frame == UNWIND_FRAME_PASSED_ON &&
+	    state->pc - frameless.call + UNWIND_MAX_FRAMELESS >= 2 * UNWIND_MAX_FRAMELESS)
+		return UNWIND_FRAME_UNKNOWN;
+	return UNWIND_FRAME_ABSENT;
+}
+
 UNWIND_INLINE enum unwind_result unwind_to_caller(struct unwind_state *state, enum machine machine,
 						  __u64 pc, __u64 sp)
 {
@@ -223,6 +312,14 @@ UNWIND_INLINE enum unwind_result unwind_guess(struct unwind_state *state, enum m
 	if (machine == MACHINE_ARM64 && frameless.call &&
 	    unwind_classify(state, frameless.pc) == UNWIND_DESCRIBED_CODE)
 		return unwind_by_link(state, fp, frameless.pc);
+	if (machine == MACHINE_X86_64 && frameless.call) {
+		enum unwind_frame frame = unwind_frame_by_code(state, frameless, frameless_sp);
+
+		if (frame == UNWIND_FRAME_ABSENT)
+			return unwind_to_caller(state, machine, frameless.pc, frameless_sp);
+		if (frame == UNWIND_FRAME_MADE) /* an earlier call left that address */
+			frameless.call = UNWIND_NO_CALL;
+	}
 
 	struct unwind_candidate record = unwind_record_candidate(state, machine, fp);
 

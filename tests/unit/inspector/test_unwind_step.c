@@ -8,6 +8,7 @@
 #include <sys/user.h>
 
 #include "bpf/shared/unwind.h"
+#include "inspect/machine/decoder.h"
 #include "inspect/unwind/unwind.h"
 #include "tests/unit/inspection.h"
 #include "tests/unit/unwind_rule.h"
@@ -292,6 +293,141 @@ TEST(a_guess_gives_the_true_caller_or_none)
 	}
 }
 
+TEST(the_code_ahead_tells_a_live_return_address_from_a_stale_one)
+{
+	enum {
+		TOP = JIT + 0x800,
+		RECORD = DESCRIBED + 0x200,
+		CUT = 0
+	};
+	static const struct {
+		char code[24];
+		bool has_pushed_fp;
+		uint64_t top_calls, caller;
+	} cases[] = {
+		{ "\x55\x48\x89\xe5", false, INDIRECT, TOP }, /* a prologue */
+		{ "\x48\x89\xe5", true, INDIRECT, TOP },
+		{ "\x48\x89\xe5", false, INDIRECT, CUT },
+		{ "\x8b\x59\xf4\x75\x10\x55\x48\x8b\xec", false, INDIRECT, TOP }, /* after a test */
+		{ "\x55\x55\x48\x89\xe5", false, INDIRECT, CUT },
+		{ "\xeb\x01\x5d\x31\xc0\xc3", false, INDIRECT, TOP }, /* a jump, to a return */
+		{ "\x31\xc0\x5b\x5d\xc3", false, INDIRECT, RECORD }, /* an epilogue */
+		{ "\x48\x89\xec", false, ENTRY, RECORD },
+		{ "\x48\x83\xc4\x18\xc3", false, INDIRECT, CUT }, /* a frame with no pointer */
+		{ "\x55\x5d\xc3", false, INDIRECT, CUT },
+		{ "\x48\x89\xc5\xc3", false, INDIRECT, CUT }, /* rbp is used for something else */
+		{ "\xe8\0\0\0\0\xc3", false, INDIRECT, CUT }, /* a call may never return */
+		{ "\x77\x02\x50\xcc\xc3", false, INDIRECT, TOP }, /* a branch past a trap */
+		{ "\xff\xe1", false, PC + 0x40, TOP }, /* a stub */
+		{ "\xff\xe1", false, INDIRECT, CUT }, /* or perhaps a switch */
+		{ "\xeb\xfe", false, INDIRECT, CUT },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_autofree struct process *process = g_new0(struct process, 1);
+
+		put_call(process, MACHINE_X86_64, TOP, cases[i].top_calls);
+		put_call(process, MACHINE_X86_64, RECORD, INDIRECT);
+		memcpy(process->memory.bytes + PC, cases[i].code, sizeof(cases[i].code));
+		interrupt(process, MACHINE_X86_64, cases[i].has_pushed_fp ? FP : TOP, RECORD);
+		process->memory.words[SP / 8 + 1] = cases[i].has_pushed_fp ? TOP : 0;
+
+		enum unwind_result result = unwind_guess(&process->state, MACHINE_X86_64);
+
+		if ((result == UNWIND_STEPPED ? process->state.pc : CUT) != cases[i].caller)
+			fail_msg("case %zu", i);
+	}
+}
+
+/* What the code ahead says must agree with the table, at each instruction that objdump finds. */
+static void check_look_ahead(const struct inspection_rig *rig, const char *name, size_t *verdicts)
+{
+	g_autofree struct process *process = g_new0(struct process, 1);
+	g_autofree char *path = rig_path(rig, name), *list = rig_path(rig, "starts"), *text = NULL;
+	AUTO(elf_file) *file = elf_file_from_fd(open(path, O_RDONLY | O_CLOEXEC));
+	g_autoptr(GArray) table = NULL;
+
+	assert_true(
+		rig_shell(rig,
+			  "objdump -d -j .text --no-show-raw-insn %s | grep -v 'nop\\|xchg\\|int3' "
+			  "| sed -n 's/^ *\\([0-9a-f]*\\):.*/\\1/p' >starts",
+			  name));
+	assert_true(g_file_get_contents(list, &text, NULL, NULL));
+	assert_int_equal(unwind_derive(file, &table, &(struct error){ "" }), 0);
+	process->pid = getpid();
+	for (char *at = text; *at; at++) {
+		uint64_t offset = 0;
+
+		assert_true(elf_file_offset(file, g_ascii_strtoull(at, &at, 16), &offset));
+		process->state.pc = (uintptr_t)file->image + offset;
+
+		struct unwind_rule rule = unwind_table_rule((uint32_t *)table->data, offset);
+		enum unwind_frame frame = unwind_look_ahead(&process->state);
+		int32_t depth = rule.cfa_register == UNWIND_X86_SP ? rule.cfa_offset : 0;
+
+		if (rule.kind != UNWIND_FRAME)
+			continue;
+		verdicts[frame]++;
+		if ((frame == UNWIND_FRAME_ABSENT && depth != 8) ||
+		    (frame == UNWIND_FRAME_BEGUN && depth != 16) ||
+		    (frame == UNWIND_FRAME_MADE && depth == 8))
+			fail_msg("%s at %#lx: verdict %d at depth %d", name, offset, frame, depth);
+	}
+}
+
+TEST(the_code_ahead_agrees_with_the_compilers_own_table)
+{
+	size_t verdicts[UNWIND_FRAME_PASSED_ON + 1] = { 0 };
+
+	rig_write(*state, "a.cc",
+		  "#include <map>\n#include <string>\n"
+		  "template class std::basic_string<wchar_t>;\n"
+		  "template class std::map<std::string, double>;\n");
+	if (MACHINE != MACHINE_X86_64 ||
+	    !rig_shell(*state, "g++ -O2 -fno-omit-frame-pointer -fPIC -shared a.cc -o framed"))
+		skip();
+	check_look_ahead(*state, "framed", verdicts);
+	assert_true(verdicts[UNWIND_FRAME_ABSENT] > 100 && verdicts[UNWIND_FRAME_MADE] > 100 &&
+		    verdicts[UNWIND_FRAME_BEGUN] > 10);
+}
+
+/* Any bytes at all: what is known of an instruction must be what Capstone says. */
+TEST(the_code_ahead_is_read_as_capstone_reads_it)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(14);
+	AUTO_DECODER decoder = { 0 };
+	size_t known = 0;
+
+	assert_int_equal(decoder_open(&decoder, MACHINE_X86_64), 0);
+	for (int round = 0; round < 200000; round++) {
+		static const char *const starts[] = {
+			"", "\x48", "\x41", "\x0f", "\x66", "\x4c\x0f"
+		};
+		const char *start = starts[round % G_N_ELEMENTS(starts)];
+		uint8_t bytes[16];
+		uint64_t code;
+
+		for (size_t i = 0; i < sizeof(bytes); i++)
+			bytes[i] = i < strlen(start) ? (uint8_t)start[i] : g_rand_int(random);
+		memcpy(&code, bytes, sizeof(code));
+		if (X86_STEP_EFFECT(x86_step(code)) != X86_GOES_ON ||
+		    !decoder_read(&decoder, bytes, sizeof(bytes), 0))
+			continue;
+
+		const cs_insn *read = decoder.instruction;
+		const cs_x86_op *first = &read->detail->x86.operands[0];
+
+		known++;
+		if (read->size != X86_STEP_LENGTH(x86_step(code)) ||
+		    (read->detail->x86.op_count && first->type == X86_OP_REG &&
+		     first->access & CS_AC_WRITE &&
+		     (first->reg == X86_REG_RSP || first->reg == X86_REG_RBP ||
+		      first->reg == X86_REG_ESP || first->reg == X86_REG_EBP)))
+			fail_msg("%#lx is %s %s", code, read->mnemonic, read->op_str);
+	}
+	assert_true(known > 50000);
+}
+
 TEST(a_guess_does_not_skip_a_caller_that_was_called_indirectly)
 {
 	for (enum machine machine = MACHINE_X86_64; machine <= MACHINE_ARM64; machine++) {
@@ -312,6 +448,10 @@ TEST(a_guess_never_reads_a_device)
 
 		/* Words on the stack point at it. */
 		interrupt(process, machine, DEVICE + 0x40, DEVICE + 0x80);
+		assert_int_equal(unwind_guess(&process->state, machine), UNWIND_CUT);
+		/* A jump ahead leads to it. */
+		memcpy(process->memory.bytes + PC, &(uint64_t){ 0xe9 | (DEVICE - PC - 5) << 8 }, 8);
+		interrupt(process, machine, put_call(process, machine, JIT + 0x800, INDIRECT), 0);
 		assert_int_equal(unwind_guess(&process->state, machine), UNWIND_CUT);
 		/* The frame pointer's register does. */
 		interrupt(process, machine, 0, 0);
@@ -396,6 +536,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_instruction_unwinds_as_in_libdw),
 		cmocka_unit_test(a_guess_gives_the_true_caller_or_none),
+		cmocka_unit_test(the_code_ahead_tells_a_live_return_address_from_a_stale_one),
+		cmocka_unit_test(the_code_ahead_agrees_with_the_compilers_own_table),
+		cmocka_unit_test(the_code_ahead_is_read_as_capstone_reads_it),
 		cmocka_unit_test(a_guess_does_not_skip_a_caller_that_was_called_indirectly),
 		cmocka_unit_test(a_guess_never_reads_a_device),
 		cmocka_unit_test(arm64_takes_a_leafs_caller_from_a_signed_link_register),
