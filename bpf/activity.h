@@ -81,7 +81,7 @@ __noinline int activity_next_run(__u32 weight)
 	if (run->weight &&
 	    run_is_sound(instructions - run->instructions, cycles - run->cycles, now - run->time) &&
 	    process_is_in_scope(task)) {
-		void *counts = control.tick % 2 ? (void *)&activity_odd : (void *)&activity_even;
+		void *counts = control.swaps % 2 ? (void *)&activity_odd : (void *)&activity_even;
 		__u64 process = process_id(task, process_exec_id(task));
 
 		activity_charge(counts, process, settings.instructions_event,

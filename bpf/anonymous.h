@@ -70,6 +70,6 @@ __noinline int anonymous_announce(__u64 address, __u64 start, __u64 end)
 		record->source.head.id = 0;
 	record_begin(&record->head, RECORD_CODE, id, sizeof(*record));
 	if (!bpf_ringbuf_output(&opener_ring, record, sizeof(*record), BPF_RB_FORCE_WAKEUP))
-		announce_remember(id);
+		announce_remember(id, record->head.epoch);
 	return 0;
 }

@@ -7,21 +7,24 @@
 #define KERNEL_FRAMES_MARK ((__u64)-128) /* PERF_CONTEXT_KERNEL */
 
 /* Returns whether there was room. */
+static __always_inline bool stack_append(struct scratch *scratch, struct place place)
+{
+	__u64 depth = scratch->depth;
+
+	barrier_var(depth);
+	if (depth >= MAX_FRAMES || depth >= scratch->max_depth)
+		return false;
+	scratch->stack.callers[depth] = place;
+	scratch->stack.head.id = id_mix(scratch->stack.head.id, place_hash(place));
+	scratch->depth = depth + 1;
+	return true;
+}
+
 __noinline int stack_push(__u64 file, __u64 offset)
 {
 	struct scratch *scratch = scratch_get();
-	__u64 depth;
 
-	if (!scratch)
-		return 0;
-	depth = scratch->depth;
-	barrier_var(depth);
-	if (depth >= MAX_FRAMES || depth >= scratch->max_depth)
-		return 0;
-	scratch->stack.callers[depth] = (struct place){ file, offset };
-	scratch->stack.head.id = id_mix(id_mix(scratch->stack.head.id, file), offset);
-	scratch->depth = depth + 1;
-	return 1;
+	return scratch && stack_append(scratch, (struct place){ file, offset });
 }
 
 static __always_inline bool stack_push_user(struct scratch *scratch, __u64 address)
@@ -46,20 +49,17 @@ static long stack_step_kernel(__u32 index, void *unused)
 		!stack_push(PLACE_KERNEL, kernel_name_id(scratch->kernel_stack[at + 1] - 1)));
 }
 
-static long stack_step_user(__u32 index, void *unused)
+static long stack_step_user(__u32 index, struct scratch **context)
 {
-	struct scratch *scratch = scratch_get();
+	struct scratch *scratch = *context;
+	struct place place = user_stack_place(scratch);
 	enum unwind_result result;
-	struct place place;
 
-	if (!scratch)
-		return 1;
-	place = user_stack_place(scratch);
 	if (place.file == PLACE_UNKNOWN)
 		return 1;
-	if ((index || !scratch->walk.starts_at_leaf) && !stack_push(place.file, place.offset))
+	if ((index || !scratch->walk.starts_at_leaf) && !stack_append(scratch, place))
 		return 1;
-	result = scratch->is_32_bit ? UNWIND_CUT : user_stack_step(&scratch->walk);
+	result = seldom(scratch->is_32_bit) ? UNWIND_CUT : user_stack_step(scratch, place);
 	scratch->stack.truncated = result != UNWIND_WHOLE;
 	return loop_ends_if(result != UNWIND_STEPPED);
 }
@@ -95,7 +95,7 @@ static __always_inline void stack_push_user_skid(struct scratch *scratch, const 
 	__u64 popped = 0, callee;
 
 	unwind_read(state, state->sp - sizeof(popped), &popped, sizeof(popped));
-	callee = user_stack_call_before(state, popped);
+	callee = user_stack_call_before(&scratch->walk, popped);
 	if (callee <= UNWIND_INDIRECT_CALL)
 		callee = 0;
 	stack_push_skid(leaf->file, leaf->offset, callee, callee ? popped - 1 : 0);
@@ -123,45 +123,54 @@ static __always_inline bool stack_walk_kernel(struct bpf_perf_event_data *contex
 }
 
 /* `ip` is the sampled address, which lies at `leaf`. */
-static __always_inline void stack_walk_user(struct scratch *scratch, struct task_struct *task,
+static __always_inline void stack_walk_user(struct bpf_perf_event_data *context,
+					    struct scratch *scratch, struct task_struct *task,
 					    const struct place *leaf, __u64 ip)
 {
-	__u32 stores = control.unwind_stores;
+	struct scratch *for_steps = scratch;
 	bool in_kernel = leaf->file == PLACE_KERNEL;
 
 	if (task->flags & (PF_KTHREAD | PF_IO_WORKER)) {
 		scratch->stack.truncated = false;
 		return;
 	}
-	/* During an exec, the old program's registers may be seen with the new one's mappings. */
-	if (BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) || !user_stack_start(&scratch->walk))
+	if (!user_stack_start(context, &scratch->walk, task))
 		return;
 	scratch->walk.starts_at_leaf = !in_kernel && scratch->walk.state.pc == ip;
-	if (!in_kernel && !scratch->walk.starts_at_leaf)
+	if (seldom(!in_kernel && !scratch->walk.starts_at_leaf))
 		stack_push_user_skid(scratch, leaf);
-	bpf_loop(MAX_FRAMES + 1, stack_step_user, NULL, 0);
+	bpf_loop(MAX_FRAMES + 1, stack_step_user, &for_steps, 0);
 	/* A table may have been replaced while it was being read. */
-	if (stores != control.unwind_stores)
+	if (scratch->unwind_stores != control.unwind_stores)
 		stack_begin(scratch);
 }
 
-/* The id of the stack that has been pushed; 0 if it could not be announced. */
-static __always_inline __u64 stack_finish(struct scratch *scratch)
+/* Gives the stack that has been pushed its id. */
+static __always_inline void stack_end(struct scratch *scratch)
 {
 	struct stack_record *stack = &scratch->stack;
-	__u64 id, depth;
+	const struct announced_set *set;
 
-	mapping_announce(scratch);
+	stack->head.id = id_mix(stack->head.id, stack->skidded << 1 | stack->truncated) | 1;
+	set = announce_set(stack->head.id);
+	if (set)
+		prefetch(set);
+}
 
-	id = id_mix(stack->head.id, stack->skidded << 1 | stack->truncated) | 1;
+/* That id; 0 if it could not be announced. */
+static __always_inline __u64 stack_announce(struct scratch *scratch)
+{
+	struct stack_record *stack = &scratch->stack;
+	__u64 depth;
+
+	if (announce_find(stack->head.id))
+		return stack->head.id;
 	depth = scratch->depth;
 	barrier_var(depth);
-	if (announce_find(id))
-		return id;
 	if (depth <= MAX_FRAMES &&
-	    announce(&stack->head, RECORD_STACK, id,
+	    announce(&stack->head, RECORD_STACK, stack->head.id,
 		     offsetof(struct stack_record, callers) + depth * sizeof(struct place)))
-		return id;
+		return stack->head.id;
 	return 0;
 }
 
@@ -180,20 +189,18 @@ static __always_inline bool stack_kernel_can_be_walked(struct bpf_perf_event_dat
 	return BPF_CORE_READ(event, attr.sample_type) & PERF_SAMPLE_CALLCHAIN;
 }
 
-static __always_inline __u64 stack_identify(struct bpf_perf_event_data *context,
-					    struct scratch *scratch, struct task_struct *task,
-					    const struct place *leaf, __u64 ip)
+static __always_inline void stack_walk(struct bpf_perf_event_data *context, struct scratch *scratch,
+				       struct task_struct *task, const struct place *leaf, __u64 ip)
 {
 	bool in_kernel = leaf->file == PLACE_KERNEL;
-	bool has_gap = in_kernel && !stack_kernel_can_be_walked(context);
+	bool has_gap = seldom(in_kernel) && !stack_kernel_can_be_walked(context);
 
 	stack_begin(scratch);
 	if (has_gap) /* one unnamed frame stands for all the kernel's frames */
 		stack_push(PLACE_KERNEL, 0);
-	if (!in_kernel || has_gap || stack_walk_kernel(context, scratch, leaf))
-		stack_walk_user(scratch, task, leaf, ip);
+	if (!seldom(in_kernel) || has_gap || stack_walk_kernel(context, scratch, leaf))
+		stack_walk_user(context, scratch, task, leaf, ip);
 	scratch->stack.truncated |= has_gap;
-	return stack_finish(scratch);
 }
 
 static long branches_step(__u32 index, void *unused)
@@ -207,8 +214,8 @@ static long branches_step(__u32 index, void *unused)
 }
 
 /* Takes the callers from an Intel CPU's branch records, which must be in call-stack mode. */
-static __always_inline __u64 branches_identify(struct bpf_perf_event_data *context,
-					       struct scratch *scratch)
+static __always_inline void branches_walk(struct bpf_perf_event_data *context,
+					  struct scratch *scratch)
 {
 	long size =
 		bpf_read_branch_records(context, scratch->branches, sizeof(scratch->branches), 0);
@@ -217,5 +224,4 @@ static __always_inline __u64 branches_identify(struct bpf_perf_event_data *conte
 	stack_begin(scratch);
 	/* The CPU drops the oldest calls silently, so such a stack is always marked truncated. */
 	bpf_loop(count, branches_step, NULL, 0);
-	return stack_finish(scratch);
 }

@@ -61,10 +61,9 @@ __noinline int data_region_find(__u64 address)
 
 	if (!scratch || address < SMALLEST_PAGE || (__s64)address < 0)
 		return false;
-	/* That changes whenever a mapping may have. */
-	if (wait->regions_owner != scratch->cache_owner)
+	if (wait->regions_owner != scratch->mappings_version)
 		wait->regions_used = 0;
-	wait->regions_owner = scratch->cache_owner;
+	wait->regions_owner = scratch->mappings_version;
 	for (__u32 i = 0; i < REGION_CACHE_SIZE && i < wait->regions_used; i++) {
 		if (address >= wait->regions[i].start && address < wait->regions[i].end) {
 			wait->region = wait->regions[i];

@@ -95,6 +95,7 @@ struct pid {
 
 struct kernfs_node {
 	const char *name;
+	__u64 id;
 };
 
 struct cgroup_subsys_state {
@@ -176,6 +177,7 @@ struct vm_area_struct {
 	unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
 	struct mm_struct *vm_mm;
 	struct file *vm_file;
+	unsigned int vm_lock_seq; /* from 6.4 */
 };
 
 struct maple_tree {

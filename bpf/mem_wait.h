@@ -43,9 +43,19 @@ static __always_inline void wait_begin_sample(struct bpf_perf_event_data *contex
 	wait->access.data_source = 0;
 	wait->access.latency_cycles = 0;
 	if (is_timer)
-		site_find_address(context, scratch, wait, place);
+		site_identify(context, scratch, wait, place);
 	else
 		wait_take_hardware(context, wait);
+}
+
+/* Call after wait_begin_sample(), for a timer's sample. */
+static __always_inline void wait_find_address(struct bpf_perf_event_data *context,
+					      const struct place *place)
+{
+	struct wait_scratch *wait = wait_scratch_get();
+
+	if (wait && wait->site)
+		site_find_address(context, wait, place->file == PLACE_KERNEL);
 }
 
 /* False if the address is not in ordinary memory, as a substitute often is not. */
@@ -71,10 +81,13 @@ __noinline int wait_describe(__u64 recording)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct access_record *access;
 
-	if (!scratch || !wait_set_position(wait))
+	if (!scratch)
 		return 0;
 	access = &wait->access;
-	access->thread = id_mix(scratch->exec_id + recording, bpf_get_current_pid_tgid());
+	access->thread = id_mix(scratch->exec_id + recording, (__u32)task->pid);
+	probe_queue_prefetch(access->thread);
+	if (!wait_set_position(wait))
+		return 0;
 	access->cpu = bpf_get_smp_processor_id();
 	access->probe_count = 0;
 	access->behind_ns = access->ahead_ns = NOT_TIMED;

@@ -1,11 +1,14 @@
 /*
- * The two ways to hand data to user space: counts in a hash map, and records in a ring buffer.
+ * The two things that user space is handed: counts, and records in a ring buffer.
  * Counts hold only ids. To announce an id is to send the record that says what it stands for, which
  * is done once in each epoch.
  */
 #pragma once
 
 #include "bpf/state.h"
+
+#define EPOCH_MASK 0xffffffULL
+#define ANNOUNCEMENTS_A_STEP 32
 
 static __always_inline bool count_into(void *counts, const struct count_key *key, __u64 weight)
 {
@@ -25,20 +28,68 @@ static __always_inline bool count_into(void *counts, const struct count_key *key
 	return true;
 }
 
-static __always_inline bool announce_find(__u64 id)
+/* Where this CPU's next count goes. */
+static __always_inline struct logged_count *count_log_next(const struct scratch *scratch)
 {
-	__u64 key = id + control.epoch;
+	__u32 index =
+		bpf_get_smp_processor_id() * COUNT_LOG_SIZE + scratch->logged % COUNT_LOG_SIZE;
 
-	return bpf_map_lookup_elem(&announced, &key);
+	return bpf_map_lookup_elem(&count_logs, &index);
 }
 
-static __always_inline void announce_remember(__u64 id)
+/* False if the log is full. */
+static __always_inline bool count_log(struct scratch *scratch, const struct count_key *key,
+				      __u64 weight)
 {
-	__u64 key = id + control.epoch;
-	__u32 unused = 0;
+	struct logged_count *count = count_log_next(scratch);
 
-	bpf_map_update_elem(&announced, &key, &unused, BPF_ANY);
-	announcements++;
+	if (!count || *(volatile __u64 *)&count->is_full)
+		return false;
+	count->key = *key;
+	count->weight = weight;
+	scratch->logged++;
+	/* An exchange is BPF's only barrier. */
+	return !__sync_lock_test_and_set(&count->is_full, 1);
+}
+
+static __always_inline struct announced_set *announce_set(__u64 id)
+{
+	__u32 index = id >> 1 & settings.announced_mask; /* a stack's id is odd */
+
+	return bpf_map_lookup_elem(&announced, &index);
+}
+
+static __always_inline __u64 announce_tag(__u64 id, __u32 epoch)
+{
+	return (id & ~EPOCH_MASK) | (epoch & EPOCH_MASK);
+}
+
+static __always_inline bool announce_find(__u64 id)
+{
+	const struct announced_set *set = announce_set(id);
+	__u64 tag = announce_tag(id, control.epoch);
+
+	for (int way = 0; set && way < ANNOUNCED_WAYS; way++)
+		if (set->tags[way] == tag)
+			return true;
+	return false;
+}
+
+/* There is no lock: an id that loses its place is only announced again. */
+__noinline int announce_remember(__u64 id, __u32 epoch)
+{
+	struct announced_set *set = announce_set(id);
+
+	if (!set)
+		return 0;
+	/* The oldest drops out, so those of past epochs go first. */
+	for (int way = ANNOUNCED_WAYS - 1; way > 0; way--)
+		set->tags[way] = set->tags[way - 1];
+	set->tags[0] = announce_tag(id, epoch);
+	/* All CPUs share this count, so it is seldom written. */
+	if (seldom((id >> 32) % ANNOUNCEMENTS_A_STEP == 0))
+		announcements += ANNOUNCEMENTS_A_STEP;
+	return 0;
 }
 
 static __always_inline void record_begin(struct record *record, __u16 type, __u64 id, __u32 size)
@@ -67,6 +118,6 @@ static __always_inline bool announce(struct record *record, __u16 type, __u64 id
 {
 	if (!record_send(record, type, id, size))
 		return false;
-	announce_remember(id);
+	announce_remember(id, record->epoch);
 	return true;
 }

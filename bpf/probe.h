@@ -70,6 +70,14 @@ static __always_inline struct probe_queue *probe_queue_at(__u32 index)
 	return bpf_map_lookup_elem(&probe_queues, &index);
 }
 
+static __always_inline void probe_queue_prefetch(__u64 thread)
+{
+	const struct probe_queue *queue = probe_queue_at(thread);
+
+	if (queue)
+		prefetch(queue);
+}
+
 /* The index of the thread's queue. It has two to choose from, and takes the idler if it must. */
 __noinline __u32 probe_queue_claim(__u64 thread, __u32 now_ms)
 {

@@ -41,13 +41,59 @@ static __always_inline __u32 pid_at(struct pid *pid, __u32 level)
 	return BPF_CORE_READ(upid, nr);
 }
 
+/* As bpf_get_current_cgroup_id(), but with no call into code that has left the cache. */
+static __always_inline __u64 process_cgroup(struct task_struct *task)
+{
+	struct css_set *cgroups = task->cgroups;
+	struct cgroup *cgroup = cgroups ? cgroups->dfl_cgrp : NULL;
+	struct kernfs_node *node = cgroup ? cgroup->kn : NULL;
+
+	return node ? node->id : 0;
+}
+
+static __always_inline void process_prefetch(struct task_struct *task)
+{
+	struct task_struct *leader = task->group_leader;
+	const struct cred *cred = task->real_cred;
+	struct mm_struct *mm = task->mm;
+	__u64 sum = task->self_exec_id;
+
+	if (leader)
+		sum += leader->start_boottime + leader->comm[0];
+	if (cred)
+		sum += cred->uid.val;
+	if (mm)
+		sum += mm->start_stack;
+	sum += process_cgroup(task);
+	barrier_var(sum);
+}
+
+/* A cgroup never moves, and its id is not used again. But only-cgroup may name another later. */
+static __always_inline bool process_is_in_cgroup(struct task_struct *task)
+{
+	struct scratch *scratch = scratch_get();
+	__u64 tick = (__u64)control.tick << 48, cgroup = process_cgroup(task);
+
+	if (!scratch)
+		return false;
+	if (seldom(cgroup + tick != scratch->cgroup_in_scope)) {
+		if (bpf_current_task_under_cgroup(&only_cgroup, 0) != 1)
+			return false;
+		/* Another CPU may have just moved the task. */
+		barrier();
+		if (process_cgroup(task) == cgroup)
+			scratch->cgroup_in_scope = cgroup + tick;
+	}
+	return true;
+}
+
 static __always_inline bool process_is_in_scope(struct task_struct *task)
 {
 	if (!task->pid) /* idle */
 		return false;
-	if (settings.only_cgroup && bpf_current_task_under_cgroup(&only_cgroup, 0) != 1)
+	if (settings.only_cgroup && !process_is_in_cgroup(task))
 		return false;
-	return process_daemon_level() >= 0;
+	return settings.pid_namespace == PROC_PID_INIT_INO || process_daemon_level() >= 0;
 }
 
 static __always_inline __u32 process_owner(struct task_struct *task)
@@ -122,11 +168,10 @@ static __always_inline __u64 process_exec_id(struct task_struct *task)
 	return id_mix(id, task->self_exec_id << 32 | (__u32)task->tgid);
 }
 
-/* Of the current task. */
 static __always_inline __u64 process_id(struct task_struct *task, __u64 exec_id)
 {
 	struct task_struct *leader = task->group_leader;
-	__u64 id = id_mix(exec_id, bpf_get_current_cgroup_id());
+	__u64 id = id_mix(exec_id, process_cgroup(task));
 	const __u64 *comm;
 
 	if (!leader)
@@ -142,8 +187,7 @@ static __always_inline void process_identify(struct scratch *scratch, struct tas
 
 	scratch->exec_id = process_exec_id(task);
 	scratch->process = process_id(task, scratch->exec_id);
-	/* Avoid the look-up, which is slow: the map leaves the CPU's cache between interrupts. */
-	if (scratch->announced_process == scratch->process + epoch)
+	if (!seldom(scratch->announced_process != scratch->process + epoch))
 		return;
 	if (announce_find(scratch->process))
 		scratch->announced_process = scratch->process + epoch;

@@ -34,7 +34,7 @@ static __always_inline bool runs_32_bit_code(struct bpf_perf_event_data *context
 	const struct registers *saved;
 	__u64 mode = 0;
 
-	if (REGISTERS_ARE_USER(&context->regs) && !REGISTERS_ARE_EXACT(&context->regs))
+	if (!seldom(!REGISTERS_ARE_USER(&context->regs) || REGISTERS_ARE_EXACT(&context->regs)))
 		return MODE_IS_32_BIT(context->regs.REGISTERS_MODE);
 	saved = (void *)bpf_task_pt_regs(task);
 	bpf_probe_read_kernel(&mode, sizeof(mode), &saved->REGISTERS_MODE);
@@ -55,6 +55,9 @@ static __always_inline void fill_key(struct bpf_perf_event_data *context, struct
 	struct task_struct *task = bpf_get_current_task_btf();
 	bool in_kernel = !REGISTERS_ARE_USER(&context->regs);
 	bool may_be_interrupted = settings.hardware_events && !(traits & SAMPLE_OF_HARDWARE);
+	bool has_access = wait_settings.enabled && traits & (SAMPLE_OF_TIMER | SAMPLE_WITH_ADDRESS);
+	bool has_branches = traits & SAMPLE_WITH_BRANCHES && !in_kernel;
+	bool has_stack = has_branches || (settings.stacks && !(traits & SAMPLE_WITHOUT_STACK));
 	__u64 ip = context->regs.ip;
 
 	if (may_be_interrupted)
@@ -65,14 +68,24 @@ static __always_inline void fill_key(struct bpf_perf_event_data *context, struct
 	scratch->saw_anonymous = false;
 	scratch->max_depth = traits & SAMPLE_OF_HARDWARE ? MAX_HARDWARE_FRAMES : MAX_FRAMES;
 	key->process = scratch->process;
-	key->place = in_kernel ? kernel_place(ip) : mapping_place(scratch, ip);
-	if (wait_settings.enabled && traits & (SAMPLE_OF_TIMER | SAMPLE_WITH_ADDRESS))
+	key->place = seldom(in_kernel) ? kernel_place(ip) : mapping_locate(scratch, ip);
+	/* Each part's look-ups are begun before another's work, which hides their misses. */
+	if (has_access)
 		wait_begin_sample(context, scratch, &key->place, traits & SAMPLE_OF_TIMER);
-	if (traits & SAMPLE_WITH_BRANCHES && !in_kernel)
-		key->stack = branches_identify(context, scratch);
-	else if (settings.stacks && !(traits & SAMPLE_WITHOUT_STACK))
-		key->stack = stack_identify(context, scratch, task, &key->place, ip);
-	if (scratch->saw_anonymous)
+	/* A deep stack could push the sampled address's mapping out of the cache. */
+	mapping_announce(scratch);
+	if (has_branches)
+		branches_walk(context, scratch);
+	else if (has_stack)
+		stack_walk(context, scratch, task, &key->place, ip);
+	if (has_stack)
+		stack_end(scratch);
+	mapping_announce(scratch);
+	if (has_access && traits & SAMPLE_OF_TIMER)
+		wait_find_address(context, &key->place);
+	if (has_stack)
+		key->stack = stack_announce(scratch);
+	if (seldom(scratch->saw_anonymous))
 		key->time_slot = bpf_ktime_get_ns() >> TIME_SLOT_SHIFT;
 	if (may_be_interrupted)
 		own_overflows_note(true);
@@ -91,21 +104,55 @@ static __always_inline bool stack_is_thinned(const struct event_totals *total)
 	return one_in > 1 && (__u32)(draw(total) >> 32) % one_in;
 }
 
+static __always_inline bool count_in_map(struct event_totals *total, const struct count_key *key,
+					 __u64 weight)
+{
+	__u32 zero = 0;
+	void *counts = bpf_map_lookup_elem(&live_counts, &zero);
+
+	total->unlogged++;
+	return counts && count_into(counts, key, weight);
+}
+
+/*
+ * The sampled programs push all of BPF's state out of the cache and the TLB between two interrupts.
+ * Misses that are started together cost little more than one.
+ */
+static __always_inline void prefetch_state(struct scratch *scratch)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct wait_scratch *wait = wait_scratch_get();
+	struct logged_count *count;
+
+	prefetch((const void *)&control);
+	prefetch(scratch);
+	if (!task->pid) /* idle */
+		return;
+	process_prefetch(task);
+	prefetch_range(scratch, offsetof(struct scratch, cache[MAPPING_CACHE_SIZE / 2]));
+	if (wait)
+		prefetch_range(wait, offsetof(struct wait_scratch, reads));
+	count = count_log_next(scratch);
+	if (count)
+		prefetch(count);
+	if (!settings.stacks)
+		return;
+	prefetch_range(&scratch->walk, offsetof(struct user_walk, window.bytes));
+	prefetch(&scratch->stack);
+	prefetch_range(scratch->rules, sizeof(scratch->rules));
+}
+
 static __always_inline void take_sample(struct bpf_perf_event_data *context,
 					struct scratch *scratch, struct event_totals *total,
 					__u32 event)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct count_key key = { .event = event };
-	__u32 zero = 0;
-	void *counts = bpf_map_lookup_elem(&live_counts, &zero);
 	__u8 flags = control.event_flags[key.event % MAX_EVENTS];
 	bool in_scope;
 	__u32 traits;
 	__u64 weight;
 
-	if (!counts)
-		return;
 	weight = weigh(context, total, flags);
 	total->periods += weight;
 	if (!ibs_wants(context, control.ibs_filters[key.event % MAX_EVENTS])) {
@@ -129,7 +176,7 @@ static __always_inline void take_sample(struct bpf_perf_event_data *context,
 		 (flags & EVENT_ADDRESSED ? SAMPLE_WITH_ADDRESS : 0) |
 		 (stack_is_thinned(total) ? SAMPLE_WITHOUT_STACK : 0);
 	fill_key(context, scratch, &key, traits);
-	if (!count_into(counts, &key, weight))
+	if (seldom(!count_log(scratch, &key, weight)) && !count_in_map(total, &key, weight))
 		total->lost++;
 	else if (traits & (SAMPLE_OF_TIMER | SAMPLE_WITH_ADDRESS))
 		wait_end_sample(&key, weight, 0, 0, context->regs.ip);
@@ -138,11 +185,16 @@ static __always_inline void take_sample(struct bpf_perf_event_data *context,
 SEC("perf_event")
 int on_sample(struct bpf_perf_event_data *context)
 {
-	__u32 event = bpf_get_attach_cookie(context);
-	struct event_totals *total = bpf_map_lookup_elem(&totals, &event);
 	struct scratch *scratch = scratch_get();
+	struct event_totals *total;
+	__u32 event;
 
-	if (!total || !scratch)
+	if (!scratch)
+		return 0;
+	prefetch_state(scratch);
+	event = bpf_get_attach_cookie(context);
+	total = bpf_map_lookup_elem(&totals, &event);
+	if (!total)
 		return 0;
 	scratch->began = draw(total) % TIMED_ONE_IN ? 0 : bpf_ktime_get_ns();
 	take_sample(context, scratch, total, event);

@@ -30,13 +30,7 @@ struct {
 	__type(value, struct site_hits);
 } site_hits SEC(".maps");
 
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, 1);
-	__uint(key_size, sizeof(__u64));
-	__uint(value_size, sizeof(struct recipe));
-} recipes SEC(".maps");
+ALIGNED_ARRAY(struct site_recipe_message) recipes SEC(".maps");
 
 static __always_inline long read_user_or_kernel(void *to, __u32 size, __u64 from)
 {
@@ -69,60 +63,66 @@ __noinline int site_read_side(__u64 ip, __u64 room, int before)
 	return 0;
 }
 
-enum site_heat {
-	SITE_COLD,
-	SITE_WARM,
-	SITE_HOT
-};
-
-/* Sites that hash to one slot compete by majority vote, so the most frequent keeps it. */
-static __always_inline enum site_heat site_add_hit(__u64 site, __u32 needed)
+static __always_inline struct site_hits *site_hits_of(__u64 site)
 {
-	__u32 index = site % SITE_HIT_SLOTS, tag = site >> 32;
-	struct site_hits *hits = bpf_map_lookup_elem(&site_hits, &index);
+	__u32 index = site % SITE_HIT_SLOTS;
+
+	return bpf_map_lookup_elem(&site_hits, &index);
+}
+
+static __always_inline struct site_recipe_message *recipe_at(__u32 slot)
+{
+	return bpf_map_lookup_elem(&recipes, &slot);
+}
+
+/*
+ * Returns the site's hits, if it has enough to be announced. Sites that hash to one slot compete by
+ * majority vote, so the most frequent keeps it.
+ */
+static __always_inline struct site_hits *site_add_hit(__u64 site)
+{
+	struct site_hits *hits = site_hits_of(site);
 	__u16 tick = control.tick;
+	__u32 tag = site >> 32;
 
 	if (!hits)
-		return SITE_COLD;
+		return NULL;
 	if (!hits->count || (__u16)(tick - hits->tick) > HITS_LAST_TICKS) {
 		*hits = (struct site_hits){ .tag = tag, .count = 1, .tick = tick };
-		return SITE_COLD;
+		return NULL;
 	}
 	if (hits->tag != tag) {
 		hits->count--;
-		return SITE_COLD;
+		return NULL;
 	}
-	if (++hits->count < needed)
-		return SITE_COLD;
-	/* Start again, so that the site is announced again if this record is lost. */
-	hits->count = 0;
-	return (__u16)(tick - hits->tick) <= 1 ? SITE_HOT : SITE_WARM;
+	hits->count += hits->count < HITS_WHEN_BUSY;
+	return hits->count >= HITS_TO_ANNOUNCE ? hits : NULL;
 }
 
-/* `start` and `end` bound the code that `ip` is in. */
-__noinline int site_count_hit(__u64 ip, __u64 start, __u64 end)
+__noinline int site_announce(__u64 ip)
 {
 	struct wait_scratch *wait = wait_scratch_get();
-	__u64 now = wait ? wait->access.time : 0, until = rate_limit_until;
+	struct site_hits *hits = wait ? site_hits_of(wait->site) : NULL;
+	__u64 now = bpf_ktime_get_ns(), until = rate_limit_until;
 	__u64 burst_used = until > now ? (until - now) / ANNOUNCEMENT_SPACING_NS : 0;
 	struct site_record *record;
-	enum site_heat heat;
+	bool is_hot;
 
-	if (!wait || burst_used >= ANNOUNCEMENT_BURST)
+	if (!hits || burst_used >= ANNOUNCEMENT_BURST ||
+	    (burst_used >= ANNOUNCEMENT_BURST / 2 && hits->count < HITS_WHEN_BUSY))
 		return 0;
-	heat = site_add_hit(wait->site, burst_used < ANNOUNCEMENT_BURST / 2 ? HITS_TO_ANNOUNCE
-									    : HITS_WHEN_BUSY);
-	if (heat == SITE_COLD)
-		return 0;
+	is_hot = (__u16)(control.tick - hits->tick) <= 1;
+	/* Start again, so that the site is announced again if this record is lost. */
+	hits->count = 0;
 	rate_limit_until = (until > now ? until : now) + ANNOUNCEMENT_SPACING_NS;
 	record = &wait->announcement;
 	__builtin_memset(&record->window, 0, sizeof(record->window));
-	record->window.before = site_read_side(ip, ip - start, true);
-	record->window.after = site_read_side(ip, end - ip, false);
+	record->window.before = site_read_side(ip, ip - wait->code_start, true);
+	record->window.after = site_read_side(ip, wait->code_end - ip, false);
 	record_begin(&record->head, RECORD_SITE, wait->site, sizeof(*record));
 	/* A hot site's process may exit soon. A warm one is not worth waking three processes. */
 	bpf_ringbuf_output(&collector_ring, record, sizeof(*record),
-			   heat == SITE_HOT ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+			   is_hot ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 	return 0;
 }
 
@@ -136,7 +136,7 @@ static __always_inline __u64 site_id(struct scratch *scratch, struct task_struct
 	__u64 id = id_mix(id_mix(settings.seed, place->file), place->offset);
 	__u64 code = 0;
 
-	if (place->file != PLACE_ANONYMOUS)
+	if (!seldom(place->file == PLACE_ANONYMOUS))
 		return id_mix(id, process_owner(task));
 	if (ip - scratch->mapping.start >= sizeof(code))
 		bpf_probe_read_user(&code, sizeof(code), (void *)(ip - sizeof(code)));
@@ -173,10 +173,14 @@ static __always_inline void site_follow(struct wait_scratch *wait, const struct 
 __noinline int site_follow_recipe(void)
 {
 	struct wait_scratch *wait = wait_scratch_get();
-	struct recipe *recipe = wait ? bpf_map_lookup_elem(&recipes, &wait->site) : NULL;
+	struct site_recipe_message *held = wait ? recipe_at(wait->recipe) : NULL;
 
-	if (recipe)
-		site_follow(wait, recipe);
+	if (!held)
+		return 0;
+	site_follow(wait, &held->recipe);
+	/* The collector may have given the slot to another site meanwhile. */
+	if (*(volatile __u64 *)&held->site != wait->site)
+		wait->address = 0;
 	return 0;
 }
 
@@ -197,34 +201,63 @@ __noinline int site_follow_glance(void)
 	return 0;
 }
 
-/*
- * Sets the scratch area's `address`, unless the sample is at no access that could wait. Call while
- * the main scratch area's `mapping` is still that of the sampled address.
- */
-static __always_inline void site_find_address(struct bpf_perf_event_data *context,
-					      struct scratch *scratch, struct wait_scratch *wait,
-					      const struct place *place)
+/* Call while the main scratch area's `mapping` is still that of the sampled address. */
+static __always_inline void site_identify(struct bpf_perf_event_data *context,
+					  struct scratch *scratch, struct wait_scratch *wait,
+					  const struct place *place)
 {
-	const volatile __u64 *words = (const volatile __u64 *)&context->regs;
 	bool in_kernel = place->file == PLACE_KERNEL;
-	__u64 ip = context->regs.ip;
-	struct recipe *recipe;
+	const void *entry;
 
+	wait->site = 0;
 	if (place->file == PLACE_UNKNOWN || (in_kernel ? !place->offset : scratch->is_32_bit))
 		return;
-	wait->site = site_id(scratch, bpf_get_current_task_btf(), place, ip);
-	recipe = bpf_map_lookup_elem(&recipes, &wait->site);
+	wait->site = site_id(scratch, bpf_get_current_task_btf(), place, context->regs.ip);
+	wait->code_start = in_kernel ? 0 : scratch->mapping.start;
+	wait->code_end = in_kernel ? ~0ULL : scratch->mapping.end;
+	for (int choice = 0; choice < RECIPE_CHOICES; choice++) {
+		entry = recipe_at(recipe_slot(wait->site, choice));
+		if (entry)
+			prefetch(entry);
+	}
+	entry = site_hits_of(wait->site);
+	if (entry)
+		prefetch(entry);
+}
+
+/* Sets the scratch area's `recipe` too. */
+static __always_inline const struct recipe *site_find_recipe(struct wait_scratch *wait)
+{
+	for (int choice = 0; choice < RECIPE_CHOICES; choice++) {
+		const struct site_recipe_message *held;
+
+		wait->recipe = recipe_slot(wait->site, choice);
+		held = recipe_at(wait->recipe);
+		if (held && held->site == wait->site)
+			return &held->recipe;
+	}
+	return NULL;
+}
+
+/* Sets the scratch area's `address`, unless the sample is at no access that could wait. */
+static __always_inline void site_find_address(struct bpf_perf_event_data *context,
+					      struct wait_scratch *wait, bool in_kernel)
+{
+	const volatile __u64 *words = (const volatile __u64 *)&context->regs;
+	const struct recipe *recipe = site_find_recipe(wait);
+	__u64 ip = context->regs.ip;
+
 	if (recipe && !recipe->step_count)
 		return;
 	wait->has_recipe = recipe;
-	wait->access.time = bpf_ktime_get_ns();
 	if (!recipe) {
-		site_count_hit(ip, in_kernel ? 0 : scratch->mapping.start,
-			       in_kernel ? ~0ULL : scratch->mapping.end);
+		if (seldom(site_add_hit(wait->site)))
+			site_announce(ip);
 		/* The kernel's accesses are not probed, so a lone one tells nothing. */
-		if (in_kernel || ip - scratch->mapping.start < GLANCE_BYTES || !site_glance(ip))
+		if (in_kernel || ip - wait->code_start < GLANCE_BYTES || !site_glance(ip))
 			return;
 	}
+	wait->access.time = bpf_ktime_get_ns();
 #pragma unroll
 	for (__u32 i = 0; i < RECIPE_REGISTERS; i++)
 		if (i < sizeof(context->regs) / sizeof(__u64))
@@ -232,7 +265,7 @@ static __always_inline void site_find_address(struct bpf_perf_event_data *contex
 	wait->registers.random = id_mix(wait->site, wait->access.time);
 	wait->access.stride = 0;
 	wait->access.rounds_left = 0;
-	if (recipe)
+	if (wait->has_recipe)
 		site_follow_recipe();
 	else
 		site_follow_glance();

@@ -14,10 +14,16 @@
 #define MAPLE_MAX_PIVOTS 15
 #define MAX_NAME_PART 256
 #define MAX_BRANCHES 32
+#define STACK_WINDOW_SIZE 2048
+#define RULE_CACHE_SETS 256
+#define RULE_CACHE_WAYS 4
+
+#define CACHE_LINE_SIZE 64
+#define seldom(condition) __builtin_expect(!!(condition), 0)
 
 const volatile struct settings settings = { 0 };
 volatile struct control control;
-__u32 announcements; /* in this epoch */
+__u32 announcements; /* in this epoch, roughly */
 __u32 kernel_names_found; /* since control.names_epoch */
 __u32 module_changes;
 
@@ -28,17 +34,30 @@ struct mapping {
 	__u64 file; /* as in `struct place` */
 	struct file *kernel_file;
 	__u64 unannounced; /* an address in it, until mapping_announce() has run; else 0 */
-	__u64 table; /* as in `struct file_state`; set afresh by mapping_find() */
-	bool is_known; /* it has been found in `files` */
+	struct vm_area_struct *vma; /* NULL if its changes cannot be followed */
+	__u32 vma_changed; /* as vma_last_change() */
+	__u32 table; /* as in `struct file_state` */
+};
+
+/* A copy of a part of the thread's stack, since one read costs much the same whatever its size. */
+struct stack_window {
+	__u64 start;
+	__u64 size;
+	__u8 bytes[STACK_WINDOW_SIZE];
 };
 
 struct user_walk {
-	struct unwind_state state;
 	struct mapping mapping; /* of the current frame */
 	struct unwind_rule rule;
-	__u64 rule_address; /* what `rule` is for; recursion asks for the same one again */
 	__u64 ordinary_start, ordinary_end; /* the last mapping found not to be a device's */
 	bool starts_at_leaf;
+	struct unwind_state state;
+	struct stack_window window;
+};
+
+/* Each is the high bits of a place's hash, above its short rule. The newest is first. */
+struct rule_set {
+	__u64 ways[RULE_CACHE_WAYS];
 };
 
 /* As the kernel's struct perf_branch_entry. */
@@ -48,29 +67,38 @@ struct branch {
 	__u64 flags;
 };
 
-/* What one sample has worked out so far, and room to build records in. */
+/* What one sample has worked out so far, what is kept for the next, and room to build records. */
 struct scratch {
 	__u64 began; /* the time, if this sample is one of those that are timed; else 0 */
 	__u64 exec_id;
 	__u64 process;
-	__u64 announced_process; /* the key last found in `announced` */
+	__u64 announced_process; /* its id plus the epoch, once it is known to be announced */
+	__u64 cgroup_in_scope; /* the last one found to be under only-cgroup, and the tick */
+	__u32 logged; /* counts so far */
+	__u32 depth;
+	__u32 max_depth;
 	bool is_32_bit;
 	bool saw_anonymous;
 
-	struct mapping mapping; /* the last one found */
-	__u64 cache_owner;
+	__u64 cache_owner __attribute__((aligned(CACHE_LINE_SIZE)));
+	__u64 mappings_version; /* changes whenever a mapping may have */
+	__u32 mm_changes; /* these two as they were when the sample began */
+	__u32 unwind_stores;
 	__u32 cache_used;
+	/* A bit for each entry. */
+	__u32 cache_checked; /* it is still mapped */
+	__u32 cache_known; /* there is nothing more to find in `files` */
 	bool cache_has_unannounced;
+	struct mapping mapping __attribute__((aligned(CACHE_LINE_SIZE))); /* the last one found */
 	struct mapping cache[MAPPING_CACHE_SIZE];
 
-	__u64 pivots[MAPLE_MAX_PIVOTS];
+	__u64 pivots[MAPLE_MAX_PIVOTS + 1];
 	struct user_walk walk;
-	__u32 depth;
-	__u32 max_depth;
+	struct stack_record stack;
+	struct rule_set rules[RULE_CACHE_SETS] __attribute__((aligned(CACHE_LINE_SIZE)));
+
 	__u64 kernel_stack[MAX_KERNEL_FRAMES + 1];
 	struct branch branches[MAX_BRANCHES];
-	struct stack_record stack;
-
 	union {
 		struct process_record process_record;
 		struct kernel_name_record kernel_name;
@@ -79,12 +107,22 @@ struct scratch {
 	char path[PATH_PARTS_SIZE + MAX_NAME_PART];
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct scratch));
-} scratches SEC(".maps");
+/*
+ * An array that the collector sizes. The way to an entry needs no load, unlike that of a per-CPU
+ * map, and the flag aligns the first to a page.
+ */
+#define ALIGNED_ARRAY(entry)                       \
+	struct {                                   \
+		__uint(type, BPF_MAP_TYPE_ARRAY);  \
+		__uint(map_flags, BPF_F_MMAPABLE); \
+		__uint(max_entries, 1);            \
+		__uint(key_size, sizeof(__u32));   \
+		__uint(value_size, sizeof(entry)); \
+	}
+
+ALIGNED_ARRAY(struct scratch) scratches SEC(".maps"); /* by CPU */
+ALIGNED_ARRAY(struct logged_count) count_logs SEC(".maps"); /* COUNT_LOG_SIZE for each CPU */
+ALIGNED_ARRAY(struct announced_set) announced SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -113,7 +151,7 @@ struct {
 	__uint(max_entries, 1);
 	__type(key, __u64);
 	__type(value, __u32);
-} announced SEC(".maps"), kernel_names SEC(".maps");
+} kernel_names SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -150,9 +188,22 @@ struct {
 
 static __always_inline struct scratch *scratch_get(void)
 {
-	__u32 zero = 0;
+	__u32 cpu = bpf_get_smp_processor_id();
 
-	return bpf_map_lookup_elem(&scratches, &zero);
+	return bpf_map_lookup_elem(&scratches, &cpu);
+}
+
+/* BPF has no prefetch. But nothing waits for this load, so the core goes on while it misses. */
+static __always_inline void prefetch(const void *address)
+{
+	(void)*(const volatile __u8 *)address;
+}
+
+static __always_inline void prefetch_range(const void *start, __u64 size)
+{
+#pragma nounroll
+	for (__u64 at = 0; at < size; at += CACHE_LINE_SIZE)
+		prefetch(start + at);
 }
 
 /* The verifier must see that a bpf_loop() callback gives 0 or 1, whatever the compiler knows. */
@@ -168,4 +219,9 @@ static __always_inline __u64 id_mix(__u64 id, __u64 word)
 	id = (id ^ word) * 0xbf58476d1ce4e5b9;
 	id = (id ^ id >> 32) * 0x94d049bb133111eb;
 	return id ^ id >> 29;
+}
+
+static __always_inline __u64 place_hash(struct place place)
+{
+	return id_mix(place.file * 0x9e3779b97f4a7c15, place.offset);
 }

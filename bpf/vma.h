@@ -12,6 +12,7 @@
 #define MAPLE_NODE_MASK 0xffUL
 #define MAPLE_TYPE(node) ((node) >> 3 & 0xf)
 #define VMA_ATTEMPTS 3
+#define VMA_NEVER_CHANGED 0xffffffff
 
 /* What a tagged node pointer's slot for `address` holds; 0 for a kind of node not known here. */
 __noinline __u64 vma_descend(__u64 node, __u64 address)
@@ -32,7 +33,7 @@ __noinline __u64 vma_descend(__u64 node, __u64 address)
 		return 0;
 	}
 	count = (first_slot - first_pivot) / sizeof(__u64);
-	if (!scratch || bpf_probe_read_kernel(scratch->pivots, sizeof(scratch->pivots),
+	if (!scratch || bpf_probe_read_kernel(scratch->pivots, MAPLE_MAX_PIVOTS * sizeof(__u64),
 					      (void *)(base + first_pivot)))
 		return 0;
 	for (slot = 0; slot < MAPLE_MAX_PIVOTS; slot++)
@@ -71,6 +72,16 @@ static __always_inline struct vm_area_struct *vma_find(__u64 address)
 	for (int attempt = 0; attempt < VMA_ATTEMPTS && !vma; attempt++)
 		vma = vma_walk(address);
 	return (void *)vma;
+}
+
+/*
+ * The process's count of changes to its mappings, as it was at the last change to this one. To
+ * unmap it is a change too. Before Linux 6.4, and for one that is new, it is VMA_NEVER_CHANGED.
+ */
+static __always_inline __u32 vma_last_change(struct vm_area_struct *vma)
+{
+	return bpf_core_field_exists(vma->vm_lock_seq) ? BPF_CORE_READ(vma, vm_lock_seq)
+						       : VMA_NEVER_CHANGED;
 }
 
 /* A mapping's file; NULL if it is really anonymous, like a JIT's memfd or huge pages. */

@@ -21,7 +21,9 @@ struct data_region {
 
 struct wait_scratch {
 	__u64 address; /* of the sample's data; 0 if it has none */
-	__u64 site;
+	__u64 site; /* 0 if the sample can be at none */
+	__u64 code_start, code_end; /* of the mapping that the site is in */
+	__u32 recipe; /* its slot */
 	bool has_recipe;
 	__u32 lost; /* kept from sample to sample, as `lost_before` */
 	union glance_code code;
@@ -44,19 +46,14 @@ struct wait_scratch {
 	__u8 byte;
 
 	struct site_record announcement;
-};
+} __attribute__((aligned(CACHE_LINE_SIZE)));
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct wait_scratch));
-} wait_scratches SEC(".maps");
+ALIGNED_ARRAY(struct wait_scratch) wait_scratches SEC(".maps"); /* by CPU */
 
 /* NULL without mem-wait, so that the verifier skips the callers' code as dead. */
 static __always_inline struct wait_scratch *wait_scratch_get(void)
 {
-	__u32 zero = 0;
+	__u32 cpu = bpf_get_smp_processor_id();
 
-	return wait_settings.enabled ? bpf_map_lookup_elem(&wait_scratches, &zero) : NULL;
+	return wait_settings.enabled ? bpf_map_lookup_elem(&wait_scratches, &cpu) : NULL;
 }

@@ -27,13 +27,18 @@ static __always_inline __u64 weigh_by_count(struct perf_event *event, struct eve
  * The context holds the period that a timer was opened with. A new one restarts the timer, which
  * throws away half of the old period on average.
  */
-static __always_inline __u64 weigh_timer(struct perf_event *event, struct event_totals *total)
+static __always_inline __u64 weigh_timer(struct bpf_perf_event_data *context,
+					 struct event_totals *total)
 {
-	__u64 period = BPF_CORE_READ(event, attr.sample_period);
-	__u64 thrown_away = period != total->last_period ? total->last_period / 2 : 0;
+	__u64 before = total->last_period, retimings = control.retimings;
+	struct perf_event *event;
 
-	total->last_period = period;
-	return period + thrown_away;
+	if (!seldom(retimings != total->retimings || !before))
+		return before;
+	event = event_of(context);
+	total->retimings = retimings;
+	total->last_period = BPF_CORE_READ(event, attr.sample_period);
+	return total->last_period + (total->last_period != before ? before / 2 : 0);
 }
 
 static __always_inline __u64 weigh(struct bpf_perf_event_data *context, struct event_totals *total,
@@ -42,7 +47,7 @@ static __always_inline __u64 weigh(struct bpf_perf_event_data *context, struct e
 	if (flags & EVENT_WEIGHED_BY_COUNT)
 		return weigh_by_count(event_of(context), total);
 	if (flags & EVENT_VARIED)
-		return weigh_timer(event_of(context), total);
+		return weigh_timer(context, total);
 	if (flags & EVENT_OF_HARDWARE) {
 		total->kernel_event = (__u64)event_of(context);
 		total->last_period = context->sample_period;

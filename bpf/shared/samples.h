@@ -45,19 +45,38 @@ struct count_value {
 	__u64 value; /* the sum of their periods */
 };
 
+#define COUNT_LOG_SIZE 512
+
+/* One sample in its CPU's log, which is a ring. BPF sets `is_full`, and the collector clears it. */
+struct logged_count {
+	struct count_key key;
+	__u64 weight;
+	__u64 is_full;
+	__u64 unused;
+};
+
+#define ANNOUNCED_WAYS 8
+
+/* Announced ids whose low bits are alike: each one's high bits, above its epoch. */
+struct announced_set {
+	__u64 tags[ANNOUNCED_WAYS];
+};
+
 /* Running totals for one event on one CPU. */
 struct event_totals {
 	__u64 interrupts; /* in scope or not */
 	__u64 filtered; /* IBS interrupts for some other event, which are not among those */
 	__u64 periods; /* of both */
 	__u64 samples; /* in scope, counted or lost */
-	__u64 lost; /* the counts map was full */
+	__u64 unlogged; /* the log was full, so they went to the counts map */
+	__u64 lost; /* that was full too */
 	__u64 busy_ns; /* BPF's own time, estimated from a random one interrupt in 16 */
 	__u64 last_count;
 	__u64 last_period;
 	__u64 kernel_event; /* its struct perf_event, if it is hardware */
 	__u32 tuning;
 	__u32 since_tuning;
+	__u64 retimings; /* as in `struct control`, when `last_period` was read */
 };
 
 enum event_flag {
@@ -71,10 +90,12 @@ enum event_flag {
 /* Written by the collector while the programs run. */
 struct control {
 	__u32 tick;
+	__u32 swaps; /* of the maps that take turns */
 	/* Ids in use are announced again in each epoch, so the server may forget the others. */
 	__u32 epoch;
 	__u32 names_epoch; /* the same for kernel names, which are slow to find and kept longer */
 	__u32 tuning; /* changes with each retune */
+	__u32 retimings; /* rises after timers are given a new period */
 	__u32 burst; /* this many interrupts on a CPU since a retune are a burst */
 	__u32 files_forgotten; /* rises after a file is removed from the `files` map */
 	__u32 unwind_stores; /* rises before any words of the pool are overwritten */
@@ -90,6 +111,7 @@ struct settings {
 	__u64 kernel_text; /* its address; 0 if kernel addresses are hidden */
 	__u64 wake_bytes; /* the collector is woken once its ring holds this much */
 	__u32 unwind_mask; /* the words in the pool, less 1 */
+	__u32 announced_mask; /* the sets in `announced`, less 1 */
 	__u32 pid_namespace; /* the daemon's, by inode number */
 	__u8 page_shift;
 	__u8 only_cgroup;

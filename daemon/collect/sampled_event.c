@@ -319,6 +319,7 @@ void sampled_event_vary(struct sampled_event *event)
 		else
 			counter->period = period;
 	}
+	event->sampling->control->retimings++;
 	event->has_sampled = false;
 }
 

@@ -121,6 +121,7 @@ void probe_setup(struct sampler *bpf, unsigned int timer_event, int cpus, bool i
 	/* The same call has just given the sampler its seed. */
 	settings->enabled =
 		getrandom(settings->secrets, sizeof(settings->secrets), GRND_INSECURE) > 0;
+	bpf_map__set_max_entries(bpf->maps.wait_scratches, cpus);
 	bpf_map__set_max_entries(bpf->maps.probe_queues, settings->queue_count);
 	bpf_map__set_max_entries(bpf->maps.recipes, MAX_RECIPES);
 	bpf_map__set_max_entries(bpf->maps.site_hits, SITE_HIT_SLOTS);

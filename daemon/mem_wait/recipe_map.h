@@ -9,9 +9,12 @@
 /* Starts as zeros. */
 struct recipe_map {
 	struct bpf_map *recipes; /* NULL without mem-wait */
-	uint64_t count;
-	uint64_t order[MAX_RECIPES]; /* a ring of ids */
+	uint64_t count; /* of those added so far */
+	struct {
+		uint64_t site;
+		uint64_t added_as; /* that count; 0 while it is empty */
+	} slots[MAX_RECIPES];
 };
 
-/* False if it is malformed, or there is no map. Past the cap, the oldest recipe makes room. */
+/* False if it is malformed, or there is no map. The older of its slots' recipes makes room. */
 bool recipe_map_add(struct recipe_map *map, const struct site_recipe_message *message);

@@ -136,15 +136,19 @@ static uint64_t find_kernel_text(int proc)
 	return 0;
 }
 
-static int size_maps(struct sampler *bpf, uint64_t samples_a_second)
+static int size_maps(struct sampler *bpf, int cpus, uint64_t samples_a_second)
 {
 	uint32_t counts = CLAMP(samples_a_second * 3 / 2, MIN_COUNTS, MAX_COUNTS);
 	uint32_t ring_bytes = 1 << g_bit_storage(counts * 64 - 1);
+	uint32_t sets = 1 << g_bit_storage(2 * counts / ANNOUNCED_WAYS - 1);
 
+	bpf->rodata->settings.announced_mask = sets - 1;
 	bpf->rodata->settings.wake_bytes = ring_bytes / 4;
 	return bpf_map__set_max_entries(bpf->maps.counts_even, counts) ?:
 	       bpf_map__set_max_entries(bpf->maps.counts_odd, counts) ?:
-	       bpf_map__set_max_entries(bpf->maps.announced, 2 * counts) ?:
+	       bpf_map__set_max_entries(bpf->maps.announced, sets) ?:
+	       bpf_map__set_max_entries(bpf->maps.scratches, cpus) ?:
+	       bpf_map__set_max_entries(bpf->maps.count_logs, cpus * COUNT_LOG_SIZE) ?:
 	       bpf_map__set_max_entries(bpf->maps.kernel_names, counts) ?:
 	       bpf_map__set_max_entries(bpf->maps.collector_ring, ring_bytes);
 }
@@ -215,7 +219,8 @@ static int prepare(struct sampler *bpf, const struct request *request, unsigned 
 		probe_setup(bpf, events->clock, cpus, !*events->why_untimed);
 	bpf_program__set_autoload(bpf->progs.on_task_change, parts & PART_ACTIVITY);
 	bpf_program__set_autoload(bpf->progs.on_recorded_sample, parts & PART_RECORDING);
-	return cpus < 0 || size_maps(bpf, (uint64_t)cpus * request->config->rate * events->count) ||
+	return cpus < 0 ||
+	       size_maps(bpf, cpus, (uint64_t)cpus * request->config->rate * events->count) ||
 	       (parts & PART_ACTIVITY && prepare_activity(bpf, events, cpus)) ||
 	       bpf_load_size_unwind_pool(bpf, settings->stacks
 						      ? config_unwind_words(request->config)

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <math.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -19,6 +20,7 @@
 #include "sampler/bpf_load.h"
 
 #define BATCH 512
+#define DRAIN_ATTEMPTS 3
 #define EPOCH_LENGTH (60 * NS_PER_S)
 
 int sampling_open_cgroup(const char *path, struct error *error)
@@ -101,6 +103,9 @@ int sampling_start(struct sampling *sampling, const struct config *config, struc
 	sampling->has_stacks = bpf->rodata->settings.stacks;
 	sampling->can_record = bpf_program__autoload(bpf->progs.on_recorded_sample);
 
+	if (count_logs_open(&sampling->logs, bpf_map__fd(bpf->maps.count_logs),
+			    sampling->cpu_count))
+		return error_from_errno(error, "cannot map BPF's logs of samples");
 	sampling->outbox = outbox;
 	sampling->epoch_began = clock_monotonic();
 	sampling->totals = g_new0(struct event_totals, sampling->cpu_count);
@@ -111,6 +116,7 @@ int sampling_start(struct sampling *sampling, const struct config *config, struc
 void sampling_clear(struct sampling *sampling)
 {
 	ring_buffer__free(sampling->ring);
+	count_logs_close(&sampling->logs);
 	for (size_t i = 0; i < G_N_ELEMENTS(sampling->module_links); i++)
 		bpf_link__destroy(sampling->module_links[i]);
 	sampler__destroy(sampling->bpf);
@@ -165,13 +171,13 @@ const volatile __u64 *sampling_recording_losses(const struct sampling *sampling,
 
 const struct event_totals *sampling_totals(struct sampling *sampling, unsigned int event)
 {
-	uint64_t samples = 0;
+	uint64_t unlogged = 0;
 
 	bpf_map_lookup_elem(bpf_map__fd(sampling->bpf->maps.totals), &event, sampling->totals);
 	for (int cpu = 0; cpu < sampling->cpu_count; cpu++)
-		samples += sampling->totals[cpu].samples;
-	sampling->has_counts |= samples != sampling->samples[event];
-	sampling->samples[event] = samples;
+		unlogged += sampling->totals[cpu].unlogged;
+	sampling->map_has_counts |= unlogged != sampling->unlogged[event];
+	sampling->unlogged[event] = unlogged;
 	return sampling->totals;
 }
 
@@ -187,6 +193,13 @@ struct drain {
 	count_scaler scaler;
 	const void *context;
 };
+
+static void pass_on(const struct drain *drain, struct count_entry entry)
+{
+	entry.value.value = llround(entry.value.value *
+				    drain->scaler(drain->context, entry.key.event, entry.key.cpu));
+	outbox_append(drain->outbox, MESSAGE_COUNTS, &entry, sizeof(entry));
+}
 
 /* Empties a hash map whose entries are no larger than a count's, into `drain` if it is set. */
 static void empty_map(const struct bpf_map *map, const struct drain *drain)
@@ -205,14 +218,8 @@ static void empty_map(const struct bpf_map *map, const struct drain *drain)
 			log_line("cannot read a BPF map: %s", strerror(-result));
 			return;
 		}
-		for (uint32_t i = 0; i < count && drain; i++) {
-			struct count_entry entry = { keys[i], values[i] };
-
-			entry.value.value = llround(
-				entry.value.value *
-				drain->scaler(drain->context, entry.key.event, entry.key.cpu));
-			outbox_append(drain->outbox, MESSAGE_COUNTS, &entry, sizeof(entry));
-		}
+		for (uint32_t i = 0; i < count && drain; i++)
+			pass_on(drain, (struct count_entry){ keys[i], values[i] });
 	} while (result == 0);
 }
 
@@ -224,13 +231,13 @@ static void begin_epoch_if_due(struct sampling *sampling)
 	bool names_are_many = bpf->bss->kernel_names_found >=
 			      bpf_map__max_entries(bpf->maps.kernel_names) * 3 / 4;
 
-	if (bpf->bss->announcements < bpf_map__max_entries(bpf->maps.announced) / 2 &&
+	if (bpf->bss->announcements <
+		    bpf_map__max_entries(bpf->maps.announced) * ANNOUNCED_WAYS / 2 &&
 	    now - sampling->epoch_began < EPOCH_LENGTH && !names_are_many)
 		return;
 	sampling->epoch_began = now;
 	control->epoch++;
 	bpf->bss->announcements = 0;
-	empty_map(bpf->maps.announced, NULL);
 	if (!names_are_many)
 		return;
 	__atomic_store_n(&control->names_epoch, control->epoch, __ATOMIC_RELEASE);
@@ -238,20 +245,53 @@ static void begin_epoch_if_due(struct sampling *sampling)
 	empty_map(bpf->maps.kernel_names, NULL);
 }
 
+static struct bpf_map *counts_after(const struct sampler *bpf, uint32_t swaps)
+{
+	return swaps % 2 ? bpf->maps.counts_odd : bpf->maps.counts_even;
+}
+
+/* Makes the map whose turn it is the live one. Returns once every running program has ended. */
+static void switch_and_wait(struct sampling *sampling)
+{
+	int live = bpf_map__fd(counts_after(sampling->bpf, sampling->control->swaps));
+	int zero = 0;
+
+	if (bpf_map_update_elem(bpf_map__fd(sampling->bpf->maps.live_counts), &zero, &live,
+				BPF_ANY))
+		log_line("cannot swap the BPF maps: %s", strerror(errno));
+}
+
+/* A record that a CPU is still writing holds up those behind it, which counts may need. */
+static void drain_all_records(struct sampling *sampling)
+{
+	struct pollfd ring = { sampling->collector_ring, POLLIN, 0 };
+
+	for (int attempt = 0; attempt < DRAIN_ATTEMPTS; attempt++) {
+		sampling_drain_records(sampling);
+		if (poll(&ring, 1, 0) == 0)
+			return;
+	}
+	switch_and_wait(sampling);
+	sampling_drain_records(sampling);
+}
+
+static void drain_logs(struct sampling *sampling, const struct drain *drain)
+{
+	g_autoptr(GArray) entries = count_logs_take(&sampling->logs);
+
+	drain_all_records(sampling);
+	for (guint i = 0; i < entries->len; i++)
+		pass_on(drain, g_array_index(entries, struct count_entry, i));
+}
+
 static void swap_and_drain(struct sampling *sampling, const struct drain *drain)
 {
 	struct sampler *bpf = sampling->bpf;
-	struct bpf_map *turns[] = { bpf->maps.counts_even, bpf->maps.counts_odd };
-	struct control *control = sampling->control;
-	uint32_t ending = control->tick++;
-	int next = bpf_map__fd(turns[control->tick % 2]);
-	int zero = 0;
+	uint32_t ending = sampling->control->swaps++;
 
-	/* This returns only when no program still runs on the old map. */
-	if (bpf_map_update_elem(bpf_map__fd(bpf->maps.live_counts), &zero, &next, BPF_ANY))
-		log_line("cannot swap the BPF maps: %s", strerror(errno));
-	sampling_drain_records(sampling);
-	empty_map(turns[ending % 2], drain);
+	switch_and_wait(sampling);
+	drain_logs(sampling, drain);
+	empty_map(counts_after(bpf, ending), drain);
 	if (bpf->rodata->settings.counts_activity)
 		empty_map(ending % 2 ? bpf->maps.activity_odd : bpf->maps.activity_even, drain);
 }
@@ -259,18 +299,19 @@ static void swap_and_drain(struct sampling *sampling, const struct drain *drain)
 void sampling_drain_counts(struct sampling *sampling, count_scaler scaler, const void *context,
 			   struct tick_message *tick)
 {
+	struct drain drain = { sampling->outbox, scaler, context };
 	struct control *control = sampling->control;
 
+	control->tick++;
 	begin_epoch_if_due(sampling);
-	if (sampling->has_counts || sampling->bpf->rodata->settings.counts_activity ||
+	if (sampling->map_has_counts || sampling->bpf->rodata->settings.counts_activity ||
 	    control->epoch != sampling->drained_epoch) {
-		swap_and_drain(sampling, &(struct drain){ sampling->outbox, scaler, context });
+		swap_and_drain(sampling, &drain);
 	} else {
-		/* A swap interrupts every CPU, so skip it when idle. The same map stays live. */
-		control->tick += 2;
-		sampling_drain_records(sampling);
+		/* A swap interrupts every CPU, so skip it if the logs had room. */
+		drain_logs(sampling, &drain);
 	}
-	sampling->has_counts = false;
+	sampling->map_has_counts = false;
 	tick->epoch = sampling->drained_epoch = control->epoch;
 	tick->names_epoch = control->names_epoch;
 }

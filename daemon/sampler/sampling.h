@@ -5,6 +5,7 @@
 #include "ipc/messages.h"
 #include "ipc/outbox.h"
 #include "mem_wait/recipe_map.h"
+#include "sampler/count_logs.h"
 #include "sampler/event_plan.h"
 
 /* Starts as zeros. */
@@ -27,6 +28,7 @@ struct sampling {
 	struct sampler *bpf; /* the generated skeleton */
 	struct bpf_link *module_links[2];
 	struct ring_buffer *ring;
+	struct count_logs logs;
 	struct recipe_map recipe_map;
 	struct outbox *outbox;
 	struct event_totals *totals;
@@ -34,8 +36,8 @@ struct sampling {
 	int64_t epoch_began;
 	uint32_t drained_epoch;
 	bool saw_burst;
-	uint64_t samples[MAX_EVENTS]; /* as last read */
-	bool has_counts; /* those have risen since the last swap */
+	uint64_t unlogged[MAX_EVENTS]; /* as last read */
+	bool map_has_counts; /* those have risen since the last swap */
 };
 
 /*

@@ -18,3 +18,11 @@ struct site_recipe_message {
 	__u64 site;
 	struct recipe recipe;
 };
+
+#define RECIPE_CHOICES 2
+
+/* BPF holds those answers in an array, in which a site can have either of two slots. */
+static inline __u32 recipe_slot(__u64 site, int choice)
+{
+	return (site >> (16 + 16 * choice)) % MAX_RECIPES;
+}
