@@ -16,6 +16,14 @@ NAMED void down(int depth, int ms) {
     __asm__ volatile("");
 }
 int main(int argc, char **argv) { down(300, atoi(argv[1])); }"""
+# Nearly every sample has a stack of its own, which the daemon must name and store.
+FORKING = """NAMED long branch(int depth) {
+    if (!depth) { for (volatile int i = 0; i < 20000; i++); return 0; }
+    long below = rand() % 2 ? branch(depth - 1) + 1 : branch(depth - 1) * 3;
+    __asm__ volatile("");
+    return below;
+}
+int main(void) { while (clock() < CLOCKS_PER_SEC) branch(200); }"""
 
 
 def budget(host):
@@ -87,13 +95,13 @@ def test_values_stay_right_while_the_rate_falls(host):
 
 
 def test_a_users_reports_and_recordings_are_not_counted(host):
-    program = host.compile("deep", DEEP)
+    program = host.compile("forking", FORKING, "-O0")
     host.start(rate=19)
     before = host.call("status")["cost"]["cpu_seconds"]
     with host.connect(STRANGER) as connection:
         while connection.call("status")["cost"]["cpu_seconds"] < before + 0.5:
             pass
-    host.ctl("record", "--rate", 10000, "--", program, 1000, uid=STRANGER)
+    host.ctl("record", "--rate", 5000, "--", program, uid=STRANGER)
     host.catch_up(1)
     status = host.call("status")
     counted = status["cost"]["sampling"]["share"] * os.cpu_count() * status["uptime"]
