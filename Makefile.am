@@ -43,6 +43,7 @@ include common/local.mk
 include common/protocol/local.mk
 include daemon/local.mk
 include daemon/analysis/local.mk
+include daemon/bounds/local.mk
 include daemon/collect/local.mk
 include daemon/config/local.mk
 include daemon/count/local.mk

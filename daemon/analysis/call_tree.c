@@ -2,20 +2,22 @@
 
 #include "common/containers.h"
 
+/* With its places in the index and the array. */
+#define NODE_BYTES (sizeof(struct call_node) + 56)
+
 static guint node_hash(const void *key)
 {
 	const struct call_node *node = key;
 
-	return hash_mix((uintptr_t)node->parent, g_str_hash(node->frame.symbol ?: ""));
+	return hash_mix((uintptr_t)node->parent << 20, (uintptr_t)node->frame.symbol);
 }
 
 static gboolean node_equal(const void *left, const void *right)
 {
 	const struct call_node *a = left, *b = right;
 
-	return a->parent == b->parent && a->kind == b->kind &&
-	       !g_strcmp0(a->frame.symbol, b->frame.symbol) &&
-	       !g_strcmp0(a->frame.object, b->frame.object);
+	return a->parent == b->parent && a->kind == b->kind && a->frame.symbol == b->frame.symbol &&
+	       a->frame.object == b->frame.object;
 }
 
 struct call_tree *call_tree_create(enum call_tree_root root)
@@ -62,11 +64,12 @@ static struct call_node *descend(struct call_tree *tree, struct call_node *paren
 	return node;
 }
 
-void call_tree_add(struct call_tree *tree, const struct call_stack *stack)
+size_t call_tree_add(struct call_tree *tree, const struct call_stack *stack)
 {
 	bool downwards = tree->root == CALL_TREE_FROM_OUTERMOST;
 	const struct call_node beyond = { .kind = stack->beyond };
 	struct call_node *node = &tree->top;
+	size_t before = tree->nodes->len;
 
 	count(node, stack);
 	if (stack->beyond && downwards)
@@ -80,6 +83,7 @@ void call_tree_add(struct call_tree *tree, const struct call_stack *stack)
 		node = descend(tree, node, beyond, stack);
 	node->self_samples += stack->samples;
 	node->self_value += stack->value;
+	return (tree->nodes->len - before) * NODE_BYTES;
 }
 
 /* A parent always comes before its children, so any number of the first nodes make a tree. */
@@ -93,10 +97,9 @@ static int node_compare(const void *left, const void *right)
 	return by_symbol ?: g_strcmp0(a->frame.object, b->frame.object);
 }
 
-static void write_node(const struct call_tree *tree, const struct call_node *node,
-		       json_object *rows)
+static json_object *describe_node(const struct call_tree *tree, const struct call_node *node)
 {
-	json_object *row = json_append_object(rows);
+	json_object *row = json_object_new_object();
 
 	json_set_int(row, "depth", node->depth);
 	json_set_text(row, "object", node->frame.object);
@@ -110,11 +113,25 @@ static void write_node(const struct call_tree *tree, const struct call_node *nod
 		json_set_int(row, "self_samples", node->self_samples);
 		json_set_int(row, "self_value", node->self_value);
 	}
-	for (const struct call_node *child = node->first_child; child; child = child->next_sibling)
-		write_node(tree, child, rows);
+	return row;
 }
 
-size_t call_tree_write(struct call_tree *tree, size_t limit, double least_share, json_object *rows)
+static bool write_children(const struct call_tree *tree, const struct call_node *node,
+			   struct row_list *rows)
+{
+	for (const struct call_node *child = node->first_child; child; child = child->next_sibling)
+		if (!row_list_add(rows, describe_node(tree, child)) ||
+		    !write_children(tree, child, rows))
+			return false;
+	return true;
+}
+
+void call_tree_write(const struct call_tree *tree, struct row_list *rows)
+{
+	write_children(tree, &tree->top, rows);
+}
+
+size_t call_tree_trim(struct call_tree *tree, size_t limit, double least_share)
 {
 	struct call_node **nodes = (struct call_node **)tree->nodes->pdata;
 	size_t kept = MIN(limit, tree->nodes->len);
@@ -127,7 +144,5 @@ size_t call_tree_write(struct call_tree *tree, size_t limit, double least_share,
 		nodes[i]->next_sibling = nodes[i]->parent->first_child;
 		nodes[i]->parent->first_child = nodes[i];
 	}
-	for (const struct call_node *root = tree->top.first_child; root; root = root->next_sibling)
-		write_node(tree, root, rows);
-	return tree->nodes->len - kept;
+	return kept;
 }

@@ -1,15 +1,14 @@
 /* Stacks merged into a tree, for `--callers`, `--calltree` and flame graphs. One thread's. */
 #pragma once
 
-#include "common/cleanup.h"
-#include "common/json.h"
+#include "bounds/row_list.h"
 
 enum call_tree_root {
 	CALL_TREE_FROM_SAMPLED, /* a node's children are its callers */
 	CALL_TREE_FROM_OUTERMOST,
 };
 
-/* Either may be NULL, for unknown. The strings must outlast the tree. */
+/* Either may be NULL, for unknown. Equal strings must be one pointer, and outlast the tree. */
 struct call_frame {
 	const char *object;
 	const char *symbol;
@@ -40,13 +39,13 @@ struct call_node {
 	int64_t samples, value;
 	int64_t base_samples, base_value; /* the part of those that is the base of a comparison */
 	int64_t self_samples, self_value;
-	struct call_node *first_child, *next_sibling; /* only those kept, once it is written */
+	struct call_node *first_child, *next_sibling; /* only those kept, once it is trimmed */
 };
 
 struct call_tree {
 	enum call_tree_root root;
 	struct call_node top; /* above the roots */
-	GPtrArray *nodes; /* all the others; by number, until the tree is written */
+	GPtrArray *nodes; /* all the others; by number, until the tree is trimmed */
 	GHashTable *index;
 };
 
@@ -54,10 +53,10 @@ struct call_tree *call_tree_create(enum call_tree_root root);
 void call_tree_destroy(struct call_tree *tree);
 DEFINE_AUTO(call_tree, call_tree_destroy)
 
-void call_tree_add(struct call_tree *tree, const struct call_stack *stack);
+/* Returns the bytes that the tree grew by. */
+size_t call_tree_add(struct call_tree *tree, const struct call_stack *stack);
 
-/*
- * Appends a row for each node, a parent before its children and the largest child first. Keeps the
- * `limit` largest of those with `least_share` or more; returns how many that left out.
- */
-size_t call_tree_write(struct call_tree *tree, size_t limit, double least_share, json_object *rows);
+/* Keeps the `limit` largest nodes of those with `least_share` or more, and returns their number. */
+size_t call_tree_trim(struct call_tree *tree, size_t limit, double least_share);
+/* Adds a row for each of those, a parent before its children and the largest child first. */
+void call_tree_write(const struct call_tree *tree, struct row_list *rows);

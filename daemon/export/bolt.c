@@ -136,7 +136,7 @@ static void write_place(struct bolt_profile *bolt, const struct symtab_place *pl
 	bolt->written += value;
 }
 
-static bool write_places(struct query *query, struct bolt_profile *bolt, GString *out,
+static bool write_places(struct query *query, struct bolt_profile *bolt, struct spool *file,
 			 struct error *why)
 {
 	AUTO(object_files) *files = object_files_open(query, bolt->object, why);
@@ -155,15 +155,18 @@ static bool write_places(struct query *query, struct bolt_profile *bolt, GString
 			error_format(why, "its symbol table is malformed");
 		if (!places)
 			return false;
-		for (size_t i = 0; i < count; i++)
-			write_place(bolt, &places[i], bolt->values[done++], out);
+		for (size_t i = 0; i < count; i++) {
+			write_place(bolt, &places[i], bolt->values[done++], file->text);
+			if (!spool_settle(file, done, bolt->offsets->len))
+				return true;
+		}
 	}
 	if (files && !bolt->written)
 		error_format(why, "none of its samples has an offset in a function");
 	return bolt->written;
 }
 
-int export_bolt(struct query *query, const struct selection *selection, GString *out)
+int export_bolt(struct query *query, const struct selection *selection, struct spool *file)
 {
 	g_autoptr(GArray) offsets = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	struct bolt_profile bolt = { .offsets = offsets };
@@ -178,8 +181,8 @@ int export_bolt(struct query *query, const struct selection *selection, GString 
 		return result;
 	gather(&bolt, profile);
 	event = text_printable(profile->event.name);
-	g_string_append_printf(out, "no_lbr %s\n", g_strdelimit(event, " \\", '_'));
-	is_written = write_places(query, &bolt, out, &why);
+	g_string_append_printf(file->text, "no_lbr %s\n", g_strdelimit(event, " \\", '_'));
+	is_written = write_places(query, &bolt, file, &why);
 	g_free(bolt.values);
 	if (!is_written)
 		return error_set(&query->error, ENODATA, "no profile for BOLT of %.200s: %s",

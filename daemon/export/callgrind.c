@@ -6,6 +6,8 @@
 #include "export/frames.h"
 
 #define UNKNOWN_FILE "???"
+/* With its node in the tree. */
+#define COST_BYTES (sizeof(struct cost) + 64)
 
 /* Its members are interned, so equal ones are the same pointer. */
 struct function {
@@ -25,16 +27,21 @@ struct cost {
 };
 
 struct writer {
-	GString *out;
+	struct spool *file;
 	struct frame_names *names;
 	const struct locations *locations;
 	GTree *costs;
 	GHashTable *objects, *files, *functions; /* the numbers of their names */
 };
 
+static int compare_names(const char *a, const char *b)
+{
+	return a == b ? 0 : g_strcmp0(a, b);
+}
+
 static int compare_functions(const struct function *a, const struct function *b)
 {
-	return g_strcmp0(a->object, b->object) ?: g_strcmp0(a->file, b->file) ?: g_strcmp0(a->name, b->name);
+	return compare_names(a->object, b->object) ?: compare_names(a->file, b->file) ?: compare_names(a->name, b->name);
 }
 
 static int compare_costs(const void *left, const void *right, void *unused G_GNUC_UNUSED)
@@ -48,8 +55,9 @@ static struct function function_at(struct writer *writer, const struct location 
 {
 	const struct symbol *symbol = location->entry.leaf.symbol;
 
-	return (struct function){ frame_names_text(writer->names, symbol->object->path),
-				  frame_names_text(writer->names, location->file ?: UNKNOWN_FILE),
+	return (struct function){ frame_names_lasting(writer->names, symbol->object->path),
+				  frame_names_lasting(writer->names,
+						      location->file ?: UNKNOWN_FILE),
 				  frame_names_symbol(writer->names, symbol) };
 }
 
@@ -93,26 +101,30 @@ static void put_name(GString *out, const char *key, GHashTable *numbers, const c
 static void put_costs(struct writer *writer)
 {
 	const struct cost *previous = NULL;
+	size_t done = 0;
 
 	for (GTreeNode *node = g_tree_node_first(writer->costs); node;
 	     node = g_tree_node_next(node)) {
 		const struct cost *cost = g_tree_node_value(node);
 
 		if (!previous || compare_functions(&previous->in, &cost->in) != 0) {
-			g_string_append_c(writer->out, '\n');
-			put_name(writer->out, "ob", writer->objects, cost->in.object);
-			put_name(writer->out, "fl", writer->files, cost->in.file);
-			put_name(writer->out, "fn", writer->functions, cost->in.name);
+			g_string_append_c(writer->file->text, '\n');
+			put_name(writer->file->text, "ob", writer->objects, cost->in.object);
+			put_name(writer->file->text, "fl", writer->files, cost->in.file);
+			put_name(writer->file->text, "fn", writer->functions, cost->in.name);
 		}
 		if (cost->callee.name) {
-			put_name(writer->out, "cob", writer->objects, cost->callee.object);
-			put_name(writer->out, "cfi", writer->files, cost->callee.file);
-			put_name(writer->out, "cfn", writer->functions, cost->callee.name);
-			g_string_append_printf(writer->out, "calls=%" PRId64 " 0\n", cost->samples);
+			put_name(writer->file->text, "cob", writer->objects, cost->callee.object);
+			put_name(writer->file->text, "cfi", writer->files, cost->callee.file);
+			put_name(writer->file->text, "cfn", writer->functions, cost->callee.name);
+			g_string_append_printf(writer->file->text, "calls=%" PRId64 " 0\n",
+					       cost->samples);
 		}
-		g_string_append_printf(writer->out, "%" PRIu64 " %" PRId64 "\n", cost->line,
+		g_string_append_printf(writer->file->text, "%" PRIu64 " %" PRId64 "\n", cost->line,
 				       cost->value);
 		previous = cost;
+		if (!spool_settle(writer->file, ++done, g_tree_nnodes(writer->costs)))
+			break;
 	}
 }
 
@@ -122,7 +134,7 @@ static void put_heading(struct writer *writer, const struct profile *profile)
 	g_autofree char *name = g_strdup_printf("%s_%s", profile->event.name, profile->event.unit);
 
 	g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
-	g_string_append_printf(writer->out,
+	g_string_append_printf(writer->file->text,
 			       "# callgrind format\nversion: 1\ncreator: cachemon " PACKAGE_VERSION
 			       "\ndesc: Event: %s\n"
 			       "desc: Calls: a call's count is its samples\npositions: "
@@ -130,7 +142,7 @@ static void put_heading(struct writer *writer, const struct profile *profile)
 			       frame_names_text(writer->names, description), name, profile->value);
 }
 
-int export_callgrind(struct query *query, const struct selection *selection, GString *out)
+int export_callgrind(struct query *query, const struct selection *selection, struct spool *file)
 {
 	g_autoptr(GTree) costs = g_tree_new_full(compare_costs, NULL, g_free, NULL);
 	g_autofree struct function *functions = NULL;
@@ -139,7 +151,7 @@ int export_callgrind(struct query *query, const struct selection *selection, GSt
 	AUTO(locations) *locations = NULL;
 	g_autoptr(GHashTable) objects = id_table_create(NULL), files = id_table_create(NULL);
 	g_autoptr(GHashTable) function_names = id_table_create(NULL);
-	struct writer writer = { out, names, NULL, costs, objects, files, function_names };
+	struct writer writer = { file, names, NULL, costs, objects, files, function_names };
 	int result = export_load(query, selection, DETAIL_OFFSET | DETAIL_STACK, &profile);
 
 	result = result ?: locations_create(query, profile, &locations);
@@ -149,9 +161,15 @@ int export_callgrind(struct query *query, const struct selection *selection, GSt
 	functions = g_new(struct function, locations->all->len);
 	ARRAY_FOR_EACH(const struct location, location, i, locations->all)
 		functions[i] = function_at(&writer, location);
-	ARRAY_FOR_EACH(const struct sample, sample, i, profile->entries)
+	ARRAY_FOR_EACH(const struct sample, sample, i, profile->entries) {
+		size_t before = g_tree_nnodes(costs);
+
 		add_sample(&writer, functions, sample);
+		if (!allowance_take(&query->allowance, (g_tree_nnodes(costs) - before) * COST_BYTES,
+				    (i + 1.0) / profile->entries->len))
+			return query_check(query);
+	}
 	put_heading(&writer, profile);
 	put_costs(&writer);
-	return 0;
+	return query_check(query);
 }

@@ -8,6 +8,7 @@
 #include <math.h>
 
 #include "common/containers.h"
+#include "common/wire.h"
 #include "export/export.h"
 #include "store/tiers.h"
 
@@ -16,6 +17,9 @@
 #define SETTLING (CORRECTIONS_MAX_WAIT + 60 * NS_PER_S)
 /* A reply ends with the bucket that passes this, so that a long backlog costs no more memory. */
 #define ROWS_IN_A_REPLY 5000
+#define SUM_BYTES (sizeof(struct sum) + 48)
+/* A bucket is never pruned. The caps of its tier bound it instead. */
+#define NO_LIMIT (SIZE_MAX / 8)
 
 struct export
 {
@@ -23,8 +27,18 @@ struct export
 	struct origin origin;
 	GArray *events;
 	GHashTable *coverages; /* by bucket, a struct coverage for each of `events` */
-	GString *out;
+	struct spool *file;
 	size_t rows;
+};
+
+/* Far smaller than the row that it becomes. */
+struct sum {
+	uint64_t digest; /* of the key's text */
+	struct process *process;
+	struct symbol *symbol;
+	guint event;
+	int64_t samples;
+	int64_t value;
 };
 
 DEFINE_ORDER(compare_ids, struct stored_bucket, id, RISING)
@@ -95,10 +109,12 @@ static double to_seconds(int64_t time)
 }
 
 static json_object *describe_key(const struct export *export, const struct stored_bucket *bucket,
-				 const struct event *event, const struct sample *sample)
+				 const struct sum *sum)
 {
-	const struct symbol *symbol = sample->leaf.symbol;
-	g_autofree char *service = cgroup_name(sample->process->cgroup);
+	const struct event *event =
+		&g_array_index(export->events, struct stored_event, sum->event).event;
+	const struct symbol *symbol = sum->symbol;
+	g_autofree char *service = cgroup_name(sum->process->cgroup);
 	json_object *row = json_object_new_object();
 
 	origin_describe(&export->origin, event, row);
@@ -114,59 +130,71 @@ static json_object *describe_key(const struct export *export, const struct store
 	return row;
 }
 
+struct bucket_sums {
+	const struct stored_bucket *bucket;
+	GPtrArray *all;
+	GHashTable *by_digest;
+};
+
 /* Rows are merged by their text, since the database would keep only one of two that read alike. */
-static void add_sample(GTree *rows, json_object *key, const struct sample *sample, int64_t covered)
+static void add_sample(struct export *export, struct bucket_sums *sums, guint event,
+		       const struct sample *sample)
 {
-	json_object *row = g_tree_lookup(rows, json_line(key));
+	struct sum wanted = { .process = sample->process,
+			      .symbol = sample->leaf.symbol,
+			      .event = event };
+	g_autoptr(json_object) key = describe_key(export, sums->bucket, &wanted);
+	g_autoptr(GByteArray) text = g_byte_array_new();
+	struct sum *sum;
 
-	if (!row) {
-		row = json_object_get(key);
-		g_tree_insert(rows, g_strdup(json_line(key)), row);
-		json_set_double(row, "covered", to_seconds(covered));
+	wire_put_string(text, json_line(key));
+	wanted.digest = key_digest(key_seed(export->query), text->data, text->len);
+	sum = g_hash_table_lookup(sums->by_digest, &wanted.digest);
+	if (!sum) {
+		sum = g_memdup2(&wanted, sizeof(wanted));
+		g_hash_table_add(sums->by_digest, sum);
+		g_ptr_array_add(sums->all, sum);
+		allowance_take(&export->query->allowance, SUM_BYTES, 1);
 	}
-	json_set_int(row, "samples", json_get_int(row, "samples") + sample->samples);
-	json_set_int(row, "value", json_get_int(row, "value") + sample->value);
+	sum->samples += sample->samples;
+	sum->value += sample->value;
 }
 
-static gboolean write_row(void *key G_GNUC_UNUSED, void *row, void *context)
+static void write_sums(struct export *export, const struct bucket_sums *sums)
 {
-	struct export *export = context;
+	const struct coverage *coverages =
+		g_hash_table_lookup(export->coverages, ID_KEY(sums->bucket->id));
 
-	if (json_get_int(row, "samples") > 0) {
-		json_append_line(export->out, row);
+	ARRAY_FOR_EACH(const struct sum, sum, i, sums->all) {
+		g_autoptr(json_object) row = NULL;
+
+		if (sum->samples <= 0)
+			continue;
+		row = describe_key(export, sums->bucket, sum);
+		json_set_double(row, "covered", to_seconds(coverages[sum->event].covered));
+		json_set_int(row, "samples", sum->samples);
+		json_set_int(row, "value", sum->value);
+		json_append_line(export->file->text, row);
 		export->rows++;
+		if (!spool_settle(export->file, i + 1, sums->all->len))
+			break;
 	}
-	return FALSE;
-}
-
-static int compare_keys(const void *a, const void *b, void *unused G_GNUC_UNUSED)
-{
-	return strcmp(a, b);
-}
-
-static void put_row(void *row)
-{
-	json_object_put(row);
 }
 
 static void write_bucket(struct export *export, const struct stored_bucket *bucket)
 {
-	const struct coverage *coverages =
-		g_hash_table_lookup(export->coverages, ID_KEY(bucket->id));
-	g_autoptr(GTree) rows = g_tree_new_full(compare_keys, NULL, g_free, put_row);
+	g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GHashTable) by_digest = g_hash_table_new(g_int64_hash, g_int64_equal);
 	g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
+	struct bucket_sums sums = { bucket, all, by_digest };
 
 	STRUCTS_FOR_EACH(const struct stored_event, stored, i, export->events) {
 		reader_scan(query_reader(export->query), bucket->id, stored->id, 0, DETAIL_PROCESS,
 			    g_array_set_size(samples, 0));
-		STRUCTS_FOR_EACH(const struct sample, sample, at, samples) {
-			g_autoptr(json_object) key =
-				describe_key(export, bucket, &stored->event, sample);
-
-			add_sample(rows, key, sample, coverages[i].covered);
-		}
+		STRUCTS_FOR_EACH(const struct sample, sample, at, samples)
+			add_sample(export, &sums, i, sample);
 	}
-	g_tree_foreach(rows, write_row, export);
+	write_sums(export, &sums);
 }
 
 static int check_request(struct query *query, int64_t *position)
@@ -212,7 +240,8 @@ static int write_buckets(struct export *export, const GArray *buckets, int64_t p
 	if (position && !next && buckets->len)
 		query_note(query, "The history no longer holds that position, so some hours after "
 				  "it may be missing. This begins with the oldest there is.");
-	for (; next < buckets->len && export->rows < ROWS_IN_A_REPLY; next++) {
+	for (; next < buckets->len && export->rows < ROWS_IN_A_REPLY && !query_check(query);
+	     next++) {
 		write_bucket(export, &g_array_index(buckets, struct stored_bucket, next));
 		position = g_array_index(buckets, struct stored_bucket, next).start;
 	}
@@ -226,16 +255,17 @@ static int write_buckets(struct export *export, const GArray *buckets, int64_t p
 	return query_check(query);
 }
 
-int export_closed(struct query *query, GString *out)
+int export_closed(struct query *query, struct spool *file)
 {
 	g_autoptr(GHashTable) coverages = id_table_create(g_free);
 	g_autoptr(GArray) events = NULL, buckets = NULL;
-	struct export export = { .query = query, .coverages = coverages, .out = out };
+	struct export export = { .query = query, .coverages = coverages, .file = file };
 	int64_t position;
 	int result = check_request(query, &position) ?: origin_init(&export.origin, query);
 
 	if (result != 0)
 		return result;
+	query->allowance.limit = NO_LIMIT;
 	export.events = events = reader_events(query_reader(query));
 	for (guint i = events->len; i--;)
 		if (event_is_counted(&g_array_index(events, struct stored_event, i).event))

@@ -80,7 +80,7 @@ int export_report(struct query *query)
 {
 	const json_object *params = query->params;
 	const struct format *format = find_format(param_get(params, format), &query->error);
-	g_autoptr(GString) file = g_string_new(NULL);
+	AUTO(spool) *file = spool_create(&query->allowance, SPOOL_FILE);
 	struct selection selection;
 	int result = format ? check_options(query, format) : -EINVAL;
 
@@ -97,7 +97,7 @@ int export_report(struct query *query)
 	if (result != 0)
 		return result;
 	json_set_text(query->result, "format", format->name);
-	json_set_int(query->result, "bytes", file->len);
+	json_set_int(query->result, "bytes", spool_length(file));
 	query->body = g_steal_pointer(&file);
 	return 0;
 }

@@ -3,14 +3,15 @@
 
 #include "keys/grouping.h"
 
-/* Appends the file to `out`, and describes what it holds in the query's result. */
-typedef int export_writer(struct query *query, const struct selection *selection, GString *out);
+/* Writes the file, and describes what it holds in the query's result. */
+typedef int export_writer(struct query *query, const struct selection *selection,
+			  struct spool *file);
 
 #define FORMAT(id, name, features) export_writer export_##id;
 #include "common/protocol/tables.def"
 
 /* The same for jsonl with `closed`, which takes no selection. */
-int export_closed(struct query *query, GString *out);
+int export_closed(struct query *query, struct spool *file);
 
 /* profile_load(), with the profile described in the query's result. */
 int export_load(struct query *query, const struct selection *selection, unsigned int details,

@@ -1,4 +1,6 @@
 /* One HTML file: flamegraph.html, with the tree of stacks as JSON where it says @DATA@. */
+#include <inttypes.h>
+
 #include "analysis/call_tree.h"
 #include "common/clock.h"
 #include "common/containers.h"
@@ -8,92 +10,136 @@
 
 #define PLACEHOLDER "@DATA@"
 
+static const char in_kernel[] = "[kernel]";
 static const char page[] =
 #include "flamegraph.inc"
 	;
 
+struct drawing {
+	struct query *query;
+	const struct comparison *comparison; /* NULL for one profile */
+	struct call_tree *tree;
+	struct frame_names *names;
+	struct spool *file;
+	bool by_process;
+	size_t entries_added;
+	size_t entries;
+};
+
 /* A frame's `symbol` is the name to show, and only the kernel's have an `object`. */
-static void add_profile(struct call_tree *tree, struct frame_names *names,
-			const struct profile *profile, enum side side, bool by_process)
+static bool add_profile(struct drawing *drawing, const struct profile *profile, enum side side)
 {
 	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct call_frame));
-	g_autoptr(GPtrArray) path = g_ptr_array_new();
 
-	ARRAY_FOR_EACH(const struct sample, sample, j, profile->entries) {
-		frame_names_path(names, sample, path);
+	ARRAY_FOR_EACH(const struct sample, sample, i, profile->entries) {
+		struct call_stack stack = { .samples = sample->samples,
+					    .value = sample->value,
+					    .is_base = side == BASE };
+
 		g_array_set_size(frames, 0);
-		for (guint i = !by_process; i < path->len; i++) {
-			guint index = path->len - 1 - i;
-			bool in_kernel = index < frames_count(sample) &&
-					 symbol_is_kernel(frames_at(sample, index)->symbol);
-			struct call_frame frame = { in_kernel ? "[kernel]" : NULL, path->pdata[i] };
+		for (uint32_t step = !drawing->by_process; step < frames_path_length(sample);
+		     step++) {
+			const struct symbol *symbol = frames_path_symbol(sample, step);
+			struct call_frame frame = {
+				symbol && symbol_is_kernel(symbol) ? in_kernel : NULL,
+				frame_names_step(drawing->names, sample, step)
+			};
 
 			g_array_append_val(frames, frame);
 		}
-		call_tree_add(tree, &(struct call_stack){ .frames = (const void *)frames->data,
-							  .depth = frames->len,
-							  .samples = sample->samples,
-							  .value = sample->value,
-							  .is_base = side == BASE });
+		stack.frames = (const void *)frames->data;
+		stack.depth = frames->len;
+		if (!allowance_take(&drawing->query->allowance,
+				    call_tree_add(drawing->tree, &stack),
+				    (double)++drawing->entries_added / drawing->entries))
+			return false;
+	}
+	return true;
+}
+
+/* No name can then close the script element, or open a comment in it. */
+static void put_json(GString *out, const char *json, size_t length)
+{
+	for (const char *at = json; at < json + length; at++) {
+		if (*at == '<')
+			g_string_append(out, "\\u003c");
+		else
+			g_string_append_c(out, *at);
 	}
 }
 
-/* The name's place in `names`, to which it is added if it is new. */
-static int64_t number_name(GHashTable *numbers, json_object *names, const char *name)
+static const struct call_node *node_at(const struct call_tree *tree, size_t number)
 {
-	if (!g_hash_table_contains(numbers, name)) {
-		g_hash_table_insert(numbers, (void *)name, ID_KEY(json_length(names)));
-		json_object_array_add(names, json_text(name));
-	}
-	return (intptr_t)g_hash_table_lookup(numbers, name);
+	return number ? tree->nodes->pdata[number - 1] : &tree->top;
+}
+
+static const char *name_of(const struct call_node *node)
+{
+	return node->frame.symbol ?: "all";
 }
 
 /* [parent, name, kernel, samples, value], and in a comparison two amounts and a verdict. */
-static json_object *describe_node(const struct call_node *node, int64_t name,
-				  const struct comparison *comparison)
+static void put_node(GString *out, const struct call_node *node, uint64_t name,
+		     const struct comparison *comparison)
 {
 	const int64_t samples[SIDES] = { node->base_samples, node->samples - node->base_samples };
 	const int64_t values[SIDES] = { node->base_value, node->value - node->base_value };
-	const int64_t members[] = { node->parent ? node->parent->number : 0, name,
-				    node->frame.object != NULL, node->samples, values[TARGET] };
-	json_object *described = json_object_new_array();
-	struct change change;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
-		json_object_array_add(described, json_object_new_int64(members[i]));
-	if (!comparison)
-		return described;
-	change = comparison_measure(comparison, samples, values);
-	json_object_array_add(described, json_object_new_double((float)change.base_rate));
-	json_object_array_add(described, json_object_new_double((float)change.target_rate));
-	json_object_array_add(described, json_object_new_boolean(change.significant));
-	return described;
+	g_string_append_printf(out, "%s[%u,%" PRIu64 ",%d,%" PRId64 ",%" PRId64,
+			       node->parent ? "," : "", node->parent ? node->parent->number : 0,
+			       name, node->frame.object != NULL, node->samples, values[TARGET]);
+	if (comparison) {
+		struct change change = comparison_measure(comparison, samples, values);
+		char base[G_ASCII_DTOSTR_BUF_SIZE], target[G_ASCII_DTOSTR_BUF_SIZE];
+
+		g_string_append_printf(
+			out, ",%s,%s,%s",
+			g_ascii_formatd(base, sizeof(base), "%.9g", change.base_rate),
+			g_ascii_formatd(target, sizeof(target), "%.9g", change.target_rate),
+			change.significant ? "true" : "false");
+	}
+	g_string_append_c(out, ']');
 }
 
-static void describe_nodes(const struct call_tree *tree, const struct comparison *comparison,
-			   json_object *data)
+/* The members `names` and `nodes`, straight to text: as objects they would outweigh the tree. */
+static void put_tree(struct drawing *drawing)
 {
+	const struct call_tree *tree = drawing->tree;
 	g_autoptr(GHashTable) numbers = id_table_create(NULL);
-	json_object *names = json_add_array(data, "names"), *nodes = json_add_array(data, "nodes");
+	size_t count = tree->top.samples ? tree->nodes->len + 1 : 0;
+	GString *out = drawing->file->text;
+	uint64_t number;
 
-	if (!tree->top.samples)
-		return;
-	json_object_array_add(
-		nodes, describe_node(&tree->top, number_name(numbers, names, "all"), comparison));
-	ARRAY_FOR_EACH(const struct call_node, node, i, tree->nodes)
-		json_object_array_add(
-			nodes, describe_node(node, number_name(numbers, names, node->frame.symbol),
-					     comparison));
+	g_string_append(out, "\"names\":[");
+	for (size_t i = 0; i < count && spool_settle(drawing->file, i, count); i++) {
+		g_autoptr(json_object) name = NULL;
+		const char *json;
+
+		if (!number_for(numbers, (uintptr_t)node_at(tree, i)->frame.symbol, &number))
+			continue;
+		name = json_text(name_of(node_at(tree, i)));
+		json = json_line(name);
+		put_json(g_string_append(out, i ? "," : ""), json, strlen(json));
+	}
+	g_string_append(out, "],\"nodes\":[");
+	for (size_t i = 0; i < count && spool_settle(drawing->file, i, count); i++) {
+		number_for(numbers, (uintptr_t)node_at(tree, i)->frame.symbol, &number);
+		put_node(out, node_at(tree, i), number - 1, drawing->comparison);
+	}
+	g_string_append_c(out, ']');
 }
 
-static void put_page(GString *out, json_object *data)
+/* The tree goes among the members of `heading`. */
+static void put_page(struct drawing *drawing, json_object *heading)
 {
-	const char *hole = strstr(page, PLACEHOLDER);
+	const char *hole = strstr(page, PLACEHOLDER), *json = json_line(heading);
+	GString *out = drawing->file->text;
 
 	g_string_append_len(out, page, hole - page);
-	/* No name can then close the script element, or open a comment in it. */
-	for (const char *at = json_line(data); *at; at++)
-		g_string_append_len(out, *at == '<' ? "\\u003c" : at, *at == '<' ? 6 : 1);
+	put_json(out, json, strlen(json) - strlen("}"));
+	g_string_append_c(out, ',');
+	put_tree(drawing);
+	g_string_append_c(out, '}');
 	g_string_append(out, hole + strlen(PLACEHOLDER));
 }
 
@@ -110,28 +156,37 @@ static bool shares_a_name(const struct comparison *comparison)
 	return false;
 }
 
-static void draw(const struct profile *profile, const struct comparison *comparison, GString *out)
+static int draw(struct query *query, const struct profile *profile,
+		const struct comparison *comparison, struct spool *file)
 {
+	const struct profile *base = comparison ? comparison->profiles[BASE] : NULL;
 	g_autoptr(json_object) data = json_object_new_object();
 	g_autofree char *description = export_describe_event(&profile->event);
 	AUTO(frame_names) *names = frame_names_create();
 	AUTO(call_tree) *tree = call_tree_create(CALL_TREE_FROM_OUTERMOST);
-	bool by_process = !comparison || shares_a_name(comparison);
+	struct drawing drawing = { query,
+				   comparison,
+				   tree,
+				   names,
+				   file,
+				   .by_process = !comparison || shares_a_name(comparison),
+				   .entries = profile->entries->len +
+					      (base ? base->entries->len : 0) };
 
-	add_profile(tree, names, profile, TARGET, by_process);
-	if (comparison)
-		add_profile(tree, names, comparison->profiles[BASE], BASE, by_process);
+	if (!add_profile(&drawing, profile, TARGET) || (base && !add_profile(&drawing, base, BASE)))
+		return query_check(query);
 	json_set_text(data, "title", description);
+	json_set_text(data, "pruning", profile->pruning ?: base ? base->pruning : NULL);
 	json_set_text(data, "unit", profile->event.unit);
 	json_set_int(data, "from", profile->from / NS_PER_S);
 	json_set_int(data, "to", profile->to / NS_PER_S);
 	json_set_bool(data, "compares", comparison);
 	json_set_bool(data, "per_run", comparison && comparison->per_run);
-	describe_nodes(tree, comparison, data);
-	put_page(out, data);
+	put_page(&drawing, data);
+	return query_check(query);
 }
 
-int export_flamegraph(struct query *query, const struct selection *selection, GString *out)
+int export_flamegraph(struct query *query, const struct selection *selection, struct spool *file)
 {
 	const struct keys stacks = { .details = DETAIL_PROCESS | DETAIL_STACK };
 	AUTO(comparison) *comparison = NULL;
@@ -140,14 +195,11 @@ int export_flamegraph(struct query *query, const struct selection *selection, GS
 
 	if (!param_given(query->params, base) && !param_given(query->params, target)) {
 		result = export_load(query, selection, stacks.details, &profile);
-		if (result == 0)
-			draw(profile, NULL, out);
-		return result;
+		return result ?: draw(query, profile, NULL, file);
 	}
 	result = comparison_create(query, &stacks, &comparison);
 	if (result != 0)
 		return result;
 	profile_describe(query, comparison->profiles[TARGET], query->result);
-	draw(comparison->profiles[TARGET], comparison, out);
-	return 0;
+	return draw(query, comparison->profiles[TARGET], comparison, file);
 }

@@ -1,52 +1,64 @@
 /* One line for each stack, "process;outer;inner value", as flame graph tools read it. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "common/containers.h"
 #include "export/export.h"
 #include "export/frames.h"
 
-static int compare_lines(const void *a, const void *b, void *unused G_GNUC_UNUSED)
+static int compare_paths(const void *left, const void *right, void *names)
 {
-	return strcmp(a, b);
-}
+	const struct sample *a = *(struct sample *const *)left, *b = *(struct sample *const *)right;
+	uint32_t first = frames_path_length(a), second = frames_path_length(b);
 
-static gboolean write_line(void *line, void *value, void *out)
-{
-	g_string_append_printf(out, "%s %" PRIdPTR "\n", (const char *)line, (intptr_t)value);
-	return FALSE;
+	for (uint32_t step = 0; step < MIN(first, second); step++) {
+		const struct symbol *symbol = frames_path_symbol(a, step);
+		const char *name, *other;
+
+		if (symbol && symbol == frames_path_symbol(b, step))
+			continue;
+		name = frame_names_step(names, a, step);
+		other = frame_names_step(names, b, step);
+		if (name != other)
+			return strcmp(name, other);
+	}
+	return COMPARE(first, second);
 }
 
 /* The format has no escapes, so a ; within a name becomes a colon. */
-static char *join(const GPtrArray *path)
+static void put_line(GString *out, struct frame_names *names, const struct sample *sample,
+		     int64_t value)
 {
-	GString *line = g_string_new(NULL);
+	for (uint32_t step = 0; step < frames_path_length(sample); step++) {
+		size_t start = g_string_append(out, step ? ";" : "")->len;
 
-	ARRAY_FOR_EACH(const char, name, i, path) {
-		size_t start = g_string_append(line, i ? ";" : "")->len;
-
-		g_strdelimit(g_string_append(line, name)->str + start, ";", ':');
+		g_string_append(out, frame_names_step(names, sample, step));
+		for (char *at = out->str + start; (at = strchr(at, ';'));)
+			*at = ':';
 	}
-	return g_string_free(line, FALSE);
+	g_string_append_printf(out, " %" PRId64 "\n", value);
 }
 
-int export_folded(struct query *query, const struct selection *selection, GString *out)
+int export_folded(struct query *query, const struct selection *selection, struct spool *file)
 {
-	g_autoptr(GTree) lines = g_tree_new_full(compare_lines, NULL, g_free, NULL);
-	g_autoptr(GPtrArray) path = g_ptr_array_new();
 	AUTO(frame_names) *names = frame_names_create();
 	AUTO(profile) *profile = NULL;
 	int result = export_load(query, selection, DETAIL_PROCESS | DETAIL_STACK, &profile);
+	GPtrArray *entries;
+	int64_t value = 0;
 
 	if (result != 0)
 		return result;
-	ARRAY_FOR_EACH(const struct sample, sample, i, profile->entries) {
-		char *line;
-
-		frame_names_path(names, sample, path);
-		line = join(path);
-		g_tree_insert(lines, line,
-			      ID_KEY((intptr_t)g_tree_lookup(lines, line) + sample->value));
+	entries = profile->entries;
+	g_ptr_array_sort_with_data(entries, compare_paths, names);
+	ARRAY_FOR_EACH(const struct sample, sample, i, entries) {
+		value += sample->value;
+		if (i + 1 < entries->len && !compare_paths(&sample, &entries->pdata[i + 1], names))
+			continue;
+		put_line(file->text, names, sample, value);
+		value = 0;
+		if (!spool_settle(file, i + 1, entries->len))
+			break;
 	}
-	g_tree_foreach(lines, write_line, out);
-	return 0;
+	return query_check(query);
 }

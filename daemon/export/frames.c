@@ -1,14 +1,17 @@
 #include "export/frames.h"
 
+#include "bounds/stand_ins.h"
 #include "common/containers.h"
 #include "common/text.h"
 #include "keys/key_line.h"
 
-#define OTHER_NAME "[other]"
+/* With its line, and what a format makes of it. */
+#define LOCATION_BYTES (sizeof(struct location) + 288)
 
 struct frame_names {
 	GStringChunk *texts;
-	GHashTable *by_symbol;
+	GHashTable *known; /* in `texts`, or lasting */
+	GHashTable *by_address; /* of a symbol or a lasting text */
 };
 
 const char *frames_gap(const struct sample *sample)
@@ -23,50 +26,89 @@ struct frame_names *frame_names_create(void)
 	struct frame_names *names = g_new(struct frame_names, 1);
 
 	names->texts = g_string_chunk_new(1 << 16);
-	names->by_symbol = id_table_create(NULL);
+	names->known = g_hash_table_new(g_str_hash, g_str_equal);
+	names->by_address = id_table_create(NULL);
 	return names;
 }
 
 void frame_names_destroy(struct frame_names *names)
 {
 	g_string_chunk_free(names->texts);
-	g_hash_table_unref(names->by_symbol);
+	g_hash_table_unref(names->known);
+	g_hash_table_unref(names->by_address);
 	g_free(names);
+}
+
+static const char *intern(struct frame_names *names, const char *text, bool lasts)
+{
+	const char *known = g_hash_table_lookup(names->known, text);
+	g_autofree char *printable = known ? NULL : text_printable(text);
+
+	known = known ?: g_hash_table_lookup(names->known, printable);
+	if (known)
+		return known;
+	known = lasts && g_str_equal(text, printable)
+			? text
+			: g_string_chunk_insert(names->texts, printable);
+	g_hash_table_add(names->known, (void *)known);
+	return known;
 }
 
 const char *frame_names_text(struct frame_names *names, const char *text)
 {
-	g_autofree char *printable = text_printable(text);
+	return intern(names, text, false);
+}
 
-	return g_string_chunk_insert_const(names->texts, printable);
+const char *frame_names_lasting(struct frame_names *names, const char *text)
+{
+	const char *name = g_hash_table_lookup(names->by_address, text);
+
+	if (!name) {
+		name = intern(names, text, true);
+		g_hash_table_insert(names->by_address, (void *)text, (void *)name);
+	}
+	return name;
 }
 
 const char *frame_names_symbol(struct frame_names *names, const struct symbol *symbol)
 {
-	const char *name = g_hash_table_lookup(names->by_symbol, symbol);
 	g_autofree char *file = NULL, *bracketed = NULL;
+	const char *name;
 
+	if (symbol->folded || symbol->name)
+		return frame_names_lasting(names, symbol->folded ? OTHER_NAME : symbol->name);
+	name = g_hash_table_lookup(names->by_address, symbol);
 	if (name)
 		return name;
 	file = g_path_get_basename(symbol->object->path);
-	bracketed = symbol->object->kind == OBJECT_FILE ? g_strdup_printf("[%s]", file)
-							: g_strdup(file);
-	name = frame_names_text(names, symbol->folded ? OTHER_NAME : symbol->name ?: bracketed);
-	g_hash_table_insert(names->by_symbol, (void *)symbol, (void *)name);
+	bracketed = g_strdup_printf("[%s]", file);
+	name = frame_names_text(names, symbol->object->kind == OBJECT_FILE ? bracketed : file);
+	g_hash_table_insert(names->by_address, (void *)symbol, (void *)name);
 	return name;
 }
 
-void frame_names_path(struct frame_names *names, const struct sample *sample, GPtrArray *path)
+uint32_t frames_path_length(const struct sample *sample)
 {
-	g_ptr_array_set_size(path, 0);
-	g_ptr_array_add(path, (void *)frame_names_text(names, *sample->process->comm
-								      ? sample->process->comm
-								      : "[unnamed]"));
-	if (frames_gap(sample) && !sample->leaf.symbol->folded)
-		g_ptr_array_add(path, (void *)frame_names_text(names, frames_gap(sample)));
-	for (uint32_t i = frames_count(sample); i--;)
-		g_ptr_array_add(path,
-				(void *)frame_names_symbol(names, frames_at(sample, i)->symbol));
+	return 1 + (frames_gap(sample) && !sample->leaf.symbol->folded) + frames_count(sample);
+}
+
+const struct symbol *frames_path_symbol(const struct sample *sample, uint32_t step)
+{
+	uint32_t index = frames_path_length(sample) - 1 - step;
+
+	return index < frames_count(sample) ? frames_at(sample, index)->symbol : NULL;
+}
+
+const char *frame_names_step(struct frame_names *names, const struct sample *sample, uint32_t step)
+{
+	const struct symbol *symbol = frames_path_symbol(sample, step);
+
+	if (symbol)
+		return frame_names_symbol(names, symbol);
+	if (step)
+		return frame_names_lasting(names, frames_gap(sample));
+	return frame_names_lasting(names,
+				   *sample->process->comm ? sample->process->comm : "[unnamed]");
 }
 
 bool number_for(GHashTable *table, uint64_t key, uint64_t *number)
@@ -118,8 +160,15 @@ int locations_create(struct query *query, const struct profile *profile, struct 
 
 	locations->all = g_ptr_array_new_with_free_func(g_free);
 	locations->by_frame = g_hash_table_new(hash_frame, is_same_frame);
-	ARRAY_FOR_EACH(const struct sample, sample, i, profile->entries)
+	ARRAY_FOR_EACH(const struct sample, sample, i, profile->entries) {
+		size_t before = locations->all->len;
+
 		add_frames(locations, sample);
+		if (!allowance_take(&query->allowance,
+				    (locations->all->len - before) * LOCATION_BYTES,
+				    (i + 1.0) / profile->entries->len))
+			return query_check(query);
+	}
 	frames.entries = locations->all; /* each starts with its entry */
 	result = offset_answers_create(query, &frames, &line_answers_job, &locations->answers);
 	if (result != 0)

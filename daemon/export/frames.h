@@ -27,10 +27,16 @@ DEFINE_AUTO(frame_names, frame_names_destroy)
 
 /* With control bytes escaped. */
 const char *frame_names_text(struct frame_names *names, const char *text);
+/* The same, quicker and with no copy, for a text that outlasts the names. */
+const char *frame_names_lasting(struct frame_names *names, const char *text);
 /* Its name; for code that has none, its object's file name in brackets. */
 const char *frame_names_symbol(struct frame_names *names, const struct symbol *symbol);
-/* Fills `path` with the process's name, then the frames from the outermost. */
-void frame_names_path(struct frame_names *names, const struct sample *sample, GPtrArray *path);
+
+/* A sample's path is the process's name, then the frames from the outermost. */
+uint32_t frames_path_length(const struct sample *sample);
+/* The function at one step of it; NULL for the process's name or a gap. */
+const struct symbol *frames_path_symbol(const struct sample *sample, uint32_t step);
+const char *frame_names_step(struct frame_names *names, const struct sample *sample, uint32_t step);
 
 /* Numbers keys from 1 as they are first seen: sets `*number`, and returns whether it is new. */
 bool number_for(GHashTable *table, uint64_t key, uint64_t *number);

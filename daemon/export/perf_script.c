@@ -30,26 +30,43 @@ static void put_heading(GString *out, struct frame_names *names, const struct pr
 			       frame_names_text(names, description));
 }
 
+/* There may be millions of frames, and printf() would take most of the time. */
+static void put_hex(GString *out, uint64_t number, size_t width)
+{
+	char digits[16];
+	size_t count = 0;
+
+	do {
+		digits[sizeof(digits) - ++count] = "0123456789abcdef"[number % 16];
+	} while (number /= 16);
+	while (count < width)
+		digits[sizeof(digits) - ++count] = ' ';
+	g_string_append_len(out, digits + sizeof(digits) - count, count);
+}
+
 static void put_frame(GString *out, struct frame_names *names, const struct frame *frame)
 {
 	const struct symbol *symbol = frame->symbol;
 	bool placed = frame->offset != NO_OFFSET;
 
-	g_string_append_printf(out, "\t%16" PRIx64 " %s", placed ? frame->offset : 0,
-			       symbol->name ? frame_names_symbol(names, symbol) : "[unknown]");
+	g_string_append_c(out, '\t');
+	put_hex(out, placed ? frame->offset : 0, 16);
+	g_string_append_c(out, ' ');
+	g_string_append(out, symbol->name ? frame_names_symbol(names, symbol) : "[unknown]");
 	if (symbol->name && placed)
-		g_string_append_printf(out, "+0x%" PRIx64, frame->offset - symbol->offset);
+		put_hex(g_string_append(out, "+0x"), frame->offset - symbol->offset, 1);
+	g_string_append(out, " (");
 	/* Readers know the kernel's frames by perf's name for it. */
-	g_string_append_printf(out, " (%s)\n",
-			       symbol_is_kernel(symbol)
-				       ? "[kernel.kallsyms]"
-				       : frame_names_text(names, symbol->object->path));
+	g_string_append(out, symbol_is_kernel(symbol)
+				     ? "[kernel.kallsyms]"
+				     : frame_names_lasting(names, symbol->object->path));
+	g_string_append(out, ")\n");
 }
 
 static void put_sample(GString *out, struct frame_names *names, const struct profile *profile,
 		       const struct sample *sample)
 {
-	const char *comm = frame_names_text(names, sample->process->comm);
+	const char *comm = frame_names_lasting(names, sample->process->comm);
 
 	/* A reader takes a line that starts with # for a comment, and with a space for a frame. */
 	if (!g_ascii_isgraph(*comm) && !(*comm & 0x80))
@@ -67,7 +84,7 @@ static void put_sample(GString *out, struct frame_names *names, const struct pro
 	g_string_append_c(out, '\n');
 }
 
-int export_perf_script(struct query *query, const struct selection *asked, GString *out)
+int export_perf_script(struct query *query, const struct selection *asked, struct spool *file)
 {
 	struct selection selection = *asked;
 	AUTO(frame_names) *names = frame_names_create();
@@ -84,8 +101,11 @@ int export_perf_script(struct query *query, const struct selection *asked, GStri
 	if (result != 0)
 		return result;
 	g_ptr_array_sort(profile->entries, compare_times);
-	put_heading(out, names, profile);
-	ARRAY_FOR_EACH(const struct sample, sample, i, profile->entries)
-		put_sample(out, names, profile, sample);
-	return 0;
+	put_heading(file->text, names, profile);
+	ARRAY_FOR_EACH(const struct sample, sample, i, profile->entries) {
+		put_sample(file->text, names, profile, sample);
+		if (!spool_settle(file, i + 1, profile->entries->len))
+			break;
+	}
+	return query_check(query);
 }

@@ -10,6 +10,7 @@
 /* Objects are laid out this far apart in a made-up address space, each at its file's offsets. */
 #define MAPPING_SHIFT 48
 #define GZIP_WINDOW_BITS (15 + 16)
+#define GZIP_STEP (64 << 10)
 
 /* The fields' numbers, message by message. */
 enum field {
@@ -52,7 +53,9 @@ enum field {
 };
 
 struct writer {
-	GByteArray *out;
+	GByteArray *out; /* not yet compressed */
+	z_stream gzip;
+	struct spool *file;
 	struct frame_names *names;
 	GHashTable *strings; /* each of these numbers what it is given, in order */
 	GHashTable *mappings;
@@ -81,14 +84,24 @@ static void put_message(GByteArray *message, enum field field, GByteArray *inner
 	g_byte_array_unref(inner);
 }
 
-static uint64_t string(struct writer *writer, const char *text)
+/* `shown` is one of the writer's names. */
+static uint64_t shown_string(struct writer *writer, const char *shown)
 {
-	const char *shown = frame_names_text(writer->names, text ?: "");
 	uint64_t number;
 
 	if (number_for(writer->strings, (uintptr_t)shown, &number))
 		put_bytes(writer->out, PROFILE_STRING, shown, strlen(shown));
 	return number - 1;
+}
+
+static uint64_t string(struct writer *writer, const char *text)
+{
+	return shown_string(writer, frame_names_text(writer->names, text ?: ""));
+}
+
+static uint64_t lasting_string(struct writer *writer, const char *text)
+{
+	return shown_string(writer, frame_names_lasting(writer->names, text ?: ""));
 }
 
 static GByteArray *two_strings(struct writer *writer, const char *first, const char *second)
@@ -125,7 +138,7 @@ static uint64_t mapping(struct writer *writer, const struct object *object)
 static GByteArray *line(struct writer *writer, const char *shown, const char *linkage_name,
 			const char *path, uint32_t number)
 {
-	uint64_t name = string(writer, shown), file = string(writer, path), id;
+	uint64_t name = lasting_string(writer, shown), file = lasting_string(writer, path), id;
 	GByteArray *message = g_byte_array_new();
 
 	if (number_for(writer->functions, name << 32 | file, &id)) {
@@ -134,7 +147,7 @@ static GByteArray *line(struct writer *writer, const char *shown, const char *li
 		put_number(function, FUNCTION_ID, id);
 		put_number(function, FUNCTION_NAME, name);
 		/* If the two names were equal, pprof would try to demangle and shorten them. */
-		put_number(function, FUNCTION_SYSTEM_NAME, string(writer, linkage_name));
+		put_number(function, FUNCTION_SYSTEM_NAME, lasting_string(writer, linkage_name));
 		put_number(function, FUNCTION_FILE, file);
 		put_message(writer->out, PROFILE_FUNCTION, function);
 	}
@@ -212,6 +225,8 @@ static void put_heading(struct writer *writer, const struct profile *profile)
 	put_number(out, PROFILE_TIME, profile->from);
 	put_number(out, PROFILE_DURATION, profile->coverage.covered);
 	put_number(out, PROFILE_COMMENT, string(writer, comment));
+	if (profile->pruning)
+		put_number(out, PROFILE_COMMENT, string(writer, profile->pruning));
 }
 
 /* pprof takes the first mapping for the main program. */
@@ -227,24 +242,47 @@ static void put_heaviest_mapping(struct writer *writer, const struct locations *
 		mapping(writer, heaviest->leaf.symbol->object);
 }
 
-static int gzip(const GByteArray *plain, GString *out, struct error *error)
+/* `flush` is zlib's. */
+static void compress_pending(struct writer *writer, int flush)
 {
-	z_stream stream = { .next_in = plain->data, .avail_in = plain->len };
-	int result = deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS,
-				  MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY);
+	GString *text = writer->file->text;
+	z_stream *gzip = &writer->gzip;
 
-	if (result == Z_OK) {
-		g_string_set_size(out, deflateBound(&stream, plain->len));
-		stream.next_out = (Bytef *)out->str;
-		stream.avail_out = out->len;
-		result = deflate(&stream, Z_FINISH);
-		g_string_truncate(out, stream.total_out);
-		deflateEnd(&stream);
-	}
-	return result == Z_STREAM_END ? 0 : error_set(error, ENOMEM, "cannot compress the profile");
+	gzip->next_in = writer->out->data;
+	gzip->avail_in = writer->out->len;
+	do {
+		g_string_set_size(text, text->len + GZIP_STEP);
+		gzip->next_out = (Bytef *)text->str + text->len - GZIP_STEP;
+		gzip->avail_out = GZIP_STEP;
+		deflate(gzip, flush);
+		g_string_truncate(text, text->len - gzip->avail_out);
+	} while (!gzip->avail_out);
+	g_byte_array_set_size(writer->out, 0);
 }
 
-int export_pprof(struct query *query, const struct selection *selection, GString *out)
+static void put_profile(struct writer *writer, const struct profile *profile,
+			const struct locations *locations)
+{
+	size_t first_sample = locations->all->len, count = first_sample + profile->entries->len;
+
+	put_heading(writer, profile);
+	put_heaviest_mapping(writer, locations);
+	for (size_t i = 0; i < count; i++) {
+		if (i < first_sample)
+			put_location(writer, locations->all->pdata[i]);
+		else
+			put_sample(writer, profile, locations,
+				   profile->entries->pdata[i - first_sample]);
+		if (writer->out->len < GZIP_STEP)
+			continue;
+		compress_pending(writer, Z_NO_FLUSH);
+		if (!spool_settle(writer->file, i + 1, count))
+			return;
+	}
+	compress_pending(writer, Z_FINISH);
+}
+
+int export_pprof(struct query *query, const struct selection *selection, struct spool *file)
 {
 	g_autoptr(GByteArray) plain = g_byte_array_new();
 	g_autoptr(GHashTable) strings = id_table_create(NULL), mappings = id_table_create(NULL);
@@ -252,19 +290,19 @@ int export_pprof(struct query *query, const struct selection *selection, GString
 	AUTO(frame_names) *names = frame_names_create();
 	AUTO(profile) *profile = NULL;
 	AUTO(locations) *locations = NULL;
-	struct writer writer = { plain, names, strings, mappings, functions, gaps, 0 };
-	int result = export_load(query, selection, DETAIL_PROCESS | DETAIL_OFFSET | DETAIL_STACK,
-				 &profile);
+	struct writer writer = { plain, { 0 }, file, names, strings, mappings, functions, gaps, 0 };
+	int result =
+		export_load(query, selection,
+			    DETAIL_PROCESS | DETAIL_PID | DETAIL_OFFSET | DETAIL_STACK, &profile);
 
 	result = result ?: locations_create(query, profile, &locations);
 	if (result != 0)
 		return result;
+	if (deflateInit2(&writer.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MAX_MEM_LEVEL,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		return error_set(&query->error, ENOMEM, "cannot compress the profile");
 	writer.last_location = locations->all->len;
-	put_heading(&writer, profile);
-	put_heaviest_mapping(&writer, locations);
-	ARRAY_FOR_EACH(const struct location, location, i, locations->all)
-		put_location(&writer, location);
-	ARRAY_FOR_EACH(const struct sample, sample, i, profile->entries)
-		put_sample(&writer, profile, locations, sample);
-	return gzip(plain, out, &query->error);
+	put_profile(&writer, profile, locations);
+	deflateEnd(&writer.gzip);
+	return query_check(query);
 }

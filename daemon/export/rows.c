@@ -3,6 +3,7 @@
 #include "common/containers.h"
 #include "common/text.h"
 #include "export/export.h"
+#include "keys/coarser_keys.h"
 
 static GPtrArray *list_columns(const struct keys *keys)
 {
@@ -88,13 +89,15 @@ static void write_jsonl(GString *out, const struct profile *profile, const struc
 
 /* As JSON Lines if there is an `origin`, else as CSV. */
 static int write_rows(struct query *query, const struct selection *selection,
-		      const char *usual_keys, const struct origin *origin, GString *out)
+		      const char *usual_keys, const struct origin *origin, struct spool *file)
 {
 	g_autoptr(GPtrArray) columns = NULL;
 	AUTO(profile) *profile = NULL;
 	AUTO(grouping) *grouping = NULL;
 	struct selection chosen = *selection;
+	GString *out = file->text;
 	struct keys keys;
+	size_t count;
 	int result = keys_parse(param_get(query->params, by) ?: usual_keys, &keys, &query->error);
 
 	if (result == 0)
@@ -103,26 +106,31 @@ static int write_rows(struct query *query, const struct selection *selection,
 	result = result ?: grouping_create(query, profile, &keys, &grouping);
 	if (result != 0)
 		return result;
+	grouping_sort(grouping, selection->limit);
+	count = MIN(grouping->rows->len, selection->limit);
+	coarser_keys_note(query, &keys, profile, NULL);
 	columns = list_columns(&keys);
 	if (!origin)
 		write_csv(out, columns, NULL);
-	for (guint i = 0; i < MIN(grouping->rows->len, selection->limit); i++) {
+	for (size_t i = 0; i < count; i++) {
 		g_autoptr(json_object) row = describe_row(grouping, grouping->rows->pdata[i]);
 
 		if (origin)
 			write_jsonl(out, profile, origin, row);
 		else
 			write_csv(out, columns, row);
+		if (!spool_settle(file, i + 1, count))
+			break;
 	}
-	return 0;
+	return query_check(query);
 }
 
-int export_csv(struct query *query, const struct selection *selection, GString *out)
+int export_csv(struct query *query, const struct selection *selection, struct spool *file)
 {
-	return write_rows(query, selection, "process,symbol", NULL, out);
+	return write_rows(query, selection, "process,symbol", NULL, file);
 }
 
-int export_jsonl(struct query *query, const struct selection *asked, GString *out)
+int export_jsonl(struct query *query, const struct selection *asked, struct spool *file)
 {
 	struct selection selection = *asked;
 	struct origin origin;
@@ -130,5 +138,5 @@ int export_jsonl(struct query *query, const struct selection *asked, GString *ou
 	selection.step = NS_PER_S; /* as narrow as the buckets allow */
 	return origin_init(&origin, query)
 		       ?: write_rows(query, &selection, "time,comm,cgroup,object,symbol", &origin,
-				     out);
+				     file);
 }

@@ -1,15 +1,20 @@
 #include "keys/grouping.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "common/containers.h"
 #include "query/health.h"
 
-static void row_destroy(void *element)
-{
-	g_bytes_unref(((struct row *)element)->identity);
-	g_free(element);
-}
+#define RECENT_SLOTS 4096
+/* Equal rows among this many of the first are put in the order of their names. */
+#define ROWS_SORTED_BY_NAME 1000
+
+/* A key's digest of a process or a symbol. */
+struct recent {
+	const void *subject;
+	uint64_t digest;
+};
 
 void row_count(struct row *row, const struct sample *entry, int sign)
 {
@@ -31,47 +36,152 @@ void row_describe_latency(const struct row *row, const char *member, json_object
 			is_known ? llround(row->latency_sum / row->timed_value) : 0);
 }
 
-static int compare_rows(const void *a, const void *b)
+static void identify(const struct grouping *grouping, const struct row *row, GByteArray *bytes)
 {
-	const struct row *left = *(struct row *const *)a, *right = *(struct row *const *)b;
-
-	if (left->value != right->value)
-		return left->value < right->value ? 1 : -1;
-	if (left->samples != right->samples)
-		return left->samples < right->samples ? 1 : -1;
-	return g_bytes_compare(left->identity, right->identity);
+	g_byte_array_set_size(bytes, 0);
+	for (size_t i = 0; i < grouping->keys.count && row->example; i++)
+		grouping->keys.keys[i]->identify(grouping->states[i], row->example, bytes);
 }
 
-void grouping_sort(struct grouping *grouping)
+static int compare_sizes(const struct row *a, const struct row *b)
 {
-	g_ptr_array_sort(grouping->rows, compare_rows);
+	return COMPARE(b->value, a->value) ?: COMPARE(b->samples, a->samples);
+}
+
+/* Entries come in the same order each time, and so do the rows' places in memory. */
+static int compare_rows(const void *left, const void *right)
+{
+	const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
+
+	return compare_sizes(a, b) ?: COMPARE(a, b);
+}
+
+static int compare_with_names(const void *left, const void *right, void *grouping)
+{
+	const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
+	g_autoptr(GByteArray) first = NULL, second = NULL;
+	guint shorter;
+
+	if (compare_sizes(a, b))
+		return compare_sizes(a, b);
+	identify(grouping, a, first = g_byte_array_new());
+	identify(grouping, b, second = g_byte_array_new());
+	shorter = MIN(first->len, second->len);
+	return (shorter ? memcmp(first->data, second->data, shorter) : 0)
+		       ?: COMPARE(first->len, second->len);
+}
+
+/* Moves the largest `count` to the front, which is much quicker than sorting them all. */
+static void select_largest(struct row **rows, size_t total, size_t count)
+{
+	qsort(rows, count, sizeof(*rows), compare_rows);
+	for (size_t i = count; i < total; i++) {
+		struct row *row = rows[i];
+		size_t at = count - 1;
+
+		if (compare_rows(&row, &rows[at]) > 0)
+			continue;
+		rows[i] = rows[at];
+		for (; at && compare_rows(&row, &rows[at - 1]) < 0; at--)
+			rows[at] = rows[at - 1];
+		rows[at] = row;
+	}
+}
+
+void grouping_sort(struct grouping *grouping, size_t limit)
+{
+	struct row **rows = (struct row **)grouping->rows->pdata;
+	size_t total = grouping->rows->len, first = MIN(total, ROWS_SORTED_BY_NAME);
+
+	if (!total)
+		return;
+	if (limit <= first) {
+		select_largest(rows, total, first);
+		while (first > limit && compare_sizes(rows[first - 1], rows[limit - 1]))
+			first--;
+	} else {
+		g_ptr_array_sort(grouping->rows, compare_rows);
+	}
+	qsort_r(rows, first, sizeof(*rows), compare_with_names, grouping);
+}
+
+static const void *subject_of(const struct key *key, const struct sample *entry)
+{
+	if (key->subject == KEY_OF_PROCESS)
+		return entry->process;
+	return key->subject == KEY_OF_SYMBOL ? entry->leaf.symbol : NULL;
+}
+
+/* `recent` may be NULL. */
+static uint64_t identity_of(const struct grouping *grouping, const struct sample *entry,
+			    struct recent *recent)
+{
+	uint64_t identity = 0;
+
+	for (size_t i = 0; i < grouping->keys.count; i++) {
+		const struct key *key = grouping->keys.keys[i];
+		const void *subject = recent ? subject_of(key, entry) : NULL;
+		struct recent unused = { 0 }, *known = &unused;
+
+		if (subject)
+			known = &recent[i * RECENT_SLOTS +
+					hash_mix(0, (uintptr_t)subject) % RECENT_SLOTS];
+		if (!subject || known->subject != subject) {
+			GByteArray *bytes = g_byte_array_set_size(grouping->scratch, 0);
+
+			key->identify(grouping->states[i], entry, bytes);
+			*known = (struct recent){ subject, key_digest(grouping->seed, bytes->data,
+								      bytes->len) };
+		}
+		identity = hash_mix(identity, known->digest);
+	}
+	return identity ?: 1;
+}
+
+uint64_t grouping_identify(const struct grouping *grouping, const struct sample *entry)
+{
+	return identity_of(grouping, entry, NULL);
+}
+
+uint64_t grouping_identify_loosely(const struct grouping *grouping, const struct row *row)
+{
+	GByteArray *bytes = g_byte_array_set_size(grouping->scratch, 0);
+
+	for (size_t i = 0; i < grouping->keys.count && row->example; i++) {
+		const struct key *key = grouping->keys.keys[i];
+
+		(key->identify_loosely ?: key->identify)(grouping->states[i], row->example, bytes);
+	}
+	return key_digest(grouping->seed, bytes->data, bytes->len);
+}
+
+struct row *grouping_find(const struct grouping *grouping, uint64_t identity)
+{
+	return g_hash_table_lookup(grouping->by_identity, &identity);
 }
 
 static void gather(struct grouping *grouping)
 {
-	g_autoptr(GHashTable) rows = g_hash_table_new(g_bytes_hash, g_bytes_equal);
-	g_autoptr(GByteArray) bytes = g_byte_array_new();
 	const struct keys *keys = &grouping->keys;
+	const GPtrArray *entries = grouping->profile->entries;
+	g_autofree struct recent *recent = g_new0(struct recent, keys->count * RECENT_SLOTS);
 
-	ARRAY_FOR_EACH(const struct sample, entry, j, grouping->profile->entries) {
+	grouping->storage = g_new(struct row, entries->len);
+	g_ptr_array_set_size(grouping->row_of_entry, entries->len);
+	ARRAY_FOR_EACH(const struct sample, entry, i, entries) {
 		bool other = entry->folded & keys->details;
-		g_autoptr(GBytes) identity = NULL;
-		struct row *row;
+		uint64_t identity = other ? 0 : identity_of(grouping, entry, recent);
+		struct row *row = grouping_find(grouping, identity);
 
-		g_byte_array_set_size(bytes, 0);
-		for (size_t i = 0; i < keys->count && !other; i++)
-			keys->keys[i]->identify(grouping->states[i], entry, bytes);
-		identity = g_bytes_new(bytes->data, bytes->len);
-		row = g_hash_table_lookup(rows, identity);
 		if (!row) {
-			row = g_new0(struct row, 1);
-			row->identity = g_bytes_ref(identity);
-			row->example = other ? NULL : entry;
-			g_hash_table_insert(rows, row->identity, row);
+			row = &grouping->storage[grouping->rows->len];
+			*row = (struct row){ .identity = identity,
+					     .example = other ? NULL : entry };
+			g_hash_table_add(grouping->by_identity, row);
 			g_ptr_array_add(grouping->rows, row);
 		}
 		row_count(row, entry, 1);
-		g_ptr_array_add(grouping->row_of_entry, row);
+		grouping->row_of_entry->pdata[i] = row;
 	}
 }
 
@@ -93,8 +203,11 @@ int grouping_create(struct query *query, const struct profile *profile, const st
 
 	grouping->profile = profile;
 	grouping->keys = *keys;
-	grouping->rows = g_ptr_array_new_with_free_func(row_destroy);
+	grouping->rows = g_ptr_array_new();
 	grouping->row_of_entry = g_ptr_array_new();
+	grouping->by_identity = g_hash_table_new(g_int64_hash, g_int64_equal);
+	grouping->scratch = g_byte_array_new();
+	grouping->seed = key_seed(query);
 	for (size_t i = 0; i < keys->count; grouping->prepared = ++i) {
 		const struct key *key = keys->keys[i];
 		size_t owner = state_owner(keys, i);
@@ -109,7 +222,6 @@ int grouping_create(struct query *query, const struct profile *profile, const st
 	}
 	problem_notes_add(query, spoiled_by);
 	gather(grouping);
-	grouping_sort(grouping);
 	*created = g_steal_pointer(&grouping);
 	return 0;
 }
@@ -121,6 +233,9 @@ void grouping_destroy(struct grouping *grouping)
 			grouping->keys.keys[i]->release(grouping->states[i]);
 	g_ptr_array_unref(grouping->rows);
 	g_ptr_array_unref(grouping->row_of_entry);
+	g_hash_table_unref(grouping->by_identity);
+	g_byte_array_unref(grouping->scratch);
+	g_free(grouping->storage);
 	g_free(grouping);
 }
 
@@ -143,28 +258,23 @@ void grouping_describe_row(const struct grouping *grouping, const struct row *ro
 		json_set_bool(out, "other", true);
 }
 
-json_object *grouping_describe(const struct grouping *grouping, size_t limit, int64_t total,
-			       json_object *out)
+size_t grouping_count(const struct grouping *grouping)
 {
-	json_object *rows = json_add_array(out, "rows");
-	size_t more = 0;
+	size_t count = 0;
 
-	keys_describe(&grouping->keys, out);
-	ARRAY_FOR_EACH(const struct row, row, i, grouping->rows) {
-		json_object *described;
+	for (guint i = 0; i < grouping->rows->len; i++)
+		count += grouping->storage[i].samples != 0;
+	return count;
+}
 
-		if (!row->samples)
-			break;
-		if (json_length(rows) == limit) {
-			more++;
-			continue;
-		}
-		described = json_append_object(rows);
-		grouping_describe_row(grouping, row, described);
-		json_set_int(described, "samples", row->samples);
-		json_set_int(described, "value", row->value);
-		json_set_double(described, "share", total ? (double)row->value / total : 0);
-	}
-	json_set_int(out, "more_rows", more);
-	return rows;
+json_object *grouping_describe(const struct grouping *grouping, const struct row *row,
+			       int64_t total)
+{
+	json_object *out = json_object_new_object();
+
+	grouping_describe_row(grouping, row, out);
+	json_set_int(out, "samples", row->samples);
+	json_set_int(out, "value", row->value);
+	json_set_double(out, "share", total ? (double)row->value / total : 0);
+	return out;
 }

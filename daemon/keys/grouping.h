@@ -4,7 +4,7 @@
 #include "keys/key.h"
 
 struct row {
-	GBytes *identity; /* equal for the same row of another profile; empty for "other" */
+	uint64_t identity; /* a digest, equal for the same row of another profile; 0 for "other" */
 	const struct sample *example; /* NULL for "other" */
 	int64_t samples;
 	int64_t value;
@@ -22,8 +22,14 @@ struct grouping {
 	struct keys keys;
 	void *states[MAX_KEYS];
 	size_t prepared;
-	GPtrArray *rows; /* largest first */
+	GPtrArray *rows; /* in no order until grouping_sort() */
 	GPtrArray *row_of_entry; /* by the index of the profile's entries */
+
+	/* The rest is for grouping.c. */
+	struct row *storage;
+	GHashTable *by_identity;
+	GByteArray *scratch;
+	uint64_t seed;
 };
 
 /* The profile must have the keys' details, and outlive the result. */
@@ -32,15 +38,21 @@ int grouping_create(struct query *query, const struct profile *profile, const st
 void grouping_destroy(struct grouping *grouping);
 DEFINE_AUTO(grouping, grouping_destroy)
 
-/* Orders the rows again after their values have been changed. */
-void grouping_sort(struct grouping *grouping);
+/* Puts the largest `limit` rows first, in order. */
+void grouping_sort(struct grouping *grouping, size_t limit);
+/* Of the rows that have samples. */
+size_t grouping_count(const struct grouping *grouping);
+
+/* The identity of the row that an entry, perhaps of another profile, would be in. */
+uint64_t grouping_identify(const struct grouping *grouping, const struct sample *entry);
+/* For `diff`: a digest without what differs between runs or builds. */
+uint64_t grouping_identify_loosely(const struct grouping *grouping, const struct row *row);
+/* NULL if there is no such row. */
+struct row *grouping_find(const struct grouping *grouping, uint64_t identity);
 
 /* Adds the keys' members of one row. */
 void grouping_describe_row(const struct grouping *grouping, const struct row *row,
 			   json_object *out);
-/*
- * Adds `by`, `rows` and `more_rows`, with shares of `total`, and returns `rows`: one for each of
- * the first `limit` rows that have samples.
- */
-json_object *grouping_describe(const struct grouping *grouping, size_t limit, int64_t total,
-			       json_object *out);
+/* A new object with those, its `samples` and `value`, and its `share` of `total`. */
+json_object *grouping_describe(const struct grouping *grouping, const struct row *row,
+			       int64_t total);

@@ -6,8 +6,16 @@
 
 #include "query/profile.h"
 
+/* All that a key looks at, so that equal subjects need to be identified only once. */
+enum key_subject {
+	KEY_OF_SAMPLE,
+	KEY_OF_PROCESS,
+	KEY_OF_SYMBOL,
+};
+
 struct key {
 	enum key_id id;
+	enum key_subject subject;
 	/* The enum details that it needs. A sample that has lost one goes in the "other" row. */
 	unsigned int details;
 	unsigned int spoiled_by; /* the SPOILS_ effects of the problems to note beside its rows */
@@ -30,6 +38,13 @@ struct key {
 };
 
 const struct key *key_get(enum key_id id);
+
+/*
+ * Stands for an identity, which may be very long. The seed is not known outside the daemon, so
+ * nobody can choose a name that falls in another's row.
+ */
+uint64_t key_digest(uint64_t seed, const void *identity, size_t size);
+uint64_t key_seed(const struct query *query);
 
 #define MAX_KEYS 8
 

@@ -32,6 +32,7 @@ static void describe_object(void *state G_GNUC_UNUSED, const struct sample *samp
 
 const struct key object_key = {
 	.id = KEY_object,
+	.subject = KEY_OF_SYMBOL,
 	.identify = identify_object,
 	.identify_loosely = identify_file_name,
 	.describe = describe_object,
@@ -75,6 +76,7 @@ static void describe_symbol(void *state G_GNUC_UNUSED, const struct sample *samp
 
 const struct key symbol_key = {
 	.id = KEY_symbol,
+	.subject = KEY_OF_SYMBOL,
 	.details = DETAIL_SYMBOL,
 	.identify = identify_symbol,
 	.identify_loosely = identify_name,

@@ -33,6 +33,7 @@ static void describe_process(void *state, const struct sample *sample, json_obje
 
 const struct key process_key = {
 	.id = KEY_process,
+	.subject = KEY_OF_PROCESS,
 	.details = DETAIL_PROCESS | DETAIL_PID,
 	.identify = identify_process,
 	.identify_loosely = identify_comm,
@@ -46,6 +47,7 @@ static void describe_comm(void *state G_GNUC_UNUSED, const struct sample *sample
 
 const struct key comm_key = {
 	.id = KEY_comm,
+	.subject = KEY_OF_PROCESS,
 	.details = DETAIL_PROCESS,
 	.identify = identify_comm,
 	.describe = describe_comm,
@@ -82,6 +84,7 @@ static void describe_cgroup(void *state G_GNUC_UNUSED, const struct sample *samp
 
 const struct key cgroup_key = {
 	.id = KEY_cgroup,
+	.subject = KEY_OF_PROCESS,
 	.details = DETAIL_PROCESS,
 	.spoiled_by = SPOILS_CGROUPS,
 	.identify = identify_cgroup,

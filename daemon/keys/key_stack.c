@@ -1,3 +1,4 @@
+#include "common/containers.h"
 #include "common/wire.h"
 #include "keys/key.h"
 
@@ -14,18 +15,50 @@ static bool is_truncated(const struct sample *sample)
 	return !sample->stack || sample->stack->truncated;
 }
 
-static void identify(void *state G_GNUC_UNUSED, const struct sample *sample, GByteArray *identity)
+/* A stack's names can come to megabytes, so each is read once and digested. */
+struct digests {
+	uint64_t seed;
+	GHashTable *by_symbol;
+};
+
+static int prepare(struct query *query, const struct profile *profile G_GNUC_UNUSED, void **state)
+{
+	struct digests digests = { key_seed(query), id_table_create(NULL) };
+
+	*state = g_memdup2(&digests, sizeof(digests));
+	return 0;
+}
+
+static void release(void *state)
+{
+	g_hash_table_unref(((struct digests *)state)->by_symbol);
+	g_free(state);
+}
+
+static uint64_t digest_of(struct digests *digests, const struct symbol *symbol)
+{
+	uint64_t digest = (uintptr_t)g_hash_table_lookup(digests->by_symbol, symbol);
+	g_autoptr(GByteArray) name = NULL;
+
+	if (digest)
+		return digest;
+	wire_put_string(name = g_byte_array_new(), symbol->name);
+	if (!symbol->name)
+		wire_put_string(name, symbol->object->path);
+	digest = key_digest(digests->seed, name->data, name->len);
+	g_hash_table_insert(digests->by_symbol, (void *)symbol, ID_KEY(digest));
+	return digest;
+}
+
+static void identify(void *state, const struct sample *sample, GByteArray *identity)
 {
 	uint32_t depth = sample->stack ? sample->stack->depth : 0;
+	uint64_t digest = 0;
 
+	for (uint32_t frame = 0; frame <= depth; frame++)
+		digest = hash_mix(digest, digest_of(state, frame_symbol(sample, depth, frame)));
 	wire_put_varint(identity, depth * 2 + is_truncated(sample));
-	for (uint32_t frame = 0; frame <= depth; frame++) {
-		const struct symbol *symbol = frame_symbol(sample, depth, frame);
-
-		wire_put_string(identity, symbol->name);
-		if (!symbol->name)
-			wire_put_string(identity, symbol->object->path);
-	}
+	wire_put_bytes(identity, &digest, sizeof(digest));
 }
 
 static void describe(void *state G_GNUC_UNUSED, const struct sample *sample, json_object *row)
@@ -47,6 +80,8 @@ static void describe_other(json_object *row)
 const struct key stack_key = {
 	.id = KEY_stack,
 	.details = DETAIL_SYMBOL | DETAIL_STACK,
+	.prepare = prepare,
+	.release = release,
 	.identify = identify,
 	.describe = describe,
 	.describe_other = describe_other,

@@ -1,6 +1,8 @@
+#include <string.h>
 #include <sys/stat.h>
 
 #include "common/clock.h"
+#include "common/containers.h"
 #include "common/spelling.h"
 #include "keys/key.h"
 
@@ -21,6 +23,29 @@ static const struct filter *const known_filters[] = {
 const struct key *key_get(enum key_id id)
 {
 	return known_keys[id];
+}
+
+uint64_t key_digest(uint64_t seed, const void *identity, size_t size)
+{
+	uint64_t digest = hash_mix(seed, size);
+
+	for (size_t at = 0; at < size; at += sizeof(digest)) {
+		uint64_t word = 0;
+		unsigned __int128 product;
+
+		if (size - at >= sizeof(word))
+			memcpy(&word, (const char *)identity + at, sizeof(word));
+		else
+			memcpy(&word, (const char *)identity + at, size - at);
+		product = (unsigned __int128)(digest ^ word) * seed;
+		digest = (uint64_t)product ^ (uint64_t)(product >> 64);
+	}
+	return digest;
+}
+
+uint64_t key_seed(const struct query *query)
+{
+	return hash_mix(hash_mix(1, query->health.started), query->health.started_monotonic) | 1;
 }
 
 static const struct key *find_key(const char *name, struct error *error)

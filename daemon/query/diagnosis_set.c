@@ -86,7 +86,8 @@ struct diagnosis *diagnosis_set_add(struct diagnosis_set *set, const struct diag
 		return NULL;
 	known = g_hash_table_lookup(set->known, &reduced);
 	if (!known) {
-		known = diagnosis_create(&reduced);
+		known = is_same_diagnosis(diagnosis, &reduced) ? model_ref((void *)diagnosis)
+							       : diagnosis_create(&reduced);
 		g_hash_table_add(set->known, known);
 	}
 	return known;

@@ -1,4 +1,8 @@
-/* Adds samples up into a profile's entries. Only the query's thread may use it. */
+/*
+ * Adds samples up into a profile's entries, within the query's allowance of memory. Past that, it
+ * shortens the rarest stacks, folds the smallest entries and adds a note; the totals stay exact.
+ * Only the query's thread may use it.
+ */
 #pragma once
 
 #include "query/profile.h"
@@ -12,8 +16,8 @@ void entry_table_destroy(struct entry_table *table);
 
 /*
  * Counts a sample as `process`'s, at `time`. `process` may be NULL without DETAIL_PROCESS. The
- * sample's symbols and diagnosis, and the process, must last until entry_table_finish(); the sample
- * itself and its stack only for this call.
+ * sample's symbols must last as long as the table, its diagnosis and the process until
+ * entry_table_finish(), and the sample itself and its stack only for this call.
  */
 void entry_table_add(struct entry_table *table, const struct sample *sample,
 		     struct process *process, int64_t time);

@@ -24,7 +24,8 @@ struct profile {
 	 * from different sources.
 	 */
 	GPtrArray *entries;
-	struct entry_table *table; /* holds them */
+	struct entry_table *table; /* holds them; take no reference to an entry's stack */
+	const char *pruning; /* the note on what they lost to fit in memory, or NULL */
 };
 
 int profile_load(struct query *query, const struct selection *selection, unsigned int details,

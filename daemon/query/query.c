@@ -22,6 +22,11 @@ int query_check(struct query *query)
 {
 	if (query->abandoned)
 		return error_set(&query->error, ECANCELED, "the query was abandoned");
+	if (allowance_is_spent(&query->allowance))
+		return error_set(
+			&query->error, E2BIG,
+			"the report does not fit in the daemon's memory, even when pruned: "
+			"shorten the range or add a filter");
 	if (clock_monotonic() > query->deadline)
 		return error_set(&query->error, ETIMEDOUT,
 				 "the query took too long: ask for a shorter range");
@@ -51,12 +56,54 @@ void query_note(struct query *query, const char *format, ...)
 	json_object_array_add(query->notes, g_steal_pointer(&note));
 }
 
-int query_run(struct query *query, int (*report)(struct query *query))
+struct row_list *query_add_list(struct query *query, json_object *out, const char *member,
+				size_t expected)
+{
+	struct row_list *list = g_new0(struct row_list, 1);
+
+	list->array = json_add_array(out, member);
+	list->expected = expected;
+	if (query->spooled_lists)
+		row_list_divert(list, &query->allowance, query->lists->len);
+	g_ptr_array_add(query->lists, list);
+	return list;
+}
+
+static void forget_attempt(struct query *query)
+{
+	json_object_object_foreach(query->result, member, value) {
+		(void)value;
+		json_object_object_del(query->result, member);
+	}
+	json_object_put(query->notes);
+	g_ptr_array_set_size(query->lists, 0);
+}
+
+static int attempt(struct query *query, int (*report)(struct query *query))
 {
 	int result;
 
 	query->notes = json_object_new_array();
 	result = query_check(query) ?: report(query);
+	/* A report may pass over the failure of a part that it can do without. */
+	if (allowance_is_spent(&query->allowance))
+		result = query_check(query);
+	if (result < 0)
+		g_clear_pointer(&query->body, spool_destroy);
+	return result;
+}
+
+int query_run(struct query *query, int (*report)(struct query *query))
+{
+	int result;
+
+	query->lists = query->spooled_lists
+			       ? g_ptr_array_ref(query->spooled_lists)
+			       : g_ptr_array_new_with_free_func((GDestroyNotify)row_list_destroy);
+	allowance_start(&query->allowance);
+	while ((result = attempt(query, report)) == -E2BIG && allowance_retry(&query->allowance))
+		forget_attempt(query);
+	g_clear_pointer(&query->lists, g_ptr_array_unref);
 	if (query->reader && reader_absence(query->reader))
 		query_note(
 			query,

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <sys/types.h>
 
+#include "bounds/row_list.h"
 #include "common/protocol/protocol.h"
 #include "config/config.h"
 #include "ipc/problems.h"
@@ -65,12 +66,17 @@ struct query {
 	int64_t now;
 	int64_t deadline; /* on the monotonic clock */
 	atomic_bool abandoned; /* nobody wants the answer any more */
+	struct allowance allowance;
+	/* An empty array to get the result's struct row_list; NULL to keep their rows in `result`.
+	 */
+	GPtrArray *spooled_lists;
 
 	json_object *result; /* an empty object to fill */
-	GString *body; /* optional: a file, which is sent in chunks before the result */
+	struct spool *body; /* optional: a file, which is sent in chunks before the result */
 	struct error error; /* -EINVAL blames the parameters, and -EPERM the caller */
 	struct reader *reader; /* through query_reader() */
 	json_object *notes;
+	GPtrArray *lists; /* through query_add_list() */
 	GStringChunk *texts; /* through query_keep_text() */
 };
 
@@ -82,6 +88,9 @@ const struct batch *query_newest_batch(const struct query *query);
 int query_check(struct query *query);
 /* A copy that lasts until the report has run. */
 const char *query_keep_text(struct query *query, const char *text);
+/* Adds an array that is to get about `expected` rows. The query owns the result. */
+struct row_list *query_add_list(struct query *query, json_object *out, const char *member,
+				size_t expected);
 /* Adds a sentence to the result's `notes`, unless it is there. */
 void query_note(struct query *query, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
@@ -89,5 +98,5 @@ void query_note(struct query *query, const char *format, ...) __attribute__((for
 #define REPORT(name, base) int name##_report(struct query *query);
 #include "common/protocol/tables.def"
 
-/* Runs `report` and closes the view. */
+/* Runs `report`, again if it must be pruned further to fit, and closes the view. */
 int query_run(struct query *query, int (*report)(struct query *query));

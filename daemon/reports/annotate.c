@@ -12,7 +12,7 @@
 
 struct describing {
 	const struct annotation *annotation;
-	json_object *places;
+	struct row_list *places;
 	GHashTable *place_numbers; /* one more than the index in `places` */
 };
 
@@ -25,13 +25,14 @@ static int64_t place_index(struct describing *describing, const struct source_pl
 	if (number)
 		return number - 1;
 	caller = place->caller ? place_index(describing, place->caller) : -1;
-	out = json_append_object(describing->places);
+	out = json_object_new_object();
 	json_set_text(out, "file", place->line ? place->file : NULL);
 	json_set_int_if(place->file && place->line, out, "line", place->line);
 	json_set_text(out, "function", place->function);
 	if (caller >= 0)
 		json_set_int(out, "caller", caller);
-	number = json_length(describing->places);
+	row_list_add(describing->places, out);
+	number = describing->places->count;
 	g_hash_table_insert(describing->place_numbers, (void *)place, ID_KEY(number));
 	return number - 1;
 }
@@ -125,16 +126,29 @@ static void describe_instruction(struct describing *describing, size_t index, js
 		json_set_int(out, "place", place_index(describing, place));
 }
 
-static json_object *describe_instructions(const struct annotation *annotation, json_object *out)
+/* `in_loop` has a flag for each instruction. */
+static void describe_instructions(struct query *query, const struct annotation *annotation,
+				  const bool *in_loop)
 {
+	size_t count = annotation->listing->count;
 	g_autoptr(GHashTable) numbers = id_table_create(NULL);
-	struct describing describing = { annotation, json_add_array(out, "places"), numbers };
-	json_object *instructions = json_add_array(out, "instructions");
+	struct describing describing = { annotation,
+					 query_add_list(query, query->result, "places", count),
+					 numbers };
+	struct row_list *instructions = query_add_list(query, query->result, "instructions", count);
 
-	for (size_t i = 0; annotation->listing && i < annotation->listing->count; i++)
-		if (annotation->has_code || has_samples(annotation, i))
-			describe_instruction(&describing, i, json_append_object(instructions));
-	return instructions;
+	for (size_t i = 0; i < count; i++) {
+		json_object *out;
+
+		if (!annotation->has_code && !has_samples(annotation, i))
+			continue;
+		out = json_object_new_object();
+		describe_instruction(&describing, i, out);
+		if (in_loop[i])
+			json_set_bool(out, "in_loop", true);
+		if (!row_list_add(instructions, out))
+			break;
+	}
 }
 
 static bool is_on_the_access(const struct event *event)
@@ -210,8 +224,7 @@ static uint64_t *weigh_instructions(const struct annotation *annotation)
 	return weights;
 }
 
-static void describe_loop(const struct annotation *annotation, json_object *instructions,
-			  json_object *out)
+static void describe_loop(const struct annotation *annotation, bool *in_loop, json_object *out)
 {
 	const struct annotation_column *column = annotation->columns->pdata[0];
 	g_autofree uint64_t *weights = weigh_instructions(annotation);
@@ -225,7 +238,7 @@ static void describe_loop(const struct annotation *annotation, json_object *inst
 	if (!value)
 		return;
 	STRUCTS_FOR_EACH(const uint32_t, index, i, loop->path)
-		json_set_bool(json_object_array_get_idx(instructions, *index), "in_loop", true);
+		in_loop[*index] = true;
 	assembly = hot_loop_assembly(loop, annotation->listing);
 	described = json_add_object(out, "loop");
 	json_set_double(described, "share", (double)value / column->value);
@@ -270,7 +283,8 @@ static void describe_columns(const struct annotation *annotation, json_object *o
 int annotate_report(struct query *query)
 {
 	AUTO(annotation) *annotation = NULL;
-	json_object *out = query->result, *instructions;
+	json_object *out = query->result;
+	g_autofree bool *in_loop = NULL;
 	struct selection selection;
 	int result = filters_parse(query, &selection);
 
@@ -294,10 +308,11 @@ int annotate_report(struct query *query)
 		return query_check(query);
 	}
 	describe_function(annotation, out);
-	instructions = describe_instructions(annotation, out);
+	in_loop = g_new0(bool, annotation->listing->count + 1);
 	if (annotation->has_code) {
 		describe_hot_access(annotation, out);
-		describe_loop(annotation, instructions, out);
+		describe_loop(annotation, in_loop, out);
 	}
+	describe_instructions(query, annotation, in_loop);
 	return query_check(query);
 }

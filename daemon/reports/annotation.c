@@ -107,6 +107,8 @@ static void choose_function(struct query *query, struct annotation *annotation)
 		int64_t value =
 			(intptr_t)g_hash_table_lookup(values, entry->leaf.symbol) + entry->value;
 
+		if (entry->leaf.symbol->folded)
+			continue;
 		g_hash_table_insert(values, entry->leaf.symbol, ID_KEY(value));
 		if (value > most) {
 			most = value;

@@ -13,6 +13,21 @@ static void function_destroy(void *element)
 	g_free(element);
 }
 
+static guint hash_function(const void *element)
+{
+	const struct code_function *function = element;
+
+	return hash_mix(function->space << 48, function->symbol->offset);
+}
+
+static gboolean is_same_function(const void *left, const void *right)
+{
+	const struct code_function *a = left, *b = right;
+
+	return a->space == b->space && a->symbol->offset == b->symbol->offset &&
+	       g_strcmp0(a->symbol->name, b->symbol->name) == 0;
+}
+
 struct code_footprint *code_footprint_create(struct cpu_cache cache, const struct event *event)
 {
 	struct code_footprint *code = g_new0(struct code_footprint, 1);
@@ -22,7 +37,7 @@ struct code_footprint *code_footprint_create(struct cpu_cache cache, const struc
 	code->spots = spots_create();
 	code->functions = g_ptr_array_new_with_free_func(function_destroy);
 	code->spaces = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	code->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	code->by_name = g_hash_table_new(hash_function, is_same_function);
 	return code;
 }
 
@@ -53,15 +68,14 @@ static uint64_t space_of(struct code_footprint *code, const struct sample *entry
 static struct code_function *function_of(struct code_footprint *code, const struct symbol *symbol,
 					 uint64_t space)
 {
-	g_autofree char *name =
-		g_strdup_printf("%" PRIx64 " %" PRIx64 " %s", space, symbol->offset, symbol->name);
-	struct code_function *function = g_hash_table_lookup(code->by_name, name);
+	const struct code_function wanted = { .symbol = symbol, .space = space };
+	struct code_function *function = g_hash_table_lookup(code->by_name, &wanted);
 
 	if (!function) {
 		function = g_new(struct code_function, 1);
 		*function = (struct code_function){ symbol, space, spots_create(), 0, 0 };
 		g_ptr_array_add(code->functions, function);
-		g_hash_table_insert(code->by_name, g_steal_pointer(&name), function);
+		g_hash_table_add(code->by_name, function);
 	}
 	return function;
 }

@@ -14,6 +14,8 @@
 #define SIDE_FORMS \
 	"give FROM..TO, a recording's name, pid:N, build:BUILD_ID, or boot:0, boot:-1 and so on"
 #define SHORTEST_BUILD_ID 6
+/* With its places in the tables that match rows. */
+#define PAIR_BYTES (sizeof(struct pair) + 64)
 
 static int parse_range(struct query *query, const char *what, const char *text,
 		       struct selection *selection)
@@ -158,31 +160,18 @@ struct change comparison_measure(const struct comparison *comparison, const int6
 	return change_between(&measures[BASE], &measures[TARGET]);
 }
 
-static GBytes *loose_identity(const struct grouping *grouping, const struct row *row)
-{
-	GByteArray *identity = g_byte_array_new();
-
-	for (size_t i = 0; i < grouping->keys.count && row->example; i++) {
-		const struct key *key = grouping->keys.keys[i];
-
-		(key->identify_loosely ?: key->identify)(grouping->states[i], row->example,
-							 identity);
-	}
-	return g_byte_array_free_to_bytes(identity);
-}
-
 /* The rows not yet matched, by identity. One that several rows share leads to NULL. */
 static GHashTable *index_rows(const struct grouping *grouping, GHashTable *partners, bool loosely)
 {
-	GHashTable *index = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
-						  (GDestroyNotify)g_bytes_unref, NULL);
+	GHashTable *index = id_table_create(NULL);
 
 	ARRAY_FOR_EACH(struct row, row, i, grouping->rows) {
-		GBytes *identity;
+		void *identity;
 
 		if (g_hash_table_contains(partners, row))
 			continue;
-		identity = loosely ? loose_identity(grouping, row) : g_bytes_ref(row->identity);
+		identity =
+			ID_KEY(loosely ? grouping_identify_loosely(grouping, row) : row->identity);
 		g_hash_table_insert(index, identity,
 				    g_hash_table_contains(index, identity) ? NULL : row);
 	}
@@ -231,11 +220,19 @@ static void add_pair(struct comparison *comparison, const struct row *base,
 	g_array_append_val(comparison->pairs, pair);
 }
 
-static void pair_rows(struct comparison *comparison)
+static void pair_rows(struct query *query, struct comparison *comparison)
 {
 	g_autoptr(GHashTable) partners = id_table_create(NULL);
 	struct pair *total = &comparison->total;
 
+	for (int side = 0; side < SIDES; side++) {
+		struct grouping *grouping = comparison->groupings[side];
+
+		if (!allowance_take(&query->allowance, grouping->rows->len * PAIR_BYTES,
+				    (side + 1.0) / SIDES))
+			return;
+		grouping_sort(grouping, SIZE_MAX);
+	}
 	/* A new build may lie at another path, and a new run has another pid. */
 	match(comparison, partners, false);
 	match(comparison, partners, true);
@@ -318,7 +315,10 @@ int comparison_create(struct query *query, const struct keys *keys, struct compa
 		result = load_side(query, selections[side], keys, side, comparison);
 	if (result != 0)
 		return result;
-	pair_rows(comparison);
+	pair_rows(query, comparison);
+	result = query_check(query);
+	if (result != 0)
+		return result;
 	note_durations(query, comparison);
 	*created = g_steal_pointer(&comparison);
 	return 0;

@@ -35,38 +35,25 @@ struct cpu_time *cpu_time_create(struct query *query, const struct profile *like
 	if (!cpu->profile || !cpu->profile->coverage.covered ||
 	    grouping_create(query, cpu->profile, keys, &cpu->grouping) != 0)
 		return NULL;
-	cpu->rows = g_hash_table_new(g_bytes_hash, g_bytes_equal);
-	ARRAY_FOR_EACH(struct row, row, i, cpu->grouping->rows)
-		g_hash_table_insert(cpu->rows, row->identity, row);
 	return g_steal_pointer(&cpu);
 }
 
 void cpu_time_destroy(struct cpu_time *cpu)
 {
-	g_clear_pointer(&cpu->rows, g_hash_table_unref);
 	g_clear_pointer(&cpu->grouping, grouping_destroy);
 	g_clear_pointer(&cpu->profile, profile_destroy);
 	g_free(cpu);
 }
 
-const struct row *cpu_time_find(const struct cpu_time *cpu, GBytes *identity)
+const struct row *cpu_time_find(const struct cpu_time *cpu, uint64_t identity)
 {
-	return cpu ? g_hash_table_lookup(cpu->rows, identity) : NULL;
+	return cpu ? grouping_find(cpu->grouping, identity) : NULL;
 }
 
-void cpu_time_add(struct query *query, const struct profile *profile,
-		  const struct grouping *grouping, json_object *rows)
+void cpu_time_describe(const struct cpu_time *cpu, const struct row *row, json_object *out)
 {
-	AUTO(cpu_time) *cpu = NULL;
+	/* Each event folds other things into its "other" row. */
+	const struct row *same = row->example ? cpu_time_find(cpu, row->identity) : NULL;
 
-	if (!json_length(rows) || !event_is(&profile->event, EVENT_MEMORY_WAIT))
-		return;
-	cpu = cpu_time_create(query, profile, &grouping->keys);
-	JSON_FOR_EACH(described, i, rows) {
-		const struct row *own = grouping->rows->pdata[i];
-		/* Each event folds other things into its "other" row. */
-		const struct row *row = own->example ? cpu_time_find(cpu, own->identity) : NULL;
-
-		json_set_int_if(row, described, "cpu", row ? row->value : 0);
-	}
+	json_set_int_if(same, out, "cpu", same ? same->value : 0);
 }

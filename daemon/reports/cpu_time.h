@@ -6,7 +6,6 @@
 struct cpu_time {
 	struct profile *profile;
 	struct grouping *grouping;
-	GHashTable *rows; /* by identity */
 };
 
 /* NULL if cpu-clock was not sampled beside `like`, or has no rows that these keys could match. */
@@ -16,11 +15,7 @@ void cpu_time_destroy(struct cpu_time *cpu);
 DEFINE_AUTO(cpu_time, cpu_time_destroy)
 
 /* The row with this identity, or NULL. `cpu` may be NULL. */
-const struct row *cpu_time_find(const struct cpu_time *cpu, GBytes *identity);
+const struct row *cpu_time_find(const struct cpu_time *cpu, uint64_t identity);
 
-/*
- * If `profile` is of time spent waiting, adds `cpu` to `rows`, which describe the grouping's first
- * rows over the range of `profile`.
- */
-void cpu_time_add(struct query *query, const struct profile *profile,
-		  const struct grouping *grouping, json_object *rows);
+/* Adds `cpu` to the description of a row of another event. `cpu` may be NULL. */
+void cpu_time_describe(const struct cpu_time *cpu, const struct row *row, json_object *out);

@@ -2,6 +2,7 @@
 #include "common/clock.h"
 #include "common/containers.h"
 #include "common/moment.h"
+#include "keys/coarser_keys.h"
 #include "reports/comparison.h"
 #include "reports/cpu_time.h"
 
@@ -94,7 +95,9 @@ static void describe(struct query *query, const struct comparison *comparison, s
 {
 	const struct keys *keys = &comparison->groupings[BASE]->keys;
 	struct cpu_time *cpus[SIDES];
-	json_object *result = query->result, *list, *total;
+	json_object *result = query->result, *total;
+	size_t count = MIN(comparison->pairs->len, limit);
+	struct row_list *list;
 
 	event_describe(&comparison->profiles[BASE]->event, json_add_object(result, "event"));
 	keys_describe(keys, result);
@@ -106,11 +109,11 @@ static void describe(struct query *query, const struct comparison *comparison, s
 	total = json_add_object(result, "total");
 	describe_change(comparison, &comparison->total, total);
 	describe_cpu(cpus, &comparison->total, total);
-	list = json_add_array(result, "rows");
-	for (guint i = 0; i < MIN(comparison->pairs->len, limit); i++) {
+	list = query_add_list(query, result, "rows", count);
+	for (size_t i = 0; i < count; i++) {
 		const struct pair *pair = &g_array_index(comparison->pairs, struct pair, i);
 		int shown = pair->rows[TARGET] ? TARGET : BASE;
-		json_object *row = json_append_object(list);
+		json_object *row = json_object_new_object();
 
 		grouping_describe_row(comparison->groupings[shown], pair->rows[shown], row);
 		describe_change(comparison, pair, row);
@@ -119,8 +122,11 @@ static void describe(struct query *query, const struct comparison *comparison, s
 			row_describe_latency(pair->rows[BASE], "base_latency_ns", row);
 			row_describe_latency(pair->rows[TARGET], "latency_ns", row);
 		}
+		if (!row_list_add(list, row))
+			break;
 	}
-	json_set_int(result, "more_rows", comparison->pairs->len - json_length(list));
+	json_set_int(result, "more_rows", comparison->pairs->len - count);
+	coarser_keys_note(query, keys, comparison->profiles[BASE], comparison->profiles[TARGET]);
 	note_overlap(query, comparison);
 	for (int side = 0; side < SIDES; side++)
 		g_clear_pointer(&cpus[side], cpu_time_destroy);

@@ -139,9 +139,11 @@ static int heaviest_first(const void *a, const void *b)
 		       ?: strcmp(left->symbol->name, right->symbol->name);
 }
 
-static void describe_function(const struct code_function *function, uint64_t hot_bytes,
-			      int64_t total, json_object *row)
+static json_object *describe_function(const struct code_function *function, uint64_t hot_bytes,
+				      int64_t total)
 {
+	json_object *row = json_object_new_object();
+
 	json_set_text(row, "object", function->symbol->object->path);
 	json_set_text(row, "symbol", function->symbol->name);
 	json_set_int(row, "samples", function->samples);
@@ -149,25 +151,28 @@ static void describe_function(const struct code_function *function, uint64_t hot
 	json_set_double(row, "share", (double)function->value / MAX(total, 1));
 	json_set_int(row, "size", function->symbol->size);
 	json_set_int_if(hot_bytes, row, "hot_bytes", hot_bytes);
+	return row;
 }
 
-static void describe_functions(const struct code_footprint *code, size_t limit, json_object *out)
+static void describe_functions(struct query *query, const struct code_footprint *code, size_t limit)
 {
-	json_object *rows = json_add_array(out, "rows"),
-		    *splits = json_add_array(out, "split_candidates");
+	json_object *out = query->result;
+	size_t count = MIN(code->functions->len, limit);
+	struct row_list *rows = query_add_list(query, out, "rows", count);
+	struct row_list *splits = query_add_list(query, out, "split_candidates", count);
 
 	g_ptr_array_sort(code->functions, heaviest_first);
 	ARRAY_FOR_EACH(const struct code_function, function, i, code->functions) {
 		uint64_t size = function->symbol->size;
 		uint64_t hot = hot_bytes_of(function, code->cache.line_size);
 
-		if (json_length(rows) < limit)
-			describe_function(function, hot, code->value, json_append_object(rows));
-		if (hot && size - hot >= MAX(MIN_COLD_BYTES, size / 2) &&
-		    json_length(splits) < limit)
-			describe_function(function, hot, code->value, json_append_object(splits));
+		if (rows->count < limit &&
+		    !row_list_add(rows, describe_function(function, hot, code->value)))
+			break;
+		if (hot && size - hot >= MAX(MIN_COLD_BYTES, size / 2) && splits->count < limit)
+			row_list_add(splits, describe_function(function, hot, code->value));
 	}
-	json_set_int(out, "more_rows", code->functions->len - json_length(rows));
+	json_set_int(out, "more_rows", code->functions->len - count);
 }
 
 int icache_report(struct query *query)
@@ -191,6 +196,6 @@ int icache_report(struct query *query)
 	json_set_int(json_get(out, "total"), "value", code->value);
 	describe_cache(&code->cache, out);
 	describe_footprint(query, code, out);
-	describe_functions(code, profile->selection.limit, out);
+	describe_functions(query, code, profile->selection.limit);
 	return 0;
 }

@@ -396,11 +396,12 @@ static void describe_member(const struct layout_member *member, uint64_t offset,
 		json_set_bool(out, "base", true);
 }
 
-static void describe_fields(const struct field_counts *counts, size_t events, json_object *fields)
+static void describe_fields(const struct field_counts *counts, size_t events,
+			    struct row_list *fields)
 {
 	for (size_t i = 1; i < counts->layout->count; i++) {
 		const struct layout_member *member = &counts->layout->members[i];
-		json_object *out = is_shown(counts, i, events) ? json_append_object(fields) : NULL;
+		json_object *out = is_shown(counts, i, events) ? json_object_new_object() : NULL;
 
 		if (!out)
 			continue;
@@ -412,25 +413,29 @@ static void describe_fields(const struct field_counts *counts, size_t events, js
 		json_set_int(out, "hole_bits", hole_after(counts, i));
 		json_set_bool(out, "contended", counts->uses[i].contended);
 		subtotals_describe(counts->members[i].subtotals, events, "counts", out);
+		if (!row_list_add(fields, out))
+			break;
 	}
 }
 
-static void describe_suggestion(const struct field_counts *counts, uint64_t line_size,
-				json_object *out)
+static void describe_suggestion(struct query *query, const struct field_counts *counts,
+				uint64_t line_size, json_object *out)
 {
 	AUTO(field_order) *order = field_order_create(counts->layout, counts->uses, line_size);
-	json_object *fields = json_add_array(out, "fields");
+	struct row_list *fields = query_add_list(query, out, "fields", order->placements->len);
 
 	json_set_text(out, "reason", order->reason);
 	json_set_int(out, "size", order->size);
 	json_set_int(out, "lines_before", order->lines_before);
 	json_set_int(out, "lines_after", order->lines_after);
 	STRUCTS_FOR_EACH(const struct field_placement, placed, i, order->placements) {
-		json_object *field = json_append_object(fields);
+		json_object *field = json_object_new_object();
 
 		describe_member(&counts->layout->members[placed->member], placed->offset, field);
 		json_set_bool(field, "hot", placed->hot);
 		json_set_bool(field, "starts_line", placed->starts_line);
+		if (!row_list_add(fields, field))
+			break;
 	}
 }
 
@@ -456,12 +461,13 @@ static int describe_layout(struct query *query, const struct type_layout *layout
 	json_set_int(out, "line_size", line_size);
 	subtotals_describe(members->subtotals, profiles->len, "counts", out);
 	subtotals_describe(counts.uncertain, profiles->len, "uncertain", out);
-	describe_fields(&counts, profiles->len, json_add_array(out, "fields"));
+	describe_fields(&counts, profiles->len,
+			query_add_list(query, out, "fields", layout->count));
 	lines = json_add_array(out, "contended_lines");
 	STRUCTS_FOR_EACH(const uint64_t, line, i, contended)
 		json_object_array_add(lines, json_object_new_uint64(*line));
 	if (param_get(query->params, suggest))
-		describe_suggestion(&counts, line_size, json_add_object(out, "suggestion"));
+		describe_suggestion(query, &counts, line_size, json_add_object(out, "suggestion"));
 	if (layout->members->flags & LAYOUT_VIRTUAL_BASE)
 		query_note(query,
 			   "Its virtual bases are not shown, since they have no fixed place.");

@@ -4,6 +4,10 @@
 #include "common/units.h"
 #include "reports/code_profile.h"
 
+/* With what arranging them takes. */
+#define FUNCTION_BYTES 192
+#define CALL_BYTES 128
+
 struct function {
 	const struct symbol *symbol;
 	const char *name; /* as the linker knows it */
@@ -87,16 +91,36 @@ static uint32_t *arrange(const struct call_graph *graph)
 			  calls->len);
 }
 
-static void describe_order(const struct call_graph *graph, const struct profile *profile,
-			   size_t limit, json_object *out)
+static size_t graph_bytes(const struct call_graph *graph)
+{
+	return (size_t)graph->functions->len * FUNCTION_BYTES +
+	       (size_t)g_hash_table_size(graph->calls) * CALL_BYTES;
+}
+
+static bool add_profile(struct query *query, struct call_graph *graph,
+			const struct profile *profile)
+{
+	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries) {
+		size_t before = graph_bytes(graph);
+
+		add_entry(graph, entry);
+		if (!allowance_take(&query->allowance, graph_bytes(graph) - before,
+				    (i + 1.0) / profile->entries->len))
+			return false;
+	}
+	return true;
+}
+
+static void describe_order(struct query *query, const struct call_graph *graph,
+			   const struct profile *profile, size_t limit)
 {
 	g_autofree uint32_t *order = arrange(graph);
-	json_object *rows = json_add_array(out, "rows");
 	size_t count = MIN(graph->functions->len, limit);
+	struct row_list *rows = query_add_list(query, query->result, "rows", count);
 
 	for (size_t i = 0; i < count; i++) {
 		const struct function *function = graph->functions->pdata[order[i]];
-		json_object *row = json_append_object(rows);
+		json_object *row = json_object_new_object();
 
 		json_set_text(row, "linkage_name", function->name);
 		json_set_text(row, "symbol", function->symbol->name);
@@ -104,8 +128,10 @@ static void describe_order(const struct call_graph *graph, const struct profile 
 		json_set_int(row, "samples", function->samples);
 		json_set_int(row, "value", function->value);
 		json_set_double(row, "share", (double)function->value / MAX(profile->value, 1));
+		if (!row_list_add(rows, row))
+			break;
 	}
-	json_set_int(out, "more_rows", graph->functions->len - count);
+	json_set_int(query->result, "more_rows", graph->functions->len - count);
 }
 
 int order_report(struct query *query)
@@ -122,13 +148,12 @@ int order_report(struct query *query)
 	graph.path = code_profile_choose_file(query, profile, "An order");
 	if (!graph.path && profile->samples)
 		query_note(query, "None of these samples is in code that a linker laid out.");
-	for (guint i = 0; graph.path && i < profile->entries->len; i++)
-		add_entry(&graph, profile->entries->pdata[i]);
+	if (graph.path && !add_profile(query, &graph, profile))
+		return query_check(query);
 	json_set_text(query->result, "object", graph.path);
 	json_set_int(query->result, "calls", g_hash_table_size(calls));
-	describe_order(&graph, profile,
-		       param_given(query->params, limit) ? profile->selection.limit : SIZE_MAX,
-		       query->result);
+	describe_order(query, &graph, profile,
+		       param_given(query->params, limit) ? profile->selection.limit : SIZE_MAX);
 	if (graph.unnamed > 0)
 		query_note(query,
 			   "Left out: %s of the samples, which are in this file but have no name.",

@@ -2,10 +2,10 @@
 
 #include "analysis/call_tree.h"
 #include "common/containers.h"
+#include "keys/coarser_keys.h"
 #include "query/profile.h"
 #include "query/typed_profile.h"
-#include "reports/cpu_time.h"
-#include "reports/ratios.h"
+#include "reports/ranking.h"
 
 /* Whether the keys are time, and at most those that have only a few values. */
 static bool is_timeline(const struct keys *keys)
@@ -19,7 +19,6 @@ static int rows_report(struct query *query)
 	AUTO(profile) *profile = NULL;
 	AUTO(grouping) *grouping = NULL;
 	struct selection selection;
-	json_object *rows;
 	struct keys keys;
 	int result = filters_parse(query, &selection);
 
@@ -37,9 +36,8 @@ static int rows_report(struct query *query)
 	if (is_timeline(&keys) && !param_given(query->params, limit))
 		selection.limit = SIZE_MAX;
 	profile_describe(query, profile, query->result);
-	rows = grouping_describe(grouping, selection.limit, profile->value, query->result);
-	ratios_add(query, profile, grouping, rows);
-	cpu_time_add(query, profile, grouping, rows);
+	grouping_sort(grouping, selection.limit);
+	ranking_describe(query, profile, grouping, selection.limit, NULL, NULL);
 	return 0;
 }
 
@@ -48,53 +46,90 @@ static int rows_report(struct query *query)
 #define DEFAULT_MOST_ROWS 1000
 #define ENTRIES_BETWEEN_CHECKS 1024
 
-static void add_frame(GArray *frames, const struct symbol *symbol)
-{
-	struct call_frame frame = { symbol->object->path, symbol->name };
+struct growing {
+	struct call_tree *tree;
+	GArray *frames;
+	GHashTable *texts; /* one pointer for each, as the tree needs */
+	GHashTable *by_symbol; /* struct call_frame */
+};
 
-	g_array_append_val(frames, frame);
+static const char *intern(GHashTable *texts, const char *text)
+{
+	if (text && !g_hash_table_contains(texts, text))
+		g_hash_table_add(texts, (void *)text);
+	return text ? g_hash_table_lookup(texts, text) : NULL;
 }
 
-static void add_entry(struct call_tree *tree, const struct sample *entry, GArray *frames)
+static void add_frame(struct growing *growing, struct symbol *symbol)
+{
+	struct call_frame *frame = g_hash_table_lookup(growing->by_symbol, symbol);
+
+	if (!frame) {
+		frame = g_new(struct call_frame, 1);
+		*frame = (struct call_frame){ intern(growing->texts, symbol->object->path),
+					      intern(growing->texts, symbol->name) };
+		g_hash_table_insert(growing->by_symbol, symbol, frame);
+	}
+	g_array_append_vals(growing->frames, frame, 1);
+}
+
+/* Returns the bytes that the tree grew by. */
+static size_t add_entry(struct growing *growing, const struct sample *entry)
 {
 	struct call_stack stack = { .samples = entry->samples, .value = entry->value };
 	bool folded = entry->folded & (DETAIL_SYMBOL | DETAIL_STACK);
 
-	g_array_set_size(frames, 0);
+	g_array_set_size(growing->frames, 0);
 	for (uint32_t i = entry->stack && !folded ? entry->stack->depth : 0; i--;)
-		add_frame(frames, entry->stack->callers[i].symbol);
+		add_frame(growing, entry->stack->callers[i].symbol);
 	if (!(entry->folded & DETAIL_SYMBOL))
-		add_frame(frames, entry->leaf.symbol);
+		add_frame(growing, entry->leaf.symbol);
 	if (folded)
 		stack.beyond = CALL_BEYOND_OTHER;
 	else if (!entry->stack || entry->stack->truncated)
 		stack.beyond = CALL_BEYOND_TRUNCATED;
-	stack.frames = (const struct call_frame *)frames->data;
-	stack.depth = frames->len;
-	call_tree_add(tree, &stack);
+	stack.frames = (const struct call_frame *)growing->frames->data;
+	stack.depth = growing->frames->len;
+	return call_tree_add(growing->tree, &stack);
+}
+
+static int grow_tree(struct query *query, const struct profile *profile, struct call_tree *tree)
+{
+	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct call_frame));
+	g_autoptr(GHashTable) texts = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) by_symbol = id_table_create(g_free);
+	struct growing growing = { tree, frames, texts, by_symbol };
+
+	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries) {
+		bool fits = allowance_take(&query->allowance, add_entry(&growing, entry),
+					   (i + 1.0) / profile->entries->len);
+		int result = fits && i % ENTRIES_BETWEEN_CHECKS ? 0 : query_check(query);
+
+		if (result < 0)
+			return result;
+	}
+	return 0;
 }
 
 static int describe_tree(struct query *query, const struct profile *profile, bool callers)
 {
+	const struct keys stacks = { 1, { key_get(KEY_stack) }, key_get(KEY_stack)->details };
 	AUTO(call_tree) *tree =
 		call_tree_create(callers ? CALL_TREE_FROM_SAMPLED : CALL_TREE_FROM_OUTERMOST);
-	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct call_frame));
 	bool limited = param_given(query->params, limit);
 	json_object *out = query->result;
+	int result = grow_tree(query, profile, tree);
+	size_t kept;
 
-	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries) {
-		int result = i % ENTRIES_BETWEEN_CHECKS ? 0 : query_check(query);
-
-		if (result < 0)
-			return result;
-		add_entry(tree, entry, frames);
-	}
+	if (result < 0)
+		return result;
+	kept = call_tree_trim(tree, limited ? profile->selection.limit : DEFAULT_MOST_ROWS,
+			      limited ? 0 : DEFAULT_LEAST_SHARE);
 	json_set_text(out, "tree", callers ? "callers" : "calltree");
 	json_object_array_add(json_add_array(out, "by"), json_text("symbol"));
-	json_set_int(out, "more_rows",
-		     call_tree_write(tree, limited ? profile->selection.limit : DEFAULT_MOST_ROWS,
-				     limited ? 0 : DEFAULT_LEAST_SHARE,
-				     json_add_array(out, "rows")));
+	call_tree_write(tree, query_add_list(query, out, "rows", kept));
+	json_set_int(out, "more_rows", tree->nodes->len - kept);
+	coarser_keys_note(query, &stacks, profile, NULL);
 	return 0;
 }
 

@@ -13,10 +13,11 @@
 #define FAST_CYCLES_A_SECOND 5e9
 #define MAX_LOST_SHARE 0.05
 
-struct activity {
+struct ratios {
 	GHashTable *instructions; /* by process id */
 	GHashTable *cycles;
 	double most_lost; /* cycles */
+	bool comparable; /* the event with the instructions */
 };
 
 static bool rows_are_processes(const struct keys *keys)
@@ -62,50 +63,55 @@ static struct coverage sum_by_process(struct query *query, const struct profile 
 	return profile->coverage;
 }
 
-static void describe(const struct activity *activity, const struct row *row, bool comparable,
-		     json_object *out)
+void ratios_describe(const struct ratios *ratios, const struct row *row, json_object *out)
 {
 	void *id = row->example ? ID_KEY(row->example->process->id) : NULL;
-	int64_t instructions = (intptr_t)g_hash_table_lookup(activity->instructions, id);
-	int64_t cycles = (intptr_t)g_hash_table_lookup(activity->cycles, id);
+	int64_t instructions = (intptr_t)g_hash_table_lookup(ratios->instructions, id);
+	int64_t cycles = (intptr_t)g_hash_table_lookup(ratios->cycles, id);
 	bool enough = instructions && cycles >= MIN_CYCLES;
-	bool whole = activity->most_lost <= MAX_LOST_SHARE * cycles;
+	bool whole = ratios->most_lost <= MAX_LOST_SHARE * cycles;
 
 	json_set_int_if(instructions, out, "instructions", instructions);
 	json_set_int_if(cycles, out, "cycles", cycles);
 	json_set_double(out, "ipc", enough ? (double)instructions / cycles : NAN);
 	json_set_double(out, "per_kilo_instruction",
-			enough && whole && comparable && row->samples >= MIN_SAMPLES
+			enough && whole && ratios->comparable && row->samples >= MIN_SAMPLES
 				? 1000.0 * row->value / instructions
 				: NAN);
 }
 
-void ratios_add(struct query *query, const struct profile *profile, const struct grouping *grouping,
-		json_object *rows)
+struct ratios *ratios_create(struct query *query, const struct profile *profile,
+			     const struct keys *keys)
 {
-	g_autoptr(GHashTable) instructions = id_table_create(NULL);
-	g_autoptr(GHashTable) cycles = id_table_create(NULL);
-	struct activity activity = { instructions, cycles, 0 };
+	AUTO(ratios) *ratios = NULL;
 	const struct error *absence =
 		event_list_why_absent(query->context->events, COUNTED_INSTRUCTIONS);
 	struct coverage counted;
-	bool comparable;
 
-	if (!json_length(rows) || !rows_are_processes(&grouping->keys) ||
-	    profile->selection.recording || event_is_counted(&profile->event))
-		return;
-	counted = sum_by_process(query, profile, COUNTED_INSTRUCTIONS, instructions);
+	if (!rows_are_processes(keys) || profile->selection.recording ||
+	    event_is_counted(&profile->event))
+		return NULL;
+	ratios = g_new0(struct ratios, 1);
+	ratios->instructions = id_table_create(NULL);
+	ratios->cycles = id_table_create(NULL);
+	counted = sum_by_process(query, profile, COUNTED_INSTRUCTIONS, ratios->instructions);
 	if (absence && counted.covered <= (1 - MAX_COVERAGE_MISMATCH) * profile->coverage.covered)
 		query_note(query, "IPC and counts per instruction are missing. Left out: %s.",
 			   absence->text);
 	if (!counted.covered)
-		return;
-	sum_by_process(query, profile, COUNTED_CYCLES, cycles);
-	activity.most_lost = counted.lost * FAST_CYCLES_A_SECOND / query->health.rate;
-	comparable = takes_all_code(&profile->selection) &&
-		     !g_str_equal(profile->event.unit, "ns") &&
-		     ABS(counted.covered - profile->coverage.covered) <
-			     MAX_COVERAGE_MISMATCH * counted.covered;
-	JSON_FOR_EACH(described, i, rows)
-		describe(&activity, g_ptr_array_index(grouping->rows, i), comparable, described);
+		return NULL;
+	sum_by_process(query, profile, COUNTED_CYCLES, ratios->cycles);
+	ratios->most_lost = counted.lost * FAST_CYCLES_A_SECOND / query->health.rate;
+	ratios->comparable = takes_all_code(&profile->selection) &&
+			     !g_str_equal(profile->event.unit, "ns") &&
+			     ABS(counted.covered - profile->coverage.covered) <
+				     MAX_COVERAGE_MISMATCH * counted.covered;
+	return g_steal_pointer(&ratios);
+}
+
+void ratios_destroy(struct ratios *ratios)
+{
+	g_hash_table_unref(ratios->instructions);
+	g_hash_table_unref(ratios->cycles);
+	g_free(ratios);
 }

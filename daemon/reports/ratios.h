@@ -3,10 +3,16 @@
 
 #include "keys/grouping.h"
 
+struct ratios;
+
 /*
- * Adds `instructions`, `cycles`, `ipc` and `per_kilo_instruction` to `rows`, which describe the
- * grouping's first rows over the range of `profile`. It does nothing unless each row is a whole
- * process and instructions were counted, but to note why a host with counters did not count them.
+ * For rows by these keys over the range of `profile`. NULL unless each row is a whole process and
+ * instructions were counted; it notes why a host with counters did not count them.
  */
-void ratios_add(struct query *query, const struct profile *profile, const struct grouping *grouping,
-		json_object *rows);
+struct ratios *ratios_create(struct query *query, const struct profile *profile,
+			     const struct keys *keys);
+void ratios_destroy(struct ratios *ratios);
+DEFINE_AUTO(ratios, ratios_destroy)
+
+/* Adds `instructions`, `cycles`, `ipc` and `per_kilo_instruction`. */
+void ratios_describe(const struct ratios *ratios, const struct row *row, json_object *out);

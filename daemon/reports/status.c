@@ -93,6 +93,7 @@ static void describe_names(struct query *query)
 		unnamed = keep_unnamed(profile);
 		grouping_create(query, profile, &(struct keys){ 1, { key_get(KEY_symbol) }, 0 },
 				&grouping);
+		grouping_sort(grouping, MAX_UNNAMED_OBJECTS);
 	} else {
 		query_note(query, "The unnamed share is not known: %s.", query->error.text);
 	}

@@ -1,8 +1,7 @@
 /* The `top` method: the last few seconds, with each row's recent past. It reads only memory. */
 #include "common/clock.h"
 #include "common/containers.h"
-#include "reports/cpu_time.h"
-#include "reports/ratios.h"
+#include "reports/ranking.h"
 
 #define WINDOW_SECONDS 5
 #define HISTORY_SECONDS 30
@@ -11,50 +10,70 @@ struct history {
 	int64_t values[HISTORY_SECONDS];
 };
 
-/* Cuts the rows down to the window, and returns each one's history. */
-static GHashTable *split_by_second(struct grouping *grouping, int64_t window_start)
+/* The rows that are shown. */
+struct screen {
+	const struct grouping *grouping;
+	const struct profile *window;
+	struct history *histories; /* by place */
+};
+
+static void cut_to_window(struct grouping *grouping, int64_t window_start)
 {
-	const struct profile *profile = grouping->profile;
-	GHashTable *histories = id_table_create(g_free);
-
-	ARRAY_FOR_EACH(const struct sample, entry, i, profile->entries) {
-		struct row *row = g_ptr_array_index(grouping->row_of_entry, i);
-		struct history *history = g_hash_table_lookup(histories, row);
-		int64_t second = (entry->time - profile->selection.since) / NS_PER_S;
-
-		if (!history) {
-			history = g_new0(struct history, 1);
-			g_hash_table_insert(histories, row, history);
-		}
-		history->values[CLAMP(second, 0, HISTORY_SECONDS - 1)] += entry->value;
+	ARRAY_FOR_EACH(const struct sample, entry, i, grouping->profile->entries)
 		if (entry->time < window_start)
-			row_count(row, entry, -1);
+			row_count(grouping->row_of_entry->pdata[i], entry, -1);
+}
+
+/* Those of the first `count` rows. */
+static struct history *gather_histories(const struct grouping *grouping, size_t count)
+{
+	const struct profile *past = grouping->profile;
+	struct history *histories = g_new0(struct history, count);
+	g_autoptr(GHashTable) by_row = id_table_create(NULL);
+
+	for (size_t i = 0; i < count; i++)
+		g_hash_table_insert(by_row, grouping->rows->pdata[i], &histories[i]);
+	ARRAY_FOR_EACH(const struct sample, entry, i, past->entries) {
+		struct history *history =
+			g_hash_table_lookup(by_row, grouping->row_of_entry->pdata[i]);
+		int64_t second = (entry->time - past->selection.since) / NS_PER_S;
+
+		if (history)
+			history->values[CLAMP(second, 0, HISTORY_SECONDS - 1)] += entry->value;
 	}
-	grouping_sort(grouping);
 	return histories;
+}
+
+static void describe_history(void *context, size_t place, json_object *out)
+{
+	const struct screen *screen = context;
+	const struct profile *past = screen->grouping->profile;
+	const struct row *row = screen->grouping->rows->pdata[place];
+	json_object *values = json_add_array(out, "history");
+	int64_t first =
+		CLAMP((past->from - past->selection.since) / NS_PER_S, 0, HISTORY_SECONDS - 1);
+
+	json_set_double(out, "rate",
+			(double)row->value * NS_PER_S / MAX(screen->window->coverage.covered, 1));
+	for (int64_t second = first; second < HISTORY_SECONDS; second++)
+		json_object_array_add(
+			values, json_object_new_int64(screen->histories[place].values[second]));
 }
 
 static void describe_rows(struct query *query, struct grouping *grouping,
 			  const struct profile *window)
 {
-	const struct profile *past = grouping->profile;
-	g_autoptr(GHashTable) histories = split_by_second(grouping, window->selection.since);
-	json_object *rows =
-		grouping_describe(grouping, window->selection.limit, window->value, query->result);
-	int64_t first_second =
-		CLAMP((past->from - past->selection.since) / NS_PER_S, 0, HISTORY_SECONDS - 1);
+	size_t limit = window->selection.limit, shown;
+	g_autofree struct history *histories = NULL;
 
-	JSON_FOR_EACH(described, i, rows) {
-		const struct row *row = g_ptr_array_index(grouping->rows, i);
-		const struct history *history = g_hash_table_lookup(histories, row);
-		json_object *values = json_add_array(described, "history");
-
-		json_set_double(described, "rate",
-				(double)row->value * NS_PER_S / MAX(window->coverage.covered, 1));
-		for (int64_t second = first_second; second < HISTORY_SECONDS; second++)
-			json_object_array_add(values,
-					      json_object_new_int64(history->values[second]));
-	}
+	cut_to_window(grouping, window->selection.since);
+	grouping_sort(grouping, limit);
+	shown = MIN(grouping_count(grouping), limit);
+	if (!allowance_take(&query->allowance, shown * sizeof(*histories), 1))
+		return;
+	histories = gather_histories(grouping, shown);
+	ranking_describe(query, window, grouping, limit, describe_history,
+			 &(struct screen){ grouping, window, histories });
 }
 
 static int load_seconds(struct query *query, struct selection selection, int seconds,
@@ -99,8 +118,6 @@ int top_report(struct query *query)
 		return result;
 	profile_describe(query, window, query->result);
 	describe_rows(query, grouping, window);
-	ratios_add(query, window, grouping, json_get(query->result, "rows"));
-	cpu_time_add(query, window, grouping, json_get(query->result, "rows"));
 	events = json_add_array(query->result, "events");
 	ARRAY_FOR_EACH(const struct event, event, i, offered)
 		json_object_array_add(events, json_text(event->name));

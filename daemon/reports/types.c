@@ -49,7 +49,7 @@ int types_report(struct query *query)
 	g_autoptr(GPtrArray) profiles = NULL;
 	g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(g_free);
 	struct selection selection;
-	json_object *described;
+	struct row_list *described;
 	int64_t total;
 	int result = filters_parse(query, &selection)
 			     ?: typed_profiles_load(query, &selection, 0, &profiles);
@@ -57,20 +57,23 @@ int types_report(struct query *query)
 	if (result != 0)
 		return result;
 	gather(profiles, rows);
+	allowance_take(&query->allowance, rows->len * sizeof(struct type_row), 1);
 	total = ((struct typed_profile *)profiles->pdata[0])->profile->value;
 	typed_profiles_describe(query, profiles, query->result);
 	json_object_array_add(json_add_array(query->result, "by"), json_text("type"));
-	described = json_add_array(query->result, "rows");
+	described = query_add_list(query, query->result, "rows", MIN(rows->len, selection.limit));
 	for (size_t i = 0; i < MIN(rows->len, selection.limit); i++) {
 		const struct type_row *row = rows->pdata[i];
-		json_object *out = json_append_object(described);
+		json_object *out = json_object_new_object();
 
 		json_set_text(out, "type", row->type);
 		json_set_int(out, "samples", row->subtotals->samples);
 		json_set_int(out, "value", row->subtotals->value);
 		json_set_double(out, "share", total ? (double)row->subtotals->value / total : 0);
 		subtotals_describe(row->subtotals, profiles->len, "counts", out);
+		if (!row_list_add(described, out))
+			break;
 	}
-	json_set_int(query->result, "more_rows", rows->len - json_length(described));
+	json_set_int(query->result, "more_rows", rows->len - described->count);
 	return 0;
 }

@@ -13,16 +13,17 @@ static void row_destroy(void *element)
 	g_free(element);
 }
 
-static GBytes *identify_line(const struct offset_answers *lines, const struct sample *entry)
+static uint64_t identify_line(uint64_t seed, const struct offset_answers *lines,
+			      const struct sample *entry)
 {
 	enum key_id place = line_of(lines, entry) ? KEY_line : KEY_address;
-	GByteArray *identity = g_byte_array_new();
+	g_autoptr(GByteArray) identity = g_byte_array_new();
 
 	wire_put_varint(identity, place);
 	wire_put_varint(identity, entry->leaf.symbol->folded);
 	key_get(KEY_symbol)->identify(NULL, entry, identity);
 	key_get(place)->identify((void *)lines, entry, identity);
-	return g_byte_array_free_to_bytes(identity);
+	return key_digest(seed, identity->data, identity->len);
 }
 
 static void add_entry(struct line_waits *line, struct sample *entry)
@@ -61,21 +62,28 @@ static void move_rows(struct line_waits *line, GPtrArray *rows)
 	}
 }
 
-DEFINE_POINTER_ORDER(costliest_first, struct wait_row, value, FALLING)
-
-GPtrArray *wait_rows_gather(const struct profile *profile, const struct offset_answers *lines)
+/* Equal ones go by their entries, since the table's order differs from one daemon to the next. */
+static int costliest_first(const void *left, const void *right)
 {
-	g_autoptr(GHashTable) by_line = g_hash_table_new_full(
-		g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free);
+	const struct wait_row *a = *(struct wait_row *const *)left,
+			      *b = *(struct wait_row *const *)right;
+
+	return COMPARE(b->value, a->value) ?: COMPARE(a->entries->pdata[0], b->entries->pdata[0]);
+}
+
+GPtrArray *wait_rows_gather(const struct query *query, const struct profile *profile,
+			    const struct offset_answers *lines)
+{
+	g_autoptr(GHashTable) by_line = id_table_create(g_free);
 	GPtrArray *rows = g_ptr_array_new_with_free_func(row_destroy);
 
 	ARRAY_FOR_EACH(struct sample, entry, i, profile->entries) {
-		g_autoptr(GBytes) identity = identify_line(lines, entry);
+		void *identity = ID_KEY(identify_line(key_seed(query), lines, entry));
 		struct line_waits *line = g_hash_table_lookup(by_line, identity);
 
 		if (!line) {
 			line = g_new0(struct line_waits, 1);
-			g_hash_table_insert(by_line, g_bytes_ref(identity), line);
+			g_hash_table_insert(by_line, identity, line);
 		}
 		add_entry(line, entry);
 	}

@@ -15,4 +15,5 @@ struct wait_row {
  * The costliest first. Where there is no line, each instruction has its own rows. `lines` were made
  * for the profile, which has DETAIL_CAUSE.
  */
-GPtrArray *wait_rows_gather(const struct profile *profile, const struct offset_answers *lines);
+GPtrArray *wait_rows_gather(const struct query *query, const struct profile *profile,
+			    const struct offset_answers *lines);

@@ -11,6 +11,8 @@
 /* Each is a paragraph, so this is about a screenful. */
 #define DEFAULT_WAITS 5
 #define LEAST_COMMON_COVERAGE 0.9
+/* With the types of its instructions. */
+#define SUMMARY_BYTES (sizeof(struct wait_summary) + 512)
 
 struct waits {
 	const struct profile *profile;
@@ -64,12 +66,9 @@ static void describe_place(const struct waits *waits, const struct sample *examp
 /* NULL for code that has no name, which is no one function. */
 static const struct row *function_cpu(const struct waits *waits, const struct sample *example)
 {
-	GByteArray *bytes = g_byte_array_new();
-	g_autoptr(GBytes) identity = NULL;
-
-	key_get(KEY_symbol)->identify(NULL, example, bytes);
-	identity = g_byte_array_free_to_bytes(bytes);
-	return example->leaf.symbol->name ? cpu_time_find(waits->cpu, identity) : NULL;
+	if (!waits->cpu || !example->leaf.symbol->name)
+		return NULL;
+	return cpu_time_find(waits->cpu, grouping_identify(waits->cpu->grouping, example));
 }
 
 static void describe_cost(const struct waits *waits, const struct wait_row *row, enum cause cause,
@@ -91,14 +90,17 @@ static void describe_cost(const struct waits *waits, const struct wait_row *row,
 static int describe_rows(struct query *query, const struct waits *waits)
 {
 	uint64_t line_size = cpu_cache_read(FIRST_CPU_CACHES, CACHE_L1_DATA).line_size;
-	g_autoptr(GPtrArray) rows = wait_rows_gather(waits->profile, waits->lines);
+	g_autoptr(GPtrArray) rows = wait_rows_gather(query, waits->profile, waits->lines);
 	size_t count = MIN(rows->len, waits->profile->selection.limit);
-	g_autofree struct wait_summary *summaries = g_new(struct wait_summary, count);
+	g_autofree struct wait_summary *summaries = NULL;
 	g_autoptr(GPtrArray) frames = g_ptr_array_new();
-	json_object *described = json_add_array(query->result, "rows");
+	struct row_list *described = query_add_list(query, query->result, "rows", count);
 	AUTO(typed_frames) *typed = NULL;
 	int result;
 
+	if (!allowance_take(&query->allowance, count * SUMMARY_BYTES, 1))
+		return query_check(query);
+	summaries = g_new(struct wait_summary, count);
 	for (size_t i = 0; i < count; i++) {
 		summaries[i] = wait_summarize(((struct wait_row *)rows->pdata[i])->entries);
 		wait_list_frames(&summaries[i], frames);
@@ -106,11 +108,13 @@ static int describe_rows(struct query *query, const struct waits *waits)
 	result = typed_frames_create(query, frames, &typed);
 	for (size_t i = 0; result == 0 && i < count; i++) {
 		const struct wait_row *row = rows->pdata[i];
-		json_object *out = json_append_object(described);
+		json_object *out = json_object_new_object();
 
 		describe_place(waits, row->entries->pdata[0], summaries[i].instruction, out);
 		describe_cost(waits, row, summaries[i].diagnosis.cause, out);
 		wait_explain(&summaries[i], typed, line_size, out);
+		if (!row_list_add(described, out))
+			break;
 	}
 	json_set_int(query->result, "more_rows", rows->len - count);
 	return result;

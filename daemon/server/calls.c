@@ -1,10 +1,12 @@
 #include "server/calls.h"
 
+#include <malloc.h>
 #include <sys/eventfd.h>
 
 #include "common/clock.h"
 #include "common/pool.h"
 #include "server/clients.h"
+#include "server/reply.h"
 #include "server/state.h"
 
 #define THREADS 4
@@ -18,7 +20,7 @@ struct report {
 	struct own_report own;
 	int result;
 	struct query query;
-	GString *reply;
+	struct reply *reply;
 	atomic_bool done; /* the query thread has finished with it */
 };
 
@@ -27,6 +29,8 @@ struct calls {
 	struct pool *pool;
 	GQueue waiting;
 	GQueue running;
+	atomic_bool turn; /* a report has the turn to use much memory (bounds/allowance.h) */
+	uid_t last_turn; /* whose that was last */
 };
 
 static void call_end(struct call *call, GString *reply)
@@ -79,25 +83,6 @@ void call_abandon(struct call *call)
 		call->abandon(call);
 }
 
-static void answer_call(struct report *report)
-{
-	const struct rpc_request *request = &report->call->request;
-	struct query *query = &report->query;
-	int result = query_run(query, request->method->report);
-
-	report->reply = result < 0
-				? rpc_failure(request->id, rpc_error_for(result), query->error.text)
-				: rpc_result(request->id, query->result);
-	if (query->body && report->reply) {
-		g_autoptr(GString) last = g_steal_pointer(&report->reply);
-
-		report->reply = g_string_append_len(rpc_chunks(request->id, query->body), last->str,
-						    last->len);
-	}
-	if (query->body)
-		g_string_free(g_steal_pointer(&query->body), TRUE);
-}
-
 /* On a query thread. */
 static void run_report(void *task, void *context)
 {
@@ -105,26 +90,32 @@ static void run_report(void *task, void *context)
 	struct calls *calls = context;
 	struct query *query = &report->query;
 
-	query->result = json_object_new_object();
-	if (report->call)
-		answer_call(report);
-	else
+	if (report->call) {
+		report->reply = reply_make(query, &report->call->request);
+	} else {
+		query->result = json_object_new_object();
 		report->result = query_run(query, report->own.run);
-	g_clear_pointer(&query->result, json_object_put);
+		g_clear_pointer(&query->result, json_object_put);
+	}
+	if (query->allowance.has_turn)
+		malloc_trim(0);
 	report->done = true;
 	eventfd_write(calls->server->wake, 1);
 }
 
 static void report_end(struct report *report)
 {
-	g_clear_pointer(&report->query.batches, g_ptr_array_unref);
+	struct call *call = report->call;
+
 	g_array_unref(report->query.caller.groups);
-	if (report->call)
-		call_end(report->call, report->reply);
+	if (call && call->client && report->reply)
+		client_send_reply(call->client, g_steal_pointer(&report->reply));
+	if (call)
+		call_end(call, NULL);
 	else
 		report->own.take(report->own.context, report->result, &report->query);
-	if (report->query.body)
-		g_string_free(report->query.body, TRUE);
+	g_clear_pointer(&report->reply, reply_destroy);
+	g_clear_pointer(&report->query.body, spool_destroy);
 	json_object_put(report->own.params);
 	g_free(report);
 }
@@ -146,24 +137,60 @@ static bool may_run(const struct calls *calls, const struct report *report)
 	       !client_user_is_behind(report->call->client);
 }
 
-void calls_resume(struct calls *calls)
+static void run(struct calls *calls, struct report *report)
 {
 	struct server *server = calls->server;
 
-	for (GList *link = calls->waiting.head, *next; link && calls->running.length < THREADS;
-	     link = next) {
+	g_queue_unlink(&calls->waiting, &report->link);
+	g_queue_push_tail_link(&calls->running, &report->link);
+	report->done = false;
+	report->query.batches = history_snapshot(server->history);
+	report->query.health = server->health;
+	report->query.now = clock_wall();
+	report->query.deadline = clock_monotonic() + REPORT_DEADLINE;
+	pool_push(calls->pool, report);
+}
+
+static bool waits_for_turn(const struct report *report)
+{
+	return report->query.allowance.needs_turn && !report->query.abandoned;
+}
+
+/* No user has two turns in a row while another waits. After that, trusted callers go first. */
+static int claim_to_turn(const struct calls *calls, const struct report *report)
+{
+	const struct caller *caller = &report->query.caller;
+
+	return 2 * (caller->uid != calls->last_turn) + caller->trusted;
+}
+
+static void give_turn(struct calls *calls)
+{
+	struct report *next = NULL;
+
+	if (calls->turn || calls->running.length == THREADS)
+		return;
+	for (GList *link = calls->waiting.head; link; link = link->next) {
 		struct report *report = link->data;
 
+		if (waits_for_turn(report) && may_run(calls, report) &&
+		    (!next || claim_to_turn(calls, report) > claim_to_turn(calls, next)))
+			next = report;
+	}
+	if (!next || atomic_exchange(&calls->turn, true))
+		return;
+	next->query.allowance.has_turn = true;
+	run(calls, next);
+}
+
+void calls_resume(struct calls *calls)
+{
+	give_turn(calls);
+	for (GList *link = calls->waiting.head, *next; link && calls->running.length < THREADS;
+	     link = next) {
 		next = link->next;
-		if (!may_run(calls, report))
-			continue;
-		g_queue_unlink(&calls->waiting, link);
-		g_queue_push_tail_link(&calls->running, link);
-		report->query.batches = history_snapshot(server->history);
-		report->query.health = server->health;
-		report->query.now = clock_wall();
-		report->query.deadline = clock_monotonic() + REPORT_DEADLINE;
-		pool_push(calls->pool, report);
+		if (!waits_for_turn(link->data) && may_run(calls, link->data))
+			run(calls, link->data);
 	}
 }
 
@@ -176,7 +203,15 @@ static void end_done(struct calls *calls)
 		if (!report->done)
 			continue;
 		g_queue_unlink(&calls->running, link);
-		report_end(report);
+		g_clear_pointer(&report->query.batches, g_ptr_array_unref);
+		if (report->query.allowance.has_turn) {
+			calls->last_turn = report->query.caller.uid;
+			calls->turn = false;
+		}
+		if (waits_for_turn(report))
+			g_queue_push_tail_link(&calls->waiting, link);
+		else
+			report_end(report);
 	}
 }
 
@@ -195,6 +230,7 @@ static void enqueue(struct calls *calls, struct report *report)
 {
 	report->link.data = report;
 	report->query.context = &calls->server->context;
+	report->query.allowance.turn = &calls->turn;
 	g_queue_push_tail_link(&calls->waiting, &report->link);
 	calls_resume(calls);
 }
@@ -249,6 +285,7 @@ struct calls *calls_create(struct server *server)
 {
 	struct calls *calls = g_new0(struct calls, 1);
 
+	allowance_tune_allocator();
 	calls->server = server;
 	calls->pool = pool_create(THREADS, run_report, calls);
 	return calls;

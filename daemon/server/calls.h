@@ -1,4 +1,7 @@
-/* Requests being answered. Reports take turns on a few threads, fairly between users. */
+/*
+ * Requests being answered. Reports take turns on a few threads, fairly between users. One that
+ * needs much memory while another has it stops, and waits to start again.
+ */
 #pragma once
 
 #include "server/rpc.h"

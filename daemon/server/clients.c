@@ -7,11 +7,14 @@
 #include "ipc/caller.h"
 #include "ipc/loop.h"
 #include "server/actions.h"
+#include "server/reply.h"
 #include "server/state.h"
 
 #define MAX_CLIENTS 4096
 #define MAX_CLIENTS_FOR_ONE_USER 256
-#define MAX_UNREAD_FOR_ONE_USER (64 << 20)
+#define MAX_UNREAD (24 << 20)
+#define MAX_UNREAD_FOR_ONE_USER (8 << 20)
+#define WRITE_AHEAD (128 << 10)
 #define UNREAD_PATIENCE_SECONDS 30
 #define ACCEPT_PAUSE_US 100000
 
@@ -28,7 +31,15 @@ struct clients {
 	unsigned int limit;
 	GQueue all;
 	GHashTable *users;
+	size_t unread;
 };
+
+static void set_unread(struct client *client, size_t bytes)
+{
+	client->user->unread += bytes - client->unread;
+	client->clients->unread += bytes - client->unread;
+	client->unread = bytes;
+}
 
 static void client_destroy(struct client *client)
 {
@@ -39,7 +50,8 @@ static void client_destroy(struct client *client)
 	if (client->count)
 		count_destroy(client->count);
 	g_queue_unlink(&clients->all, &client->link);
-	client->user->unread -= evbuffer_get_length(bufferevent_get_output(client->stream));
+	set_unread(client, 0);
+	g_clear_pointer(&client->reply, reply_destroy);
 	evbuffer_remove_cb_entry(bufferevent_get_output(client->stream), client->unread_counter);
 	if (!--client->user->clients)
 		g_hash_table_remove(clients->users, ID_KEY(client->caller.uid));
@@ -59,6 +71,55 @@ void client_send(struct client *client, GString *line)
 	if (line)
 		evbuffer_add_reference(bufferevent_get_output(client->stream), line->str, line->len,
 				       free_line, line);
+}
+
+static void recount_unread(struct client *client)
+{
+	set_unread(client, evbuffer_get_length(bufferevent_get_output(client->stream)) +
+				   (client->reply ? reply_bytes(client->reply) : 0));
+}
+
+/* So long as any of the reply is left, the stream has some output. */
+static void send_more(struct client *client)
+{
+	struct evbuffer *output = bufferevent_get_output(client->stream);
+
+	while (client->reply && evbuffer_get_length(output) < WRITE_AHEAD) {
+		GString *piece = reply_next(client->reply);
+
+		if (!piece)
+			g_clear_pointer(&client->reply, reply_destroy);
+		client_send(client, piece);
+	}
+	recount_unread(client);
+}
+
+/* Of the user who has left most unread, the client that has; NULL if only `spared` has any. */
+static struct client *find_slowest(const struct clients *clients, const struct client *spared)
+{
+	struct client *slowest = NULL;
+
+	for (const GList *link = clients->all.head; link; link = link->next) {
+		struct client *client = link->data;
+
+		if (client == spared || !client->unread)
+			continue;
+		if (!slowest || (COMPARE(client->user->unread, slowest->user->unread)
+					 ?: COMPARE(client->unread, slowest->unread)) > 0)
+			slowest = client;
+	}
+	return slowest;
+}
+
+void client_send_reply(struct client *client, struct reply *reply)
+{
+	struct clients *clients = client->clients;
+	struct client *slowest;
+
+	client->reply = reply;
+	send_more(client);
+	while (clients->unread > MAX_UNREAD && (slowest = find_slowest(clients, client)))
+		client_destroy(slowest);
 }
 
 /* Each request waits for a turn of the loop, so a client with thousands queued delays nobody. */
@@ -152,6 +213,7 @@ static void on_progress(struct bufferevent *stream G_GNUC_UNUSED, void *argument
 {
 	struct client *client = argument;
 
+	send_more(client);
 	pace_reading(client);
 	take_turn_in(client, 0);
 	calls_resume(client->clients->server->calls);
@@ -172,9 +234,9 @@ static void on_trouble(struct bufferevent *stream G_GNUC_UNUSED, short what, voi
 }
 
 static void count_unread(struct evbuffer *output G_GNUC_UNUSED,
-			 const struct evbuffer_cb_info *change, void *user)
+			 const struct evbuffer_cb_info *change G_GNUC_UNUSED, void *client)
 {
-	((struct user *)user)->unread += change->n_added - change->n_deleted;
+	recount_unread(client);
 }
 
 static void client_create(struct clients *clients, int socket, const struct caller *caller)
@@ -194,7 +256,7 @@ static void client_create(struct clients *clients, int socket, const struct call
 	client->turn = event_new(base, -1, 0, on_turn, client);
 	client->stream = bufferevent_socket_new(base, socket, BEV_OPT_CLOSE_ON_FREE);
 	client->unread_counter =
-		evbuffer_add_cb(bufferevent_get_output(client->stream), count_unread, client->user);
+		evbuffer_add_cb(bufferevent_get_output(client->stream), count_unread, client);
 	g_queue_push_tail_link(&clients->all, &client->link);
 	bufferevent_setcb(client->stream, on_progress, on_progress, on_trouble, client);
 	bufferevent_set_max_single_write(client->stream, 1 << 20);

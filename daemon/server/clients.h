@@ -7,6 +7,7 @@
 #include "server/calls.h"
 
 struct clients;
+struct reply;
 
 struct client {
 	struct caller caller;
@@ -18,6 +19,8 @@ struct client {
 	struct clients *clients;
 	struct user *user;
 	struct bufferevent *stream;
+	struct reply *reply; /* what is to follow the stream's output, or NULL */
+	size_t unread; /* the memory that those two hold */
 	struct evbuffer_cb_entry *unread_counter;
 	struct loop_event *turn; /* reads the next request, or checks for a hang-up */
 	bool skipping; /* the rest of a line that was too long */
@@ -36,3 +39,5 @@ bool client_user_is_behind(const struct client *client);
 /* These take the line, which may be NULL. The first leaves the call open. */
 void client_send(struct client *client, GString *line);
 void client_answer(struct client *client, GString *line);
+/* Takes the reply, and leaves the call open. It may hang up on others who are slow to read. */
+void client_send_reply(struct client *client, struct reply *reply);

@@ -3,6 +3,7 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "bounds/spool.h"
 #include "common/text.h"
 
 #define MAX_CONNECTIONS 32
@@ -78,6 +79,30 @@ void http_reply(struct http *http, struct evhttp_request *request, int status, c
 	if (connection)
 		add_idle(http, connection);
 	evhttp_send_reply(request, status, NULL, NULL);
+}
+
+void http_reply_file(struct http *http, struct evhttp_request *request, const char *type,
+		     struct spool *file)
+{
+	g_autoptr(GString) nothing = g_string_new(NULL);
+	GString *piece;
+
+	while (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD &&
+	       (piece = spool_take(file))) {
+		evbuffer_add(evhttp_request_get_output_buffer(request), piece->str, piece->len);
+		g_string_free(piece, TRUE);
+	}
+	http_reply(http, request, HTTP_OK, type, nothing);
+}
+
+size_t http_unread(const struct http *http)
+{
+	size_t bytes = 0;
+
+	for (const GList *link = http->idle.head; link; link = link->next)
+		bytes += evbuffer_get_length(
+			bufferevent_get_output(evhttp_connection_get_bufferevent(link->data)));
+	return bytes;
 }
 
 void http_refuse(struct http *http, struct evhttp_request *request, int status, const char *why)

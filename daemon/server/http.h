@@ -9,6 +9,7 @@
 #define HTTP_FORBIDDEN 403
 
 struct http;
+struct spool;
 
 /* Gets each GET or HEAD that is allowed in, and must answer it once, now or later. */
 typedef void http_handler(void *context, struct evhttp_request *request);
@@ -24,4 +25,10 @@ void http_set_token(struct http *http, const char *token);
 void http_reply(struct http *http, struct evhttp_request *request, int status, const char *type,
 		const GString *body);
 /* Answers with one line of plain text. */
+/* The same with a file, which this empties. */
+void http_reply_file(struct http *http, struct evhttp_request *request, const char *type,
+		     struct spool *file);
 void http_refuse(struct http *http, struct evhttp_request *request, int status, const char *why);
+
+/* The bytes of replies that their clients have yet to read. */
+size_t http_unread(const struct http *http);

@@ -10,6 +10,7 @@
 #define DEFAULT_SECONDS "30"
 #define MAX_SECONDS 3600
 #define MAX_PENDING_PROFILES 4
+#define MAX_UNREAD_PROFILES (4 << 20)
 
 struct scrapes {
 	struct server *server;
@@ -49,7 +50,7 @@ static int profile_report(struct query *query)
 				       .only_recent = range <= SCRAPES_EXACT_RANGE,
 				       .limit = SIZE_MAX };
 
-	query->body = g_string_new(NULL);
+	query->body = spool_create(&query->allowance, SPOOL_FILE);
 	return export_pprof(query, &selection, query->body);
 }
 
@@ -59,9 +60,11 @@ static void send_profile(void *context, int result, const struct query *query)
 	struct http *http = pending->scrapes->http;
 
 	pending->scrapes->pending--;
-	if (result == 0)
-		http_reply(http, pending->request, HTTP_OK, "application/octet-stream",
-			   query->body);
+	if (result == 0 && http_unread(http) > MAX_UNREAD_PROFILES)
+		http_refuse(http, pending->request, HTTP_SERVUNAVAIL,
+			    "earlier profiles are still being read: ask again shortly");
+	else if (result == 0)
+		http_reply_file(http, pending->request, "application/octet-stream", query->body);
 	else
 		http_refuse(http, pending->request,
 			    result == -EINVAL ? HTTP_BADREQUEST : HTTP_SERVUNAVAIL,

@@ -9,5 +9,8 @@ bench: all
 	CACHEMON_BUILD=$(abs_builddir) $(PYTHON) -B $(srcdir)/tests/bench/cost.py $(BENCHFLAGS)
 	CACHEMON_BUILD=$(abs_builddir) $(PYTHON) -B $(srcdir)/tests/bench/probes.py
 	tests/bench/store_scale
+	$(MAKE) $(AM_MAKEFLAGS) tests/bench/request_scale
+	tests/bench/request_scale
+	CACHEMON_BUILD=$(abs_builddir) $(PYTHON) -B $(srcdir)/tests/bench/request_memory.py
 
 EXTRA_DIST += tests/bench

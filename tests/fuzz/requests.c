@@ -89,8 +89,7 @@ static GString *answer(const struct rpc_request *request, bool trusted)
 			       .result = report };
 	int result = query_run(&query, request->method->report);
 
-	if (query.body)
-		g_string_free(query.body, TRUE);
+	g_clear_pointer(&query.body, spool_destroy);
 	g_assert(result >= 0 || query.error.text[0]);
 	return result < 0 ? rpc_failure(request->id, rpc_error_for(result), query.error.text)
 			  : rpc_result(request->id, report);
