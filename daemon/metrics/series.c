@@ -13,6 +13,7 @@
 
 struct series_table {
 	GHashTable *by_labels;
+	GHashTable *by_id;
 	unsigned int max_shown;
 	unsigned int max_kept;
 	/* By a hash of the labels: the highest value of a forgotten series, to start from. */
@@ -29,15 +30,17 @@ struct series_table *series_table_create(unsigned int max_shown, unsigned int ma
 {
 	struct series_table *table = g_new(struct series_table, 1);
 
-	*table = (struct series_table){ g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
-							      series_destroy),
-					max_shown, max_kept, g_new0(int64_t, max_kept) };
+	*table = (struct series_table){
+		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, series_destroy),
+		id_table_create(NULL), max_shown, max_kept, g_new0(int64_t, max_kept)
+	};
 	return table;
 }
 
 void series_table_destroy(struct series_table *table)
 {
 	g_hash_table_unref(table->by_labels);
+	g_hash_table_unref(table->by_id);
 	g_free(table->floors);
 	g_free(table);
 }
@@ -47,16 +50,18 @@ static int64_t *floor_of(const struct series_table *table, const char *labels)
 	return &table->floors[hash_mix(0, g_str_hash(labels)) % table->max_kept];
 }
 
-static double heat_at(const struct series *series, int64_t now)
+static void cool(struct series *series, int64_t now)
 {
-	return series->heat * exp2((double)(series->heated - now) / HALF_LIFE);
+	if (series->cooled != now)
+		series->heat *= exp2((double)(series->cooled - now) / HALF_LIFE);
+	series->cooled = now;
 }
 
-static int hottest_first(const void *left, const void *right, void *now)
+static int hottest_first(const void *left, const void *right)
 {
 	const struct series *a = *(struct series *const *)left, *b = *(struct series *const *)right;
-	double first = heat_at(a, *(int64_t *)now) * (a->is_listed ? LISTED_BONUS : 1);
-	double second = heat_at(b, *(int64_t *)now) * (b->is_listed ? LISTED_BONUS : 1);
+	double first = a->heat * (a->is_listed ? LISTED_BONUS : 1);
+	double second = b->heat * (b->is_listed ? LISTED_BONUS : 1);
 
 	return COMPARE(second, first);
 }
@@ -65,9 +70,11 @@ static GPtrArray *rank(const struct series_table *table, int64_t now)
 {
 	GPtrArray *ranked = g_ptr_array_new();
 
-	HASH_FOR_EACH(struct series, series, iter, table->by_labels)
+	HASH_FOR_EACH(struct series, series, iter, table->by_labels) {
+		cool(series, now);
 		g_ptr_array_add(ranked, series);
-	g_ptr_array_sort_with_data(ranked, hottest_first, &now);
+	}
+	g_ptr_array_sort(ranked, hottest_first);
 	return ranked;
 }
 
@@ -80,8 +87,18 @@ static void forget_colder_half(struct series_table *table, int64_t now)
 		int64_t *floor = floor_of(table, series->labels);
 
 		*floor = MAX(*floor, series->shown);
+		g_hash_table_remove(table->by_id, ID_KEY(series->id));
 		g_hash_table_remove(table->by_labels, series->labels);
 	}
+}
+
+static void grow(struct series *series, int64_t value, int64_t now)
+{
+	cool(series, now);
+	series->value += value;
+	/* A series whose samples were all moved by corrections must not stay listed as hot. */
+	series->heat = series->value > 0 ? MAX(series->heat + (double)value, 0) : 0;
+	series->heated = now;
 }
 
 void series_table_add(struct series_table *table, const char *labels, int64_t value, int64_t now)
@@ -97,13 +114,30 @@ void series_table_add(struct series_table *table, const char *labels, int64_t va
 		*series = (struct series){ .labels = g_strdup(labels),
 					   .shown = *floor_of(table, labels),
 					   .value = *floor_of(table, labels),
-					   .heated = now };
+					   .cooled = now };
 		g_hash_table_insert(table->by_labels, series->labels, series);
 	}
-	series->value += value;
-	/* A series whose samples were all moved by corrections must not stay listed as hot. */
-	series->heat = series->value > 0 ? MAX(heat_at(series, now) + (double)value, 0) : 0;
-	series->heated = now;
+	grow(series, value, now);
+}
+
+void series_table_set_id(struct series_table *table, const char *labels, uint64_t id)
+{
+	struct series *series = g_hash_table_lookup(table->by_labels, labels);
+
+	if (!series)
+		return;
+	g_hash_table_remove(table->by_id, ID_KEY(series->id));
+	series->id = id;
+	g_hash_table_insert(table->by_id, ID_KEY(id), series);
+}
+
+bool series_table_add_by_id(struct series_table *table, uint64_t id, int64_t value, int64_t now)
+{
+	struct series *series = g_hash_table_lookup(table->by_id, ID_KEY(id));
+
+	if (series)
+		grow(series, value, now);
+	return series;
 }
 
 static int by_labels(const void *left, const void *right)

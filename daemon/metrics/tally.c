@@ -5,9 +5,16 @@
 #include "common/clock.h"
 #include "common/containers.h"
 #include "common/paths.h"
+#include "keys/key.h"
 #include "metrics/exposition.h"
 #include "metrics/series.h"
 #include "model/event.h"
+
+/*
+ * For each event and batch. A busy host samples thousands of rare functions a second, which would
+ * only push each other out. A hot one is among the first before long.
+ */
+#define MAX_NEW_SYMBOLS 256
 
 enum scope {
 	SCOPE_HOST,
@@ -54,6 +61,7 @@ static const struct {
 
 struct tally {
 	const struct event_list *events;
+	uint64_t seed;
 	int64_t totals[MAX_EVENTS]; /* corrections only move samples, so these never fall */
 	struct series_table *tables[MAX_EVENTS][SCOPE_COUNT]; /* NULL where none is kept */
 };
@@ -79,6 +87,7 @@ struct tally *tally_create(const struct event_list *events, bool by_symbol)
 	struct tally *tally = g_new0(struct tally, 1);
 
 	tally->events = events;
+	tally->seed = (uint64_t)g_random_int() << 32 | g_random_int() | 1;
 	for (unsigned int i = 0; i < events->count; i++)
 		if (event_list_stores(events, i))
 			tally->tables[i][SCOPE_SERVICE] = table_for(SCOPE_SERVICE);
@@ -120,79 +129,101 @@ static char *service_label(const struct process *process)
 	return g_string_free(label, FALSE);
 }
 
-/* What one batch holds for a process and an event, or for one function of it. */
-struct sum {
-	const struct process *process;
-	const struct symbol *symbol;
-	uint32_t event;
-	int64_t value;
+/* What one batch holds for a cgroup. */
+struct service {
+	char *label;
+	uint64_t digest; /* of the label */
+	int64_t values[MAX_EVENTS];
 };
 
-static guint hash_sum(const void *element)
-{
-	const struct sum *sum = element;
+struct tallying {
+	struct tally *tally;
+	int64_t now;
+	GHashTable *by_cgroup;
+	GHashTable *by_process;
+	unsigned int new_symbols[MAX_EVENTS];
+};
 
-	return hash_mix(hash_mix(sum->event, (uintptr_t)sum->process), (uintptr_t)sum->symbol);
+static void service_destroy(void *element)
+{
+	g_free(((struct service *)element)->label);
+	g_free(element);
 }
 
-static gboolean is_same_sum(const void *left, const void *right)
+static uint64_t digest_of(const struct tally *tally, const char *text)
 {
-	const struct sum *a = left, *b = right;
-
-	return a->process == b->process && a->symbol == b->symbol && a->event == b->event;
+	return key_digest(tally->seed, text, strlen(text));
 }
 
-static void add_to(GHashTable *sums, const struct sample *sample, const struct symbol *symbol)
+static struct service *service_of(struct tallying *tallying, struct process *process)
 {
-	struct sum key = { sample->process, symbol, sample->event, 0 };
-	struct sum *sum = g_hash_table_lookup(sums, &key);
+	struct service *service = g_hash_table_lookup(tallying->by_process, process);
 
-	if (!sum) {
-		sum = g_memdup2(&key, sizeof(key));
-		g_hash_table_add(sums, sum);
+	if (service)
+		return service;
+	service = g_hash_table_lookup(tallying->by_cgroup, process->cgroup);
+	if (!service) {
+		service = g_new0(struct service, 1);
+		service->label = service_label(process);
+		service->digest = digest_of(tallying->tally, service->label);
+		g_hash_table_insert(tallying->by_cgroup, (char *)process->cgroup, service);
 	}
-	sum->value += sample->value;
+	g_hash_table_insert(tallying->by_process, process, service);
+	return service;
 }
 
-static void add_sum(struct tally *tally, const struct sum *sum, const char *service, int64_t now)
+static void add_symbol(struct tallying *tallying, const struct service *service,
+		       const struct sample *sample)
 {
-	struct series_table *const *tables = tally->tables[sum->event];
-	const struct symbol *symbol = sum->symbol;
+	const struct tally *tally = tallying->tally;
+	struct series_table *table = tally->tables[sample->event][SCOPE_SYMBOL];
+	const char *object = paths_file_name(sample->leaf.symbol->object->path);
+	const char *name = sample->leaf.symbol->name ?: "[unnamed]";
+	uint64_t id = hash_mix(hash_mix(0, service->digest), digest_of(tally, object));
+	g_autoptr(GString) labels = NULL;
 
-	if (symbol) {
-		g_autoptr(GString) labels = g_string_new(service);
+	id = hash_mix(id, digest_of(tally, name)) | 1;
+	if (series_table_add_by_id(table, id, sample->value, tallying->now) || sample->value <= 0 ||
+	    tallying->new_symbols[sample->event]++ >= MAX_NEW_SYMBOLS)
+		return;
+	labels = g_string_new(service->label);
+	exposition_label(labels, "object", object);
+	exposition_label(labels, "symbol", name);
+	series_table_add(table, labels->str, sample->value, tallying->now);
+	series_table_set_id(table, labels->str, id);
+}
 
-		exposition_label(labels, "object", paths_file_name(symbol->object->path));
-		exposition_label(labels, "symbol", symbol->name ?: "[unnamed]");
-		series_table_add(tables[SCOPE_SYMBOL], labels->str, sum->value, now);
-	} else {
-		tally->totals[sum->event] += sum->value;
-		series_table_add(tables[SCOPE_SERVICE], service, sum->value, now);
+static void add_service(struct tally *tally, const struct service *service, int64_t now)
+{
+	for (unsigned int i = 0; i < tally->events->count; i++) {
+		if (!service->values[i] || !tally->tables[i][SCOPE_SERVICE])
+			continue;
+		tally->totals[i] += service->values[i];
+		series_table_add(tally->tables[i][SCOPE_SERVICE], service->label,
+				 service->values[i], now);
 	}
 }
 
 void tally_add(struct tally *tally, const struct batch *batch)
 {
-	g_autoptr(GHashTable) sums = g_hash_table_new_full(hash_sum, is_same_sum, g_free, NULL);
-	g_autoptr(GHashTable) services =
-		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-	int64_t now = clock_monotonic();
+	g_autoptr(GHashTable) by_cgroup =
+		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, service_destroy);
+	g_autoptr(GHashTable) by_process = id_table_create(NULL);
+	struct tallying tallying = { tally, clock_monotonic(), by_cgroup, by_process, { 0 } };
+	guint count = batch->samples->len;
+	/* No function may always come too late to be one of the new ones. */
+	guint at = count ? hash_mix(0, batch->sequence) % count : 0;
 
-	STRUCTS_FOR_EACH(const struct sample, sample, i, batch->samples) {
-		if (tally->tables[sample->event][SCOPE_SERVICE])
-			add_to(sums, sample, NULL);
+	for (guint done = 0; done < count; done++, at = at + 1 < count ? at + 1 : 0) {
+		const struct sample *sample = &g_array_index(batch->samples, struct sample, at);
+		struct service *service = service_of(&tallying, sample->process);
+
+		service->values[sample->event] += sample->value;
 		if (tally->tables[sample->event][SCOPE_SYMBOL])
-			add_to(sums, sample, sample->leaf.symbol);
+			add_symbol(&tallying, service, sample);
 	}
-	HASH_FOR_EACH(const struct sum, sum, iter, sums) {
-		char *service = g_hash_table_lookup(services, sum->process->cgroup);
-
-		if (!service) {
-			service = service_label(sum->process);
-			g_hash_table_insert(services, (char *)sum->process->cgroup, service);
-		}
-		add_sum(tally, sum, service, now);
-	}
+	HASH_FOR_EACH(const struct service, service, iter, by_cgroup)
+		add_service(tally, service, tallying.now);
 }
 
 static void write_series(struct metric *metric, const struct event *event, const char *own_labels,

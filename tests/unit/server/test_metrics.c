@@ -142,6 +142,39 @@ TEST(counts_and_estimates_are_separate_metrics)
 	tally_destroy(tally);
 }
 
+TEST(a_hot_function_is_counted_among_thousands_of_rare_ones)
+{
+	static struct event_list events = {
+		.count = 1,
+		.events = { { "page-faults", "page-faults", .unit = "faults",
+			      .source = EVENT_SOFTWARE } },
+		.clock = NO_EVENT,
+	};
+	struct tally *tally = tally_create(classified(&events), true);
+	AUTO(process) *process = process_create(&(struct process){ .cgroup = "/a.service" });
+	AUTO(object) *object = object_create(&(struct object){ .path = "/bin/a" });
+	g_autoptr(GString) page = g_string_new(NULL);
+
+	for (int sequence = 1; sequence <= 20; sequence++) {
+		AUTO(batch) *batch = batch_create(sequence);
+
+		for (int i = 0; i < 1000; i++) {
+			g_autofree char *rare = g_strdup_printf("rare_%d_%d", sequence, i);
+			AUTO(symbol) *symbol = symbol_create(&(struct symbol){
+				.object = object, .name = i % 100 ? rare : "hot" });
+
+			batch_add(batch, &(struct sample){ .process = process,
+							   .leaf.symbol = symbol,
+							   .value = 1 });
+		}
+		tally_add(tally, batch);
+	}
+	tally_write(tally, &(struct health){ 0 }, page);
+	assert_contains(page->str, "symbol=\"hot\",event=\"page-faults\"} 200\n");
+	assert_contains(page->str, "{service=\"a.service\",event=\"page-faults\"} 20000\n");
+	tally_destroy(tally);
+}
+
 TEST(an_address_is_loopback_unless_it_says_otherwise)
 {
 	static const char *const good[][2] = { { "9464", "127.0.0.1:9464" },
@@ -172,6 +205,7 @@ int main(void)
 		cmocka_unit_test(no_series_runs_backwards_under_churn),
 		cmocka_unit_test(labels_stay_text_and_long_ones_stay_apart),
 		cmocka_unit_test(counts_and_estimates_are_separate_metrics),
+		cmocka_unit_test(a_hot_function_is_counted_among_thousands_of_rare_ones),
 		cmocka_unit_test(an_address_is_loopback_unless_it_says_otherwise),
 	};
 
