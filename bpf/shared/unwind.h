@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "unwind_ahead.h"
 #include "unwind_table.h"
 
 #define UNWIND_REGISTERS (UNWIND_ARM_PC + 1)
@@ -37,6 +38,7 @@ struct unwind_state {
 	__u64 stack_start; /* the stack pointer that the process started with */
 	__u64 address_mask; /* strips a pointer authentication code */
 	__u64 registers[UNWIND_REGISTERS];
+	struct unwind_ahead ahead; /* here, since BPF has little stack */
 };
 
 /* Reads the memory of the process that `state` is in. */

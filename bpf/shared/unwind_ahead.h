@@ -1,6 +1,6 @@
 /*
- * What one x86-64 instruction shows of the frame that it runs in; part of unwind.h. It knows only
- * common instructions, and of any other it says so.
+ * What the x86-64 instructions that are about to run show of their function's frame. It knows only
+ * common instructions, and any other ends the path that it is following.
  */
 #pragma once
 
@@ -84,7 +84,7 @@ UNWIND_INLINE __u32 x86_constant_size(__u32 opcode, __u32 choice, __u32 full)
 }
 
 /* The bytes that a ModRM byte, at the start of `code`, takes with what it calls for. */
-UNWIND_APART __u32 x86_operand_size(__u64 code)
+UNWIND_INLINE __u32 x86_operand_size(__u64 code)
 {
 	__u32 mode = code >> 6 & 3, has_sib = (code & 7) == 4;
 	__u32 base = (has_sib ? code >> 8 : code) & 7;
@@ -153,7 +153,7 @@ UNWIND_APART __s64 x86_step_after_prefixes(__u64 code, __u32 rex, __u32 full)
 }
 
 /* `code` is an instruction's first eight bytes, which are enough to tell its length. */
-UNWIND_APART __s64 x86_step(__u64 code)
+UNWIND_INLINE __s64 x86_step(__u64 code)
 {
 	__u32 prefix = code & 0xff, start = code & 0xffffff;
 	__u32 size = prefix == 0x66 || prefix >> 1 == 0x79;
@@ -169,4 +169,61 @@ UNWIND_APART __s64 x86_step(__u64 code)
 		rex = 0;
 	return X86_STEP(0, size) +
 	       x86_step_after_prefixes(code >> 8 * size, rex, prefix == 0x66 && !(rex & 8) ? 2 : 4);
+}
+
+/* How far an interrupted function has got with its frame. */
+enum unwind_frame {
+	UNWIND_FRAME_UNKNOWN,
+	UNWIND_FRAME_ABSENT, /* the return address is on top of the stack */
+	UNWIND_FRAME_BEGUN, /* the caller's frame pointer is on top of that, and still in force */
+	UNWIND_FRAME_MADE,
+	UNWIND_FRAME_PASSED_ON, /* absent, unless the jump that comes is within the function */
+};
+
+UNWIND_INLINE enum unwind_frame unwind_frame_by(enum x86_effect effect, __u32 pushes)
+{
+	if (effect == X86_ENDS_FRAME && !(pushes & 1 << X86_SAVES_FP))
+		return UNWIND_FRAME_MADE;
+	if (effect == X86_SETS_FP && pushes == 1 << X86_SAVES_FP)
+		return UNWIND_FRAME_ABSENT;
+	if (pushes)
+		return UNWIND_FRAME_UNKNOWN;
+	return effect == X86_SETS_FP	  ? UNWIND_FRAME_BEGUN
+	       : effect == X86_RETURNS	  ? UNWIND_FRAME_ABSENT
+	       : effect == X86_JUMPS_AWAY ? UNWIND_FRAME_PASSED_ON
+					  : UNWIND_FRAME_UNKNOWN;
+}
+
+/* Starts as zeros, but for `address`. */
+struct unwind_ahead {
+	__u64 address; /* of the next instruction */
+	__u64 untried; /* where the last branch before any push leads, or 0 */
+	__u32 pushes; /* a bit for each effect on the stack so far */
+	__u32 frame; /* enum unwind_frame: the answer */
+};
+
+/*
+ * Takes the code at `address`, and returns whether to go on. Any path will do: it falls through
+ * each branch, and goes back to the last if that shows nothing.
+ */
+UNWIND_APART int unwind_ahead_take(struct unwind_ahead *ahead, __u64 code)
+{
+	__s64 step = x86_step(code);
+	enum x86_effect effect = X86_STEP_EFFECT(step);
+
+	if (!ahead)
+		return false;
+	ahead->address += X86_STEP_LENGTH(step);
+	if (effect == X86_JUMPS) {
+		ahead->address += X86_STEP_REACH(step);
+	} else if (effect == X86_BRANCHES) {
+		if (!ahead->pushes)
+			ahead->untried = ahead->address + X86_STEP_REACH(step);
+	} else if (effect == X86_MOVES_STACK || effect == X86_SAVES_FP) {
+		ahead->pushes |= 1 << effect | (ahead->pushes ? 1 << X86_MOVES_STACK : 0);
+	} else if (effect != X86_GOES_ON) {
+		*ahead = (struct unwind_ahead){ .address = ahead->untried,
+						.frame = unwind_frame_by(effect, ahead->pushes) };
+	}
+	return ahead->address && ahead->frame == UNWIND_FRAME_UNKNOWN;
 }

@@ -9,8 +9,6 @@
  */
 #pragma once
 
-#include "unwind_ahead.h"
-
 #define UNWIND_NO_CALL 0
 #define UNWIND_INDIRECT_CALL 1
 
@@ -176,70 +174,26 @@ UNWIND_INLINE bool unwind_is_nearer(struct unwind_candidate candidate,
 	       candidate.call <= pc && pc - candidate.call < pc - other.call;
 }
 
-/* How far an interrupted function has got with its frame. */
-enum unwind_frame {
-	UNWIND_FRAME_UNKNOWN,
-	UNWIND_FRAME_ABSENT, /* the return address is on top of the stack */
-	UNWIND_FRAME_BEGUN, /* the caller's frame pointer is on top of that, and still in force */
-	UNWIND_FRAME_MADE,
-	UNWIND_FRAME_PASSED_ON, /* absent, unless the jump that comes is within the function */
-};
-
-UNWIND_INLINE enum unwind_frame unwind_frame_by(enum x86_effect effect, __u32 pushes)
-{
-	if (effect == X86_ENDS_FRAME && !(pushes & 1 << X86_SAVES_FP))
-		return UNWIND_FRAME_MADE;
-	if (effect == X86_SETS_FP && pushes == 1 << X86_SAVES_FP)
-		return UNWIND_FRAME_ABSENT;
-	if (pushes)
-		return UNWIND_FRAME_UNKNOWN;
-	return effect == X86_SETS_FP	  ? UNWIND_FRAME_BEGUN
-	       : effect == X86_RETURNS	  ? UNWIND_FRAME_ABSENT
-	       : effect == X86_JUMPS_AWAY ? UNWIND_FRAME_PASSED_ON
-					  : UNWIND_FRAME_UNKNOWN;
-}
-
-/* As x86_step(). A jump may have led anywhere. */
-UNWIND_INLINE __s64 unwind_step_ahead(struct unwind_state *state, __u64 address)
-{
-	__u64 code = 0, last = address + sizeof(code) - 1;
-
-	if (((address ^ state->pc) | (last ^ state->pc)) >= UNWIND_SMALLEST_PAGE &&
-	    !(unwind_is_ordinary(state, address) && unwind_is_ordinary(state, last)))
-		return X86_UNKNOWN;
-	return unwind_read(state, address, &code, sizeof(code)) ? x86_step(code) : X86_UNKNOWN;
-}
-
-/*
- * Follows x86 code to an instruction that makes a frame, ends one or leaves the function. Any path
- * will do: it falls through each branch, and goes back to the last if that shows nothing.
- */
+/* Follows x86 code to an instruction that makes a frame, ends one or leaves the function. */
 UNWIND_INLINE enum unwind_frame unwind_look_ahead(struct unwind_state *state)
 {
-	__u64 address = state->pc, untried = 0;
-	__u32 pushes = 0; /* a bit for each effect on the stack so far */
+	struct unwind_ahead *ahead = &state->ahead;
 
-	for (int i = 0; i < UNWIND_MAX_AHEAD && address; i++) {
-		__s64 step = unwind_step_ahead(state, address);
-		enum x86_effect effect = X86_STEP_EFFECT(step);
+	*ahead = (struct unwind_ahead){ .address = state->pc };
+#ifdef __bpf__
+#pragma unroll /* as a loop, clang lays it out in a way that Linux 6.1 refuses */
+#endif
+	for (int i = 0; i < UNWIND_MAX_AHEAD; i++) {
+		__u64 code = 0, first = ahead->address, last = first + sizeof(code) - 1;
 
-		address += X86_STEP_LENGTH(step);
-		if (effect == X86_JUMPS) {
-			address += X86_STEP_REACH(step);
-		} else if (effect == X86_BRANCHES) {
-			untried = pushes ? untried : address + X86_STEP_REACH(step);
-		} else if (effect == X86_MOVES_STACK || effect == X86_SAVES_FP) {
-			pushes |= 1 << effect | (pushes ? 1 << X86_MOVES_STACK : 0);
-		} else if (effect != X86_GOES_ON) {
-			enum unwind_frame frame = unwind_frame_by(effect, pushes);
-
-			if (frame != UNWIND_FRAME_UNKNOWN)
-				return frame;
-			address = untried;
-			untried = pushes = 0;
-		}
+		/* A jump may have led anywhere. */
+		if ((((first ^ state->pc) | (last ^ state->pc)) >= UNWIND_SMALLEST_PAGE &&
+		     !(unwind_is_ordinary(state, first) && unwind_is_ordinary(state, last))) ||
+		    !unwind_read(state, first, &code, sizeof(code)) ||
+		    !unwind_ahead_take(ahead, code))
+			break;
 	}
-	return UNWIND_FRAME_UNKNOWN;
+	return ahead->frame;
 }
 
 /* Which of an interrupted function's two candidates is its caller: ABSENT, MADE or UNKNOWN. */
