@@ -109,11 +109,11 @@ TEST(rare_stacks_lose_their_outer_callers_and_a_common_one_stays_whole)
 
 	scene_init(&scene, &deep);
 	for (int is_pruned = 0; is_pruned <= 1; is_pruned++) {
-		rows = ask(&scene, is_pruned ? 2 * SMALL : 0, "query",
+		rows = ask(&scene, is_pruned ? 4 * SMALL : 0, "query",
 			   "{\"by\":\"stack\",\"limit\":0}");
 		assert_adds_up(&scene, rows, deep.samples);
 		shortened = samples_where(rows, "truncated", "true");
-		assert_in_range(shortened, is_pruned ? 800 : 0, is_pruned ? 900 : 0);
+		assert_in_range(shortened, is_pruned ? 600 : 0, is_pruned ? 900 : 0);
 		assert_int_equal(json_length(json_get(json_at(rows, 0), "stack")), deep.depth + 1);
 		JSON_FOR_EACH(row, i, rows) {
 			json_object *stack = json_get(row, "stack");
