@@ -185,11 +185,12 @@ static void refuse(struct conversation *conversation, uint64_t most)
 {
 	struct error why;
 
-	error_format(&why,
-		     "reading it takes more than the %" PRIu64 " MB of memory that it can have, of "
-		     "the inspectors' 512; if its debug information is compressed, store it plain "
-		     "(objcopy --decompress-debug-sections)",
-		     most >> 20);
+	error_format(
+		&why,
+		"reading it takes more than the %" PRIu64 " MB of memory that it can have, of "
+		"the inspectors' 512; if its debug information is compressed, storing it plain "
+		"may help (objcopy --decompress-debug-sections)",
+		most >> 20);
 	fail(conversation, why.text);
 }
 

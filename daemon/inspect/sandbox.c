@@ -32,6 +32,7 @@ static const int plain_calls[] = {
 	SCMP_SYS(sigaltstack),	SCMP_SYS(rt_sigprocmask),
 	SCMP_SYS(rt_sigreturn), SCMP_SYS(restart_syscall),
 	SCMP_SYS(exit),		SCMP_SYS(exit_group),
+	SCMP_SYS(rt_sigaction),
 };
 
 /* Allowed when `argument & mask` is `value`. */

@@ -77,7 +77,8 @@ int inspection_wait(int conversation, int64_t deadline, int abandon, GByteArray 
 		int64_t left = deadline - clock_monotonic();
 
 		if (left <= 0)
-			return error_set(error, ETIMEDOUT, TOO_SLOW);
+			return error_set(error, ETIMEDOUT,
+					 TOO_SLOW ", or it waited behind other large files");
 		poll(waits, G_N_ELEMENTS(waits), left / NS_PER_MS + 1);
 		if (waits[1].revents)
 			return error_set(error, ECANCELED, "reading it was abandoned");

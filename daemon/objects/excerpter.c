@@ -9,12 +9,12 @@
 #include "tables/excerpt.h"
 
 #define MAX_WAITING 64
-#define JOB_TIME (60 * NS_PER_S)
+#define JOB_TIME (120 * NS_PER_S)
 /* A job reads a whole excerpt into its memory. */
 #define MAX_EXCERPT_BYTES (64 << 20)
-/* Deriving may take a minute at once, and after that a thousandth of the CPUs. */
+/* Deriving may take a minute at once, and after that 0.05% of the CPUs. */
 #define DERIVING_BURST (60 * NS_PER_S)
-#define DERIVING_SHARE 1000
+#define DERIVING_SHARE 2000
 
 struct excerpter {
 	struct object_folder *folder;

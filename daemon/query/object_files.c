@@ -497,18 +497,21 @@ static void explain_gap(const struct object_files *files, enum cached_part part,
 	struct object_cache *cache = files->query->context->objects;
 	g_autofree char *setback = object_cache_setback(cache, files->digest, part);
 	AUTO_FD int running = object_cache_borrow(cache, files->digest);
+	const char *remedy = running >= 0 ? "more are added while it runs, so ask again later"
+					  : "run it again, or raise --max-disk to keep all of it";
 
-	if (!setback && part == CACHED_DERIVED)
-		setback = object_cache_setback(cache, files->digest, CACHED_HOT_CODE);
-	error_format(why, "%s out of reach, and the cache had room for only %s: %s",
-		     part == CACHED_HOT_CODE ? "the file is" : "its debug information is",
-		     part == CACHED_HOT_CODE
-			     ? "its hot functions, which lack this one"
-			     : "that of its hot functions, which lack some that are asked for",
-		     setback
-			     ?: running >= 0
-				? "more are added while it runs, so ask again later"
-				: "run it again, or raise --max-disk to keep all of it");
+	if (part == CACHED_HOT_CODE) {
+		error_format(why,
+			     "it is out of reach and did not fit the cache, which has only its hot "
+			     "functions, and not this one: %s",
+			     setback ?: remedy);
+		return;
+	}
+	setback = setback ?: object_cache_setback(cache, files->digest, CACHED_HOT_CODE);
+	error_format(why,
+		     "its debug information is out of reach and did not fit the cache, which has "
+		     "only that of some hot functions: %s",
+		     setback ?: remedy);
 }
 
 GArray *object_files_coverage(const struct object_files *files, enum inspect_job job,

@@ -12,7 +12,7 @@
 
 /* libdw keeps every unit's rows that it has read, at about this many bytes each. */
 #define ROW_BYTES 64
-#define MAX_CACHED_ROWS ((16 << 20) / ROW_BYTES)
+#define MAX_CACHED_ROWS ((64 << 20) / ROW_BYTES)
 #define MAX_NESTING 256
 
 /* The function, perhaps inlined, in whose source an instruction lies. */
@@ -31,6 +31,7 @@ struct finder {
 	Dwarf_Die unit;
 	uint64_t discarded_end;
 	size_t cached_rows;
+	size_t found; /* addresses that have a place */
 };
 
 /* Goes through the wanted addresses that lie in the ranges of a DIE. */
@@ -166,6 +167,7 @@ static void visit_unit(struct finder *finder)
 		finder->places[index] =
 			add_place(finder, line > 0 ? dwarf_linesrc(row, NULL, NULL) : NULL, line,
 				  &finder->frames[index]);
+		finder->found += finder->places[index] != 0;
 	} while (coverage_next(finder, &coverage, &index));
 }
 
@@ -174,7 +176,8 @@ static void visit_units(struct finder *finder, struct elf_file *file, Dwarf *dwa
 	Dwarf_CU *unit = NULL;
 	uint8_t type;
 
-	while (!dwarf_get_units(dwarf, unit, &unit, NULL, &type, &finder->unit, NULL)) {
+	while (finder->found < finder->addresses->len &&
+	       !dwarf_get_units(dwarf, unit, &unit, NULL, &type, &finder->unit, NULL)) {
 		Dwarf_Off position;
 
 		if (type == DW_UT_compile || type == DW_UT_skeleton)

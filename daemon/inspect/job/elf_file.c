@@ -5,7 +5,12 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
+#include "inspect/job/paged_section.h"
+
 #define MAX_SEGMENTS 4096
+/* Lines are read in one pass. Types go back to the units that define them. */
+#define INFLATED_FOR_LINES (32 << 20)
+#define INFLATED_FOR_TYPES (160 << 20)
 
 static struct elf_file *adopt(Elf *elf, int fd)
 {
@@ -204,11 +209,39 @@ static void hide_unused_sections(struct elf_file *file, enum dwarf_use use)
 	}
 }
 
+/* These are read a unit at a time. Strings are read all over, so they are inflated whole. */
+static void page_large_sections(struct elf_file *file, enum dwarf_use use)
+{
+	static const char *const names[] = { ".debug_info", ".debug_types", ".debug_line",
+					     ".debug_loc", ".debug_loclists" };
+	struct {
+		Elf_Scn *section;
+		uint64_t size;
+	} found[G_N_ELEMENTS(names)] = { 0 };
+	uint64_t total = 0, most = use == DWARF_FOR_LINES ? INFLATED_FOR_LINES : INFLATED_FOR_TYPES;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+		GElf_Shdr header;
+
+		found[i].section = elf_file_section(file, names[i], &header);
+		if (!found[i].section)
+			continue;
+		found[i].size = paged_section_size(&file->header, &header,
+						   elf_file_section_bytes(file, &header));
+		total += found[i].size;
+	}
+	paged_sections_limit(most);
+	for (size_t i = 0; i < G_N_ELEMENTS(names) && total > most; i++)
+		if (found[i].size)
+			paged_section_install(found[i].section, file->fd, found[i].size);
+}
+
 static Dwarf *open_dwarf(struct elf_file *file, enum dwarf_use use)
 {
 	if (!elf_file_has_dwarf(file))
 		return NULL;
 	hide_unused_sections(file, use);
+	page_large_sections(file, use);
 	return file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 }
 

@@ -26,6 +26,7 @@ struct catalog {
 	GHashTable *scopes; /* a type's DIE to "outer::inner::" */
 	GHashTable *aliases; /* a nameless type's DIE to its typedef's name */
 	GHashTable *types; /* a name to DIEs; NULL until index_all_units() */
+	GHashTable *variants; /* a hash for each of those DIEs, so that none is read again */
 	GStringChunk *text;
 };
 
@@ -155,6 +156,7 @@ static void add_type(struct catalog *catalog, Dwarf_Die *die, const char *scope)
 {
 	const char *name = dwarf_diename(die);
 	g_autofree char *qualified = NULL;
+	uint64_t variant;
 	GArray *known;
 
 	if (!name || dwarf_hasattr(die, DW_AT_declaration))
@@ -171,12 +173,11 @@ static void add_type(struct catalog *catalog, Dwarf_Die *die, const char *scope)
 		g_hash_table_insert(catalog->types, g_string_chunk_insert(catalog->text, name),
 				    known);
 	}
-	STRUCTS_FOR_EACH(Dwarf_Die, other, i, known)
-		if (dwarf_tag(other) == dwarf_tag(die) &&
-		    dwarf_bytesize(other) == dwarf_bytesize(die) &&
-		    die_number(other, DW_AT_decl_line, 0) == die_number(die, DW_AT_decl_line, 0))
-			return;
-	g_array_append_val(known, *die);
+	variant = hash_mix(hash_mix(0, (uintptr_t)known), dwarf_tag(die));
+	variant = hash_mix(hash_mix(variant, dwarf_bytesize(die)),
+			   die_number(die, DW_AT_decl_line, 0));
+	if (g_hash_table_add(catalog->variants, ID_KEY(variant)))
+		g_array_append_val(known, *die);
 }
 
 static const char *scope_inside(struct catalog *catalog, Dwarf_Die *die, const char *scope)
@@ -285,6 +286,7 @@ struct catalog *catalog_create(Dwarf *dwarf)
 	catalog->read_units = id_table_create(NULL);
 	catalog->scopes = id_table_create(NULL);
 	catalog->aliases = id_table_create(NULL);
+	catalog->variants = id_table_create(NULL);
 	catalog->text = g_string_chunk_new(4096);
 	for (Dwarf_CU *unit = NULL; !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL);)
 		spans_add_ranges(&catalog->units, &die);
@@ -299,6 +301,7 @@ void catalog_destroy(struct catalog *catalog)
 	g_hash_table_unref(catalog->read_units);
 	g_hash_table_unref(catalog->scopes);
 	g_hash_table_unref(catalog->aliases);
+	g_hash_table_unref(catalog->variants);
 	g_clear_pointer(&catalog->types, g_hash_table_unref);
 	g_string_chunk_free(catalog->text);
 	g_free(catalog);

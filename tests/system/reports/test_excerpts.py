@@ -119,7 +119,7 @@ def test_excerpts_answer_as_the_file_did(host):
     assert "tail" in json.dumps(from_file[1]) and len(from_file[3]) == 2
     assert value_of(host.query("line", object=program, event="page-faults"), line=2) == 2001
     assert sum(map(len, excerpts(host, twin).values())) < 30000
-    assert "only that of its hot functions" in complaint(
+    assert "only that of some hot functions" in complaint(
         host.ctl("layout", "unsampled", "--object", program, check=False), 1)
 
     # As if the host had crashed while the second function was being added.

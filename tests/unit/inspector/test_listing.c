@@ -150,6 +150,28 @@ static void lines_come_from_a_separate_debug_file_of_the_same_build(void **state
 	assert_null(line_table_get(without->lines, 0));
 }
 
+/* The function's unit comes after one that inflates to more than is kept in memory. */
+static void a_huge_compressed_section_is_read_piece_by_piece(void **state)
+{
+	AUTO(listing) *plain = NULL;
+	AUTO(listing) *paged = NULL;
+
+	build(*state, "gcc -g", program);
+	plain = list_from(*state, "code", "walk", 0);
+	rig_write(*state, "filler.s",
+		  ".section .debug_info; .long 80 << 20; .short 4; .long 0; .byte 8;"
+		  ".fill (80 << 20) / 8 - 1, 8; .byte 0");
+	build(*state, "gcc -g -Wl,--compress-debug-sections=zlib,-z,noexecstack filler.s", program);
+	paged = list_from(*state, "code", "walk", 0);
+	assert_int_equal(paged->count, plain->count);
+	for (size_t i = 0; i < plain->count; i++) {
+		assert_int_equal(line_table_get(paged->lines, i)->line,
+				 line_table_get(plain->lines, i)->line);
+		assert_string_equal(line_table_get(paged->lines, i)->function,
+				    line_table_get(plain->lines, i)->function);
+	}
+}
+
 static void offsets_outside_the_code_have_no_line(void **state)
 {
 	g_autoptr(GByteArray) arguments = g_byte_array_new();
@@ -373,6 +395,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(lines_and_inlined_frames_agree_with_llvm),
 		cmocka_unit_test(lines_come_from_a_separate_debug_file_of_the_same_build),
+		cmocka_unit_test(a_huge_compressed_section_is_read_piece_by_piece),
 		cmocka_unit_test(offsets_outside_the_code_have_no_line),
 		cmocka_unit_test(discarded_code_lends_its_lines_to_nothing),
 		cmocka_unit_test(operands_and_branches_are_described),
