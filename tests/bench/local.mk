@@ -12,5 +12,6 @@ bench: all
 	$(MAKE) $(AM_MAKEFLAGS) tests/bench/request_scale
 	tests/bench/request_scale
 	CACHEMON_BUILD=$(abs_builddir) $(PYTHON) -B $(srcdir)/tests/bench/request_memory.py
+	CACHEMON_BUILD=$(abs_builddir) $(PYTHON) -B $(srcdir)/tests/bench/large_files.py
 
 EXTRA_DIST += tests/bench
