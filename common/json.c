@@ -134,9 +134,16 @@ void json_append_line(GString *out, json_object *value)
 
 	/* JSON lets DEL and the C1 controls through, and a terminal acts on them. */
 	for (const char *at = line; *at; at = g_utf8_next_char(at)) {
-		gunichar character = g_utf8_get_char(at);
+		const char *plain = at;
+		gunichar character;
 
-		if (character >= 0x7f && character < 0xa0)
+		while (*at && (unsigned char)*at < 0x7f)
+			at++;
+		g_string_append_len(out, plain, at - plain);
+		if (!*at)
+			break;
+		character = g_utf8_get_char(at);
+		if (character < 0xa0)
 			g_string_append_printf(out, "\\u%04x", character);
 		else
 			g_string_append_unichar(out, character);

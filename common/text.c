@@ -17,8 +17,15 @@ static char *escape(const char *bytes, bool for_terminal)
 	GString *text = g_string_new(NULL);
 
 	while (*bytes) {
-		gunichar character = g_utf8_get_char_validated(bytes, -1);
+		const char *plain = bytes;
+		gunichar character;
 
+		while (*bytes >= ' ' && *bytes <= '~')
+			bytes++;
+		g_string_append_len(text, plain, bytes - plain);
+		if (!*bytes)
+			break;
+		character = g_utf8_get_char_validated(bytes, -1);
 		if (!g_unichar_validate(character) ||
 		    (for_terminal && acts_on_terminal(character))) {
 			g_string_append_printf(text, "\\x%02x", (unsigned char)*bytes++);

@@ -1,12 +1,13 @@
 /* Callgrind's format, for KCachegrind and callgrind_annotate. A call's count is its samples. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "common/containers.h"
 #include "export/export.h"
 #include "export/frames.h"
 
 #define UNKNOWN_FILE "???"
-/* With its node in the tree. */
+/* With its places in the table and the sorted list. */
 #define COST_BYTES (sizeof(struct cost) + 64)
 
 /* Its members are interned, so equal ones are the same pointer. */
@@ -30,7 +31,7 @@ struct writer {
 	struct spool *file;
 	struct frame_names *names;
 	const struct locations *locations;
-	GTree *costs;
+	GHashTable *costs;
 	GHashTable *objects, *files, *functions; /* the numbers of their names */
 };
 
@@ -44,9 +45,22 @@ static int compare_functions(const struct function *a, const struct function *b)
 	return compare_names(a->object, b->object) ?: compare_names(a->file, b->file) ?: compare_names(a->name, b->name);
 }
 
-static int compare_costs(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+static guint hash_cost(const void *element)
 {
-	const struct cost *a = left, *b = right;
+	const struct cost *cost = element;
+
+	return hash_mix(hash_mix(cost->line, (uintptr_t)cost->in.name << 16),
+			(uintptr_t)cost->callee.name);
+}
+
+static gboolean is_same_cost(const void *a, const void *b)
+{
+	return memcmp(a, b, offsetof(struct cost, samples)) == 0;
+}
+
+static int compare_costs(const void *left, const void *right)
+{
+	const struct cost *a = *(struct cost *const *)left, *b = *(struct cost *const *)right;
 
 	return compare_functions(&a->in, &b->in) ?: compare_functions(&a->callee, &b->callee) ?: COMPARE(a->line, b->line);
 }
@@ -74,10 +88,10 @@ static void add_sample(struct writer *writer, const struct function *functions,
 		key.callee = key.in;
 		key.in = functions[location->number - 1];
 		key.line = location->line;
-		cost = g_tree_lookup(writer->costs, &key);
+		cost = g_hash_table_lookup(writer->costs, &key);
 		if (!cost) {
 			cost = g_memdup2(&key, sizeof(key));
-			g_tree_insert(writer->costs, cost, cost);
+			g_hash_table_add(writer->costs, cost);
 		}
 		if (cost->last == sample)
 			continue;
@@ -101,12 +115,12 @@ static void put_name(GString *out, const char *key, GHashTable *numbers, const c
 static void put_costs(struct writer *writer)
 {
 	const struct cost *previous = NULL;
-	size_t done = 0;
+	g_autoptr(GPtrArray) sorted = g_ptr_array_new();
 
-	for (GTreeNode *node = g_tree_node_first(writer->costs); node;
-	     node = g_tree_node_next(node)) {
-		const struct cost *cost = g_tree_node_value(node);
-
+	HASH_FOR_EACH(struct cost, cost, iter, writer->costs)
+		g_ptr_array_add(sorted, cost);
+	g_ptr_array_sort(sorted, compare_costs);
+	ARRAY_FOR_EACH(const struct cost, cost, i, sorted) {
 		if (!previous || compare_functions(&previous->in, &cost->in) != 0) {
 			g_string_append_c(writer->file->text, '\n');
 			put_name(writer->file->text, "ob", writer->objects, cost->in.object);
@@ -123,7 +137,7 @@ static void put_costs(struct writer *writer)
 		g_string_append_printf(writer->file->text, "%" PRIu64 " %" PRId64 "\n", cost->line,
 				       cost->value);
 		previous = cost;
-		if (!spool_settle(writer->file, ++done, g_tree_nnodes(writer->costs)))
+		if (!spool_settle(writer->file, i + 1, sorted->len))
 			break;
 	}
 }
@@ -144,7 +158,7 @@ static void put_heading(struct writer *writer, const struct profile *profile)
 
 int export_callgrind(struct query *query, const struct selection *selection, struct spool *file)
 {
-	g_autoptr(GTree) costs = g_tree_new_full(compare_costs, NULL, g_free, NULL);
+	g_autoptr(GHashTable) costs = g_hash_table_new_full(hash_cost, is_same_cost, g_free, NULL);
 	g_autofree struct function *functions = NULL;
 	AUTO(frame_names) *names = frame_names_create();
 	AUTO(profile) *profile = NULL;
@@ -162,10 +176,11 @@ int export_callgrind(struct query *query, const struct selection *selection, str
 	ARRAY_FOR_EACH(const struct location, location, i, locations->all)
 		functions[i] = function_at(&writer, location);
 	ARRAY_FOR_EACH(const struct sample, sample, i, profile->entries) {
-		size_t before = g_tree_nnodes(costs);
+		size_t before = g_hash_table_size(costs);
 
 		add_sample(&writer, functions, sample);
-		if (!allowance_take(&query->allowance, (g_tree_nnodes(costs) - before) * COST_BYTES,
+		if (!allowance_take(&query->allowance,
+				    (g_hash_table_size(costs) - before) * COST_BYTES,
 				    (i + 1.0) / profile->entries->len))
 			return query_check(query);
 	}

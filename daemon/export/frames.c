@@ -113,6 +113,7 @@ const char *frame_names_step(struct frame_names *names, const struct sample *sam
 
 bool number_for(GHashTable *table, uint64_t key, uint64_t *number)
 {
+	key = hash_mix(0, key); /* the table hashes only the low half of a key */
 	*number = (uintptr_t)g_hash_table_lookup(table, ID_KEY(key));
 	if (*number)
 		return false;

@@ -42,8 +42,10 @@ static void put_csv_text(GString *out, const char *text)
 	/* A spreadsheet would run it as a formula, quoted or not. */
 	if (*first && strchr("=+-@", *first))
 		g_string_append_c(out, '\'');
-	for (const char *at = printable; *at; at++)
-		g_string_append_len(out, *at == '"' ? "\"\"" : at, *at == '"' ? 2 : 1);
+	for (const char *at = printable, *end; *at; at = end + !!*end) {
+		end = strchrnul(at, '"');
+		g_string_append(g_string_append_len(out, at, end - at), *end ? "\"\"" : "");
+	}
 	g_string_append_c(out, '"');
 }
 

@@ -19,12 +19,13 @@ struct call_graph {
 	const char *path;
 	GPtrArray *functions;
 	GHashTable *by_name;
+	GHashTable *by_symbol;
 	GHashTable *calls; /* struct order_call, by the pair */
 	int64_t unnamed;
 };
 
 /* NULL unless it is a function of this file that its linker can place. */
-static struct function *function_of(struct call_graph *graph, const struct symbol *symbol)
+static struct function *function_named(struct call_graph *graph, const struct symbol *symbol)
 {
 	const char *name = symbol->linkage_name ?: symbol->name;
 	struct function *function;
@@ -42,10 +43,23 @@ static struct function *function_of(struct call_graph *graph, const struct symbo
 	return function;
 }
 
+/* The same, without reading a long name again for each of millions of frames. */
+static struct function *function_of(struct call_graph *graph, struct symbol *symbol)
+{
+	void *function;
+
+	if (!g_hash_table_lookup_extended(graph->by_symbol, symbol, NULL, &function)) {
+		function = function_named(graph, symbol);
+		g_hash_table_insert(graph->by_symbol, symbol, function);
+	}
+	return function;
+}
+
 static void add_call(struct call_graph *graph, const struct function *caller,
 		     const struct function *callee, int64_t value)
 {
-	void *pair = ID_KEY((uint64_t)caller->index << 32 | callee->index);
+	/* Mixed, since the table hashes only the low half of a key. */
+	void *pair = ID_KEY(hash_mix(0, (uint64_t)caller->index << 32 | callee->index));
 	struct order_call *call = g_hash_table_lookup(graph->calls, pair);
 
 	if (!call) {
@@ -58,7 +72,7 @@ static void add_call(struct call_graph *graph, const struct function *caller,
 
 static void add_entry(struct call_graph *graph, const struct sample *entry)
 {
-	const struct symbol *leaf = entry->leaf.symbol;
+	struct symbol *leaf = entry->leaf.symbol;
 	struct function *callee = function_of(graph, leaf);
 
 	if (callee) {
@@ -138,8 +152,11 @@ int order_report(struct query *query)
 {
 	g_autoptr(GPtrArray) functions = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) by_symbol = id_table_create(NULL);
 	g_autoptr(GHashTable) calls = id_table_create(g_free);
-	struct call_graph graph = { .functions = functions, .by_name = by_name, .calls = calls };
+	struct call_graph graph = {
+		.functions = functions, .by_name = by_name, .by_symbol = by_symbol, .calls = calls
+	};
 	AUTO(profile) *profile = NULL;
 	int result = code_profile_load(query, DETAIL_SYMBOL | DETAIL_STACK, &profile);
 

@@ -56,13 +56,14 @@ def heap_mb(pids):
 def peak_during(rig, name, *actions):
     """Runs the actions at once; each returns whether its answer was pruned."""
     pids, peak, start = rig.daemon_pids(), 0, time.monotonic()
+    before = heap_mb(pids)
     with ThreadPoolExecutor(len(actions)) as threads:
         running = [threads.submit(action) for action in actions]
         while not peak or not all(each.done() for each in running):
             peak = max(peak, heap_mb(pids))
             time.sleep(0.005)
     pruned = ", pruned" * any([each.result() for each in running])
-    show(name[:57], f"{peak:4.0f} MB, then {heap_mb(pids):3.0f}; "
+    show(name[:57], f"{before:3.0f}, {peak:3.0f}, {heap_mb(pids):3.0f} MB; "
                     f"{time.monotonic() - start:4.1f} s{pruned}")
     return peak
 
@@ -100,11 +101,12 @@ def measure(name):
                   events="cpu-clock,mem-wait,page-faults")
         rig.ctl("record", "--name", "maze", "--event", "cpu-clock", "--rate", rate, "--",
                 maze, seconds * 1000, depth)
-        rig.spawn(maze, 600_000, depth)
+        rig.spawn(maze, 600_000, min(depth, 60))
         rig.settle(2)
-        samples = rig.call("query", record="maze", by="comm")["total"]["samples"]
-        print(f"{name}: {samples} samples, {depth} deep, with names padded by {name_length} bytes; "
-              f"{heap_mb(rig.daemon_pids()):.0f} MB at rest")
+        stacks = rig.call("query", record="maze", by="stack", limit=100)
+        deepest = max(len(row["stack"]) for row in stacks["rows"])
+        print(f"{name}: {stacks['total']['samples']} samples, {depth} deep ({deepest} shown), with "
+              f"names padded by {name_length} bytes. The heap before, at its peak and after:")
         peaks = [peak_during(rig, " ".join(words).replace(" --record maze", ""), asking(rig, words))
                  for words in REQUESTS]
         peaks.append(peak_during(rig, "a profile over HTTP", fetching(port)))

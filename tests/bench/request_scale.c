@@ -143,7 +143,8 @@ int main(int argc, char **argv)
 	}
 	measure_tally(&rig, false);
 	measure_tally(&rig, true);
-	printf("Every request within %d MB: %s\n", TARGET_MB, is_met ? "met" : "MISSED");
+	if (argc == 1)
+		printf("Every request within %d MB: %s\n", TARGET_MB, is_met ? "met" : "MISSED");
 	object_cache_destroy(rig.context.objects);
 	rmdir("objects");
 	rig_clear(&rig);
