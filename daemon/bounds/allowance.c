@@ -9,6 +9,8 @@
 /* An attempt reads everything again, so the next aims a little low. */
 #define MARGIN 0.8
 #define LEAST_FIT 0.01
+/* Of an entry whose stack is as short as it can be. */
+#define NEAREST_FRAMES_SHARE 0.25
 /* A comparison loads up to four profiles, and it is not known how many are to come. */
 #define FIT_OF_SEVERAL_PROFILES 0.35
 
@@ -27,14 +29,24 @@ void allowance_start(struct allowance *allowance)
 	allowance->profile_limit = allowance->limit * ONE_PROFILES_SHARE;
 }
 
+/* What is made of a profile grows with its frames, so shortening stacks alone may be enough. */
+static size_t next_profile_limit(const struct allowance *allowance)
+{
+	double fit = allowance->fit * MARGIN;
+	double whole = MIN(allowance->largest_profile, allowance->profile_limit);
+	double outer = MIN(allowance->its_outer_frames, whole), rest = whole - outer;
+	double outer_kept = fit * outer - (1 - fit) * rest * NEAREST_FRAMES_SHARE;
+
+	return outer_kept > 0 ? rest + outer_kept : fit * whole;
+}
+
 bool allowance_retry(struct allowance *allowance)
 {
-	size_t largest = MIN(allowance->largest_profile, allowance->profile_limit);
-
 	if (allowance->needs_turn || !(allowance->fit > 0) || ++allowance->attempts == MAX_ATTEMPTS)
 		return false;
-	allowance->profile_limit = largest * allowance->fit * MARGIN;
-	allowance->used = allowance->in_profiles = allowance->largest_profile = 0;
+	allowance->profile_limit = next_profile_limit(allowance);
+	allowance->used = allowance->in_profiles = 0;
+	allowance->largest_profile = allowance->its_outer_frames = 0;
 	allowance->fit = 0;
 	malloc_trim(0); /* the next attempt may not reuse the same pages */
 	return true;
@@ -72,8 +84,15 @@ bool allowance_resize_profile(struct allowance *allowance, size_t from, size_t t
 {
 	allowance->used += to - from;
 	allowance->in_profiles += to - from;
-	allowance->largest_profile = MAX(allowance->largest_profile, to);
 	if (to > from && allowance->used > allowance->limit)
 		allowance_overflow(allowance, FIT_OF_SEVERAL_PROFILES);
 	return may_go_on(allowance);
+}
+
+void allowance_finish_profile(struct allowance *allowance, size_t bytes, size_t outer_frames)
+{
+	if (bytes <= allowance->largest_profile)
+		return;
+	allowance->largest_profile = bytes;
+	allowance->its_outer_frames = outer_frames;
 }

@@ -23,6 +23,7 @@ struct allowance {
 	size_t used;
 	size_t in_profiles; /* of `used` */
 	size_t largest_profile;
+	size_t its_outer_frames; /* the bytes of that which shortening stacks could free */
 	double fit; /* 0 until it passes a limit; then the size of profile that should not, as a
 		       part */
 	unsigned int attempts;
@@ -47,5 +48,7 @@ static inline bool allowance_is_spent(const struct allowance *allowance)
 bool allowance_take(struct allowance *allowance, size_t bytes, double progress);
 /* The same for a profile that has grown or shrunk. */
 bool allowance_resize_profile(struct allowance *allowance, size_t from, size_t to);
+/* Tells the size at which a profile ended, and how much of that is outer frames of stacks. */
+void allowance_finish_profile(struct allowance *allowance, size_t bytes, size_t outer_frames);
 /* Ends the attempt, because something with a limit of its own was full at this `progress`. */
 void allowance_overflow(struct allowance *allowance, double progress);

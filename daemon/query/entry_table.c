@@ -22,6 +22,7 @@
 #define RECENT_SLOTS 512
 /* Pruning leaves this part of the limit in use, so that it is seldom needed. */
 #define KEPT_SHARE 0.7
+#define SHORTENED_ENOUGH 0.9
 #define OUTER_FRAMES_LEAST_SHARE 0.25
 #define RANK_SAMPLES 1024
 
@@ -280,7 +281,8 @@ static void prune(struct entry_table *table)
 			return;
 	}
 	shorten_stacks(table, target);
-	fold_to_fit(table, target);
+	if (table_bytes(table) > table->limit * SHORTENED_ENOUGH)
+		fold_to_fit(table, target);
 	/* Times and causes are never folded. Too many of those must not prune at every sample. */
 	table->limit = MAX(table->limit, table_bytes(table) * 1.1);
 }
@@ -423,6 +425,8 @@ void entry_table_finish(struct entry_table *table)
 {
 	int64_t lost[LOSSES] = { 0 }, total = 0;
 
+	allowance_finish_profile(&table->query->allowance, table_bytes(table),
+				 stack_set_outer_bytes(table->stacks));
 	g_clear_pointer(&table->slots, g_free);
 	if (allowance_is_spent(&table->query->allowance))
 		table->count = 0;
