@@ -10,12 +10,25 @@
 
 #define DEBUG_SEARCH_PATIENCE (5 * NS_PER_S)
 #define HELD_FOR_A_FETCH (10 * NS_PER_S)
+#define RESTORE_AFTER (4 * NS_PER_S)
+#define MAX_RESTORE_DOUBLINGS 5
 #define READ_AGAIN_AFTER (600 * NS_PER_S)
 
 static void enter(struct binary *binary, enum binary_state state)
 {
 	binary->state = state;
 	binary->state_since = clock_monotonic();
+}
+
+static bool lacks_names(const struct binary *binary)
+{
+	return binary->table && symbol_table_lacks_names(binary->table);
+}
+
+/* Each time takes longer, so that tables which never all fit cost little. */
+static bool is_due_for_names(const struct binary *binary, int64_t now)
+{
+	return lacks_names(binary) && now >= binary->restore_at;
 }
 
 static void finish(struct binary *binary, const char *failure)
@@ -36,6 +49,14 @@ static void on_symbols(void *context, GByteArray *reply, const char *failure)
 	binary->job = NULL;
 	if (reply && symbol_table_shelve(binary->context->shelf, reply, &table) == -ENOSPC)
 		failure = "there is no room for its symbols; raise --max-disk";
+	if (table && table == binary->table && !binary->failure) {
+		/* It at most brings back what the shelf dropped, so the names given so far stand.
+		 */
+		symbol_table_destroy(table);
+		enter(binary, BINARY_DONE);
+		++*binary->generation;
+		return;
+	}
 	if (table) {
 		g_clear_pointer(&binary->table, symbol_table_destroy);
 		binary->table = table;
@@ -53,14 +74,20 @@ static void read_symbols(struct binary *binary, const int *debug_files, size_t c
 	struct object_offer files = { .envelopes = { binary->envelope },
 				      .count = 1,
 				      .stamp = binary->stamp };
+	bool restores = is_due_for_names(binary, clock_monotonic());
 
+	if (restores)
+		binary->restore_at =
+			clock_monotonic() +
+			(RESTORE_AFTER << MIN(binary->restores, MAX_RESTORE_DOUBLINGS));
+	binary->restores += restores;
 	memcpy(files.digest, binary->identity.digest, sizeof(files.digest));
 	for (size_t i = 0; i < count && files.count < PACKET_MAX_FDS; i++)
 		files.envelopes[files.count++] = debug_files[i];
 	if (binary->file)
 		cache_policy_hold(binary->context->cache_policy, &files);
 	/* It was read before, and no debug file can add to that. */
-	if (binary->table && (!count || has_every_name(binary))) {
+	if (binary->table && (!count || has_every_name(binary)) && !restores) {
 		enter(binary, BINARY_DONE);
 	} else {
 		struct packet_out job = { INSPECT_SYMBOLS, &files.stamp, sizeof(files.stamp),
@@ -159,6 +186,8 @@ bool binary_wants_reading(const struct binary *binary, int64_t now)
 {
 	if (binary->state != BINARY_DONE)
 		return binary->state == BINARY_UNREAD;
+	if (is_due_for_names(binary, now))
+		return true;
 	if (binary->table && !binary->failure &&
 	    cache_policy_wants(binary->context->cache_policy, binary->identity.digest))
 		return true;
@@ -206,6 +235,8 @@ void binary_tick(struct binary *binary, int64_t now)
 
 bool binary_awaits_fetch(const struct binary *binary, int64_t now)
 {
+	if (lacks_names(binary))
+		return true;
 	return binary->context->fetcher && !has_every_name(binary) &&
 	       (binary->fetching_since || binary->state != BINARY_DONE ||
 		binary_wants_reading(binary, now));

@@ -27,6 +27,8 @@ struct binary {
 	struct symbol_table *table;
 	char *failure;
 	bool debug_installed; /* under its build id, when last checked */
+	unsigned int restores; /* of names that the shelf dropped */
+	int64_t restore_at; /* the next comes no sooner */
 
 	/* While it is being read */
 	uint64_t file; /* the id by which the opener knows it; 0 for the vDSO */
@@ -42,13 +44,13 @@ struct binary {
 struct binary *binary_create(const struct resolver_context *context, uint64_t *generation);
 void binary_destroy(struct binary *binary);
 
-/* Whether it has not been read, or enough time has passed that a debug file may have come. */
+/* Whether it has not been read, or lacks names that were dropped, or a debug file may have come. */
 bool binary_wants_reading(const struct binary *binary, int64_t now);
 /* Takes the envelope. */
 void binary_read(struct binary *binary, uint64_t file, struct file_stamp stamp, int envelope);
 void binary_take_debug_files(struct binary *binary, const int *envelopes, size_t count);
 void binary_tick(struct binary *binary, int64_t now);
-/* Whether debuginfod may yet give it more names. */
+/* Whether debuginfod, or reading it again, may yet give it more names. */
 bool binary_awaits_fetch(const struct binary *binary, int64_t now);
 
 /* The `advice` of its struct object, or NULL. The caller frees it. */

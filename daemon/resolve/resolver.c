@@ -259,14 +259,14 @@ static struct batch *begin_batch(struct resolver *resolver, const struct tick_me
 
 static void tend_shelf(const struct resolver_context *context)
 {
-	shelf_tick(context->shelf);
-	if (shelf_is_full(context->shelf))
+	shelf_tick(context->shelf, clock_monotonic());
+	if (shelf_is_short(context->shelf))
 		problems_raise(
 			context->problems, PROBLEM_NO_ROOM_FOR_TABLES, "max-disk",
 			SPOILS_NAMES | SPOILS_STACKS,
-			"Some programs have no names or callers, because there is no room for "
-			"their tables. Raise --max-disk, of which they may take an eighth, and "
-			"check that the state directory can be written.");
+			"Some names and callers are missing, because the tables of the running "
+			"programs do not all fit on disk and have to be read again. Raise "
+			"--max-disk, of which they may take an eighth if it is 64M or more.");
 	else
 		problems_clear(context->problems, PROBLEM_NO_ROOM_FOR_TABLES, "max-disk",
 			       "there is room for programs' tables again");

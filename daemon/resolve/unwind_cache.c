@@ -8,6 +8,7 @@
 
 #define MAX_JOB_BACKLOG 512
 #define MAX_RETRY_DOUBLINGS 10
+#define MAX_RESTORE_DOUBLINGS 6
 #define SWEEP_EVERY (2 * NS_PER_S)
 /* A want of room is a problem if it cuts this many stacks in a sweep, and one in a hundred. */
 #define LEAST_CUTS_TO_TELL 4
@@ -27,7 +28,7 @@ struct unwind_binary {
 	unsigned int attempts;
 	int64_t retry_at;
 	int64_t used;
-	bool awaits_room; /* it was announced, and its table's head did not fit */
+	bool awaits_room; /* it was announced, and its table's head could not be loaded */
 };
 
 struct unwind_cache {
@@ -41,17 +42,21 @@ struct unwind_cache {
 	int64_t crowded_at; /* 0 unless that is a problem */
 };
 
+static void release_table(struct unwind_cache *cache, struct table *table)
+{
+	if (!table || --table->users)
+		return;
+	unwind_pool_clear_table(cache->pool, &table->pooled);
+	shelf_item_destroy(table->pooled.item);
+	g_free(table);
+}
+
 static void unwind_binary_destroy(void *element)
 {
 	struct unwind_binary *binary = element;
-	struct table *table = binary->table;
 
 	jobs_cancel(&binary->job);
-	if (table && !--table->users) {
-		unwind_pool_clear_table(binary->cache->pool, &table->pooled);
-		shelf_item_destroy(table->pooled.item);
-		g_free(table);
-	}
+	release_table(binary->cache, binary->table);
 	g_hash_table_unref(binary->file_ids);
 	g_free(binary);
 }
@@ -123,8 +128,10 @@ static struct table *find_or_keep(struct unwind_cache *cache, GByteArray *reply)
 	g_autofree char *key = shelf_key("unwind", reply);
 	struct table *table = shelf_find(cache->context->shelf, key);
 
-	if (table)
+	if (table) {
+		shelf_item_restore(table->pooled.item, reply);
 		return table;
+	}
 	table = g_new0(struct table, 1);
 	unwind_pool_init_table(&table->pooled, (const uint32_t *)reply->data,
 			       reply->len / sizeof(uint32_t));
@@ -139,15 +146,20 @@ static struct table *find_or_keep(struct unwind_cache *cache, GByteArray *reply)
 static void on_table(void *context, GByteArray *reply, const char *failure G_GNUC_UNUSED)
 {
 	struct unwind_binary *binary = context;
+	struct table *table;
 
 	binary->job = NULL;
 	if (!reply || reply->len % sizeof(uint32_t) ||
 	    !unwind_table_valid((const uint32_t *)reply->data, reply->len / sizeof(uint32_t)))
 		return;
-	binary->table = find_or_keep(binary->cache, reply);
-	if (!binary->table)
+	table = find_or_keep(binary->cache, reply);
+	if (!table)
 		return;
-	binary->table->users++;
+	table->users++;
+	if (binary->table && binary->table != table)
+		request_announcement(binary);
+	release_table(binary->cache, binary->table);
+	binary->table = table;
 	/* The vDSO is never announced, so nothing would bring its table back. */
 	binary->table->pooled.pinned |= g_hash_table_contains(binary->file_ids, ID_KEY(PLACE_VDSO));
 	bind_files(binary);
@@ -155,8 +167,8 @@ static void on_table(void *context, GByteArray *reply, const char *failure G_GNU
 
 static bool needs_table(const struct unwind_binary *binary)
 {
-	return !binary->table && !binary->job &&
-	       jobs_backlog(binary->cache->context->jobs) < MAX_JOB_BACKLOG;
+	return (!binary->table || shelf_item_is_wanted(binary->table->pooled.item)) &&
+	       !binary->job && jobs_backlog(binary->cache->context->jobs) < MAX_JOB_BACKLOG;
 }
 
 static void derive(struct unwind_binary *binary, struct file_stamp stamp, int envelope)
@@ -208,12 +220,13 @@ static bool supply(struct unwind_binary *binary, int64_t now)
 	if (binary->awaits_room)
 		bind_files(binary);
 	if (now >= binary->retry_at && needs_table(binary)) {
-		binary->retry_at =
-			now + (SWEEP_EVERY << MIN(binary->attempts, MAX_RETRY_DOUBLINGS));
+		unsigned int most = binary->table ? MAX_RESTORE_DOUBLINGS : MAX_RETRY_DOUBLINGS;
+
+		binary->retry_at = now + (SWEEP_EVERY << MIN(binary->attempts, most));
 		binary->attempts++;
 		request_announcement(binary);
 	}
-	return !binary->awaits_room;
+	return !binary->awaits_room || shelf_item_is_wanted(binary->table->pooled.item);
 }
 
 static void report_room(struct unwind_cache *cache, bool heads_fit, int64_t now)

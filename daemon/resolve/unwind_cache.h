@@ -1,7 +1,8 @@
 /*
  * Keeps BPF supplied with the unwind tables of the files that it samples. A table is derived once
- * for each version of an inode, and kept once however many files have it. It stays on the shelf
- * while any of them is known, so loading a part of it again needs neither the file nor a process.
+ * for each version of an inode, and kept once however many files have it. It stays on the shelf,
+ * so loading a part of it again needs neither the file nor a process. If the shelf has had to drop
+ * it, BPF is made to announce the file again.
  */
 #pragma once
 

@@ -20,6 +20,7 @@ struct chunk {
 	uint32_t page; /* the first one's entry in the directory */
 	uint32_t word; /* where that page is in the table */
 	uint32_t slot; /* 0 if it is not loaded */
+	bool is_awaited; /* it was missed while the shelf did not have the table */
 };
 
 struct slot {
@@ -44,6 +45,7 @@ struct unwind_pool {
 	/* For each worth: where the search goes on from, and until when it is bound to fail. */
 	uint32_t hands[WORTH_KEEPING];
 	int64_t exhausted_until[WORTH_KEEPING];
+	int64_t crowded_until; /* chunks of running code have had to go lately */
 	bool has_freed; /* since BPF was last told that words are reused */
 	GByteArray *message;
 };
@@ -89,11 +91,12 @@ void unwind_pool_init_table(struct pooled_table *table, const uint32_t *words, u
 			continue;
 		if (last.word)
 			add_page(table->chunks, last, word);
-		last = (struct chunk){ page, word, 0 };
+		last = (struct chunk){ .page = page, .word = word };
 	}
 	if (last.word)
 		add_page(table->chunks, last, count);
-	g_array_append_vals(table->chunks, &(struct chunk){ header->page_count, count, 0 }, 1);
+	g_array_append_vals(table->chunks,
+			    &(struct chunk){ .page = header->page_count, .word = count }, 1);
 }
 
 static void flush(struct unwind_pool *pool)
@@ -120,7 +123,7 @@ static void store(struct unwind_pool *pool, uint32_t at, const uint32_t *words, 
 	}
 }
 
-/* The caller frees them. NULL if the disk fails. */
+/* The caller frees them. NULL if the shelf has dropped the table, or the disk fails. */
 static uint32_t *read_words(const struct pooled_table *table, uint32_t at, uint32_t count)
 {
 	g_autofree uint32_t *words = g_new(uint32_t, count);
@@ -160,7 +163,7 @@ static void store_entries(struct unwind_pool *pool, const struct pooled_table *t
 			  const struct chunk *chunk)
 {
 	uint32_t at = table->directory + chunk->page, count = chunk[1].page - chunk->page;
-	g_autofree uint32_t *entries = read_words(table, at, count);
+	g_autofree uint32_t *entries = chunk->slot ? read_words(table, at, count) : NULL;
 
 	if (entries) {
 		move_entries(entries, count, chunk->word, chunk->slot * SLOT_WORDS);
@@ -241,6 +244,8 @@ static uint32_t take_slots(struct unwind_pool *pool, uint32_t count, enum worth 
 			pool->exhausted_until[most] = now + NS_PER_S;
 		return 0;
 	}
+	if (most > WORTH_IDLE)
+		pool->crowded_until = now + UNWIND_POOL_PATIENCE;
 	evict(pool, *hand, count);
 	for (uint32_t i = 1; i < EVICTED_TOGETHER && i < *hand; i++)
 		if (worth_of(&pool->slots[*hand - i], now) <= most)
@@ -252,13 +257,13 @@ static uint32_t take_slots(struct unwind_pool *pool, uint32_t count, enum worth 
 static bool load_chunk(struct unwind_pool *pool, struct slot owner, enum worth most, int64_t now)
 {
 	struct chunk *chunk = chunk_at(owner.table, owner.chunk);
-	g_autofree uint32_t *words = NULL;
+	g_autofree uint32_t *words = read_words(owner.table, chunk->word, chunk_words(chunk));
 	uint32_t slot = 0;
 
-	for (enum worth worth = WORTH_NOTHING; worth <= most && !slot; worth++)
+	chunk->is_awaited = !words && owner.missed;
+	for (enum worth worth = WORTH_NOTHING; words && worth <= most && !slot; worth++)
 		slot = take_slots(pool, slots_for(chunk_words(chunk)), worth, now);
-	words = slot ? read_words(owner.table, chunk->word, chunk_words(chunk)) : NULL;
-	if (!words)
+	if (!slot)
 		return false;
 	chunk->slot = slot;
 	fill_slots(pool, slot, owner, words, chunk_words(chunk));
@@ -308,10 +313,10 @@ static uint32_t take_head_room(struct unwind_pool *pool, uint32_t count, int64_t
 
 static bool load_head(struct unwind_pool *pool, struct pooled_table *table, int64_t now)
 {
-	uint32_t slot = take_head_room(pool, slots_for(table->head_words), now);
-	g_autofree uint32_t *words = slot ? read_words(table, 0, table->head_words) : NULL;
+	g_autofree uint32_t *words = read_words(table, 0, table->head_words);
+	uint32_t slot = words ? take_head_room(pool, slots_for(table->head_words), now) : 0;
 
-	if (!words)
+	if (!slot)
 		return false;
 	table->start = slot * SLOT_WORDS;
 	move_entries(words + table->directory, table->page_count, 0,
@@ -325,6 +330,9 @@ bool unwind_pool_load(struct unwind_pool *pool, struct pooled_table *table, int6
 	table->used = now;
 	if (!table->start && load_head(pool, table, now))
 		load_chunks_that_fit(pool, table, now);
+	for (uint32_t i = 0; table->start && i < table->chunks->len; i++)
+		if (chunk_at(table, i)->is_awaited)
+			load_chunk(pool, (struct slot){ table, i, now }, WORTH_OLD, now);
 	flush(pool);
 	return table->start;
 }
@@ -350,7 +358,9 @@ bool unwind_pool_take_miss(struct unwind_pool *pool, uint64_t start, uint64_t pa
 	if (!after || after == table->chunks->len || chunk_at(table, after - 1)->slot)
 		return false;
 	load_chunk(pool, (struct slot){ table, after - 1, now }, WORTH_OLD, now);
-	is_crowded = !load_chunks_that_fit(pool, table, now);
+	/* In a crowded pool, the room that has been made is kept for the next misses. */
+	is_crowded = !shelf_item_is_wanted(table->item) &&
+		     (now < pool->crowded_until || !load_chunks_that_fit(pool, table, now));
 	flush(pool);
 	return is_crowded;
 }

@@ -43,7 +43,11 @@ void unwind_pool_init_table(struct pooled_table *table, const uint32_t *words, u
 /* BPF must have forgotten it. Its item stays the caller's. */
 void unwind_pool_clear_table(struct unwind_pool *pool, struct pooled_table *table);
 
-/* Loads its head if that is not there, and what else there is room for. False if it is not in. */
+/*
+ * Loads its head if that is not there, with what else there is room for, and what was missed while
+ * the shelf did not have it. False if it is not in.
+ */
 bool unwind_pool_load(struct unwind_pool *pool, struct pooled_table *table, int64_t now);
-/* Answers a miss, whose numbers may be stale. Returns whether it came of a want of room. */
+/* Answers a miss, whose numbers may be stale. Returns whether it came of a want of room in the
+ * pool. */
 bool unwind_pool_take_miss(struct unwind_pool *pool, uint64_t start, uint64_t page, int64_t now);

@@ -5,13 +5,13 @@
 #include <string.h>
 
 #include "common/cleanup.h"
-#include "common/clock.h"
 #include "common/containers.h"
 
 /* The file is in blocks, which an item takes in any order, so it has no gaps to close. */
 #define BLOCK_SIZE (8 << 10)
 #define MOST_BLOCKS (1 << 20)
 #define LEAST_TO_MOVE (2 * BLOCK_SIZE)
+#define SHORTAGE_LASTS (300 * NS_PER_S)
 #define WAIT_AFTER_FAILURE (60 * NS_PER_S)
 
 struct shelf_item {
@@ -19,19 +19,23 @@ struct shelf_item {
 	char *key;
 	void *owner;
 	size_t size;
-	uint8_t *bytes; /* NULL once it is in the file */
+	uint8_t *bytes; /* NULL once it is in the file, or dropped */
 	uint32_t *blocks; /* NULL unless it is in the file or on its way */
 	uint64_t reads;
+	int64_t read_at;
+	int64_t came_at;
+	bool is_wanted;
 	bool is_abandoned; /* destroyed while it was being written */
 	bool is_written; /* the writer's answer */
 };
 
 struct shelf {
-	GHashTable *items; /* by key */
-	uint64_t memory;
+	GHashTable *keys; /* the items that have one */
+	GPtrArray *large; /* the items that are worth moving, and have not been dropped */
+	uint64_t memory; /* of those */
 	uint64_t leaving; /* the part of that which is being written */
-	bool has_refused;
-	bool may_move; /* something has changed since items were last chosen */
+	int64_t now;
+	int64_t short_until;
 	int64_t retry_at;
 
 	int file; /* the writer opens it */
@@ -105,15 +109,13 @@ static void release_blocks(struct shelf_item *item)
 
 static void release_memory(struct shelf_item *item)
 {
-	if (item->shelf)
+	if (item->shelf && item->size >= LEAST_TO_MOVE)
 		item->shelf->memory -= shelf_item_memory(item);
 	g_clear_pointer(&item->bytes, g_free);
 }
 
 static void free_item(struct shelf_item *item)
 {
-	if (item->shelf)
-		item->shelf->may_move = true;
 	release_blocks(item);
 	release_memory(item);
 	g_free(item->key);
@@ -122,7 +124,6 @@ static void free_item(struct shelf_item *item)
 
 static void take_answers(struct shelf *shelf)
 {
-	uint64_t before = shelf->memory;
 	struct shelf_item *item;
 
 	while (shelf->leaving && (item = g_async_queue_try_pop(shelf->answered))) {
@@ -133,12 +134,9 @@ static void take_answers(struct shelf *shelf)
 			release_memory(item);
 		} else {
 			release_blocks(item);
-			shelf->may_move = true;
-			shelf->retry_at = clock_monotonic() + WAIT_AFTER_FAILURE;
+			shelf->retry_at = shelf->now + WAIT_AFTER_FAILURE;
 		}
 	}
-	if (before - shelf->memory > SHELF_USUAL_MEMORY / 8)
-		malloc_trim(0);
 }
 
 /* Of those that fit, the one with the fewest reads for its size; or NULL. */
@@ -147,24 +145,59 @@ static struct shelf_item *choose_to_move(const struct shelf *shelf)
 	uint32_t room = shelf->capacity - shelf->length + shelf->free_blocks->len;
 	struct shelf_item *best = NULL;
 
-	HASH_FOR_EACH(struct shelf_item, item, iter, shelf->items)
-		if (!item->blocks && item->size >= LEAST_TO_MOVE && block_count(item) <= room &&
+	ARRAY_FOR_EACH(struct shelf_item, item, i, shelf->large)
+		if (!item->blocks && block_count(item) <= room &&
 		    (!best || (item->reads + 1.0) / item->size < (best->reads + 1.0) / best->size))
 			best = item;
 	return best;
 }
 
-void shelf_tick(struct shelf *shelf)
+/* Of those that may go, the one that was read longest ago; or NULL. */
+static struct shelf_item *choose_to_drop(const struct shelf *shelf, bool can_move)
 {
-	struct shelf_item *item;
+	int64_t came_by =
+		shelf->memory < SHELF_MOST_MEMORY ? shelf->now - SHELF_LEAST_STAY : shelf->now;
+	struct shelf_item *best = NULL;
 
-	take_answers(shelf);
-	if (!shelf->may_move || clock_monotonic() < shelf->retry_at)
-		return;
-	shelf->may_move = false;
-	while (shelf->memory - shelf->leaving > SHELF_USUAL_MEMORY &&
-	       (item = choose_to_move(shelf)))
+	ARRAY_FOR_EACH(struct shelf_item, item, i, shelf->large)
+		if (item->key && item->came_at <= came_by &&
+		    (!item->blocks || (!item->bytes && can_move)) &&
+		    (!best || item->read_at < best->read_at))
+			best = item;
+	return best;
+}
+
+/* Returns whether it moved or dropped an item. */
+static bool make_room(struct shelf *shelf)
+{
+	uint64_t staying = shelf->memory - shelf->leaving;
+	bool can_move = shelf->now >= shelf->retry_at;
+	struct shelf_item *item =
+		staying > SHELF_USUAL_MEMORY && can_move ? choose_to_move(shelf) : NULL;
+
+	if (item) {
 		start_writing(shelf, item);
+		return true;
+	}
+	item = staying > SHELF_FULL_MEMORY ? choose_to_drop(shelf, can_move) : NULL;
+	if (item) {
+		g_ptr_array_remove_fast(shelf->large, item);
+		release_blocks(item);
+		release_memory(item);
+	}
+	return item;
+}
+
+void shelf_tick(struct shelf *shelf, int64_t now)
+{
+	uint64_t before = shelf->memory;
+
+	shelf->now = now;
+	take_answers(shelf);
+	while (make_room(shelf))
+		continue;
+	if (before - shelf->memory > SHELF_USUAL_MEMORY / 8)
+		malloc_trim(0);
 }
 
 char *shelf_key(const char *kind, const GByteArray *bytes)
@@ -177,48 +210,78 @@ char *shelf_key(const char *kind, const GByteArray *bytes)
 
 void *shelf_find(const struct shelf *shelf, const char *key)
 {
-	const struct shelf_item *item = g_hash_table_lookup(shelf->items, key);
+	const struct shelf_item *item = g_hash_table_lookup(shelf->keys, key);
 
 	return item ? item->owner : NULL;
+}
+
+static void take_bytes(struct shelf_item *item, GByteArray *bytes)
+{
+	struct shelf *shelf = item->shelf;
+
+	item->size = bytes->len;
+	item->bytes = g_realloc(g_byte_array_free(bytes, false), MAX(item->size, 1));
+	item->is_wanted = false;
+	if (!shelf || item->size < LEAST_TO_MOVE)
+		return;
+	item->came_at = item->read_at = shelf->now;
+	shelf->memory += item->size;
+	g_ptr_array_add(shelf->large, item);
 }
 
 struct shelf_item *shelf_item_create(GByteArray *bytes)
 {
 	struct shelf_item *item = g_new0(struct shelf_item, 1);
 
-	item->size = bytes->len;
-	item->bytes = g_realloc(g_byte_array_free(bytes, false), MAX(item->size, 1));
+	take_bytes(item, bytes);
 	return item;
+}
+
+static bool has_room(struct shelf *shelf)
+{
+	shelf_tick(shelf, shelf->now);
+	if (shelf->memory >= SHELF_MOST_MEMORY)
+		shelf->short_until = shelf->now + SHORTAGE_LASTS;
+	return shelf->memory < SHELF_MOST_MEMORY;
 }
 
 struct shelf_item *shelf_put(struct shelf *shelf, const char *key, GByteArray *bytes, void *owner)
 {
-	struct shelf_item *item = shelf_item_create(bytes);
+	struct shelf_item *item;
 
-	take_answers(shelf);
-	shelf->has_refused = shelf->memory >= SHELF_MOST_MEMORY;
-	if (shelf->has_refused) {
-		free_item(item);
+	if (!has_room(shelf)) {
+		g_byte_array_unref(bytes);
 		return NULL;
 	}
-	item->shelf = shelf;
-	item->key = g_strdup(key);
-	item->owner = owner;
-	g_hash_table_insert(shelf->items, item->key, item);
-	shelf->memory += item->size;
-	shelf->may_move = true;
-	shelf_tick(shelf);
+	item = g_new(struct shelf_item, 1);
+	*item = (struct shelf_item){ .shelf = shelf, .key = g_strdup(key), .owner = owner };
+	if (key)
+		g_hash_table_insert(shelf->keys, item->key, item);
+	take_bytes(item, bytes);
 	return item;
+}
+
+void shelf_item_restore(struct shelf_item *item, GByteArray *bytes)
+{
+	if (!item->bytes && !item->blocks && has_room(item->shelf))
+		take_bytes(item, g_byte_array_ref(bytes));
 }
 
 void shelf_item_destroy(struct shelf_item *item)
 {
+	if (item->key)
+		g_hash_table_remove(item->shelf->keys, item->key);
 	if (item->shelf)
-		g_hash_table_remove(item->shelf->items, item->key);
+		g_ptr_array_remove_fast(item->shelf->large, item);
 	if (item->bytes && item->blocks)
 		item->is_abandoned = true;
 	else
 		free_item(item);
+}
+
+bool shelf_item_is_wanted(const struct shelf_item *item)
+{
+	return item->is_wanted;
 }
 
 size_t shelf_item_memory(const struct shelf_item *item)
@@ -231,9 +294,16 @@ bool shelf_item_read(struct shelf_item *item, size_t at, void *out, size_t size)
 	if (at > item->size || size > item->size - at)
 		return false;
 	item->reads++;
+	if (item->shelf)
+		item->read_at = item->shelf->now;
 	if (item->bytes) {
 		memcpy(out, item->bytes + at, size);
 		return true;
+	}
+	if (!item->blocks) {
+		item->is_wanted = true;
+		item->shelf->short_until = item->shelf->now + SHORTAGE_LASTS;
+		return false;
 	}
 	for (size_t done = 0, part; done < size; done += part) {
 		part = MIN(size - done, BLOCK_SIZE - (at + done) % BLOCK_SIZE);
@@ -249,16 +319,18 @@ uint64_t shelf_memory(const struct shelf *shelf)
 	return shelf->memory;
 }
 
-bool shelf_is_full(const struct shelf *shelf)
+bool shelf_is_short(const struct shelf *shelf)
 {
-	return shelf->has_refused && shelf->memory >= SHELF_MOST_MEMORY;
+	return shelf->now < shelf->short_until;
 }
 
 struct shelf *shelf_create(uint64_t disk_bytes)
 {
 	struct shelf *shelf = g_new0(struct shelf, 1);
 
-	shelf->items = g_hash_table_new(g_str_hash, g_str_equal);
+	shelf->keys = g_hash_table_new(g_str_hash, g_str_equal);
+	shelf->large = g_ptr_array_new();
+	shelf->now = clock_monotonic();
 	shelf->file = -1;
 	shelf->capacity = MIN(disk_bytes / BLOCK_SIZE, MOST_BLOCKS);
 	shelf->free_blocks = g_array_new(false, false, sizeof(uint32_t));
@@ -274,6 +346,7 @@ void shelf_destroy(struct shelf *shelf)
 	fd_close(&shelf->file);
 	g_async_queue_unref(shelf->answered);
 	g_array_unref(shelf->free_blocks);
-	g_hash_table_unref(shelf->items);
+	g_ptr_array_unref(shelf->large);
+	g_hash_table_unref(shelf->keys);
 	g_free(shelf);
 }

@@ -1,7 +1,8 @@
 /*
  * A table is its origin and then blocks of up to BLOCK_ENTRIES functions. Each block holds, in
  * varints: the number of functions, a gap and a size for each, the size of its names, and their
- * size once deflated, which then follow. The reply is kept as it came, on the shelf.
+ * size once deflated, which then follow. The reply is kept as it came. A copy of its gaps and
+ * sizes is kept too, so that functions whose names are known can be found when it has been dropped.
  */
 #include "tables/symbol_table.h"
 
@@ -22,15 +23,15 @@
 struct block {
 	uint64_t base; /* the end of the function before */
 	uint32_t position;
-	uint32_t extents_size; /* with the number before them */
+	uint32_t extents; /* the position in that copy */
 };
 
 struct symbol_table {
 	enum symbol_origin origin;
 	unsigned int users;
 	struct shelf_item *item;
-	size_t size;
-	GArray *blocks;
+	struct shelf_item *extents;
+	GArray *blocks; /* and one more, where they end */
 };
 
 struct symbol_writer {
@@ -55,69 +56,80 @@ static void read_extent(struct wire *wire, struct symbol_entry *entry)
 		wire->failed = true;
 }
 
-static bool index_blocks(struct symbol_table *table, struct wire wire)
+static bool index_blocks(struct symbol_table *table, const GByteArray *reply, GByteArray *extents)
 {
+	struct wire wire = wire_over(reply->data, reply->len);
 	struct symbol_entry entry = { 0 };
 
-	while (wire_more(&wire)) {
-		struct block block = { entry.offset + entry.size, table->size - wire.left, 0 };
-		uint64_t count = wire_varint(&wire);
+	table->origin = wire_up_to(&wire, SYMBOLS_DEBUG_FILE);
+	for (;;) {
+		struct block block = { entry.offset + entry.size, reply->len - wire.left,
+				       extents->len };
+		uint64_t count;
 
+		g_array_append_val(table->blocks, block);
+		if (!wire_more(&wire))
+			return !wire.failed;
+		count = wire_varint(&wire);
 		if (!count || count > BLOCK_ENTRIES)
 			return false;
 		for (uint64_t i = 0; i < count; i++)
 			read_extent(&wire, &entry);
-		block.extents_size = table->size - wire.left - block.position;
-		if (block.extents_size > BLOCK_MAX_EXTENTS || wire_varint(&wire) > BLOCK_MAX_TEXT)
+		wire_put_bytes(extents, reply->data + block.position,
+			       reply->len - wire.left - block.position);
+		if (extents->len - block.extents > BLOCK_MAX_EXTENTS ||
+		    wire_varint(&wire) > BLOCK_MAX_TEXT)
 			return false;
 		wire_bytes(&wire, wire_varint(&wire));
 		if (count < BLOCK_ENTRIES && wire.left)
 			return false;
-		g_array_append_val(table->blocks, block);
 	}
-	return !wire.failed;
 }
 
-/* It has no item yet. */
-static struct symbol_table *index_reply(const GByteArray *reply)
+/* It has no items yet. */
+static struct symbol_table *index_reply(const GByteArray *reply, GByteArray *extents)
 {
 	struct symbol_table *table = g_new0(struct symbol_table, 1);
-	struct wire wire = wire_over(reply->data, reply->len);
 
 	table->users = 1;
-	table->size = reply->len;
 	table->blocks = g_array_new(false, false, sizeof(struct block));
-	table->origin = wire_up_to(&wire, SYMBOLS_DEBUG_FILE);
-	if (!index_blocks(table, wire))
+	if (!index_blocks(table, reply, extents))
 		g_clear_pointer(&table, symbol_table_destroy);
 	return table;
 }
 
 struct symbol_table *symbol_table_parse(GByteArray *reply)
 {
-	struct symbol_table *table = index_reply(reply);
+	g_autoptr(GByteArray) extents = g_byte_array_new();
+	struct symbol_table *table = index_reply(reply, extents);
 
-	if (table)
-		table->item = shelf_item_create(reply);
-	else
+	if (!table) {
 		g_byte_array_unref(reply);
+		return NULL;
+	}
+	table->item = shelf_item_create(reply);
+	table->extents = shelf_item_create(g_steal_pointer(&extents));
 	return table;
 }
 
 int symbol_table_shelve(struct shelf *shelf, GByteArray *reply, struct symbol_table **table)
 {
 	g_autofree char *key = shelf_key("symbols", reply);
+	g_autoptr(GByteArray) extents = g_byte_array_new();
+	struct symbol_table *found = shelf_find(shelf, key);
 
-	*table = shelf_find(shelf, key);
-	if (*table) {
-		(*table)->users++;
+	if (found) {
+		shelf_item_restore(found->item, reply);
+		found->users++;
+		*table = found;
 		return 0;
 	}
-	*table = index_reply(reply);
-	if (!*table)
+	*table = found = index_reply(reply, extents);
+	if (!found)
 		return -EINVAL;
-	(*table)->item = shelf_put(shelf, key, g_byte_array_ref(reply), *table);
-	if (!(*table)->item)
+	found->extents = shelf_put(shelf, NULL, g_steal_pointer(&extents), NULL);
+	found->item = shelf_put(shelf, key, g_byte_array_ref(reply), found);
+	if (!found->extents || !found->item)
 		g_clear_pointer(table, symbol_table_destroy);
 	return *table ? 0 : -ENOSPC;
 }
@@ -128,7 +140,13 @@ void symbol_table_destroy(struct symbol_table *table)
 		return;
 	g_array_unref(table->blocks);
 	g_clear_pointer(&table->item, shelf_item_destroy);
+	g_clear_pointer(&table->extents, shelf_item_destroy);
 	g_free(table);
+}
+
+bool symbol_table_lacks_names(const struct symbol_table *table)
+{
+	return shelf_item_is_wanted(table->item);
 }
 
 enum symbol_origin symbol_table_origin(const struct symbol_table *table)
@@ -139,7 +157,7 @@ enum symbol_origin symbol_table_origin(const struct symbol_table *table)
 size_t symbol_table_bytes(const struct symbol_table *table)
 {
 	return (sizeof(*table) + shelf_item_memory(table->item) +
-		table->blocks->len * sizeof(struct block)) /
+		shelf_item_memory(table->extents) + table->blocks->len * sizeof(struct block)) /
 	       table->users;
 }
 
@@ -151,14 +169,17 @@ static bool starts_by(const void *blocks, size_t index, uint64_t offset)
 int64_t symbol_table_find(const struct symbol_table *table, uint64_t offset)
 {
 	size_t after = search_sorted(table->blocks->data, table->blocks->len, offset, starts_by);
-	const struct block *block =
-		after ? &g_array_index(table->blocks, struct block, after - 1) : NULL;
 	uint8_t extents[BLOCK_MAX_EXTENTS];
 
-	if (!block || !shelf_item_read(table->item, block->position, extents, block->extents_size))
+	if (!after || after == table->blocks->len)
 		return -1;
 
-	struct wire wire = wire_over(extents, block->extents_size);
+	const struct block *block = &g_array_index(table->blocks, struct block, after - 1);
+	struct wire wire = wire_over(extents, block[1].extents - block->extents);
+
+	if (!shelf_item_read(table->extents, block->extents, extents, wire.left))
+		return -1;
+
 	struct symbol_entry entry = { .offset = block->base };
 	uint64_t count = wire_up_to(&wire, BLOCK_ENTRIES);
 
@@ -215,12 +236,11 @@ bool symbol_table_get(const struct symbol_table *table, int64_t index, struct sy
 	size_t number = index / BLOCK_ENTRIES;
 
 	*entry = (struct symbol_entry){ 0 };
-	if (index < 0 || number >= table->blocks->len)
+	if (index < 0 || number + 1 >= table->blocks->len)
 		return false;
 
 	const struct block *block = &g_array_index(table->blocks, struct block, number);
-	size_t size = (number + 1 < table->blocks->len ? block[1].position : table->size) -
-		      block->position;
+	size_t size = block[1].position - block->position;
 	g_autofree uint8_t *bytes = g_malloc(size);
 	struct symbol_entry current = { .offset = block->base };
 	struct wire wire = wire_over(bytes, size);

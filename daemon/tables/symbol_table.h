@@ -41,6 +41,8 @@ int symbol_table_shelve(struct shelf *shelf, GByteArray *reply, struct symbol_ta
 void symbol_table_destroy(struct symbol_table *table);
 
 enum symbol_origin symbol_table_origin(const struct symbol_table *table);
+/* Whether a name was asked for that the shelf had dropped. Shelving an equal table restores it. */
+bool symbol_table_lacks_names(const struct symbol_table *table);
 /* The memory that it takes, divided among those who share it. */
 size_t symbol_table_bytes(const struct symbol_table *table);
 

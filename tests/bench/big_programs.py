@@ -2,14 +2,20 @@
 """Whole stacks and the daemon's memory, while clang, rustc, Chromium, node and a JVM all run.
 
     sudo tests/bench/big_programs.py [--seconds N] [--warm-up N] [--cuts] [PROGRAM...]
+    sudo tests/bench/big_programs.py --builds 50 --rate 2000 --also="--max-cpu 100"
 
 The daemon has its defaults. Counting starts after the warm-up, in which it reads the tables.
+With --builds, it runs that many different builds of GCC's compiler instead, as a large host would
+run its services. A higher rate then stands in for more CPUs.
 """
 import argparse
 import collections
 import contextlib
+import glob
 import os
+import re
 import shutil
+import struct
 import subprocess
 import sys
 import threading
@@ -19,6 +25,7 @@ from pathlib import Path
 sys.dont_write_bytecode = True
 
 from meters import Rig, fields, memory, show  # noqa: E402
+from programs import execute  # noqa: E402
 
 SOURCES = {
     "work.cc": """
@@ -108,11 +115,34 @@ class JobMeter(threading.Thread):
 def shelved_megabytes(pids):
     """The size of the file with no name that holds tables."""
     total = 0
-    for path in (path for pid in pids for path in Path(f"/proc/{pid}/fd").iterdir()):
+    for path in (path for pid in pids for path in glob.glob(f"/proc/{pid}/fd/*")):
         with contextlib.suppress(OSError):
-            if "/state/" in os.readlink(path) and not path.stat().st_nlink:
-                total += path.stat().st_size
+            if "/state/" in os.readlink(path) and not os.stat(path).st_nlink:
+                total += os.stat(path).st_size
     return total / 2**20
+
+
+def make_builds(folder, count):
+    """Copies of cc1plus whose tables all differ, in one name and in one function's length."""
+    original = execute("g++", "-print-prog-name=cc1plus").stdout.strip()
+    image = bytearray(Path(original).read_bytes())
+    frames = execute("readelf", "-SW", original).stdout.split(" .eh_frame ")[1].split()
+    entry, name = int(frames[2], 16), re.search(rb"\0_Z\d\d(debug_\w{8})", image).start(1)
+    made = 0
+    while made < count:
+        size, common, start, length = struct.unpack_from("4I", image, entry)
+        if common and length > 100:
+            struct.pack_into("I", image, entry + 12, length - 1)
+            image[name:name + 5] = b"n%04d" % made
+            (folder / f"build{made}").write_bytes(image)
+            (folder / f"build{made}").chmod(0o755)
+            made += 1
+        entry += 4 + size
+    source = "#include <map>\nint f(std::map<int, int> &m) { m.erase(2); return m[1]; }"
+    (folder / "small.cc").write_text(source)
+    execute("g++", "-E", "small.cc", "-o", "small.ii", cwd=folder)
+    return "".join(f"while nice ./build{number} -quiet -O2 small.ii -o {number}.s; do :; done & "
+                   for number in range(count)) + "wait"
 
 
 def show_stacks(rig, name, cuts):
@@ -125,6 +155,9 @@ def show_stacks(rig, name, cuts):
                 row["samples"]
     show(f"{name}: whole stacks", f"{1 - ends.total() / samples:.1%} of {samples}" if samples
          else "it did not run")
+    if cuts:
+        named = sum(row["samples"] for row in rows if row["stack"] and row["stack"][-1])
+        show(f"{name}: leaves with a name", f"{named / (samples or 1):.1%}")
     for frames, count in ends.most_common(8 if cuts else 0):
         print(f"    {count:6} cut at {frames}")
 
@@ -133,22 +166,26 @@ def measure(rig, names, options):
     for name, text in SOURCES.items():
         (rig.dir / name).write_text(text)
     os.mkfifo(rig.dir / "idle")
-    rig.start_metered(rate=options.rate)
+    commands = {name: PROGRAMS[name] for name in names}
+    if options.builds:
+        commands = {"builds": make_builds(rig.dir, options.builds)}
+    rig.start_metered(*options.also.split(), rate=options.rate)
     jobs = JobMeter(rig)
-    for name in names:
-        rig.spawn(*OFFLINE, "sh", "-c", PROGRAMS[name], cgroup=name, stdout=subprocess.DEVNULL,
+    for name, command in commands.items():
+        rig.spawn(*OFFLINE, "sh", "-c", command, cgroup=name, stdout=subprocess.DEVNULL,
                   stderr=subprocess.DEVNULL)
     time.sleep(options.warm_up)
-    rig.settle()
     jobs.done.set()
     rig.ctl("mark", "warm")
     time.sleep(options.seconds)
     pids = rig.daemon_pids()
     resident, maps = memory(pids)
-    for name in names:
+    for name in commands:
         show_stacks(rig, name, options.cuts)
     show("memory: processes and BPF maps", f"{resident:.0f} + {maps:.0f} = "
          f"{resident + maps:.0f} MB")
+    for pid in pids if options.cuts else []:
+        show(f"  {fields(f'/proc/{pid}/status').get('Name')}", f"{memory([pid])[0]:.0f} MB")
     show("tables on disk", f"{shelved_megabytes(pids):.0f} MB")
     show("the largest job of the inspector", f"{jobs.megabytes} MB")
     for message in rig.problems().values():
@@ -160,7 +197,9 @@ def main():
     parser.add_argument("--seconds", type=int, default=60)
     parser.add_argument("--warm-up", type=int, default=20, help="in seconds")
     parser.add_argument("--rate", type=int, default=99)
-    parser.add_argument("--cuts", action="store_true", help="list where stacks were cut")
+    parser.add_argument("--builds", type=int, default=0)
+    parser.add_argument("--also", default="", help="more options for the daemon")
+    parser.add_argument("--cuts", action="store_true", help="say where stacks were cut, and more")
     parser.add_argument("programs", nargs="*", metavar="PROGRAM", help=", ".join(PROGRAMS))
     options = parser.parse_args()
     names = []
