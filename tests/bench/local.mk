@@ -8,6 +8,7 @@ bench: all
 	$(MAKE) $(AM_MAKEFLAGS) tests/bench/store_scale
 	CACHEMON_BUILD=$(abs_builddir) $(PYTHON) -B $(srcdir)/tests/bench/cost.py $(BENCHFLAGS)
 	CACHEMON_BUILD=$(abs_builddir) $(PYTHON) -B $(srcdir)/tests/bench/probes.py
+	CACHEMON_BUILD=$(abs_builddir) $(PYTHON) -B $(srcdir)/tests/bench/big_programs.py
 	tests/bench/store_scale
 	$(MAKE) $(AM_MAKEFLAGS) tests/bench/request_scale
 	tests/bench/request_scale

@@ -1,5 +1,7 @@
 """Stacks through code with no frame pointers, and the two trees that show them."""
+import random
 import shutil
+import string
 
 import pytest
 
@@ -183,3 +185,23 @@ def test_status_and_reports_say_when_stacks_are_cut_for_want_of_room(host, spraw
     assert {(row["stack"][0], row["stack"][-2]) for row in report["rows"]
             if not row["truncated"] and not row["stack"][-1]} == {("_start", "main")}
     assert any(row["truncated"] for row in report["rows"])
+
+
+def test_names_that_were_dropped_for_want_of_disk_are_read_again(host):
+    letters = "".join(random.Random(14).choices(string.ascii_letters, k=10_000_000))
+    with open(host.dir / "filler.s", "w") as filler:
+        for at in range(0, len(letters), 4000):
+            print(f".text; {letters[at:at + 4000]}: ret", file=filler)
+    program = host.compile("wordy", """
+        NAMED void early(void) { burn(60000); }
+        NAMED void late(void) { burn(60000); }
+        int main(int n, char **words) { n > 1 ? late() : early(); }
+        """, host.dir / "filler.s", "-Wl,-z,noexecstack", "-g0")
+    host.start("--max-disk", "32M", rate=99)
+    until_whole(host, program, frames=["main", "early"])
+    host.catch_up(7)  # the table is over what may stay in memory
+
+    pid = host.spawn(program, "late").pid
+    host.query_until(lambda report: [row["symbol"] for row in report["rows"]] == ["late"],
+                     "symbol", pid=pid, object="wordy")
+    assert "Raise --max-disk" in host.problems()["no_room_for_tables", "max-disk"]
