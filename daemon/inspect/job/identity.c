@@ -10,15 +10,22 @@ static void hash_word(GChecksum *hash, uint64_t word)
 	g_checksum_update(hash, (const uint8_t *)&word, sizeof(word));
 }
 
-/* A CRC is enough: the digest includes the owner, so nobody can forge another user's file. */
-static void hash_content(GChecksum *hash, struct wire bytes)
+/*
+ * A CRC is enough: the digest includes the owner, so nobody can forge another user's file. Reading
+ * through the mapping would make all of a large file resident in this process.
+ */
+static void hash_content(GChecksum *hash, const struct elf_file *file, struct wire bytes)
 {
-	const size_t piece = 1 << 16;
+	uint8_t copy[1 << 16];
 
 	while (wire_more(&bytes)) {
-		size_t size = MIN(bytes.left, piece);
+		size_t size = MIN(bytes.left, sizeof(copy));
+		const uint8_t *piece = wire_bytes(&bytes, size);
 
-		hash_word(hash, crc32_z(0, wire_bytes(&bytes, size), size));
+		if (!file->kept &&
+		    pread(file->fd, copy, size, piece - file->image) == (ssize_t)size)
+			piece = copy;
+		hash_word(hash, crc32_z(0, piece, size));
 	}
 }
 
@@ -31,14 +38,14 @@ static void hash_names(GChecksum *hash, const struct elf_file *file)
 	while ((section = elf_nextscn(file->elf, section)) && gelf_getshdr(section, &header))
 		if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM ||
 		    header.sh_type == SHT_STRTAB)
-			hash_content(hash, elf_file_section_bytes(file, &header));
+			hash_content(hash, file, elf_file_section_bytes(file, &header));
 }
 
 static void hash_code(GChecksum *hash, const struct elf_file *file)
 {
 	for (size_t i = 0; i < file->segment_count; i++)
 		if (file->segments[i].p_type == PT_LOAD)
-			hash_content(hash, elf_file_bytes(file, file->segments[i].p_vaddr));
+			hash_content(hash, file, elf_file_bytes(file, file->segments[i].p_vaddr));
 }
 
 static void set_digest(struct elf_identity *identity, const struct elf_file *file)
