@@ -276,6 +276,8 @@ static void end_worker(struct conversation *conversation, int status)
 		hang_up(conversation);
 	else if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
 		fail(conversation, "reading it took too long");
+	else if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
+		fail(conversation, "its reader was killed, perhaps for want of memory on the host");
 	else
 		fail(conversation, "it is corrupt");
 }

@@ -62,7 +62,7 @@ static bool is_own(int fd)
 /* Takes `fd`. */
 static struct elf_file *open_file_or_excerpt(int fd)
 {
-	AUTO(hot_code) *kept = is_own(fd) ? hot_code_read(fd) : NULL;
+	AUTO(kept_code) *kept = is_own(fd) ? kept_code_read(fd) : NULL;
 	struct elf_file *file;
 
 	if (!kept)
@@ -82,7 +82,7 @@ void elf_file_destroy(struct elf_file *file)
 	g_clear_pointer(&file->debug, elf_file_destroy);
 	g_clear_pointer(&file->shared, elf_file_destroy);
 	elf_end(file->elf);
-	g_clear_pointer(&file->kept, hot_code_destroy);
+	g_clear_pointer(&file->kept, kept_code_destroy);
 	fd_close(&file->fd);
 	g_free(file->segments);
 	g_free(file);
@@ -343,7 +343,7 @@ bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *ad
 static struct wire bytes_at(const struct elf_file *file, uint64_t offset, uint64_t size)
 {
 	if (file->kept)
-		return hot_code_bytes(file->kept, offset, size);
+		return kept_code_bytes(file->kept, offset, size);
 	if (offset > file->size)
 		return wire_over(NULL, 0);
 	return wire_over(file->image + offset, MIN(size, file->size - offset));

@@ -6,8 +6,8 @@
 #include <stdbool.h>
 
 #include "common/cleanup.h"
-#include "inspect/job/hot_code.h"
 #include "inspect/job/job.h"
+#include "inspect/job/kept_code.h"
 
 struct elf_file {
 	Elf *elf;
@@ -20,7 +20,8 @@ struct elf_file {
 	uid_t owner;
 	struct file_stamp stamp;
 	unsigned int envelope; /* the index of the one that it came in */
-	struct hot_code *kept; /* NULL unless it is an excerpt; then `image` has only the headers */
+	struct kept_code
+		*kept; /* NULL unless it is an excerpt; then `image` has only the headers */
 	/* These are owned, and NULL until they are asked for and found. */
 	Dwarf *dwarf; /* its own */
 	struct elf_file *debug;

@@ -1,5 +1,5 @@
 /* The job that cuts the headers and some functions out of a file, and the reader of its replies. */
-#include "inspect/job/hot_code.h"
+#include "inspect/job/kept_code.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -79,7 +79,7 @@ int excerpt_job(struct job *job, struct elf_file *file)
 		       ?: elf_file_reply(job, file, code->data, code->len);
 }
 
-static bool take_pieces(struct hot_code *code, GByteArray *body)
+static bool take_pieces(struct kept_code *code, GByteArray *body)
 {
 	struct wire wire = wire_over(body->data, body->len);
 	uint64_t size = wire_up_to(&wire, MAX_FILE_SIZE);
@@ -99,7 +99,7 @@ static bool take_pieces(struct hot_code *code, GByteArray *body)
 }
 
 /* Only the pages that are made writable count as the job's memory. */
-static bool make_image(struct hot_code *code)
+static bool make_image(struct kept_code *code)
 {
 	uint8_t *image = mmap(NULL, code->size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
@@ -127,9 +127,9 @@ static int compare_pieces(const void *left, const void *right)
 		       ?: COMPARE(a->extent.size, b->extent.size);
 }
 
-static struct hot_code *read_records(const struct excerpt *excerpt, GByteArray *headers)
+static struct kept_code *read_records(const struct excerpt *excerpt, GByteArray *headers)
 {
-	AUTO(hot_code) *code = g_new0(struct hot_code, 1);
+	AUTO(kept_code) *code = g_new0(struct kept_code, 1);
 
 	code->extents = g_array_new(false, false, sizeof(struct extent));
 	code->pieces = g_array_new(false, false, sizeof(struct piece));
@@ -149,18 +149,18 @@ static struct hot_code *read_records(const struct excerpt *excerpt, GByteArray *
 	return g_steal_pointer(&code);
 }
 
-struct hot_code *hot_code_read(int fd)
+struct kept_code *kept_code_read(int fd)
 {
 	AUTO(excerpt) *excerpt = excerpt_open(fd);
 	const struct excerpt_record *record = excerpt_find(excerpt, EXCERPT_HEADERS);
 	GByteArray *headers = record ? excerpt_body(excerpt, record) : NULL;
-	struct hot_code *code = headers ? read_records(excerpt, headers) : NULL;
+	struct kept_code *code = headers ? read_records(excerpt, headers) : NULL;
 
 	fd_steal(&excerpt->fd);
 	return code;
 }
 
-void hot_code_destroy(struct hot_code *code)
+void kept_code_destroy(struct kept_code *code)
 {
 	if (code->image)
 		munmap(code->image, code->size);
@@ -170,7 +170,7 @@ void hot_code_destroy(struct hot_code *code)
 	g_free(code);
 }
 
-struct wire hot_code_bytes(const struct hot_code *code, uint64_t offset, uint64_t size)
+struct wire kept_code_bytes(const struct kept_code *code, uint64_t offset, uint64_t size)
 {
 	int64_t index = extents_find(code->extents, (struct extent){ offset, 1 });
 	const struct piece *piece;

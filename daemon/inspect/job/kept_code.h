@@ -3,7 +3,7 @@
 
 #include "tables/excerpt.h"
 
-struct hot_code {
+struct kept_code {
 	uint8_t *image; /* as large as the file was, with zeros for all but its headers */
 	size_t size;
 	GArray *extents; /* of all that was kept, sorted */
@@ -12,9 +12,9 @@ struct hot_code {
 };
 
 /* NULL if the file is no such excerpt. `fd` stays the caller's. */
-struct hot_code *hot_code_read(int fd);
-void hot_code_destroy(struct hot_code *code);
-DEFINE_AUTO(hot_code, hot_code_destroy)
+struct kept_code *kept_code_read(int fd);
+void kept_code_destroy(struct kept_code *code);
+DEFINE_AUTO(kept_code, kept_code_destroy)
 
 /* Up to `size` bytes, to the end of what was kept there; empty if nothing was. */
-struct wire hot_code_bytes(const struct hot_code *code, uint64_t offset, uint64_t size);
+struct wire kept_code_bytes(const struct kept_code *code, uint64_t offset, uint64_t size);
