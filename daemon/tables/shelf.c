@@ -102,7 +102,7 @@ static void start_writing(struct shelf *shelf, struct shelf_item *item)
 
 static void release_blocks(struct shelf_item *item)
 {
-	if (item->blocks)
+	if (item->shelf && item->blocks)
 		g_array_append_vals(item->shelf->free_blocks, item->blocks, block_count(item));
 	g_clear_pointer(&item->blocks, g_free);
 }
@@ -296,7 +296,7 @@ bool shelf_item_read(struct shelf_item *item, size_t at, void *out, size_t size)
 	item->reads++;
 	if (item->shelf)
 		item->read_at = item->shelf->now;
-	if (item->bytes) {
+	if (!item->shelf || item->bytes) {
 		memcpy(out, item->bytes + at, size);
 		return true;
 	}

@@ -383,8 +383,8 @@ TEST(the_code_ahead_agrees_with_the_compilers_own_table)
 		  "#include <map>\n#include <string>\n"
 		  "template class std::basic_string<wchar_t>;\n"
 		  "template class std::map<std::string, double>;\n");
-	if (MACHINE != MACHINE_X86_64 ||
-	    !rig_shell(*state, "g++ -O2 -fno-omit-frame-pointer -fPIC -shared a.cc -o framed"))
+	if (!rig_shell(*state, "[ $(uname -m) = x86_64 ]; "
+			       "g++ -O2 -fno-omit-frame-pointer -fPIC -shared a.cc -o framed"))
 		skip();
 	check_look_ahead(*state, "framed", verdicts);
 	assert_true(verdicts[UNWIND_FRAME_ABSENT] > 100 && verdicts[UNWIND_FRAME_MADE] > 100 &&
