@@ -165,18 +165,18 @@ static size_t count_function_lines(const struct code_footprint *code, double sha
 	return count_lines(hot, code->cache.line_size);
 }
 
-struct hot_code code_footprint_measure(const struct code_footprint *code, double share)
+struct hot_share code_footprint_measure(const struct code_footprint *code, double share)
 {
 	const struct cpu_cache *cache = &code->cache;
 	uint64_t page_size = getpagesize(), capacity = cache->size / cache->line_size;
 	g_autoptr(GArray) lines = footprint_blocks(code->spots, cache->line_size);
 	g_autoptr(GArray) pages = footprint_blocks(code->spots, page_size);
-	struct hot_code hot = { .share = share,
-				.lines = footprint_measure(lines, code->unplaced, share),
-				.pages = footprint_measure(pages, code->unplaced, share),
-				.function_lines = count_function_lines(code, share),
-				.crowded_lines = -1,
-				.unseen = footprint_unseen(lines) };
+	struct hot_share hot = { .share = share,
+				 .lines = footprint_measure(lines, code->unplaced, share),
+				 .pages = footprint_measure(pages, code->unplaced, share),
+				 .function_lines = count_function_lines(code, share),
+				 .crowded_lines = -1,
+				 .unseen = footprint_unseen(lines) };
 
 	if (hot.function_lines) {
 		hot.lines.at_least = MIN(hot.lines.at_least, hot.function_lines);

@@ -33,7 +33,7 @@ enum code_fit {
 };
 
 /* The least code that holds a share of the samples. */
-struct hot_code {
+struct hot_share {
 	double share;
 	struct footprint_size lines, pages;
 	size_t function_lines; /* every line of enough functions to hold it; 0 if not known */
@@ -48,4 +48,4 @@ DEFINE_AUTO(code_footprint, code_footprint_destroy)
 
 /* `entry` is from a profile with CODE_FOOTPRINT_DETAILS, which must outlive `code`. */
 void code_footprint_add(struct code_footprint *code, const struct sample *entry);
-struct hot_code code_footprint_measure(const struct code_footprint *code, double share);
+struct hot_share code_footprint_measure(const struct code_footprint *code, double share);

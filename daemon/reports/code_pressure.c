@@ -85,7 +85,7 @@ void code_pressure_of_profile(const struct profile *profile, struct cpu_cache ca
 
 	ARRAY_FOR_EACH(const struct part, program, i, busiest) {
 		AUTO(code_footprint) *code = NULL;
-		struct hot_code hot;
+		struct hot_share hot;
 		json_object *row;
 
 		if (i == MAX_PROGRAMS || program->value < MIN_PROGRAM_SHARE * profile->value)

@@ -56,7 +56,7 @@ static uint64_t hot_bytes_of(const struct code_function *function, uint64_t line
 	return hot == size ? size : 0;
 }
 
-static void describe_level(const struct hot_code *hot, uint64_t line_size, json_object *level)
+static void describe_level(const struct hot_share *hot, uint64_t line_size, json_object *level)
 {
 	json_set_double(level, "share", hot->share);
 	json_set_int_if(hot->lines.estimate, level, "lines", hot->lines.estimate);
@@ -74,7 +74,7 @@ static void describe_level(const struct hot_code *hot, uint64_t line_size, json_
 }
 
 static void note_doubts(struct query *query, const struct code_footprint *code,
-			const struct hot_code *hot)
+			const struct hot_share *hot)
 {
 	const struct cpu_cache *cache = &code->cache;
 
@@ -109,7 +109,7 @@ static void describe_footprint(struct query *query, const struct code_footprint 
 {
 	static const double shares[] = { 0.9, 0.99 };
 	json_object *levels = json_add_array(out, "footprint");
-	struct hot_code hot;
+	struct hot_share hot;
 
 	json_set_int(out, "page_size", getpagesize());
 	if (!code->spots->len)

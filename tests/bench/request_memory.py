@@ -121,7 +121,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("loads", nargs="*", metavar="LOAD", help=", ".join(LOADS))
     peak = max(measure(name) for name in parser.parse_args().loads or LOADS)
-    print(f"The highest is {peak:.0f} MB, of {TARGET_MB}: {'met' if peak <= TARGET_MB else 'MISSED'}")
+    verdict = "met" if peak <= TARGET_MB else "MISSED"
+    print(f"The highest is {peak:.0f} MB, of {TARGET_MB}: {verdict}")
     return peak > TARGET_MB
 
 

@@ -194,7 +194,7 @@ static struct run *run_sample(const struct shape *shape, int samples, GRand *ran
 	return run;
 }
 
-static struct hot_code run_measure(const struct run *run, double share)
+static struct hot_share run_measure(const struct run *run, double share)
 {
 	AUTO(code_footprint) *code = code_footprint_create(l1i, &run->profile.event);
 
@@ -203,7 +203,7 @@ static struct hot_code run_measure(const struct run *run, double share)
 	return code_footprint_measure(code, share);
 }
 
-static void check_against_truth(const struct shape *shape, int samples, const struct hot_code *hot)
+static void check_against_truth(const struct shape *shape, int samples, const struct hot_share *hot)
 {
 	g_autofree double *sums = shape_sums(shape);
 	size_t truth = line_at(sums, shape->lines, hot->share) + 1, estimate = hot->lines.estimate;
@@ -231,8 +231,8 @@ TEST(bounds_hold_and_an_estimate_is_near_or_withheld)
 		for (size_t j = 0; j < G_N_ELEMENTS(counts); j++)
 			for (int round = 0; round < (counts[j] > 3000 ? 2 : 10); round++) {
 				AUTO(run) *run = run_sample(&shapes[i], counts[j], random);
-				struct hot_code most = run_measure(run, 0.9);
-				struct hot_code nearly_all = run_measure(run, 0.99);
+				struct hot_share most = run_measure(run, 0.9);
+				struct hot_share nearly_all = run_measure(run, 0.99);
 
 				check_against_truth(&shapes[i], counts[j], &most);
 				check_against_truth(&shapes[i], counts[j], &nearly_all);
@@ -244,7 +244,7 @@ TEST(few_samples_of_much_code_give_a_bound_and_more_an_estimate)
 	g_autoptr(GRand) random = g_rand_new_with_seed(6);
 	AUTO(run) *few = run_sample(&shapes[0], 320, random);
 	AUTO(run) *more = run_sample(&shapes[0], 8000, random);
-	struct hot_code hot = run_measure(few, 0.99);
+	struct hot_share hot = run_measure(few, 0.99);
 
 	assert_int_equal(hot.fit, FIT_SURELY_NOT);
 	assert_int_equal(hot.lines.estimate, 0);
@@ -256,7 +256,7 @@ TEST(few_samples_of_much_code_give_a_bound_and_more_an_estimate)
 TEST(samples_that_gather_on_one_line_of_each_function_prove_no_fit)
 {
 	AUTO(run) *run = run_create();
-	struct hot_code hot;
+	struct hot_share hot;
 
 	for (uint64_t i = 0; i < 264; i++)
 		run_add(run, 0, 0, i * 2048, 2048, 1000);
