@@ -80,9 +80,9 @@ __noinline int activity_next_run(__u32 weight)
 	now = bpf_ktime_get_ns();
 	if (run->weight &&
 	    run_is_sound(instructions - run->instructions, cycles - run->cycles, now - run->time) &&
-	    process_is_in_scope(task)) {
+	    process_is_in_scope(task, process_cgroup(task))) {
 		void *counts = control.swaps % 2 ? (void *)&activity_odd : (void *)&activity_even;
-		__u64 process = process_id(task, process_exec_id(task));
+		__u64 process = process_id(task, process_exec_id(task), process_cgroup(task));
 
 		activity_charge(counts, process, settings.instructions_event,
 				(instructions - run->instructions) * run->weight);

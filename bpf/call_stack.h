@@ -130,7 +130,7 @@ static __always_inline void stack_walk_user(struct bpf_perf_event_data *context,
 	struct scratch *for_steps = scratch;
 	bool in_kernel = leaf->file == PLACE_KERNEL;
 
-	if (task->flags & (PF_KTHREAD | PF_IO_WORKER)) {
+	if (seldom(task->flags & (PF_KTHREAD | PF_IO_WORKER))) {
 		scratch->stack.truncated = false;
 		return;
 	}
@@ -141,7 +141,7 @@ static __always_inline void stack_walk_user(struct bpf_perf_event_data *context,
 		stack_push_user_skid(scratch, leaf);
 	bpf_loop(MAX_FRAMES + 1, stack_step_user, &for_steps, 0);
 	/* A table may have been replaced while it was being read. */
-	if (scratch->unwind_stores != control.unwind_stores)
+	if (seldom(scratch->unwind_stores != control.unwind_stores))
 		stack_begin(scratch);
 }
 
@@ -198,7 +198,7 @@ static __always_inline void stack_walk(struct bpf_perf_event_data *context, stru
 	stack_begin(scratch);
 	if (has_gap) /* one unnamed frame stands for all the kernel's frames */
 		stack_push(PLACE_KERNEL, 0);
-	if (!seldom(in_kernel) || has_gap || stack_walk_kernel(context, scratch, leaf))
+	if (usually(!in_kernel) || has_gap || stack_walk_kernel(context, scratch, leaf))
 		stack_walk_user(context, scratch, task, leaf, ip);
 	scratch->stack.truncated |= has_gap;
 }

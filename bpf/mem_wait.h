@@ -42,7 +42,7 @@ static __always_inline void wait_begin_sample(struct bpf_perf_event_data *contex
 	wait->access.flags = 0;
 	wait->access.data_source = 0;
 	wait->access.latency_cycles = 0;
-	if (is_timer)
+	if (usually(is_timer))
 		site_identify(context, scratch, wait, place);
 	else
 		wait_take_hardware(context, wait);

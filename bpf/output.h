@@ -69,6 +69,7 @@ static __always_inline bool announce_find(__u64 id)
 	const struct announced_set *set = announce_set(id);
 	__u64 tag = announce_tag(id, control.epoch);
 
+#pragma nounroll
 	for (int way = 0; set && way < ANNOUNCED_WAYS; way++)
 		if (set->tags[way] == tag)
 			return true;
@@ -108,7 +109,7 @@ static __always_inline bool record_send(struct record *record, __u16 type, __u64
 
 	record_begin(record, type, id, size);
 	/* In an NMI this fails if another CPU holds the ring's lock, so try twice. */
-	if (!bpf_ringbuf_output(&collector_ring, record, size, wake))
+	if (usually(!bpf_ringbuf_output(&collector_ring, record, size, wake)))
 		return true;
 	return !bpf_ringbuf_output(&collector_ring, record, size, wake);
 }

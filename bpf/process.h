@@ -51,28 +51,11 @@ static __always_inline __u64 process_cgroup(struct task_struct *task)
 	return node ? node->id : 0;
 }
 
-static __always_inline void process_prefetch(struct task_struct *task)
-{
-	struct task_struct *leader = task->group_leader;
-	const struct cred *cred = task->real_cred;
-	struct mm_struct *mm = task->mm;
-	__u64 sum = task->self_exec_id;
-
-	if (leader)
-		sum += leader->start_boottime + leader->comm[0];
-	if (cred)
-		sum += cred->uid.val;
-	if (mm)
-		sum += mm->start_stack;
-	sum += process_cgroup(task);
-	barrier_var(sum);
-}
-
 /* A cgroup never moves, and its id is not used again. But only-cgroup may name another later. */
-static __always_inline bool process_is_in_cgroup(struct task_struct *task)
+static __always_inline bool process_is_in_cgroup(struct task_struct *task, __u64 cgroup)
 {
 	struct scratch *scratch = scratch_get();
-	__u64 tick = (__u64)control.tick << 48, cgroup = process_cgroup(task);
+	__u64 tick = (__u64)control.tick << 48;
 
 	if (!scratch)
 		return false;
@@ -87,11 +70,12 @@ static __always_inline bool process_is_in_cgroup(struct task_struct *task)
 	return true;
 }
 
-static __always_inline bool process_is_in_scope(struct task_struct *task)
+/* `task` is the current one, and `cgroup` its process_cgroup(). */
+static __always_inline bool process_is_in_scope(struct task_struct *task, __u64 cgroup)
 {
 	if (!task->pid) /* idle */
 		return false;
-	if (settings.only_cgroup && !process_is_in_cgroup(task))
+	if (settings.only_cgroup && !process_is_in_cgroup(task, cgroup))
 		return false;
 	return settings.pid_namespace == PROC_PID_INIT_INO || process_daemon_level() >= 0;
 }
@@ -168,10 +152,10 @@ static __always_inline __u64 process_exec_id(struct task_struct *task)
 	return id_mix(id, task->self_exec_id << 32 | (__u32)task->tgid);
 }
 
-static __always_inline __u64 process_id(struct task_struct *task, __u64 exec_id)
+static __always_inline __u64 process_id(struct task_struct *task, __u64 exec_id, __u64 cgroup)
 {
 	struct task_struct *leader = task->group_leader;
-	__u64 id = id_mix(exec_id, process_cgroup(task));
+	__u64 id = id_mix(exec_id, cgroup);
 	const __u64 *comm;
 
 	if (!leader)
@@ -180,14 +164,20 @@ static __always_inline __u64 process_id(struct task_struct *task, __u64 exec_id)
 	return id_mix(id_mix(id_mix(id, comm[0]), comm[1]), process_owner(task));
 }
 
-/* Sets the scratch area's `exec_id` and `process`. */
+/* Sets the scratch area's `cgroup`, `exec_id` and `process`. */
 static __always_inline void process_identify(struct scratch *scratch, struct task_struct *task)
+{
+	scratch->cgroup = process_cgroup(task);
+	scratch->exec_id = process_exec_id(task);
+	scratch->process = process_id(task, scratch->exec_id, scratch->cgroup);
+}
+
+static __always_inline void process_announce_if_new(struct scratch *scratch,
+						    struct task_struct *task)
 {
 	__u32 epoch = control.epoch;
 
-	scratch->exec_id = process_exec_id(task);
-	scratch->process = process_id(task, scratch->exec_id);
-	if (!seldom(scratch->announced_process != scratch->process + epoch))
+	if (usually(scratch->announced_process == scratch->process + epoch))
 		return;
 	if (announce_find(scratch->process))
 		scratch->announced_process = scratch->process + epoch;

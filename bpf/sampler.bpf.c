@@ -9,6 +9,7 @@
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 #define TIMED_ONE_IN 16
+#define USUAL_DEPTH 48
 
 __u64 recording_losses[RECORDING_SLOTS][RECORDED_EVENTS];
 
@@ -34,7 +35,7 @@ static __always_inline bool runs_32_bit_code(struct bpf_perf_event_data *context
 	const struct registers *saved;
 	__u64 mode = 0;
 
-	if (!seldom(!REGISTERS_ARE_USER(&context->regs) || REGISTERS_ARE_EXACT(&context->regs)))
+	if (usually(REGISTERS_ARE_USER(&context->regs) && !REGISTERS_ARE_EXACT(&context->regs)))
 		return MODE_IS_32_BIT(context->regs.REGISTERS_MODE);
 	saved = (void *)bpf_task_pt_regs(task);
 	bpf_probe_read_kernel(&mode, sizeof(mode), &saved->REGISTERS_MODE);
@@ -49,6 +50,7 @@ enum sample_trait {
 	SAMPLE_WITHOUT_STACK = 16,
 };
 
+/* Call after process_identify(). */
 static __always_inline void fill_key(struct bpf_perf_event_data *context, struct scratch *scratch,
 				     struct count_key *key, __u32 traits)
 {
@@ -62,7 +64,7 @@ static __always_inline void fill_key(struct bpf_perf_event_data *context, struct
 
 	if (may_be_interrupted)
 		own_overflows_note(false);
-	process_identify(scratch, task);
+	process_announce_if_new(scratch, task);
 	mapping_begin_sample(scratch, task);
 	scratch->is_32_bit = runs_32_bit_code(context, task);
 	scratch->saw_anonymous = false;
@@ -118,27 +120,23 @@ static __always_inline bool count_in_map(struct event_totals *total, const struc
  * The sampled programs push all of BPF's state out of the cache and the TLB between two interrupts.
  * Misses that are started together cost little more than one.
  */
-static __always_inline void prefetch_state(struct scratch *scratch)
+static __always_inline void prefetch_for_sample(struct scratch *scratch, struct task_struct *task)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
 	struct wait_scratch *wait = wait_scratch_get();
-	struct logged_count *count;
+	struct logged_count *count = count_log_next(scratch);
+	struct mm_struct *mm = task->mm;
 
-	prefetch((const void *)&control);
-	prefetch(scratch);
-	if (!task->pid) /* idle */
-		return;
-	process_prefetch(task);
+	if (mm)
+		prefetch(&mm->start_stack);
+	if (count)
+		prefetch(count);
 	prefetch_range(scratch, offsetof(struct scratch, cache[MAPPING_CACHE_SIZE / 2]));
 	if (wait)
 		prefetch_range(wait, offsetof(struct wait_scratch, reads));
-	count = count_log_next(scratch);
-	if (count)
-		prefetch(count);
 	if (!settings.stacks)
 		return;
-	prefetch_range(&scratch->walk, offsetof(struct user_walk, window.bytes));
-	prefetch(&scratch->stack);
+	prefetch_range(&scratch->walk, sizeof(scratch->walk));
+	prefetch_range(&scratch->stack, offsetof(struct stack_record, callers[USUAL_DEPTH]));
 	prefetch_range(scratch->rules, sizeof(scratch->rules));
 }
 
@@ -160,16 +158,18 @@ static __always_inline void take_sample(struct bpf_perf_event_data *context,
 		return;
 	}
 	total->interrupts++;
-	in_scope = process_is_in_scope(task);
+	process_identify(scratch, task);
+	in_scope = process_is_in_scope(task, scratch->cgroup);
 	if (settings.counts_activity)
 		activity_at_sample(in_scope);
 	if (flags & EVENT_OF_HARDWARE)
 		key.cpu = bpf_get_smp_processor_id();
-	if (flags & EVENT_TUNED)
+	if (seldom(flags & EVENT_TUNED))
 		watch_for_burst(total);
 	if (!in_scope)
 		return;
 	total->samples++;
+	prefetch_for_sample(scratch, task);
 
 	traits = (key.event == wait_settings.timer_event ? SAMPLE_OF_TIMER : 0) |
 		 (flags & EVENT_OF_HARDWARE ? SAMPLE_OF_HARDWARE : 0) |
@@ -191,14 +191,16 @@ int on_sample(struct bpf_perf_event_data *context)
 
 	if (!scratch)
 		return 0;
-	prefetch_state(scratch);
+	prefetch(scratch);
+	prefetch((const void *)&control);
+	prefetch((const void *)&settings);
 	event = bpf_get_attach_cookie(context);
 	total = bpf_map_lookup_elem(&totals, &event);
 	if (!total)
 		return 0;
-	scratch->began = draw(total) % TIMED_ONE_IN ? 0 : bpf_ktime_get_ns();
+	scratch->began = seldom(draw(total) % TIMED_ONE_IN == 0) ? bpf_ktime_get_ns() : 0;
 	take_sample(context, scratch, total, event);
-	if (scratch->began)
+	if (seldom(scratch->began))
 		total->busy_ns += (bpf_ktime_get_ns() - scratch->began) * TIMED_ONE_IN;
 	return 0;
 }
@@ -239,6 +241,7 @@ int on_recorded_sample(struct bpf_perf_event_data *context)
 		sample.tid = pid_at(
 			BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), thread_pid),
 			level);
+		process_identify(scratch, bpf_get_current_task_btf());
 		fill_key(context, scratch, &sample.key, recorded_traits(context, cookie));
 		if (record_send(&sample.head, RECORD_SAMPLE, COOKIE_RECORDING(cookie),
 				sizeof(sample))) {

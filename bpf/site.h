@@ -136,7 +136,7 @@ static __always_inline __u64 site_id(struct scratch *scratch, struct task_struct
 	__u64 id = id_mix(id_mix(settings.seed, place->file), place->offset);
 	__u64 code = 0;
 
-	if (!seldom(place->file == PLACE_ANONYMOUS))
+	if (usually(place->file != PLACE_ANONYMOUS))
 		return id_mix(id, process_owner(task));
 	if (ip - scratch->mapping.start >= sizeof(code))
 		bpf_probe_read_user(&code, sizeof(code), (void *)(ip - sizeof(code)));

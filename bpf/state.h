@@ -19,6 +19,8 @@
 #define RULE_CACHE_WAYS 4
 
 #define CACHE_LINE_SIZE 64
+/* These keep the usual path in one piece, since its code is as cold as the data. */
+#define usually(condition) __builtin_expect(!!(condition), 1)
 #define seldom(condition) __builtin_expect(!!(condition), 0)
 
 const volatile struct settings settings = { 0 };
@@ -55,7 +57,7 @@ struct user_walk {
 	struct stack_window window;
 };
 
-/* Each is the high bits of a place's hash, above its short rule. The newest is first. */
+/* Each is the high bits of a place's hash, above its short rule. A hit moves one forward. */
 struct rule_set {
 	__u64 ways[RULE_CACHE_WAYS];
 };
@@ -70,13 +72,14 @@ struct branch {
 /* What one sample has worked out so far, what is kept for the next, and room to build records. */
 struct scratch {
 	__u64 began; /* the time, if this sample is one of those that are timed; else 0 */
+	__u64 cgroup;
 	__u64 exec_id;
 	__u64 process;
 	__u64 announced_process; /* its id plus the epoch, once it is known to be announced */
 	__u64 cgroup_in_scope; /* the last one found to be under only-cgroup, and the tick */
 	__u32 logged; /* counts so far */
 	__u32 depth;
-	__u32 max_depth;
+	__u16 max_depth;
 	bool is_32_bit;
 	bool saw_anonymous;
 

@@ -174,7 +174,7 @@ static __always_inline bool user_stack_start(struct bpf_perf_event_data *context
 
 	if (!mm)
 		return false;
-	if (!seldom(!REGISTERS_ARE_USER(&context->regs) || REGISTERS_ARE_EXACT(&context->regs)))
+	if (usually(REGISTERS_ARE_USER(&context->regs) && !REGISTERS_ARE_EXACT(&context->regs)))
 		user_stack_take_registers(walk, &context->regs);
 	else if (!user_stack_take_saved(walk))
 		return false;
@@ -203,13 +203,23 @@ static __always_inline struct place user_stack_place(struct scratch *scratch)
  * A search of a table misses the CPU's cache several times in a row, so its results are kept. They
  * are facts about a file, and hold in any process, for good.
  */
-static __always_inline __u32 rule_cache_find(const struct scratch *scratch, __u64 hash)
+static __always_inline __u32 rule_cache_find(struct scratch *scratch, __u64 hash)
 {
-	const struct rule_set *set = &scratch->rules[hash % RULE_CACHE_SETS];
+	struct rule_set *set = &scratch->rules[hash % RULE_CACHE_SETS];
+	__u64 ahead = set->ways[0];
 
-	for (int way = 0; way < RULE_CACHE_WAYS; way++)
-		if ((set->ways[way] ^ hash) <= SHORT_RULE_MASK)
-			return set->ways[way] & SHORT_RULE_MASK;
+	if ((ahead ^ hash) <= SHORT_RULE_MASK)
+		return ahead & SHORT_RULE_MASK;
+	for (int way = 1; way < RULE_CACHE_WAYS; way++) {
+		__u64 entry = set->ways[way];
+
+		if ((entry ^ hash) <= SHORT_RULE_MASK) {
+			set->ways[way - 1] = entry;
+			set->ways[way] = ahead;
+			return entry & SHORT_RULE_MASK;
+		}
+		ahead = entry;
+	}
 	return NO_SHORT_RULE;
 }
 
@@ -227,9 +237,11 @@ __noinline __u32 rule_cache_add(struct scratch *scratch, __u64 hash)
 	if (rule == NO_SHORT_RULE)
 		return rule;
 	set = &scratch->rules[hash % RULE_CACHE_SETS];
-	/* Calls come up again far more often than interrupted addresses, which get only one way. */
-	for (; way && !scratch->walk.state.interrupted; way--)
+	/* Calls come up again far more often than interrupted addresses, so they start ahead. */
+	if (!scratch->walk.state.interrupted) {
 		set->ways[way] = set->ways[way - 1];
+		way--;
+	}
 	set->ways[way] = (hash & ~SHORT_RULE_MASK) | rule;
 	return rule;
 }

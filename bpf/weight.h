@@ -33,7 +33,7 @@ static __always_inline __u64 weigh_timer(struct bpf_perf_event_data *context,
 	__u64 before = total->last_period, retimings = control.retimings;
 	struct perf_event *event;
 
-	if (!seldom(retimings != total->retimings || !before))
+	if (usually(retimings == total->retimings && before))
 		return before;
 	event = event_of(context);
 	total->retimings = retimings;
@@ -44,10 +44,10 @@ static __always_inline __u64 weigh_timer(struct bpf_perf_event_data *context,
 static __always_inline __u64 weigh(struct bpf_perf_event_data *context, struct event_totals *total,
 				   __u8 flags)
 {
+	if (usually(flags & EVENT_VARIED))
+		return weigh_timer(context, total);
 	if (flags & EVENT_WEIGHED_BY_COUNT)
 		return weigh_by_count(event_of(context), total);
-	if (flags & EVENT_VARIED)
-		return weigh_timer(context, total);
 	if (flags & EVENT_OF_HARDWARE) {
 		total->kernel_event = (__u64)event_of(context);
 		total->last_period = context->sample_period;
@@ -100,7 +100,7 @@ static __always_inline bool ibs_wants(struct bpf_perf_event_data *context, __u32
 {
 	struct bpf_perf_event_data_kern *kernel = (void *)context;
 
-	return !filter ||
+	return usually(!filter) ||
 	       ibs_sample_matches(filter, (__u64)BPF_CORE_READ(kernel, data, raw, frag.data) +
 						  IBS_REGISTERS_OFFSET);
 }
