@@ -360,8 +360,8 @@ __noinline int probe_access(__u64 ip)
 	delay_ms = (queue->last_ms - queue->first_ms) / PROBE_DELAY_OF_AGE;
 	delay_ms = delay_ms < PROBE_DELAY_MS ? delay_ms : PROBE_DELAY_MS;
 	/* A random part keeps the probes from falling in step with a program's phases. */
-	if (seldom(probe_batch_is_due(queue,
-			       delay_ms - (wait->registers.random >> 32) % (delay_ms / 4 + 1))))
+	if (seldom(probe_batch_is_due(queue, delay_ms - (wait->registers.random >> 32) %
+								(delay_ms / 4 + 1))))
 		probe_lines(wait, queue, delay_ms / 2, ip);
 	if (queue->cannot_time)
 		wait->access.flags |= ACCESS_UNTIMED;

@@ -167,7 +167,7 @@ static int wait_and_serve(struct collector *collector, int64_t timeout, struct e
 	struct pollfd waits[] = {
 		{ collector->signals, POLLIN, 0 },
 		{ outbox->socket, POLLIN | (outbox->packets.length ? POLLOUT : 0), 0 },
-		{ outbox_is_full(outbox) ? -1 : collector->sampling.collector_ring, POLLIN, 0 },
+		{ outbox_is_full(outbox) ? -1 : collector->sampling.ring_alarm, POLLIN, 0 },
 	};
 	struct timespec wait = { timeout / NS_PER_S, timeout % NS_PER_S };
 

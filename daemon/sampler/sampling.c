@@ -6,6 +6,7 @@
 #include <linux/magic.h>
 #include <math.h>
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -67,6 +68,20 @@ static int take_record(void *context, void *data, size_t size)
 	return 0;
 }
 
+static int open_ring(struct sampling *sampling, struct error *error)
+{
+	struct epoll_event wake_up = { .events = EPOLLIN | EPOLLET };
+	AUTO_FD int alarm = epoll_create1(EPOLL_CLOEXEC);
+
+	if (alarm < 0 || epoll_ctl(alarm, EPOLL_CTL_ADD, sampling->collector_ring, &wake_up))
+		return error_from_errno(error, "cannot watch BPF's ring buffer");
+	sampling->ring = ring_buffer__new(sampling->collector_ring, take_record, sampling, NULL);
+	if (!sampling->ring)
+		return error_from_errno(error, "cannot map BPF's ring buffer");
+	sampling->ring_alarm = fd_steal(&alarm);
+	return 0;
+}
+
 int sampling_start(struct sampling *sampling, const struct config *config, struct event_plan *plan,
 		   int proc, struct outbox *outbox, struct error *error)
 {
@@ -109,12 +124,13 @@ int sampling_start(struct sampling *sampling, const struct config *config, struc
 	sampling->outbox = outbox;
 	sampling->epoch_began = clock_monotonic();
 	sampling->totals = g_new0(struct event_totals, sampling->cpu_count);
-	sampling->ring = ring_buffer__new(sampling->collector_ring, take_record, sampling, NULL);
-	return sampling->ring ? 0 : error_from_errno(error, "cannot map BPF's ring buffer");
+	return open_ring(sampling, error);
 }
 
 void sampling_clear(struct sampling *sampling)
 {
+	if (sampling->ring)
+		close(sampling->ring_alarm);
 	ring_buffer__free(sampling->ring);
 	count_logs_close(&sampling->logs);
 	for (size_t i = 0; i < G_N_ELEMENTS(sampling->module_links); i++)
@@ -183,6 +199,7 @@ const struct event_totals *sampling_totals(struct sampling *sampling, unsigned i
 
 bool sampling_drain_records(struct sampling *sampling)
 {
+	epoll_wait(sampling->ring_alarm, &(struct epoll_event){ 0 }, 1, 0);
 	sampling->saw_burst = false;
 	ring_buffer__consume(sampling->ring);
 	return sampling->saw_burst;
@@ -267,12 +284,12 @@ static void drain_all_records(struct sampling *sampling)
 	struct pollfd ring = { sampling->collector_ring, POLLIN, 0 };
 
 	for (int attempt = 0; attempt < DRAIN_ATTEMPTS; attempt++) {
-		sampling_drain_records(sampling);
+		ring_buffer__consume(sampling->ring);
 		if (poll(&ring, 1, 0) == 0)
 			return;
 	}
 	switch_and_wait(sampling);
-	sampling_drain_records(sampling);
+	ring_buffer__consume(sampling->ring);
 }
 
 static void drain_logs(struct sampling *sampling, const struct drain *drain)

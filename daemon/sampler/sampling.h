@@ -12,7 +12,7 @@
 struct sampling {
 	/* These do not change once it has started, so any thread may read them. */
 	struct control *control;
-	int collector_ring;
+	int ring_alarm; /* readable once BPF asks for a drain, and not at every record */
 	int opener_ring;
 	int cpu_count; /* every CPU that could ever be online has a lower number */
 	unsigned int fastest_rate; /* the highest --rate that the maps have room for */
@@ -27,6 +27,7 @@ struct sampling {
 	/* The rest is for sampling.c. */
 	struct sampler *bpf; /* the generated skeleton */
 	struct bpf_link *module_links[2];
+	int collector_ring;
 	struct ring_buffer *ring;
 	struct count_logs logs;
 	struct recipe_map recipe_map;
@@ -69,7 +70,8 @@ const volatile __u64 *sampling_recording_losses(const struct sampling *sampling,
 /* Indexed by CPU, and good until the next call. */
 const struct event_totals *sampling_totals(struct sampling *sampling, unsigned int event);
 
-/* Passes the ring's records on. Returns whether one reported a burst of samples. */
+/* Passes the ring's records on, and resets its alarm. Returns whether one reported a burst of
+ * samples. */
 bool sampling_drain_records(struct sampling *sampling);
 /* What to multiply the values of an event's counts from one CPU by. */
 typedef double (*count_scaler)(const void *context, unsigned int event, unsigned int cpu);
