@@ -139,16 +139,18 @@ static uint64_t find_kernel_text(int proc)
 static int size_maps(struct sampler *bpf, int cpus, uint64_t samples_a_second)
 {
 	uint32_t counts = CLAMP(samples_a_second * 3 / 2, MIN_COUNTS, MAX_COUNTS);
+	uint32_t logged = cpus * COUNT_LOG_SIZE;
+	uint32_t hashed = MAX((int64_t)counts - logged, MIN_COUNTS);
 	uint32_t ring_bytes = 1 << g_bit_storage(counts * 64 - 1);
 	uint32_t sets = 1 << g_bit_storage(2 * counts / ANNOUNCED_WAYS - 1);
 
 	bpf->rodata->settings.announced_mask = sets - 1;
 	bpf->rodata->settings.wake_bytes = ring_bytes / 4;
-	return bpf_map__set_max_entries(bpf->maps.counts_even, counts) ?:
-	       bpf_map__set_max_entries(bpf->maps.counts_odd, counts) ?:
+	return bpf_map__set_max_entries(bpf->maps.counts_even, hashed) ?:
+	       bpf_map__set_max_entries(bpf->maps.counts_odd, hashed) ?:
 	       bpf_map__set_max_entries(bpf->maps.announced, sets) ?:
 	       bpf_map__set_max_entries(bpf->maps.scratches, cpus) ?:
-	       bpf_map__set_max_entries(bpf->maps.count_logs, cpus * COUNT_LOG_SIZE) ?:
+	       bpf_map__set_max_entries(bpf->maps.count_logs, logged) ?:
 	       bpf_map__set_max_entries(bpf->maps.kernel_names, counts) ?:
 	       bpf_map__set_max_entries(bpf->maps.collector_ring, ring_bytes);
 }
