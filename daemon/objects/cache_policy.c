@@ -21,7 +21,8 @@
 /* Openings of a file that are not for any function it lacks: a few, and then one a minute. */
 #define FREE_OPENINGS 3
 #define FREE_OPENING_EVERY (60 * NS_PER_S)
-#define RECENT_OBJECTS 1024
+#define RECENT_OBJECTS 2048
+#define RECENT_PROBES 4
 #define OFFER_AGAIN_AFTER (600 * NS_PER_S)
 #define JIT_COPY_BYTES_A_SECOND (4 << 20)
 
@@ -287,13 +288,17 @@ static void count_samples(struct cache_policy *policy, const struct batch *batch
 	struct {
 		const struct object *object;
 		struct heat *heat;
-	} recent[RECENT_OBJECTS] = { 0 };
+	} recent[RECENT_OBJECTS + RECENT_PROBES] = { 0 };
 
 	STRUCTS_FOR_EACH(const struct sample, sample, i, batch->samples) {
 		const struct object *object = sample->leaf.symbol->object;
 		size_t slot = hash_mix(0, (uintptr_t)object) % RECENT_OBJECTS;
 		struct heat *heat;
 
+		for (int probe = 0;
+		     probe < RECENT_PROBES && recent[slot].object != object && recent[slot].object;
+		     probe++)
+			slot++;
 		if (recent[slot].object != object) {
 			recent[slot].object = object;
 			recent[slot].heat = get_heat(policy, object, now);
