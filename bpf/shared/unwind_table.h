@@ -144,10 +144,9 @@ UNWIND_INLINE __u32 unwind_find_row(const __u32 *words, __u64 mask, __u32 entry,
 	__u64 row = entry >> UNWIND_COUNT_BITS;
 	__u64 count = unwind_row_count(entry);
 
-	/* The rows are seldom in the cache. These loads miss together, and the search's would not.
-	 */
+	/* The rows are seldom cached. These loads miss together, and the search's would not. */
 	for (int part = 0; part < 8; part++)
-		(void)*(const volatile __u32 *)&words[(row + count * part / 7) & mask];
+		(void)*(const volatile __u32 *)&words[(row + (count - 1) * part / 7) & mask];
 	for (int step = 0; step < UNWIND_PAGE_BITS && count > 1; step++) {
 		__u64 half = count / 2;
 		__s64 below = words[(row + half) & mask] - above;

@@ -14,6 +14,7 @@ FUZZED = \
 	daemon/keys/keys.c daemon/mem_wait/recipe.c daemon/opener/open_debug.c daemon/reports/comparison.c \
 	$(addprefix daemon/pmu/, cpu.c resolve.c spec.c) \
 	$(addprefix daemon/query/, named_moments.c selection.c) \
+	daemon/inspect/job/job_memory.c \
 	daemon/ipc/unwind_store.c daemon/resolve/unwind_pool.c daemon/server/rpc.c \
 	$(addprefix daemon/store/, cells.c entities.c evidence_row.c recordings.c)
 FUZZ_OBJECTS = $(patsubst %.c, fuzz/%.o, $(FUZZED) tests/unit/history_rig.c) \
