@@ -11,7 +11,8 @@ AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro,-z,now
 COMMON_LIBS = libcommon.a $(GLIB_LIBS) $(JSON_LIBS) -lm
 CLIENT_LIBS = libclient.a $(COMMON_LIBS) $(CURSES_LIBS)
 DAEMON_LIBS = libdaemon.a $(COMMON_LIBS) $(BPF_LIBS) $(EVENT_LIBS) $(SQLITE_LIBS) $(DW_LIBS) \
-	$(ELF_LIBS) $(CAPSTONE_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS) $(LZMA_LIBS) $(SECCOMP_LIBS) \
+	$(ELF_LIBS) $(CAPSTONE_LIBS) $(IBERTY_LIBS) $(ZLIB_LIBS) $(LZMA_LIBS) $(ZSTD_LIBS) \
+	$(SECCOMP_LIBS) \
 	$(CAP_LIBS) $(SYSTEMD_LIBS)
 
 # Turns a file into one C string. The ? is for trigraphs.

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#define LONGEST_VARINT 10
-
 const void *wire_bytes(struct wire *wire, size_t size)
 {
 	const void *bytes = wire->at;
@@ -30,9 +28,9 @@ bool wire_copy(struct wire *wire, void *out, size_t size)
 	return !wire->failed;
 }
 
-uint64_t wire_varint(struct wire *wire)
+uint64_t wire_long_varint(struct wire *wire)
 {
-	size_t most = wire->failed ? 0 : MIN(wire->left, LONGEST_VARINT);
+	size_t most = wire->failed ? 0 : MIN(wire->left, WIRE_LONGEST_VARINT);
 	const uint8_t *at = wire->at;
 	uint64_t value = 0;
 
@@ -56,13 +54,6 @@ uint64_t wire_up_to(struct wire *wire, uint64_t most)
 	return wire->failed ? 0 : number;
 }
 
-int64_t wire_signed(struct wire *wire)
-{
-	uint64_t zigzag = wire_varint(wire);
-
-	return (int64_t)(zigzag >> 1 ^ -(zigzag & 1));
-}
-
 const char *wire_string(struct wire *wire)
 {
 	size_t length = wire->left ? strnlen((const char *)wire->at, wire->left) : 0;
@@ -78,18 +69,14 @@ void wire_put_bytes(GByteArray *out, const void *data, size_t size)
 
 void wire_put_varint(GByteArray *out, uint64_t value)
 {
-	uint8_t bytes[LONGEST_VARINT];
-	size_t size = 0;
+	uint8_t bytes[WIRE_LONGEST_VARINT];
 
-	for (; value >= 0x80; value >>= 7)
-		bytes[size++] = value | 0x80;
-	bytes[size++] = value;
-	wire_put_bytes(out, bytes, size);
+	wire_put_bytes(out, bytes, wire_write_varint(bytes, value) - bytes);
 }
 
 void wire_put_signed(GByteArray *out, int64_t value)
 {
-	wire_put_varint(out, (uint64_t)value << 1 ^ -(uint64_t)(value < 0));
+	wire_put_varint(out, wire_zigzag(value));
 }
 
 void wire_put_string(GByteArray *out, const char *text)

@@ -29,12 +29,44 @@ static inline bool wire_more(const struct wire *wire)
 const void *wire_bytes(struct wire *wire, size_t size);
 /* Copies the next `size` bytes out; returns whether they were there. */
 bool wire_copy(struct wire *wire, void *out, size_t size);
-uint64_t wire_varint(struct wire *wire);
+uint64_t wire_long_varint(struct wire *wire);
+
+static inline uint64_t wire_varint(struct wire *wire)
+{
+	if (!wire_more(wire) || *wire->at & 0x80)
+		return wire_long_varint(wire);
+	wire->left--;
+	return *wire->at++;
+}
+
 /* A varint that must not be above `most`; 0 on failure. */
 uint64_t wire_up_to(struct wire *wire, uint64_t most);
-int64_t wire_signed(struct wire *wire);
+
+static inline int64_t wire_signed(struct wire *wire)
+{
+	uint64_t zigzag = wire_varint(wire);
+
+	return (int64_t)(zigzag >> 1 ^ -(zigzag & 1));
+}
+
 /* A NUL-terminated string in place; "" on failure. */
 const char *wire_string(struct wire *wire);
+
+#define WIRE_LONGEST_VARINT 10
+
+/* Into room that is known to be there. Returns the end. */
+static inline uint8_t *wire_write_varint(uint8_t *at, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		*at++ = value | 0x80;
+	*at++ = value;
+	return at;
+}
+
+static inline uint64_t wire_zigzag(int64_t value)
+{
+	return (uint64_t)value << 1 ^ -(uint64_t)(value < 0);
+}
 
 void wire_put_bytes(GByteArray *out, const void *data, size_t size);
 void wire_put_varint(GByteArray *out, uint64_t value);

@@ -12,7 +12,6 @@
 #include "export/export.h"
 #include "store/tiers.h"
 
-#define SHIPPED_TIER 2
 /* Once the daemon has run this long after a bucket, no correction can change it. */
 #define SETTLING (CORRECTIONS_MAX_WAIT + 60 * NS_PER_S)
 /* A reply ends with the bucket that passes this, so that a long backlog costs no more memory. */
@@ -81,7 +80,7 @@ static void keep_closed(GArray *buckets)
 		const struct stored_bucket *bucket =
 			&g_array_index(buckets, struct stored_bucket, i);
 
-		if (bucket->width == tiers[SHIPPED_TIER].width)
+		if (bucket->width == tiers[SHIPPED_TIER].width && !bucket->is_open)
 			continue;
 		since += bucket->end - bucket->start;
 		g_array_remove_index(buckets, i);
@@ -131,18 +130,21 @@ static json_object *describe_key(const struct export *export, const struct store
 }
 
 struct bucket_sums {
+	struct export *export;
 	const struct stored_bucket *bucket;
+	guint event; /* that is being read */
 	GPtrArray *all;
 	GHashTable *by_digest;
 };
 
 /* Rows are merged by their text, since the database would keep only one of two that read alike. */
-static void add_sample(struct export *export, struct bucket_sums *sums, guint event,
-		       const struct sample *sample)
+static void add_sample(void *context, const struct sample *sample)
 {
+	struct bucket_sums *sums = context;
+	struct export *export = sums->export;
 	struct sum wanted = { .process = sample->process,
 			      .symbol = sample->leaf.symbol,
-			      .event = event };
+			      .event = sums->event };
 	g_autoptr(json_object) key = describe_key(export, sums->bucket, &wanted);
 	g_autoptr(GByteArray) text = g_byte_array_new();
 	struct sum *sum;
@@ -185,14 +187,16 @@ static void write_bucket(struct export *export, const struct stored_bucket *buck
 {
 	g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GHashTable) by_digest = g_hash_table_new(g_int64_hash, g_int64_equal);
-	g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
-	struct bucket_sums sums = { bucket, all, by_digest };
+	struct bucket_sums sums = { export, bucket, 0, all, by_digest };
+	/* Brief, since an hour's largest rows never change, and the rest may be folded later. */
+	struct scan scan = {
+		.details = DETAIL_PROCESS, .is_brief = true, .take = add_sample, .context = &sums
+	};
 
 	STRUCTS_FOR_EACH(const struct stored_event, stored, i, export->events) {
-		reader_scan(query_reader(export->query), bucket->id, stored->id, 0, DETAIL_PROCESS,
-			    g_array_set_size(samples, 0));
-		STRUCTS_FOR_EACH(const struct sample, sample, at, samples)
-			add_sample(export, &sums, i, sample);
+		sums.event = i;
+		scan.event = stored->id;
+		reader_scan(query_reader(export->query), bucket, &scan);
 	}
 	write_sums(export, &sums);
 }

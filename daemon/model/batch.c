@@ -1,5 +1,7 @@
 #include "model/batch.h"
 
+#include "common/containers.h"
+
 void sample_hold(const struct sample *sample)
 {
 	model_ref(sample->process);
@@ -44,4 +46,25 @@ void batch_add(struct batch *batch, const struct sample *sample)
 {
 	sample_hold(sample);
 	g_array_append_vals(batch->samples, sample, 1);
+}
+
+size_t batch_bytes(const struct batch *batch)
+{
+	return batch->samples->len * sizeof(struct sample) + batch->stack_bytes;
+}
+
+struct batch *batch_without_stacks(const struct batch *batch)
+{
+	struct batch *copy = g_atomic_rc_box_dup(sizeof(*batch), (struct batch *)batch);
+
+	copy->mark = g_strdup(batch->mark);
+	copy->stack_bytes = 0;
+	copy->samples = g_array_copy(batch->samples);
+	g_array_set_clear_func(copy->samples, (GDestroyNotify)sample_clear);
+	STRUCTS_FOR_EACH(struct sample, sample, i, copy->samples) {
+		sample->folded |= sample->stack ? DETAIL_STACK : 0;
+		sample->stack = NULL;
+		sample_hold(sample);
+	}
+	return copy;
 }

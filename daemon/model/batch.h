@@ -66,6 +66,7 @@ struct batch {
 	uint32_t mark_owner;
 	struct coverage coverage[MAX_EVENTS];
 	GArray *samples;
+	size_t stack_bytes; /* roughly, of the stacks that no earlier batch has */
 };
 
 /* Takes or drops a sample's references. */
@@ -77,3 +78,6 @@ void batch_unref(struct batch *batch);
 DEFINE_AUTO(batch, batch_unref)
 
 void batch_add(struct batch *batch, const struct sample *sample);
+size_t batch_bytes(const struct batch *batch);
+/* A copy whose samples' stacks are folded away. */
+struct batch *batch_without_stacks(const struct batch *batch);

@@ -43,6 +43,7 @@ struct symbol *symbol_create(const struct symbol *model)
 {
 	struct symbol *symbol = g_atomic_rc_box_dup(sizeof(*model), (void *)model);
 
+	symbol->row = (struct stored_row){ 0 };
 	model_ref(symbol->object);
 	symbol->name = model->name && *model->name ? g_strdup(model->name) : NULL;
 	symbol->linkage_name = g_strdup(model->linkage_name);

@@ -32,13 +32,20 @@ struct object {
 	const char *advice; /* why some of its code may have no name, and what to do; or NULL */
 };
 
+/* Where the database has a symbol. Only the store's writer reads it or sets it. */
+struct stored_row {
+	int64_t id;
+	uint64_t epoch; /* of struct db, in which that holds */
+};
+
 /* A function, or with no name the rest of its object. */
 struct symbol {
+	struct stored_row row;
+	uint64_t offset;
+	uint64_t size;
 	struct object *object;
 	const char *name;
 	const char *linkage_name; /* NULL if that is `name` */
-	uint64_t offset;
-	uint64_t size;
 	bool folded; /* it stands for the functions that did not fit under a cap */
 };
 
@@ -67,6 +74,12 @@ DEFINE_AUTO(symbol, symbol_unref)
 struct stack *stack_create(const struct frame *callers, uint32_t depth, bool truncated);
 void stack_unref(struct stack *stack);
 DEFINE_AUTO(stack, stack_unref)
+
+/* The memory that it takes, with the allocator's. */
+static inline size_t stack_bytes(const struct stack *stack)
+{
+	return 48 + stack->depth * sizeof(struct frame);
+}
 
 /* Takes a reference to any of them, or to a process or a batch. NULL gives NULL. */
 static inline void *model_ref(void *shared)

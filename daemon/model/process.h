@@ -28,6 +28,12 @@ struct process *process_create(const struct process *model);
 void process_unref(struct process *process);
 DEFINE_AUTO(process, process_unref)
 
+/* It stands for all of a user's programs that were too small to keep apart. */
+static inline bool process_is_rest_of_user(const struct process *process)
+{
+	return !process->pid && !*process->cgroup;
+}
+
 /* Its pid in the namespace with this inode number, 0 being the daemon's; 0 if it is outside. */
 uint32_t process_pid_in(const struct process *process, uint32_t namespace);
 

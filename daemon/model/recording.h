@@ -16,5 +16,6 @@ struct recording {
 	unsigned int event_count; /* the last is the chosen one */
 	struct event events[RECORDING_MAX_EVENTS];
 	int64_t lost[RECORDING_MAX_EVENTS];
+	int64_t shortened; /* once stored: samples whose stacks lost their outer callers */
 	GArray *samples; /* struct sample, by their exact times; `event` indexes `events` */
 };

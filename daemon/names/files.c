@@ -23,6 +23,17 @@
 #define MAX_JOB_BACKLOG 512
 #define SWEEP_EVERY (2 * NS_PER_S)
 
+/* Functions are remembered by stretches of code of this size, so that a few entries cover one. */
+#define STRETCH_BITS 6
+#define FIRST_KNOWN_PLACES (1 << 12)
+#define MOST_KNOWN_PLACES (1 << 18)
+
+/* The symbol is its file's, and good for as long as that has the same `names_id`. */
+struct known_place {
+	uint64_t key;
+	struct symbol *symbol;
+};
+
 /* A binary under one path. */
 struct file {
 	uint64_t id;
@@ -37,6 +48,7 @@ struct file {
 	int64_t dropped_at; /* when BPF was told to forget it for being idle, or 0 */
 
 	unsigned int version; /* of the binary, when these were made */
+	uint64_t names_id; /* no other file has had it, nor this one with other symbols */
 	struct symbol *unnamed;
 	GHashTable *symbols; /* by their index in the table */
 };
@@ -45,6 +57,11 @@ struct files {
 	const struct resolver_context *context;
 	GHashTable *files;
 	GHashTable *binaries; /* by content */
+	struct file *last_named; /* or NULL */
+	struct known_place *known; /* by a hash of their keys */
+	uint32_t known_mask;
+	uint32_t misses; /* of those, since the last sweep */
+	uint64_t last_names_id;
 	uint64_t generation;
 	int64_t now;
 	int64_t swept_at;
@@ -187,7 +204,7 @@ static char *advise(const struct file *file, const char *opener_lacks)
 	return g_strdup(ADVICE_BEING_READ);
 }
 
-static void make_object(const struct files *files, struct file *file)
+static void make_object(struct files *files, struct file *file)
 {
 	const struct elf_identity *identity = &file->binary->identity;
 	g_autofree char *advice = advise(file, files->context->opener_lacks);
@@ -200,6 +217,7 @@ static void make_object(const struct files *files, struct file *file)
 	drop_names(file);
 	file->unnamed = symbol_create_unnamed(&object);
 	file->version = file->binary->version;
+	file->names_id = ++files->last_names_id;
 }
 
 static struct symbol *find_symbol(struct file *file, uint64_t offset)
@@ -224,17 +242,47 @@ static struct symbol *find_symbol(struct file *file, uint64_t offset)
 	return symbol;
 }
 
+static struct known_place *known_place(const struct files *files, uint64_t key)
+{
+	return &files->known[hash_mix(0, key) & files->known_mask];
+}
+
+/* An exact key is for code with no name, which has no extent, and a stretch's second function. */
+static struct symbol *recall_symbol(struct files *files, struct file *file, uint64_t offset)
+{
+	uint64_t exact = file->names_id << 33 | offset << 1;
+	uint64_t stretch = exact | ((2 << STRETCH_BITS) - 1);
+	struct known_place *near = known_place(files, stretch), *at = known_place(files, exact);
+	struct symbol *symbol;
+
+	if (offset > UINT32_MAX)
+		return find_symbol(file, offset);
+	if (at->key == exact)
+		return at->symbol;
+	if (near->key == stretch && offset - near->symbol->offset < near->symbol->size)
+		return near->symbol;
+	symbol = find_symbol(file, offset);
+	files->misses++;
+	if (symbol == file->unnamed || near->key == stretch)
+		*at = (struct known_place){ exact, symbol };
+	else
+		*near = (struct known_place){ stretch, symbol };
+	return symbol;
+}
+
 static enum doubt files_name(void *state, struct name_lookup *lookup)
 {
 	struct files *files = state;
-	struct file *file = get_file(files, lookup->place.file);
+	struct file *file = files->last_named;
 	uint64_t offset = lookup->place.offset;
 
+	if (!file || file->id != lookup->place.file)
+		file = files->last_named = get_file(files, lookup->place.file);
 	if (!file->binary) /* not even its path is known */
 		return DOUBT_AWAITED;
 	if (!file->unnamed || file->version != file->binary->version)
 		make_object(files, file);
-	lookup->frame = (struct frame){ find_symbol(file, offset), offset };
+	lookup->frame = (struct frame){ recall_symbol(files, file, offset), offset };
 	if (!file->opened || !file->binary->version ||
 	    (lookup->frame.symbol == file->unnamed &&
 	     binary_awaits_fetch(file->binary, files->now)))
@@ -273,6 +321,18 @@ static bool sweep_file(struct files *files, struct file *file, int64_t idle)
 	return false;
 }
 
+/* A small host's stay few, since each page of them that is touched is a miss in the TLB. */
+static void grow_known_places(struct files *files)
+{
+	if (!files->known ||
+	    (files->misses > files->known_mask / 8 && files->known_mask < MOST_KNOWN_PLACES - 1)) {
+		files->known_mask = MAX(2 * files->known_mask + 1, FIRST_KNOWN_PLACES - 1);
+		g_free(files->known);
+		files->known = g_new0(struct known_place, files->known_mask + 1);
+	}
+	files->misses = 0;
+}
+
 /* Retries what failed, and forgets what is no longer sampled. */
 static void files_tick(void *state)
 {
@@ -280,9 +340,11 @@ static void files_tick(void *state)
 	int64_t idle;
 
 	files->now = clock_monotonic();
+	files->last_named = NULL;
 	if (files->now - files->swept_at < SWEEP_EVERY)
 		return;
 	files->swept_at = files->now;
+	grow_known_places(files);
 	idle = idle_limit(files);
 	HASH_FOR_EACH(struct file, file, iter, files->files)
 		if (sweep_file(files, file, idle))
@@ -331,6 +393,7 @@ static void *files_create(const struct resolver_context *context)
 	files->files = id_table_create(file_destroy);
 	files->binaries = id_table_create((GDestroyNotify)binary_destroy);
 	files->now = clock_monotonic();
+	grow_known_places(files);
 	vdso = get_file(files, PLACE_VDSO);
 	vdso->opened = true;
 	set_path(files, vdso, "[vdso]", PLACE_VDSO);
@@ -345,6 +408,7 @@ static void files_destroy(void *state)
 
 	g_hash_table_unref(files->files);
 	g_hash_table_unref(files->binaries);
+	g_free(files->known);
 	g_free(files);
 }
 

@@ -2,8 +2,13 @@
 
 #include <string.h>
 
-/* An interrupt lands within a few calls. Further out, the same function is another call of it. */
-#define MAX_CALLS_SINCE 3
+/* How deep a new stack may be, while those that exist take less than so much memory. */
+static const struct {
+	size_t bytes;
+	uint32_t depth;
+} depth_limits[] = {
+	{ 24 << 20, MAX_FRAMES }, { 32 << 20, 128 }, { 40 << 20, 32 }, { SIZE_MAX, 8 }
+};
 
 #define ADDRESS_OF(source) &(source),
 static const struct name_source *const sources[] = { NAME_SOURCES(ADDRESS_OF) };
@@ -13,6 +18,7 @@ struct namer {
 	void *states[SOURCE_COUNT];
 	uint8_t source_of_kind[PLACE_FIRST_FILE + 1]; /* SOURCE_COUNT for none */
 	struct symbol *unknown;
+	size_t stack_bytes; /* of the raw stacks that exist */
 };
 
 struct namer *namer_create(const struct resolver_context *context)
@@ -176,15 +182,16 @@ static struct frame name_place(struct namer *namer, struct place place, struct f
 }
 
 /* Returns the sources that have doubts. */
-static unsigned int name_callers(struct namer *namer, struct raw_stack *stack, uint32_t depth,
-				 bool truncated, const struct raw_sample *sample)
+static unsigned int name_callers(struct namer *namer, struct raw_stack *stack,
+				 const struct place *places, uint32_t depth, bool truncated,
+				 const struct raw_sample *sample)
 {
 	struct stack *known = stack->walked;
 	struct frame callers[MAX_FRAMES];
 	struct doubts doubts = { 0 };
 
 	for (uint32_t i = 0; i < depth; i++)
-		callers[i] = name_place(namer, stack->places[i],
+		callers[i] = name_place(namer, places[i],
 					known ? known->callers[i] : (struct frame){ 0 }, sample,
 					&doubts);
 	if (!known || memcmp(callers, known->callers, depth * sizeof(*callers)) != 0) {
@@ -198,16 +205,32 @@ static unsigned int name_callers(struct namer *namer, struct raw_stack *stack, u
 	return doubts.sources;
 }
 
-struct raw_stack *raw_stack_create(struct namer *namer, const struct stack_record *record)
+static uint32_t depth_limit(const struct namer *namer)
 {
-	struct raw_stack *stack = g_rc_box_new0(struct raw_stack);
-	size_t size = record->head.size - offsetof(struct stack_record, callers);
+	size_t i = 0;
 
-	stack->epoch = record->head.epoch;
-	stack->skidded = record->skidded;
-	stack->places = g_memdup2(record->callers, size);
-	name_callers(namer, stack, size / sizeof(struct place), record->truncated,
-		     &(struct raw_sample){ 0 });
+	while (namer->stack_bytes >= depth_limits[i].bytes)
+		i++;
+	return depth_limits[i].depth;
+}
+
+struct raw_stack *raw_stack_create(struct namer *namer, const struct stack_record *record,
+				   uint32_t most)
+{
+	uint32_t whole =
+		(record->head.size - offsetof(struct stack_record, callers)) / sizeof(struct place);
+	uint32_t depth = MIN(MIN(whole, most), depth_limit(namer));
+	struct raw_stack *stack = g_rc_box_alloc(sizeof(*stack));
+
+	*stack = (struct raw_stack){ .namer = namer,
+				     .epoch = record->head.epoch,
+				     .skidded = record->skidded,
+				     .is_shortened = depth < whole };
+	if (name_callers(namer, stack, record->callers, depth, record->truncated || depth < whole,
+			 &(struct raw_sample){ 0 }))
+		stack->places = g_memdup2(record->callers, depth * sizeof(struct place));
+	stack->bytes = stack_bytes(stack->walked) * (1 + stack->skidded + !!stack->places);
+	namer->stack_bytes += stack->bytes;
 	return stack;
 }
 
@@ -215,6 +238,7 @@ static void raw_stack_clear(void *element)
 {
 	struct raw_stack *stack = element;
 
+	stack->namer->stack_bytes -= stack->bytes;
 	stack_unref(stack->walked);
 	stack_unref(stack->named);
 	g_free(stack->places);
@@ -248,9 +272,9 @@ struct doubts namer_name(struct namer *namer, struct raw_sample *sample)
 
 	sample->named.leaf = name_place(namer, sample->place, before.leaf, sample, &doubts);
 	if (stack && stack->places)
-		doubts.sources |= name_callers(namer, stack, stack->walked->depth,
+		doubts.sources |= name_callers(namer, stack, stack->places, stack->walked->depth,
 					       stack->walked->truncated, sample);
-	sample->named.stack = stack ? stack->named : NULL;
+	sample->named.stack = stack ? stack->named : before.stack;
 	sample_hold(&sample->named);
 	sample_clear(&before);
 	return doubts;

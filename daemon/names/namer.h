@@ -27,14 +27,19 @@ struct frame namer_unknown(const struct namer *namer);
 
 /* A stack as BPF announced it, with the best names found so far. Counted by reference. */
 struct raw_stack {
+	struct namer *namer;
 	uint32_t epoch;
+	uint32_t bytes; /* that the namer counts it as */
 	bool skidded; /* as in struct stack_record */
+	bool is_shortened; /* for want of memory */
 	struct stack *walked; /* a frame for each place */
 	struct stack *named; /* the leaf's callers: `walked`, or skid_join() of it if `skidded` */
 	struct place *places; /* NULL once the names are final */
 };
 
-struct raw_stack *raw_stack_create(struct namer *namer, const struct stack_record *record);
+/* It keeps `most` callers, or fewer while the raw stacks that exist take much memory. */
+struct raw_stack *raw_stack_create(struct namer *namer, const struct stack_record *record,
+				   uint32_t most);
 void raw_stack_unref(struct raw_stack *stack);
 
 /* A sample with what is needed to name it again. It holds references to all that it points to. */
@@ -55,8 +60,12 @@ struct doubts {
 	bool leaf_is_awaited; /* DOUBT_AWAITED, for the sampled instruction itself */
 };
 
-/* Sets the sample's leaf and stack, or improves on those that it has. */
+/* Sets the sample's leaf and stack, or improves on those that it has. With no raw stack it keeps
+ * its own. */
 struct doubts namer_name(struct namer *namer, struct raw_sample *sample);
+
+/* An interrupt lands within a few calls. Further out, the same function is another call of it. */
+#define MAX_CALLS_SINCE 3
 
 /*
  * Finds the callers of an exact leaf in the stack of the interrupt that came a little later.

@@ -9,6 +9,8 @@
 #include "store/tiers.h"
 
 #define WANTED_TIME_ROWS 60
+/* The top rows over a longer range than this are found from each bucket's largest functions. */
+#define BRIEF_BEYOND (7 * tiers[TIER_COUNT - 1].width)
 
 /* A bucket or a batch that lies in the range. */
 struct span {
@@ -27,6 +29,9 @@ struct loading {
 	bool matches_symbols; /* by text, which is slow enough to be worth remembering */
 	GHashTable *symbols; /* by address: whether the selection takes it in */
 	GArray *spans;
+	struct span span; /* the one that is being read from the database */
+	bool is_brief;
+	bool met_unnamed_programs; /* that a filter could not tell apart */
 	uint64_t stored_sequence;
 	int64_t folded_at; /* the last time that any process that can match was folded */
 };
@@ -62,25 +67,52 @@ static bool add_sample(struct loading *loading, const struct sample *sample, int
 	return true;
 }
 
+static bool wants_process(void *context, struct process *process)
+{
+	struct loading *loading = context;
+	bool is_wanted = processes_admit(&loading->processes, process);
+
+	loading->met_unnamed_programs |=
+		!is_wanted && process_is_rest_of_user(process) &&
+		may_see_process(loading->profile->selection.caller, process);
+	return is_wanted;
+}
+
+static struct scan begin_scan(struct loading *loading,
+			      void (*take)(void *context, const struct sample *sample))
+{
+	return (struct scan){ .event = loading->chosen.id,
+			      .details = loading->profile->details |
+					 (loading->needs_processes ? DETAIL_PROCESS : 0),
+			      .is_brief = loading->is_brief,
+			      .wants = wants_process,
+			      .take = take,
+			      .context = loading };
+}
+
+static void take_stored(void *context, const struct sample *sample)
+{
+	struct loading *loading = context;
+
+	loading->span.has_samples |= add_sample(loading, sample, loading->span.start);
+}
+
 static int add_buckets(struct loading *loading, const GArray *plan, const GArray *only_processes)
 {
-	g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
-	unsigned int details =
-		loading->profile->details | (loading->needs_processes ? DETAIL_PROCESS : 0);
+	struct scan scan = begin_scan(loading, take_stored);
 	int result = 0;
 
 	for (guint i = 0; i < plan->len && result == 0; i++) {
 		const struct stored_bucket *bucket = &g_array_index(plan, struct stored_bucket, i);
-		struct span span = { bucket->start, bucket->end, bucket->coverage, false };
 
-		g_array_set_size(samples, 0);
-		for (guint at = 0; at < (only_processes ? only_processes->len : 1); at++)
-			reader_scan(query_reader(loading->query), bucket->id, loading->chosen.id,
-				    only_processes ? g_array_index(only_processes, int64_t, at) : 0,
-				    details, samples);
-		STRUCTS_FOR_EACH(const struct sample, sample, at, samples)
-			span.has_samples |= add_sample(loading, sample, span.start);
-		g_array_append_val(loading->spans, span);
+		loading->span =
+			(struct span){ bucket->start, bucket->end, bucket->coverage, false };
+		for (guint at = 0; at < (only_processes ? only_processes->len : 1); at++) {
+			scan.process =
+				only_processes ? g_array_index(only_processes, int64_t, at) : 0;
+			reader_scan(query_reader(loading->query), bucket, &scan);
+		}
+		g_array_append_val(loading->spans, loading->span);
 		result = query_check(loading->query);
 	}
 	return result;
@@ -146,15 +178,22 @@ static int64_t choose_step(const struct loading *loading, const GArray *finest)
 	return MAX(narrowest, seconds[G_N_ELEMENTS(seconds) - 1] * NS_PER_S);
 }
 
+static void note_found(void *found, const struct sample *sample G_GNUC_UNUSED)
+{
+	*(bool *)found = true;
+}
+
 static bool holds_any(struct loading *loading, const struct stored_bucket *bucket,
 		      const GArray *processes)
 {
-	g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
+	bool found = false;
+	struct scan scan = { .event = loading->chosen.id, .take = note_found, .context = &found };
 
-	for (guint at = 0; at < processes->len && !samples->len; at++)
-		reader_scan(query_reader(loading->query), bucket->id, loading->chosen.id,
-			    g_array_index(processes, int64_t, at), 0, samples);
-	return samples->len;
+	for (guint at = 0; at < processes->len && !found; at++) {
+		scan.process = g_array_index(processes, int64_t, at);
+		reader_scan(query_reader(loading->query), bucket, &scan);
+	}
+	return found;
 }
 
 /* Leaves the buckets from the first that holds the processes to the last. */
@@ -204,6 +243,35 @@ static void wish_for_processes(struct loading *loading, GArray *finest, const GA
 		wishes->max_width = 0;
 }
 
+static bool is_brief(const struct loading *loading, const GArray *plan)
+{
+	const struct selection *selection = &loading->profile->selection;
+	const struct stored_bucket *buckets = (const void *)plan->data;
+
+	return plan->len && buckets[plan->len - 1].end - buckets[0].start > BRIEF_BEYOND &&
+	       selection->limit != SIZE_MAX && !loading->matches_symbols &&
+	       !selection_filters_processes(selection);
+}
+
+static void note_folding(struct loading *loading, const GArray *plan)
+{
+	bool is_abridged = false;
+
+	STRUCTS_FOR_EACH(const struct stored_bucket, bucket, i, plan)
+		is_abridged |= bucket->has_fuller_cells;
+	if (loading->is_brief && is_abridged && loading->profile->details & DETAIL_SYMBOL &&
+	    !(loading->profile->details & (DETAIL_OFFSET | DETAIL_STACK | DETAIL_CAUSE)))
+		query_note(loading->query,
+			   "Over so long a range, only the larger functions of each day are read. "
+			   "--limit 0 or a filter reads all that is stored.");
+	if (loading->met_unnamed_programs)
+		query_note(
+			loading->query,
+			"In part of this range the smallest programs are stored only as their "
+			"user's [other], so this may miss some samples. Whole hours and days keep "
+			"more, and so does a higher --max-disk.");
+}
+
 static int add_stored(struct loading *loading, const GArray *only_processes)
 {
 	struct selection *selection = &loading->profile->selection;
@@ -214,6 +282,7 @@ static int add_stored(struct loading *loading, const GArray *only_processes)
 	bool by_time = loading->profile->details & DETAIL_TIME;
 	g_autoptr(GArray) finest = by_time || only_processes ? bucket_plan(buckets, &wishes) : NULL;
 	g_autoptr(GArray) plan = NULL;
+	int result;
 
 	loading->stored_sequence = reader_sequence(reader);
 	wishes.max_width = selection->build_id ? 0 : INT64_MAX; /* wide ones hide when it ran */
@@ -225,14 +294,26 @@ static int add_stored(struct loading *loading, const GArray *only_processes)
 		wishes.max_width = MIN(wishes.max_width, selection->step);
 	}
 	plan = bucket_plan(buckets, &wishes);
-	return add_buckets(loading, plan, only_processes);
+	loading->is_brief = is_brief(loading, plan);
+	result = add_buckets(loading, plan, only_processes);
+	note_folding(loading, plan);
+	return result;
+}
+
+static void take_recorded(void *context, const struct sample *sample)
+{
+	struct loading *loading = context;
+	const struct selection *selection = &loading->profile->selection;
+
+	if (sample->time >= selection->since && sample->time < selection->until)
+		loading->span.has_samples |= add_sample(loading, sample, sample->time);
 }
 
 static void add_recording(struct loading *loading)
 {
 	struct selection *selection = &loading->profile->selection;
 	const struct recording *recording = &selection->recording->recording;
-	g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
+	struct scan scan = begin_scan(loading, take_recorded);
 	struct span span = { .start = MAX(recording->start, selection->since),
 			     .end = MIN(recording->end, selection->until) };
 
@@ -242,13 +323,16 @@ static void add_recording(struct loading *loading)
 	selection->step =
 		selection->step
 			?: (span.coverage.covered / WANTED_TIME_ROWS / NS_PER_S + 1) * NS_PER_S;
-	reader_scan_recording(query_reader(loading->query), selection->recording->id,
-			      loading->chosen.id, loading->profile->details | DETAIL_PROCESS,
-			      samples);
-	STRUCTS_FOR_EACH(const struct sample, sample, at, samples)
-		if (sample->time >= selection->since && sample->time < selection->until)
-			span.has_samples |= add_sample(loading, sample, sample->time);
-	g_array_append_val(loading->spans, span);
+	loading->span = span;
+	reader_scan_recording(query_reader(loading->query), selection->recording->id, &scan);
+	g_array_append_val(loading->spans, loading->span);
+	if (recording->shortened && loading->profile->details & DETAIL_STACK)
+		query_note(loading->query,
+			   "For want of room, %" G_GINT64_FORMAT
+			   " of this recording's samples lost "
+			   "their outermost callers. Record for less time or at a lower --rate to "
+			   "keep them.",
+			   recording->shortened);
 }
 
 static void sum_spans(struct loading *loading)
@@ -344,6 +428,10 @@ int profile_load(struct query *query, const struct selection *selection, unsigne
 		result = add_stored(&loading, only_processes);
 	if (result == 0)
 		add_batches(&loading);
+	if (query->reader && reader_has_folded_names(query->reader))
+		query_note(query,
+			   "This range has too many functions to hold in memory, so some are in "
+			   "[other]: shorten it, or add a filter.");
 	entry_table_finish(profile->table);
 	processes_clear(&loading.processes);
 	sum_spans(&loading);

@@ -25,5 +25,8 @@ void recorder_take_access(struct recorder *recorder, const struct access_record 
 			  const struct raw_sample *sample);
 void recorder_tick(struct recorder *recorder);
 
-/* The samples (struct sample) under their best names, in order of time, with values scaled. */
+/*
+ * The samples (struct sample) under their best names, in order of time, with values scaled. One
+ * whose stack was shortened has DETAIL_STACK in `folded`.
+ */
 GArray *recorder_finish(struct recorder *recorder, const double *scales);

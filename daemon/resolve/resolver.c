@@ -16,6 +16,21 @@
 /* A tick's two clocks may differ by this much before the wall clock is taken to have stepped. */
 #define CLOCK_STEP (250 * NS_PER_MS)
 
+/*
+ * Past this many new stacks a second, the store would keep only the nearest callers of the rare
+ * ones, so the rest are not named. A stack is common once it has come in several epochs running.
+ */
+#define MANY_STACKS 6000
+#define RARE_STACK_DEPTH 4
+#define COMMON_SIGHTINGS 3
+#define SIGHTED_STACKS (1 << 16)
+
+struct sighted_stack {
+	uint16_t tag;
+	uint8_t epoch;
+	uint8_t count;
+};
+
 struct announced_process {
 	uint32_t epoch;
 	uint64_t exec_id;
@@ -40,6 +55,10 @@ struct resolver {
 	int64_t last_end;
 	uint64_t unannounced;
 	int64_t lost_accesses; /* since the last tick */
+	size_t new_stack_bytes; /* likewise */
+	uint32_t new_stacks; /* likewise */
+	double stacks_a_second; /* lately */
+	struct sighted_stack *sighted; /* by id, while there are many */
 };
 
 static void announced_process_destroy(void *element)
@@ -68,6 +87,35 @@ static void take_process(struct resolver *resolver, const struct process_record 
 	announced.process = process_create(&process);
 	g_hash_table_insert(resolver->processes, ID_KEY(record->head.id),
 			    g_memdup2(&announced, sizeof(announced)));
+}
+
+static bool is_common(struct sighted_stack *sighted, const struct record *record)
+{
+	struct sighted_stack *stack = &sighted[(record->id >> 1) % SIGHTED_STACKS];
+	bool is_recent = (uint8_t)(record->epoch - stack->epoch) <= 1;
+	uint16_t tag = record->id >> 48;
+
+	if (stack->tag != tag && is_recent && stack->count >= COMMON_SIGHTINGS)
+		return false;
+	*stack = (struct sighted_stack){ tag, record->epoch,
+					 stack->tag == tag && is_recent
+						 ? MIN(stack->count + 1, COMMON_SIGHTINGS)
+						 : 1 };
+	return stack->count == COMMON_SIGHTINGS;
+}
+
+static void take_stack(struct resolver *resolver, const struct stack_record *record)
+{
+	/* A record does not say whether a recording will want it. */
+	bool is_rare = resolver->sighted && !is_common(resolver->sighted, &record->head) &&
+		       !g_hash_table_size(resolver->recorders);
+	uint32_t depth = RARE_STACK_DEPTH + (record->skidded ? SKID_PLACES + MAX_CALLS_SINCE : 0);
+	struct raw_stack *stack =
+		raw_stack_create(resolver->namer, record, is_rare ? depth : MAX_FRAMES);
+
+	resolver->new_stacks++;
+	resolver->new_stack_bytes += stack_bytes(stack->named);
+	g_hash_table_insert(resolver->stacks, ID_KEY(record->head.id), stack);
 }
 
 /* What a key refers to, with no references taken. It has no process if that was not announced. */
@@ -146,8 +194,7 @@ static void take_record(struct resolver *resolver, const struct record *record)
 		take_process(resolver, (const void *)record);
 		break;
 	case RECORD_STACK:
-		g_hash_table_insert(resolver->stacks, ID_KEY(record->id),
-				    raw_stack_create(resolver->namer, (const void *)record));
+		take_stack(resolver, (const void *)record);
 		break;
 	case RECORD_SAMPLE:
 		take_recorded_sample(resolver, (const void *)record);
@@ -272,6 +319,19 @@ static void tend_shelf(const struct resolver_context *context)
 			       "there is room for programs' tables again");
 }
 
+static void follow_rate_of_stacks(struct resolver *resolver, const struct tick_message *tick)
+{
+	double seconds = MIN((double)tick->duration / NS_PER_S, 1);
+
+	resolver->stacks_a_second +=
+		(resolver->new_stacks - resolver->stacks_a_second * seconds) / 2;
+	resolver->new_stacks = 0;
+	if (resolver->stacks_a_second > MANY_STACKS && !resolver->sighted)
+		resolver->sighted = g_new0(struct sighted_stack, SIGHTED_STACKS);
+	else if (resolver->stacks_a_second < MANY_STACKS * 0.75)
+		g_clear_pointer(&resolver->sighted, g_free);
+}
+
 struct batch *resolver_tick(struct resolver *resolver, const struct tick_message *tick)
 {
 	const struct event_list *events = resolver->events;
@@ -287,7 +347,9 @@ struct batch *resolver_tick(struct resolver *resolver, const struct tick_message
 		if (event_is(&events->events[i], EVENT_MEMORY_WAIT))
 			batch->coverage[i].lost += resolver->lost_accesses;
 	}
-	resolver->lost_accesses = 0;
+	batch->stack_bytes = resolver->new_stack_bytes;
+	resolver->lost_accesses = resolver->new_stack_bytes = 0;
+	follow_rate_of_stacks(resolver, tick);
 	mem_wait_tick(resolver->mem_wait, batch, tick->flags & (TICK_IS_LAST | TICK_WAS_ASKED_FOR),
 		      add_wait, resolver);
 	HASH_FOR_EACH(struct recorder, recorder, iter, resolver->recorders)
@@ -362,6 +424,7 @@ void resolver_destroy(struct resolver *resolver)
 	g_hash_table_unref(resolver->stacks);
 	g_hash_table_unref(resolver->recorders);
 	g_array_unref(resolver->counts);
+	g_free(resolver->sighted);
 	unwind_cache_destroy(resolver->unwind);
 	namer_destroy(resolver->namer);
 	g_free(resolver);

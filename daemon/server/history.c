@@ -11,10 +11,15 @@
 #define TOP_RANGE (30 * NS_PER_S)
 #define SPARE_RANGE (2 * NS_PER_S)
 #define MAX_RECENT_BATCHES 256
-#define MAX_WAITING_SAMPLES 250000
+#define MAX_WAITING_BYTES (96 << 20)
 #define MAX_WAITING_BATCHES 3600
 /* A bucket ends early rather than hold more than this in memory. */
-#define MAX_OPEN_SAMPLES (MAX_WAITING_SAMPLES / 2)
+#define MAX_OPEN_BYTES (32 << 20)
+/* Past the first, the oldest stored batches lose their stacks, and past the second they go. */
+#define MAX_RECENT_STACK_BYTES (8 << 20)
+#define MAX_RECENT_BYTES (24 << 20)
+/* How much more they may take for a scraper's profiles. */
+#define FOR_SCRAPES 8
 #define TRIM_EVERY (60 * NS_PER_S)
 
 struct history {
@@ -25,7 +30,7 @@ struct history {
 	int64_t wanted_for;
 	GQueue batches;
 	int64_t bucket_start; /* 0 between buckets */
-	size_t open_samples;
+	size_t open_bytes;
 	uint64_t dropped;
 	_Atomic uint64_t stored; /* the sequence number of the last batch that the writer stored */
 
@@ -165,25 +170,50 @@ static void drop_oldest(struct history *history, bool stored)
 		history->dropped += g_array_index(batch->samples, struct sample, i).samples;
 }
 
+/* The bytes of the batches that are stored, or of those that are not. */
+static size_t weigh(const struct history *history, uint64_t stored, bool wants_stored)
+{
+	size_t bytes = 0;
+
+	for (const GList *link = history->batches.head; link; link = link->next) {
+		const struct batch *batch = link->data;
+
+		bytes += (batch->sequence <= stored) == wants_stored ? batch_bytes(batch) : 0;
+	}
+	return bytes;
+}
+
+static void drop_stacks_beyond(struct history *history, uint64_t stored, size_t most)
+{
+	size_t bytes = 0;
+
+	for (GList *link = history->batches.tail; link; link = link->prev) {
+		struct batch *batch = link->data;
+
+		bytes += batch->sequence <= stored ? batch->stack_bytes : 0;
+		if (bytes > most && batch->stack_bytes) {
+			link->data = batch_without_stacks(batch);
+			batch_unref(batch);
+		}
+	}
+}
+
 static void drop_unneeded(struct history *history, int64_t now)
 {
+	size_t scale = history->wanted_for ? FOR_SCRAPES : 1;
 	uint64_t stored = history->stored;
 	const struct batch *oldest;
-	size_t waiting = 0;
 
 	while ((oldest = g_queue_peek_head(&history->batches)) && oldest->sequence <= stored &&
 	       (ABS(now - oldest->end) > MAX(TOP_RANGE, history->wanted_for) + SPARE_RANGE ||
 		history->batches.length > MAX_RECENT_BATCHES))
 		drop_oldest(history, true);
-	for (const GList *link = history->batches.head; link; link = link->next) {
-		const struct batch *batch = link->data;
-
-		waiting += batch->sequence > stored ? batch->samples->len : 0;
-	}
-	while (history->batches.length > 1 &&
-	       (waiting > MAX_WAITING_SAMPLES || history->batches.length > MAX_WAITING_BATCHES)) {
+	drop_stacks_beyond(history, stored, scale * MAX_RECENT_STACK_BYTES);
+	while (weigh(history, stored, true) > scale * MAX_RECENT_BYTES)
+		drop_oldest(history, true);
+	while (history->batches.length > 1 && (weigh(history, stored, false) > MAX_WAITING_BYTES ||
+					       history->batches.length > MAX_WAITING_BATCHES)) {
 		oldest = g_queue_peek_head(&history->batches);
-		waiting -= oldest->sequence > stored ? oldest->samples->len : 0;
 		drop_oldest(history, oldest->sequence <= stored);
 	}
 }
@@ -204,12 +234,12 @@ void history_add(struct history *history, struct batch *batch)
 	}
 	if (!history->bucket_start) {
 		history->bucket_start = batch->start;
-		history->open_samples = 0;
+		history->open_bytes = 0;
 	}
-	history->open_samples += batch->samples->len;
+	history->open_bytes += batch_bytes(batch);
 	batch->ends_bucket |=
 		batch->end / history->interval != history->bucket_start / history->interval ||
-		history->open_samples > MAX_OPEN_SAMPLES;
+		history->open_bytes > MAX_OPEN_BYTES;
 	g_queue_push_tail(&history->batches, batch);
 	if (batch->ends_bucket)
 		history->bucket_start = 0;

@@ -210,6 +210,12 @@ static void serve(struct server *server, uint64_t sequence)
 	event_base_free(server->base);
 }
 
+uint64_t server_store_bytes(const struct config *config)
+{
+	return config->max_disk - OBJECT_CACHE_BYTES(config->max_disk) - fetcher_capacity(config) -
+	       SHELF_DISK_BYTES(config->max_disk);
+}
+
 int server_run(const struct server_setup *setup, struct error *error)
 {
 	const struct config *config = setup->config;
@@ -225,10 +231,8 @@ int server_run(const struct server_setup *setup, struct error *error)
 	};
 	g_autofree char *boot_id = procfs_read(setup->proc, "sys/kernel/random/boot_id");
 	AUTO(store) *store = NULL;
-	uint64_t caches = OBJECT_CACHE_BYTES(config->max_disk) + fetcher_capacity(config) +
-			  SHELF_DISK_BYTES(config->max_disk);
 	int result = store_open(&store, setup->events, boot_id ? g_strchomp(boot_id) : "",
-				config->max_disk - caches, error);
+				server_store_bytes(config), error);
 
 	if (result < 0)
 		return error_set(error, -result, "cannot use %s/" STORE_FILE ": %s",

@@ -23,5 +23,8 @@ struct server_setup {
 	pid_t inspector_pid;
 };
 
+/* What --max-disk leaves for the database and its log. */
+uint64_t server_store_bytes(const struct config *config);
+
 /* Serves until the collector goes, then stores what it has. */
 int server_run(const struct server_setup *setup, struct error *error);

@@ -1,320 +1,208 @@
 #include "store/buckets.h"
 
-#include "common/containers.h"
+#include <math.h>
 
-#define ROW_BYTES 24
+#include "store/histogram.h"
 
-struct run {
-	guint first;
-	guint end;
-	int64_t samples;
+/* The part of a folded bucket's bytes that its histogram is given, and that it may go on having. */
+#define HISTOGRAM_PARTS 6
+#define MOST_FOLDED_ROWS 2000
+#define KEPT_HISTOGRAM_PARTS 3
+#define LEAST_HISTOGRAM_ROWS 16
+/* A narrow bucket gets a part of its span's room, but no less than for a second. */
+#define SHORTEST_BUCKET NS_PER_S
+/* Its row in `bucket`, and those in `coverage`. */
+#define OWN_BYTES 120
+
+struct bucket {
+	int64_t id;
+	int64_t parent;
+	int tier;
+	int64_t length;
+	int64_t end;
+	int level;
+	bool is_abridged;
+	int64_t bytes;
 };
 
-DEFINE_ORDER(compare_runs, struct run, samples, FALLING)
-
-/* The runs beyond the `kept` largest. Events differ in unit, so size is in samples. */
-static GArray *smallest_runs(const GArray *cells, enum cell_level level, unsigned int kept)
+static struct bucket read_bucket(struct db *db, int64_t id)
 {
-	GArray *runs = g_array_new(FALSE, FALSE, sizeof(struct run));
+	sqlite3_stmt *row =
+		db_query(db,
+			 "SELECT parent_id, tier, end - start, end, folding, abridged, bytes "
+			 "FROM bucket WHERE id = ?",
+			 id);
+	struct bucket bucket = { .id = id };
 
-	for (guint at = 0; cells->len > kept && at < cells->len;) {
-		struct cell sum;
-		struct run run = { at, cells_run(cells, at, level, &sum), 0 };
-
-		run.samples = sum.samples;
-		g_array_append_val(runs, run);
-		at = run.end;
-	}
-	if (runs->len <= kept)
-		return g_array_set_size(runs, 0);
-	g_array_sort(runs, compare_runs);
-	return g_array_remove_range(runs, 0, kept);
-}
-
-/* Drops the cell's detail at this level and finer ones. Evidence goes with the offset. */
-static void fold_cell(struct dictionary *dictionary, struct cell *cell, enum cell_level level)
-{
-	if (level == CELL_BY_SYMBOL)
-		cell->symbol = dictionary_folded_symbol(dictionary, cell->symbol);
-	if (level <= CELL_BY_OFFSET)
-		cell->offset = CELL_FOLDED_OFFSET;
-	if (level <= CELL_BY_STACK)
-		cell->stack = CELL_FOLDED_STACK;
-	if (level != CELL_BY_STACK)
-		cell_drop_evidence(cell);
-}
-
-static bool fold_level(struct dictionary *dictionary, GArray *cells, enum cell_level level,
-		       unsigned int kept, int64_t end)
-{
-	g_autoptr(GArray) runs = smallest_runs(cells, level, kept);
-
-	STRUCTS_FOR_EACH(const struct run, run, i, runs) {
-		int64_t process = CELL(cells, run->first)->process;
-
-		if (level == CELL_BY_PROCESS)
-			process = dictionary_folded_process(dictionary, process, end);
-		for (guint at = run->first; at < run->end; at++) {
-			CELL(cells, at)->process = process;
-			if (level != CELL_BY_PROCESS)
-				fold_cell(dictionary, CELL(cells, at), level);
-		}
-	}
-	if (runs->len)
-		cells_merge(cells);
-	return runs->len;
-}
-
-/* Only cells with evidence count, so that a host with none folds as it would without this. */
-static bool fold_evidence(GArray *cells, unsigned int kept)
-{
-	g_autoptr(GArray) runs = g_array_new(FALSE, FALSE, sizeof(struct run));
-
-	STRUCTS_FOR_EACH(const struct cell, cell, at, cells)
-		if (diagnosis_number_evidence(cell->diagnosis))
-			g_array_append_vals(runs, &(struct run){ at, at + 1, cell->samples }, 1);
-	if (runs->len <= kept)
-		return false;
-	g_array_sort(runs, compare_runs);
-	for (guint i = kept; i < runs->len; i++)
-		cell_drop_evidence(CELL(cells, g_array_index(runs, struct run, i).first));
-	cells_merge(cells);
-	return true;
-}
-
-bool buckets_fold_to_caps(struct dictionary *dictionary, GArray *cells, const struct tier *tier,
-			  int64_t end)
-{
-	bool folded = fold_level(dictionary, cells, CELL_BY_PROCESS, tier->max_processes, end);
-
-	folded |= fold_level(dictionary, cells, CELL_BY_SYMBOL, tier->max_rows, end);
-	folded |= fold_level(dictionary, cells, CELL_BY_OFFSET, tier->max_cells, end);
-	folded |= fold_level(dictionary, cells, CELL_BY_STACK, tier->max_cells, end);
-	folded |= fold_evidence(cells, tier->max_cells);
-	return folded;
-}
-
-/* `cells` are merged, and stay so. */
-static void coarsen_cells(struct dictionary *dictionary, GArray *cells, enum coarsening level)
-{
-	static const struct tier largest = { .max_processes = 20,
-					     .max_rows = 100,
-					     .max_cells = UINT_MAX };
-
-	STRUCTS_FOR_EACH(struct cell, cell, at, cells) {
-		if (level == COARSEN_TO_USERS)
-			dictionary_fold_to_user(dictionary, cell);
-		else if (level >= COARSEN_OFFSETS)
-			fold_cell(dictionary, cell, CELL_BY_OFFSET);
-		else if (level == COARSEN_STACKS && cell->stack != CELL_NO_STACK)
-			fold_cell(dictionary, cell, CELL_BY_STACK);
-	}
-	cells_merge(cells);
-	if (level == COARSEN_TO_LARGEST)
-		buckets_fold_to_caps(dictionary, cells, &largest, 0);
-}
-
-/* A sample may have lost its stack and kept its evidence, as well as the other way round. */
-static void cancel_under_folded_stacks(GArray *cells)
-{
-	g_autoptr(GArray) moved = g_array_new(FALSE, FALSE, sizeof(guint));
-
-	STRUCTS_FOR_EACH(const struct cell, cell, at, cells) {
-		struct cell stackless = *cell;
-		const struct cell *found;
-
-		if (cell->samples >= 0 || !diagnosis_number_evidence(cell->diagnosis))
-			continue;
-		stackless.stack = CELL_FOLDED_STACK;
-		found = cells_find(cells, &stackless);
-		if (found && found->samples >= -cell->samples)
-			g_array_append_val(moved, at);
-	}
-	STRUCTS_FOR_EACH(const guint, at, i, moved)
-		CELL(cells, *at)->stack = CELL_FOLDED_STACK;
-	if (moved->len)
-		cells_merge(cells);
-}
-
-/*
- * A correction may take back a sample that has been folded, which leaves a negative cell. This
- * folds each such cell in the same way, so that it cancels.
- */
-static void fold_negatives(struct dictionary *dictionary, GArray *cells)
-{
-	bool found = true;
-
-	cancel_under_folded_stacks(cells);
-	for (enum cell_level level = CELL_BY_DIAGNOSIS; found && level >= CELL_BY_SYMBOL; level--) {
-		found = false;
-		for (guint at = 0; at < cells->len; at++) {
-			if (CELL(cells, at)->samples >= 0)
-				continue;
-			fold_cell(dictionary, CELL(cells, at), level);
-			found = true;
-		}
-		if (found)
-			cells_merge(cells);
-	}
+	while (db_next(db, row))
+		bucket = (struct bucket){ id,
+					  db_int(row, 0),
+					  CLAMP(db_int(row, 1), 0, TIER_COUNT - 1),
+					  db_int(row, 2),
+					  db_int(row, 3),
+					  CLAMP(db_int(row, 4), 0, FOLDING_MOST),
+					  db_int(row, 5),
+					  db_int(row, 6) };
+	return bucket;
 }
 
 /* Returns roughly how many bytes that took. */
-static int64_t write_cells(struct db *db, int64_t bucket, const GArray *cells)
+static int64_t write_detail(struct db *db, const struct bucket *bucket,
+			    const struct packed_bucket *packed)
 {
-	g_autoptr(GByteArray) blob = g_byte_array_new();
-	g_autoptr(GByteArray) diagnoses = g_byte_array_new();
-	int64_t bytes = 0;
-	struct cell sum;
+	struct packer packer = { 0 };
+	int64_t bytes = packed->bytes + usage_write(db, &packer, bucket->id, packed->usage);
 
-	for (guint at = 0; at < cells->len; bytes += ROW_BYTES) {
-		at = cells_run(cells, at, CELL_BY_SYMBOL, &sum);
-		db_value(db, "INSERT INTO histogram VALUES (?, ?, ?, ?, ?, ?)", bucket, sum.event,
-			 sum.process, sum.symbol, sum.samples, sum.value);
-	}
-	for (guint at = 0, end; at < cells->len; at = end) {
-		end = cells_run(cells, at, CELL_BY_PROCESS, &sum);
-		g_byte_array_set_size(blob, 0);
-		g_byte_array_set_size(diagnoses, 0);
-		cells_encode(CELL(cells, at), end - at, blob, diagnoses);
-		db_value(db, "INSERT INTO detail VALUES (?, ?, ?, ?, ?)", bucket, sum.event,
-			 sum.process, blob, diagnoses->len ? diagnoses : NULL);
-		bytes += blob->len + diagnoses->len + ROW_BYTES;
-	}
+	packer_clear(&packer);
+	STRUCTS_FOR_EACH(const struct packed_process, row, i, packed->processes)
+		db_value(db, "INSERT INTO detail VALUES (NULL, ?, ?, ?, ?)", bucket->id,
+			 row->process, row->samples, row->cells);
+	STRUCTS_FOR_EACH(const int64_t, process, i, packed->folded_processes)
+		db_value(db,
+			 "UPDATE process SET folded_at = ?1 WHERE id = ?2 AND pid AND folded_at < "
+			 "?1",
+			 bucket->end, *process);
 	return bytes;
 }
 
-void buckets_fill(struct dictionary *dictionary, int64_t bucket, int tier, GArray *cells)
+static void delete_detail(struct db *db, int64_t bucket)
 {
-	struct db *db = dictionary->db;
-	int64_t end = db_value(db, "SELECT end FROM bucket WHERE id = ?", bucket);
-	int64_t folded, bytes;
-
-	cells_merge(cells);
-	folded = buckets_fold_to_caps(dictionary, cells, &tiers[tier], end);
-	bytes = write_cells(db, bucket, cells);
-	db_value(db, "UPDATE bucket SET folded = folded OR ?, bytes = ? WHERE id = ?", folded,
-		 bytes, bucket);
-}
-
-static void read_details(struct db *db, sqlite3_stmt *details, GArray *cells)
-{
-	while (db_next(db, details))
-		if (!cells_decode(db_blob(details, 2), db_blob(details, 3), db_int(details, 0),
-				  db_int(details, 1), cells))
-			db_fail(db, SQLITE_CORRUPT, "a blob of the detail table is malformed");
-}
-
-void buckets_load(struct db *db, int64_t bucket, GArray *cells)
-{
-	sqlite3_stmt *details = db_query(
-		db, "SELECT event_id, process_id, cells, diagnoses FROM detail WHERE bucket_id = ?",
-		bucket);
-
-	read_details(db, details, cells);
-}
-
-void buckets_load_part(struct db *db, int64_t bucket, int64_t event, int64_t process, GArray *cells)
-{
-	sqlite3_stmt *details =
-		db_query(db,
-			 "SELECT event_id, process_id, cells, diagnoses FROM detail "
-			 "WHERE bucket_id = ? AND event_id = ? AND process_id BETWEEN ? AND ?",
-			 bucket, event, process, process ?: INT64_MAX);
-
-	read_details(db, details, cells);
-}
-
-static void take_out_process(struct db *db, int64_t bucket, int64_t event, int64_t process,
-			     GArray *cells)
-{
-	buckets_load_part(db, bucket, event, process, cells);
-	db_value(db, "DELETE FROM detail WHERE bucket_id = ? AND event_id = ? AND process_id = ?",
-		 bucket, event, process);
-	db_value(db,
-		 "DELETE FROM histogram WHERE bucket_id = ? AND event_id = ? AND process_id = ?",
-		 bucket, event, process);
-}
-
-static bool has_negative(const struct cell *cells, guint count)
-{
-	for (guint i = 0; i < count; i++)
-		if (cells[i].samples < 0)
-			return true;
-	return false;
-}
-
-static void amend_process(struct dictionary *dictionary, int64_t bucket, const struct cell *late,
-			  guint count)
-{
-	struct db *db = dictionary->db;
-	g_autoptr(GArray) cells = cells_create();
-	int64_t process = late->process;
-
-	take_out_process(db, bucket, late->event, process, cells);
-	if (!cells->len && has_negative(late, count)) { /* the process itself was folded away */
-		process = dictionary_folded_process(dictionary, process, 0);
-		take_out_process(db, bucket, late->event, process, cells);
-	}
-	if (!cells->len && has_negative(late, count)) { /* and so was its name */
-		g_array_append_vals(cells, late, count);
-		coarsen_cells(dictionary, cells, COARSEN_TO_USERS);
-		if (cells->len)
-			take_out_process(db, bucket, late->event, CELL(cells, 0)->process, cells);
-	} else {
-		g_array_append_vals(cells, late, count);
-		for (guint at = 0; at < cells->len; at++)
-			CELL(cells, at)->process = process;
-	}
-	cells_merge(cells);
-	fold_negatives(dictionary, cells);
-	write_cells(db, bucket, cells);
-}
-
-void buckets_amend(struct dictionary *dictionary, int64_t bucket, GArray *cells)
-{
-	cells_merge(cells);
-	for (; bucket;
-	     bucket = db_value(dictionary->db,
-			       "SELECT parent_id FROM bucket WHERE id = ?1 AND parent_id > ?1",
-			       bucket)) {
-		for (guint at = 0, end; at < cells->len; at = end) {
-			end = cells_run(cells, at, CELL_BY_PROCESS, NULL);
-			amend_process(dictionary, bucket, CELL(cells, at), end - at);
-		}
-	}
-}
-
-static void delete_cells(struct db *db, int64_t bucket)
-{
-	db_value(db, "DELETE FROM histogram WHERE bucket_id = ?", bucket);
 	db_value(db, "DELETE FROM detail WHERE bucket_id = ?", bucket);
+	usage_delete(db, bucket);
 }
 
-bool buckets_coarsen(struct dictionary *dictionary, int64_t bucket, enum coarsening level)
+/* Up to a third of an abridged histogram's rows name a function in a process. */
+static bool are_cells_fuller(const struct packed_bucket *packed, const GArray *rows)
 {
-	struct db *db = dictionary->db;
-	g_autoptr(GArray) cells = cells_create();
-	g_autoptr(GArray) before = NULL;
+	return rows == packed->rows || packed->rows->len > rows->len / 3;
+}
+
+/* `rows` are those that its histogram has by now. Returns the bytes that the bucket takes. */
+static int64_t replace_detail(struct db *db, const struct bucket *bucket,
+			      const struct packed_bucket *packed, const GArray *rows)
+{
+	int64_t histogram_bytes = (int64_t)rows->len * HISTOGRAM_ROW_BYTES;
+	bool has_fuller_cells = bucket->is_abridged && are_cells_fuller(packed, rows);
 	int64_t bytes;
 
-	buckets_load(db, bucket, cells);
-	if (!cells->len)
-		return false;
-	cells_merge(cells);
-	before = g_array_copy(cells);
-	coarsen_cells(dictionary, cells, level);
-	if (cells->len == before->len &&
-	    memcmp(cells->data, before->data, cells->len * sizeof(struct cell)) == 0)
-		return false;
-	delete_cells(db, bucket);
-	bytes = write_cells(db, bucket, cells);
-	db_value(db, "UPDATE bucket SET folded = 1, bytes = ? WHERE id = ?", bytes, bucket);
-	return true;
+	delete_detail(db, bucket->id);
+	histogram_note_usage(rows, packed->usage);
+	bytes = OWN_BYTES + histogram_bytes + write_detail(db, bucket, packed);
+	db_value(db,
+		 "UPDATE bucket SET folded = folded OR ?, folding = ?, abridged = ?, "
+		 "fuller_cells = ?, bytes = ?, histogram_bytes = ? WHERE id = ?",
+		 packed->is_folded, packed->level, bucket->is_abridged, has_fuller_cells, bytes,
+		 histogram_bytes, bucket->id);
+	return bytes;
+}
+
+static guint folded_rows_for(int64_t bytes)
+{
+	return CLAMP(bytes / HISTOGRAM_PARTS / HISTOGRAM_ROW_BYTES, LEAST_HISTOGRAM_ROWS,
+		     MOST_FOLDED_ROWS);
+}
+
+/* While half of the database is free, a narrow bucket may take as much as a parent. */
+static int64_t room_for_new(struct db *db, const struct bucket *bucket, int64_t room)
+{
+	int64_t most = tier_scale(tiers[bucket->tier ?: 1].new_kb, room);
+	double part = (double)MAX(bucket->length, SHORTEST_BUCKET) / tier_span(0);
+
+	if (bucket->tier || db_used_bytes(db) < room / 2)
+		return most;
+	return MIN(most, MAX(tier_scale(tiers[0].new_kb, room) * part, LEAST_NEW_BYTES));
+}
+
+/* An hour's rows are never trimmed, so they must be few in a small database too. */
+static guint most_rows(const struct bucket *bucket, int64_t room)
+{
+	guint most = tiers[bucket->tier].max_rows;
+
+	if (bucket->tier != SHIPPED_TIER)
+		return most;
+	return CLAMP(most * sqrt((double)room / (USUAL_ROOM_KB << 10)), LEAST_HISTOGRAM_ROWS, most);
+}
+
+void buckets_fill(struct dictionary *dictionary, struct bucket_policy *policy, int64_t id,
+		  struct packing *packing)
+{
+	struct db *db = dictionary->db;
+	struct bucket bucket = read_bucket(db, id);
+	struct packing_limits limits = { .bytes = room_for_new(db, &bucket, policy->room),
+					 .likely_level = policy->levels[bucket.tier],
+					 .whole_rows = most_rows(&bucket, policy->room) };
+	AUTO(packed_bucket) *packed = NULL;
+
+	limits.folded_rows = MIN(limits.whole_rows, folded_rows_for(limits.bytes));
+	packed = packing_fit(packing, &limits);
+	policy->levels[bucket.tier] = packed->level;
+	bucket.is_abridged = histogram_abridge(
+		dictionary, packed->rows, packed->level ? limits.folded_rows : limits.whole_rows,
+		packed->rows);
+	histogram_write(db, id, packed->rows);
+	replace_detail(db, &bucket, packed, packed->rows);
+}
+
+static void amend(struct dictionary *dictionary, const struct bucket *bucket, struct packing *late)
+{
+	struct db *db = dictionary->db;
+	g_autoptr(GArray) replaced = g_array_new(FALSE, FALSE, sizeof(int64_t));
+	AUTO(packed_bucket) *packed = packing_amend(late, bucket->id, bucket->level, replaced);
+	int64_t bytes = 0;
+
+	STRUCTS_FOR_EACH(const int64_t, id, i, replaced) {
+		bytes -= db_value(db, "SELECT length(cells) FROM detail WHERE id = ?", *id);
+		db_value(db, "DELETE FROM detail WHERE id = ?", *id);
+	}
+	histogram_amend(dictionary, bucket->id, bucket->is_abridged, packed->rows, packed->usage);
+	bytes += write_detail(db, bucket, packed);
+	db_value(db, "UPDATE bucket SET bytes = bytes + ? WHERE id = ?", bytes, bucket->id);
+}
+
+void buckets_amend(struct dictionary *dictionary, int64_t id, struct packing *late)
+{
+	for (int tier = -1; id;) {
+		struct bucket bucket = read_bucket(dictionary->db, id);
+
+		if (bucket.tier <= tier) /* only in a damaged file */
+			return;
+		amend(dictionary, &bucket, late);
+		tier = bucket.tier;
+		id = bucket.parent;
+	}
+}
+
+int64_t buckets_trim(struct dictionary *dictionary, int64_t id, int64_t bytes, bool keeps_rows)
+{
+	struct db *db = dictionary->db;
+	struct bucket bucket = read_bucket(db, id);
+	AUTO(packing) *packing = packing_create(dictionary, NULL);
+	AUTO(packed_bucket) *packed = NULL;
+	g_autoptr(GArray) rows = histogram_create();
+	struct packing_limits limits = { .bytes = MAX(bytes - OWN_BYTES, 0),
+					 .least_level = MIN(bucket.level + 1, FOLDING_MOST) };
+
+	histogram_load(db, id, rows);
+	keeps_rows |= (int64_t)rows->len * HISTOGRAM_ROW_BYTES <= bytes / KEPT_HISTOGRAM_PARTS;
+	if (keeps_rows)
+		limits.bytes = MAX(limits.bytes - (int64_t)rows->len * HISTOGRAM_ROW_BYTES, 0);
+	else
+		limits.folded_rows = folded_rows_for(bytes);
+	limits.likely_level = bucket.level + LEVELS_TO_HALVE_BYTES * log2((bucket.bytes + 1.0) /
+									  (limits.bytes + 1));
+	packing_add_bucket(packing, id);
+	packed = packing_fit(packing, &limits);
+	if (keeps_rows)
+		return replace_detail(db, &bucket, packed, rows);
+	bucket.is_abridged = histogram_abridge(dictionary, packed->rows, limits.folded_rows, rows);
+	histogram_write(db, id, packed->rows);
+	return replace_detail(db, &bucket, packed, packed->rows);
 }
 
 void buckets_delete(struct db *db, int64_t bucket)
 {
-	delete_cells(db, bucket);
+	delete_detail(db, bucket);
+	db_value(db, "DELETE FROM histogram WHERE bucket_id = ?", bucket);
 	db_value(db, "DELETE FROM coverage WHERE bucket_id = ?", bucket);
 	db_value(db, "DELETE FROM bucket WHERE id = ?", bucket);
 }

@@ -1,105 +1,200 @@
 #include "store/cells.h"
 
-GArray *cells_create(void)
+#include <string.h>
+
+#include "common/containers.h"
+
+#define FIRST_SLOTS 256
+#define KEY_BYTES offsetof(struct cell, samples)
+
+static void index_reset(struct cell_index *index)
 {
-	return g_array_new(FALSE, FALSE, sizeof(struct cell));
+	g_free(index->slots);
+	*index = (struct cell_index){ g_new0(uint64_t, FIRST_SLOTS), FIRST_SLOTS };
 }
 
-static int compare_to_level(const struct cell *a, const struct cell *b, enum cell_level level)
+/* Keeps it under half full, once it has one more than its `count` items. */
+static void index_make_room(struct cell_index *index, guint count)
 {
-	const int64_t left[] = {
-		a->event, a->process, a->symbol, a->offset, a->stack, a->diagnosis
-	};
-	const int64_t right[] = {
-		b->event, b->process, b->symbol, b->offset, b->stack, b->diagnosis
-	};
+	struct cell_index old = *index;
 
-	for (unsigned int i = 0; i < level; i++)
-		if (left[i] != right[i])
-			return left[i] < right[i] ? -1 : 1;
-	return 0;
-}
+	if (count < old.size / 2)
+		return;
+	index->size *= 4;
+	index->slots = g_new0(uint64_t, index->size);
+	for (uint32_t i = 0; i < old.size; i++) {
+		uint32_t at = old.slots[i] >> 32;
 
-static int compare(const void *a, const void *b)
-{
-	return compare_to_level(a, b, CELL_BY_DIAGNOSIS);
-}
-
-guint cells_run(const GArray *cells, guint first, enum cell_level level, struct cell *sum)
-{
-	struct cell total = *CELL(cells, first);
-	guint end = first + 1;
-
-	for (; end < cells->len && compare_to_level(&total, CELL(cells, end), level) == 0; end++) {
-		/* Unsigned, since a damaged blob may hold any number. */
-		total.samples += (uint64_t)CELL(cells, end)->samples;
-		total.value += (uint64_t)CELL(cells, end)->value;
+		if (!old.slots[i])
+			continue;
+		while (index->slots[at & (index->size - 1)])
+			at++;
+		index->slots[at & (index->size - 1)] = old.slots[i];
 	}
-	if (sum)
-		*sum = total;
-	return end;
+	g_free(old.slots);
 }
 
-const struct cell *cells_find(const GArray *cells, const struct cell *like)
+/* From `*at` on, the next slot that is free or has this hash. */
+static uint64_t *index_probe(const struct cell_index *index, uint32_t hash, uint32_t *at)
 {
-	return cells->len ? bsearch(like, cells->data, cells->len, sizeof(*like), compare) : NULL;
+	for (;;) {
+		uint64_t *slot = &index->slots[(*at)++ & (index->size - 1)];
+
+		if (!*slot || *slot >> 32 == hash)
+			return slot;
+	}
 }
 
-void cells_merge(GArray *cells)
+struct cells *cells_create(void)
+{
+	struct cells *cells = g_new0(struct cells, 1);
+
+	cells->list = g_array_new(FALSE, FALSE, sizeof(struct cell));
+	cells->text = g_byte_array_new();
+	cells->string_ends = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+	cells_clear(cells);
+	return cells;
+}
+
+void cells_destroy(struct cells *cells)
+{
+	g_array_unref(cells->list);
+	g_byte_array_unref(cells->text);
+	g_array_unref(cells->string_ends);
+	g_free(cells->cell_index.slots);
+	g_free(cells->string_index.slots);
+	g_free(cells);
+}
+
+void cells_clear(struct cells *cells)
+{
+	g_array_set_size(cells->list, 0);
+	g_byte_array_set_size(cells->text, 0);
+	g_array_set_size(cells->string_ends, 1);
+	index_reset(&cells->cell_index);
+	index_reset(&cells->string_index);
+}
+
+size_t cells_bytes(const struct cells *cells)
+{
+	return cells->list->len * sizeof(struct cell) + cells->text->len +
+	       ((size_t)cells->cell_index.size + cells->string_index.size) * sizeof(uint64_t);
+}
+
+static uint32_t hash_key(const struct cell *cell)
+{
+	uint64_t hash = hash_mix(cell->symbol, (uint64_t)cell->event << 32 | cell->views << 28);
+
+	hash = hash_mix(hash, cell->offset);
+	return hash_mix(hash, (uint64_t)cell->diagnosis << 32 | cell->stack);
+}
+
+guint cells_add(struct cells *cells, const struct cell *cell)
+{
+	uint32_t hash = hash_key(cell), at = hash;
+	uint64_t *slot;
+
+	index_make_room(&cells->cell_index, cells->list->len);
+	while (*(slot = index_probe(&cells->cell_index, hash, &at))) {
+		guint index = (uint32_t)*slot - 1;
+
+		if (memcmp(CELL(cells, index), cell, KEY_BYTES) == 0) {
+			cell_add(CELL(cells, index), cell);
+			return index;
+		}
+	}
+	g_array_append_vals(cells->list, cell, 1);
+	*slot = (uint64_t)hash << 32 | cells->list->len;
+	return cells->list->len - 1;
+}
+
+/* Cells that differ little come together, which makes their blob small. */
+static int compare_cells(const void *left, const void *right)
+{
+	const struct cell *a = left, *b = right;
+
+	return COMPARE(a->symbol, b->symbol) ?:
+	       COMPARE(a->views, b->views) ?:
+	       COMPARE(a->stack, b->stack) ?:
+	       COMPARE(a->offset, b->offset) ?:
+	       COMPARE(a->event, b->event) ?: COMPARE(a->diagnosis, b->diagnosis);
+}
+
+void cells_finish(struct cells *cells)
 {
 	guint kept = 0;
 
-	g_array_sort(cells, compare);
-	for (guint at = 0; at < cells->len;) {
-		struct cell sum;
-
-		at = cells_run(cells, at, CELL_BY_DIAGNOSIS, &sum);
-		if (sum.samples || sum.value)
-			*CELL(cells, kept++) = sum;
-	}
-	g_array_set_size(cells, kept);
+	STRUCTS_FOR_EACH(const struct cell, cell, i, cells->list)
+		if (!cell_is_empty(cell))
+			*CELL(cells, kept++) = *cell;
+	g_array_set_size(cells->list, kept);
+	g_array_sort(cells->list, compare_cells);
 }
 
-/* Each member is written as its difference from a guess that is usually right. */
-static uint64_t guess_value(const struct cell *last, int64_t samples)
+static uint32_t hash_string(const uint8_t *bytes, size_t size)
 {
-	return last->samples > 0 ? (uint64_t)(last->value / last->samples) * samples : 0;
+	uint64_t hash = size, word;
+
+	for (; size >= sizeof(word); size -= sizeof(word), bytes += sizeof(word)) {
+		memcpy(&word, bytes, sizeof(word));
+		hash = hash_mix(hash, word);
+	}
+	for (word = 0; size--;)
+		word = word << 8 | bytes[size];
+	return hash_mix(hash, word);
 }
 
-void cells_encode(const struct cell *cells, size_t count, GByteArray *blob, GByteArray *diagnoses)
+struct wire cells_string(const struct cells *cells, uint32_t number)
 {
-	struct cell last = { 0 };
-	bool diagnosed = false;
+	const uint32_t *ends =
+		&g_array_index(cells->string_ends, uint32_t, number - CELL_FIRST_STRING);
 
-	for (size_t i = 0; i < count; last = cells[i++]) {
-		wire_put_signed(blob, (uint64_t)cells[i].symbol - last.symbol);
-		wire_put_signed(blob, (uint64_t)cells[i].offset - last.offset);
-		wire_put_signed(blob, cells[i].stack);
-		wire_put_signed(blob, cells[i].samples);
-		wire_put_signed(blob, cells[i].value - guess_value(&last, cells[i].samples));
-		diagnosed |= cells[i].diagnosis != 0;
-	}
-	for (size_t i = 0; diagnosed && i < count; i++)
-		wire_put_varint(diagnoses, cells[i].diagnosis);
+	return wire_over(cells->text->data + ends[0], ends[1] - ends[0]);
 }
 
-bool cells_decode(struct wire blob, struct wire diagnoses, int64_t event, int64_t process,
-		  GArray *cells)
+/* Keeps the bytes after the last string as a new one, unless they are there already. */
+static uint32_t intern_tail(struct cells *cells)
 {
-	struct cell last = { .event = event, .process = process };
-	bool diagnosed = diagnoses.left;
+	guint count = cells->string_ends->len - 1;
+	uint32_t start = g_array_index(cells->string_ends, uint32_t, count);
+	uint32_t size = cells->text->len - start;
+	uint32_t hash = hash_string(cells->text->data + start, size), at = hash;
+	uint64_t *slot;
 
-	while (wire_more(&blob)) {
-		struct cell cell = last;
+	index_make_room(&cells->string_index, count);
+	while (*(slot = index_probe(&cells->string_index, hash, &at))) {
+		uint32_t number = (uint32_t)*slot - 1 + CELL_FIRST_STRING;
+		struct wire known = cells_string(cells, number);
 
-		cell.symbol = (uint64_t)last.symbol + wire_signed(&blob);
-		cell.offset = (uint64_t)last.offset + wire_signed(&blob);
-		cell.stack = wire_signed(&blob);
-		cell.samples = wire_signed(&blob);
-		cell.value = guess_value(&last, cell.samples) + wire_signed(&blob);
-		cell.diagnosis = diagnosed ? wire_up_to(&diagnoses, INT64_MAX) : 0;
-		g_array_append_val(cells, cell);
-		last = cell;
+		if (known.left == size && memcmp(known.at, cells->text->data + start, size) == 0) {
+			cells->text->len = start;
+			return number;
+		}
 	}
-	return !blob.failed && !diagnoses.failed && !diagnoses.left;
+	g_array_append_val(cells->string_ends, cells->text->len);
+	*slot = (uint64_t)hash << 32 | (count + 1);
+	return count + CELL_FIRST_STRING;
+}
+
+uint32_t cells_intern(struct cells *cells, const void *bytes, size_t size)
+{
+	g_byte_array_append(cells->text, bytes, size);
+	return intern_tail(cells);
+}
+
+uint32_t cells_shorten_stack(struct cells *cells, uint32_t stack, uint32_t depth)
+{
+	struct wire whole = cells_string(cells, stack), rest = whole;
+	guint from = whole.at - cells->text->data, to = cells->text->len;
+	int64_t symbol, offset;
+
+	stack_string_begin(&rest);
+	while (depth-- && stack_string_next(&rest, &symbol, &offset))
+		continue;
+	if (!wire_more(&rest))
+		return stack;
+	g_byte_array_set_size(cells->text, to + whole.left - rest.left);
+	memcpy(cells->text->data + to, cells->text->data + from, whole.left - rest.left);
+	cells->text->data[to] = true;
+	return intern_tail(cells);
 }

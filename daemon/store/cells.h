@@ -1,77 +1,132 @@
-/* A bucket's samples in terms of row ids, and their form in the `detail` table's blobs. */
+/*
+ * One process's samples in terms of row ids, added up in memory. Stacks and evidence are strings of
+ * bytes, each held once and known by a number that is good within the one `struct cells`.
+ */
 #pragma once
 
+#include "common/cleanup.h"
 #include "common/wire.h"
 
-#define CELL_NO_STACK 0
-#define CELL_FOLDED_STACK (-1)
-#define CELL_NO_OFFSET (-1)
-#define CELL_FOLDED_OFFSET (-2)
+#define CELL_NO_OFFSET 0
+#define CELL_FOLDED_OFFSET 1
+#define CELL_FIRST_OFFSET 2 /* the start of the function */
 
-/* Recordings are stored in the order of these members. */
+#define CELL_NO_STACK 0
+#define CELL_FOLDED_STACK 1
+#define CELL_FIRST_STRING 2
+
+/*
+ * The reports that count a cell. Keeping a sample's line and its callers apart takes far less room
+ * than keeping each pair, so a small cell is split into one for each view.
+ */
+enum cell_view {
+	CELL_BY_LINE = 1 << 0, /* every report with no stacks */
+	CELL_BY_STACK = 1 << 1,
+	CELL_IN_BOTH_VIEWS = CELL_BY_LINE | CELL_BY_STACK,
+};
+
 struct cell {
-	int64_t event;
-	int64_t process;
 	int64_t symbol;
 	int64_t offset;
-	int64_t stack;
+	uint32_t stack;
+	uint32_t diagnosis; /* from cell_diagnosis(); 0 for none */
+	uint32_t event;
+	uint32_t views;
+	/* Cells that agree in all that is above are added together. */
 	int64_t samples;
 	int64_t value;
-	int64_t diagnosis; /* from cell_diagnosis(); 0 for none. It has a blob of its own */
 };
 
 #define CELL_CAUSE_BITS 4
 #define CELL_LEVEL_BITS 3
 #define CELL_EVIDENCE_SHIFT (CELL_CAUSE_BITS + CELL_LEVEL_BITS)
 
-/* `evidence` is a row's id, or 0. */
-static inline int64_t cell_diagnosis(unsigned int cause, unsigned int level, int64_t evidence)
+/* `evidence` is a string's number, or 0. */
+static inline uint32_t cell_diagnosis(unsigned int cause, unsigned int level, uint32_t evidence)
 {
 	return evidence << CELL_EVIDENCE_SHIFT | level << CELL_CAUSE_BITS | cause;
 }
 
-static inline unsigned int diagnosis_number_cause(int64_t number)
+static inline unsigned int cell_cause(const struct cell *cell)
 {
-	return number & ((1 << CELL_CAUSE_BITS) - 1);
+	return cell->diagnosis & ((1 << CELL_CAUSE_BITS) - 1);
 }
 
-static inline unsigned int diagnosis_number_level(int64_t number)
+static inline unsigned int cell_level(const struct cell *cell)
 {
-	return number >> CELL_CAUSE_BITS & ((1 << CELL_LEVEL_BITS) - 1);
+	return cell->diagnosis >> CELL_CAUSE_BITS & ((1 << CELL_LEVEL_BITS) - 1);
 }
 
-static inline int64_t diagnosis_number_evidence(int64_t number)
+static inline uint32_t cell_evidence(const struct cell *cell)
 {
-	return number >> CELL_EVIDENCE_SHIFT;
+	return cell->diagnosis >> CELL_EVIDENCE_SHIFT;
 }
 
 /* The cause and the level stay. */
-static inline void cell_drop_evidence(struct cell *cell)
+static inline void cell_set_evidence(struct cell *cell, uint32_t evidence)
 {
-	cell->diagnosis &= (1 << CELL_EVIDENCE_SHIFT) - 1;
+	cell->diagnosis = cell_diagnosis(cell_cause(cell), cell_level(cell), evidence);
 }
 
-/* How many of a cell's members, other than its sums, must be equal for two to belong together. */
-enum cell_level {
-	CELL_BY_PROCESS = 2,
-	CELL_BY_SYMBOL,
-	CELL_BY_OFFSET,
-	CELL_BY_STACK,
-	CELL_BY_DIAGNOSIS,
+/* Sums wrap, since a damaged blob may hold any number. */
+static inline void cell_add(struct cell *sum, const struct cell *cell)
+{
+	sum->samples += (uint64_t)cell->samples;
+	sum->value += (uint64_t)cell->value;
+}
+
+static inline bool cell_is_empty(const struct cell *cell)
+{
+	return !cell->samples && !cell->value;
+}
+
+/* Finds items by their hash. Each slot is 0, or 32 bits of a hash above an item's index plus 1. */
+struct cell_index {
+	uint64_t *slots;
+	uint32_t size;
 };
 
-#define CELL(cells, index) (&g_array_index((cells), struct cell, (index)))
+struct cells {
+	GArray *list; /* struct cell */
+	GByteArray *text; /* the strings, end to end */
+	GArray *string_ends; /* uint32_t, after a first of 0 */
+	struct cell_index cell_index;
+	struct cell_index string_index;
+};
 
-GArray *cells_create(void);
-/* Sorts them, adds equal ones together and drops those that come to nothing. */
-void cells_merge(GArray *cells);
-/* In merged cells, the end of the run that starts at `first`. `sum`, if given, gets its total. */
-guint cells_run(const GArray *cells, guint first, enum cell_level level, struct cell *sum);
-/* In merged cells, the one that `like` would be added to, or NULL. */
-const struct cell *cells_find(const GArray *cells, const struct cell *like);
+#define CELL(cells, index) (&g_array_index((cells)->list, struct cell, (index)))
 
-/* One process's merged cells for one event. `diagnoses` stays empty if none has one. */
-void cells_encode(const struct cell *cells, size_t count, GByteArray *blob, GByteArray *diagnoses);
-/* Appends the blobs' cells. False if they are malformed. */
-bool cells_decode(struct wire blob, struct wire diagnoses, int64_t event, int64_t process,
-		  GArray *cells);
+struct cells *cells_create(void);
+void cells_destroy(struct cells *cells);
+DEFINE_AUTO(cells, cells_destroy)
+/* Empties it, strings too. */
+void cells_clear(struct cells *cells);
+size_t cells_bytes(const struct cells *cells);
+
+/* Adds it to the cell that it agrees with, else to the end. Returns that cell's index. */
+guint cells_add(struct cells *cells, const struct cell *cell);
+/* Drops the empty cells and orders the rest by function. Add none until it has been cleared. */
+void cells_finish(struct cells *cells);
+
+/* The number of the string with these bytes, which must not lie in `cells`. */
+uint32_t cells_intern(struct cells *cells, const void *bytes, size_t size);
+/* Good until the next string is added. */
+struct wire cells_string(const struct cells *cells, uint32_t number);
+
+/* A stack's string: whether it was cut short, then each caller's symbol and offset from that. */
+static inline bool stack_string_begin(struct wire *string)
+{
+	return wire_varint(string);
+}
+
+static inline bool stack_string_next(struct wire *string, int64_t *symbol, int64_t *offset)
+{
+	if (!wire_more(string))
+		return false;
+	*symbol = wire_varint(string);
+	*offset = wire_signed(string);
+	return !string->failed;
+}
+
+/* The stack with only its `depth` nearest callers, which is itself if it has no more. */
+uint32_t cells_shorten_stack(struct cells *cells, uint32_t stack, uint32_t depth);

@@ -49,6 +49,11 @@ static void finalize(void *statement)
 	sqlite3_finalize(statement);
 }
 
+void db_new_epoch(struct db *db)
+{
+	db->epoch = (uint64_t)g_random_int() << 32 | g_random_int() | 1;
+}
+
 void db_open(struct db *db, enum db_mode mode)
 {
 	static const char *const uris[] = { [DB_READ_ONLY] = "./" STORE_FILE,
@@ -62,6 +67,7 @@ void db_open(struct db *db, enum db_mode mode)
 
 	pthread_once(&once, register_vfs);
 	*db = (struct db){ .statements = g_hash_table_new_full(NULL, NULL, NULL, finalize) };
+	db_new_epoch(db);
 	if (succeeded(db, sqlite3_open_v2(uris[mode], &db->handle,
 					  flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, VFS_NAME)))
 		sqlite3_busy_timeout(db->handle, BUSY_WAIT_MS);
@@ -117,6 +123,7 @@ int db_commit(struct db *db, struct error *error)
 		for (sqlite3_stmt *open = NULL; (open = sqlite3_next_stmt(db->handle, open));)
 			sqlite3_reset(open);
 		sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
+		db_new_epoch(db);
 	}
 	return db_result(db, error);
 }

@@ -17,6 +17,8 @@
 struct db {
 	sqlite3 *handle;
 	GHashTable *statements; /* by the address of their text */
+	uint64_t
+		epoch; /* random; it changes whenever a row id that was read may have become void */
 	int failure; /* a result code */
 	struct error error;
 };
@@ -35,6 +37,8 @@ void db_close(struct db *db);
 /* 0, or the failure as an errno: -EBADMSG if the file is corrupt. */
 int db_result(const struct db *db, struct error *error);
 void db_fail(struct db *db, int code, const char *text);
+
+void db_new_epoch(struct db *db);
 
 /* Statements with no parameters, which are not kept. */
 void db_script(struct db *db, const char *sql);

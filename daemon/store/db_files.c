@@ -8,6 +8,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "store/state_dir.h"
+#include "store/upgrade.h"
 
 /* "CMON" */
 #define APPLICATION_ID 0x434d4f4e
@@ -64,7 +65,7 @@ static int migrate(struct db *db, struct error *error)
 		db_script(db, stamp);
 		result = db_commit(db, error);
 	}
-	return result;
+	return result ?: upgrade_finish(db, error);
 }
 
 int db_files_open(struct db_files *files, struct db *db, uint64_t log_bytes, struct error *error)
@@ -82,6 +83,8 @@ int db_files_open(struct db_files *files, struct db *db, uint64_t log_bytes, str
 		db_script(db, "PRAGMA auto_vacuum = INCREMENTAL");
 	/* In WAL mode, NORMAL risks only the last commits before a power cut. */
 	db_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
+	/* Some distributions have it write zeros over every page that is freed. */
+	db_script(db, "PRAGMA secure_delete = FAST");
 	db_script(db, log_limits);
 	result = migrate(db, error);
 	for (int file = 0; file < DB_FILES; file++)
@@ -99,6 +102,12 @@ void db_open_empty(struct db *db)
 	db_open(db, DB_IN_MEMORY);
 	for (size_t i = 0; i < G_N_ELEMENTS(migrations); i++)
 		db_script(db, migrations[i]);
+}
+
+bool db_files_are_outdated(struct db *db)
+{
+	return db_value(db, "PRAGMA user_version") < (int64_t)G_N_ELEMENTS(migrations) ||
+	       upgrade_is_unfinished(db);
 }
 
 static bool has_name(const struct db_files *files, enum db_file file)

@@ -25,6 +25,9 @@ int db_files_open(struct db_files *files, struct db *db, uint64_t log_bytes, str
 /* A database in memory, with every table and no rows. */
 void db_open_empty(struct db *db);
 
+/* Whether the writer has yet to bring it to the current format. */
+bool db_files_are_outdated(struct db *db);
+
 /* Closes `db` if one of these files, which it has open, has lost its name or been emptied. */
 int db_files_follow(const struct db_files *files, struct db *db, struct error *error);
 /* Their total size. Any thread. */

@@ -6,11 +6,19 @@
 #define FOLDED_SYMBOL_OFFSET (-1)
 #define OTHER "[other]"
 
+#define PROCESS_ROW_BYTES 110
+#define SYMBOL_ROW_BYTES 40
+#define LONGEST_CALLER (2 * WIRE_LONGEST_VARINT)
+
 struct dictionary *dictionary_create(struct db *db)
 {
-	struct dictionary empty = {
-		db, id_table_create(NULL), id_table_create(NULL), g_byte_array_new(), 0, INT64_MAX
-	};
+	struct dictionary empty = { .db = db,
+				    .ids = id_table_create(NULL),
+				    .strings = id_table_create(NULL),
+				    .rests_of_objects = id_table_create(NULL),
+				    .rests_of_processes = id_table_create(NULL),
+				    .blob = g_byte_array_new(),
+				    .max_added_bytes = INT64_MAX };
 
 	return g_memdup2(&empty, sizeof(empty));
 }
@@ -18,9 +26,20 @@ struct dictionary *dictionary_create(struct db *db)
 void dictionary_destroy(struct dictionary *dictionary)
 {
 	g_hash_table_unref(dictionary->ids);
-	g_hash_table_unref(dictionary->folded_symbols);
+	g_hash_table_unref(dictionary->strings);
+	g_hash_table_unref(dictionary->rests_of_objects);
+	g_hash_table_unref(dictionary->rests_of_processes);
 	g_byte_array_unref(dictionary->blob);
 	g_free(dictionary);
+}
+
+static bool take_room(struct dictionary *dictionary, int64_t bytes)
+{
+	bool has_room = dictionary->added_bytes < dictionary->max_added_bytes;
+
+	dictionary->added_bytes += has_room ? bytes : 0;
+	dictionary->has_run_out |= !has_room;
+	return has_room;
 }
 
 static int64_t recall(GHashTable *table, const void *key)
@@ -71,15 +90,27 @@ int64_t dictionary_event(struct dictionary *dictionary, const struct event *even
 	return remember(dictionary->ids, event, id);
 }
 
+static int64_t find_cgroup(struct db *db, const char *path)
+{
+	return db_value(db, "SELECT id FROM cgroup WHERE path = ?", path);
+}
+
+static int64_t add_cgroup(struct db *db, const char *path)
+{
+	return db_insert(db, "INSERT INTO cgroup VALUES (NULL, ?)", path);
+}
+
 static int64_t find_process(struct db *db, const struct process *process, int64_t cgroup)
 {
-	g_autoptr(GByteArray) inner = g_byte_array_new();
-	int64_t id = db_value(
-		db, "SELECT id FROM process WHERE identity = ? AND uid = ? AND cgroup_id = ?",
-		process->id, process->uid, cgroup);
+	return db_value(db,
+			"SELECT id FROM process WHERE identity = ? AND uid = ? AND cgroup_id = ?",
+			process->id, process->uid, cgroup);
+}
 
-	if (id)
-		return id;
+static int64_t add_process(struct db *db, const struct process *process, int64_t cgroup)
+{
+	g_autoptr(GByteArray) inner = g_byte_array_new();
+
 	for (int i = 0; i < INNER_PID_LEVELS && process->inner[i].pid; i++) {
 		wire_put_varint(inner, process->inner[i].namespace);
 		wire_put_varint(inner, process->inner[i].pid);
@@ -90,32 +121,61 @@ static int64_t find_process(struct db *db, const struct process *process, int64_
 			 inner->len ? inner : NULL);
 }
 
-static int64_t cgroup_id(struct db *db, const char *path)
+static int64_t folded_process(struct db *db, const char *comm, uint32_t uid, int64_t cgroup)
 {
-	return db_value(db, "SELECT id FROM cgroup WHERE path = ?", path)
-		       ?: db_insert(db, "INSERT INTO cgroup VALUES (NULL, ?)", path);
+	struct process folded = { .uid = uid };
+
+	g_strlcpy(folded.comm, comm, sizeof(folded.comm));
+	folded.id = stored_hash(folded.comm, strlen(folded.comm)) >> 1;
+	return find_process(db, &folded, cgroup) ?: add_process(db, &folded, cgroup);
 }
 
-static int64_t process_id(struct dictionary *dictionary, const struct process *process)
+static int64_t rest_of_user(struct db *db, uint32_t uid)
+{
+	return folded_process(db, OTHER, uid, find_cgroup(db, "") ?: add_cgroup(db, ""));
+}
+
+/* All the rows of a process have the name that it had last. */
+static void update_name(struct db *db, const struct process *process)
+{
+	sqlite3_stmt *row = db_query(
+		db, "SELECT comm, named FROM process WHERE identity = ? ORDER BY named DESC",
+		process->id);
+	struct process latest = *process;
+	bool differs = false;
+
+	while (db_next(db, row)) {
+		if (db_int(row, 1) >= latest.named) {
+			g_strlcpy(latest.comm, db_text(row, 0) ?: "", sizeof(latest.comm));
+			latest.named = db_int(row, 1);
+		}
+		differs |= db_int(row, 1) < latest.named;
+	}
+	if (differs)
+		db_value(db,
+			 "UPDATE process SET comm = ?1, named = ?2 WHERE identity = ?3 AND named < "
+			 "?2",
+			 latest.comm, latest.named, process->id);
+}
+
+int64_t dictionary_process(struct dictionary *dictionary, const struct process *process)
 {
 	struct db *db = dictionary->db;
-	int64_t id = recall(dictionary->ids, process);
+	int64_t id = recall(dictionary->ids, process), cgroup;
 
 	if (id)
 		return id;
-	id = find_process(db, process, cgroup_id(db, process->cgroup));
-	db_value(db, "UPDATE process SET comm = ?1, named = ?2 WHERE identity = ?3 AND named < ?2",
-		 process->comm, process->named, process->id);
-	/* A new row may have an older name than the process's other rows. */
-	db_value(db,
-		 "UPDATE process SET (comm, named) = (SELECT comm, max(named) FROM process WHERE "
-		 "identity = ?1) "
-		 "WHERE id = ?2 AND named < (SELECT max(named) FROM process WHERE identity = ?1)",
-		 process->id, id);
-	return remember(dictionary->ids, process, id);
+	cgroup = find_cgroup(db, process->cgroup);
+	id = find_process(db, process, cgroup);
+	if (!id &&
+	    take_room(dictionary, PROCESS_ROW_BYTES + (cgroup ? 0 : 2 * strlen(process->cgroup))))
+		id = add_process(db, process, cgroup ?: add_cgroup(db, process->cgroup));
+	update_name(db, process);
+	return remember(dictionary->ids, process, id ?: rest_of_user(db, process->uid));
 }
 
-static int64_t object_id(struct dictionary *dictionary, const struct object *object)
+/* 0 if it has no row, and there is no room for one that is not `needed`. */
+static int64_t object_id(struct dictionary *dictionary, const struct object *object, bool needed)
 {
 	struct db *db = dictionary->db;
 	int64_t id = recall(dictionary->ids, object);
@@ -127,173 +187,221 @@ static int64_t object_id(struct dictionary *dictionary, const struct object *obj
 	if (id)
 		db_value(db, "UPDATE object SET advice = ?1 WHERE id = ?2 AND advice IS NOT ?1",
 			 object->advice, id);
-	else
+	else if (needed || take_room(dictionary, db_row_bytes(2 * strlen(object->path))))
 		id = db_insert(db, "INSERT INTO object VALUES (NULL, ?, ?, ?, ?, ?)", object->path,
 			       object->digest, object->kind, object->build_id, object->advice);
 	return remember(dictionary->ids, object, id);
 }
 
-static int64_t find_symbol(struct dictionary *dictionary, int64_t object,
-			   const struct symbol *symbol)
+static int64_t find_symbol(struct db *db, int64_t object, const struct symbol *symbol)
+{
+	return db_value(db,
+			"SELECT symbol.id FROM symbol CROSS JOIN name ON name.id = name_id "
+			"WHERE object_id = ? AND offset = ? AND name = ?",
+			object, symbol->offset, symbol->name ?: "");
+}
+
+static int64_t add_symbol(struct dictionary *dictionary, int64_t object,
+			  const struct symbol *symbol)
 {
 	struct db *db = dictionary->db;
 	const char *name = symbol->name ?: "";
 	int64_t hash = short_hash(name, strlen(name));
-	int64_t id = db_value(db,
-			      "SELECT id FROM symbol WHERE object_id = ? AND offset = ? AND "
-			      "name_hash = ? AND name = ?",
-			      object, symbol->offset, hash, name);
+	int64_t name_id = db_value(
+		db, "SELECT id FROM name WHERE hash = ? AND name = ? AND linkage_name IS ?", hash,
+		name, symbol->linkage_name);
 
-	if (id)
-		return id;
-	dictionary->added_bytes += db_row_bytes(strlen(name) + strlen(symbol->linkage_name ?: ""));
-	return db_insert(db, "INSERT INTO symbol VALUES (NULL, ?, ?, ?, ?, ?, ?)", object,
-			 symbol->offset, hash, name, symbol->linkage_name, symbol->size);
+	if (!name_id) {
+		dictionary->added_bytes +=
+			db_row_bytes(strlen(name) + strlen(symbol->linkage_name ?: ""));
+		name_id = db_insert(db, "INSERT INTO name VALUES (NULL, ?, ?, ?)", hash, name,
+				    symbol->linkage_name);
+	}
+	return db_insert(db, "INSERT INTO symbol VALUES (NULL, ?, ?, ?, ?)", object, symbol->offset,
+			 name_id, symbol->size);
 }
 
-static int64_t symbol_id(struct dictionary *dictionary, const struct symbol *symbol)
+static int64_t look_up_symbol(struct dictionary *dictionary, struct symbol *symbol)
 {
-	int64_t id = recall(dictionary->ids, symbol);
+	int64_t object = object_id(dictionary, symbol->object, false);
+	int64_t id = object ? find_symbol(dictionary->db, object, symbol) : 0;
 
+	if (!id && object && take_room(dictionary, SYMBOL_ROW_BYTES))
+		id = add_symbol(dictionary, object, symbol);
 	if (id)
-		return id;
-	id = find_symbol(dictionary, object_id(dictionary, symbol->object), symbol);
-	return remember(dictionary->ids, symbol, id);
-}
-
-static int64_t stack_id(struct dictionary *dictionary, const struct stack *stack)
-{
-	GByteArray *blob = dictionary->blob;
-	int64_t id, hash;
-
-	if (!stack)
-		return CELL_NO_STACK;
-	id = recall(dictionary->ids, stack);
-	if (id)
-		return id;
-	g_byte_array_set_size(blob, 0);
-	wire_put_varint(blob, stack->truncated);
-	for (uint32_t i = 0; i < stack->depth; i++) {
-		const struct frame *caller = &stack->callers[i];
-
-		wire_put_varint(blob, symbol_id(dictionary, caller->symbol));
-		wire_put_signed(blob, caller->offset - caller->symbol->offset);
-	}
-	hash = short_hash(blob->data, blob->len);
-	id = db_value(dictionary->db, "SELECT id FROM stack WHERE hash = ? AND callers = ?", hash,
-		      blob);
-	if (!id && dictionary->added_bytes < dictionary->max_added_bytes) {
-		dictionary->added_bytes += db_row_bytes(blob->len);
-		id = db_insert(dictionary->db, "INSERT INTO stack VALUES (NULL, ?, ?)", hash, blob);
-	}
-	return remember(dictionary->ids, stack, id ?: CELL_FOLDED_STACK);
+		symbol->row = (struct stored_row){ id, dictionary->db->epoch };
+	return id;
 }
 
 /* 0 if there is no room for it. */
-static int64_t evidence_id(struct dictionary *dictionary, const struct diagnosis *diagnosis)
+static inline int64_t symbol_id(struct dictionary *dictionary, struct symbol *symbol)
 {
-	struct evidence_row row = { .figures = *diagnosis };
-	GByteArray *blob = g_byte_array_set_size(dictionary->blob, 0);
-	int64_t id, hash;
-
-	for (unsigned int i = 0; i < diagnosis->sharer_count; i++) {
-		const struct symbol *symbol = diagnosis->sharers[i].frame.symbol;
-
-		row.symbols[i] = symbol_id(dictionary, symbol);
-		row.figures.sharers[i].frame.offset -= symbol->offset;
-	}
-	evidence_row_encode(&row, blob);
-	hash = short_hash(blob->data, blob->len);
-	id = db_value(dictionary->db, "SELECT id FROM evidence WHERE hash = ? AND figures = ?",
-		      hash, blob);
-	if (id || dictionary->added_bytes >= dictionary->max_added_bytes)
-		return id;
-	dictionary->added_bytes += db_row_bytes(blob->len);
-	return db_insert(dictionary->db, "INSERT INTO evidence VALUES (NULL, ?, ?)", hash, blob);
+	return symbol->row.epoch == dictionary->db->epoch ? symbol->row.id
+							  : look_up_symbol(dictionary, symbol);
 }
 
-static int64_t diagnosis_number(struct dictionary *dictionary, const struct diagnosis *diagnosis)
-{
-	G_STATIC_ASSERT(CAUSES <= 1 << CELL_CAUSE_BITS && LEVELS <= 1 << CELL_LEVEL_BITS);
-	int64_t number, evidence;
-
-	if (!diagnosis)
-		return 0;
-	number = recall(dictionary->ids, diagnosis);
-	if (number)
-		return number;
-	evidence = diagnosis_has_evidence(diagnosis) ? evidence_id(dictionary, diagnosis) : 0;
-	return remember(dictionary->ids, diagnosis,
-			cell_diagnosis(diagnosis->cause, diagnosis->level, evidence));
-}
-
-struct cell dictionary_cell(struct dictionary *dictionary, const struct event *event,
-			    const struct sample *sample)
-{
-	struct cell cell = { .offset = sample->leaf.offset,
-			     .samples = sample->samples,
-			     .value = sample->value };
-
-	cell.event = dictionary_event(dictionary, event);
-	cell.process = process_id(dictionary, sample->process);
-	cell.symbol = symbol_id(dictionary, sample->leaf.symbol);
-	cell.stack = stack_id(dictionary, sample->stack);
-	cell.diagnosis = diagnosis_number(dictionary, sample->diagnosis);
-	return cell;
-}
-
-int64_t dictionary_folded_symbol(struct dictionary *dictionary, int64_t symbol)
-{
-	int64_t id = recall(dictionary->folded_symbols, ID_KEY(symbol));
-	int64_t object;
-
-	if (id)
-		return id;
-	object = db_value(dictionary->db, "SELECT object_id FROM symbol WHERE id = ?", symbol);
-	id = find_symbol(dictionary, object, &(struct symbol){ .offset = FOLDED_SYMBOL_OFFSET });
-	return remember(dictionary->folded_symbols, ID_KEY(symbol), id);
-}
-
-int64_t dictionary_folded_process(struct dictionary *dictionary, int64_t process, int64_t time)
-{
-	struct db *db = dictionary->db;
-	sqlite3_stmt *row =
-		db_query(db, "SELECT comm, uid, cgroup_id FROM process WHERE id = ?", process);
-	struct process folded = { 0 };
-	int64_t cgroup = 0;
-
-	while (db_next(db, row)) {
-		g_strlcpy(folded.comm, db_text(row, 0) ?: "", sizeof(folded.comm));
-		folded.uid = db_int(row, 1);
-		cgroup = db_int(row, 2);
-	}
-	folded.id = stored_hash(folded.comm, strlen(folded.comm)) >> 1;
-	db_value(db, "UPDATE process SET folded_at = ?1 WHERE id = ?2 AND pid AND folded_at < ?1",
-		 time, process);
-	return find_process(db, &folded, cgroup);
-}
-
-void dictionary_fold_to_user(struct dictionary *dictionary, struct cell *cell)
+/* `object` may be 0, for the rest of every object. */
+static int64_t rest_of(struct dictionary *dictionary, int64_t object)
 {
 	static const struct object anywhere = { .kind = OBJECT_UNKNOWN,
 						.path = OTHER,
 						.digest = "" };
-	struct db *db = dictionary->db;
-	struct process anyone = {
-		.id = stored_hash(OTHER, strlen(OTHER)) >> 1,
-		.uid = db_value(db, "SELECT uid FROM process WHERE id = ?", cell->process),
-		.comm = OTHER,
-	};
-	int64_t kernel =
-		db_value(db,
-			 "SELECT object_id FROM symbol JOIN object ON object.id = object_id "
-			 "WHERE symbol.id = ? AND kind = ?",
-			 cell->symbol, OBJECT_KERNEL);
+	static const struct symbol rest = { .offset = FOLDED_SYMBOL_OFFSET };
+	int64_t id = recall(dictionary->rests_of_objects, ID_KEY(-object));
+	int64_t row;
 
-	cell->process = find_process(db, &anyone, cgroup_id(db, ""));
-	cell->symbol = find_symbol(dictionary, kernel ?: object_id(dictionary, &anywhere),
-				   &(struct symbol){ .offset = FOLDED_SYMBOL_OFFSET });
-	cell->offset = CELL_FOLDED_OFFSET;
-	cell->stack = CELL_FOLDED_STACK;
-	cell_drop_evidence(cell);
+	if (id)
+		return id;
+	row = object ?: object_id(dictionary, &anywhere, true);
+	id = find_symbol(dictionary->db, row, &rest) ?: add_symbol(dictionary, row, &rest);
+	return remember(dictionary->rests_of_objects, ID_KEY(-object), id);
+}
+
+/* A caller that has no row ends the stack. */
+static uint32_t stack_number(struct dictionary *dictionary, struct cells *cells,
+			     const struct stack *stack)
+{
+	uint32_t number = stack ? recall(dictionary->strings, stack) : CELL_NO_STACK;
+	uint8_t *start, *at;
+
+	if (number || !stack)
+		return number;
+	start = at =
+		g_byte_array_set_size(dictionary->blob, 1 + stack->depth * LONGEST_CALLER)->data;
+	*at++ = stack->truncated;
+	for (uint32_t i = 0; i < stack->depth; i++) {
+		const struct frame *caller = &stack->callers[i];
+		int64_t symbol = symbol_id(dictionary, caller->symbol);
+
+		if (!symbol) {
+			*start = true;
+			break;
+		}
+		at = wire_write_varint(at, symbol);
+		at = wire_write_varint(at, wire_zigzag(caller->offset - caller->symbol->offset));
+	}
+	return remember(dictionary->strings, stack, cells_intern(cells, start, at - start));
+}
+
+/* 0 if there is no room for the names in it. */
+static uint32_t evidence_number(struct dictionary *dictionary, struct cells *cells,
+				const struct diagnosis *diagnosis)
+{
+	uint32_t number = recall(dictionary->strings, diagnosis);
+	GByteArray *blob = g_byte_array_set_size(dictionary->blob, 0);
+	struct evidence_row row;
+
+	if (number || !diagnosis_has_evidence(diagnosis))
+		return number;
+	row.figures = *diagnosis;
+	for (unsigned int i = 0; i < diagnosis->sharer_count; i++) {
+		struct symbol *symbol = diagnosis->sharers[i].frame.symbol;
+
+		row.symbols[i] = symbol_id(dictionary, symbol);
+		row.figures.sharers[i].frame.offset -= symbol->offset;
+		if (!row.symbols[i])
+			return 0;
+	}
+	evidence_row_encode(&row, blob);
+	return remember(dictionary->strings, diagnosis, cells_intern(cells, blob->data, blob->len));
+}
+
+struct cell dictionary_cell(struct dictionary *dictionary, struct cells *cells, int64_t event,
+			    const struct sample *sample)
+{
+	G_STATIC_ASSERT(CAUSES <= 1 << CELL_CAUSE_BITS && LEVELS <= 1 << CELL_LEVEL_BITS);
+	const struct diagnosis *diagnosis = sample->diagnosis;
+	struct symbol *leaf = sample->leaf.symbol;
+	struct cell cell = {
+		.symbol = symbol_id(dictionary, leaf),
+		.offset = CELL_FOLDED_OFFSET,
+		.stack = CELL_FOLDED_STACK,
+		.diagnosis = diagnosis ? cell_diagnosis(diagnosis->cause, diagnosis->level, 0) : 0,
+		.event = event,
+		.views = CELL_IN_BOTH_VIEWS,
+		.samples = sample->samples,
+		.value = sample->value
+	};
+
+	if (!cell.symbol) {
+		cell.symbol = rest_of(dictionary,
+				      object_id(dictionary, leaf->object, symbol_is_kernel(leaf)));
+		return cell;
+	}
+	cell.offset = sample->leaf.offset == NO_OFFSET
+			      ? CELL_NO_OFFSET
+			      : sample->leaf.offset - leaf->offset + CELL_FIRST_OFFSET;
+	cell.stack = stack_number(dictionary, cells, sample->stack);
+	if (diagnosis)
+		cell_set_evidence(&cell, evidence_number(dictionary, cells, diagnosis));
+	return cell;
+}
+
+void dictionary_forget_strings(struct dictionary *dictionary)
+{
+	g_hash_table_remove_all(dictionary->strings);
+}
+
+int64_t dictionary_rest_of_object(struct dictionary *dictionary, int64_t symbol)
+{
+	int64_t id = recall(dictionary->rests_of_objects, ID_KEY(symbol)), object;
+
+	if (id)
+		return id;
+	object = db_value(dictionary->db, "SELECT object_id FROM symbol WHERE id = ?", symbol);
+	return remember(dictionary->rests_of_objects, ID_KEY(symbol), rest_of(dictionary, object));
+}
+
+int64_t dictionary_rest_of_process(struct dictionary *dictionary, int64_t symbol)
+{
+	int64_t rest = dictionary_rest_of_object(dictionary, symbol);
+	int64_t id = recall(dictionary->rests_of_processes, ID_KEY(rest)), kernel;
+
+	if (id)
+		return id;
+	kernel = db_value(dictionary->db,
+			  "SELECT object_id FROM symbol JOIN object ON object.id = object_id "
+			  "WHERE symbol.id = ? AND kind = ?",
+			  rest, OBJECT_KERNEL);
+	return remember(dictionary->rests_of_processes, ID_KEY(rest), rest_of(dictionary, kernel));
+}
+
+struct program {
+	char comm[COMM_SIZE];
+	uint32_t uid;
+	int64_t cgroup;
+};
+
+static struct program read_program(struct db *db, int64_t process)
+{
+	sqlite3_stmt *row =
+		db_query(db, "SELECT comm, uid, cgroup_id FROM process WHERE id = ?", process);
+	struct program program = { "", 0, 0 };
+
+	while (db_next(db, row)) {
+		g_strlcpy(program.comm, db_text(row, 0) ?: "", sizeof(program.comm));
+		program.uid = db_int(row, 1);
+		program.cgroup = db_int(row, 2);
+	}
+	return program;
+}
+
+uint64_t dictionary_program_hash(struct dictionary *dictionary, int64_t process)
+{
+	struct program program = read_program(dictionary->db, process);
+
+	return hash_mix(hash_mix(stored_hash(program.comm, strlen(program.comm)), program.uid),
+			program.cgroup);
+}
+
+int64_t dictionary_rest_of_program(struct dictionary *dictionary, int64_t process)
+{
+	struct program program = read_program(dictionary->db, process);
+
+	return folded_process(dictionary->db, program.comm, program.uid, program.cgroup);
+}
+
+int64_t dictionary_rest_of_user(struct dictionary *dictionary, int64_t process)
+{
+	return rest_of_user(dictionary->db, read_program(dictionary->db, process).uid);
 }

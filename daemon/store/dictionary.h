@@ -1,6 +1,6 @@
 /*
- * The row ids of events, processes, symbols, stacks and evidence, with a row made for each that has
- * none. One lasts for one transaction, during which whatever it was given must stay alive.
+ * The row ids of events, processes and symbols, with a row made for each that has none. Whatever
+ * one was given must stay alive as long as it does, and no sweep or rollback may come between.
  */
 #pragma once
 
@@ -12,10 +12,13 @@
 struct dictionary {
 	struct db *db;
 	GHashTable *ids; /* by address */
-	GHashTable *folded_symbols; /* by the id of the symbol that is folded */
+	GHashTable *strings; /* by address, the numbers of stacks and evidence */
+	GHashTable *rests_of_objects; /* by a symbol's id, or its object's negated */
+	GHashTable *rests_of_processes; /* by the id of an object's rest */
 	GByteArray *blob;
-	int64_t added_bytes; /* roughly, in new stacks, evidence and symbols */
-	int64_t max_added_bytes; /* past this, a stack or evidence that has no row is folded */
+	int64_t added_bytes; /* roughly, in new rows */
+	int64_t max_added_bytes; /* past this, whatever has no row is folded */
+	bool has_run_out; /* that has happened */
 };
 
 struct dictionary *dictionary_create(struct db *db);
@@ -23,12 +26,21 @@ void dictionary_destroy(struct dictionary *dictionary);
 DEFINE_AUTO(dictionary, dictionary_destroy)
 
 int64_t dictionary_event(struct dictionary *dictionary, const struct event *event);
-struct cell dictionary_cell(struct dictionary *dictionary, const struct event *event,
-			    const struct sample *sample);
+int64_t dictionary_process(struct dictionary *dictionary, const struct process *process);
 
-/* The row that stands for all the folded functions of this symbol's object. */
-int64_t dictionary_folded_symbol(struct dictionary *dictionary, int64_t symbol);
-/* The row for all folded processes with this one's name, user and cgroup. Notes the `time`. */
-int64_t dictionary_folded_process(struct dictionary *dictionary, int64_t process, int64_t time);
-/* Reduces a cell to its user and, for kernel code, its object. */
-void dictionary_fold_to_user(struct dictionary *dictionary, struct cell *cell);
+/* Its stack and evidence become strings of `cells`. `event` is a row's id. */
+struct cell dictionary_cell(struct dictionary *dictionary, struct cells *cells, int64_t event,
+			    const struct sample *sample);
+/* Call when those cells are cleared, or before using others. */
+void dictionary_forget_strings(struct dictionary *dictionary);
+
+/* The symbol that stands for all the folded functions of this one's object. */
+int64_t dictionary_rest_of_object(struct dictionary *dictionary, int64_t symbol);
+/* The same for every object. The kernel stays apart, since not everyone may see it. */
+int64_t dictionary_rest_of_process(struct dictionary *dictionary, int64_t symbol);
+
+/* A program is a name, a user and a cgroup. This is equal for its processes, and never stored. */
+uint64_t dictionary_program_hash(struct dictionary *dictionary, int64_t process);
+/* The rows for all the folded processes of this one's program, and of its user. */
+int64_t dictionary_rest_of_program(struct dictionary *dictionary, int64_t process);
+int64_t dictionary_rest_of_user(struct dictionary *dictionary, int64_t process);

@@ -4,17 +4,23 @@
 #include "store/cells.h"
 #include "store/evidence_row.h"
 
+#define MAX_NAME_BYTES (40 << 20)
+/* What one takes beyond its text. */
+#define SYMBOL_BYTES 160
+#define MAX_DIAGNOSES 20000
+
 typedef void *entity_maker(struct entities *entities, sqlite3_stmt *row);
 
 void entities_init(struct entities *entities, struct db *db)
 {
-	*entities =
-		(struct entities){ .db = db,
-				   .processes = id_table_create((GDestroyNotify)process_unref),
-				   .objects = id_table_create((GDestroyNotify)object_unref),
-				   .symbols = id_table_create((GDestroyNotify)symbol_unref),
-				   .stacks = id_table_create((GDestroyNotify)stack_unref),
-				   .diagnoses = id_table_create((GDestroyNotify)diagnosis_unref) };
+	*entities = (struct entities){ .db = db,
+				       .processes = id_table_create((GDestroyNotify)process_unref),
+				       .objects = id_table_create((GDestroyNotify)object_unref),
+				       .symbols = id_table_create((GDestroyNotify)symbol_unref),
+				       .diagnoses = g_hash_table_new_full(
+					       g_bytes_hash, g_bytes_equal,
+					       (GDestroyNotify)g_bytes_unref,
+					       (GDestroyNotify)diagnosis_unref) };
 }
 
 void entities_clear(struct entities *entities)
@@ -22,8 +28,9 @@ void entities_clear(struct entities *entities)
 	g_hash_table_unref(entities->processes);
 	g_hash_table_unref(entities->objects);
 	g_hash_table_unref(entities->symbols);
-	g_hash_table_unref(entities->stacks);
 	g_hash_table_unref(entities->diagnoses);
+	for (size_t i = 0; i < G_N_ELEMENTS(entities->bare_diagnoses); i++)
+		diagnosis_unref(entities->bare_diagnoses[i]);
 }
 
 static void *get(struct entities *entities, GHashTable *known, int64_t id, const char *sql,
@@ -82,56 +89,77 @@ static void *make_object(struct entities *entities G_GNUC_UNUSED, sqlite3_stmt *
 	return object.path ? object_create(&object) : NULL;
 }
 
+/* The symbol for what is folded in this object, which need not have a row. */
+static struct symbol *rest_of(struct entities *entities, struct object *object, int64_t object_id)
+{
+	struct symbol *rest = g_hash_table_lookup(entities->symbols, ID_KEY(-object_id));
+
+	if (!rest) {
+		rest = symbol_create(
+			&(struct symbol){ .object = object, .offset = NO_OFFSET, .folded = true });
+		g_hash_table_insert(entities->symbols, ID_KEY(-object_id), rest);
+	}
+	return model_ref(rest);
+}
+
 static void *make_symbol(struct entities *entities, sqlite3_stmt *row)
 {
 	struct symbol symbol = { .name = db_text(row, 1),
 				 .linkage_name = db_text(row, 2),
 				 .offset = db_int(row, 3),
-				 .size = db_int(row, 4),
-				 .folded = db_int(row, 3) == -1 };
+				 .size = db_int(row, 4) };
 
 	symbol.object = get(entities, entities->objects, db_int(row, 0),
 			    "SELECT kind, path, build_id, digest, advice FROM object WHERE id = ?",
 			    make_object);
-	return symbol.object ? symbol_create(&symbol) : NULL;
+	if (!symbol.object)
+		return NULL;
+	if (symbol.offset == NO_OFFSET)
+		return rest_of(entities, symbol.object, db_int(row, 0));
+	entities->is_full |= entities->name_bytes > MAX_NAME_BYTES;
+	if (entities->is_full)
+		return rest_of(entities, symbol.object, db_int(row, 0));
+	entities->name_bytes +=
+		SYMBOL_BYTES + sqlite3_column_bytes(row, 1) + sqlite3_column_bytes(row, 2);
+	return symbol_create(&symbol);
 }
 
 struct symbol *entities_symbol(struct entities *entities, int64_t id)
 {
 	return get(entities, entities->symbols, id,
-		   "SELECT object_id, name, linkage_name, offset, size FROM symbol WHERE id = ?",
+		   "SELECT object_id, name, linkage_name, offset, size FROM symbol "
+		   "CROSS JOIN name ON name.id = name_id WHERE symbol.id = ?",
 		   make_symbol);
 }
 
-static void *make_stack(struct entities *entities, sqlite3_stmt *row)
+struct stack *entities_stack(struct entities *entities, struct wire string)
 {
-	struct wire blob = db_blob(row, 0);
-	bool truncated = wire_varint(&blob);
+	bool truncated = stack_string_begin(&string);
 	struct frame callers[MAX_FRAMES];
+	int64_t id, offset;
 	uint32_t depth = 0;
 
-	for (; wire_more(&blob) && depth < MAX_FRAMES; depth++) {
-		struct symbol *symbol = entities_symbol(entities, wire_varint(&blob));
+	while (stack_string_next(&string, &id, &offset)) {
+		struct symbol *symbol = entities_symbol(entities, id);
 
 		if (!symbol)
 			return NULL;
-		callers[depth] = (struct frame){ symbol, symbol->offset + wire_signed(&blob) };
+		if (symbol->folded || depth == MAX_FRAMES)
+			return stack_create(callers, depth, true);
+		callers[depth++] = (struct frame){ symbol, symbol->offset + offset };
 	}
-	return blob.failed ? NULL : stack_create(callers, depth, truncated || blob.left);
+	if (!string.failed)
+		return stack_create(callers, depth, truncated);
+	db_fail(entities->db, SQLITE_CORRUPT, "a stack is malformed");
+	return NULL;
 }
 
-struct stack *entities_stack(struct entities *entities, int64_t id)
+static bool read_evidence(struct entities *entities, struct wire string,
+			  struct diagnosis *diagnosis)
 {
-	return get(entities, entities->stacks, id, "SELECT callers FROM stack WHERE id = ?",
-		   make_stack);
-}
-
-static bool read_evidence(struct entities *entities, int64_t id, struct diagnosis *diagnosis)
-{
-	sqlite3_stmt *row = db_query(entities->db, "SELECT figures FROM evidence WHERE id = ?", id);
 	struct evidence_row stored;
 
-	if (!db_next(entities->db, row) || !evidence_row_decode(db_blob(row, 0), &stored))
+	if (!evidence_row_decode(string, &stored))
 		return false;
 	*diagnosis = stored.figures;
 	for (unsigned int i = 0; i < diagnosis->sharer_count; i++) {
@@ -140,28 +168,44 @@ static bool read_evidence(struct entities *entities, int64_t id, struct diagnosi
 		frame->symbol = entities_symbol(entities, stored.symbols[i]);
 		if (!frame->symbol)
 			return false;
-		frame->offset += frame->symbol->offset;
+		frame->offset =
+			frame->symbol->folded ? NO_OFFSET : frame->offset + frame->symbol->offset;
 	}
 	return true;
 }
 
-struct diagnosis *entities_diagnosis(struct entities *entities, int64_t number)
+static struct diagnosis *make_diagnosis(struct entities *entities, const struct cell *cell,
+					struct wire evidence)
 {
-	struct diagnosis *known = g_hash_table_lookup(entities->diagnoses, ID_KEY(number));
-	int64_t evidence = diagnosis_number_evidence(number);
 	struct diagnosis model = { 0 };
-	bool is_sound;
+	bool is_sound = !evidence.left || read_evidence(entities, evidence, &model);
 
-	if (known)
-		return known;
-	is_sound = !evidence || read_evidence(entities, evidence, &model);
-	model.cause = diagnosis_number_cause(number);
-	model.level = diagnosis_number_level(number);
-	if (!is_sound || model.cause >= CAUSES || model.level >= LEVELS) {
-		db_fail(entities->db, SQLITE_CORRUPT, "a diagnosis is missing or malformed");
-		return NULL;
+	model.cause = cell_cause(cell);
+	model.level = cell_level(cell);
+	if (is_sound && model.cause < CAUSES && model.level < LEVELS)
+		return diagnosis_create(&model);
+	db_fail(entities->db, SQLITE_CORRUPT, "a diagnosis is malformed");
+	return NULL;
+}
+
+struct diagnosis *entities_diagnosis(struct entities *entities, const struct cell *cell,
+				     struct wire evidence)
+{
+	uint8_t kind = cell_diagnosis(cell_cause(cell), cell_level(cell), 0);
+	struct diagnosis **bare = &entities->bare_diagnoses[kind], *diagnosis = NULL;
+
+	if (evidence.left) {
+		GByteArray *bytes = g_byte_array_append(g_byte_array_new(), &kind, 1);
+		g_autoptr(GBytes) key = g_byte_array_free_to_bytes(
+			g_byte_array_append(bytes, evidence.at, evidence.left));
+
+		diagnosis = g_hash_table_lookup(entities->diagnoses, key);
+		if (!diagnosis && g_hash_table_size(entities->diagnoses) < MAX_DIAGNOSES) {
+			diagnosis = make_diagnosis(entities, cell, evidence);
+			g_hash_table_insert(entities->diagnoses, g_steal_pointer(&key), diagnosis);
+		}
 	}
-	known = diagnosis_create(&model);
-	g_hash_table_insert(entities->diagnoses, ID_KEY(number), known);
-	return known;
+	if (!diagnosis && !*bare && kind)
+		*bare = make_diagnosis(entities, cell, wire_over(NULL, 0));
+	return diagnosis ?: *bare;
 }

@@ -3,15 +3,18 @@
 
 #include "model/diagnosis.h"
 #include "model/process.h"
+#include "store/cells.h"
 #include "store/db.h"
 
 struct entities {
 	struct db *db;
 	GHashTable *processes;
 	GHashTable *objects;
-	GHashTable *symbols;
-	GHashTable *stacks;
-	GHashTable *diagnoses;
+	GHashTable *symbols; /* and under its object's id, negated, the rest of each object */
+	GHashTable *diagnoses; /* by their cause and level, then their evidence */
+	struct diagnosis *bare_diagnoses[1 << CELL_EVIDENCE_SHIFT];
+	size_t name_bytes;
+	bool is_full; /* so further symbols read as folded */
 };
 
 void entities_init(struct entities *entities, struct db *db);
@@ -19,6 +22,8 @@ void entities_clear(struct entities *entities);
 
 struct process *entities_process(struct entities *entities, int64_t id);
 struct symbol *entities_symbol(struct entities *entities, int64_t id);
-struct stack *entities_stack(struct entities *entities, int64_t id);
-/* By a cell's number for it, which is not 0. */
-struct diagnosis *entities_diagnosis(struct entities *entities, int64_t number);
+/* A new reference. */
+struct stack *entities_stack(struct entities *entities, struct wire string);
+/* `evidence` may be empty. Past some thousands of distinct ones it is left out. */
+struct diagnosis *entities_diagnosis(struct entities *entities, const struct cell *cell,
+				     struct wire evidence);

@@ -2,9 +2,10 @@
 
 #include "common/containers.h"
 #include "pmu/pmu.h"
-#include "store/buckets.h"
+#include "store/cell_blob.h"
 #include "store/db_files.h"
 #include "store/entities.h"
+#include "store/histogram.h"
 #include "store/recordings.h"
 #include "store/state_dir.h"
 #include "store/tiers.h"
@@ -15,7 +16,8 @@ struct reader {
 	struct db db;
 	struct entities entities;
 	GHashTable *recordings; /* by owner */
-	GArray *cells;
+	struct packer packer;
+	struct cell_reader *cells;
 	int64_t deadline;
 	uint64_t sequence;
 	bool immutable;
@@ -35,6 +37,15 @@ static void begin(struct reader *reader)
 	reader->sequence = db_value(&reader->db, "SELECT sequence FROM progress");
 }
 
+static void begin_on_file(struct reader *reader, enum db_mode mode)
+{
+	db_open(&reader->db, mode);
+	begin(reader);
+	if (db_files_are_outdated(&reader->db))
+		db_fail(&reader->db, SQLITE_READONLY,
+			"it has an older format, and could not be upgraded");
+}
+
 /* The failures to expect if a full or read-only disk kept the writer from making the database. */
 static bool cannot_be_opened(const struct db *db)
 {
@@ -45,12 +56,10 @@ static bool cannot_be_opened(const struct db *db)
 
 static void open_whatever_can_be_read(struct reader *reader)
 {
-	db_open(&reader->db, DB_READ_ONLY);
-	begin(reader);
+	begin_on_file(reader, DB_READ_ONLY);
 	if (cannot_be_opened(&reader->db) && state_dir_is_immutable()) {
 		db_close(&reader->db);
-		db_open(&reader->db, DB_IMMUTABLE);
-		begin(reader);
+		begin_on_file(reader, DB_IMMUTABLE);
 		reader->immutable = !reader->db.failure;
 	}
 	if (cannot_be_opened(&reader->db)) {
@@ -66,7 +75,7 @@ struct reader *reader_open(int64_t deadline)
 	struct reader *reader = g_new0(struct reader, 1);
 
 	reader->deadline = deadline;
-	reader->cells = cells_create();
+	reader->cells = cell_reader_create();
 	reader->recordings = id_table_create((GDestroyNotify)g_ptr_array_unref);
 	open_whatever_can_be_read(reader);
 	entities_init(&reader->entities, &reader->db);
@@ -82,7 +91,8 @@ void reader_close(struct reader *reader)
 {
 	db_close(&reader->db);
 	entities_clear(&reader->entities);
-	g_array_unref(reader->cells);
+	cell_reader_destroy(reader->cells);
+	packer_clear(&reader->packer);
 	g_hash_table_unref(reader->recordings);
 	g_free(reader);
 }
@@ -147,9 +157,10 @@ GArray *reader_buckets(struct reader *reader, int64_t event, int64_t since, int6
 	GArray *buckets = g_array_new(FALSE, FALSE, sizeof(struct stored_bucket));
 	sqlite3_stmt *row = db_query(
 		&reader->db,
-		"SELECT id, parent_id, start, end, tier, finest, folded, covered, lost, made_up "
+		"SELECT id, parent_id, start, end, tier, finest, folded, covered, lost, made_up, "
+		"open, folding, abridged, fuller_cells "
 		"FROM bucket CROSS JOIN coverage ON bucket_id = id AND event_id = ? "
-		"WHERE end > ? AND start < ? ORDER BY id",
+		"WHERE end > ? AND start < ? ORDER BY tier, id",
 		event, since, until);
 
 	while (db_next(&reader->db, row)) {
@@ -161,7 +172,11 @@ GArray *reader_buckets(struct reader *reader, int64_t event, int64_t since, int6
 			.width = tiers[MIN(db_int(row, 4), TIER_COUNT - 1)].width,
 			.finest = db_int(row, 5),
 			.folded = db_int(row, 6),
-			.coverage = { db_int(row, 7), db_int(row, 8), db_int(row, 9) }
+			.coverage = { db_int(row, 7), db_int(row, 8), db_int(row, 9) },
+			.is_open = db_int(row, 10),
+			.folding = db_int(row, 11),
+			.is_abridged = db_int(row, 12),
+			.has_fuller_cells = db_int(row, 13),
 		};
 
 		g_array_append_val(buckets, bucket);
@@ -247,16 +262,17 @@ const GPtrArray *reader_recordings(struct reader *reader, uint32_t owner)
 	recordings = g_ptr_array_new_with_free_func(stored_recording_destroy);
 	g_hash_table_insert(reader->recordings, ID_KEY(owner), recordings);
 	events = reader_events(reader);
-	row = db_query(
-		&reader->db,
-		"SELECT id, name, start, end, rate FROM recording WHERE owner = ? ORDER BY id",
-		owner);
+	row = db_query(&reader->db,
+		       "SELECT id, name, start, end, rate, shortened FROM recording WHERE owner = "
+		       "? ORDER BY id",
+		       owner);
 	while (db_next(&reader->db, row)) {
 		struct stored_recording stored = { .id = db_int(row, 0),
 						   .recording = { .owner = owner,
 								  .start = db_int(row, 2),
 								  .end = db_int(row, 3),
-								  .rate = db_int(row, 4) } };
+								  .rate = db_int(row, 4),
+								  .shortened = db_int(row, 5) } };
 
 		read_recording_events(&reader->db, events, &stored);
 		if (!stored.recording.event_count)
@@ -267,91 +283,197 @@ const GPtrArray *reader_recordings(struct reader *reader, uint32_t owner)
 	return recordings;
 }
 
-static void read_histogram(struct db *db, int64_t bucket, int64_t event, int64_t process,
-			   GArray *cells)
+/* One scan, and what it has made of the blob that it is in. */
+struct scanning {
+	struct reader *reader;
+	const struct scan *scan;
+	uint32_t stack_number;
+	struct stack *stack;
+	int64_t symbol_id;
+	struct symbol *symbol;
+};
+
+static void forget_stack(struct scanning *scanning)
 {
+	scanning->stack_number = CELL_NO_STACK;
+	g_clear_pointer(&scanning->stack, stack_unref);
+}
+
+static struct stack *stack_of(struct scanning *scanning, uint32_t number)
+{
+	struct reader *reader = scanning->reader;
+
+	if (number != scanning->stack_number) {
+		forget_stack(scanning);
+		scanning->stack_number = number;
+		if (number >= CELL_FIRST_STRING)
+			scanning->stack = entities_stack(&reader->entities,
+							 cell_reader_string(reader->cells, number));
+	}
+	return scanning->stack;
+}
+
+static struct diagnosis *diagnosis_of(struct reader *reader, const struct cell *cell,
+				      unsigned int details)
+{
+	struct wire evidence = wire_over(NULL, 0);
+
+	if (details_have(details, DETAIL_LATENCY) && cell_evidence(cell))
+		evidence = cell_reader_string(reader->cells, cell_evidence(cell));
+	return cell->diagnosis ? entities_diagnosis(&reader->entities, cell, evidence) : NULL;
+}
+
+/* `sample` has its process, and in a recording its moment. */
+static void hand_over(struct scanning *scanning, const struct cell *cell, struct sample sample)
+{
+	const struct scan *scan = scanning->scan;
+	struct reader *reader = scanning->reader;
+
+	if (!scanning->symbol || cell->symbol != scanning->symbol_id)
+		scanning->symbol = entities_symbol(&reader->entities, cell->symbol);
+	scanning->symbol_id = cell->symbol;
+	if (scan->details & DETAIL_STACK)
+		sample.stack = stack_of(scanning, cell->stack);
+	if (scan->details & DETAIL_CAUSE)
+		sample.diagnosis = diagnosis_of(reader, cell, scan->details);
+	if (reader->db.failure)
+		return;
+	sample.leaf = (struct frame){ scanning->symbol, NO_OFFSET };
+	sample.samples = cell->samples;
+	sample.value = cell->value;
+	if (scanning->symbol->folded)
+		sample.folded |= DETAIL_SYMBOL | DETAIL_OFFSET;
+	else if (cell->offset == CELL_FOLDED_OFFSET)
+		sample.folded |= DETAIL_OFFSET;
+	else if (cell->offset != CELL_NO_OFFSET)
+		sample.leaf.offset = scanning->symbol->offset + cell->offset - CELL_FIRST_OFFSET;
+	sample.folded |= cell->stack == CELL_FOLDED_STACK ? DETAIL_STACK : 0;
+	sample.folded |= sample.process && !sample.process->pid ? DETAIL_PID : 0;
+	scan->take(scan->context, &sample);
+}
+
+/* Whether the scan wants its samples. Sets `process` if the scan needs that. */
+static bool admit(struct scanning *scanning, int64_t id, struct process **process)
+{
+	const struct scan *scan = scanning->scan;
+
+	if (!(scan->details & DETAIL_PROCESS))
+		return true;
+	*process = entities_process(&scanning->reader->entities, id);
+	return *process && (!scan->wants || scan->wants(scan->context, *process));
+}
+
+static void scan_histogram(struct scanning *scanning, const struct stored_bucket *bucket)
+{
+	const struct scan *scan = scanning->scan;
+	struct db *db = &scanning->reader->db;
+	bool by_host = scan->is_brief && bucket->is_abridged && !scan->process &&
+		       !(scan->details & DETAIL_PROCESS);
 	sqlite3_stmt *row =
 		db_query(db,
 			 "SELECT process_id, symbol_id, samples, value FROM histogram "
 			 "WHERE bucket_id = ? AND event_id = ? AND process_id BETWEEN ? AND ?",
-			 bucket, event, process, process ?: INT64_MAX);
+			 bucket->id, scan->event, by_host ? HISTOGRAM_WHOLE_HOST : scan->process ?: 1,
+			 by_host ? HISTOGRAM_WHOLE_HOST : scan->process ?: INT64_MAX);
+	struct sample sample = { 0 };
+	bool is_wanted = false;
+
+	for (int64_t last = -1, process; db_next(db, row); last = process) {
+		process = db_int(row, 0);
+		if (process != last)
+			is_wanted = admit(scanning, process, &sample.process);
+		if (is_wanted)
+			hand_over(scanning,
+				  &(struct cell){ .symbol = db_int(row, 1),
+						  .samples = db_int(row, 2),
+						  .value = db_int(row, 3) },
+				  sample);
+	}
+}
+
+static void scan_cells(struct scanning *scanning, int64_t id, struct process *process)
+{
+	const struct scan *scan = scanning->scan;
+	struct reader *reader = scanning->reader;
+	uint32_t view = scan->details & DETAIL_STACK ? CELL_BY_STACK : CELL_BY_LINE;
+	sqlite3_stmt *row = db_query(&reader->db, "SELECT cells FROM detail WHERE id = ?", id);
+	const struct cell *cell;
+
+	while (db_next(&reader->db, row)) {
+		cell_reader_open(reader->cells, &reader->packer, db_blob(row, 0));
+		while (!reader->db.failure && (cell = cell_reader_next(reader->cells)))
+			if (cell->event == scan->event && cell->views & view)
+				hand_over(scanning, cell, (struct sample){ .process = process });
+		if (reader->cells->failed)
+			db_fail(&reader->db, SQLITE_CORRUPT,
+				"a blob of the detail table is malformed");
+		forget_stack(scanning);
+	}
+}
+
+static void check_deadline(struct reader *reader)
+{
+	if (is_late(reader))
+		db_fail(&reader->db, SQLITE_INTERRUPT, "interrupted");
+}
+
+void reader_scan(struct reader *reader, const struct stored_bucket *bucket, const struct scan *scan)
+{
+	struct scanning scanning = { .reader = reader, .scan = scan };
+	struct process *process = NULL;
+	struct db *db = &reader->db;
+
+	check_deadline(reader);
+	if (!(scan->details & (DETAIL_OFFSET | DETAIL_STACK | DETAIL_CAUSE)) &&
+	    (scan->is_brief || !bucket->has_fuller_cells)) {
+		scan_histogram(&scanning, bucket);
+		return;
+	}
+	for (sqlite3_stmt *row = db_query(db,
+					  "SELECT id, process_id FROM detail "
+					  "WHERE bucket_id = ? AND process_id BETWEEN ? AND ?",
+					  bucket->id, scan->process, scan->process ?: INT64_MAX);
+	     db_next(db, row);)
+		if (admit(&scanning, db_int(row, 1), &process))
+			scan_cells(&scanning, db_int(row, 0), process);
+}
+
+void reader_scan_recording(struct reader *reader, int64_t recording, const struct scan *scan)
+{
+	struct scanning scanning = { .reader = reader, .scan = scan };
+	g_autoptr(GByteArray) room = g_byte_array_new();
+	struct db *db = &reader->db;
+	sqlite3_stmt *row = db_query(
+		db, "SELECT moments, cells FROM recording_part WHERE recording_id = ? ORDER BY id",
+		recording);
 
 	while (db_next(db, row)) {
-		struct cell cell = { .process = db_int(row, 0),
-				     .symbol = db_int(row, 1),
-				     .offset = CELL_NO_OFFSET,
-				     .samples = db_int(row, 2),
-				     .value = db_int(row, 3) };
+		struct wire columns[MOMENT_MEMBERS];
+		bool is_sound = packer_unpack(&reader->packer, db_blob(row, 0), room, columns,
+					      MOMENT_MEMBERS);
+		union moment moment = { 0 };
+		const struct cell *cell;
 
-		g_array_append_val(cells, cell);
+		cell_reader_open(reader->cells, &reader->packer, db_blob(row, 1));
+		while (is_sound && !db->failure && (cell = cell_reader_next(reader->cells))) {
+			struct sample sample = { 0 };
+
+			is_sound = moment_read(columns, &moment);
+			sample.time = moment.time;
+			sample.tid = moment.tid;
+			sample.cpu = moment.cpu;
+			if (is_sound && cell->event == scan->event &&
+			    admit(&scanning, moment.process, &sample.process))
+				hand_over(&scanning, cell, sample);
+		}
+		if (!is_sound || reader->cells->failed)
+			db_fail(db, SQLITE_CORRUPT, "a recording's samples are malformed");
+		forget_stack(&scanning);
+		check_deadline(reader);
 	}
 }
 
-static struct diagnosis *diagnosis_of(struct reader *reader, struct cell cell, unsigned int details)
+bool reader_has_folded_names(const struct reader *reader)
 {
-	if (!details_have(details, DETAIL_LATENCY))
-		cell_drop_evidence(&cell);
-	return cell.diagnosis ? entities_diagnosis(&reader->entities, cell.diagnosis) : NULL;
-}
-
-static void append_sample(struct reader *reader, const struct cell *cell, unsigned int details,
-			  GArray *samples)
-{
-	struct entities *entities = &reader->entities;
-	struct sample sample = { .leaf = { entities_symbol(entities, cell->symbol), cell->offset },
-				 .samples = cell->samples,
-				 .value = cell->value };
-
-	if (details & DETAIL_PROCESS)
-		sample.process = entities_process(entities, cell->process);
-	if (details & DETAIL_STACK && cell->stack > 0)
-		sample.stack = entities_stack(entities, cell->stack);
-	if (details & DETAIL_CAUSE)
-		sample.diagnosis = diagnosis_of(reader, *cell, details);
-	if (reader->db.failure)
-		return;
-	if (cell->offset == CELL_FOLDED_OFFSET) {
-		sample.leaf.offset = NO_OFFSET;
-		sample.folded |= DETAIL_OFFSET;
-	}
-	sample.folded |= cell->stack == CELL_FOLDED_STACK ? DETAIL_STACK : 0;
-	sample.folded |= sample.leaf.symbol->folded ? DETAIL_SYMBOL : 0;
-	sample.folded |= sample.process && !sample.process->pid ? DETAIL_PID : 0;
-	g_array_append_val(samples, sample);
-}
-
-void reader_scan(struct reader *reader, int64_t bucket, int64_t event, int64_t process,
-		 unsigned int details, GArray *samples)
-{
-	struct db *db = &reader->db;
-	GArray *cells = g_array_set_size(reader->cells, 0);
-
-	if (is_late(reader))
-		db_fail(db, SQLITE_INTERRUPT, "interrupted");
-	if (details & (DETAIL_OFFSET | DETAIL_STACK | DETAIL_CAUSE))
-		buckets_load_part(db, bucket, event, process, cells);
-	else
-		read_histogram(db, bucket, event, process, cells);
-	for (guint at = 0; at < cells->len; at++)
-		append_sample(reader, CELL(cells, at), details, samples);
-}
-
-void reader_scan_recording(struct reader *reader, int64_t recording, int64_t event,
-			   unsigned int details, GArray *samples)
-{
-	g_autoptr(GArray) cells = recordings_load(&reader->db, recording);
-
-	STRUCTS_FOR_EACH(const union timed_cell, timed, at, cells) {
-		struct sample *sample;
-
-		if (timed->cell.event != event)
-			continue;
-		append_sample(reader, &timed->cell, details, samples);
-		if (reader->db.failure)
-			return;
-		sample = &g_array_index(samples, struct sample, samples->len - 1);
-		sample->time = timed->time;
-		sample->tid = timed->tid;
-		sample->cpu = timed->cpu;
-	}
+	return reader->entities.is_full;
 }

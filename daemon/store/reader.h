@@ -27,6 +27,10 @@ struct stored_bucket {
 	int64_t width; /* of its tier; 0 for the first */
 	bool finest;
 	bool folded;
+	bool is_open; /* more will be added to it */
+	bool is_abridged; /* its histogram has only the largest rows */
+	bool has_fuller_cells;
+	int folding; /* a level of store/folding.h */
 	struct coverage coverage;
 };
 
@@ -50,7 +54,7 @@ int64_t reader_oldest(struct reader *reader);
 
 /* The caller frees these arrays. Events come with the most recently begun first. */
 GArray *reader_events(struct reader *reader);
-/* Of every tier, those that overlap the range and have this event. */
+/* Of every tier, the narrowest first, those that overlap the range and have this event. */
 GArray *reader_buckets(struct reader *reader, int64_t event, int64_t since, int64_t until);
 /* With this id; if that is 0, with this pid, which if `inner` is in any inner namespace. */
 GArray *reader_processes(struct reader *reader, uint64_t id, uint32_t pid, bool inner);
@@ -62,12 +66,22 @@ GHashTable *reader_marks(struct reader *reader, uint32_t owner);
 /* struct stored_recording, oldest first. The array is the reader's. */
 const GPtrArray *reader_recordings(struct reader *reader, uint32_t owner);
 
-/*
- * Appends a bucket's samples, with these details (enum detail) at least, to an array that holds
- * no references. `process` is a row's id, or 0 for all.
- */
-void reader_scan(struct reader *reader, int64_t bucket, int64_t event, int64_t process,
-		 unsigned int details, GArray *samples);
-/* The same for a recording, with each sample's own time. */
-void reader_scan_recording(struct reader *reader, int64_t recording, int64_t event,
-			   unsigned int details, GArray *samples);
+struct scan {
+	int64_t event;
+	int64_t process; /* a row's id, or 0 for all */
+	unsigned int details; /* enum detail: what the samples must have at least */
+	/* If functions are all that is asked for, the largest will do. Totals are the same. */
+	bool is_brief;
+	/* Optional, with DETAIL_PROCESS: spares unpacking the samples of other processes. */
+	bool (*wants)(void *context, struct process *process);
+	/* A sample and its stack last only for the call, and all else as long as the reader. */
+	void (*take)(void *context, const struct sample *sample);
+	void *context;
+};
+
+void reader_scan(struct reader *reader, const struct stored_bucket *bucket,
+		 const struct scan *scan);
+/* Each sample has its own time. */
+void reader_scan_recording(struct reader *reader, int64_t recording, const struct scan *scan);
+/* Whether it has read so many names that it gave the later ones as folded. */
+bool reader_has_folded_names(const struct reader *reader);

@@ -1,155 +1,206 @@
 #include "store/recordings.h"
 
+#include <errno.h>
+
 #include "common/containers.h"
-#include "store/evidence_row.h"
+#include "common/units.h"
 
 #define KEPT_FOR_EACH_OWNER 50
+/* Parts of the room: for all recordings, which trusted callers may fill, and for any other user. */
+#define ALL_SHARE 4
+#define USERS_SHARE 16
+/* A stack is rare if fewer samples in its part of the recording have it. */
+#define COMMON_STACK 4
 
-/* What these usually take in a blob, or in a row with its indexes. */
-#define SAMPLE_BYTES 18
-#define CALLER_BYTES 4
-#define PROCESS_BYTES 110
-#define DIAGNOSIS_BYTES 3
-#define FIGURES_BYTES 16
-#define SHARER_BYTES 20
+static const uint32_t rare_depths[] = { UINT32_MAX, 256, 64, 16, 4 };
 
-_Static_assert(offsetof(union timed_cell, cell.diagnosis) == TIMED_CELL_MEMBERS * sizeof(uint64_t),
-	       "all the others are in `members`");
-
-/* Each member is written as its difference from the sample before. */
-static GByteArray *encode(struct dictionary *dictionary, const struct recording *recording,
-			  GByteArray *diagnoses)
+bool moment_read(struct wire columns[MOMENT_MEMBERS], union moment *moment)
 {
-	GByteArray *blob = g_byte_array_new();
-	union timed_cell last = { 0 };
-	bool diagnosed = false;
+	bool is_sound = true;
 
-	STRUCTS_FOR_EACH(const struct sample, sample, i, recording->samples) {
-		union timed_cell next = { .time = sample->time,
-					  .tid = sample->tid,
-					  .cpu = sample->cpu };
-
-		next.cell = dictionary_cell(dictionary, &recording->events[sample->event], sample);
-		for (int member = 0; member < TIMED_CELL_MEMBERS; member++)
-			wire_put_signed(blob, next.members[member] - last.members[member]);
-		wire_put_varint(diagnoses, next.cell.diagnosis);
-		diagnosed |= next.cell.diagnosis != 0;
-		last = next;
+	for (int member = 0; member < MOMENT_MEMBERS; member++) {
+		moment->members[member] += wire_signed(&columns[member]);
+		is_sound &= !columns[member].failed;
 	}
-	if (!diagnosed)
-		g_byte_array_set_size(diagnoses, 0);
+	return is_sound;
+}
+
+static GByteArray *pack_moments(struct packer *packer, const GArray *moments, struct usage *usage)
+{
+	GByteArray *columns[MOMENT_MEMBERS], *blob;
+
+	for (int member = 0; member < MOMENT_MEMBERS; member++) {
+		columns[member] = g_byte_array_new();
+		STRUCTS_FOR_EACH(const union moment, moment, i, moments)
+			wire_put_signed(columns[member],
+					moment->members[member] -
+						(i ? moment[-1].members[member] : 0));
+	}
+	STRUCTS_FOR_EACH(const union moment, moment, i, moments)
+		usage_note_process(usage, moment->process);
+	blob = packer_pack(packer, columns, MOMENT_MEMBERS);
+	for (int member = 0; member < MOMENT_MEMBERS; member++)
+		g_byte_array_unref(columns[member]);
 	return blob;
 }
 
-static int64_t bytes_if_new(GHashTable *seen, const struct symbol *symbol)
+int64_t recordings_write_part(struct db *db, struct packer *packer, int64_t recording,
+			      const struct cells *cells, const GArray *moments, struct usage *usage)
 {
-	int64_t bytes;
+	g_autoptr(GByteArray) packed_moments = pack_moments(packer, moments, usage);
+	g_autoptr(GByteArray) packed_cells = cell_blob_write(packer, cells, usage);
 
-	if (!g_hash_table_add(seen, (void *)symbol))
-		return 0;
-	bytes = db_row_bytes(strlen(symbol->name ?: "") + strlen(symbol->linkage_name ?: ""));
-	if (g_hash_table_add(seen, symbol->object))
-		bytes += db_row_bytes(2 * strlen(symbol->object->path));
-	return bytes;
+	db_value(db, "INSERT INTO recording_part VALUES (NULL, ?, ?, ?)", recording, packed_moments,
+		 packed_cells);
+	return db_row_bytes(packed_moments->len + packed_cells->len);
 }
 
-/* Equal stacks need not be one object. */
-static uint64_t stack_hash(const struct stack *stack)
+/* Returns how many of the part's `samples` have a shortened stack by now. */
+static int64_t shorten_rare_stacks(struct cells *cells, uint32_t depth,
+				   const struct sample *samples)
 {
-	uint64_t hash = stack->truncated;
+	g_autofree guint *uses = g_new0(guint, cells->string_ends->len + CELL_FIRST_STRING);
+	int64_t shortened = 0;
 
-	for (uint32_t i = 0; i < stack->depth; i++)
-		hash = hash_mix(hash_mix(hash, (uintptr_t)stack->callers[i].symbol),
-				stack->callers[i].offset);
-	return hash;
-}
+	STRUCTS_FOR_EACH(const struct cell, cell, i, cells->list)
+		uses[cell->stack]++;
+	STRUCTS_FOR_EACH(struct cell, cell, i, cells->list) {
+		uint32_t whole = cell->stack;
 
-static int64_t evidence_bytes_if_new(GHashTable *seen, const struct diagnosis *diagnosis)
-{
-	int64_t bytes = db_row_bytes(FIGURES_BYTES + diagnosis->sharer_count * SHARER_BYTES);
-
-	if (!diagnosis_has_evidence(diagnosis) ||
-	    !g_hash_table_add(seen, ID_KEY(diagnosis_hash(diagnosis))))
-		return 0;
-	for (unsigned int i = 0; i < diagnosis->sharer_count; i++)
-		bytes += bytes_if_new(seen, diagnosis->sharers[i].frame.symbol);
-	return bytes;
-}
-
-int64_t recordings_estimate(const struct recording *recording)
-{
-	g_autoptr(GHashTable) seen = id_table_create(NULL);
-	int64_t bytes = db_row_bytes((int64_t)recording->samples->len * SAMPLE_BYTES);
-
-	STRUCTS_FOR_EACH(const struct sample, sample, i, recording->samples) {
-		const struct stack *stack = sample->stack;
-
-		bytes += g_hash_table_add(seen, ID_KEY(sample->process->id)) ? PROCESS_BYTES : 0;
-		bytes += bytes_if_new(seen, sample->leaf.symbol);
-		if (sample->diagnosis)
-			bytes += DIAGNOSIS_BYTES + evidence_bytes_if_new(seen, sample->diagnosis);
-		if (!stack || !g_hash_table_add(seen, ID_KEY(stack_hash(stack))))
-			continue;
-		bytes += db_row_bytes((int64_t)stack->depth * CALLER_BYTES);
-		for (uint32_t at = 0; at < stack->depth; at++)
-			bytes += bytes_if_new(seen, stack->callers[at].symbol);
+		if (whole >= CELL_FIRST_STRING && uses[whole] < COMMON_STACK)
+			cell->stack = cells_shorten_stack(cells, whole, depth);
+		shortened += cell->stack != whole || samples[i].folded & DETAIL_STACK;
 	}
-	return bytes;
+	return shortened;
 }
 
-int64_t recordings_find_by_name(struct db *db, const struct recording *recording)
+struct attempt {
+	uint32_t rare_depth;
+	int64_t bytes;
+	int64_t shortened;
+};
+
+static void gather_part(struct dictionary *dictionary, const struct recording *recording,
+			guint first, struct cells *cells, GArray *moments)
 {
-	return db_value(db, "SELECT id FROM recording WHERE owner = ? AND name = ?",
-			recording->owner, recording->name);
+	cells_clear(cells);
+	dictionary_forget_strings(dictionary);
+	g_array_set_size(moments, 0);
+	for (guint i = first; i < MIN(first + RECORDING_PART_SAMPLES, recording->samples->len);
+	     i++) {
+		const struct sample *sample = &g_array_index(recording->samples, struct sample, i);
+		int64_t event = dictionary_event(dictionary, &recording->events[sample->event]);
+		struct cell cell = dictionary_cell(dictionary, cells, event, sample);
+		union moment moment = { { sample->time, sample->tid, sample->cpu,
+					  dictionary_process(dictionary, sample->process) } };
+
+		g_array_append_val(cells->list, cell);
+		g_array_append_val(moments, moment);
+	}
 }
 
-void recordings_delete(struct db *db, int64_t id)
+/* Once it is past `most` bytes it writes no more, and only guesses at the rest. */
+static void write_parts(struct dictionary *dictionary, const struct recording *recording,
+			int64_t id, int64_t most, struct attempt *attempt)
 {
+	g_autoptr(GArray) moments = g_array_new(FALSE, FALSE, sizeof(union moment));
+	AUTO(cells) *cells = cells_create();
+	AUTO(usage) *usage = usage_create();
+	struct packer packer = { 0 };
+	guint done = 0;
+
+	for (; done < recording->samples->len && attempt->bytes + dictionary->added_bytes <= most;
+	     done += moments->len) {
+		gather_part(dictionary, recording, done, cells, moments);
+		attempt->shortened += shorten_rare_stacks(
+			cells, attempt->rare_depth,
+			&g_array_index(recording->samples, struct sample, done));
+		attempt->bytes +=
+			recordings_write_part(dictionary->db, &packer, id, cells, moments, usage);
+	}
+	attempt->bytes = (double)attempt->bytes * recording->samples->len / MAX(done, 1);
+	attempt->bytes += usage_write(dictionary->db, &packer, usage_user_of_recording(id), usage);
+	packer_clear(&packer);
+}
+
+static void delete_recording(struct db *db, int64_t id)
+{
+	db_value(db, "DELETE FROM recording_part WHERE recording_id = ?", id);
 	db_value(db, "DELETE FROM recording_event WHERE recording_id = ?", id);
 	db_value(db, "DELETE FROM recording WHERE id = ?", id);
+	usage_delete(db, usage_user_of_recording(id));
 }
 
-void recordings_write(struct dictionary *dictionary, const struct recording *recording)
+static int64_t share_of(int64_t owner, int64_t room)
 {
-	g_autoptr(GByteArray) diagnoses = g_byte_array_new();
-	g_autoptr(GByteArray) blob = encode(dictionary, recording, diagnoses);
-	struct db *db = dictionary->db;
-	int64_t owner = recording->owner;
-	int64_t id;
+	return room / (owner ? USERS_SHARE : ALL_SHARE);
+}
 
-	recordings_delete(db, recordings_find_by_name(db, recording));
-	recordings_delete(db, db_value(db,
-				       "SELECT id FROM recording WHERE owner = ? ORDER BY id DESC "
-				       "LIMIT 1 OFFSET ?",
-				       owner, KEPT_FOR_EACH_OWNER - 1));
-	id = db_insert(db,
-		       "INSERT INTO recording VALUES (NULL, ?, ?, ?, ?, ?, coalesce(?, x''), ?)",
-		       owner, recording->name, recording->start, recording->end, recording->rate,
-		       blob, diagnoses->len ? diagnoses : NULL);
+static int64_t add_recording(struct dictionary *dictionary, const struct recording *recording)
+{
+	struct db *db = dictionary->db;
+	int64_t owner = recording->owner, id;
+
+	delete_recording(db, db_value(db, "SELECT id FROM recording WHERE owner = ? AND name = ?",
+				      owner, recording->name));
+	delete_recording(db, db_value(db,
+				      "SELECT id FROM recording WHERE owner = ? ORDER BY id DESC "
+				      "LIMIT 1 OFFSET ?",
+				      owner, KEPT_FOR_EACH_OWNER - 1));
+	id = db_insert(db, "INSERT INTO recording VALUES (NULL, ?, ?, ?, ?, ?, 0, 0)", owner,
+		       recording->name, recording->start, recording->end, recording->rate);
 	for (unsigned int i = 0; i < recording->event_count; i++)
 		db_value(db, "INSERT INTO recording_event VALUES (?, ?, ?, ?)", id, i,
 			 dictionary_event(dictionary, &recording->events[i]), recording->lost[i]);
+	return id;
 }
 
-GArray *recordings_load(struct db *db, int64_t id)
+int recordings_write(struct dictionary *dictionary, const struct recording *recording, int64_t room,
+		     struct error *error)
 {
-	GArray *cells = g_array_new(FALSE, FALSE, sizeof(union timed_cell));
+	int64_t id = add_recording(dictionary, recording), most = share_of(recording->owner, room);
+	struct db *db = dictionary->db;
+	struct attempt attempt = { 0 };
+
+	dictionary->max_added_bytes = most;
+	for (size_t i = 0; i < G_N_ELEMENTS(rare_depths); i++) {
+		attempt = (struct attempt){ .rare_depth = rare_depths[i] };
+		write_parts(dictionary, recording, id, most, &attempt);
+		attempt.bytes += dictionary->added_bytes;
+		if (attempt.bytes <= most) {
+			db_value(db, "UPDATE recording SET bytes = ?, shortened = ? WHERE id = ?",
+				 attempt.bytes, attempt.shortened, id);
+			return 0;
+		}
+		db_value(db, "DELETE FROM recording_part WHERE recording_id = ?", id);
+		usage_delete(db, usage_user_of_recording(id));
+	}
+	return error_set(error, EFBIG,
+			 "it needs about %s even with its stacks shortened, and --max-disk leaves "
+			 "it %s: record for less time or at a lower --rate, or raise --max-disk",
+			 units_size(attempt.bytes).text, units_size(most).text);
+}
+
+bool recordings_delete_excess(struct db *db, int64_t room)
+{
+	/* The newest of all goes only if it is larger than its share, as once the cap is lowered.
+	 */
 	sqlite3_stmt *row =
-		db_query(db, "SELECT samples, diagnoses FROM recording WHERE id = ?", id);
+		db_query(db, "SELECT owner, sum(bytes), min(id) FROM recording GROUP BY owner");
+	int64_t all = 0, oldest = 0, newest = db_value(db, "SELECT max(id) FROM recording");
+	double fullest = -1;
 
 	while (db_next(db, row)) {
-		struct wire blob = db_blob(row, 0), diagnoses = db_blob(row, 1);
-		bool diagnosed = diagnoses.left;
-		union timed_cell timed = { 0 };
+		double part = (db_int(row, 1) + 1.0) / (share_of(db_int(row, 0), room) + 1);
 
-		while (wire_more(&blob)) {
-			for (int member = 0; member < TIMED_CELL_MEMBERS; member++)
-				timed.members[member] += wire_signed(&blob);
-			timed.cell.diagnosis = diagnosed ? wire_up_to(&diagnoses, INT64_MAX) : 0;
-			g_array_append_val(cells, timed);
+		all += db_int(row, 1);
+		if (part > fullest && (db_int(row, 2) != newest || part > 1)) {
+			fullest = part;
+			oldest = db_int(row, 2);
 		}
-		if (blob.failed || diagnoses.failed || diagnoses.left)
-			db_fail(db, SQLITE_CORRUPT, "a recording's samples are malformed");
 	}
-	return cells;
+	if (!oldest || (fullest <= 1 && all <= room / ALL_SHARE))
+		return false;
+	delete_recording(db, oldest);
+	return !db->failure;
 }

@@ -1,31 +1,38 @@
-/* Recordings in the database: a row each, with blobs that hold every sample in order. */
+/* Recordings in the database, and each owner's share of it. In the caller's transaction. */
 #pragma once
 
 #include "model/recording.h"
-#include "store/cells.h"
+#include "store/cell_blob.h"
 #include "store/dictionary.h"
 
-#define TIMED_CELL_MEMBERS 10
+#define MOMENT_MEMBERS 4
 
-/* A recording's blob holds `members` in this order, so it must not change. */
-union timed_cell {
+/* What a recording has for each sample besides its cell. The order of the members is stored. */
+union moment {
 	struct {
 		int64_t time;
 		int64_t tid;
 		int64_t cpu;
-		struct cell cell;
+		int64_t process;
 	};
-	uint64_t members[TIMED_CELL_MEMBERS];
+	uint64_t members[MOMENT_MEMBERS];
 };
 
-/* Roughly what it would add to a database that had none of its names and stacks. */
-int64_t recordings_estimate(const struct recording *recording);
+/* Moves on from the sample before. */
+bool moment_read(struct wire columns[MOMENT_MEMBERS], union moment *moment);
 
-/* The id of the stored one with the same name and owner, or 0. */
-int64_t recordings_find_by_name(struct db *db, const struct recording *recording);
-/* These two work within the caller's transaction. One of the same name and owner is replaced. */
-void recordings_write(struct dictionary *dictionary, const struct recording *recording);
-void recordings_delete(struct db *db, int64_t id);
+/*
+ * Replaces one of the same name and owner, and shortens its rarest stacks if it must. -EFBIG if it
+ * still does not fit in its owner's share of `room`; the transaction must then be rolled back.
+ */
+int recordings_write(struct dictionary *dictionary, const struct recording *recording, int64_t room,
+		     struct error *error);
+/* If any owner has more than a share of `room`, or all have together, deletes one recording. */
+bool recordings_delete_excess(struct db *db, int64_t room);
 
-/* A new array of union timed_cell. */
-GArray *recordings_load(struct db *db, int64_t id);
+#define RECORDING_PART_SAMPLES 8192
+
+/* Adds a row of samples: `cells` in their order, and a union moment for each. Returns its bytes. */
+int64_t recordings_write_part(struct db *db, struct packer *packer, int64_t recording,
+			      const struct cells *cells, const GArray *moments,
+			      struct usage *usage);

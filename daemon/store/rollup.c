@@ -1,102 +1,169 @@
 #include "store/rollup.h"
 
-#include "store/buckets.h"
-#include "store/tiers.h"
+/*
+ * Children that take this part of the database are added to their parent before its span ends, so
+ * that they can be trimmed. The narrowest never are, since that would rewrite a parent too often.
+ */
+#define EARLY_SHARE 32
 
-/* Past this many cells, those read so far are folded to the first tier's caps to save memory. */
-#define MAX_GATHERED 200000
+struct child {
+	int64_t id;
+	int64_t span;
+	enum marked marked;
+	int64_t bytes;
+};
 
-static void copy_cells(struct dictionary *dictionary, int64_t parent, int tier)
+/* The parent of this span that is still open, else a new one. */
+static int64_t get_parent(struct db *db, int tier, int64_t span)
 {
-	struct db *db = dictionary->db;
-	g_autoptr(GArray) children =
-		db_column(db, "SELECT id FROM bucket WHERE parent_id = ?", parent);
-	g_autoptr(GArray) cells = cells_create();
-	int64_t end = db_value(db, "SELECT end FROM bucket WHERE id = ?", parent);
-
-	for (guint i = 0; i < children->len; i++) {
-		buckets_load(db, g_array_index(children, int64_t, i), cells);
-		if (cells->len > MAX_GATHERED) {
-			cells_merge(cells);
-			if (buckets_fold_to_caps(dictionary, cells, &tiers[0], end))
-				db_value(db, "UPDATE bucket SET folded = 1 WHERE id = ?", parent);
-		}
-	}
-	buckets_fill(dictionary, parent, tier, cells);
+	return db_value(db,
+			"SELECT id FROM bucket WHERE parent_id IS NULL AND tier = ? AND open AND "
+			"start / ? = ?",
+			tier, tiers[tier].width, span)
+		       ?: db_insert(
+				  db,
+				  "INSERT INTO bucket (tier, start, end, first_sequence, "
+				  "last_sequence, finest, open) VALUES (?1, ?2, ?3, ?2, ?3, 0, 1)",
+				  tier, INT64_MAX, INT64_MIN);
 }
 
-/* Makes a parent for the parentless buckets of `child_tier` in the span of `last`, up to `last`. */
-static int64_t make_parent(struct dictionary *dictionary, int64_t tier, int64_t child_tier,
-			   int64_t last)
+static void adopt(struct db *db, int64_t parent, int64_t child)
 {
-	struct db *db = dictionary->db;
-	int64_t span =
-		db_value(db, "SELECT start / ? FROM bucket WHERE id = ?", tiers[tier].width, last);
-	int64_t parent = db_insert(db,
-				   "INSERT INTO bucket (tier, start, end, first_sequence, "
-				   "last_sequence, finest, marked) "
-				   "SELECT ?, 0, 0, 0, 0, 0, marked FROM bucket WHERE id = ?",
-				   tier, last);
-
-	db_value(db,
-		 "UPDATE bucket SET parent_id = ? WHERE parent_id IS NULL AND tier = ? AND "
-		 "start / ? = ? AND id <= ?",
-		 parent, child_tier, tiers[tier].width, span, last);
+	db_value(db, "UPDATE bucket SET parent_id = ? WHERE id = ?", parent, child);
 	db_value(db,
 		 "UPDATE bucket SET (start, end, first_sequence, last_sequence, folded) = "
 		 "(SELECT min(start), max(end), min(first_sequence), max(last_sequence), "
-		 "max(folded) FROM bucket WHERE parent_id = ?1) WHERE id = ?1",
-		 parent);
+		 "max(folded) FROM bucket WHERE id IN (?1, ?2)) WHERE id = ?1",
+		 parent, child);
 	db_value(db,
-		 "INSERT INTO coverage SELECT ?1, event_id, sum(covered), sum(lost), sum(made_up) "
-		 "FROM bucket JOIN coverage ON bucket_id = id WHERE parent_id = ?1 "
-		 "GROUP BY event_id",
-		 parent);
-	copy_cells(dictionary, parent, tier);
+		 "INSERT INTO coverage SELECT ?, event_id, covered, lost, made_up FROM coverage "
+		 "WHERE bucket_id = ? ON CONFLICT (bucket_id, event_id) DO UPDATE SET "
+		 "covered = covered + excluded.covered, lost = lost + excluded.lost, "
+		 "made_up = made_up + excluded.made_up",
+		 parent, child);
+}
+
+static int64_t add_to_parent(struct dictionary *dictionary, struct bucket_policy *policy, int tier,
+			     const struct child *children, guint count)
+{
+	struct db *db = dictionary->db;
+	AUTO(packing) *packing = packing_create(dictionary, NULL);
+	int64_t parent = get_parent(db, tier, children->span);
+
+	packing_add_bucket(packing, parent);
+	for (guint i = 0; i < count; i++) {
+		adopt(db, parent, children[i].id);
+		packing_add_bucket(packing, children[i].id);
+	}
+	buckets_fill(dictionary, policy, parent, packing);
+	/* A bucket has all of its children or none. */
+	if (db_value(db, "SELECT finest FROM bucket WHERE id = ?", parent))
+		buckets_delete_children(db, parent);
 	return parent;
 }
 
-int rollup_run(struct dictionary *dictionary, int64_t now)
+/* A parent ends at a mark, to keep ranges of marks exact, but only so often in one span. */
+static bool ends_parent(struct db *db, int tier, const struct child *child)
 {
-	struct db *db = dictionary->db;
-	int highest = 0;
-
-	for (int64_t tier = 1; tier < TIER_COUNT; tier++) {
-		int64_t width = tiers[tier].width;
-		/* A parent ends with its span, or at a mark, to keep ranges of marks exact. */
-		g_autoptr(GArray) ends = db_column(
-			db,
-			"WITH due AS (SELECT id, start / ?2 AS span, marked FROM bucket "
-			"WHERE parent_id IS NULL AND tier = ?1 - 1 AND start / ?2 != ?3 / ?2) "
-			"SELECT max(id) FROM due GROUP BY span UNION SELECT id FROM due "
-			"WHERE marked AND ?4 ORDER BY 1",
-			tier, width, now, tier < TIER_COUNT - 1);
-
-		for (guint i = 0; i < ends->len; i++) {
-			make_parent(dictionary, tier, tier - 1, g_array_index(ends, int64_t, i));
-			highest = tier;
-		}
-	}
-	return highest;
+	return child->marked &&
+	       db_value(db,
+			"SELECT count(*) FROM bucket WHERE tier = ? AND marked = ? AND start / ? = "
+			"?",
+			tier, child->marked, tiers[tier].width,
+			child->span) < (child->marked == MARKED_BY_USER ? tiers[tier].users_marks
+									: tiers[tier].shared_marks);
 }
 
-bool rollup_early(struct dictionary *dictionary)
+/* `children` are all of one span. */
+static void roll_span(struct dictionary *dictionary, struct bucket_policy *policy, int tier,
+		      const struct child *children, guint count)
 {
-	const int64_t tier = TIER_COUNT - 1;
-	struct db *db = dictionary->db;
-	int64_t last;
+	for (guint first = 0, last = 0; last < count; last++) {
+		bool ends = ends_parent(dictionary->db, tier, &children[last]);
+		int64_t parent;
 
-	db_value(db, "UPDATE bucket SET marked = 0 WHERE marked AND parent_id IS NULL");
-	/* No bucket is in the span of so early a time, so every span counts as ended. */
-	if (rollup_run(dictionary, INT64_MIN / 2))
+		if (!ends && last + 1 < count)
+			continue;
+		parent =
+			add_to_parent(dictionary, policy, tier, children + first, last + 1 - first);
+		if (ends)
+			db_value(dictionary->db,
+				 "UPDATE bucket SET open = 0, marked = ? WHERE id = ?",
+				 children[last].marked, parent);
+		first = last + 1;
+	}
+}
+
+static GArray *list_children(struct db *db, int tier, int child_tier)
+{
+	GArray *children = g_array_new(FALSE, FALSE, sizeof(struct child));
+	sqlite3_stmt *row = db_query(db,
+				     "SELECT id, start / ?, marked, bytes FROM bucket WHERE "
+				     "parent_id IS NULL AND tier = ? AND NOT open ORDER BY 2, 1",
+				     tiers[tier].width, child_tier);
+
+	while (db_next(db, row))
+		g_array_append_vals(children,
+				    &(struct child){ db_int(row, 0), db_int(row, 1), db_int(row, 2),
+						     db_int(row, 3) },
+				    1);
+	return children;
+}
+
+bool rollup_run(struct dictionary *dictionary, struct bucket_policy *policy, int tier, int64_t now)
+{
+	struct db *db = dictionary->db;
+	g_autoptr(GArray) list = list_children(db, tier, tier - 1);
+	const struct child *children = (const void *)list->data;
+	int64_t current = now / tiers[tier].width;
+
+	for (guint first = 0, end = 0; first < list->len; first = end) {
+		int64_t bytes = 0;
+
+		while (end < list->len && children[end].span == children[first].span)
+			bytes += children[end++].bytes;
+		if (children[first].span != current ||
+		    (tier > 1 && bytes > policy->room / EARLY_SHARE))
+			roll_span(dictionary, policy, tier, children + first, end - first);
+	}
+	db_value(db,
+		 "UPDATE bucket SET open = 0 WHERE parent_id IS NULL AND tier = ? AND open AND "
+		 "start / ? != ?",
+		 tier, tiers[tier].width, current);
+	return !db->failure && sqlite3_changes(db->handle);
+}
+
+static bool join_one_day(struct dictionary *dictionary, struct bucket_policy *policy)
+{
+	const int tier = TIER_COUNT - 1;
+	struct db *db = dictionary->db;
+	g_autoptr(GArray) list = list_children(db, tier, tier);
+	const struct child *days = (const void *)list->data;
+
+	for (guint first = 0, end = 0; first < list->len; first = end) {
+		int64_t parent;
+
+		while (end < list->len && days[end].span == days[first].span)
+			end++;
+		if (end - first == 1)
+			continue;
+		parent = add_to_parent(dictionary, policy, tier, days + first, end - first);
+		db_value(db, "UPDATE bucket SET open = 0 WHERE id = ?", parent);
+		buckets_delete_children(db, parent);
 		return true;
-	last = db_value(db,
-			"SELECT max(id) FROM bucket WHERE tier = ? GROUP BY start / ? "
-			"HAVING count(*) > 1",
-			tier, tiers[tier].width);
-	if (last)
-		buckets_delete_children(db, make_parent(dictionary, tier, tier, last));
-	return last;
+	}
+	return false;
+}
+
+bool rollup_early(struct dictionary *dictionary, struct bucket_policy *policy)
+{
+	bool has_rolled = false;
+
+	db_value(dictionary->db, "UPDATE bucket SET marked = 0 WHERE marked AND parent_id IS NULL");
+	/* No bucket is in the span of so early a time, so every span counts as ended. */
+	for (int tier = 1; tier < TIER_COUNT; tier++)
+		has_rolled |= rollup_run(dictionary, policy, tier, INT64_MIN / 2);
+	return has_rolled || join_one_day(dictionary, policy);
 }
 
 void rollup_expire(struct db *db)

@@ -1,20 +1,25 @@
-/* Copying narrow buckets into wider ones, and expiring old ones. In the caller's transaction. */
+/* Adding narrow buckets into wider ones, and expiring old ones. In the caller's transaction. */
 #pragma once
 
-#include "store/dictionary.h"
+#include "store/buckets.h"
+
+/* In the column `marked`: whose mark a bucket ends at. */
+enum marked {
+	NOT_MARKED,
+	MARKED_BY_TRUSTED,
+	MARKED_BY_USER,
+};
 
 /*
- * Copies buckets into a parent of the next tier, for each such span that `now` is not in.
- * Returns the highest tier that gained a bucket, or 0.
+ * Adds the buckets of the tier below into parents in `tier`, for each of its spans that `now` is
+ * not in, and early if they take much room. Returns whether a span ended.
  */
-int rollup_run(struct dictionary *dictionary, int64_t now);
-
+bool rollup_run(struct dictionary *dictionary, struct bucket_policy *policy, int tier, int64_t now);
 /*
- * For when space has run out. Copies every bucket up to the day tier, ignoring marks and even if
+ * For when space has run out. Adds every bucket up to the day tier, ignoring marks and even if
  * the day has not ended; else joins the buckets of one day into one. False if there is neither to
  * do.
  */
-bool rollup_early(struct dictionary *dictionary);
-
+bool rollup_early(struct dictionary *dictionary, struct bucket_policy *policy);
 /* Deletes what is too old. Narrow buckets go first, since their parents hold their totals. */
 void rollup_expire(struct db *db);

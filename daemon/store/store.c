@@ -9,16 +9,13 @@
 #include "store/shrink.h"
 #include "store/state_dir.h"
 #include "store/sweep.h"
-#include "store/tiers.h"
 
 /* The log holds a transaction or two between checkpoints. */
 #define LOG_SHARE 4
 #define MAX_LOG_BYTES (16 << 20)
 #define USUAL_LOG_BYTES (1 << 20)
 #define LEAST_FILE_SHARE 4
-/* For this long, `query --pid` can say what became of a process that was folded. */
-#define FOLDED_PROCESS_KEPT (48 * tiers[2].width)
-
+#define NO_SPAN INT64_MIN
 #define MARKS_FOR_EACH_OWNER 1000
 
 struct store {
@@ -31,6 +28,8 @@ struct store {
 	uint64_t max_file_bytes;
 	uint64_t sequence;
 	uint64_t last_offered; /* a write that failed may have stored this batch all the same */
+	struct bucket_policy policy;
+	int64_t rolled_span; /* the five minutes that were current at the last rollup */
 	struct early_losses losses;
 };
 
@@ -83,6 +82,8 @@ int store_open(struct store **opened, const struct event_list *events, const cha
 		store->sequence = clock_wall() / NS_PER_MS;
 	}
 	store->last_offered = store->sequence;
+	store->policy.unswept_bytes = max_bytes;
+	store->rolled_span = NO_SPAN;
 	store->events = events;
 	store->boot_id = g_strdup(boot_id);
 
@@ -104,8 +105,9 @@ uint64_t store_sequence(const struct store *store)
 	return store->sequence;
 }
 
+/* Fills in the row id of each event that is stored. */
 static void write_coverage(struct store *store, struct dictionary *dictionary, int64_t bucket,
-			   struct batch *const *batches, size_t count)
+			   struct batch *const *batches, size_t count, int64_t *event_ids)
 {
 	for (unsigned int event = 0; event < store->events->count; event++) {
 		struct coverage sum = { 0 };
@@ -117,64 +119,81 @@ static void write_coverage(struct store *store, struct dictionary *dictionary, i
 			sum.lost += batches[i]->coverage[event].lost;
 			sum.extrapolated += batches[i]->coverage[event].extrapolated;
 		}
+		event_ids[event] = dictionary_event(dictionary, &store->events->events[event]);
 		db_value(&store->db, "INSERT INTO coverage VALUES (?, ?, ?, ?, ?)", bucket,
-			 dictionary_event(dictionary, &store->events->events[event]), sum.covered,
-			 sum.lost, sum.extrapolated);
+			 event_ids[event], sum.covered, sum.lost, sum.extrapolated);
 	}
 }
 
-struct bucket_cells {
-	struct db *db;
-	GHashTable *bucket_of; /* by sequence */
-	GHashTable *cells_of; /* by bucket */
+/* Samples by the bucket that holds the batch that they were taken in. */
+struct sorting {
+	struct dictionary *dictionary;
+	int64_t event_ids[MAX_EVENTS];
+	GHashTable *packing_of_sequence; /* NULL if its bucket has been deleted */
+	GHashTable *packing_of_bucket;
 };
 
-/* The cells bound for the bucket that holds this batch; NULL if that has been deleted. */
-static GArray *cells_for(struct bucket_cells *groups, uint64_t sequence)
+static struct packing *packing_of_bucket(struct sorting *sorting, int64_t bucket)
 {
-	void *bucket;
-	GArray *cells;
+	struct packing *packing = g_hash_table_lookup(sorting->packing_of_bucket, ID_KEY(bucket));
 
-	if (!g_hash_table_lookup_extended(groups->bucket_of, ID_KEY(sequence), NULL, &bucket)) {
-		bucket = ID_KEY(db_value(groups->db,
-					 "SELECT id FROM bucket WHERE finest AND ? BETWEEN "
-					 "first_sequence AND last_sequence "
-					 "ORDER BY id DESC LIMIT 1",
-					 sequence));
-		g_hash_table_insert(groups->bucket_of, ID_KEY(sequence), bucket);
+	if (!packing && bucket) {
+		packing = packing_create(sorting->dictionary, sorting->event_ids);
+		g_hash_table_insert(sorting->packing_of_bucket, ID_KEY(bucket), packing);
 	}
-	cells = g_hash_table_lookup(groups->cells_of, bucket);
-	if (!cells && bucket) {
-		cells = cells_create();
-		g_hash_table_insert(groups->cells_of, bucket, cells);
-	}
-	return cells;
+	return packing;
 }
 
-/* Returns whether a stack had to be folded. */
-static bool group_samples(struct bucket_cells *groups, struct dictionary *dictionary,
-			  const struct event_list *events, const struct batch *batch)
+static struct packing *packing_of_late(struct sorting *sorting, uint64_t sequence)
 {
-	bool lost_stacks = false;
+	void *packing;
 
-	STRUCTS_FOR_EACH(const struct sample, sample, i, batch->samples) {
-		GArray *cells = cells_for(groups, sample->sequence);
-		struct cell cell;
+	if (g_hash_table_lookup_extended(sorting->packing_of_sequence, ID_KEY(sequence), NULL,
+					 &packing))
+		return packing;
+	packing = packing_of_bucket(sorting,
+				    db_value(sorting->dictionary->db,
+					     "SELECT id FROM bucket WHERE finest AND ? BETWEEN "
+					     "first_sequence AND last_sequence "
+					     "ORDER BY id DESC LIMIT 1",
+					     sequence));
+	g_hash_table_insert(sorting->packing_of_sequence, ID_KEY(sequence), packing);
+	return packing;
+}
 
-		if (!cells)
-			continue;
-		cell = dictionary_cell(dictionary, &events->events[sample->event], sample);
-		lost_stacks |= cell.stack == CELL_FOLDED_STACK;
-		g_array_append_val(cells, cell);
+static void write_samples(struct store *store, struct dictionary *dictionary, int64_t bucket,
+			  struct batch *const *batches, size_t count)
+{
+	g_autoptr(GHashTable) by_sequence = id_table_create(NULL);
+	g_autoptr(GHashTable) by_bucket = id_table_create((GDestroyNotify)packing_destroy);
+	struct sorting sorting = { dictionary, { 0 }, by_sequence, by_bucket };
+	AUTO(packing) *own = packing_create(dictionary, sorting.event_ids);
+	GHashTableIter each;
+	void *id, *late;
+
+	write_coverage(store, dictionary, bucket, batches, count, sorting.event_ids);
+	for (size_t at = 0; at < count; at++) {
+		STRUCTS_FOR_EACH(const struct sample, sample, i, batches[at]->samples) {
+			struct packing *packing =
+				sample->sequence >= batches[0]->sequence
+					? own
+					: packing_of_late(&sorting, sample->sequence);
+
+			if (packing)
+				packing_add_sample(packing, sample);
+		}
 	}
-	return lost_stacks;
+	buckets_fill(dictionary, &store->policy, bucket, own);
+	for (g_hash_table_iter_init(&each, by_bucket); g_hash_table_iter_next(&each, &id, &late);)
+		buckets_amend(dictionary, (intptr_t)id, late);
 }
 
 static void write_mark(struct db *db, int64_t bucket, const struct batch *batch)
 {
 	int64_t owner = batch->mark_owner;
 
-	db_value(db, "UPDATE bucket SET marked = 1 WHERE id = ?", bucket);
+	db_value(db, "UPDATE bucket SET marked = ? WHERE id = ?",
+		 owner ? MARKED_BY_USER : MARKED_BY_TRUSTED, bucket);
 	db_value(db, "REPLACE INTO mark VALUES (NULL, ?, ?, ?)", owner, batch->mark, batch->end);
 	db_value(db,
 		 "DELETE FROM mark WHERE id = (SELECT id FROM mark WHERE owner = ? ORDER BY id "
@@ -196,49 +215,38 @@ static uint64_t room_for_log(const struct store *store)
 	return store->max_bytes - store->max_file_bytes;
 }
 
-/* For names and stacks. They go into the log and then the file, and other rows come with them. */
-static int64_t room_for_transaction(const struct store *store)
+/* For new names. They go into the log and then the file, and other rows come with them. */
+static int64_t room_for_names(const struct store *store)
 {
-	int64_t left = room_for_file(store) + room_for_log(store) - store_bytes_on_disk();
+	int64_t left = store->policy.room + room_for_log(store) - store_bytes_on_disk();
 
 	return MAX(left, (int64_t)room_for_log(store) / 2) / 4;
 }
 
-/* Returns whether there was room for its stacks. */
+/* Returns whether there was room for its names. */
 static bool write_bucket(struct store *store, struct batch *const *batches, size_t count)
 {
 	const struct batch *first = batches[0], *last = batches[count - 1];
 	AUTO(dictionary) *dictionary = dictionary_create(&store->db);
-	g_autoptr(GHashTable) bucket_of = id_table_create(NULL);
-	g_autoptr(GHashTable) cells_of = id_table_create((GDestroyNotify)g_array_unref);
-	struct bucket_cells groups = { &store->db, bucket_of, cells_of };
 	int64_t bucket = db_insert(
 		&store->db,
 		"INSERT INTO bucket (tier, start, end, first_sequence, last_sequence, finest) "
 		"VALUES (0, ?, ?, ?, ?, 1)",
 		first->start, last->end, first->sequence, last->sequence);
-	bool lost_stacks = false;
-	GHashTableIter each;
-	void *id, *cells;
 
-	dictionary->max_added_bytes = room_for_transaction(store);
-	write_coverage(store, dictionary, bucket, batches, count);
-	for (size_t i = 0; i < count; i++)
-		lost_stacks |= group_samples(&groups, dictionary, store->events, batches[i]);
-	for (g_hash_table_iter_init(&each, cells_of); g_hash_table_iter_next(&each, &id, &cells);) {
-		if (id == ID_KEY(bucket))
-			buckets_fill(dictionary, bucket, 0, cells);
-		else
-			buckets_amend(dictionary, (intptr_t)id, cells);
-	}
-	if (lost_stacks)
-		db_value(&store->db, "UPDATE bucket SET folded = 1 WHERE id = ?", bucket);
+	dictionary->max_added_bytes = room_for_names(store);
+	write_samples(store, dictionary, bucket, batches, count);
+	db_value(&store->db, "UPDATE bucket SET name_bytes = ?, folded = folded OR ? WHERE id = ?",
+		 dictionary->added_bytes, dictionary->has_run_out, bucket);
+	store->policy.unswept_bytes += dictionary->added_bytes;
+	if (first->start / tier_span(0) != store->rolled_span)
+		store->rolled_span = NO_SPAN;
 	if (last->mark)
 		write_mark(&store->db, bucket, last);
 	db_value(&store->db, "INSERT OR IGNORE INTO boot VALUES (NULL, ?, ?)", store->boot_id,
 		 first->start);
 	db_value(&store->db, "UPDATE progress SET sequence = ?", last->sequence);
-	return !lost_stacks;
+	return !dictionary->has_run_out;
 }
 
 /* Returns `result`. After it has found corruption, the next write goes to a new file. */
@@ -278,7 +286,7 @@ static int reopen_if_closed(struct store *store, struct error *error)
 /* The log cannot be emptied while anyone reads from it, and must not outgrow the cap meanwhile. */
 static int trim_log(struct store *store, struct error *error)
 {
-	if (store_bytes_on_disk() <= room_for_file(store) + room_for_log(store))
+	if (store_bytes_on_disk() <= store->policy.room + room_for_log(store))
 		return 0;
 	store->db.failure = 0;
 	if (!db_value(&store->db, "PRAGMA wal_checkpoint(TRUNCATE)"))
@@ -321,7 +329,10 @@ bool store_is_amiss(const struct store *store, struct error *error)
 
 static int make_ready(struct store *store, struct error *error)
 {
-	return store_check(store, error) ?: trim_log(store, error);
+	int result = store_check(store, error);
+
+	store->policy.room = room_for_file(store);
+	return result ?: trim_log(store, error);
 }
 
 int store_write(struct store *store, struct batch *const *batches, size_t count,
@@ -340,43 +351,41 @@ int store_write(struct store *store, struct batch *const *batches, size_t count,
 	result = db_commit(&store->db, error);
 	if (result == 0) {
 		store->sequence = batches[count - 1]->sequence;
-		store->losses.counts[LOST_STACKS] += !whole;
+		store->losses.counts[LOST_DETAIL] += !whole;
 	}
 	return recover(store, result, error);
 }
 
 static int keep_under_cap(struct store *store, struct error *error)
 {
-	int result = shrink_to_fit(&store->db, room_for_file(store), &store->losses, error);
+	int result = shrink_to_fit(&store->db, &store->policy, &store->losses, error);
 
 	early_losses_log_if_due(&store->losses);
 	return result ?: trim_log(store, error);
 }
 
-/*
- * Names and stacks are written first, in transactions that fit in the log. If the rest fails, a
- * later sweep deletes them.
- */
 static int write_recording(struct store *store, const struct recording *recording,
 			   struct error *error)
 {
-	AUTO(dictionary) *dictionary = dictionary_create(&store->db);
+	struct db *db = &store->db;
+	AUTO(dictionary) *dictionary = dictionary_create(db);
+	int64_t deleted = 0;
+	struct error refusal;
+	int result;
 
-	db_begin(&store->db);
-	STRUCTS_FOR_EACH(const struct sample, sample, i, recording->samples) {
-		int result;
-
-		dictionary_cell(dictionary, &recording->events[sample->event], sample);
-		if (dictionary->added_bytes < (int64_t)room_for_log(store) / 4)
-			continue;
-		result = db_commit(&store->db, error) ?: trim_log(store, error);
-		if (result < 0)
-			return result;
-		dictionary->added_bytes = 0;
-		db_begin(&store->db);
+	db_begin(db);
+	result = recordings_write(dictionary, recording, store->policy.room, &refusal);
+	if (result < 0 && !db->failure) {
+		db_fail(db, SQLITE_ABORT, refusal.text);
+		db_commit(db, error);
+		return result;
 	}
-	recordings_write(dictionary, recording);
-	return db_commit(&store->db, error);
+	while (recordings_delete_excess(db, store->policy.room))
+		deleted++;
+	store->policy.unswept_bytes += dictionary->added_bytes;
+	result = db_commit(db, error);
+	store->losses.counts[LOST_RECORDINGS] += result == 0 ? deleted : 0;
+	return result;
 }
 
 int store_write_recording(struct store *store, const struct recording *recording,
@@ -386,35 +395,47 @@ int store_write_recording(struct store *store, const struct recording *recording
 
 	if (result < 0)
 		return result;
-	store->db.failure = 0;
-	result = shrink_for_recording(&store->db, room_for_file(store), recording, &store->losses,
-				      error);
-	result = result ?: write_recording(store, recording, error);
+	result = write_recording(store, recording, error);
 	/* A failure here does not undo the recording, and the next write will report it. */
 	if (result == 0)
 		keep_under_cap(store, &(struct error){ "" });
 	return recover(store, result, error);
 }
 
-int store_maintain(struct store *store, int64_t now, struct error *error)
+/* A transaction for each tier, so that each fits in the log. */
+static int roll_up(struct store *store, int64_t now, struct error *error)
 {
 	struct db *db = &store->db;
-	AUTO(dictionary) *dictionary = dictionary_create(db);
+	int result = 0;
+
+	for (int tier = 1; tier < TIER_COUNT && result == 0; tier++) {
+		AUTO(dictionary) *dictionary = dictionary_create(db);
+		bool has_ended;
+
+		db_begin(db);
+		has_ended = rollup_run(dictionary, &store->policy, tier, now);
+		if (tier == TIER_COUNT - 1)
+			rollup_expire(db);
+		if (tier == TIER_COUNT - 1 && has_ended) {
+			sweep_run(db, store->policy.room);
+			store->policy.unswept_bytes = 0;
+		}
+		result = db_commit(db, error) ?: keep_under_cap(store, error);
+	}
+	store->rolled_span = result == 0 ? now / tier_span(0) : NO_SPAN;
+	return result;
+}
+
+int store_maintain(struct store *store, int64_t now, struct error *error)
+{
 	int result = make_ready(store, error);
-	int tier;
 
 	if (result < 0)
 		return result;
-	db_begin(db);
-	tier = rollup_run(dictionary, now);
-	if (tier >= 1)
-		rollup_expire(db);
-	if (tier == TIER_COUNT - 1) {
-		struct inventory inventory = sweep_run(db, now - FOLDED_PROCESS_KEPT);
-
-		inventory_clear(&inventory);
-	}
-	return recover(store, db_commit(db, error) ?: keep_under_cap(store, error), error);
+	store->db.failure = 0;
+	result = now / tier_span(0) != store->rolled_span ? roll_up(store, now, error)
+							  : keep_under_cap(store, error);
+	return recover(store, result, error);
 }
 
 uint64_t store_bytes_on_disk(void)

@@ -23,7 +23,7 @@ uint64_t store_sequence(const struct store *store);
 /* Stores these batches as one bucket, or nothing of them. */
 int store_write(struct store *store, struct batch *const *batches, size_t count,
 		struct error *error);
-/* -EFBIG if it cannot fit beside the history. */
+/* -EFBIG if it cannot fit in its owner's share. */
 int store_write_recording(struct store *store, const struct recording *recording,
 			  struct error *error);
 /* Rolls buckets up, as of the wall-clock time `now`, and deletes what is too old or too much. */

@@ -10,7 +10,18 @@ from waiting import wait_for
 
 HOUR = 3600
 NS = 10**9
-TABLES = "coverage", "histogram", "detail"
+# Each table's column for the bucket, and its others.
+TABLES = {"coverage": ("bucket_id", "event_id, covered, lost, made_up"),
+          "histogram": ("bucket_id", "event_id, process_id, symbol_id, samples, value"),
+          "detail": ("bucket_id", "process_id, samples, cells"),
+          "usage": ("user", "ids")}
+
+
+def delete_buckets(db, condition, *parameters):
+    for table, (bucket, _) in TABLES.items():
+        db.execute(f"DELETE FROM {table} WHERE {bucket} IN "
+                   f"(SELECT id FROM bucket WHERE {condition})", parameters)
+    db.execute(f"DELETE FROM bucket WHERE {condition}", parameters)
 
 
 class Past:
@@ -19,22 +30,17 @@ class Past:
         self.host, self.settings = host, settings
         assert host.stop() == 0
         with self.database() as db:
-            self.run = [{table: db.execute(f"SELECT * FROM {table} WHERE bucket_id = ?",
-                                           bucket).fetchall() for table in TABLES}
+            self.run = [{table: db.execute(f"SELECT {others} FROM {table} WHERE {key} = ?",
+                                           bucket).fetchall()
+                         for table, (key, others) in TABLES.items()}
                         for bucket in db.execute("SELECT id FROM bucket WHERE tier = 0").fetchall()]
-            self.delete(db, since=0)
+            delete_buckets(db, "1")
         self.this_hour = int(time.time()) // HOUR * HOUR
 
     @contextlib.contextmanager
     def database(self):
         with contextlib.closing(sqlite3.connect(self.host.database, timeout=40)) as db, db:
             yield db
-
-    @staticmethod
-    def delete(db, since):
-        db.execute("DELETE FROM bucket WHERE start >= ?", [since * NS])
-        for table in TABLES:
-            db.execute(f"DELETE FROM {table} WHERE bucket_id NOT IN (SELECT id FROM bucket)")
 
     def start_of(self, hours_ago):
         return self.this_hour - hours_ago * HOUR
@@ -47,8 +53,9 @@ class Past:
                 "INSERT INTO bucket (tier, start, end, first_sequence, last_sequence, finest) "
                 "VALUES (0, ?, ?, 0, 0, 1)", [start + at * step, start + (at + 1) * step]).lastrowid
             for table, rows in tables.items():
-                for _, *row in rows:
-                    db.execute(f"INSERT INTO {table} VALUES (?{', ?' * len(row)})", [bucket, *row])
+                for row in rows:
+                    db.execute(f"INSERT INTO {table} ({', '.join(TABLES[table])}) "
+                               f"VALUES (?{', ?' * len(row)})", [bucket, *row])
 
     def live(self, first, last, afresh=False):
         """Adds the hours from `first` hours ago to `last`. That one is too new to be closed."""
@@ -59,7 +66,7 @@ class Past:
 
         assert not self.host.daemon or self.host.stop() == 0
         with self.database() as db:
-            self.delete(db, since=0 if afresh else self.this_hour)
+            delete_buckets(db, "start >= ?", 0 if afresh else self.this_hour * NS)
             for hours_ago in range(first, last - 1, -1):
                 self.repeat_run(db, self.start_of(hours_ago) * NS + 123456789)
         self.host.start(**self.settings)

@@ -5,11 +5,14 @@ Each lies on a real instruction: the one that took a page fault in a function of
 import contextlib
 import sqlite3
 
+from past import delete_buckets
+
 CAUSES = [None, "capacity", "conflict", "tlb", "bandwidth", "false-sharing", "true-sharing"]
 LEVELS = [None, "shared-cache", "memory", "other-core"]
 FIGURES = "use", "chaining", "huge_pages", "latency_ns", "page_size", "working_set", "span"
 LOAD, STORE, ATOMIC = 1, 2, 3
 MS = 10**6
+BOTH_VIEWS, NEW_SYMBOL, DIAGNOSED, NEW_STRING, FIRST_OFFSET = 3, 4, 8, 2, 2
 
 
 def varint(number):
@@ -18,6 +21,13 @@ def varint(number):
 
 def signed(number):
     return varint(number * 2 if number >= 0 else -number * 2 - 1)
+
+
+def packed(*columns):
+    """A Zstandard frame of one block that is not compressed."""
+    data = b"".join([*(varint(len(column)) for column in columns), *columns])
+    return (b"\x28\xb5\x2f\xfd\xa0" + len(data).to_bytes(4, "little") +
+            (len(data) << 3 | 1).to_bytes(3, "little") + data)
 
 
 class Planter:
@@ -39,50 +49,59 @@ class Planter:
         place = self.places[function]
         symbol, start = db.execute(
             "SELECT symbol.id, offset FROM symbol JOIN object ON object.id = object_id "
-            "WHERE name = ? AND path = ?", [function, place["object"]]).fetchone()
+            "JOIN name ON name.id = name_id WHERE name = ? AND path = ?", [function, place["object"]]).fetchone()
         return symbol, start, place["offset"]
 
-    def number(self, db, cause, level, sharers, stride, figures):
-        evidence = 0
-        if sharers or stride or figures:
-            blob = b"".join(varint(figures.get(name, 0)) for name in FIGURES) + signed(stride)
-            for thread, function, use, line_offset in sharers:
-                symbol, start, offset = self.locate(db, function)
-                blob += varint(symbol) + signed(offset - start) + bytes([use, line_offset, 8])
-                blob += thread.encode() + b"\0"
-            evidence = db.execute("INSERT INTO evidence VALUES (NULL, 0, ?)", [blob]).lastrowid
-        return varint(evidence << 7 | LEVELS.index(level) << 4 | CAUSES.index(cause))
+    def evidence(self, db, sharers, stride, figures):
+        if not (sharers or stride or figures):
+            return b""
+        text = b"".join(varint(figures.get(name, 0)) for name in FIGURES) + signed(stride)
+        for thread, function, use, line_offset in sharers:
+            symbol, start, offset = self.locate(db, function)
+            text += varint(symbol) + signed(offset - start) + bytes([use, line_offset, 8])
+            text += thread.encode() + b"\0"
+        return text
 
-    def replace(self, db, name, cells):
-        (event,) = db.execute("SELECT id FROM event WHERE name = ?", [name]).fetchone()
-        bucket, process = db.execute(
-            "SELECT bucket_id, process_id FROM histogram JOIN process ON process.id = process_id "
-            "WHERE pid = ? AND symbol_id = ?",
-            [self.pid, self.locate(db, self.waits[0][0])[0]]).fetchone()
-        for table in "detail", "histogram":
-            db.execute(f"DELETE FROM {table} WHERE event_id = ? AND process_id IN "
-                       "(SELECT id FROM process WHERE pid = ?)", [event, self.pid])
-        blob, numbers, last = b"", b"", (0, 0, 0)
-        for function, ms, diagnosis in cells:
-            symbol, _, offset = self.locate(db, function)
-            blob += b"".join(map(signed, [symbol - last[0], offset - last[1], 0, ms,
-                                          ms * (MS - last[2])]))
-            numbers += self.number(db, *diagnosis)
-            last = symbol, offset, MS
+    def cells(self, db, event, cells):
+        shapes = symbols = offsets = samples = diagnoses = references = strings = b""
+        last = 0
+        for function, ms, (cause, level, *figures) in cells:
+            symbol, start, offset = self.locate(db, function)
+            evidence = self.evidence(db, *figures)
+            shapes += varint(BOTH_VIEWS | NEW_SYMBOL | DIAGNOSED)
+            symbols += signed(symbol - last)
+            offsets += signed(offset - start + FIRST_OFFSET)
+            samples += signed(ms)
+            diagnoses += varint(LEVELS.index(level) << 4 | CAUSES.index(cause))
+            references += bytes([0, NEW_STRING if evidence else 0])
+            strings += evidence and varint(len(evidence)) + evidence
+            last = symbol
+        return packed(varint(event) + varint(0) + varint(MS), shapes, symbols, offsets, samples,
+                      bytes(len(cells)), diagnoses, references, strings)
+
+    def replace(self, db, bucket, process, name, cells):
+        """The event gets a new id, so that the cells that it really had are no event's."""
+        (real,) = db.execute("SELECT id % 100 FROM event WHERE name = ?", [name]).fetchone()
+        event = real + 100
+        db.execute("UPDATE event SET id = ? WHERE id = ?", [event, real])
+        db.execute("UPDATE coverage SET event_id = ? WHERE event_id = ?", [event, real])
+        db.execute("DELETE FROM histogram WHERE event_id = ?", [real])
+        for function, ms, _ in cells:
             db.execute("INSERT INTO histogram VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
                        "samples = samples + excluded.samples, value = value + excluded.value",
-                       [bucket, event, process, symbol, ms, ms * MS])
-        db.execute("INSERT INTO detail VALUES (?, ?, ?, ?, ?)",
-                   [bucket, event, process, blob, numbers])
+                       [bucket, event, process, self.locate(db, function)[0], ms, ms * MS])
+        db.execute("INSERT INTO detail VALUES (NULL, ?, ?, ?, ?)",
+                   [bucket, process, sum(cell[1] for cell in cells), self.cells(db, event, cells)])
 
     def plant(self):
-        """In place of the process's real mem-wait and cpu-clock samples."""
+        """In place of the real mem-wait and cpu-clock samples."""
         with contextlib.closing(sqlite3.connect(self.host.database)) as db, db:
             # Only the narrowest buckets are changed, so the daemon must sum them again.
-            for table in "coverage", "histogram", "detail":
-                db.execute(f"DELETE FROM {table} WHERE bucket_id IN "
-                           "(SELECT id FROM bucket WHERE tier)")
-            db.execute("DELETE FROM bucket WHERE tier")
+            delete_buckets(db, "tier")
             db.execute("UPDATE bucket SET parent_id = NULL")
-            self.replace(db, "mem-wait", self.waits)
-            self.replace(db, "cpu-clock", self.cpu)
+            where = db.execute(
+                "SELECT bucket_id, process_id FROM histogram JOIN process "
+                "ON process.id = process_id WHERE pid = ? AND symbol_id = ?",
+                [self.pid, self.locate(db, self.waits[0][0])[0]]).fetchone()
+            self.replace(db, *where, "mem-wait", self.waits)
+            self.replace(db, *where, "cpu-clock", self.cpu)

@@ -138,7 +138,7 @@ def test_a_crash_after_the_insert_counts_nothing_twice(three_hours, cluster, tmp
     assert crashed.returncode == -signal.SIGKILL and not (tmp_path / "state/position").exists()
     assert totals(cluster) == hours_of(three_hours, 3)
 
-    rename = "UPDATE symbol SET name = ? WHERE name = ?"
+    rename = "UPDATE name SET name = ? WHERE name = ?"
     with three_hours.database() as db:
         assert db.execute(rename, ["named_late", "serve"]).rowcount
     try:

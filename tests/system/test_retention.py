@@ -20,15 +20,31 @@ int main(int argc, char **argv) { WHILE_CPU_MS(atoi(argv[1])) descend(800); }
 """
 
 
-def test_a_recording_that_cannot_fit_is_refused_with_the_cause(host):
+def record(host, name, *command, **options):
+    return host.ctl("record", "--name", name, "--", *command, uid=USER, **options)
+
+
+def test_a_recording_is_shortened_to_fit_and_else_refused_with_the_cause(host):
     maze = host.compile("maze", MAZE, "-O0")
-    host.start("--max-disk", "2M")
+    host.start("--max-disk", "1M")
     pid = host.run(host.burner("earlier", 100))
     host.settle()
     before = samples_of(host.query("symbol", pid=pid), symbol="earlier")
-    host.ctl("record", "--name", "brief", "--", maze, 20, uid=USER)
-    said = complaint(host.ctl("record", "--name", "long", "--", maze, 1000, uid=USER, check=False))
+    record(host, "deep", maze, 500)
+    report = host.query("stack", record="deep", symbol="descend", uid=USER)
+    assert "lost their outermost callers" in " ".join(report["notes"])
+    assert all(row["truncated"] and row["stack"][-1] == "descend" for row in report["rows"]
+               if "main" not in row["stack"])
+    said = complaint(host.ctl("record", "--name", "long", "--rate", 10000, "--", maze, 1500,
+                              uid=USER, check=False))
     assert "it needs about" in said and "raise --max-disk" in said
-    assert [it["name"] for it in host.call("recordings", uid=USER)["recordings"]] == ["brief"]
+    assert [it["name"] for it in host.call("recordings", uid=USER)["recordings"]] == ["deep"]
     assert samples_of(host.query("symbol", pid=pid), symbol="earlier") == before > 50
     assert "deleted early" not in host.log() and not host.call("status")["store"]["error"]
+
+
+def test_a_recording_of_cpu_time_has_stacks_as_deep_as_the_historys(host):
+    host.start()
+    record(host, "deep", host.compile("maze", MAZE, "-O0"), 300)
+    rows = host.query("stack", record="deep", symbol="descend", uid=USER)["rows"]
+    assert max(row["stack"].count("descend") for row in rows) == 801

@@ -4,7 +4,9 @@
 #include <glib/gstdio.h>
 
 #include "common/clock.h"
-#include "store/db.h"
+#include "common/containers.h"
+#include "store/buckets.h"
+#include "store/sweep.h"
 
 #define MAX_FUNCTIONS 20000
 #define STACK_DEPTH 12
@@ -31,8 +33,11 @@ static GPtrArray *make_symbols(void)
 	for (unsigned int i = 0; i < MAX_FUNCTIONS; i++) {
 		g_autofree char *name = g_strdup_printf("function_%u", i);
 
-		g_ptr_array_add(symbols, symbol_create(&(struct symbol){ object, name, NULL,
-									 i * 256, 256, false }));
+		g_ptr_array_add(symbols,
+				symbol_create(&(struct symbol){ .object = object,
+								.name = name,
+								.offset = i * UINT64_C(256),
+								.size = 256 }));
 	}
 	return symbols;
 }
@@ -142,8 +147,11 @@ struct batch *rig_batch(struct rig *rig, int64_t length, const struct rig_load *
 			   g_ptr_array_index(rig->symbols, pick(rig, load->functions)));
 	for (unsigned int i = 0; i < load->newcomers; i++) {
 		g_autofree char *name = g_strdup_printf("compiled_%u", ++rig->last_pid);
-		AUTO(symbol) *compiled = symbol_create(&(struct symbol){
-			rig->jit->object, name, NULL, (uint64_t)rig->last_pid << 12, 64, false });
+		AUTO(symbol) *compiled =
+			symbol_create(&(struct symbol){ .object = rig->jit->object,
+							.name = name,
+							.offset = (uint64_t)rig->last_pid << 12,
+							.size = 64 });
 
 		add_sample(rig, batch, rig->last_pid, compiled);
 	}
@@ -214,4 +222,35 @@ int64_t rig_sql(const char *sql)
 	require(db_result(&db, &error), &error);
 	db_close(&db);
 	return value;
+}
+
+void rig_trim(struct rig *rig, const char *buckets, int64_t bytes)
+{
+	struct error error;
+	struct db db;
+
+	g_clear_pointer(&rig->store, store_close);
+	db_open(&db, DB_WRITABLE);
+	db_begin(&db);
+	{
+		AUTO(dictionary) *dictionary = dictionary_create(&db);
+		g_autoptr(GArray) ids = db_column(&db, buckets);
+
+		STRUCTS_FOR_EACH(const int64_t, id, i, ids)
+			buckets_trim(dictionary, *id, bytes, false);
+	}
+	sweep_run(&db, rig->config.max_disk);
+	require(db_commit(&db, &error), &error);
+	db_close(&db);
+	require(rig_reopen(rig, &error), &error);
+}
+
+int64_t rig_share(struct rig *rig, const char *params, bool (*has)(json_object *row))
+{
+	g_autoptr(json_object) report = rig_ask(rig, query_report, params, NULL);
+	int64_t samples = 0;
+
+	JSON_FOR_EACH(row, i, json_get(report, "rows"))
+		samples += has(row) ? json_get_int(row, "samples") : 0;
+	return 100 * samples / json_get_int(json_get(report, "total"), "samples");
 }

@@ -50,3 +50,7 @@ json_object *rig_ask(struct rig *rig, int (*report)(struct query *query), const 
 /* The samples since `since`, checking that a report by these keys adds up to them. */
 int64_t rig_total(struct rig *rig, const char *by, int64_t since);
 int64_t rig_sql(const char *sql);
+/* Folds the buckets whose ids the query gives, each to so many bytes, and sweeps. */
+void rig_trim(struct rig *rig, const char *buckets, int64_t bytes);
+/* The percentage of a query's samples that are in the rows that `has` accepts. */
+int64_t rig_share(struct rig *rig, const char *params, bool (*has)(json_object *row));

@@ -3,8 +3,6 @@
 #include "common/containers.h"
 #include "keys/key.h"
 #include "pmu/pmu.h"
-#include "store/buckets.h"
-#include "store/sweep.h"
 #include "tests/unit/history_rig.h"
 #include "tests/unit/unit.h"
 
@@ -116,26 +114,7 @@ static void assert_rows(struct rig *rig, const char *params, const char *members
 	assert_rows_of(rig_ask(rig, query_report, all, NULL), members, expected);
 }
 
-static void coarsen_all(enum coarsening level)
-{
-	struct error error;
-	struct db db;
-
-	db_open(&db, DB_WRITABLE);
-	db_begin(&db);
-	{
-		AUTO(dictionary) *dictionary = dictionary_create(&db);
-		g_autoptr(GArray) buckets = db_column(&db, "SELECT id FROM bucket");
-		struct inventory inventory;
-
-		STRUCTS_FOR_EACH(const int64_t, bucket, i, buckets)
-			buckets_coarsen(dictionary, *bucket, level);
-		inventory = sweep_run(&db, INT64_MAX);
-		inventory_clear(&inventory);
-	}
-	assert_int_equal(db_commit(&db, &error), 0);
-	db_close(&db);
-}
+#define ALL_BUCKETS "SELECT id FROM bucket"
 
 static struct diagnosis shared(const struct rig *rig)
 {
@@ -181,9 +160,9 @@ static int check_shared(struct query *query)
 	return 0;
 }
 
-TEST(evidence_is_stored_once_and_swept_with_its_sharers)
+TEST(evidence_is_kept_and_swept_with_its_sharers)
 {
-	const char *rival = "SELECT count(*) FROM symbol WHERE name = 'function_77'";
+	const char *rival = "SELECT count(*) FROM name WHERE name = 'function_77'";
 	struct diagnosis model;
 	struct rig rig;
 
@@ -196,11 +175,9 @@ TEST(evidence_is_stored_once_and_swept_with_its_sharers)
 		add_wait(&rig, batch, 1, 5, &model);
 		store(&rig, batch);
 	}
-	coarsen_all(COARSEN_STACKS);
-	assert_int_equal(rig_sql("SELECT count(*) FROM evidence"), 1);
+	rig_trim(&rig, ALL_BUCKETS, 10000);
 	json_object_put(rig_ask(&rig, check_shared, "{'event':'mem-wait'}", NULL));
-	coarsen_all(COARSEN_OFFSETS);
-	assert_int_equal(rig_sql("SELECT count(*) FROM evidence"), 0);
+	rig_trim(&rig, ALL_BUCKETS, 0);
 	assert_int_equal(rig_sql(rival), 0);
 	rig_clear(&rig);
 }
@@ -219,7 +196,6 @@ TEST(memory_and_the_database_give_the_same_rows)
 		       expected);
 	store(&rig, batch);
 	assert_rows(&rig, "'by':'cause,level'", members, expected);
-	assert_int_equal(rig_sql("SELECT count(*) FROM detail WHERE diagnoses IS NULL"), 1);
 	assert_int_equal(rig_sql("SELECT samples FROM samples WHERE event = 'mem-wait'"), 70);
 	rig_clear(&rig);
 }
@@ -232,12 +208,12 @@ TEST(causes_and_levels_outlive_every_folding)
 	store(&rig, mixed_batch(&rig));
 	for (int i = 0; i < 10; i++)
 		store(&rig, next_batch(&rig, DAY));
-	for (enum coarsening level = COARSEN_NOTHING; level <= COARSEN_TO_USERS; level++) {
-		coarsen_all(level);
+	for (int64_t bytes = 10000; bytes >= 0; bytes -= 10000) {
+		rig_trim(&rig, ALL_BUCKETS, bytes);
 		assert_rows(&rig, "'by':'cause,level'", "cause,level,samples",
 			    "capacity memory 40|conflict shared-cache 20|null null 10|");
 		assert_rows(&rig, "'by':'level','level':'memory'", "latency_ns",
-			    level < COARSEN_OFFSETS ? "100|" : "null|");
+			    bytes ? "100|" : "null|");
 	}
 	rig_clear(&rig);
 }
@@ -249,7 +225,7 @@ static struct batch *varied_batch(struct rig *rig, int64_t length, unsigned int 
 	struct diagnosis model = far;
 
 	for (unsigned int i = 0; i < count; i++) {
-		model.working_set = (rig->sequence << 32) + i;
+		model.working_set = hash_mix(rig->sequence, hash_mix(0, i)) >> 1;
 		add_wait(rig, batch, 1, 1, &model);
 	}
 	return batch;
@@ -261,14 +237,12 @@ TEST(the_smallest_cells_lose_their_evidence_under_a_cap)
 	struct rig rig;
 
 	begin(&rig, 64 << 20);
-	batch = varied_batch(&rig, 10 * NS_PER_S, 2 * tiers[TIER_COUNT - 1].max_cells);
-	add_wait(&rig, batch, 1, 2, &near);
+	batch = varied_batch(&rig, 10 * NS_PER_S, 6000);
+	add_wait(&rig, batch, 1, 20, &near);
 	store(&rig, batch);
-	for (int i = 0; i < 12; i++)
-		store(&rig, next_batch(&rig, DAY));
-	assert_int_equal(rig_sql("SELECT count(*) FROM evidence"), tiers[TIER_COUNT - 1].max_cells);
+	rig_trim(&rig, ALL_BUCKETS, 1000);
 	assert_rows(&rig, "'by':'address,cause,level'", "offset,cause,latency_ns,samples",
-		    "264 capacity 100 6000|264 conflict 20 2|");
+		    "264 capacity null 6000|264 conflict 20 20|");
 	rig_clear(&rig);
 }
 
@@ -278,12 +252,12 @@ TEST(evidence_gives_way_to_the_size_cap_before_any_total)
 
 	begin(&rig, 1 << 20);
 	for (int i = 0; i < 60; i++) {
-		store(&rig, varied_batch(&rig, DAY, 1000));
+		store(&rig, varied_batch(&rig, DAY, 1500));
 		assert_in_range(store_bytes_on_disk(), 0, rig.config.max_disk);
 	}
-	assert_in_range(rig_sql("SELECT count(*) FROM evidence"), 1, 30000);
+	assert_true(rig_sql("SELECT max(folding) FROM bucket") > 0);
 	assert_rows(&rig, "'by':'process,symbol,cause'", "symbol,cause,samples",
-		    "function_1 capacity 60000|");
+		    "function_1 capacity 90000|");
 	rig_clear(&rig);
 }
 
@@ -305,7 +279,7 @@ TEST(a_correction_cancels_only_its_own_diagnosis)
 {
 	const char *expected = "function_2 capacity 40|function_1 conflict 20|function_1 null 10|";
 
-	for (enum coarsening level = COARSEN_NOTHING; level <= COARSEN_OFFSETS; level++) {
+	for (int is_trimmed = 0; is_trimmed <= 1; is_trimmed++) {
 		struct batch *batch;
 		struct rig rig;
 
@@ -314,7 +288,8 @@ TEST(a_correction_cancels_only_its_own_diagnosis)
 		batch = correction(&rig, 40, &far);
 		assert_rows_of(rig_ask(&rig, query_report, "{'by':'symbol,cause,level'}", batch),
 			       "symbol,cause,samples", expected);
-		coarsen_all(level);
+		if (is_trimmed)
+			rig_trim(&rig, ALL_BUCKETS, 10000);
 		store(&rig, batch);
 		assert_rows(&rig, "'by':'symbol,cause,level'", "symbol,cause,samples", expected);
 		rig_clear(&rig);
@@ -343,38 +318,12 @@ TEST(a_recording_keeps_each_samples_diagnosis)
 							   .samples = batch->samples },
 				      &error),
 		0);
-	coarsen_all(COARSEN_TO_USERS);
+	rig_trim(&rig, ALL_BUCKETS, 0);
 	assert_rows(&rig, "'record':'run','by':'cause'", "cause,samples",
 		    "capacity 40|conflict 20|null 10|false-sharing 1|");
 	assert_rows(&rig, "'record':'run','by':'symbol'", "value,cpu", "71000 100000|");
 	json_object_put(
 		rig_ask(&rig, check_shared, "{'record':'run','cause':'false-sharing'}", NULL));
-	rig_clear(&rig);
-}
-
-TEST(a_database_of_format_1_gains_diagnoses_beside_its_old_samples)
-{
-	struct batch *batch;
-	struct error error;
-	struct rig rig;
-
-	begin(&rig, 16 << 20);
-	batch = next_batch(&rig, 10 * NS_PER_S);
-	add_wait(&rig, batch, 1, 1, NULL);
-	store(&rig, batch);
-	g_clear_pointer(&rig.store, store_close);
-	/* Old versions of SQLite cannot drop a column. */
-	rig_sql("CREATE TABLE old AS SELECT bucket_id, event_id, process_id, cells FROM detail");
-	rig_sql("DROP TABLE detail");
-	rig_sql("ALTER TABLE old RENAME TO detail");
-	rig_sql("DROP TABLE recording");
-	rig_sql("CREATE TABLE recording (id, owner, name, start, end, rate, samples)");
-	rig_sql("DROP TABLE evidence");
-	rig_sql("PRAGMA user_version = 1");
-	assert_int_equal(rig_reopen(&rig, &error), 0);
-	store(&rig, mixed_batch(&rig));
-	store(&rig, next_batch(&rig, DAY));
-	assert_rows(&rig, "'by':'cause'", "cause,samples", "capacity 40|conflict 20|null 11|");
 	rig_clear(&rig);
 }
 
@@ -450,14 +399,13 @@ TEST(latency_is_the_mean_of_what_is_known_in_the_rows_own_time)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(evidence_is_stored_once_and_swept_with_its_sharers),
+		cmocka_unit_test(evidence_is_kept_and_swept_with_its_sharers),
 		cmocka_unit_test(memory_and_the_database_give_the_same_rows),
 		cmocka_unit_test(causes_and_levels_outlive_every_folding),
 		cmocka_unit_test(the_smallest_cells_lose_their_evidence_under_a_cap),
 		cmocka_unit_test(evidence_gives_way_to_the_size_cap_before_any_total),
 		cmocka_unit_test(a_correction_cancels_only_its_own_diagnosis),
 		cmocka_unit_test(a_recording_keeps_each_samples_diagnosis),
-		cmocka_unit_test(a_database_of_format_1_gains_diagnoses_beside_its_old_samples),
 		cmocka_unit_test(filters_choose_by_cause_and_level_and_leave_cpu_time_whole),
 		cmocka_unit_test(a_filter_that_can_match_nothing_is_refused),
 		cmocka_unit_test(latency_is_the_mean_of_what_is_known_in_the_rows_own_time),

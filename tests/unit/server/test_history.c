@@ -62,6 +62,7 @@ TEST(what_passes_a_cap_is_folded_and_still_counted)
 	rig_init(&rig, ROOMY);
 	rig_run(&rig, 3, 100 * NS_PER_S, &crowded);
 	rig_run(&rig, 30, 5 * MINUTE, &light);
+	rig_trim(&rig, "SELECT id FROM bucket WHERE bytes > 30000", 30000);
 	assert_totals_hold(&rig);
 	assert_true(rig_sql("SELECT sum(samples) FROM samples WHERE other") > 0);
 	assert_int_equal(samples_in(ask(&rig, "{\"comm\":\"job\",\"since\":\"1d\"}")),
@@ -93,25 +94,33 @@ TEST(a_reply_says_what_it_really_covered)
 	rig_clear(&rig);
 }
 
-static void run_to_mark(struct rig *rig, const char *name)
+static void run_to_mark(struct rig *rig, const char *name, uint32_t owner)
 {
 	AUTO(batch) *batch = rig_batch(rig, 7 * NS_PER_S, &light);
 	struct error error;
 
 	batch->mark = g_strdup(name);
+	batch->mark_owner = owner;
 	assert_int_equal(rig_store(rig, batch, &error), 0);
 }
 
-TEST(a_range_between_marks_is_exact_days_later)
+TEST(marks_keep_ranges_exact_for_days_but_do_not_multiply_buckets)
 {
 	struct rig rig;
 
 	rig_init(&rig, ROOMY);
-	run_to_mark(&rig, "before");
-	run_to_mark(&rig, "after");
+	for (int i = 0; i < 100; i++)
+		run_to_mark(&rig, "a-users", 5000 + i % 3);
+	run_to_mark(&rig, "before", 0);
+	run_to_mark(&rig, "after", 0);
+	for (int i = 0; i < 100; i++)
+		run_to_mark(&rig, "another", 0);
 	rig_run(&rig, 5 * 24 * 2, 30 * MINUTE, &light);
 	assert_int_equal(rig_sql("SELECT tier FROM bucket WHERE finest ORDER BY start"), 2);
 	assert_int_equal(samples_in(ask(&rig, "{\"since\":\"before\",\"until\":\"after\"}")), 22);
+	/* The users' two, the four of trusted callers, and the rest of the hour. */
+	assert_int_equal(
+		rig_sql("SELECT count(*) FROM bucket WHERE tier = 2 AND start < 1767229200e9"), 7);
 	rig_clear(&rig);
 }
 
@@ -217,6 +226,76 @@ TEST(an_old_process_is_whole_in_wide_buckets_and_ends_when_it_did)
 	rig_clear(&rig);
 }
 
+TEST(a_busy_hour_is_added_up_before_it_ends)
+{
+	const struct rig_load busy = { .samples = 3000, .services = 20, .functions = 3000 };
+	struct rig rig;
+
+	rig_init(&rig, 4 << 20);
+	rig_run(&rig, 8, 5 * MINUTE, &busy);
+	assert_int_equal(rig_sql("SELECT count(*) FROM bucket WHERE tier = 2 AND open"), 1);
+	assert_totals_hold(&rig);
+	rig_run(&rig, 5, 5 * MINUTE, &busy);
+	assert_int_equal(rig_sql("SELECT sum(end - start) FROM bucket WHERE tier = 2 AND NOT open"),
+			 HOUR);
+	assert_int_equal(rig_sql("SELECT sum(covered) FROM coverage JOIN bucket ON id = bucket_id "
+				 "WHERE tier = 2 AND NOT open"),
+			 HOUR);
+	assert_totals_hold(&rig);
+	rig_clear(&rig);
+}
+
+static bool is_named(json_object *row)
+{
+	return json_get(row, "symbol");
+}
+
+TEST(a_report_reads_a_parent_that_keeps_more_than_its_trimmed_children)
+{
+	struct rig rig;
+
+	rig_init(&rig, ROOMY);
+	rig_run(&rig, 12, 5 * MINUTE, &(struct rig_load){ 500, 2, 300, 0 });
+	rig_trim(&rig, "SELECT id FROM bucket WHERE tier = 2", 1000000);
+	rig_trim(&rig, "SELECT id FROM bucket WHERE tier < 2", 0);
+	assert_int_equal(rig_share(&rig, "{'by':'address','limit':0}", is_named), 100);
+	assert_int_equal(rig_share(&rig, "{'by':'address','limit':0,'since':'30m'}", is_named), 0);
+	{
+		g_autoptr(json_object) report = ask(&rig, "{'comm':'service','since':'30m'}");
+
+		assert_contains(json_line(json_get(report, "notes")), "their user's [other]");
+	}
+	rig_clear(&rig);
+}
+
+static int64_t samples_of_top_function(struct rig *rig, const char *params, bool is_brief)
+{
+	g_autoptr(json_object) report = ask(rig, params);
+
+	assert_int_equal(json_get_int(json_get(report, "total"), "samples"), rig->samples);
+	assert_int_equal(!!strstr(json_line(json_get(report, "notes")), "larger functions"),
+			 is_brief);
+	JSON_FOR_EACH(row, i, json_get(report, "rows"))
+		if (is_named(row))
+			return json_get_int(row, "samples");
+	return 0;
+}
+
+/* It is the host's hottest, but small in each of many processes. */
+TEST(the_top_function_of_a_long_range_is_exact_without_reading_every_row)
+{
+	struct rig rig;
+
+	rig_init(&rig, ROOMY);
+	rig_run(&rig, 9, DAY, &(struct rig_load){ 2600, 900, 20000, 0 });
+	assert_int_equal(rig_sql("SELECT min(abridged) FROM bucket WHERE tier = 3"), 1);
+	assert_int_equal(
+		samples_of_top_function(&rig, "{'by':'symbol','since':'9d'}", true),
+		samples_of_top_function(&rig, "{'by':'symbol','since':'9d','limit':0}", false));
+	assert_totals_hold(&rig);
+	rig_clear(&rig);
+}
+
 TEST(history_ends_after_four_hundred_days)
 {
 	struct rig rig;
@@ -234,11 +313,15 @@ int main(void)
 		cmocka_unit_test(rolling_up_keeps_totals_whatever_the_buckets),
 		cmocka_unit_test(what_passes_a_cap_is_folded_and_still_counted),
 		cmocka_unit_test(a_reply_says_what_it_really_covered),
-		cmocka_unit_test(a_range_between_marks_is_exact_days_later),
+		cmocka_unit_test(marks_keep_ranges_exact_for_days_but_do_not_multiply_buckets),
 		cmocka_unit_test(a_late_name_reaches_stored_and_folded_buckets),
 		cmocka_unit_test(a_step_of_the_clock_loses_nothing),
 		cmocka_unit_test(a_year_of_churn_stays_under_the_cap),
 		cmocka_unit_test(an_old_process_is_whole_in_wide_buckets_and_ends_when_it_did),
+		cmocka_unit_test(a_busy_hour_is_added_up_before_it_ends),
+		cmocka_unit_test(a_report_reads_a_parent_that_keeps_more_than_its_trimmed_children),
+		cmocka_unit_test(
+			the_top_function_of_a_long_range_is_exact_without_reading_every_row),
 		cmocka_unit_test(history_ends_after_four_hundred_days),
 	};
 

@@ -108,7 +108,7 @@ static void store_under_cap(struct rig *rig, struct batch *made)
 static int record(struct rig *rig, uint32_t owner, const char *name, unsigned int samples,
 		  struct error *error)
 {
-	AUTO(batch) *batch = deep_batch(rig, samples, 900);
+	AUTO(batch) *batch = deep_batch(rig, samples, samples > 1000 ? 6 : 900);
 	int result = store_write_recording(rig->store,
 					   &(struct recording){ .name = (char *)name,
 								.owner = owner,
@@ -124,6 +124,31 @@ static int record(struct rig *rig, uint32_t owner, const char *name, unsigned in
 	return result;
 }
 
+TEST(a_recording_loses_outer_callers_to_fit_in_its_owners_share)
+{
+	g_autoptr(json_object) report = NULL;
+	g_autofree char *log = NULL;
+	struct bench bench;
+	struct error error;
+
+	begin(&bench, CAP, OLD_DAYS);
+	assert_int_equal(record(&bench.rig, 0, "roots", 200, &error), 0);
+	assert_int_equal(record(&bench.rig, 5001, "users", 200, &error), 0);
+	assert_int_equal(rig_sql("SELECT shortened FROM recording WHERE name = 'roots'"), 0);
+	assert_int_equal(rig_sql("SELECT shortened FROM recording WHERE name = 'users'"), 200);
+	assert_in_range(rig_sql("SELECT bytes FROM recording WHERE name = 'users'"), 1, CAP / 16);
+	assert_int_equal(record(&bench.rig, 0, "roots", 600, &error), 0);
+	report = rig_ask(&bench.rig, query_report, "{'record':'roots','by':'stack','limit':1}",
+			 NULL);
+	assert_int_equal(json_length(json_get(
+				 json_object_array_get_idx(json_get(report, "rows"), 0), "stack")),
+			 257);
+	assert_contains(json_line(json_get(report, "notes")),
+			"600 of this recording's samples lost");
+	log = end(&bench);
+	assert_string_equal(log, "");
+}
+
 TEST(a_recording_that_cannot_fit_is_refused_and_costs_nothing)
 {
 	g_autofree char *log = NULL;
@@ -131,7 +156,7 @@ TEST(a_recording_that_cannot_fit_is_refused_and_costs_nothing)
 	struct error error;
 
 	begin(&bench, CAP, OLD_DAYS);
-	assert_int_equal(record(&bench.rig, 5001, "huge", 1500, &error), -EFBIG);
+	assert_int_equal(record(&bench.rig, 5001, "huge", 25000, &error), -EFBIG);
 	assert_contains(error.text, "--max-disk leaves it");
 	assert_int_equal(rig_sql("SELECT count(*) FROM recording"), 0);
 	assert_totals_are_whole(&bench);
@@ -149,7 +174,7 @@ TEST(recordings_push_out_their_owners_older_ones)
 	begin(&bench, CAP, OLD_DAYS);
 	assert_int_equal(record(&bench.rig, 0, "modest", 10, &error), 0);
 	for (char name[] = "a"; *name <= 'l'; (*name)++)
-		assert_int_equal(record(&bench.rig, 5001, name, 150, &error), 0);
+		assert_int_equal(record(&bench.rig, 5001, name, 30, &error), 0);
 	assert_int_equal(rig_sql("SELECT count(*) FROM recording WHERE name IN ('modest', 'l')"),
 			 2);
 	assert_int_equal(rig_sql("SELECT count(*) FROM recording WHERE name = 'a'"), 0);
@@ -167,9 +192,9 @@ TEST(a_recording_makes_room_by_replacing_its_namesake)
 	struct error error;
 
 	begin(&bench, CAP, OLD_DAYS);
-	assert_int_equal(record(&bench.rig, 0, "other", 150, &error), 0);
+	assert_int_equal(record(&bench.rig, 0, "other", 50, &error), 0);
 	for (int again = 0; again < 8; again++)
-		assert_int_equal(record(&bench.rig, 0, "same", 400, &error), 0);
+		assert_int_equal(record(&bench.rig, 0, "same", 200, &error), 0);
 	assert_int_equal(rig_sql("SELECT count(*) FROM recording"), 2);
 	log = end(&bench);
 	assert_string_equal(log, "");
@@ -178,7 +203,6 @@ TEST(a_recording_makes_room_by_replacing_its_namesake)
 TEST(a_storm_of_deep_stacks_loses_its_own)
 {
 	g_autofree char *log = NULL;
-	g_auto(GStrv) lines = NULL;
 	struct bench bench;
 
 	begin(&bench, CAP, OLD_DAYS);
@@ -187,10 +211,10 @@ TEST(a_storm_of_deep_stacks_loses_its_own)
 	assert_totals_are_whole(&bench);
 	assert_int_equal(samples_with_stacks(&bench.rig, RIG_EPOCH, RIG_EPOCH + OLD_DAYS * DAY),
 			 100 * OLD_DAYS);
+	assert_int_equal(rig_sql("SELECT max(folding) FROM bucket WHERE " OLD), 0);
+	assert_true(rig_sql("SELECT max(folding) FROM bucket") > 0);
 	log = end(&bench);
-	assert_contains(log, "stacks in 1 bucket");
-	lines = g_strsplit(log, "\n", -1);
-	assert_in_range(g_strv_length(lines), 2, 5);
+	assert_string_equal(log, "");
 }
 
 /* Processes and objects that each have a long name of their own, which no cap folds together. */
@@ -249,7 +273,7 @@ TEST(a_storm_of_names_is_folded_into_its_user)
 	assert_int_equal(rig_sql("SELECT sum(samples) FROM samples WHERE uid = 5001"), 51 * 150);
 	assert_totals_are_whole(&bench);
 	log = end(&bench);
-	assert_contains(log, "all but each user's total for 1 day");
+	assert_contains(log, "the rarest detail of ");
 }
 
 TEST(a_flood_of_marks_costs_marks_and_narrow_buckets)
@@ -302,6 +326,7 @@ TEST(days_grow_coarser_before_any_is_deleted)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_recording_loses_outer_callers_to_fit_in_its_owners_share),
 		cmocka_unit_test(a_recording_that_cannot_fit_is_refused_and_costs_nothing),
 		cmocka_unit_test(recordings_push_out_their_owners_older_ones),
 		cmocka_unit_test(a_recording_makes_room_by_replacing_its_namesake),

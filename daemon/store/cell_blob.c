@@ -1,0 +1,316 @@
+#include "store/cell_blob.h"
+
+#include <string.h>
+
+#include "store/evidence_row.h"
+
+/* A cell's first number says what follows it in the other columns. */
+enum shape {
+	SHAPE_VIEWS = CELL_IN_BOTH_VIEWS,
+	SHAPE_NEW_SYMBOL = 1 << 2,
+	SHAPE_DIAGNOSED = 1 << 3,
+	SHAPE_ROUNDED = 1 << 4,
+	SHAPE_EVENT_SHIFT = 5,
+};
+
+/* Above this, a reference counts back from the newest string. */
+#define NEW_STRING CELL_FIRST_STRING
+#define VALUE_BITS 64
+
+struct writing {
+	const struct cells *cells;
+	struct usage *usage;
+	GByteArray **columns;
+	GArray *scales;
+	uint32_t *positions; /* by string: its place in the blob, from 1; 0 until it is written */
+	uint32_t written_strings;
+	struct cell last;
+};
+
+struct event_survey {
+	struct cell sum;
+	guint count;
+	guint by_trailing_zeros[VALUE_BITS];
+};
+
+static guint find_scale(const GArray *scales, uint32_t event)
+{
+	guint at = 0;
+
+	while (at < scales->len && g_array_index(scales, struct event_scale, at).event != event)
+		at++;
+	return at;
+}
+
+static GArray *choose_scales(const struct cells *cells)
+{
+	GArray *scales = g_array_new(FALSE, FALSE, sizeof(struct event_scale));
+	g_autoptr(GArray) surveys = g_array_new(FALSE, TRUE, sizeof(struct event_survey));
+
+	STRUCTS_FOR_EACH(const struct cell, cell, i, cells->list) {
+		guint at = find_scale(scales, cell->event);
+		struct event_survey *survey;
+
+		if (at == scales->len) {
+			g_array_append_vals(scales, &(struct event_scale){ .event = cell->event },
+					    1);
+			g_array_set_size(surveys, scales->len);
+		}
+		survey = &g_array_index(surveys, struct event_survey, at);
+		cell_add(&survey->sum, cell);
+		survey->count++;
+		survey->by_trailing_zeros[__builtin_ctzll(cell->value | INT64_MIN)]++;
+	}
+	STRUCTS_FOR_EACH(struct event_scale, scale, at, scales) {
+		const struct event_survey *survey =
+			&g_array_index(surveys, struct event_survey, at);
+
+		if (survey->sum.samples > 0)
+			scale->period = survey->sum.value / survey->sum.samples;
+		for (guint finer = survey->by_trailing_zeros[0]; finer <= survey->count / 4;)
+			finer += survey->by_trailing_zeros[++scale->rounding];
+	}
+	return scales;
+}
+
+/* In units of 2 to the power of `rounding`. */
+static uint64_t predict_value(const struct event_scale *scale, int64_t samples, uint32_t rounding)
+{
+	return (int64_t)(scale->period * samples + ((UINT64_C(1) << rounding) >> 1)) >> rounding;
+}
+
+static void note_stack(struct usage *usage, struct wire string)
+{
+	int64_t symbol, offset;
+
+	for (stack_string_begin(&string); stack_string_next(&string, &symbol, &offset);)
+		usage_note_symbol(usage, symbol);
+}
+
+static void note_evidence(struct usage *usage, struct wire string)
+{
+	struct evidence_row row;
+
+	evidence_row_decode(string, &row);
+	for (unsigned int i = 0; i < row.figures.sharer_count; i++)
+		usage_note_symbol(usage, row.symbols[i]);
+}
+
+static void put_reference(struct writing *writing, uint32_t number,
+			  void (*note)(struct usage *usage, struct wire string))
+{
+	GByteArray *references = writing->columns[COLUMN_REFERENCES];
+	uint32_t *position = &writing->positions[number];
+	struct wire string;
+
+	if (number < CELL_FIRST_STRING || *position) {
+		wire_put_varint(references,
+				*position ? NEW_STRING + 1 + writing->written_strings - *position
+					  : number);
+		return;
+	}
+	*position = ++writing->written_strings;
+	string = cells_string(writing->cells, number);
+	note(writing->usage, string);
+	wire_put_varint(references, NEW_STRING);
+	wire_put_varint(writing->columns[COLUMN_STRINGS], string.left);
+	wire_put_bytes(writing->columns[COLUMN_STRINGS], string.at, string.left);
+}
+
+static void put_cell(struct writing *writing, const struct cell *cell)
+{
+	guint event = find_scale(writing->scales, cell->event);
+	const struct event_scale *scale =
+		&g_array_index(writing->scales, struct event_scale, event);
+	bool is_rounded = !(cell->value & ((UINT64_C(1) << scale->rounding) - 1));
+	uint32_t rounding = is_rounded ? scale->rounding : 0;
+	bool is_new_symbol = cell->symbol != writing->last.symbol;
+	GByteArray **columns = writing->columns;
+	struct cell *last = &writing->last;
+
+	wire_put_varint(columns[COLUMN_SHAPES],
+			(uint64_t)event << SHAPE_EVENT_SHIFT | (is_rounded ? SHAPE_ROUNDED : 0) |
+				(cell->diagnosis ? SHAPE_DIAGNOSED : 0) |
+				(is_new_symbol ? SHAPE_NEW_SYMBOL : 0) | cell->views);
+	if (is_new_symbol) {
+		wire_put_signed(columns[COLUMN_SYMBOLS], (uint64_t)cell->symbol - last->symbol);
+		usage_note_symbol(writing->usage, cell->symbol);
+		last->offset = 0;
+		last->symbol = cell->symbol;
+	}
+	if (cell->views & CELL_BY_LINE) {
+		wire_put_signed(columns[COLUMN_OFFSETS], (uint64_t)cell->offset - last->offset);
+		last->offset = cell->offset;
+	}
+	if (cell->views & CELL_BY_STACK)
+		put_reference(writing, cell->stack, note_stack);
+	if (cell->diagnosis) {
+		wire_put_varint(columns[COLUMN_DIAGNOSES],
+				cell_diagnosis(cell_cause(cell), cell_level(cell), 0));
+		put_reference(writing, cell_evidence(cell), note_evidence);
+	}
+	wire_put_signed(columns[COLUMN_SAMPLES], cell->samples);
+	wire_put_signed(columns[COLUMN_VALUES],
+			(cell->value >> rounding) - predict_value(scale, cell->samples, rounding));
+}
+
+void cell_columns_write(const struct cells *cells, struct usage *usage,
+			GByteArray *columns[CELL_COLUMNS])
+{
+	g_autoptr(GArray) scales = choose_scales(cells);
+	g_autofree uint32_t *positions =
+		g_new0(uint32_t, cells->string_ends->len + CELL_FIRST_STRING);
+	struct writing writing = { cells, usage, columns, scales, positions, 0, { 0 } };
+
+	for (int i = 0; i < CELL_COLUMNS; i++)
+		columns[i] = g_byte_array_sized_new(cells->list->len);
+	STRUCTS_FOR_EACH(const struct event_scale, scale, i, scales) {
+		wire_put_varint(columns[COLUMN_EVENTS], scale->event);
+		wire_put_varint(columns[COLUMN_EVENTS], scale->rounding);
+		wire_put_varint(columns[COLUMN_EVENTS], scale->period);
+	}
+	STRUCTS_FOR_EACH(const struct cell, cell, i, cells->list)
+		put_cell(&writing, cell);
+}
+
+GByteArray *cell_blob_write(struct packer *packer, const struct cells *cells, struct usage *usage)
+{
+	GByteArray *columns[CELL_COLUMNS], *blob;
+
+	cell_columns_write(cells, usage, columns);
+	blob = packer_pack(packer, columns, CELL_COLUMNS);
+	for (int i = 0; i < CELL_COLUMNS; i++)
+		g_byte_array_unref(columns[i]);
+	return blob;
+}
+
+struct cell_reader *cell_reader_create(void)
+{
+	struct cell_reader *reader = g_new0(struct cell_reader, 1);
+
+	reader->room = g_byte_array_new();
+	reader->scales = g_array_new(FALSE, FALSE, sizeof(struct event_scale));
+	reader->strings = g_array_new(FALSE, FALSE, sizeof(struct wire));
+	return reader;
+}
+
+void cell_reader_destroy(struct cell_reader *reader)
+{
+	g_byte_array_unref(reader->room);
+	g_array_unref(reader->scales);
+	g_array_unref(reader->strings);
+	g_free(reader);
+}
+
+void cell_reader_open(struct cell_reader *reader, struct packer *packer, struct wire blob)
+{
+	struct wire *events = &reader->columns[COLUMN_EVENTS];
+
+	g_array_set_size(reader->scales, 0);
+	g_array_set_size(reader->strings, 0);
+	reader->cell.symbol = reader->last_offset = 0;
+	reader->failed = !packer_unpack(packer, blob, reader->room, reader->columns, CELL_COLUMNS);
+	while (!reader->failed && wire_more(events)) {
+		struct event_scale scale;
+
+		scale.event = wire_up_to(events, UINT32_MAX);
+		scale.rounding = wire_up_to(events, VALUE_BITS - 1);
+		scale.period = wire_varint(events);
+		g_array_append_val(reader->scales, scale);
+	}
+}
+
+static uint32_t read_reference(struct cell_reader *reader)
+{
+	struct wire *strings = &reader->columns[COLUMN_STRINGS];
+	uint32_t reference =
+		wire_up_to(&reader->columns[COLUMN_REFERENCES], NEW_STRING + reader->strings->len);
+	struct wire string;
+
+	if (reference < NEW_STRING)
+		return reference;
+	if (reference > NEW_STRING)
+		return CELL_FIRST_STRING + reader->strings->len - (reference - NEW_STRING);
+	string = wire_over(NULL, wire_varint(strings));
+	string.at = wire_bytes(strings, string.left);
+	reader->failed |= !string.at || !string.left;
+	g_array_append_val(reader->strings, string);
+	return CELL_FIRST_STRING + reader->strings->len - 1;
+}
+
+static void read_diagnosis(struct cell_reader *reader, struct cell *cell)
+{
+	uint32_t evidence = read_reference(reader);
+
+	cell->diagnosis =
+		wire_up_to(&reader->columns[COLUMN_DIAGNOSES], (1 << CELL_EVIDENCE_SHIFT) - 1);
+	cell_set_evidence(cell, evidence);
+	reader->failed |= evidence == CELL_FOLDED_STACK || cell_evidence(cell) != evidence;
+}
+
+static bool read_cell(struct cell_reader *reader, struct cell *cell, int64_t *last_offset)
+{
+	struct wire *columns = reader->columns;
+	const struct event_scale *scale;
+	uint64_t shape = wire_varint(&columns[COLUMN_SHAPES]);
+	uint32_t rounding;
+
+	if (shape >> SHAPE_EVENT_SHIFT >= reader->scales->len || !(shape & SHAPE_VIEWS))
+		return false;
+	scale = &g_array_index(reader->scales, struct event_scale, shape >> SHAPE_EVENT_SHIFT);
+	cell->event = scale->event;
+	cell->views = shape & SHAPE_VIEWS;
+	if (shape & SHAPE_NEW_SYMBOL) {
+		cell->symbol += (uint64_t)wire_signed(&columns[COLUMN_SYMBOLS]);
+		*last_offset = 0;
+	}
+	if (shape & CELL_BY_LINE)
+		*last_offset += (uint64_t)wire_signed(&columns[COLUMN_OFFSETS]);
+	cell->offset = shape & CELL_BY_LINE ? *last_offset : CELL_FOLDED_OFFSET;
+	cell->stack = shape & CELL_BY_STACK ? read_reference(reader) : CELL_FOLDED_STACK;
+	cell->diagnosis = 0;
+	if (shape & SHAPE_DIAGNOSED)
+		read_diagnosis(reader, cell);
+	cell->samples = wire_signed(&columns[COLUMN_SAMPLES]);
+	rounding = shape & SHAPE_ROUNDED ? scale->rounding : 0;
+	cell->value = (predict_value(scale, cell->samples, rounding) +
+		       wire_signed(&columns[COLUMN_VALUES]))
+		      << rounding;
+	return !columns[COLUMN_VALUES].failed && !reader->failed;
+}
+
+const struct cell *cell_reader_next(struct cell_reader *reader)
+{
+	if (reader->failed)
+		return NULL;
+	if (!wire_more(&reader->columns[COLUMN_SHAPES])) {
+		for (int i = 0; i < CELL_COLUMNS; i++)
+			reader->failed |= reader->columns[i].failed || reader->columns[i].left;
+		return NULL;
+	}
+	reader->failed = !read_cell(reader, &reader->cell, &reader->last_offset);
+	return reader->failed ? NULL : &reader->cell;
+}
+
+bool cell_reader_add_to(struct cell_reader *reader, struct cells *cells)
+{
+	g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	const struct cell *next;
+
+	for (uint32_t same = 0; same < CELL_FIRST_STRING; same++)
+		g_array_append_val(numbers, same);
+	while ((next = cell_reader_next(reader))) {
+		struct cell cell = *next;
+
+		while (numbers->len < CELL_FIRST_STRING + reader->strings->len) {
+			struct wire string = cell_reader_string(reader, numbers->len);
+			uint32_t number = cells_intern(cells, string.at, string.left);
+
+			g_array_append_val(numbers, number);
+		}
+		cell.stack = g_array_index(numbers, uint32_t, cell.stack);
+		cell_set_evidence(&cell, g_array_index(numbers, uint32_t, cell_evidence(&cell)));
+		cells_add(cells, &cell);
+	}
+	return !reader->failed;
+}

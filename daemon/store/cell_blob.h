@@ -1,0 +1,58 @@
+/* Cells as a blob that holds their stacks and evidence too. docs/storage.md has the format. */
+#pragma once
+
+#include "store/cells.h"
+#include "store/usage.h"
+
+enum cell_column {
+	COLUMN_EVENTS,
+	COLUMN_SHAPES,
+	COLUMN_SYMBOLS,
+	COLUMN_OFFSETS,
+	COLUMN_SAMPLES,
+	COLUMN_VALUES,
+	COLUMN_DIAGNOSES,
+	COLUMN_REFERENCES,
+	COLUMN_STRINGS,
+	CELL_COLUMNS,
+};
+
+/* What the values of one event's cells are predicted from. */
+struct event_scale {
+	uint32_t event;
+	uint32_t rounding; /* most values are multiples of 2 to this power */
+	uint64_t period; /* the mean value of a sample */
+};
+
+/* The cells in the order that they have. Notes the symbols that they and their strings use. */
+GByteArray *cell_blob_write(struct packer *packer, const struct cells *cells, struct usage *usage);
+/* The same before compression, in new arrays. */
+void cell_columns_write(const struct cells *cells, struct usage *usage,
+			GByteArray *columns[CELL_COLUMNS]);
+
+/* Reads one blob after another. The numbers of a blob's strings are good within that blob. */
+struct cell_reader {
+	GByteArray *room;
+	GArray *scales; /* struct event_scale */
+	GArray *strings; /* struct wire, for those met so far */
+	struct wire columns[CELL_COLUMNS];
+	struct cell cell;
+	int64_t last_offset;
+	bool failed;
+};
+
+struct cell_reader *cell_reader_create(void);
+void cell_reader_destroy(struct cell_reader *reader);
+DEFINE_AUTO(cell_reader, cell_reader_destroy)
+
+void cell_reader_open(struct cell_reader *reader, struct packer *packer, struct wire blob);
+/* NULL at the end, and then `failed` tells whether the blob was malformed. */
+const struct cell *cell_reader_next(struct cell_reader *reader);
+
+static inline struct wire cell_reader_string(const struct cell_reader *reader, uint32_t number)
+{
+	return g_array_index(reader->strings, struct wire, number - CELL_FIRST_STRING);
+}
+
+/* Adds the rest of the open blob to `cells`. False if it is malformed. */
+bool cell_reader_add_to(struct cell_reader *reader, struct cells *cells);

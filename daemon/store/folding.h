@@ -1,0 +1,36 @@
+/*
+ * The order in which detail gives way. At a level of folding, each kind of detail has a floor: the
+ * samples that a cell needs in order to keep it. Level 0 folds nothing, and the floors double with
+ * every four levels. Samples, causes and each event's total value are never lost.
+ */
+#pragma once
+
+#include "store/cells.h"
+#include "store/dictionary.h"
+
+#define FOLDING_LEVELS_TO_DOUBLE 4
+/* On real programs' samples, roughly. */
+#define LEVELS_TO_HALVE_BYTES 7
+/* Every floor is above any count. */
+#define FOLDING_MOST 200
+
+struct floors {
+	bool rounds_values;
+	int64_t process; /* below it, a pid is folded with the others of its name, user and cgroup
+			  */
+	int64_t pair; /* below it, a line and its stack are kept apart */
+	int64_t outer_callers;
+	int64_t nearest_callers;
+	int64_t line; /* and for its evidence */
+	int64_t function;
+	int64_t program; /* below it, a name and a cgroup are folded into their user */
+};
+
+/* `samples` are the whole bucket's. */
+struct floors folding_floors(int level, int64_t samples);
+
+/*
+ * Folds one process's cells and finishes them. A correction may take back a sample that was folded
+ * already: its negative cell is below every floor, so it follows the sample until they cancel.
+ */
+void folding_apply(struct dictionary *dictionary, struct cells *cells, const struct floors *floors);

@@ -1,0 +1,40 @@
+/*
+ * The `histogram` table: a bucket's sums by process and function, which SQL can read. It is quicker
+ * to scan than the cells, but takes several times their room, so it may hold only the largest.
+ */
+#pragma once
+
+#include "store/dictionary.h"
+#include "store/usage.h"
+
+#define HISTOGRAM_ROW_BYTES 28
+/* An abridged histogram also has rows that sum up each function over all processes. */
+#define HISTOGRAM_WHOLE_HOST 0
+
+struct histogram_row {
+	int64_t event;
+	int64_t process;
+	int64_t symbol;
+	int64_t samples;
+	int64_t value;
+};
+
+GArray *histogram_create(void);
+/* Appends the sums of finished cells, times `sign`. */
+void histogram_gather(GArray *rows, int64_t process, const struct cells *cells, int sign);
+/* Appends a bucket's rows. */
+void histogram_load(struct db *db, int64_t bucket, GArray *rows);
+
+/*
+ * Folds the smallest processes and functions if there are over `most` rows, and returns whether it
+ * did. The rows for the whole host are then made from `fullest`, which may be `rows`.
+ */
+bool histogram_abridge(struct dictionary *dictionary, GArray *rows, guint most,
+		       const GArray *fullest);
+
+void histogram_note_usage(const GArray *rows, struct usage *usage);
+/* In place of those that the bucket has. */
+void histogram_write(struct db *db, int64_t bucket, GArray *rows);
+/* Adds rows, which may be negative, to the ones that hold their samples. */
+void histogram_amend(struct dictionary *dictionary, int64_t bucket, bool is_abridged,
+		     GArray *changes, struct usage *usage);
