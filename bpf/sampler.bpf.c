@@ -214,12 +214,10 @@ static __always_inline __u64 inherited_cookie(struct bpf_perf_event_data *contex
 	return BPF_CORE_READ(event, bpf_cookie);
 }
 
-static __always_inline __u32 recorded_traits(struct bpf_perf_event_data *context, __u64 cookie)
+static __always_inline __u32 recorded_traits(__u64 cookie)
 {
-	struct perf_event *event = event_of(context);
-
 	return (COOKIE_EVENT(cookie) == RECORDED_CLOCK ? SAMPLE_OF_TIMER : 0) |
-	       (BPF_CORE_READ(event, attr.type) != PERF_TYPE_SOFTWARE ? SAMPLE_OF_HARDWARE : 0) |
+	       (COOKIE_IS_HARDWARE(cookie) ? SAMPLE_OF_HARDWARE : 0) |
 	       (COOKIE_BRANCH_STACK(cookie) ? SAMPLE_WITH_BRANCHES : 0);
 }
 
@@ -242,7 +240,7 @@ int on_recorded_sample(struct bpf_perf_event_data *context)
 			BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), thread_pid),
 			level);
 		process_identify(scratch, bpf_get_current_task_btf());
-		fill_key(context, scratch, &sample.key, recorded_traits(context, cookie));
+		fill_key(context, scratch, &sample.key, recorded_traits(cookie));
 		if (record_send(&sample.head, RECORD_SAMPLE, COOKIE_RECORDING(cookie),
 				sizeof(sample))) {
 			if (sample.key.event == RECORDED_CLOCK)

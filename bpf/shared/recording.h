@@ -12,11 +12,13 @@ enum recorded_event {
 	RECORDED_EVENTS,
 };
 
-#define RECORDING_COOKIE(id, event, branch_stack, ibs_filter) \
-	((__u64)(id) << 32 | (ibs_filter) << 8 | (branch_stack) << 1 | (event))
+/* The event's own type would not tell hardware, since newer kernels give cpu-clock a new one. */
+#define RECORDING_COOKIE(id, event, is_hardware, branch_stack, ibs_filter) \
+	((__u64)(id) << 32 | (ibs_filter) << 8 | (is_hardware) << 2 | (branch_stack) << 1 | (event))
 #define COOKIE_RECORDING(cookie) ((cookie) >> 32)
 #define COOKIE_EVENT(cookie) ((cookie)&1)
 #define COOKIE_BRANCH_STACK(cookie) ((cookie) >> 1 & 1)
+#define COOKIE_IS_HARDWARE(cookie) ((cookie) >> 2 & 1)
 #define COOKIE_IBS_FILTER(cookie) ((cookie) >> 8 & 0xff)
 
 /* Its id is the recording's, and the key's event a `recorded_event`. */

@@ -126,9 +126,9 @@ static int open_event(struct count_session *session, unsigned int index, const G
 static int attach_bpf(void *context, unsigned int index, int fd)
 {
 	const struct count_session *session = context;
-	uint64_t cookie =
-		RECORDING_COOKIE(session->recording.id, index, has_branch_stack(session, index),
-				 session->events[index].variants[0].ibs_filter);
+	uint64_t cookie = RECORDING_COOKIE(
+		session->recording.id, index, session->events[index].event.source == EVENT_HARDWARE,
+		has_branch_stack(session, index), session->events[index].variants[0].ibs_filter);
 
 	return sampling_attach(session->counting->sampling, true, fd, cookie);
 }

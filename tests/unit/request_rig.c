@@ -18,8 +18,11 @@ static GPtrArray *make_functions(struct rig *rig, const struct crowd *crowd)
 		while (name->len < crowd->name_length)
 			g_string_append_printf(name, "<std::vector<part%u, std::allocator<int> > >",
 					       g_rand_int_range(rig->random, 0, 1000));
-		g_ptr_array_add(functions, symbol_create(&(struct symbol){
-						   .object = object, .name = i ? name->str : "hot", .offset = i * FUNCTION_SIZE, .size = FUNCTION_SIZE }));
+		g_ptr_array_add(functions,
+				symbol_create(&(struct symbol){ .object = object,
+								.name = i ? name->str : "hot",
+								.offset = i * FUNCTION_SIZE,
+								.size = FUNCTION_SIZE }));
 	}
 	return functions;
 }

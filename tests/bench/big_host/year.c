@@ -129,7 +129,8 @@ static void add_sample(struct year *year, struct batch *batch, int64_t weight)
 		draw->callers[i].symbol = symbol_in(year, draw->build, draw->callers[i].symbol);
 	stack = stack_create(draw->callers, draw->depth, draw->truncated);
 	batch_add(batch,
-		  &(struct sample){ .process = weight > 1 ? program_of(year, draw) : process_of(year, draw),
+		  &(struct sample){ .process = weight > 1 ? program_of(year, draw)
+							  : process_of(year, draw),
 				    .leaf = { symbol_in(year, draw->build, draw->leaf.symbol),
 					      draw->leaf.offset },
 				    .stack = stack,

@@ -143,7 +143,9 @@ static void run_add(struct run *run, int process, int object, uint64_t offset,
 				.samples = samples,
 				.value = samples * PERIOD };
 
-	*symbol = (struct symbol){ .object = &run->object[object], .name = "f", .size = function_size,
+	*symbol = (struct symbol){ .object = &run->object[object],
+				   .name = "f",
+				   .size = function_size,
 				   .offset = offset - offset % function_size };
 	g_ptr_array_add(run->symbols, symbol);
 	g_ptr_array_add(run->profile.entries, g_memdup2(&entry, sizeof(entry)));
