@@ -46,14 +46,6 @@ uint64_t wire_long_varint(struct wire *wire)
 	return 0;
 }
 
-uint64_t wire_up_to(struct wire *wire, uint64_t most)
-{
-	uint64_t number = wire_varint(wire);
-
-	wire->failed |= number > most;
-	return wire->failed ? 0 : number;
-}
-
 const char *wire_string(struct wire *wire)
 {
 	size_t length = wire->left ? strnlen((const char *)wire->at, wire->left) : 0;

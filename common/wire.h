@@ -40,7 +40,13 @@ static inline uint64_t wire_varint(struct wire *wire)
 }
 
 /* A varint that must not be above `most`; 0 on failure. */
-uint64_t wire_up_to(struct wire *wire, uint64_t most);
+static inline uint64_t wire_up_to(struct wire *wire, uint64_t most)
+{
+	uint64_t number = wire_varint(wire);
+
+	wire->failed |= number > most;
+	return wire->failed ? 0 : number;
+}
 
 static inline int64_t wire_signed(struct wire *wire)
 {

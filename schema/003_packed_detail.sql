@@ -62,11 +62,12 @@ CREATE TABLE new_recording (
 	start INTEGER NOT NULL,
 	end INTEGER NOT NULL,
 	rate INTEGER NOT NULL,
-	bytes INTEGER NOT NULL, -- roughly, with the names that it added
+	bytes INTEGER NOT NULL, -- roughly
+	name_bytes INTEGER NOT NULL, -- its share of the names that it uses
 	shortened INTEGER NOT NULL, -- samples whose stacks lost their outer callers for want of room
 	UNIQUE (owner, name)
 );
-INSERT INTO new_recording SELECT id, owner, name, start, end, rate, 0, 0 FROM recording;
+INSERT INTO new_recording SELECT id, owner, name, start, end, rate, 0, 0, 0 FROM recording;
 DROP TABLE recording;
 ALTER TABLE new_recording RENAME TO recording;
 

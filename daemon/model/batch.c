@@ -48,6 +48,13 @@ void batch_add(struct batch *batch, const struct sample *sample)
 	g_array_append_vals(batch->samples, sample, 1);
 }
 
+void batch_reserve(struct batch *batch, guint samples)
+{
+	guint length = batch->samples->len;
+
+	g_array_set_size(batch->samples, length + samples)->len = length;
+}
+
 size_t batch_bytes(const struct batch *batch)
 {
 	return batch->samples->len * sizeof(struct sample) + batch->stack_bytes;

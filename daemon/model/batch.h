@@ -78,6 +78,8 @@ void batch_unref(struct batch *batch);
 DEFINE_AUTO(batch, batch_unref)
 
 void batch_add(struct batch *batch, const struct sample *sample);
+/* Makes room for so many more. */
+void batch_reserve(struct batch *batch, guint samples);
 size_t batch_bytes(const struct batch *batch);
 /* A copy whose samples' stacks are folded away. */
 struct batch *batch_without_stacks(const struct batch *batch);

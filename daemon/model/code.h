@@ -87,6 +87,12 @@ static inline void *model_ref(void *shared)
 	return shared ? g_atomic_rc_box_acquire(shared) : NULL;
 }
 
+/* Begins to fetch what model_ref() will write, which lies just before it. */
+static inline void model_prefetch(const void *shared)
+{
+	__builtin_prefetch((const char *)shared - 32, 1);
+}
+
 static inline bool symbol_is_kernel(const struct symbol *symbol)
 {
 	return symbol->object->kind == OBJECT_KERNEL;

@@ -39,15 +39,14 @@ static uint64_t generation_of(const struct namer *namer, const struct waiting *w
 void corrections_emit(struct corrections *corrections, struct namer *namer,
 		      const struct raw_sample *sample, struct batch *batch)
 {
-	struct raw_sample copy = raw_sample_copy(sample);
-	struct doubts doubts = namer_name(namer, &copy);
+	struct raw_sample copy = *sample;
+	struct doubts doubts = namer_lend_names(namer, &copy);
 	struct waiting *waiting;
 
 	batch_add(batch, &copy.named);
-	if (!doubts.sources) {
-		raw_sample_clear(&copy);
+	if (!doubts.sources)
 		return;
-	}
+	copy = raw_sample_copy(&copy);
 	if (corrections->waiting.length == MAX_WAITING)
 		release(corrections, g_queue_peek_head(&corrections->waiting));
 	waiting = g_new(struct waiting, 1);

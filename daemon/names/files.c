@@ -5,6 +5,7 @@
 #include "common/containers.h"
 #include "ipc/envelope.h"
 #include "names/binary.h"
+#include "names/place_cache.h"
 
 /* BPF's map of files holds 8,192. */
 #define MAX_FILES 4096
@@ -23,17 +24,6 @@
 #define MAX_JOB_BACKLOG 512
 #define SWEEP_EVERY (2 * NS_PER_S)
 
-/* Functions are remembered by stretches of code of this size, so that a few entries cover one. */
-#define STRETCH_BITS 6
-#define FIRST_KNOWN_PLACES (1 << 12)
-#define MOST_KNOWN_PLACES (1 << 18)
-
-/* The symbol is its file's, and good for as long as that has the same `names_id`. */
-struct known_place {
-	uint64_t key;
-	struct symbol *symbol;
-};
-
 /* A binary under one path. */
 struct file {
 	uint64_t id;
@@ -48,7 +38,7 @@ struct file {
 	int64_t dropped_at; /* when BPF was told to forget it for being idle, or 0 */
 
 	unsigned int version; /* of the binary, when these were made */
-	uint64_t names_id; /* no other file has had it, nor this one with other symbols */
+	uint64_t names_id; /* in the cache of places, for as long as it has these symbols */
 	struct symbol *unnamed;
 	GHashTable *symbols; /* by their index in the table */
 };
@@ -58,10 +48,7 @@ struct files {
 	GHashTable *files;
 	GHashTable *binaries; /* by content */
 	struct file *last_named; /* or NULL */
-	struct known_place *known; /* by a hash of their keys */
-	uint32_t known_mask;
-	uint32_t misses; /* of those, since the last sweep */
-	uint64_t last_names_id;
+	struct place_cache *places;
 	uint64_t generation;
 	int64_t now;
 	int64_t swept_at;
@@ -217,20 +204,25 @@ static void make_object(struct files *files, struct file *file)
 	drop_names(file);
 	file->unnamed = symbol_create_unnamed(&object);
 	file->version = file->binary->version;
-	file->names_id = ++files->last_names_id;
+	file->names_id = place_cache_new_id(files->places);
 }
 
-static struct symbol *find_symbol(struct file *file, uint64_t offset)
+/* `extent` is left empty unless all of it is known to have this answer. */
+static struct symbol *find_symbol(struct file *file, uint64_t offset, struct code_extent *extent)
 {
 	const struct symbol_table *table = file->binary->table;
-	int64_t index = table ? symbol_table_find(table, offset) : -1;
+	int64_t index = table ? symbol_table_find_extent(table, offset, extent) : -1;
 	struct symbol *symbol = g_hash_table_lookup(file->symbols, ID_KEY(index));
 	struct symbol_entry entry;
 
 	if (symbol)
 		return symbol;
-	if (index < 0 || !symbol_table_get(table, index, &entry))
+	if (index < 0)
 		return file->unnamed;
+	if (!symbol_table_get(table, index, &entry)) {
+		*extent = (struct code_extent){ 0 };
+		return file->unnamed;
+	}
 	symbol = symbol_create(&(struct symbol){ .object = file->unnamed->object,
 						 .name = entry.name,
 						 .linkage_name = entry.linkage_name,
@@ -242,31 +234,17 @@ static struct symbol *find_symbol(struct file *file, uint64_t offset)
 	return symbol;
 }
 
-static struct known_place *known_place(const struct files *files, uint64_t key)
-{
-	return &files->known[hash_mix(0, key) & files->known_mask];
-}
-
-/* An exact key is for code with no name, which has no extent, and a stretch's second function. */
 static struct symbol *recall_symbol(struct files *files, struct file *file, uint64_t offset)
 {
-	uint64_t exact = file->names_id << 33 | offset << 1;
-	uint64_t stretch = exact | ((2 << STRETCH_BITS) - 1);
-	struct known_place *near = known_place(files, stretch), *at = known_place(files, exact);
-	struct symbol *symbol;
+	struct symbol *symbol = place_cache_find(files->places, file->names_id, offset);
+	struct code_extent extent = { 0 };
 
-	if (offset > UINT32_MAX)
-		return find_symbol(file, offset);
-	if (at->key == exact)
-		return at->symbol;
-	if (near->key == stretch && offset - near->symbol->offset < near->symbol->size)
-		return near->symbol;
-	symbol = find_symbol(file, offset);
-	files->misses++;
-	if (symbol == file->unnamed || near->key == stretch)
-		*at = (struct known_place){ exact, symbol };
-	else
-		*near = (struct known_place){ stretch, symbol };
+	if (symbol) {
+		model_prefetch(symbol);
+		return symbol;
+	}
+	symbol = find_symbol(file, offset, &extent);
+	place_cache_add(files->places, file->names_id, offset, extent, symbol);
 	return symbol;
 }
 
@@ -321,18 +299,6 @@ static bool sweep_file(struct files *files, struct file *file, int64_t idle)
 	return false;
 }
 
-/* A small host's stay few, since each page of them that is touched is a miss in the TLB. */
-static void grow_known_places(struct files *files)
-{
-	if (!files->known ||
-	    (files->misses > files->known_mask / 8 && files->known_mask < MOST_KNOWN_PLACES - 1)) {
-		files->known_mask = MAX(2 * files->known_mask + 1, FIRST_KNOWN_PLACES - 1);
-		g_free(files->known);
-		files->known = g_new0(struct known_place, files->known_mask + 1);
-	}
-	files->misses = 0;
-}
-
 /* Retries what failed, and forgets what is no longer sampled. */
 static void files_tick(void *state)
 {
@@ -344,7 +310,7 @@ static void files_tick(void *state)
 	if (files->now - files->swept_at < SWEEP_EVERY)
 		return;
 	files->swept_at = files->now;
-	grow_known_places(files);
+	place_cache_grow_if_busy(files->places);
 	idle = idle_limit(files);
 	HASH_FOR_EACH(struct file, file, iter, files->files)
 		if (sweep_file(files, file, idle))
@@ -393,7 +359,7 @@ static void *files_create(const struct resolver_context *context)
 	files->files = id_table_create(file_destroy);
 	files->binaries = id_table_create((GDestroyNotify)binary_destroy);
 	files->now = clock_monotonic();
-	grow_known_places(files);
+	files->places = place_cache_create();
 	vdso = get_file(files, PLACE_VDSO);
 	vdso->opened = true;
 	set_path(files, vdso, "[vdso]", PLACE_VDSO);
@@ -408,7 +374,7 @@ static void files_destroy(void *state)
 
 	g_hash_table_unref(files->files);
 	g_hash_table_unref(files->binaries);
-	g_free(files->known);
+	place_cache_destroy(files->places);
 	g_free(files);
 }
 

@@ -23,7 +23,7 @@ struct namer {
 
 struct namer *namer_create(const struct resolver_context *context)
 {
-	struct namer *namer = g_new(struct namer, 1);
+	struct namer *namer = g_new0(struct namer, 1);
 
 	memset(namer->source_of_kind, SOURCE_COUNT, sizeof(namer->source_of_kind));
 	for (size_t i = 0; i < SOURCE_COUNT; i++) {
@@ -264,17 +264,25 @@ void raw_sample_clear(struct raw_sample *sample)
 	raw_stack_unref(sample->stack);
 }
 
-struct doubts namer_name(struct namer *namer, struct raw_sample *sample)
+struct doubts namer_lend_names(struct namer *namer, struct raw_sample *sample)
 {
 	struct raw_stack *stack = sample->stack;
-	struct sample before = sample->named;
 	struct doubts doubts = { 0 };
 
-	sample->named.leaf = name_place(namer, sample->place, before.leaf, sample, &doubts);
+	sample->named.leaf = name_place(namer, sample->place, sample->named.leaf, sample, &doubts);
 	if (stack && stack->places)
 		doubts.sources |= name_callers(namer, stack, stack->places, stack->walked->depth,
 					       stack->walked->truncated, sample);
-	sample->named.stack = stack ? stack->named : before.stack;
+	if (stack)
+		sample->named.stack = stack->named;
+	return doubts;
+}
+
+struct doubts namer_name(struct namer *namer, struct raw_sample *sample)
+{
+	struct sample before = sample->named;
+	struct doubts doubts = namer_lend_names(namer, sample);
+
 	sample_hold(&sample->named);
 	sample_clear(&before);
 	return doubts;

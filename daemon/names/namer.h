@@ -63,6 +63,8 @@ struct doubts {
 /* Sets the sample's leaf and stack, or improves on those that it has. With no raw stack it keeps
  * its own. */
 struct doubts namer_name(struct namer *namer, struct raw_sample *sample);
+/* The same for a sample that holds no references. Its names last until anything else is named. */
+struct doubts namer_lend_names(struct namer *namer, struct raw_sample *sample);
 
 /* An interrupt lands within a few calls. Further out, the same function is another call of it. */
 #define MAX_CALLS_SINCE 3

@@ -255,10 +255,16 @@ static bool is_brief(const struct loading *loading, const GArray *plan)
 
 static void note_folding(struct loading *loading, const GArray *plan)
 {
-	bool is_abridged = false;
+	bool is_abridged = false, is_folded = false;
 
-	STRUCTS_FOR_EACH(const struct stored_bucket, bucket, i, plan)
+	STRUCTS_FOR_EACH(const struct stored_bucket, bucket, i, plan) {
 		is_abridged |= bucket->has_fuller_cells;
+		is_folded |= bucket->folding;
+	}
+	if (is_folded && details_have(loading->profile->details, DETAIL_OFFSET | DETAIL_STACK))
+		query_note(loading->query,
+			   "For want of room, the rarer samples' lines are stored apart from their "
+			   "callers, so a report of lines alone has more of them.");
 	if (loading->is_brief && is_abridged && loading->profile->details & DETAIL_SYMBOL &&
 	    !(loading->profile->details & (DETAIL_OFFSET | DETAIL_STACK | DETAIL_CAUSE)))
 		query_note(loading->query,
@@ -429,9 +435,10 @@ int profile_load(struct query *query, const struct selection *selection, unsigne
 	if (result == 0)
 		add_batches(&loading);
 	if (query->reader && reader_has_folded_names(query->reader))
-		query_note(query,
-			   "This range has too many functions to hold in memory, so some are in "
-			   "[other]: shorten it, or add a filter.");
+		query_note(
+			query,
+			"This range has too many functions or diagnoses to hold in memory, so some "
+			"are in [other] or lack their figures: shorten it, or add a filter.");
 	entry_table_finish(profile->table);
 	processes_clear(&loading.processes);
 	sum_spans(&loading);

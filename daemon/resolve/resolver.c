@@ -15,6 +15,7 @@
 
 /* A tick's two clocks may differ by this much before the wall clock is taken to have stepped. */
 #define CLOCK_STEP (250 * NS_PER_MS)
+#define COUNTS_AT_ONCE 16
 
 /*
  * Past this many new stacks a second, the store would keep only the nearest callers of the rare
@@ -238,9 +239,8 @@ void resolver_take_message(struct resolver *resolver, struct packet *packet)
 }
 
 static void add_count(struct resolver *resolver, const struct count_entry *count,
-		      struct batch *batch)
+		      struct raw_sample sample, struct batch *batch)
 {
-	struct raw_sample sample = look_up(resolver, &count->key, count->value);
 	uint32_t event = count->key.event;
 
 	sample.named.time = batch->start;
@@ -265,6 +265,29 @@ static void add_count(struct resolver *resolver, const struct count_entry *count
 		mem_wait_diagnose(resolver->mem_wait, &sample, &resolver->events->events[event]);
 	if (event_list_shows(resolver->events, event))
 		corrections_emit(&resolver->corrections, resolver->namer, &sample, batch);
+}
+
+/* A few are looked up at a time, so that their misses in the cache overlap. */
+static void add_counts(struct resolver *resolver, struct batch *batch)
+{
+	const struct count_entry *counts = (const void *)resolver->counts->data;
+	struct raw_sample samples[COUNTS_AT_ONCE];
+
+	batch_reserve(batch, resolver->counts->len);
+	for (guint first = 0; first < resolver->counts->len; first += COUNTS_AT_ONCE) {
+		guint count = MIN(resolver->counts->len - first, COUNTS_AT_ONCE);
+
+		for (guint i = 0; i < count; i++) {
+			samples[i] =
+				look_up(resolver, &counts[first + i].key, counts[first + i].value);
+			__builtin_prefetch(samples[i].stack);
+		}
+		for (guint i = 0; i < count; i++)
+			if (samples[i].stack)
+				model_prefetch(samples[i].stack->named);
+		for (guint i = 0; i < count; i++)
+			add_count(resolver, &counts[first + i], samples[i], batch);
+	}
 }
 
 static void add_wait(void *context, const struct raw_sample *wait)
@@ -339,8 +362,7 @@ struct batch *resolver_tick(struct resolver *resolver, const struct tick_message
 
 	namer_begin_tick(resolver->namer);
 	corrections_apply(&resolver->corrections, resolver->namer, batch);
-	STRUCTS_FOR_EACH(const struct count_entry, count, i, resolver->counts)
-		add_count(resolver, count, batch);
+	add_counts(resolver, batch);
 	g_array_set_size(resolver->counts, 0);
 	for (unsigned int i = 0; i < events->count; i++) {
 		batch->coverage[i] = batch->coverage[event_list_origin(events, i)];

@@ -16,8 +16,8 @@
 /* A bucket ends early rather than hold more than this in memory. */
 #define MAX_OPEN_BYTES (32 << 20)
 /* Past the first, the oldest stored batches lose their stacks, and past the second they go. */
-#define MAX_RECENT_STACK_BYTES (8 << 20)
-#define MAX_RECENT_BYTES (24 << 20)
+#define MAX_RECENT_STACK_BYTES (6 << 20)
+#define MAX_RECENT_BYTES (16 << 20)
 /* How much more they may take for a scraper's profiles. */
 #define FOR_SCRAPES 8
 #define TRIM_EVERY (60 * NS_PER_S)

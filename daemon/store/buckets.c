@@ -11,6 +11,7 @@
 #define LEAST_HISTOGRAM_ROWS 16
 /* A narrow bucket gets a part of its span's room, but no less than for a second. */
 #define SHORTEST_BUCKET NS_PER_S
+#define USUAL_BUCKET (10 * NS_PER_S)
 /* Its row in `bucket`, and those in `coverage`. */
 #define OWN_BYTES 120
 
@@ -106,7 +107,9 @@ static guint folded_rows_for(int64_t bytes)
 static int64_t room_for_new(struct db *db, const struct bucket *bucket, int64_t room)
 {
 	int64_t most = tier_scale(tiers[bucket->tier ?: 1].new_kb, room);
-	double part = (double)MAX(bucket->length, SHORTEST_BUCKET) / tier_span(0);
+	double length = MAX(bucket->length, SHORTEST_BUCKET);
+	/* In a shorter bucket, fewer samples repeat. */
+	double part = length / tier_span(0) * MAX(pow(USUAL_BUCKET / length, 0.25), 1);
 
 	if (bucket->tier || db_used_bytes(db) < room / 2)
 		return most;
@@ -192,8 +195,10 @@ int64_t buckets_trim(struct dictionary *dictionary, int64_t id, int64_t bytes, b
 									  (limits.bytes + 1));
 	packing_add_bucket(packing, id);
 	packed = packing_fit(packing, &limits);
-	if (keeps_rows)
+	if (keeps_rows) {
+		packed->level = MIN(packed->level, rows->len ? FOLDING_ALL_BUT_ROWS : FOLDING_MOST);
 		return replace_detail(db, &bucket, packed, rows);
+	}
 	bucket.is_abridged = histogram_abridge(dictionary, packed->rows, limits.folded_rows, rows);
 	histogram_write(db, id, packed->rows);
 	return replace_detail(db, &bucket, packed, packed->rows);
@@ -216,5 +221,5 @@ void buckets_delete_children(struct db *db, int64_t parent)
 		buckets_delete_children(db, g_array_index(children, int64_t, i));
 		buckets_delete(db, g_array_index(children, int64_t, i));
 	}
-	db_value(db, "UPDATE bucket SET finest = 1 WHERE id = ?", parent);
+	db_value(db, "UPDATE bucket SET finest = 1, open = 0 WHERE id = ?", parent);
 }

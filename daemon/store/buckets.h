@@ -4,6 +4,9 @@
 #include "store/packing.h"
 #include "store/tiers.h"
 
+/* The level of a bucket whose cells are at FOLDING_MOST, but whose histogram was spared. */
+#define FOLDING_ALL_BUT_ROWS (FOLDING_MOST - 1)
+
 /* What lasts from one write to the next. */
 struct bucket_policy {
 	int64_t room; /* for the whole database */
@@ -24,5 +27,5 @@ void buckets_amend(struct dictionary *dictionary, int64_t bucket, struct packing
 int64_t buckets_trim(struct dictionary *dictionary, int64_t bucket, int64_t bytes, bool keeps_rows);
 
 void buckets_delete(struct db *db, int64_t bucket);
-/* Deletes the narrower buckets that hold the same samples. */
+/* Deletes the narrower buckets that hold the same samples. It then takes no others. */
 void buckets_delete_children(struct db *db, int64_t parent);

@@ -16,11 +16,13 @@ enum shape {
 /* Above this, a reference counts back from the newest string. */
 #define NEW_STRING CELL_FIRST_STRING
 #define VALUE_BITS 64
+#define FIRST_COLUMN_BYTES 256
 
 struct writing {
 	const struct cells *cells;
 	struct usage *usage;
 	GByteArray **columns;
+	guint room[CELL_COLUMNS]; /* that each is known to have, to spare a call for each number */
 	GArray *scales;
 	uint32_t *positions; /* by string: its place in the blob, from 1; 0 until it is written */
 	uint32_t written_strings;
@@ -81,10 +83,8 @@ static uint64_t predict_value(const struct event_scale *scale, int64_t samples, 
 
 static void note_stack(struct usage *usage, struct wire string)
 {
-	int64_t symbol, offset;
-
-	for (stack_string_begin(&string); stack_string_next(&string, &symbol, &offset);)
-		usage_note_symbol(usage, symbol);
+	for (struct stack_string stack = stack_string_open(string); stack_string_next(&stack);)
+		usage_note_symbol(usage, stack.symbol);
 }
 
 static void note_evidence(struct usage *usage, struct wire string)
@@ -96,23 +96,39 @@ static void note_evidence(struct usage *usage, struct wire string)
 		usage_note_symbol(usage, row.symbols[i]);
 }
 
+static inline void put(struct writing *writing, enum cell_column which, uint64_t number)
+{
+	GByteArray *column = writing->columns[which];
+
+	if (column->len + WIRE_LONGEST_VARINT > writing->room[which]) {
+		guint length = column->len;
+
+		writing->room[which] = 2 * length + FIRST_COLUMN_BYTES;
+		g_byte_array_set_size(column, writing->room[which])->len = length;
+	}
+	column->len = wire_write_varint(column->data + column->len, number) - column->data;
+}
+
+static inline void put_signed(struct writing *writing, enum cell_column which, int64_t number)
+{
+	put(writing, which, wire_zigzag(number));
+}
+
 static void put_reference(struct writing *writing, uint32_t number,
 			  void (*note)(struct usage *usage, struct wire string))
 {
-	GByteArray *references = writing->columns[COLUMN_REFERENCES];
 	uint32_t *position = &writing->positions[number];
 	struct wire string;
 
 	if (number < CELL_FIRST_STRING || *position) {
-		wire_put_varint(references,
-				*position ? NEW_STRING + 1 + writing->written_strings - *position
-					  : number);
+		put(writing, COLUMN_REFERENCES,
+		    *position ? NEW_STRING + 1 + writing->written_strings - *position : number);
 		return;
 	}
 	*position = ++writing->written_strings;
 	string = cells_string(writing->cells, number);
 	note(writing->usage, string);
-	wire_put_varint(references, NEW_STRING);
+	put(writing, COLUMN_REFERENCES, NEW_STRING);
 	wire_put_varint(writing->columns[COLUMN_STRINGS], string.left);
 	wire_put_bytes(writing->columns[COLUMN_STRINGS], string.at, string.left);
 }
@@ -125,33 +141,32 @@ static void put_cell(struct writing *writing, const struct cell *cell)
 	bool is_rounded = !(cell->value & ((UINT64_C(1) << scale->rounding) - 1));
 	uint32_t rounding = is_rounded ? scale->rounding : 0;
 	bool is_new_symbol = cell->symbol != writing->last.symbol;
-	GByteArray **columns = writing->columns;
 	struct cell *last = &writing->last;
 
-	wire_put_varint(columns[COLUMN_SHAPES],
-			(uint64_t)event << SHAPE_EVENT_SHIFT | (is_rounded ? SHAPE_ROUNDED : 0) |
-				(cell->diagnosis ? SHAPE_DIAGNOSED : 0) |
-				(is_new_symbol ? SHAPE_NEW_SYMBOL : 0) | cell->views);
+	put(writing, COLUMN_SHAPES,
+	    (uint64_t)event << SHAPE_EVENT_SHIFT | (is_rounded ? SHAPE_ROUNDED : 0) |
+		    (cell->diagnosis ? SHAPE_DIAGNOSED : 0) |
+		    (is_new_symbol ? SHAPE_NEW_SYMBOL : 0) | cell->views);
 	if (is_new_symbol) {
-		wire_put_signed(columns[COLUMN_SYMBOLS], (uint64_t)cell->symbol - last->symbol);
+		put_signed(writing, COLUMN_SYMBOLS, (uint64_t)cell->symbol - last->symbol);
 		usage_note_symbol(writing->usage, cell->symbol);
 		last->offset = 0;
 		last->symbol = cell->symbol;
 	}
 	if (cell->views & CELL_BY_LINE) {
-		wire_put_signed(columns[COLUMN_OFFSETS], (uint64_t)cell->offset - last->offset);
+		put_signed(writing, COLUMN_OFFSETS, (uint64_t)cell->offset - last->offset);
 		last->offset = cell->offset;
 	}
 	if (cell->views & CELL_BY_STACK)
 		put_reference(writing, cell->stack, note_stack);
 	if (cell->diagnosis) {
-		wire_put_varint(columns[COLUMN_DIAGNOSES],
-				cell_diagnosis(cell_cause(cell), cell_level(cell), 0));
+		put(writing, COLUMN_DIAGNOSES,
+		    cell_diagnosis(cell_cause(cell), cell_level(cell), 0));
 		put_reference(writing, cell_evidence(cell), note_evidence);
 	}
-	wire_put_signed(columns[COLUMN_SAMPLES], cell->samples);
-	wire_put_signed(columns[COLUMN_VALUES],
-			(cell->value >> rounding) - predict_value(scale, cell->samples, rounding));
+	put_signed(writing, COLUMN_SAMPLES, cell->samples);
+	put_signed(writing, COLUMN_VALUES,
+		   (cell->value >> rounding) - predict_value(scale, cell->samples, rounding));
 }
 
 void cell_columns_write(const struct cells *cells, struct usage *usage,
@@ -160,10 +175,14 @@ void cell_columns_write(const struct cells *cells, struct usage *usage,
 	g_autoptr(GArray) scales = choose_scales(cells);
 	g_autofree uint32_t *positions =
 		g_new0(uint32_t, cells->string_ends->len + CELL_FIRST_STRING);
-	struct writing writing = { cells, usage, columns, scales, positions, 0, { 0 } };
+	struct writing writing = { .cells = cells,
+				   .usage = usage,
+				   .columns = columns,
+				   .scales = scales,
+				   .positions = positions };
 
 	for (int i = 0; i < CELL_COLUMNS; i++)
-		columns[i] = g_byte_array_sized_new(cells->list->len);
+		columns[i] = g_byte_array_new();
 	STRUCTS_FOR_EACH(const struct event_scale, scale, i, scales) {
 		wire_put_varint(columns[COLUMN_EVENTS], scale->event);
 		wire_put_varint(columns[COLUMN_EVENTS], scale->rounding);

@@ -4,7 +4,7 @@
 
 #include "common/containers.h"
 
-#define FIRST_SLOTS 256
+#define FIRST_SLOTS 1024
 #define KEY_BYTES offsetof(struct cell, samples)
 
 static void index_reset(struct cell_index *index)
@@ -182,19 +182,58 @@ uint32_t cells_intern(struct cells *cells, const void *bytes, size_t size)
 	return intern_tail(cells);
 }
 
+static uint32_t copy_string(struct cells *to, const struct cells *from, uint32_t number)
+{
+	if (number < CELL_FIRST_STRING)
+		return number;
+	return cells_intern(to, cells_string(from, number).at, cells_string(from, number).left);
+}
+
+void cells_compact(struct cells *cells)
+{
+	AUTO(cells) *other = cells_create();
+	struct cells loose = *cells;
+
+	STRUCTS_FOR_EACH(const struct cell, old, i, cells->list) {
+		struct cell cell = *old;
+
+		cell.stack = copy_string(other, cells, old->stack);
+		cell_set_evidence(&cell, copy_string(other, cells, cell_evidence(old)));
+		cells_add(other, &cell);
+	}
+	*cells = *other;
+	*other = loose;
+}
+
 uint32_t cells_shorten_stack(struct cells *cells, uint32_t stack, uint32_t depth)
 {
-	struct wire whole = cells_string(cells, stack), rest = whole;
+	struct wire whole = cells_string(cells, stack);
+	struct stack_string string = stack_string_open(whole);
 	guint from = whole.at - cells->text->data, to = cells->text->len;
-	int64_t symbol, offset;
 
-	stack_string_begin(&rest);
-	while (depth-- && stack_string_next(&rest, &symbol, &offset))
+	while (depth-- && stack_string_next(&string))
 		continue;
-	if (!wire_more(&rest))
+	if (!wire_more(&string.rest))
 		return stack;
-	g_byte_array_set_size(cells->text, to + whole.left - rest.left);
-	memcpy(cells->text->data + to, cells->text->data + from, whole.left - rest.left);
-	cells->text->data[to] = true;
+	g_byte_array_set_size(cells->text, to + whole.left - string.rest.left);
+	memcpy(cells->text->data + to, cells->text->data + from, whole.left - string.rest.left);
+	cells->text->data[to] = string.flags | STACK_IS_CUT;
+	return intern_tail(cells);
+}
+
+uint32_t cells_drop_call_sites(struct cells *cells, uint32_t stack, uint32_t depth)
+{
+	guint start = cells->text->len;
+	struct stack_string string;
+	uint8_t *at;
+
+	g_byte_array_set_size(cells->text, start + 1 + depth * WIRE_LONGEST_VARINT);
+	at = cells->text->data + start + 1;
+	for (string = stack_string_open(cells_string(cells, stack));
+	     depth-- && stack_string_next(&string);)
+		at = wire_write_varint(at, string.symbol);
+	cells->text->data[start] = string.flags | STACK_LACKS_CALL_SITES |
+				   (wire_more(&string.rest) ? STACK_IS_CUT : 0);
+	cells->text->len = at - cells->text->data;
 	return intern_tail(cells);
 }

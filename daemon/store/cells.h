@@ -107,26 +107,46 @@ size_t cells_bytes(const struct cells *cells);
 guint cells_add(struct cells *cells, const struct cell *cell);
 /* Drops the empty cells and orders the rest by function. Add none until it has been cleared. */
 void cells_finish(struct cells *cells);
+/* After that, drops the strings that no cell has, renumbering the rest. More may then be added. */
+void cells_compact(struct cells *cells);
 
 /* The number of the string with these bytes, which must not lie in `cells`. */
 uint32_t cells_intern(struct cells *cells, const void *bytes, size_t size);
 /* Good until the next string is added. */
 struct wire cells_string(const struct cells *cells, uint32_t number);
 
-/* A stack's string: whether it was cut short, then each caller's symbol and offset from that. */
-static inline bool stack_string_begin(struct wire *string)
+enum stack_flag {
+	STACK_IS_CUT = 1 << 0,
+	STACK_LACKS_CALL_SITES = 1 << 1,
+};
+
+/* A stack's string is its flags, then each caller's symbol and its call's offset from that. */
+struct stack_string {
+	struct wire rest;
+	uint8_t flags;
+	int64_t symbol;
+	int64_t offset;
+};
+
+static inline struct stack_string stack_string_open(struct wire string)
 {
-	return wire_varint(string);
+	uint8_t flags = wire_up_to(&string, STACK_IS_CUT | STACK_LACKS_CALL_SITES);
+
+	return (struct stack_string){ string, flags, 0, 0 };
 }
 
-static inline bool stack_string_next(struct wire *string, int64_t *symbol, int64_t *offset)
+/* Moves on to the next caller. */
+static inline bool stack_string_next(struct stack_string *stack)
 {
-	if (!wire_more(string))
+	if (!wire_more(&stack->rest))
 		return false;
-	*symbol = wire_varint(string);
-	*offset = wire_signed(string);
-	return !string->failed;
+	stack->symbol = wire_varint(&stack->rest);
+	if (!(stack->flags & STACK_LACKS_CALL_SITES))
+		stack->offset = wire_signed(&stack->rest);
+	return !stack->rest.failed;
 }
 
 /* The stack with only its `depth` nearest callers, which is itself if it has no more. */
 uint32_t cells_shorten_stack(struct cells *cells, uint32_t stack, uint32_t depth);
+/* The same, and without the place of each call within its function. */
+uint32_t cells_drop_call_sites(struct cells *cells, uint32_t stack, uint32_t depth);

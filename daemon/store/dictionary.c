@@ -268,13 +268,13 @@ static uint32_t stack_number(struct dictionary *dictionary, struct cells *cells,
 		return number;
 	start = at =
 		g_byte_array_set_size(dictionary->blob, 1 + stack->depth * LONGEST_CALLER)->data;
-	*at++ = stack->truncated;
+	*at++ = stack->truncated ? STACK_IS_CUT : 0;
 	for (uint32_t i = 0; i < stack->depth; i++) {
 		const struct frame *caller = &stack->callers[i];
 		int64_t symbol = symbol_id(dictionary, caller->symbol);
 
 		if (!symbol) {
-			*start = true;
+			*start = STACK_IS_CUT;
 			break;
 		}
 		at = wire_write_varint(at, symbol);

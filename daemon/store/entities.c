@@ -134,22 +134,24 @@ struct symbol *entities_symbol(struct entities *entities, int64_t id)
 
 struct stack *entities_stack(struct entities *entities, struct wire string)
 {
-	bool truncated = stack_string_begin(&string);
+	struct stack_string stack = stack_string_open(string);
 	struct frame callers[MAX_FRAMES];
-	int64_t id, offset;
 	uint32_t depth = 0;
 
-	while (stack_string_next(&string, &id, &offset)) {
-		struct symbol *symbol = entities_symbol(entities, id);
+	while (stack_string_next(&stack)) {
+		struct symbol *symbol = entities_symbol(entities, stack.symbol);
 
 		if (!symbol)
 			return NULL;
 		if (symbol->folded || depth == MAX_FRAMES)
 			return stack_create(callers, depth, true);
-		callers[depth++] = (struct frame){ symbol, symbol->offset + offset };
+		callers[depth++] =
+			(struct frame){ symbol, stack.flags & STACK_LACKS_CALL_SITES
+							? NO_OFFSET
+							: symbol->offset + stack.offset };
 	}
-	if (!string.failed)
-		return stack_create(callers, depth, truncated);
+	if (!stack.rest.failed)
+		return stack_create(callers, depth, stack.flags & STACK_IS_CUT);
 	db_fail(entities->db, SQLITE_CORRUPT, "a stack is malformed");
 	return NULL;
 }
@@ -204,6 +206,7 @@ struct diagnosis *entities_diagnosis(struct entities *entities, const struct cel
 			diagnosis = make_diagnosis(entities, cell, evidence);
 			g_hash_table_insert(entities->diagnoses, g_steal_pointer(&key), diagnosis);
 		}
+		entities->lacks_evidence |= !diagnosis;
 	}
 	if (!diagnosis && !*bare && kind)
 		*bare = make_diagnosis(entities, cell, wire_over(NULL, 0));

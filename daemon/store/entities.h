@@ -14,6 +14,7 @@ struct entities {
 	GHashTable *diagnoses; /* by their cause and level, then their evidence */
 	struct diagnosis *bare_diagnoses[1 << CELL_EVIDENCE_SHIFT];
 	size_t name_bytes;
+	bool lacks_evidence; /* some has been left out */
 	bool is_full; /* so further symbols read as folded */
 };
 

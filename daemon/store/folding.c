@@ -19,6 +19,7 @@ struct floors folding_floors(int level, int64_t samples)
 				 .process = ceil(4 * unit),
 				 .pair = ceil(unit),
 				 .outer_callers = ceil(unit / 2),
+				 .call_sites = unit > 8 ? ceil(unit / 2) : 0,
 				 .nearest_callers = ceil(MAX(3 * unit / 16 - 2, 0)),
 				 .line = ceil(unit / 16),
 				 .function = ceil(unit / 20),
@@ -108,8 +109,10 @@ static void split_pairs(struct cells *cells, int64_t floor)
 	}
 }
 
+typedef uint32_t stack_cutter(struct cells *cells, uint32_t stack, uint32_t depth);
+
 /* A `depth` of 0 folds them whole. */
-static void shorten_stacks(struct cells *cells, int64_t floor, uint32_t depth)
+static void shorten_stacks(struct cells *cells, int64_t floor, stack_cutter *cut, uint32_t depth)
 {
 	g_autofree uint32_t *shortened =
 		g_new0(uint32_t, cells->string_ends->len + CELL_FIRST_STRING);
@@ -122,8 +125,7 @@ static void shorten_stacks(struct cells *cells, int64_t floor, uint32_t depth)
 		    !is_below(CELL(cells, i), floor))
 			continue;
 		if (!shortened[stack])
-			shortened[stack] = depth ? cells_shorten_stack(cells, stack, depth)
-						 : CELL_FOLDED_STACK;
+			shortened[stack] = depth ? cut(cells, stack, depth) : CELL_FOLDED_STACK;
 		if (shortened[stack] == stack)
 			continue;
 		cell = take(cells, i);
@@ -230,12 +232,14 @@ void folding_apply(struct dictionary *dictionary, struct cells *cells, const str
 	}
 	if (floors->pair > 1 || is_corrected) {
 		split_pairs(cells, floors->pair);
-		shorten_stacks(cells, floors->outer_callers, LONG_DEPTH);
-		shorten_stacks(cells, floors->outer_callers, NEAREST_CALLERS);
+		shorten_stacks(cells, floors->outer_callers, cells_shorten_stack, LONG_DEPTH);
+		shorten_stacks(cells, floors->outer_callers, cells_shorten_stack, NEAREST_CALLERS);
 	}
+	if (floors->call_sites > 1 || is_corrected)
+		shorten_stacks(cells, floors->call_sites, cells_drop_call_sites, NEAREST_CALLERS);
 	if (floors->nearest_callers > 1 || is_corrected) {
-		shorten_stacks(cells, floors->nearest_callers, 1);
-		shorten_stacks(cells, floors->nearest_callers, 0);
+		shorten_stacks(cells, floors->nearest_callers, cells_shorten_stack, 1);
+		shorten_stacks(cells, floors->nearest_callers, NULL, 0);
 		fold_lines(cells, floors->line, true);
 		fold_lines(cells, floors->line, false);
 	}

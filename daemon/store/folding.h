@@ -20,6 +20,7 @@ struct floors {
 			  */
 	int64_t pair; /* below it, a line and its stack are kept apart */
 	int64_t outer_callers;
+	int64_t call_sites; /* where in each caller the call was */
 	int64_t nearest_callers;
 	int64_t line; /* and for its evidence */
 	int64_t function;

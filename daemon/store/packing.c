@@ -12,8 +12,9 @@
 #define GOOD_FIT 0.75
 #define AIMED_FIT 0.9
 #define TRIES_FOR_A_GOOD_FIT 4
-/* A try is given up once it has this many times the bytes, to bound the memory. */
-#define HOPELESS 2
+/* A try is given up at this many times the bytes, or this many rows, to bound the memory. */
+#define HOPELESS 1.25
+#define MAX_ROWS 400000
 #define DETAIL_ROW_BYTES 40
 
 /* Processes of one name, user and cgroup. */
@@ -164,7 +165,6 @@ static void clear_cells(struct packing *packing)
 	dictionary_forget_strings(packing->dictionary);
 }
 
-/* Writing them out and reading them back leaves behind whatever folding has emptied. */
 static void bound_cells(struct packing *packing, struct packed_bucket *packed)
 {
 	if (cells_bytes(packing->cells) <= MAX_GATHERED_BYTES)
@@ -174,15 +174,10 @@ static void bound_cells(struct packing *packing, struct packed_bucket *packed)
 	     level <= FOLDING_MOST && cells_bytes(packing->cells) > MAX_GATHERED_BYTES * 2 / 3;
 	     level += FOLDING_LEVELS_TO_DOUBLE) {
 		struct floors floors = folding_floors(level, packing->samples);
-		AUTO(usage) *unused = usage_create();
-		g_autoptr(GByteArray) blob = NULL;
 
 		folding_apply(packing->dictionary, packing->cells, &floors);
-		blob = cell_blob_write(&packing->packer, packing->cells, unused);
-		clear_cells(packing);
-		cell_reader_open(packing->reader, &packing->packer,
-				 wire_over(blob->data, blob->len));
-		cell_reader_add_to(packing->reader, packing->cells);
+		cells_compact(packing->cells);
+		dictionary_forget_strings(packing->dictionary);
 	}
 }
 
@@ -332,7 +327,7 @@ static struct packed_bucket *try_level(struct packing *packing, int level,
 {
 	AUTO(packed_bucket) *packed = packed_bucket_create(level);
 	struct floors floors = folding_floors(level, packing->samples);
-	double done = 1;
+	double done = 1, excess;
 
 	if (level)
 		find_programs(packing);
@@ -347,8 +342,11 @@ static struct packed_bucket *try_level(struct packing *packing, int level,
 			continue;
 		emit(packing, source->target, &floors, packed);
 		clear_cells(packing);
-		if (level < FOLDING_MOST && packed->bytes / HOPELESS > limits->bytes) {
-			*bytes = packed->bytes * MAX(packing->samples / done, 1);
+		excess = MAX(packed->bytes / HOPELESS / (limits->bytes + 1),
+			     (double)packed->rows->len / MAX_ROWS);
+		if (level < FOLDING_MOST && excess > 1) {
+			*bytes = excess * HOPELESS * (limits->bytes + 1) *
+				 MAX(packing->samples / done, 1);
 			return NULL;
 		}
 	}
@@ -407,18 +405,16 @@ static bool has_rows(struct db *db, int64_t bucket, int64_t process)
 }
 
 /* Late samples go where their process's earlier ones went. */
-static int64_t find_target(struct packing *packing, const struct source *source, int64_t bucket,
-			   int level)
+static int64_t find_target(struct packing *packing, const struct source *source, int64_t bucket)
 {
 	struct db *db = packing->dictionary->db;
 
-	if (!level || has_rows(db, bucket, source->process))
+	if (has_rows(db, bucket, source->process))
 		return source->process;
 	if (has_rows(db, bucket, rest_of_program(packing, source)))
 		return rest_of_program(packing, source);
-	return source->has_corrections || folding_floors(level, 0).program > 1
-		       ? rest_of_user(packing, source)
-		       : source->process;
+	return has_rows(db, bucket, rest_of_user(packing, source)) ? rest_of_user(packing, source)
+								   : source->process;
 }
 
 /* Takes a process's stored cells out of the bucket, for corrections to cancel against. */
@@ -440,11 +436,14 @@ struct packed_bucket *packing_amend(struct packing *packing, int64_t bucket, int
 {
 	struct packed_bucket *packed = packed_bucket_create(level);
 	struct floors floors = folding_floors(level, 0);
+	/* A parent that fits whole may have children that did not. */
+	bool is_folded =
+		db_value(packing->dictionary->db, "SELECT folded FROM bucket WHERE id = ?", bucket);
 
-	if (level)
+	if (is_folded)
 		find_programs(packing);
 	ARRAY_FOR_EACH(struct source, source, i, packing->sources)
-		source->target = find_target(packing, source, bucket, level);
+		source->target = is_folded ? find_target(packing, source, bucket) : source->process;
 	g_ptr_array_sort(packing->sources, compare_targets);
 	for (guint first = 0, end = 0; first < packing->sources->len; first = end) {
 		struct source *const *sources = (struct source *const *)packing->sources->pdata;

@@ -3,8 +3,7 @@
 #include <math.h>
 
 #include "common/containers.h"
-#include "store/folding.h"
-#include "store/tiers.h"
+#include "store/buckets.h"
 
 #define LAST_TIER (TIER_COUNT - 1)
 /* What has yet to be added to a parent is cut last, since the parent would lose it too. */
@@ -95,11 +94,14 @@ GArray *quotas_list(struct db *db, int64_t room)
 	guint first = 0;
 
 	while (db_next(db, row)) {
-		struct claim claim = {
-			db_int(row, 0), db_int(row, 1),	    CLAMP(db_int(row, 2), 0, LAST_TIER),
-			db_int(row, 3), db_int(row, 4),	    db_int(row, 5),
-			db_int(row, 6), .is_deleted = false
-		};
+		struct claim claim = { .id = db_int(row, 0),
+				       .parent = db_int(row, 1),
+				       .tier = CLAMP(db_int(row, 2), 0, LAST_TIER),
+				       .length = db_int(row, 3),
+				       .bytes = db_int(row, 4),
+				       .histogram_bytes = db_int(row, 5),
+				       .name_bytes = db_int(row, 6),
+				       .folding = db_int(row, 9) };
 		bool is_same_tier = claims->len && CLAIM(claims, first)->tier == claim.tier;
 
 		if (!is_same_tier || db_int(row, 7) / tier_span(claim.tier) != span) {
@@ -111,11 +113,14 @@ GArray *quotas_list(struct db *db, int64_t room)
 		claim.is_new = db_int(row, 8) || (!claim.parent && claim.tier != LAST_TIER);
 		/* A fleet's database has an hour's rows, which must be the same if sent again. */
 		claim.keeps_rows = claim.tier == SHIPPED_TIER;
-		claim.is_settled = !claim.parent && db_int(row, 9) == FOLDING_MOST;
 		g_array_append_val(claims, claim);
 	}
 	allot_span(claims, first, age, room);
 	spare_days_rows(claims, room);
+	STRUCTS_FOR_EACH(struct claim, claim, i, claims)
+		claim->is_settled =
+			!claim->parent &&
+			claim->folding >= (claim->keeps_rows ? FOLDING_ALL_BUT_ROWS : FOLDING_MOST);
 	return claims;
 }
 

@@ -11,6 +11,7 @@ struct claim {
 	int64_t id;
 	int64_t parent;
 	int tier;
+	int folding;
 	int64_t length; /* of its time */
 	int64_t bytes;
 	int64_t histogram_bytes; /* of those */

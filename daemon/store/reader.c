@@ -417,6 +417,14 @@ static void check_deadline(struct reader *reader)
 		db_fail(&reader->db, SQLITE_INTERRUPT, "interrupted");
 }
 
+static bool is_answered_by_histogram(const struct stored_bucket *bucket, const struct scan *scan)
+{
+	/* An abridged one has only the largest pids. */
+	if (scan->process && bucket->is_abridged)
+		return false;
+	return scan->is_brief || !bucket->has_fuller_cells;
+}
+
 void reader_scan(struct reader *reader, const struct stored_bucket *bucket, const struct scan *scan)
 {
 	struct scanning scanning = { .reader = reader, .scan = scan };
@@ -425,7 +433,7 @@ void reader_scan(struct reader *reader, const struct stored_bucket *bucket, cons
 
 	check_deadline(reader);
 	if (!(scan->details & (DETAIL_OFFSET | DETAIL_STACK | DETAIL_CAUSE)) &&
-	    (scan->is_brief || !bucket->has_fuller_cells)) {
+	    is_answered_by_histogram(bucket, scan)) {
 		scan_histogram(&scanning, bucket);
 		return;
 	}
@@ -475,5 +483,5 @@ void reader_scan_recording(struct reader *reader, int64_t recording, const struc
 
 bool reader_has_folded_names(const struct reader *reader)
 {
-	return reader->entities.is_full;
+	return reader->entities.is_full || reader->entities.lacks_evidence;
 }

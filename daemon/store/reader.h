@@ -83,5 +83,5 @@ void reader_scan(struct reader *reader, const struct stored_bucket *bucket,
 		 const struct scan *scan);
 /* Each sample has its own time. */
 void reader_scan_recording(struct reader *reader, int64_t recording, const struct scan *scan);
-/* Whether it has read so many names that it gave the later ones as folded. */
+/* Whether it has read so many names, or so much evidence, that it left the later ones out. */
 bool reader_has_folded_names(const struct reader *reader);

@@ -6,9 +6,10 @@
 #include "common/units.h"
 
 #define KEPT_FOR_EACH_OWNER 50
-/* Parts of the room: for all recordings, which trusted callers may fill, and for any other user. */
-#define ALL_SHARE 4
+/* Parts of the room: for trusted callers, for any other user, and for all of those together. */
+#define TRUSTED_SHARE 4
 #define USERS_SHARE 16
+#define ALL_USERS_SHARE 8
 /* A stack is rare if fewer samples in its part of the recording have it. */
 #define COMMON_STACK 4
 
@@ -125,6 +126,8 @@ static void write_parts(struct dictionary *dictionary, const struct recording *r
 
 static void delete_recording(struct db *db, int64_t id)
 {
+	if (!id)
+		return;
 	db_value(db, "DELETE FROM recording_part WHERE recording_id = ?", id);
 	db_value(db, "DELETE FROM recording_event WHERE recording_id = ?", id);
 	db_value(db, "DELETE FROM recording WHERE id = ?", id);
@@ -133,7 +136,7 @@ static void delete_recording(struct db *db, int64_t id)
 
 static int64_t share_of(int64_t owner, int64_t room)
 {
-	return room / (owner ? USERS_SHARE : ALL_SHARE);
+	return room / (owner ? USERS_SHARE : TRUSTED_SHARE);
 }
 
 static int64_t add_recording(struct dictionary *dictionary, const struct recording *recording)
@@ -147,7 +150,7 @@ static int64_t add_recording(struct dictionary *dictionary, const struct recordi
 				      "SELECT id FROM recording WHERE owner = ? ORDER BY id DESC "
 				      "LIMIT 1 OFFSET ?",
 				      owner, KEPT_FOR_EACH_OWNER - 1));
-	id = db_insert(db, "INSERT INTO recording VALUES (NULL, ?, ?, ?, ?, ?, 0, 0)", owner,
+	id = db_insert(db, "INSERT INTO recording VALUES (NULL, ?, ?, ?, ?, ?, 0, 0, 0)", owner,
 		       recording->name, recording->start, recording->end, recording->rate);
 	for (unsigned int i = 0; i < recording->event_count; i++)
 		db_value(db, "INSERT INTO recording_event VALUES (?, ?, ?, ?)", id, i,
@@ -168,8 +171,10 @@ int recordings_write(struct dictionary *dictionary, const struct recording *reco
 		write_parts(dictionary, recording, id, most, &attempt);
 		attempt.bytes += dictionary->added_bytes;
 		if (attempt.bytes <= most) {
-			db_value(db, "UPDATE recording SET bytes = ?, shortened = ? WHERE id = ?",
-				 attempt.bytes, attempt.shortened, id);
+			db_value(db,
+				 "UPDATE recording SET bytes = ?1 - ?2, name_bytes = ?2, shortened "
+				 "= ?3 WHERE id = ?4",
+				 attempt.bytes, dictionary->added_bytes, attempt.shortened, id);
 			return 0;
 		}
 		db_value(db, "DELETE FROM recording_part WHERE recording_id = ?", id);
@@ -181,26 +186,29 @@ int recordings_write(struct dictionary *dictionary, const struct recording *reco
 			 units_size(attempt.bytes).text, units_size(most).text);
 }
 
+bool recordings_delete_owners_excess(struct db *db, uint32_t owner, int64_t room)
+{
+	int64_t oldest = db_value(db,
+				  "SELECT min(id) FROM recording WHERE owner = ? GROUP BY owner "
+				  "HAVING count(*) > 1 AND sum(bytes + name_bytes) > ?",
+				  owner, share_of(owner, room));
+
+	delete_recording(db, oldest);
+	return oldest;
+}
+
 bool recordings_delete_excess(struct db *db, int64_t room)
 {
-	/* The newest of all goes only if it is larger than its share, as once the cap is lowered.
-	 */
-	sqlite3_stmt *row =
-		db_query(db, "SELECT owner, sum(bytes), min(id) FROM recording GROUP BY owner");
-	int64_t all = 0, oldest = 0, newest = db_value(db, "SELECT max(id) FROM recording");
-	double fullest = -1;
+	int64_t users_bytes =
+		db_value(db, "SELECT sum(bytes + name_bytes) FROM recording WHERE owner");
+	int64_t most_for_a_user = users_bytes > room / ALL_USERS_SHARE ? 0 : room / USERS_SHARE;
+	int64_t oldest =
+		db_value(db,
+			 "SELECT min(id) FROM recording GROUP BY owner "
+			 "HAVING sum(bytes + name_bytes) > CASE WHEN owner THEN ? ELSE ? END "
+			 "ORDER BY owner = 0, sum(bytes + name_bytes) DESC",
+			 most_for_a_user, room / TRUSTED_SHARE);
 
-	while (db_next(db, row)) {
-		double part = (db_int(row, 1) + 1.0) / (share_of(db_int(row, 0), room) + 1);
-
-		all += db_int(row, 1);
-		if (part > fullest && (db_int(row, 2) != newest || part > 1)) {
-			fullest = part;
-			oldest = db_int(row, 2);
-		}
-	}
-	if (!oldest || (fullest <= 1 && all <= room / ALL_SHARE))
-		return false;
 	delete_recording(db, oldest);
-	return !db->failure;
+	return oldest;
 }

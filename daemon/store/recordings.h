@@ -27,7 +27,9 @@ bool moment_read(struct wire columns[MOMENT_MEMBERS], union moment *moment);
  */
 int recordings_write(struct dictionary *dictionary, const struct recording *recording, int64_t room,
 		     struct error *error);
-/* If any owner has more than a share of `room`, or all have together, deletes one recording. */
+/* If the owner has more than a share of `room` in several recordings, deletes the oldest. */
+bool recordings_delete_owners_excess(struct db *db, uint32_t owner, int64_t room);
+/* If anyone has more than a share, or all users have together, deletes one of whoever has most. */
 bool recordings_delete_excess(struct db *db, int64_t room);
 
 #define RECORDING_PART_SAMPLES 8192

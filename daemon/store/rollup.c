@@ -56,9 +56,6 @@ static int64_t add_to_parent(struct dictionary *dictionary, struct bucket_policy
 		packing_add_bucket(packing, children[i].id);
 	}
 	buckets_fill(dictionary, policy, parent, packing);
-	/* A bucket has all of its children or none. */
-	if (db_value(db, "SELECT finest FROM bucket WHERE id = ?", parent))
-		buckets_delete_children(db, parent);
 	return parent;
 }
 

@@ -202,7 +202,7 @@ static bool fold_day(struct shrinking *shrinking)
 	for (guint i = shrinking->claims->len; i--;) {
 		struct claim *claim = &g_array_index(shrinking->claims, struct claim, i);
 
-		if (claim->is_deleted || !claim->keeps_rows)
+		if (claim->is_deleted || !claim->keeps_rows || claim->folding == FOLDING_MOST)
 			continue;
 		claim->keeps_rows = false;
 		trim(shrinking, claim, 0);

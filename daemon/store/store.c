@@ -380,7 +380,7 @@ static int write_recording(struct store *store, const struct recording *recordin
 		db_commit(db, error);
 		return result;
 	}
-	while (recordings_delete_excess(db, store->policy.room))
+	while (recordings_delete_owners_excess(db, recording->owner, store->policy.room))
 		deleted++;
 	store->policy.unswept_bytes += dictionary->added_bytes;
 	result = db_commit(db, error);

@@ -121,15 +121,19 @@ static void charge_use(void *context, int64_t user, enum usage_kind kind, int64_
 	sweep->charge += get(sweep->numbers[kind], id);
 }
 
-static void charge_buckets(struct sweep *sweep)
+static void charge_users(struct sweep *sweep)
 {
 	g_autoptr(GArray) buckets = db_column(sweep->db, "SELECT id FROM bucket");
+	g_autoptr(GArray) recordings = db_column(sweep->db, "SELECT id FROM recording");
 
 	usage_visit(sweep->db, charge_use, sweep);
 	change_user(sweep, 0);
 	STRUCTS_FOR_EACH(const int64_t, id, i, buckets)
 		db_value(sweep->db, "UPDATE bucket SET name_bytes = ? WHERE id = ?",
 			 get(sweep->charges, *id) / PARTS, *id);
+	STRUCTS_FOR_EACH(const int64_t, id, i, recordings)
+		db_value(sweep->db, "UPDATE recording SET name_bytes = ? WHERE id = ?",
+			 get(sweep->charges, usage_user_of_recording(*id)) / PARTS, *id);
 }
 
 void sweep_run(struct db *db, int64_t room)
@@ -150,7 +154,7 @@ void sweep_run(struct db *db, int64_t room)
 		delete_unused(&sweep, table);
 	for (int table = TABLES; table--;)
 		share_out(&sweep, table);
-	charge_buckets(&sweep);
+	charge_users(&sweep);
 	for (int table = 0; table < TABLES; table++)
 		g_hash_table_unref(sweep.numbers[table]);
 	db_script(db, "DELETE FROM event WHERE id NOT IN (SELECT event_id FROM coverage) AND "

@@ -3,5 +3,5 @@
 
 #include "store/db.h"
 
-/* Within the caller's transaction. Sets each bucket's `name_bytes`. `room` is the database's. */
+/* Within the caller's transaction. Sets every `name_bytes`. `room` is the database's. */
 void sweep_run(struct db *db, int64_t room);

@@ -6,6 +6,8 @@
 #define OLD_NO_OFFSET (-1)
 #define OLD_FOLDED_OFFSET (-2)
 #define OLD_FOLDED_STACK (-1)
+/* An old row had no bound on its stacks, so it may become several. */
+#define MAX_ROW_BYTES (8 << 20)
 
 /* In the order in which an old recording has them. */
 union old_sample {
@@ -21,6 +23,9 @@ struct upgrade {
 	struct packer packer;
 	struct cells *cells;
 	struct usage *usage; /* of the bucket or recording at hand */
+	int64_t bucket;
+	int64_t process;
+	int64_t bytes; /* that have been written for it */
 };
 
 static void fail(struct db *db)
@@ -76,12 +81,25 @@ static struct cell convert(struct upgrade *upgrade, const union old_sample *old,
 	return cell;
 }
 
-/* Returns their samples. */
-static int64_t add_old_cells(struct upgrade *upgrade, sqlite3_stmt *row)
+static void write_row(struct upgrade *upgrade)
+{
+	g_autoptr(GByteArray) blob = NULL;
+	uint64_t samples = 0;
+
+	cells_finish(upgrade->cells);
+	STRUCTS_FOR_EACH(const struct cell, cell, i, upgrade->cells->list)
+		samples += cell->samples;
+	blob = cell_blob_write(&upgrade->packer, upgrade->cells, upgrade->usage);
+	db_value(upgrade->db, "INSERT INTO detail VALUES (NULL, ?, ?, ?, ?)", upgrade->bucket,
+		 upgrade->process, samples, blob);
+	upgrade->bytes += db_row_bytes(blob->len);
+	cells_clear(upgrade->cells);
+}
+
+static void add_old_cells(struct upgrade *upgrade, sqlite3_stmt *row)
 {
 	struct wire blob = db_blob(row, 1), diagnoses = db_blob(row, 2);
 	union old_sample old = { .event = db_int(row, 0) };
-	uint64_t samples = 0;
 
 	while (wire_more(&blob)) {
 		uint64_t period = old.samples > 0 ? old.value / old.samples : 0;
@@ -94,15 +112,14 @@ static int64_t add_old_cells(struct upgrade *upgrade, sqlite3_stmt *row)
 		old.value = period * old.samples + wire_signed(&blob);
 		cell = convert(upgrade, &old, &diagnoses);
 		cells_add(upgrade->cells, &cell);
-		samples += old.samples;
+		if (cells_bytes(upgrade->cells) > MAX_ROW_BYTES)
+			write_row(upgrade);
 	}
 	if (blob.failed || diagnoses.failed || diagnoses.left)
 		fail(upgrade->db);
-	return samples;
 }
 
-/* Returns roughly the bytes that it takes now. */
-static int64_t convert_process(struct upgrade *upgrade, int64_t bucket, int64_t process)
+static void convert_process(struct upgrade *upgrade, int64_t bucket, int64_t process)
 {
 	struct db *db = upgrade->db;
 	sqlite3_stmt *row = db_query(db,
@@ -110,18 +127,13 @@ static int64_t convert_process(struct upgrade *upgrade, int64_t bucket, int64_t 
 				     "bucket_id = ?1 AND process_id = ?2 "
 				     "AND event_id IN (SELECT id FROM event)",
 				     bucket, process);
-	g_autoptr(GByteArray) blob = NULL;
-	uint64_t samples = 0;
 
-	cells_clear(upgrade->cells);
+	upgrade->bucket = bucket;
+	upgrade->process = process;
 	while (db_next(db, row))
-		samples += add_old_cells(upgrade, row);
-	cells_finish(upgrade->cells);
-	blob = cell_blob_write(&upgrade->packer, upgrade->cells, upgrade->usage);
+		add_old_cells(upgrade, row);
+	write_row(upgrade);
 	usage_note_process(upgrade->usage, process);
-	db_value(db, "INSERT INTO detail VALUES (NULL, ?, ?, ?, ?)", bucket, process, samples,
-		 blob);
-	return db_row_bytes(blob->len);
 }
 
 static void convert_bucket(struct upgrade *upgrade, int64_t bucket)
@@ -130,14 +142,16 @@ static void convert_bucket(struct upgrade *upgrade, int64_t bucket)
 	g_autoptr(GArray) processes = db_column(
 		db, "SELECT DISTINCT process_id FROM old_detail WHERE bucket_id = ?", bucket);
 	g_autoptr(GArray) rows = histogram_create();
-	int64_t bytes = 0, histogram_bytes;
+	int64_t bytes, histogram_bytes;
 
+	upgrade->bytes = 0;
 	STRUCTS_FOR_EACH(const int64_t, process, i, processes)
-		bytes += convert_process(upgrade, bucket, *process);
+		convert_process(upgrade, bucket, *process);
 	histogram_load(db, bucket, rows);
 	histogram_note_usage(rows, upgrade->usage);
 	histogram_bytes = (int64_t)rows->len * HISTOGRAM_ROW_BYTES;
-	bytes += histogram_bytes + usage_write(db, &upgrade->packer, bucket, upgrade->usage);
+	bytes = upgrade->bytes + histogram_bytes +
+		usage_write(db, &upgrade->packer, bucket, upgrade->usage);
 	db_value(db, "UPDATE bucket SET bytes = ?, histogram_bytes = ? WHERE id = ?", bytes,
 		 histogram_bytes, bucket);
 	db_value(db, "DELETE FROM old_detail WHERE bucket_id = ?", bucket);
@@ -153,7 +167,8 @@ static int64_t convert_samples(struct upgrade *upgrade, int64_t id, struct wire 
 	while (wire_more(&blob)) {
 		cells_clear(upgrade->cells);
 		g_array_set_size(moments, 0);
-		while (wire_more(&blob) && moments->len < RECORDING_PART_SAMPLES) {
+		while (wire_more(&blob) && moments->len < RECORDING_PART_SAMPLES &&
+		       cells_bytes(upgrade->cells) <= MAX_ROW_BYTES) {
 			struct cell cell;
 
 			for (size_t member = 0; member < G_N_ELEMENTS(old.members); member++)

@@ -168,9 +168,20 @@ static bool starts_by(const void *blocks, size_t index, uint64_t offset)
 
 int64_t symbol_table_find(const struct symbol_table *table, uint64_t offset)
 {
+	return symbol_table_find_extent(table, offset, &(struct code_extent){ 0 });
+}
+
+int64_t symbol_table_find_extent(const struct symbol_table *table, uint64_t offset,
+				 struct code_extent *extent)
+{
 	size_t after = search_sorted(table->blocks->data, table->blocks->len, offset, starts_by);
 	uint8_t extents[BLOCK_MAX_EXTENTS];
 
+	*extent = (struct code_extent){ 0 };
+	if (after && after == table->blocks->len)
+		*extent = (struct code_extent){
+			g_array_index(table->blocks, struct block, after - 1).base, UINT64_MAX
+		};
 	if (!after || after == table->blocks->len)
 		return -1;
 
@@ -183,10 +194,18 @@ int64_t symbol_table_find(const struct symbol_table *table, uint64_t offset)
 	struct symbol_entry entry = { .offset = block->base };
 	uint64_t count = wire_up_to(&wire, BLOCK_ENTRIES);
 
-	for (uint64_t i = 0; i < count && entry.offset <= offset; i++) {
+	for (uint64_t i = 0; i < count; i++) {
+		uint64_t gap = entry.offset + entry.size;
+
 		read_extent(&wire, &entry);
-		if (offset - entry.offset < entry.size)
+		if (offset < entry.offset) {
+			*extent = (struct code_extent){ gap, entry.offset };
+			return -1;
+		}
+		if (offset - entry.offset < entry.size) {
+			*extent = (struct code_extent){ entry.offset, entry.offset + entry.size };
 			return (int64_t)((after - 1) * BLOCK_ENTRIES + i);
+		}
 	}
 	return -1;
 }

@@ -48,6 +48,15 @@ size_t symbol_table_bytes(const struct symbol_table *table);
 
 /* The index of the function that holds `offset`, or -1. Quick. */
 int64_t symbol_table_find(const struct symbol_table *table, uint64_t offset);
+
+struct code_extent {
+	uint64_t start;
+	uint64_t end;
+};
+
+/* Also gives the function's extent, or the gap's. That is empty if the table could not be read. */
+int64_t symbol_table_find_extent(const struct symbol_table *table, uint64_t offset,
+				 struct code_extent *extent);
 /* Inflates part of a block of names, so keep the result. The caller frees both names. */
 bool symbol_table_get(const struct symbol_table *table, int64_t index, struct symbol_entry *entry);
 

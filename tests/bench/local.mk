@@ -20,7 +20,7 @@ bench: all
 bench-big-host: all tests/bench/big_host/big_host
 	rm -rf big-host
 	CACHEMON_BUILD=$(abs_builddir) $(PYTHON) -B $(srcdir)/tests/bench/corpus.py big-host/corpus
-	tests/bench/big_host/big_host big-host/corpus big-host/state year
+	tests/bench/big_host/big_host big-host/corpus big-host/state year night
 	tests/bench/big_host/big_host big-host/corpus big-host/state replay check
 	rm -rf big-host
 

@@ -289,6 +289,7 @@ void load_draw(struct load *load, struct draw *draw)
 	entry = pick_entry(load, entries);
 	draw->leaf = entry->leaf;
 	draw->truncated = entry->stack->truncated;
+	draw->is_unique = entry->rarity & (RARE_NEAREST_CALLERS | RARE_STACK);
 	draw->depth = entry->stack->depth;
 	memcpy(draw->callers, entry->stack->callers, draw->depth * sizeof(struct frame));
 	if (entry->rarity & RARE_LINE && draw->leaf.offset != NO_OFFSET && draw->leaf.symbol->size)

@@ -26,6 +26,7 @@ struct draw {
 	int64_t value;
 	struct frame leaf;
 	bool truncated;
+	bool is_unique; /* its stack will not come again */
 	uint32_t depth;
 	struct frame callers[MAX_FRAMES];
 };
@@ -49,6 +50,7 @@ void require(int result, const struct error *error);
 void show(const char *name, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* The steps, which work on the state directory that they are run in. */
-void year_simulate(struct load *load);
+void year_until_last_night(struct load *load);
+void year_from_last_night(struct load *load);
 void year_check(void);
 void replay_run(const char *corpus, unsigned int seconds);

@@ -12,14 +12,18 @@ int main(int argc, char **argv)
 	g_autofree char *corpus = argc > 3 ? g_canonicalize_filename(argv[1], NULL) : NULL;
 
 	if (!corpus || g_mkdir_with_parents(argv[2], 0700) || chdir(argv[2])) {
-		fputs("usage: big_host CORPUS STATE [year] [replay[=SECONDS]] [check]\n", stderr);
+		fputs("usage: big_host CORPUS STATE [year] [night] [replay[=SECONDS]] [check]\n",
+		      stderr);
 		return 2;
 	}
 	setlinebuf(stdout);
 	for (int i = 3; i < argc; i++) {
 		if (g_str_equal(argv[i], "year")) {
 			puts("A year of a busy 64-CPU host, at the default cap");
-			year_simulate(load_create(corpus));
+			year_until_last_night(load_create(corpus));
+		} else if (g_str_equal(argv[i], "night")) {
+			puts("Last night, and the day since");
+			year_from_last_night(load_create(corpus));
 		} else if (g_str_has_prefix(argv[i], "replay")) {
 			const char *seconds = strchr(argv[i], '=');
 

@@ -25,6 +25,8 @@
 #define SPEED 4
 /* Files are read in these seconds, which pass at the clock's pace and are not measured. */
 #define WARM_UP 20
+/* These pass at that pace too, at the start of every five minutes, or samples would pile up. */
+#define ROLLUP_SECONDS 8
 /* As the collector's maps would be sized. */
 #define ANNOUNCEMENTS_IN_AN_EPOCH (LOAD_SAMPLES_A_SECOND * 3 / 2)
 #define SOCKET_NAME "socket"
@@ -363,7 +365,9 @@ void replay_run(const char *corpus, unsigned int seconds)
 	due = clock_monotonic();
 	for (unsigned int second = 1; second <= WARM_UP + seconds; second++) {
 		send_second(replay, start + second * NS_PER_S);
-		serve_until(replay, due += NS_PER_S / (second <= WARM_UP ? 1 : SPEED));
+		bool is_in_rollup = (start / NS_PER_S + second) % 300 < ROLLUP_SECONDS;
+		serve_until(replay,
+			    due += NS_PER_S / (second <= WARM_UP || is_in_rollup ? 1 : SPEED));
 		cpu = second == WARM_UP ? cpu_seconds(replay) : cpu;
 	}
 	serve_until(replay, clock_monotonic() + 3 * NS_PER_S);

@@ -20,7 +20,13 @@
 #define HOURS_AGO 20
 #define DAYS_A_BUILD_LASTS 7
 #define NEAREST_CALLERS 4
-#define NIGHT_MARK "night"
+#define NIGHT_FILE "night"
+
+/* Left in a file for the check. */
+struct night {
+	int64_t start;
+	int64_t named;
+};
 
 struct build {
 	int64_t release;
@@ -37,7 +43,9 @@ struct year {
 	struct process *programs[LOAD_SERVICES];
 	int64_t now;
 	uint64_t sequence;
-	uint64_t most_bytes;
+	uint64_t max_bytes;
+	uint64_t most_bytes; /* that it has had */
+	int64_t named; /* samples whose code has a name */
 	struct draw draw;
 };
 
@@ -125,8 +133,13 @@ static void add_sample(struct year *year, struct batch *batch, int64_t weight)
 	AUTO(stack) *stack = NULL;
 
 	load_draw(year->load, draw);
+	if (draw->is_unique && draw->depth > NEAREST_CALLERS) { /* as the resolver would leave it */
+		draw->depth = NEAREST_CALLERS;
+		draw->truncated = true;
+	}
 	for (uint32_t i = 0; i < draw->depth; i++)
 		draw->callers[i].symbol = symbol_in(year, draw->build, draw->callers[i].symbol);
+	year->named += draw->leaf.symbol->name ? weight : 0;
 	stack = stack_create(draw->callers, draw->depth, draw->truncated);
 	batch_add(batch,
 		  &(struct sample){ .process = weight > 1 ? program_of(year, draw)
@@ -166,11 +179,9 @@ static void run_until(struct year *year, int64_t end, int64_t width, int64_t dra
 	}
 }
 
-void year_simulate(struct load *load)
+static struct year *open_year(struct load *load)
 {
 	struct year *year = g_new0(struct year, 1);
-	int64_t end = clock_wall() - 30 * MINUTE, today = end - end % DAY;
-	int64_t night = end - end % HOUR - (HOURS_AGO - 1) * HOUR;
 	struct config config;
 	struct error error;
 
@@ -183,23 +194,56 @@ void year_simulate(struct load *load)
 		year->builds[i].objects = id_table_create((GDestroyNotify)object_unref);
 	}
 	load_events(&year->events);
-	require(store_open(&year->store, &year->events, "boot", server_store_bytes(&config),
-			   &error),
-		&error);
+	year->max_bytes = server_store_bytes(&config);
+	require(store_open(&year->store, &year->events, "boot", year->max_bytes, &error), &error);
+	year->sequence = store_sequence(year->store);
+	return year;
+}
+
+static void close_year(struct year *year, struct night night)
+{
+	store_close(year->store);
+	show("the most on disk, with the log, of what it may have", "%.0f of %.0f MB",
+	     (double)year->most_bytes / (1 << 20), (double)year->max_bytes / (1 << 20));
+	if (!g_file_set_contents(NIGHT_FILE, (const char *)&night, sizeof(night), NULL))
+		g_error("cannot write " NIGHT_FILE);
+}
+
+static struct night read_night(void)
+{
+	g_autofree struct night *night = NULL;
+
+	if (!g_file_get_contents(NIGHT_FILE, (char **)&night, NULL, NULL))
+		g_error("no year has been simulated here");
+	return *night;
+}
+
+void year_until_last_night(struct load *load)
+{
+	struct year *year = open_year(load);
+	int64_t now = clock_wall(), today = now - now % DAY;
+	int64_t night = now - now % HOUR - HOURS_AGO * HOUR;
+
 	year->now = today - DAYS * DAY;
 	run_until(year, today - 32 * DAY, DAY, 8000);
 	run_until(year, today - 9 * DAY, DAY, 30000);
-	run_until(year, today - 3 * DAY, HOUR, 8000);
-	run_until(year, night - 28 * HOUR, HOUR, 20000);
+	run_until(year, night - 28 * HOUR, HOUR, 8000);
 	run_until(year, night - 5 * HOUR, 5 * MINUTE, 4000);
 	run_until(year, night, 5 * MINUTE, 20000);
-	run_until(year, night + HOUR, 10 * NS_PER_S, 10 * LOAD_SAMPLES_A_SECOND);
-	run_until(year, end, 5 * MINUTE, 20000);
-	store_close(year->store);
-	show("the most on disk, with the log, of what it may have", "%.0f of %.0f MB",
-	     (double)year->most_bytes / (1 << 20), (double)server_store_bytes(&config) / (1 << 20));
-	if (!g_file_set_contents(NIGHT_MARK, (const char *)&night, sizeof(night), NULL))
-		g_error("cannot write " NIGHT_MARK);
+	close_year(year, (struct night){ night, 0 });
+}
+
+void year_from_last_night(struct load *load)
+{
+	struct year *year = open_year(load);
+	struct night night = read_night();
+
+	year->now = night.start;
+	run_until(year, night.start + HOUR, 10 * NS_PER_S, 10L * LOAD_SAMPLES_A_SECOND);
+	night.named = year->named;
+	/* The replay has the rest. */
+	run_until(year, night.start + HOURS_AGO * HOUR - 15 * MINUTE, 5 * MINUTE, 20000);
+	close_year(year, night);
 }
 
 struct kept {
@@ -216,7 +260,7 @@ static void count_kept(void *context, const struct sample *sample)
 	struct kept *kept = context;
 
 	kept->samples += sample->samples;
-	kept->functions += sample->folded & DETAIL_SYMBOL ? 0 : sample->samples;
+	kept->functions += sample->leaf.symbol->name ? sample->samples : 0;
 	kept->lines += sample->folded & DETAIL_OFFSET ? 0 : sample->samples;
 	kept->whole_stacks += stack && !stack->truncated ? sample->samples : 0;
 	if (stack && (!stack->truncated || stack->depth >= NEAREST_CALLERS))
@@ -255,12 +299,10 @@ static void show_share(const char *name, int64_t part, int64_t whole)
 void year_check(void)
 {
 	const int64_t a_day = DAY / NS_PER_S * LOAD_SAMPLES_A_SECOND;
-	g_autofree int64_t *night = NULL;
+	struct night night = read_night();
 	struct kept lines, stacks;
 	struct db db;
 
-	if (!g_file_get_contents(NIGHT_MARK, (char **)&night, NULL, NULL))
-		g_error("no year has been simulated here");
 	db_open(&db, DB_READ_ONLY);
 	show("days whose total in the view is exact", "%" PRId64 " of %d",
 	     db_value(&db,
@@ -269,12 +311,13 @@ void year_check(void)
 		      a_day),
 	     DAYS);
 	db_close(&db);
-	lines = find_kept(*night, HOUR, DETAIL_OFFSET);
-	stacks = find_kept(*night, HOUR, DETAIL_STACK);
+	lines = find_kept(night.start, HOUR, DETAIL_OFFSET);
+	stacks = find_kept(night.start, HOUR, DETAIL_STACK);
 	if (lines.samples != a_day / 24 || stacks.samples != lines.samples)
 		g_error("last night's hour has %" PRId64 " samples", lines.samples);
-	show_share("last night's samples that keep their function", lines.functions, lines.samples);
-	show_share("  their line", lines.lines, lines.samples);
+	show_share("last night: samples that had a function, and keep it", lines.functions,
+		   night.named);
+	show_share("  samples that keep their line", lines.lines, lines.samples);
 	show_share("  their four nearest callers", stacks.nearest_callers, stacks.samples);
 	show_share("  their whole stack", stacks.whole_stacks, stacks.samples);
 }

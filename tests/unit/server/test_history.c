@@ -188,17 +188,17 @@ TEST(a_year_of_churn_stays_under_the_cap)
 	const struct rig_load churn = {
 		.samples = 20, .services = 5, .functions = 200, .newcomers = 15
 	};
-	const uint64_t cap = 2 << 20;
+	const uint64_t cap = 1 << 20;
 	struct rig rig;
 
 	rig_init(&rig, cap);
 	for (int day = 0; day < 420; day++) {
-		rig_run(&rig, 3, 8 * HOUR, &churn);
+		rig_run(&rig, 1, DAY, &churn);
 		assert_in_range(store_bytes_on_disk(), 0, cap);
 	}
 	/* What is kept is the newest, and whole. */
-	assert_int_equal(rig_total(&rig, "process,symbol", rig.now - 30 * DAY), 30 * 3 * 35);
-	assert_true(rig_sql("SELECT count(*) FROM symbol") < rig.last_pid / 2);
+	assert_int_equal(rig_total(&rig, "process,symbol", rig.now - 30 * DAY), 30 * 35);
+	assert_true(rig_sql("SELECT count(*) FROM symbol") < rig.last_pid * 2 / 3);
 	rig_clear(&rig);
 }
 

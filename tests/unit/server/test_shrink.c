@@ -185,6 +185,41 @@ TEST(recordings_push_out_their_owners_older_ones)
 	assert_contains(log, " recordings; raise it");
 }
 
+TEST(users_recordings_never_push_out_roots)
+{
+	g_autofree char *log = NULL;
+	struct bench bench;
+	struct error error;
+
+	begin(&bench, CAP, OLD_DAYS);
+	assert_int_equal(record(&bench.rig, 0, "roots", 300, &error), 0);
+	for (uint32_t user = 5001; user <= 5020; user++)
+		assert_int_equal(record(&bench.rig, user, "users", 80, &error), 0);
+	assert_int_equal(rig_sql("SELECT count(*) FROM recording WHERE name = 'roots'"), 1);
+	assert_totals_are_whole(&bench);
+	log = end(&bench);
+	assert_contains(log, " recordings; raise it");
+}
+
+/* Together their stacks are more than one blob may hold. */
+TEST(a_rollup_of_very_deep_stacks_keeps_every_sample)
+{
+	struct error error;
+	struct rig rig;
+
+	rig_init(&rig, UINT64_C(4000) << 20);
+	for (int i = 0; i < 3; i++) {
+		AUTO(batch) *batch = deep_batch(&rig, 4500, 1000);
+
+		assert_int_equal(rig_store(&rig, batch, &error), 0);
+	}
+	rig_run(&rig, 1, 300 * NS_PER_S, &usual);
+	assert_int_equal(rig_sql("SELECT sum(samples) FROM detail JOIN bucket ON bucket.id = "
+				 "bucket_id WHERE tier = 1"),
+			 rig.samples);
+	rig_clear(&rig);
+}
+
 TEST(a_recording_makes_room_by_replacing_its_namesake)
 {
 	g_autofree char *log = NULL;
@@ -329,6 +364,8 @@ int main(void)
 		cmocka_unit_test(a_recording_loses_outer_callers_to_fit_in_its_owners_share),
 		cmocka_unit_test(a_recording_that_cannot_fit_is_refused_and_costs_nothing),
 		cmocka_unit_test(recordings_push_out_their_owners_older_ones),
+		cmocka_unit_test(users_recordings_never_push_out_roots),
+		cmocka_unit_test(a_rollup_of_very_deep_stacks_keeps_every_sample),
 		cmocka_unit_test(a_recording_makes_room_by_replacing_its_namesake),
 		cmocka_unit_test(a_storm_of_deep_stacks_loses_its_own),
 		cmocka_unit_test(a_storm_of_names_is_folded_into_its_user),
