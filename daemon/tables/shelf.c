@@ -139,10 +139,57 @@ static void take_answers(struct shelf *shelf)
 	}
 }
 
+static uint32_t free_room(const struct shelf *shelf)
+{
+	return shelf->capacity - shelf->length + shelf->free_blocks->len;
+}
+
+static bool never_fits(const struct shelf_item *item)
+{
+	return block_count(item) > item->shelf->capacity;
+}
+
+static bool is_spared(const struct shelf_item *item)
+{
+	return item->shelf->memory < SHELF_MOST_MEMORY &&
+	       item->shelf->now - item->came_at < SHELF_LEAST_STAY;
+}
+
+static bool may_drop(const struct shelf_item *item)
+{
+	return item->key && !is_spared(item) && !(item->bytes && item->blocks);
+}
+
+/* Others do not make way for an item that is soon to be dropped itself. */
+static uint64_t staying_memory(const struct shelf *shelf)
+{
+	uint64_t staying = shelf->memory - shelf->leaving;
+
+	if (staying > SHELF_USUAL_MEMORY)
+		ARRAY_FOR_EACH(const struct shelf_item, item, i, shelf->large)
+			if (never_fits(item) && is_spared(item))
+				staying -= item->size;
+	return staying;
+}
+
+/* Whether dropping what is in the file could let an item move there. */
+static bool file_is_in_the_way(const struct shelf *shelf)
+{
+	uint32_t room = free_room(shelf), smallest = UINT32_MAX;
+
+	ARRAY_FOR_EACH(const struct shelf_item, item, i, shelf->large) {
+		if (!item->blocks)
+			smallest = MIN(smallest, block_count(item));
+		else if (may_drop(item))
+			room += block_count(item);
+	}
+	return smallest <= room;
+}
+
 /* Of those that fit, the one with the fewest reads for its size; or NULL. */
 static struct shelf_item *choose_to_move(const struct shelf *shelf)
 {
-	uint32_t room = shelf->capacity - shelf->length + shelf->free_blocks->len;
+	uint32_t room = free_room(shelf);
 	struct shelf_item *best = NULL;
 
 	ARRAY_FOR_EACH(struct shelf_item, item, i, shelf->large)
@@ -152,25 +199,27 @@ static struct shelf_item *choose_to_move(const struct shelf *shelf)
 	return best;
 }
 
-/* Of those that may go, the one that was read longest ago; or NULL. */
+/* Of those that may go, one that has room nowhere, or else the one read longest ago; or NULL. */
 static struct shelf_item *choose_to_drop(const struct shelf *shelf, bool can_move)
 {
-	int64_t came_by =
-		shelf->memory < SHELF_MOST_MEMORY ? shelf->now - SHELF_LEAST_STAY : shelf->now;
+	bool from_file_too = can_move && file_is_in_the_way(shelf);
 	struct shelf_item *best = NULL;
 
-	ARRAY_FOR_EACH(struct shelf_item, item, i, shelf->large)
-		if (item->key && item->came_at <= came_by &&
-		    (!item->blocks || (!item->bytes && can_move)) &&
-		    (!best || item->read_at < best->read_at))
+	ARRAY_FOR_EACH(struct shelf_item, item, i, shelf->large) {
+		if (!may_drop(item) || (item->blocks && !from_file_too))
+			continue;
+		if (never_fits(item) && item->size > SHELF_FULL_MEMORY)
+			return item;
+		if (!best || item->read_at < best->read_at)
 			best = item;
+	}
 	return best;
 }
 
 /* Returns whether it moved or dropped an item. */
 static bool make_room(struct shelf *shelf)
 {
-	uint64_t staying = shelf->memory - shelf->leaving;
+	uint64_t staying = staying_memory(shelf);
 	bool can_move = shelf->now >= shelf->retry_at;
 	struct shelf_item *item =
 		staying > SHELF_USUAL_MEMORY && can_move ? choose_to_move(shelf) : NULL;

@@ -196,6 +196,28 @@ TEST(equal_symbol_tables_are_one_whose_functions_are_found_without_their_names)
 	shelf_destroy(shelf);
 }
 
+TEST(an_item_larger_than_the_file_pushes_no_other_out)
+{
+	struct shelf *shelf = shelf_create(8 * MB);
+	int64_t now = clock_monotonic() + 2 * SHELF_LEAST_STAY;
+	struct shelf_item *items[ITEMS], *large;
+
+	for (unsigned int i = 0; i < ITEMS; i++)
+		items[i] = put(shelf, i);
+	settle(shelf, now, SHELF_USUAL_MEMORY);
+	large = shelf_put(shelf, "large", make_bytes(0, 9 * MB), NULL);
+	shelf_tick(shelf, now + 1);
+	assert_int_equal(shelf_item_memory(large), 9 * MB);
+	shelf_tick(shelf, now + SHELF_LEAST_STAY);
+	assert_int_equal(shelf_item_memory(large), 0);
+	for (unsigned int i = 0; i < ITEMS; i++) {
+		assert_true(is_intact(items[i], i));
+		shelf_item_destroy(items[i]);
+	}
+	shelf_item_destroy(large);
+	shelf_destroy(shelf);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -206,6 +228,7 @@ int main(void)
 		cmocka_unit_test(what_cannot_be_dropped_is_refused_at_the_limit),
 		cmocka_unit_test(
 			equal_symbol_tables_are_one_whose_functions_are_found_without_their_names),
+		cmocka_unit_test(an_item_larger_than_the_file_pushes_no_other_out),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
