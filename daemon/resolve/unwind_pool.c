@@ -13,6 +13,8 @@
 #define MOST_WORDS_WHOLE (8 * SLOT_WORDS)
 /* Reusing words empties BPF's caches of rules, so room is made for several chunks at once. */
 #define EVICTED_TOGETHER 32
+/* A directory grows with the span of a file's code, so a few sparse files could fill the pool. */
+#define LARGEST_DIRECTORIES_IN_POOL 16
 #define NO_CHUNK UINT32_MAX
 
 /* Pages that follow each other. The array of them ends with one that marks the table's end. */
@@ -328,6 +330,8 @@ static bool load_head(struct unwind_pool *pool, struct pooled_table *table, int6
 bool unwind_pool_load(struct unwind_pool *pool, struct pooled_table *table, int64_t now)
 {
 	table->used = now;
+	if (slots_for(table->page_count) > pool->slot_count / LARGEST_DIRECTORIES_IN_POOL)
+		return false;
 	if (!table->start && load_head(pool, table, now))
 		load_chunks_that_fit(pool, table, now);
 	for (uint32_t i = 0; table->start && i < table->chunks->len; i++)

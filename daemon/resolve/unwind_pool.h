@@ -45,7 +45,8 @@ void unwind_pool_clear_table(struct unwind_pool *pool, struct pooled_table *tabl
 
 /*
  * Loads its head if that is not there, with what else there is room for, and what was missed while
- * the shelf did not have it. False if it is not in.
+ * the shelf did not have it. False if it is not in. One whose directory would take over a sixteenth
+ * of the pool never is.
  */
 bool unwind_pool_load(struct unwind_pool *pool, struct pooled_table *table, int64_t now);
 /* Answers a miss, whose numbers may be stale. Returns whether it came of a want of room in the

@@ -89,12 +89,36 @@ static bool load(struct rig *rig, struct file *file)
 	return (file->bound = file->table.start);
 }
 
+static struct file *pack_and_load(struct rig *rig, struct file *file)
+{
+	g_autoptr(GArray) table = unwind_pack(file->spans, rig->rules);
+
+	assert_true(unwind_table_valid((uint32_t *)table->data, table->len));
+	unwind_pool_init_table(&file->table, (uint32_t *)table->data, table->len);
+	file->table.item = shelf_item_create(g_byte_array_append(
+		g_byte_array_new(), (uint8_t *)table->data, table->len * sizeof(uint32_t)));
+	load(rig, file);
+	return file;
+}
+
+static struct file *add_sparse_file(struct rig *rig, uint32_t pages)
+{
+	struct unwind_span spans[] = { { 0, 1 },
+				       { 8, UNWIND_NO_RULE },
+				       { pages * UNWIND_PAGE_SIZE, 1 },
+				       { pages * UNWIND_PAGE_SIZE + 8, UNWIND_NO_RULE } };
+	struct file *file = &rig->files[rig->count++];
+
+	file->spans = g_array_new(false, false, sizeof(*spans));
+	g_array_append_vals(file->spans, spans, G_N_ELEMENTS(spans));
+	return pack_and_load(rig, file);
+}
+
 /* Runs of close rows with common rules, rare rules, crowded pages and pages with no rows. */
 static struct file *add_file(struct rig *rig, unsigned int rows)
 {
 	struct file *file = &rig->files[rig->count++];
 	struct unwind_span span = { 3 * UNWIND_PAGE_SIZE, 1 };
-	g_autoptr(GArray) table = NULL;
 
 	file->spans = g_array_new(false, false, sizeof(span));
 	for (unsigned int i = 0; i < rows; i++) {
@@ -106,13 +130,7 @@ static struct file *add_file(struct rig *rig, unsigned int rows)
 	}
 	span.rule = UNWIND_NO_RULE;
 	g_array_append_val(file->spans, span);
-	table = unwind_pack(file->spans, rig->rules);
-	assert_true(unwind_table_valid((uint32_t *)table->data, table->len));
-	unwind_pool_init_table(&file->table, (uint32_t *)table->data, table->len);
-	file->table.item = shelf_item_create(g_byte_array_append(
-		g_byte_array_new(), (uint8_t *)table->data, table->len * sizeof(uint32_t)));
-	load(rig, file);
-	return file;
+	return pack_and_load(rig, file);
 }
 
 /* Returns whether the first and last bytes of a span have rules, which must then be right. */
@@ -232,6 +250,17 @@ static void a_rule_is_never_wrong_whatever_is_asked_for(void **state)
 	assert_true(rig->overwrites > 50);
 }
 
+static void a_directory_over_a_sixteenth_of_the_pool_is_refused(void **state)
+{
+	struct rig *rig = *state;
+
+	for (int i = 0; i < 3; i++)
+		assert_false(add_sparse_file(rig, POOL_WORDS / 4 - 1024)->bound);
+	assert_false(add_sparse_file(rig, POOL_WORDS / 16)->bound);
+	assert_true(add_sparse_file(rig, POOL_WORDS / 16 - 512)->bound);
+	assert_true(add_file(rig, 3000)->bound);
+}
+
 TEST(the_collector_takes_only_words_that_go_where_tables_may)
 {
 	static const struct {
@@ -272,6 +301,7 @@ int main(void)
 		WITH_RIG(a_head_with_no_room_waits_for_an_idle_one_that_is_not_pinned),
 		WITH_RIG(a_rule_is_never_wrong_whatever_is_asked_for),
 		cmocka_unit_test(the_collector_takes_only_words_that_go_where_tables_may),
+		WITH_RIG(a_directory_over_a_sixteenth_of_the_pool_is_refused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
