@@ -1,6 +1,5 @@
 #include "inspect/inspector.h"
 
-#include <inttypes.h>
 #include <libelf.h>
 #include <poll.h>
 #include <signal.h>
@@ -181,16 +180,11 @@ static void take_back(struct conversation *conversation)
 		kill_worker(conversation);
 }
 
-static void refuse(struct conversation *conversation, uint64_t most)
+static void refuse(struct conversation *conversation, struct budget_step step)
 {
 	struct error why;
 
-	error_format(
-		&why,
-		"reading it takes more than the %" PRIu64 " MB of memory that it can have, of "
-		"the inspectors' 512; if its debug information is compressed, storing it plain "
-		"may help (objcopy --decompress-debug-sections)",
-		most >> 20);
+	budget_explain_refusal(step, &why);
 	fail(conversation, why.text);
 }
 
@@ -205,7 +199,7 @@ static void share_memory(struct inspector *inspector)
 		else if (step.action == BUDGET_TAKE_BACK)
 			take_back(conversation);
 		else if (step.action == BUDGET_REFUSE)
-			refuse(conversation, step.bytes);
+			refuse(conversation, step);
 		else
 			return;
 	}
@@ -307,6 +301,7 @@ static void set_first_claim(struct conversation *conversation, bool is_for_namin
 	conversation->claim.side = kind->streams   ? SIDE_STREAMS
 				   : is_for_naming ? SIDE_NAMING
 						   : SIDE_REPORTS;
+	conversation->claim.is_jit = kind == &kinds[INSPECT_JIT];
 	conversation->claim.most = (uint64_t)kind->megabytes << 20;
 	conversation->next_limit = kind->streams ? FIRST_STREAM_BYTES : FIRST_JOB_BYTES;
 }

@@ -1,5 +1,7 @@
 #include "inspect/memory_budget.h"
 
+#include <inttypes.h>
+
 #include "common/containers.h"
 
 /* Signed, since what is left over may be less than nothing. */
@@ -7,6 +9,7 @@ struct tally {
 	int64_t held;
 	int64_t in_reserve[BUDGET_SIDES]; /* held by small jobs */
 	int64_t streams;
+	int64_t jit; /* of that */
 	int64_t coming_back; /* held by jobs that are at work, and so will end */
 };
 
@@ -23,6 +26,8 @@ static struct tally tally_of(const GPtrArray *claims)
 		tally.held += claim->held;
 		if (is_small(claim))
 			tally.in_reserve[claim->side] += claim->held;
+		if (claim->is_jit)
+			tally.jit += claim->held;
 		if (claim->side == SIDE_STREAMS)
 			tally.streams += claim->held;
 		else if (!claim->wanted)
@@ -52,9 +57,11 @@ static uint64_t ceiling_of(const struct tally *tally, const struct memory_claim 
 {
 	uint64_t for_streams = tally->streams + reserve_left(tally, SIDE_STREAMS);
 
-	return MIN(claim->most, claim->side == SIDE_STREAMS
-					? BUDGET_FOR_STREAMS - tally->streams + claim->held
-					: BUDGET_BYTES - 2 * BUDGET_RESERVE - for_streams);
+	if (claim->is_jit)
+		return MIN(claim->most, BUDGET_FOR_JIT - tally->jit + claim->held);
+	if (claim->side == SIDE_STREAMS)
+		return claim->most;
+	return MIN(claim->most, BUDGET_BYTES - 2 * BUDGET_RESERVE - for_streams);
 }
 
 /* The youngest job that holds memory while it waits for more. */
@@ -112,4 +119,21 @@ struct budget_step budget_next_step(const GPtrArray *claims)
 		older_waits = true;
 	}
 	return (struct budget_step){ .action = BUDGET_WAIT };
+}
+
+void budget_explain_refusal(struct budget_step step, struct error *why)
+{
+	const char *advice = "; if its debug information is compressed, storing it plain may help "
+			     "(objcopy --decompress-debug-sections)";
+
+	if (step.claim->is_jit && step.bytes < step.claim->most)
+		error_format(why,
+			     "the readers of JIT symbols have used up the %" PRIu64
+			     " MB of memory that they share",
+			     BUDGET_FOR_JIT >> 20);
+	else
+		error_format(why,
+			     "reading it takes more than the %" PRIu64
+			     " MB of memory that it can have, of the inspectors' 512%s",
+			     step.bytes >> 20, step.claim->side == SIDE_STREAMS ? "" : advice);
 }

@@ -11,12 +11,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "common/error.h"
+
 /* Of 512 MB. The rest is for stacks, page tables and the inspector itself. */
 #define BUDGET_BYTES (UINT64_C(448) << 20)
 #define BUDGET_RESERVE (UINT64_C(24) << 20)
 #define BUDGET_SMALL_JOB (UINT64_C(16) << 20)
-/* Streams keep their memory for long, so together they may have only this much. */
-#define BUDGET_FOR_STREAMS (UINT64_C(160) << 20)
+/* JIT readers are many and keep their memory for long, so together they may have only this much. */
+#define BUDGET_FOR_JIT (UINT64_C(160) << 20)
 
 enum budget_side {
 	SIDE_NAMING,
@@ -30,6 +32,7 @@ struct memory_claim {
 	uint64_t held; /* its process's limit; 0 if it has no process */
 	uint64_t wanted; /* the limit that it waits for; 0 if it does not wait */
 	uint64_t most;
+	bool is_jit; /* a stream that counts against BUDGET_FOR_JIT */
 };
 
 struct budget_step {
@@ -45,3 +48,5 @@ struct budget_step {
 
 /* `claims` are oldest first. */
 struct budget_step budget_next_step(const GPtrArray *claims);
+/* For a BUDGET_REFUSE. */
+void budget_explain_refusal(struct budget_step step, struct error *why);

@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include "common/sanitizer.h"
+#include "inspect/job/job_memory.h"
 #include "inspect/sandbox.h"
 #include "tables/elf_identity.h"
 #include "tests/unit/inspection.h"
@@ -178,7 +179,43 @@ TEST(a_wait_ends_at_its_deadline_or_when_abandoned)
 	close(ends[1]);
 }
 
-int main(void)
+TEST(a_streams_alarm_stops_while_it_waits_for_memory)
+{
+	struct memory_request request;
+	int ends[2], status;
+	pid_t child;
+
+	assert_int_equal(packet_socketpair(ends), 0);
+	child = fork();
+	if (child == 0) {
+		job_memory_connect(ends[1]);
+		alarm(1);
+		job_memory_grow(1);
+		_exit(alarm(0) == 1 ? EXIT_SUCCESS : EXIT_FAILURE);
+	}
+	close(ends[1]);
+	assert_int_equal(read(ends[0], &request, sizeof(request)), sizeof(request));
+	g_usleep(1100000);
+	assert_int_equal(send(ends[0], "", 1, MSG_NOSIGNAL), 1);
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
+	close(ends[0]);
+}
+
+/* This one ends the program at its first malloc(). */
+TEST(a_preloaded_allocator_is_the_one_that_allocates)
+{
+	if (SANITIZED)
+		skip();
+	rig_write(*state, "own.c", "#include <unistd.h>\nvoid *malloc(size_t size) { _exit(42); }");
+	assert_true(rig_shell(*state,
+			      "gcc -shared -fPIC own.c -o own.so;"
+			      "LD_PRELOAD=./own.so /proc/%d/exe allocate || status=$?;"
+			      "test \"$status\" = 42",
+			      getpid()));
+}
+
+int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_file_is_known_by_more_than_its_build_id),
@@ -186,7 +223,13 @@ int main(void)
 		cmocka_unit_test(jobs_take_turns_at_memory_and_one_that_can_never_fit_says_so),
 		cmocka_unit_test(a_wait_ends_at_its_deadline_or_when_abandoned),
 		cmocka_unit_test(the_sandbox_allows_nothing_but_reading_and_computing),
+		cmocka_unit_test(a_streams_alarm_stops_while_it_waits_for_memory),
+		cmocka_unit_test(a_preloaded_allocator_is_the_one_that_allocates),
 	};
 
+	if (argc > 1) {
+		g_free(g_strdup(argv[1]));
+		return EXIT_SUCCESS;
+	}
 	return cmocka_run_group_tests(tests, rig_setup, rig_teardown);
 }

@@ -21,10 +21,10 @@ static struct budget_step step_of(struct memory_claim *claims, size_t count)
 TEST(a_small_job_runs_whatever_the_other_side_does)
 {
 	for (enum budget_side side = SIDE_NAMING; side <= SIDE_REPORTS; side++) {
-		struct memory_claim claims[] = { { side, LARGEST, 0, 0 },
-						 { side, MB(16), MB(200), 0 },
-						 { side, 0, MB(100), 0 },
-						 { !side, 0, MB(4), 0 } };
+		struct memory_claim claims[] = { { side, LARGEST, 0, 0, false },
+						 { side, MB(16), MB(200), 0, false },
+						 { side, 0, MB(100), 0, false },
+						 { !side, 0, MB(4), 0, false } };
 
 		assert_int_equal(STEP(claims).action, BUDGET_GRANT);
 		assert_ptr_equal(STEP(claims).claim, &claims[3]);
@@ -33,24 +33,21 @@ TEST(a_small_job_runs_whatever_the_other_side_does)
 
 TEST(a_large_job_is_not_overtaken)
 {
-	struct memory_claim claims[] = { { SIDE_NAMING, MB(200), 0, 0 },
-					 { SIDE_REPORTS, MB(4), MB(300), 0 },
-					 { SIDE_NAMING, MB(4), MB(50), 0 } };
+	struct memory_claim claims[] = { { SIDE_NAMING, MB(200), 0, 0, false },
+					 { SIDE_REPORTS, MB(4), MB(300), 0, false },
+					 { SIDE_NAMING, MB(4), MB(50), 0, false } };
 
 	assert_int_equal(STEP(claims).action, BUDGET_WAIT);
 }
 
 TEST(what_can_never_fit_is_refused)
 {
-	struct memory_claim alone[] = { { SIDE_REPORTS, MB(4), LARGEST + 1, 0 } };
-	struct memory_claim capped[] = { { SIDE_NAMING, MB(4), MB(65), MB(64) } };
-	struct memory_claim streams[] = { { SIDE_STREAMS, BUDGET_FOR_STREAMS, 0, 0 },
-					  { SIDE_STREAMS, 0, MB(2), 0 } };
+	struct memory_claim alone[] = { { SIDE_REPORTS, MB(4), LARGEST + 1, 0, false } };
+	struct memory_claim capped[] = { { SIDE_NAMING, MB(4), MB(65), MB(64), false } };
 
 	assert_int_equal(STEP(alone).action, BUDGET_REFUSE);
 	assert_int_equal(STEP(alone).bytes, LARGEST);
 	assert_int_equal(STEP(capped).bytes, MB(64));
-	assert_int_equal(STEP(streams).action, BUDGET_REFUSE);
 }
 
 struct simulated_job {
@@ -108,11 +105,13 @@ TEST(any_mix_of_jobs_ends_within_the_budget)
 		int largest = (int)(LARGEST >> 20) - 2 * (int)streams;
 
 		for (guint i = 0; i < streams + 36; i++) {
-			struct simulated_job job = { { g_rand_boolean(random), 0, MB(4), MB(512) },
+			struct simulated_job job = { { g_rand_boolean(random), 0, MB(4), MB(512),
+						       false },
 						     MB(g_rand_int_range(random, 1, 20)) };
 
 			if (i < streams)
-				job.claim = (struct memory_claim){ SIDE_STREAMS, 0, MB(2), MB(64) };
+				job.claim = (struct memory_claim){ SIDE_STREAMS, 0, MB(2), MB(64),
+								   true };
 			else if (g_rand_boolean(random))
 				job.need = MB(g_rand_int_range(random, 20, largest));
 			g_ptr_array_add(jobs, g_memdup2(&job, sizeof(job)));
@@ -124,6 +123,23 @@ TEST(any_mix_of_jobs_ends_within_the_budget)
 	}
 }
 
+TEST(jit_readers_share_a_limit_that_leaves_other_streams_alone)
+{
+	struct memory_claim claims[] = { { SIDE_STREAMS, BUDGET_FOR_JIT, 0, 0, true },
+					 { SIDE_STREAMS, 0, MB(2), MB(64), true } };
+	struct error why;
+
+	assert_int_equal(STEP(claims).action, BUDGET_REFUSE);
+	budget_explain_refusal(STEP(claims), &why);
+	assert_contains(why.text, "JIT symbols have used up the 160 MB");
+	claims[1].is_jit = false;
+	assert_int_equal(STEP(claims).action, BUDGET_GRANT);
+	claims[1].wanted = MB(65);
+	budget_explain_refusal(STEP(claims), &why);
+	assert_contains(why.text, "more than the 64 MB");
+	assert_null(strstr(why.text, "objcopy"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -131,6 +147,7 @@ int main(void)
 		cmocka_unit_test(a_large_job_is_not_overtaken),
 		cmocka_unit_test(what_can_never_fit_is_refused),
 		cmocka_unit_test(any_mix_of_jobs_ends_within_the_budget),
+		cmocka_unit_test(jit_readers_share_a_limit_that_leaves_other_streams_alone),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
