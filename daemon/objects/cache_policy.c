@@ -343,6 +343,10 @@ static void tend_open_file(struct cache_policy *policy, struct heat *heat, bool 
 		close_file(policy, heat);
 		g_clear_pointer(&heat->functions, hot_functions_destroy);
 	} else if (heat->holding == CACHE_HOLDS_EXCERPTS || is_large) {
+		/* There may be room for all of it by now. */
+		if (!is_large && now - heat->offered > OFFER_AGAIN_AFTER &&
+		    object_cache_offer(policy->cache, &heat->file, wall_seconds()))
+			heat->offered = now;
 		add_excerpts(policy, heat, now);
 	} else if (!is_running(heat->pid)) {
 		/* In case it, or its debug file, turns out not to fit. */

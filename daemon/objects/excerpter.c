@@ -321,10 +321,16 @@ static int derive(struct pass_work *work)
 	return result;
 }
 
+/* A pass fails harmlessly if a whole copy replaces the excerpts meanwhile. */
 static void note_outcome(const struct pass_work *work, enum cached_part part, int result)
 {
-	object_folder_note_setback(work->excerpter->folder, work->offer.digest, part,
-				   result < 0 ? work->why.text : NULL);
+	struct object_folder *folder = work->excerpter->folder;
+	const char *digest = work->offer.digest;
+	bool is_whole = object_folder_has(folder, digest, CACHED_CODE) &&
+			!object_folder_has(folder, digest, CACHED_HOT_CODE);
+
+	object_folder_note_setback(folder, digest, part,
+				   result < 0 && !is_whole ? work->why.text : NULL);
 }
 
 static void add_to_excerpts(struct pass_work *work)

@@ -92,6 +92,7 @@ static struct copy_result copy_part(struct object_cache *cache, const struct tas
 				    enum cached_part part, int envelope, bool only_look)
 {
 	const struct object_offer *offer = &task->offer;
+	enum cached_part excerpt = part == CACHED_CODE ? CACHED_HOT_CODE : CACHED_DERIVED;
 	bool wanted = !only_look &&
 		      (!object_folder_has(cache->folder, offer->digest, part) || offer->grows);
 	struct copy_job job = { .max_size = wanted ? object_cache_max_file_size(cache) : 0,
@@ -108,11 +109,14 @@ static struct copy_result copy_part(struct object_cache *cache, const struct tas
 		return result;
 	result.is_seen = true;
 	object_folder_narrow(cache->folder, offer->digest, part, result.facts.access);
-	object_folder_narrow(cache->folder, offer->digest,
-			     part == CACHED_CODE ? CACHED_HOT_CODE : CACHED_DERIVED,
-			     result.facts.access);
+	object_folder_narrow(cache->folder, offer->digest, excerpt, result.facts.access);
 	if (!wanted)
 		return result;
+	/* An excerpt has the permissions of every original so far. */
+	if (object_folder_has(cache->folder, offer->digest, excerpt))
+		result.facts.access = file_access_narrow(
+			result.facts.access,
+			object_folder_access(cache->folder, offer->digest, excerpt));
 	if (result.facts.size <= job.max_size)
 		file = object_folder_begin(cache->folder, result.facts.size, task->now);
 	result.does_not_fit = file < 0;
@@ -123,23 +127,53 @@ static struct copy_result copy_part(struct object_cache *cache, const struct tas
 	return result;
 }
 
-/* The envelope of the candidate that is the file's debug file; -ENOENT if none is. */
-static int find_debug_file(struct object_cache *cache, const struct task *task)
+static bool survey_files(struct object_cache *cache, const struct task *task,
+			 struct elf_survey *survey)
 {
 	const struct object_offer *offer = &task->offer;
 	struct packet_out request = { INSPECT_SURVEY, &offer->stamp, sizeof(offer->stamp),
 				      offer->envelopes, offer->count };
+	AUTO_FD int conversation = ask(cache, task, &request, survey, sizeof(*survey));
+
+	return conversation >= 0;
+}
+
+/* The envelope of the candidate that is the file's debug file; -ENOENT if none is. */
+static int find_debug_file(struct object_cache *cache, const struct task *task)
+{
+	const struct object_offer *offer = &task->offer;
 	struct elf_survey survey = { 0 };
-	AUTO_FD int conversation = -1;
 
 	if (offer->count < 2)
 		return -ENOENT;
-	conversation = ask(cache, task, &request, &survey, sizeof(survey));
-	if (conversation < 0)
+	if (!survey_files(cache, task, &survey))
 		return -EIO;
 	return survey.debug_envelope && survey.debug_envelope < offer->count
 		       ? offer->envelopes[survey.debug_envelope]
 		       : -ENOENT;
+}
+
+/* Whether the excerpts are all that is left of a debug file. */
+static bool has_lost_debug_file(struct object_cache *cache, const struct task *task)
+{
+	struct file_facts facts;
+	int file = object_folder_open(cache->folder, task->offer.digest, CACHED_DERIVED, &facts);
+	AUTO(excerpt) *derived = file < 0 ? NULL : excerpt_open(file);
+	struct elf_survey survey = { 0 };
+
+	return excerpt_find(derived, EXCERPT_HAD_DWARF) &&
+	       !(survey_files(cache, task, &survey) && survey.has_dwarf);
+}
+
+static bool excerpts_are_needless(struct object_cache *cache, const struct task *task,
+				  int debug_file)
+{
+	const char *digest = task->offer.digest;
+
+	return object_folder_has(cache->folder, digest, CACHED_HOT_CODE) &&
+	       object_folder_has(cache->folder, digest, CACHED_CODE) &&
+	       (object_folder_has(cache->folder, digest, CACHED_DEBUG) ||
+		(debug_file == -ENOENT && !has_lost_debug_file(cache, task)));
 }
 
 /* What is derived is as private as the debug file, so it is left out if that was not seen. */
@@ -161,18 +195,22 @@ static void start_excerpts(struct object_cache *cache, const struct task *task,
 static void copy_files(struct object_cache *cache, const struct task *task)
 {
 	const struct object_offer *offer = &task->offer;
-	bool in_part = object_folder_has(cache->folder, offer->digest, CACHED_HOT_CODE);
-	struct copy_result code = copy_part(cache, task, CACHED_CODE, offer->envelopes[0], in_part);
+	struct copy_result code = copy_part(cache, task, CACHED_CODE, offer->envelopes[0], false);
 	int debug_file = find_debug_file(cache, task);
+	bool in_part = object_folder_has(cache->folder, offer->digest, CACHED_HOT_CODE);
 	struct copy_result debug = { 0 };
 
-	in_part |= code.does_not_fit;
 	if (debug_file >= 0)
-		debug = copy_part(cache, task, CACHED_DEBUG, debug_file, in_part);
+		debug = copy_part(cache, task, CACHED_DEBUG, debug_file, code.does_not_fit);
 	else if (debug_file == -ENOENT)
 		debug = code;
-	if ((in_part || debug.does_not_fit) && code.is_seen && !offer->grows)
+	if (excerpts_are_needless(cache, task, debug_file)) {
+		object_folder_remove(cache->folder, offer->digest, CACHED_HOT_CODE);
+		object_folder_remove(cache->folder, offer->digest, CACHED_DERIVED);
+	} else if ((in_part || code.does_not_fit || debug.does_not_fit) && code.is_seen &&
+		   !offer->grows) {
 		start_excerpts(cache, task, &code, &debug);
+	}
 }
 
 static void run_task(void *data, void *context)
@@ -331,9 +369,10 @@ static bool is_adding(struct object_cache *cache, const char *digest)
 	return adding;
 }
 
-void object_cache_await_pass(struct object_cache *cache, const char *digest, int64_t deadline)
+void object_cache_await_pass(struct object_cache *cache, const char *digest, int64_t deadline,
+			     const atomic_bool *abandoned)
 {
-	while (is_adding(cache, digest) && clock_monotonic() < deadline)
+	while (is_adding(cache, digest) && !*abandoned && clock_monotonic() < deadline)
 		g_usleep(10000);
 }
 

@@ -80,8 +80,9 @@ void excerpt_pass_unref(struct excerpt_pass *pass);
 void object_cache_add(struct object_cache *cache, const struct object_offer *offer,
 		      struct excerpt_pass *pass, int64_t now);
 
-/* Waits until the object's latest pass is done, but not past `deadline` on the monotonic clock. */
-void object_cache_await_pass(struct object_cache *cache, const char *digest, int64_t deadline);
+/* Waits for the object's latest pass, until `deadline` on the monotonic clock or `abandoned`. */
+void object_cache_await_pass(struct object_cache *cache, const char *digest, int64_t deadline,
+			     const atomic_bool *abandoned);
 
 /* Lets reports read a file that is being held open. An `envelope` of -1 ends that. */
 void object_cache_lend(struct object_cache *cache, const char *digest, int envelope);

@@ -276,6 +276,19 @@ int object_folder_append(struct object_folder *folder, const char *digest, enum 
 	return 0;
 }
 
+void object_folder_remove(struct object_folder *folder, const char *digest, enum cached_part part)
+{
+	struct cached_object object = look_up(folder, digest);
+
+	object_folder_note_setback(folder, digest, part, NULL);
+	if (!object.bytes[part])
+		return;
+	unlinkat(folder->fd, name_of(&object, part).text, 0);
+	note_own_change(folder);
+	object.bytes[part] = 0;
+	record(folder, &object, part);
+}
+
 void object_folder_narrow(struct object_folder *folder, const char *digest, enum cached_part part,
 			  struct file_access access)
 {
@@ -456,6 +469,12 @@ char *object_folder_setback(struct object_folder *folder, const char *digest, en
 bool object_folder_has(struct object_folder *folder, const char *digest, enum cached_part part)
 {
 	return look_up(folder, digest).bytes[part];
+}
+
+struct file_access object_folder_access(struct object_folder *folder, const char *digest,
+					enum cached_part part)
+{
+	return look_up(folder, digest).access[part];
 }
 
 bool object_folder_touch(struct object_folder *folder, const char *digest, int64_t now)

@@ -14,6 +14,9 @@ struct object_folder *object_folder_create(const char *path, uint64_t capacity);
 void object_folder_destroy(struct object_folder *folder);
 
 bool object_folder_has(struct object_folder *folder, const char *digest, enum cached_part part);
+/* Who may read a part that it has. */
+struct file_access object_folder_access(struct object_folder *folder, const char *digest,
+					enum cached_part part);
 int object_folder_open(struct object_folder *folder, const char *digest, enum cached_part part,
 		       struct file_facts *facts);
 /* Returns whether it is time for object_folder_save_time(). */
@@ -51,6 +54,8 @@ int object_folder_append(struct object_folder *folder, const char *digest, enum 
 			 uint64_t position, const GByteArray *records, int64_t now,
 			 struct error *why);
 
+/* Deletes a part, if it has it, and forgets its setback. */
+void object_folder_remove(struct object_folder *folder, const char *digest, enum cached_part part);
 /* Restricts a copy to those whom `access` also allows. */
 void object_folder_narrow(struct object_folder *folder, const char *digest, enum cached_part part,
 			  struct file_access access);

@@ -325,7 +325,8 @@ static void await_pass(const struct object_files *files)
 	int64_t deadline =
 		MIN(clock_monotonic() + PASS_PATIENCE, files->query->deadline - PASS_PATIENCE);
 
-	object_cache_await_pass(files->query->context->objects, files->digest, deadline);
+	object_cache_await_pass(files->query->context->objects, files->digest, deadline,
+				&files->query->abandoned);
 }
 
 /* The cache's own files are safe for the server to hold. */

@@ -178,6 +178,26 @@ static void a_copy_is_as_private_as_its_most_private_original(void **state)
 	object_cache_destroy(cache);
 }
 
+static void a_whole_copy_replaces_excerpts_once_it_fits_and_is_as_private(void **state)
+{
+	const struct inspection_rig *rig = *state;
+	struct object_cache *cache;
+
+	object_cache_destroy(empty_cache(rig));
+	assert_true(rig_shell(rig, "install -m 711 third secret"));
+	cache = reopen(rig, CAPACITY / 4);
+	offer(rig, cache, "secret", "aa", 1000);
+	assert_int_equal(object_cache_touch(cache, "aa", 1000), CACHE_HOLDS_EXCERPTS);
+	object_cache_destroy(cache);
+
+	cache = reopen(rig, CAPACITY);
+	offer(rig, cache, "third", "aa", 1000);
+	assert_int_equal(object_cache_touch(cache, "aa", 1000), CACHE_HOLDS_ALL);
+	assert_true(rig_shell(rig, "test $(ls objects | wc -l) = 1; cmp third objects/*"));
+	assert_false(stranger_may_read(cache, "aa"));
+	object_cache_destroy(cache);
+}
+
 TEST(access_is_judged_as_the_kernel_does)
 {
 	const struct file_access all_but_group = { 10, 20, S_IRUSR | S_IROTH };
@@ -208,6 +228,29 @@ static void eviction_takes_the_oldest_entries_or_none(void **state)
 	assert_int_equal(entries->len, 0);
 }
 
+/* An inspector that never answers keeps the pass behind the offer. */
+TEST(a_wait_for_a_pass_ends_when_it_is_abandoned)
+{
+	const struct inspection_rig *rig = *state;
+	struct object_offer file = { "aa", { rig_envelope(rig, "/bin/sh") }, .count = 1 };
+	struct excerpt_pass *pass = excerpt_pass_create();
+	atomic_bool abandoned = true;
+	struct object_cache *cache;
+	int silent[2];
+
+	assert_int_equal(packet_socketpair(silent), 0);
+	cache = object_cache_create(rig->folder, CAPACITY, silent[0]);
+	object_cache_offer(cache, &file, 1000);
+	object_cache_add(cache, &file, pass, 1000);
+	object_cache_await_pass(cache, "aa", INT64_MAX, &abandoned);
+	assert_false(pass->done);
+	object_cache_destroy(cache);
+	excerpt_pass_unref(pass);
+	object_offer_release(&file);
+	close(silent[0]);
+	close(silent[1]);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -219,6 +262,8 @@ int main(void)
 		cmocka_unit_test(a_full_disk_leaves_nothing_behind),
 		cmocka_unit_test(a_copy_is_as_private_as_its_most_private_original),
 		cmocka_unit_test(access_is_judged_as_the_kernel_does),
+		cmocka_unit_test(a_whole_copy_replaces_excerpts_once_it_fits_and_is_as_private),
+		cmocka_unit_test(a_wait_for_a_pass_ends_when_it_is_abandoned),
 	};
 
 	return cmocka_run_group_tests(tests, rig_setup, rig_teardown);
