@@ -10,7 +10,7 @@
 #include <stddef.h>
 
 #define REQUEST_MEMORY ((size_t)80 << 20)
-/* Only one request at a time, the one that has the turn, may use more than this. */
+/* Of the requests that share a turn, only the one that has it may use more than this. */
 #define SMALL_REQUEST_MEMORY ((size_t)4 << 20)
 
 struct allowance {

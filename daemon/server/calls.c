@@ -14,10 +14,18 @@
 #define NO_USER ((uid_t)-1)
 #define REPORT_DEADLINE (60 * NS_PER_S)
 
+/* The right to use much memory (bounds/allowance.h). */
+struct turn {
+	atomic_bool is_taken;
+	bool is_held_back; /* it is taken, but by no report */
+	uid_t last_user;
+};
+
 struct report {
 	GList link;
 	struct call *call; /* NULL if it is `own` */
 	struct own_report own;
+	struct turn *turn; /* the one that it may need */
 	int result;
 	struct query query;
 	struct reply *reply;
@@ -29,8 +37,8 @@ struct calls {
 	struct pool *pool;
 	GQueue waiting;
 	GQueue running;
-	atomic_bool turn; /* a report has the turn to use much memory (bounds/allowance.h) */
-	uid_t last_turn; /* whose that was last */
+	struct turn trusted_turn;
+	struct turn common_turn; /* for the server's own reports too, which anyone may set off */
 };
 
 static void call_end(struct call *call, GString *reply)
@@ -156,36 +164,45 @@ static bool waits_for_turn(const struct report *report)
 	return report->query.allowance.needs_turn && !report->query.abandoned;
 }
 
-/* No user has two turns in a row while another waits. After that, trusted callers go first. */
-static int claim_to_turn(const struct calls *calls, const struct report *report)
+/* No user has two turns in a row while another waits. After that, the server goes first. */
+static int claim_to_turn(const struct report *report)
 {
-	const struct caller *caller = &report->query.caller;
-
-	return 2 * (caller->uid != calls->last_turn) + caller->trusted;
+	return 2 * (report->query.caller.uid != report->turn->last_user) + !report->call;
 }
 
-static void give_turn(struct calls *calls)
+/* While much is unread, another large reply would have a reader dropped, so the turn is held back.
+ */
+static void give_turn(struct calls *calls, struct turn *turn)
 {
+	const struct clients *clients = calls->server->clients;
+	bool behind = clients && clients_are_behind(clients, turn == &calls->trusted_turn);
 	struct report *next = NULL;
 
-	if (calls->turn || calls->running.length == THREADS)
+	if (turn->is_taken && !turn->is_held_back)
 		return;
-	for (GList *link = calls->waiting.head; link; link = link->next) {
+	for (GList *link = calls->waiting.head; link && calls->running.length < THREADS;
+	     link = link->next) {
 		struct report *report = link->data;
 
-		if (waits_for_turn(report) && may_run(calls, report) &&
-		    (!next || claim_to_turn(calls, report) > claim_to_turn(calls, next)))
+		if (report->turn == turn && waits_for_turn(report) && !(behind && report->call) &&
+		    may_run(calls, report) &&
+		    (!next || claim_to_turn(report) > claim_to_turn(next)))
 			next = report;
 	}
-	if (!next || atomic_exchange(&calls->turn, true))
+	if (!turn->is_held_back && (!(next || behind) || atomic_exchange(&turn->is_taken, true)))
 		return;
-	next->query.allowance.has_turn = true;
-	run(calls, next);
+	turn->is_held_back = behind && !next;
+	turn->is_taken = behind || next;
+	if (next) {
+		next->query.allowance.has_turn = true;
+		run(calls, next);
+	}
 }
 
 void calls_resume(struct calls *calls)
 {
-	give_turn(calls);
+	give_turn(calls, &calls->trusted_turn);
+	give_turn(calls, &calls->common_turn);
 	for (GList *link = calls->waiting.head, *next; link && calls->running.length < THREADS;
 	     link = next) {
 		next = link->next;
@@ -205,8 +222,8 @@ static void end_done(struct calls *calls)
 		g_queue_unlink(&calls->running, link);
 		g_clear_pointer(&report->query.batches, g_ptr_array_unref);
 		if (report->query.allowance.has_turn) {
-			calls->last_turn = report->query.caller.uid;
-			calls->turn = false;
+			report->turn->last_user = report->query.caller.uid;
+			report->turn->is_held_back = true;
 		}
 		if (waits_for_turn(report))
 			g_queue_push_tail_link(&calls->waiting, link);
@@ -230,7 +247,9 @@ static void enqueue(struct calls *calls, struct report *report)
 {
 	report->link.data = report;
 	report->query.context = &calls->server->context;
-	report->query.allowance.turn = &calls->turn;
+	report->turn = report->call && report->query.caller.trusted ? &calls->trusted_turn
+								    : &calls->common_turn;
+	report->query.allowance.turn = &report->turn->is_taken;
 	g_queue_push_tail_link(&calls->waiting, &report->link);
 	calls_resume(calls);
 }

@@ -1,6 +1,7 @@
 /*
  * Requests being answered. Reports take turns on a few threads, fairly between users. One that
- * needs much memory while another has it stops, and waits to start again.
+ * needs much memory while another has it stops, and waits to start again. Trusted callers wait
+ * only for each other.
  */
 #pragma once
 

@@ -9,24 +9,19 @@
 #include "server/actions.h"
 #include "server/reply.h"
 #include "server/state.h"
+#include "server/unread.h"
 
 #define MAX_CLIENTS 4096
 #define MAX_CLIENTS_FOR_ONE_USER 256
-#define MAX_UNREAD (24 << 20)
 #define MAX_UNREAD_FOR_ONE_USER (8 << 20)
 #define WRITE_AHEAD (128 << 10)
-#define UNREAD_PATIENCE_SECONDS 30
 #define ACCEPT_PAUSE_US 100000
-
-struct user {
-	unsigned int clients;
-	size_t unread;
-};
 
 struct clients {
 	struct server *server;
 	struct evconnlistener *listener;
 	struct loop_event *resume_accepting;
+	struct loop_event *recheck; /* while large reports may be waiting for readers */
 	gid_t trusted_group;
 	unsigned int limit;
 	GQueue all;
@@ -94,32 +89,25 @@ static void send_more(struct client *client)
 	recount_unread(client);
 }
 
-/* Of the user who has left most unread, the client that has; NULL if only `spared` has any. */
-static struct client *find_slowest(const struct clients *clients, const struct client *spared)
+static void recheck_while_behind(struct clients *clients)
 {
-	struct client *slowest = NULL;
-
-	for (const GList *link = clients->all.head; link; link = link->next) {
-		struct client *client = link->data;
-
-		if (client == spared || !client->unread)
-			continue;
-		if (!slowest || (COMPARE(client->user->unread, slowest->user->unread)
-					 ?: COMPARE(client->unread, slowest->unread)) > 0)
-			slowest = client;
-	}
-	return slowest;
+	if (clients->unread > MAX_UNREAD_BEFORE_LARGE)
+		event_add(clients->recheck, &(struct timeval){ 1, 0 });
 }
 
 void client_send_reply(struct client *client, struct reply *reply)
 {
 	struct clients *clients = client->clients;
+	bool trusted = client->caller.trusted;
 	struct client *slowest;
 
 	client->reply = reply;
+	client->replied_at = clock_monotonic();
 	send_more(client);
-	while (clients->unread > MAX_UNREAD && (slowest = find_slowest(clients, client)))
+	while (clients->unread > MAX_UNREAD &&
+	       (slowest = unread_choose_to_drop(&clients->all, trusted)))
 		client_destroy(slowest);
+	recheck_while_behind(clients);
 }
 
 /* Each request waits for a turn of the loop, so a client with thousands queued delays nobody. */
@@ -309,6 +297,14 @@ static void on_resume_accepting(int unused G_GNUC_UNUSED, short what G_GNUC_UNUS
 	evconnlistener_enable(((struct clients *)argument)->listener);
 }
 
+static void on_recheck(int unused G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *argument)
+{
+	struct clients *clients = argument;
+
+	recheck_while_behind(clients);
+	calls_resume(clients->server->calls);
+}
+
 void clients_listen(struct clients *clients, int listener)
 {
 	g_clear_pointer(&clients->listener, evconnlistener_free);
@@ -330,6 +326,7 @@ struct clients *clients_create(struct server *server, int listener)
 	clients->trusted_group = caller_trusted_group();
 	clients->users = id_table_create(g_free);
 	clients->resume_accepting = event_new(server->base, -1, 0, on_resume_accepting, clients);
+	clients->recheck = event_new(server->base, -1, 0, on_recheck, clients);
 	clients_listen(clients, listener);
 	return clients;
 }
@@ -338,10 +335,17 @@ void clients_destroy(struct clients *clients)
 {
 	evconnlistener_free(clients->listener);
 	event_free(clients->resume_accepting);
+	event_free(clients->recheck);
 	while (clients->all.length)
 		client_destroy(g_queue_peek_head(&clients->all));
 	g_hash_table_unref(clients->users);
 	g_free(clients);
+}
+
+bool clients_are_behind(const struct clients *clients, bool trusted)
+{
+	return clients->unread > MAX_UNREAD_BEFORE_LARGE &&
+	       unread_delays_large(&clients->all, trusted, clock_monotonic());
 }
 
 int client_socket(const struct client *client)
