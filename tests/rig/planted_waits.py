@@ -49,7 +49,8 @@ class Planter:
         place = self.places[function]
         symbol, start = db.execute(
             "SELECT symbol.id, offset FROM symbol JOIN object ON object.id = object_id "
-            "JOIN name ON name.id = name_id WHERE name = ? AND path = ?", [function, place["object"]]).fetchone()
+            "JOIN name ON name.id = name_id WHERE name = ? AND path = ?",
+            [function, place["object"]]).fetchone()
         return symbol, start, place["offset"]
 
     def evidence(self, db, sharers, stride, figures):
