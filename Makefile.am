@@ -75,6 +75,7 @@ include daemon/resolve/local.mk
 include daemon/sampler/local.mk
 include daemon/server/local.mk
 include daemon/service/local.mk
+include daemon/cells/local.mk
 include daemon/store/local.mk
 include daemon/tables/local.mk
 include docs/local.mk

@@ -1,6 +1,6 @@
 #include "query/diagnosis_set.h"
 
-#include "store/evidence_row.h"
+#include "cells/evidence_row.h"
 
 struct diagnosis_set {
 	GHashTable *known;

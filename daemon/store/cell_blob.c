@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "store/evidence_row.h"
+#include "cells/evidence_row.h"
 
 /* A cell's first number says what follows it in the other columns. */
 enum shape {
@@ -20,7 +20,7 @@ enum shape {
 
 struct writing {
 	const struct cells *cells;
-	struct usage *usage;
+	struct id_usage *usage;
 	GByteArray **columns;
 	guint room[CELL_COLUMNS]; /* that each is known to have, to spare a call for each number */
 	GArray *scales;
@@ -81,13 +81,13 @@ static uint64_t predict_value(const struct event_scale *scale, int64_t samples, 
 	return (int64_t)(scale->period * samples + ((UINT64_C(1) << rounding) >> 1)) >> rounding;
 }
 
-static void note_stack(struct usage *usage, struct wire string)
+static void note_stack(struct id_usage *usage, struct wire string)
 {
 	for (struct stack_string stack = stack_string_open(string); stack_string_next(&stack);)
 		usage_note_symbol(usage, stack.symbol);
 }
 
-static void note_evidence(struct usage *usage, struct wire string)
+static void note_evidence(struct id_usage *usage, struct wire string)
 {
 	struct evidence_row row;
 
@@ -115,7 +115,7 @@ static inline void put_signed(struct writing *writing, enum cell_column which, i
 }
 
 static void put_reference(struct writing *writing, uint32_t number,
-			  void (*note)(struct usage *usage, struct wire string))
+			  void (*note)(struct id_usage *usage, struct wire string))
 {
 	uint32_t *position = &writing->positions[number];
 	struct wire string;
@@ -169,7 +169,7 @@ static void put_cell(struct writing *writing, const struct cell *cell)
 		   (cell->value >> rounding) - predict_value(scale, cell->samples, rounding));
 }
 
-void cell_columns_write(const struct cells *cells, struct usage *usage,
+void cell_columns_write(const struct cells *cells, struct id_usage *usage,
 			GByteArray *columns[CELL_COLUMNS])
 {
 	g_autoptr(GArray) scales = choose_scales(cells);
@@ -192,7 +192,8 @@ void cell_columns_write(const struct cells *cells, struct usage *usage,
 		put_cell(&writing, cell);
 }
 
-GByteArray *cell_blob_write(struct packer *packer, const struct cells *cells, struct usage *usage)
+GByteArray *cell_blob_write(struct packer *packer, const struct cells *cells,
+			    struct id_usage *usage)
 {
 	GByteArray *columns[CELL_COLUMNS], *blob;
 

@@ -1,7 +1,7 @@
 /* Cells as a blob that holds their stacks and evidence too. docs/storage.md has the format. */
 #pragma once
 
-#include "store/cells.h"
+#include "cells/cells.h"
 #include "store/usage.h"
 
 enum cell_column {
@@ -25,9 +25,10 @@ struct event_scale {
 };
 
 /* The cells in the order that they have. Notes the symbols that they and their strings use. */
-GByteArray *cell_blob_write(struct packer *packer, const struct cells *cells, struct usage *usage);
+GByteArray *cell_blob_write(struct packer *packer, const struct cells *cells,
+			    struct id_usage *usage);
 /* The same before compression, in new arrays. */
-void cell_columns_write(const struct cells *cells, struct usage *usage,
+void cell_columns_write(const struct cells *cells, struct id_usage *usage,
 			GByteArray *columns[CELL_COLUMNS]);
 
 /* Reads one blob after another. The numbers of a blob's strings are good within that blob. */

@@ -1,7 +1,7 @@
 #include "store/dictionary.h"
 
+#include "cells/evidence_row.h"
 #include "common/containers.h"
-#include "store/evidence_row.h"
 
 #define FOLDED_SYMBOL_OFFSET (-1)
 #define OTHER "[other]"

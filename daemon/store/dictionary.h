@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "cells/cells.h"
 #include "model/batch.h"
 #include "model/event.h"
-#include "store/cells.h"
 #include "store/db.h"
 
 struct dictionary {

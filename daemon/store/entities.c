@@ -1,8 +1,8 @@
 #include "store/entities.h"
 
+#include "cells/cells.h"
+#include "cells/evidence_row.h"
 #include "common/containers.h"
-#include "store/cells.h"
-#include "store/evidence_row.h"
 
 #define MAX_NAME_BYTES (40 << 20)
 /* What one takes beyond its text. */

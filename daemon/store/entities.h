@@ -1,9 +1,9 @@
 /* The things behind row ids, each read once. NULL if the db has failed. */
 #pragma once
 
+#include "cells/cells.h"
 #include "model/diagnosis.h"
 #include "model/process.h"
-#include "store/cells.h"
 #include "store/db.h"
 
 struct entities {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "store/cells.h"
+#include "cells/cells.h"
 #include "store/dictionary.h"
 
 #define FOLDING_LEVELS_TO_DOUBLE 4

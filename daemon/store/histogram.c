@@ -181,7 +181,7 @@ bool histogram_abridge(struct dictionary *dictionary, GArray *rows, guint most,
 	return true;
 }
 
-void histogram_note_usage(const GArray *rows, struct usage *usage)
+void histogram_note_usage(const GArray *rows, struct id_usage *usage)
 {
 	STRUCTS_FOR_EACH(const struct histogram_row, row, i, rows) {
 		usage_note_symbol(usage, row->symbol);
@@ -231,7 +231,7 @@ static void amend_row(struct db *db, int64_t bucket, struct histogram_row *chang
 }
 
 static void follow_folded_processes(struct dictionary *dictionary, int64_t bucket, GArray *changes,
-				    struct usage *usage)
+				    struct id_usage *usage)
 {
 	int64_t process = HISTOGRAM_WHOLE_HOST, holder = 0;
 
@@ -251,7 +251,7 @@ static void follow_folded_processes(struct dictionary *dictionary, int64_t bucke
 }
 
 void histogram_amend(struct dictionary *dictionary, int64_t bucket, bool is_abridged,
-		     GArray *changes, struct usage *usage)
+		     GArray *changes, struct id_usage *usage)
 {
 	if (is_abridged) {
 		g_autoptr(GArray) host = sum_over_host(changes);

@@ -32,9 +32,9 @@ void histogram_load(struct db *db, int64_t bucket, GArray *rows);
 bool histogram_abridge(struct dictionary *dictionary, GArray *rows, guint most,
 		       const GArray *fullest);
 
-void histogram_note_usage(const GArray *rows, struct usage *usage);
+void histogram_note_usage(const GArray *rows, struct id_usage *usage);
 /* In place of those that the bucket has. */
 void histogram_write(struct db *db, int64_t bucket, GArray *rows);
 /* Adds rows, which may be negative, to the ones that hold their samples. */
 void histogram_amend(struct dictionary *dictionary, int64_t bucket, bool is_abridged,
-		     GArray *changes, struct usage *usage);
+		     GArray *changes, struct id_usage *usage);

@@ -1,8 +1,8 @@
 libdaemon_a_SOURCES += \
-	%D%/buckets.c %D%/cell_blob.c %D%/cells.c %D%/db.c %D%/db_files.c %D%/dictionary.c \
-	%D%/entities.c %D%/evidence_row.c %D%/folding.c %D%/histogram.c %D%/packed.c \
-	%D%/packing.c %D%/quotas.c %D%/reader.c %D%/recordings.c %D%/rollup.c %D%/shrink.c \
-	%D%/state_dir.c %D%/store.c %D%/sweep.c %D%/upgrade.c %D%/usage.c
+	%D%/buckets.c %D%/cell_blob.c %D%/db.c %D%/db_files.c %D%/dictionary.c %D%/entities.c \
+	%D%/folding.c %D%/histogram.c %D%/packing.c %D%/quotas.c %D%/reader.c %D%/recordings.c \
+	%D%/rollup.c %D%/shrink.c %D%/state_dir.c %D%/store.c %D%/sweep.c %D%/upgrade.c \
+	%D%/usage.c
 
 HISTORY_RIG = tests/unit/history_rig.c tests/unit/history_rig.h
 UNIT_TESTS += tests/unit/server/test_history tests/unit/server/test_shrink \

@@ -21,7 +21,7 @@ struct packed_bucket {
 	GArray *processes; /* struct packed_process */
 	GArray *rows; /* struct histogram_row, not abridged */
 	GArray *folded_processes; /* their ids */
-	struct usage *usage;
+	struct id_usage *usage;
 };
 
 void packed_bucket_destroy(struct packed_bucket *packed);

@@ -26,7 +26,8 @@ bool moment_read(struct wire columns[MOMENT_MEMBERS], union moment *moment)
 	return is_sound;
 }
 
-static GByteArray *pack_moments(struct packer *packer, const GArray *moments, struct usage *usage)
+static GByteArray *pack_moments(struct packer *packer, const GArray *moments,
+				struct id_usage *usage)
 {
 	GByteArray *columns[MOMENT_MEMBERS], *blob;
 
@@ -46,7 +47,8 @@ static GByteArray *pack_moments(struct packer *packer, const GArray *moments, st
 }
 
 int64_t recordings_write_part(struct db *db, struct packer *packer, int64_t recording,
-			      const struct cells *cells, const GArray *moments, struct usage *usage)
+			      const struct cells *cells, const GArray *moments,
+			      struct id_usage *usage)
 {
 	g_autoptr(GByteArray) packed_moments = pack_moments(packer, moments, usage);
 	g_autoptr(GByteArray) packed_cells = cell_blob_write(packer, cells, usage);
@@ -106,7 +108,7 @@ static void write_parts(struct dictionary *dictionary, const struct recording *r
 {
 	g_autoptr(GArray) moments = g_array_new(FALSE, FALSE, sizeof(union moment));
 	AUTO(cells) *cells = cells_create();
-	AUTO(usage) *usage = usage_create();
+	AUTO(id_usage) *usage = usage_create();
 	struct packer packer = { 0 };
 	guint done = 0;
 

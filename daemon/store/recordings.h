@@ -37,4 +37,4 @@ bool recordings_delete_excess(struct db *db, int64_t room);
 /* Adds a row of samples: `cells` in their order, and a union moment for each. Returns its bytes. */
 int64_t recordings_write_part(struct db *db, struct packer *packer, int64_t recording,
 			      const struct cells *cells, const GArray *moments,
-			      struct usage *usage);
+			      struct id_usage *usage);

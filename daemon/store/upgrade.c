@@ -22,7 +22,7 @@ struct upgrade {
 	struct db *db;
 	struct packer packer;
 	struct cells *cells;
-	struct usage *usage; /* of the bucket or recording at hand */
+	struct id_usage *usage; /* of the bucket or recording at hand */
 	int64_t bucket;
 	int64_t process;
 	int64_t bytes; /* that have been written for it */
@@ -209,7 +209,7 @@ static int convert_each(struct upgrade *upgrade, const char *list,
 	int result = db_result(upgrade->db, error);
 
 	for (guint i = 0; i < ids->len && result == 0; i++) {
-		AUTO(usage) *usage = upgrade->usage = usage_create();
+		AUTO(id_usage) *usage = upgrade->usage = usage_create();
 
 		db_begin(upgrade->db);
 		convert_one(upgrade, g_array_index(ids, int64_t, i));

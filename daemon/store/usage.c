@@ -1,15 +1,15 @@
 #include "store/usage.h"
 
-struct usage *usage_create(void)
+struct id_usage *usage_create(void)
 {
-	struct usage *usage = g_new0(struct usage, 1);
+	struct id_usage *usage = g_new0(struct id_usage, 1);
 
 	for (int kind = 0; kind < USAGE_KINDS; kind++)
 		usage->ids[kind] = id_table_create(NULL);
 	return usage;
 }
 
-void usage_destroy(struct usage *usage)
+void usage_destroy(struct id_usage *usage)
 {
 	for (int kind = 0; kind < USAGE_KINDS; kind++)
 		g_hash_table_unref(usage->ids[kind]);
@@ -30,7 +30,8 @@ static GByteArray *encode(GHashTable *set)
 	return gaps;
 }
 
-int64_t usage_write(struct db *db, struct packer *packer, int64_t user, const struct usage *usage)
+int64_t usage_write(struct db *db, struct packer *packer, int64_t user,
+		    const struct id_usage *usage)
 {
 	g_autoptr(GByteArray) processes = encode(usage->ids[USED_PROCESSES]);
 	g_autoptr(GByteArray) symbols = encode(usage->ids[USED_SYMBOLS]);

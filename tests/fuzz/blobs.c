@@ -1,9 +1,9 @@
 /* The database's blobs. One is found corrupt, or is read; cells are written again unchanged. */
+#include "cells/evidence_row.h"
 #include "fuzz.h"
 #include "store/cell_blob.h"
 #include "store/db_files.h"
 #include "store/entities.h"
-#include "store/evidence_row.h"
 #include "store/folding.h"
 #include "store/upgrade.h"
 

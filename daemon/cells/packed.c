@@ -1,4 +1,4 @@
-#include "store/packed.h"
+#include "cells/packed.h"
 
 /* More than the cells of one process that are ever in memory together. */
 #define MAX_UNPACKED_BYTES (32 << 20)

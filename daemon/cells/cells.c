@@ -1,4 +1,4 @@
-#include "store/cells.h"
+#include "cells/cells.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "store/evidence_row.h"
+#include "cells/evidence_row.h"
 
 #include "common/containers.h"
 
