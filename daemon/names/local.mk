@@ -1,4 +1,6 @@
 libdaemon_a_SOURCES += \
-	%D%/binary.c %D%/corrections.c %D%/files.c %D%/jits.c %D%/kernel_names.c %D%/namer.c %D%/place_cache.c
+	%D%/binary.c %D%/corrections.c %D%/files.c %D%/jits.c %D%/kernel_names.c %D%/namer.c \
+	%D%/place_cache.c
 
-UNIT_TESTS += tests/unit/server/test_kernel_names tests/unit/server/test_skid
+UNIT_TESTS += tests/unit/server/test_kernel_names tests/unit/server/test_place_cache \
+	tests/unit/server/test_skid

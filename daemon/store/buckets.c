@@ -12,6 +12,7 @@
 /* A narrow bucket gets a part of its span's room, but no less than for a second. */
 #define SHORTEST_BUCKET NS_PER_S
 #define USUAL_BUCKET (10 * NS_PER_S)
+#define LARGE_BYTES (1 << 20)
 /* Its row in `bucket`, and those in `coverage`. */
 #define OWN_BYTES 120
 
@@ -183,7 +184,9 @@ int64_t buckets_trim(struct dictionary *dictionary, int64_t id, int64_t bytes, b
 	AUTO(packed_bucket) *packed = NULL;
 	g_autoptr(GArray) rows = histogram_create();
 	struct packing_limits limits = { .bytes = MAX(bytes - OWN_BYTES, 0),
-					 .least_level = MIN(bucket.level + 1, FOLDING_MOST) };
+					 .least_level = MIN(bucket.level + 1, FOLDING_MOST),
+					 .wants_close_fit = bucket.tier == SHIPPED_TIER &&
+							    bytes > LARGE_BYTES };
 
 	histogram_load(db, id, rows);
 	keeps_rows |= (int64_t)rows->len * HISTOGRAM_ROW_BYTES <= bytes / KEPT_HISTOGRAM_PARTS;

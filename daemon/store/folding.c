@@ -21,8 +21,8 @@ struct floors folding_floors(int level, int64_t samples)
 				 .outer_callers = ceil(unit / 2),
 				 .call_sites = unit > 8 ? ceil(unit / 2) : 0,
 				 .nearest_callers = ceil(MAX(3 * unit / 16 - 2, 0)),
-				 .line = ceil(unit / 16),
-				 .function = ceil(unit / 20),
+				 .line = ceil(unit / 32),
+				 .function = ceil(unit / 32),
 				 .program = ceil(unit / 48) };
 
 	/* Replicas share their rows well before any of them loses a line. */

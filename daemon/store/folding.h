@@ -16,8 +16,7 @@
 
 struct floors {
 	bool rounds_values;
-	int64_t process; /* below it, a pid is folded with the others of its name, user and cgroup
-			  */
+	int64_t process; /* below it, a pid is folded into its program */
 	int64_t pair; /* below it, a line and its stack are kept apart */
 	int64_t outer_callers;
 	int64_t call_sites; /* where in each caller the call was */

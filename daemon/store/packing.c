@@ -10,6 +10,7 @@
 #define SAMPLES_BETWEEN_CHECKS 1024
 /* A fit that leaves more than the rest of its bytes unused is worth another try. */
 #define GOOD_FIT 0.75
+#define CLOSE_FIT 0.88
 #define AIMED_FIT 0.9
 #define TRIES_FOR_A_GOOD_FIT 4
 /* A try is given up at this many times the bytes, or this many rows, to bound the memory. */
@@ -371,7 +372,8 @@ struct packed_bucket *packing_fit(struct packing *packing, const struct packing_
 		if (bytes <= limits->bytes || level == FOLDING_MOST) {
 			g_clear_pointer(&best, packed_bucket_destroy);
 			best = packed;
-			if (bytes >= limits->bytes * GOOD_FIT)
+			if (bytes >=
+			    limits->bytes * (limits->wants_close_fit ? CLOSE_FIT : GOOD_FIT))
 				return best;
 		} else {
 			g_clear_pointer(&packed, packed_bucket_destroy);

@@ -31,6 +31,7 @@ struct packing_limits {
 	int64_t bytes;
 	int least_level;
 	int likely_level;
+	bool wants_close_fit; /* it will stay this size for long, so more tries are worth it */
 	/* How many rows the histogram that shares those bytes may have, at level 0 and above it. */
 	guint whole_rows;
 	guint folded_rows;

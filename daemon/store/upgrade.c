@@ -209,8 +209,9 @@ static int convert_each(struct upgrade *upgrade, const char *list,
 	int result = db_result(upgrade->db, error);
 
 	for (guint i = 0; i < ids->len && result == 0; i++) {
-		AUTO(id_usage) *usage = upgrade->usage = usage_create();
+		AUTO(id_usage) *usage = usage_create();
 
+		upgrade->usage = usage;
 		db_begin(upgrade->db);
 		convert_one(upgrade, g_array_index(ids, int64_t, i));
 		result = db_commit(upgrade->db, error);

@@ -1,24 +1,23 @@
 /*
  * A table is its origin and then blocks of up to BLOCK_ENTRIES functions. Each block holds, in
  * varints: the number of functions, a gap and a size for each, the size of its names, and their
- * size once deflated, which then follow. The reply is kept as it came. A copy of its gaps and
+ * size once compressed, which then follow. The reply is kept as it came. A copy of its gaps and
  * sizes is kept too, so that functions whose names are known can be found when it has been dropped.
  */
 #include "tables/symbol_table.h"
 
 #include <errno.h>
 #include <string.h>
-#include <zlib.h>
+#include <zstd.h>
 
 #include "common/containers.h"
 #include "common/wire.h"
 
-#define BLOCK_ENTRIES 64
+#define BLOCK_ENTRIES 32
 #define BLOCK_MAX_TEXT (BLOCK_ENTRIES * 2 * SYMBOL_MAX_NAME)
 #define MAX_VARINT_BYTES 10
 #define BLOCK_MAX_EXTENTS ((1 + BLOCK_ENTRIES * 2) * MAX_VARINT_BYTES)
-#define WINDOW_BITS 14
-#define INFLATE_STEP 512
+#define COMPRESSION_LEVEL 1
 
 struct block {
 	uint64_t base; /* the end of the function before */
@@ -40,7 +39,7 @@ struct symbol_writer {
 	GByteArray *names;
 	unsigned int count;
 	uint64_t end;
-	z_stream deflater;
+	ZSTD_CCtx *compressor;
 };
 
 /* Moves `entry` on to the next function. */
@@ -210,22 +209,20 @@ int64_t symbol_table_find_extent(const struct symbol_table *table, uint64_t offs
 	return -1;
 }
 
-/* Inflates no further than it must to have `count` whole strings. Returns the size of the text. */
-static size_t inflate_strings(struct wire packed, uint64_t count, uint8_t *text, size_t room)
+static void free_expander(void *expander)
 {
-	z_stream stream = { .next_in = (uint8_t *)packed.at, .avail_in = packed.left };
-	int status = inflateInit2(&stream, -WINDOW_BITS);
-	const uint8_t *seen = text, *end;
+	ZSTD_freeDCtx(expander);
+}
 
-	stream.next_out = text;
-	while (status == Z_OK && count) {
-		stream.avail_out = MIN(INFLATE_STEP, room - stream.total_out);
-		status = inflate(&stream, Z_NO_FLUSH);
-		for (; count && (end = memchr(seen, 0, stream.next_out - seen)); count--)
-			seen = end + 1;
-	}
-	inflateEnd(&stream);
-	return seen - text;
+/* Making one runs CPUID, which in a VM takes longer than expanding a block. */
+static ZSTD_DCtx *thread_expander(void)
+{
+	static GPrivate expander = G_PRIVATE_INIT(free_expander);
+
+	if (!g_private_get(&expander))
+		g_private_set(&expander, ZSTD_createDCtx());
+	g_assert(g_private_get(&expander));
+	return g_private_get(&expander);
 }
 
 static bool read_names(struct wire *wire, uint64_t skipped, struct symbol_entry *entry)
@@ -236,7 +233,9 @@ static bool read_names(struct wire *wire, uint64_t skipped, struct symbol_entry 
 	struct wire names;
 
 	wire_varint(wire); /* the rest of the block is that long */
-	names = wire_over(text, inflate_strings(*wire, 2 * (skipped + 1), text, size));
+	if (ZSTD_decompressDCtx(thread_expander(), text, size, wire->at, wire->left) != size)
+		return false;
+	names = wire_over(text, size);
 	for (uint64_t i = 0; i < 2 * skipped; i++)
 		wire_string(&names);
 	name = wire_string(&names);
@@ -283,30 +282,25 @@ struct symbol_writer *symbol_writer_create(void)
 	writer->blocks = g_byte_array_new();
 	writer->extents = g_byte_array_new();
 	writer->names = g_byte_array_new();
-	/* Small tables, since they are cleared for every block. */
-	if (deflateInit2(&writer->deflater, Z_BEST_SPEED, Z_DEFLATED, -WINDOW_BITS, 6,
-			 Z_DEFAULT_STRATEGY))
-		g_error("out of memory");
+	writer->compressor = ZSTD_createCCtx();
+	g_assert(writer->compressor);
 	return writer;
 }
 
 static void write_block(struct symbol_writer *writer)
 {
-	z_stream *deflater = &writer->deflater;
-	size_t room = deflateBound(deflater, writer->names->len);
+	size_t room = ZSTD_compressBound(writer->names->len);
 	g_autofree uint8_t *packed = g_malloc(room);
+	size_t size = ZSTD_compressCCtx(writer->compressor, packed, room, writer->names->data,
+					writer->names->len, COMPRESSION_LEVEL);
 
-	deflater->next_in = writer->names->data;
-	deflater->avail_in = writer->names->len;
-	deflater->next_out = packed;
-	deflater->avail_out = room;
-	deflate(deflater, Z_FINISH);
+	if (ZSTD_isError(size))
+		g_error("cannot compress: %s", ZSTD_getErrorName(size));
 	wire_put_varint(writer->blocks, writer->count);
 	wire_put_bytes(writer->blocks, writer->extents->data, writer->extents->len);
 	wire_put_varint(writer->blocks, writer->names->len);
-	wire_put_varint(writer->blocks, deflater->total_out);
-	wire_put_bytes(writer->blocks, packed, deflater->total_out);
-	deflateReset(deflater);
+	wire_put_varint(writer->blocks, size);
+	wire_put_bytes(writer->blocks, packed, size);
 	g_byte_array_set_size(writer->extents, 0);
 	g_byte_array_set_size(writer->names, 0);
 	writer->count = 0;
@@ -342,7 +336,7 @@ GByteArray *symbol_writer_finish(struct symbol_writer *writer, enum symbol_origi
 	if (writer->count)
 		write_block(writer);
 	g_byte_array_prepend(reply, &(uint8_t){ origin }, 1);
-	deflateEnd(&writer->deflater);
+	ZSTD_freeCCtx(writer->compressor);
 	g_byte_array_unref(writer->extents);
 	g_byte_array_unref(writer->names);
 	g_free(writer);

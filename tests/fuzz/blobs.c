@@ -36,7 +36,7 @@ static void open_database(struct db *opened)
 static GByteArray *seed_of_cells(const GByteArray *evidence)
 {
 	AUTO(cells) *cells = cells_create();
-	AUTO(usage) *usage = usage_create();
+	AUTO(id_usage) *usage = usage_create();
 	uint32_t stack = cells_intern(cells, "\0\1\12\1\14\1\16", 7);
 	uint32_t diagnosis =
 		cell_diagnosis(5, 3, cells_intern(cells, evidence->data, evidence->len));
@@ -83,7 +83,7 @@ static bool unpack(struct wire blob, struct cells *cells)
 
 static GByteArray *pack(struct cells *cells)
 {
-	AUTO(usage) *usage = usage_create();
+	AUTO(id_usage) *usage = usage_create();
 
 	return cell_blob_write(&packer, cells, usage);
 }

@@ -96,7 +96,7 @@ TEST(jobs_take_turns_at_memory_and_one_that_can_never_fit_says_so)
 {
 	struct file_stamp stamp = { 0 };
 	struct packet_out job = { INSPECT_LINES, &stamp, sizeof(stamp), .fd_count = 1 };
-	g_autoptr(GByteArray) reply = g_byte_array_new();
+	g_autoptr(GByteArray) reply = NULL;
 	const struct inspection_rig *rig = *state;
 	AUTO_FD int envelope = -1;
 	struct error error;
@@ -104,6 +104,7 @@ TEST(jobs_take_turns_at_memory_and_one_that_can_never_fit_says_so)
 
 	if (SANITIZED)
 		skip();
+	reply = g_byte_array_new();
 	write_inflating_section(rig, 200 << 20);
 	assert_true(rig_shell(rig, "echo 'int one(void) { return 1; }' >a.c;"
 				   "gcc -g -shared a.c -o inflating; objcopy inflating "
