@@ -42,7 +42,7 @@ def test_it_runs_without_stacks(host):
 
 @pytest.mark.parametrize("events", ["mem-wait,page-faults,cpu-clock", "mem-wait"])
 def test_it_runs_without_mem_wait_and_does_not_show_that_as_zero(host, events):
-    status, problem = start_without(host, "probe_time_reads", events)
+    status, problem = start_without(host, "probe_access", events)
     assert "without mem-wait, " in problem and status["stacks"] is True
     assert "mem-wait" not in [event["name"] for event in status["events"]]
     assert host.query("symbol")["event"]["name"] != "mem-wait"
