@@ -9,6 +9,7 @@
 
 #define CONTAINER_ID_LENGTH 64
 #define CHECKS_PER_BATCH 3
+#define BATCHES_BETWEEN_CHECKS 3
 #define IDLE_BATCHES 60
 #define PROBLEM_BATCHES 900
 /* A runtime moves a new process into one hierarchy after another. */
@@ -101,6 +102,8 @@ static void find_suspect(struct cgroup_watch *watch, const struct batch *batch, 
 			return;
 		}
 	}
+	if (last && !watch->idle_for)
+		watch->idle_for = BATCHES_BETWEEN_CHECKS;
 }
 
 /* Checks the suspect again, in case it was only being moved between cgroups. */
