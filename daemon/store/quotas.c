@@ -176,9 +176,18 @@ int64_t quota_own_bytes(const struct claim *claim, double level)
 	return (level * claim->quota + spared_bytes(claim)) / with_names(claim, 1);
 }
 
-bool quota_is_worth_keeping(const struct claim *claim, double level)
+static bool is_worth_keeping(const struct claim *claim, double level)
 {
-	return !claim->parent ||
-	       quota_own_bytes(claim, level) >=
-		       LEAST_USEFUL_BYTES + (claim->keeps_rows ? claim->histogram_bytes : 0);
+	return quota_own_bytes(claim, level) >=
+	       LEAST_USEFUL_BYTES + (claim->keeps_rows ? claim->histogram_bytes : 0);
+}
+
+bool quotas_keep_family(const GArray *claims, const struct claim *claim, double level)
+{
+	if (!claim->parent)
+		return true;
+	STRUCTS_FOR_EACH(const struct claim, sibling, i, claims)
+		if (sibling->parent == claim->parent && is_worth_keeping(sibling, level))
+			return true;
+	return false;
 }

@@ -32,5 +32,5 @@ struct claim *quotas_most_exceeded(GArray *claims, double level);
 
 /* What its own rows may take, if its names shrink in proportion. */
 int64_t quota_own_bytes(const struct claim *claim, double level);
-/* False if it has a parent, and so little would be left that its parent may as well answer. */
-bool quota_is_worth_keeping(const struct claim *claim, double level);
+/* False if it has a parent, and so little would be left of any child that it may as well answer. */
+bool quotas_keep_family(const GArray *claims, const struct claim *claim, double level);

@@ -121,10 +121,12 @@ static bool cut_to(struct shrinking *shrinking, double level)
 
 	if (!claim)
 		return false;
-	if (quota_is_worth_keeping(claim, level))
-		trim(shrinking, claim, quota_own_bytes(claim, level));
-	else
+	if (!quotas_keep_family(shrinking->claims, claim, level))
 		delete_family(shrinking, claim->parent);
+	else if (claim->parent && claim->keeps_rows && claim->folding >= FOLDING_ALL_BUT_ROWS)
+		claim->is_settled = true;
+	else
+		trim(shrinking, claim, quota_own_bytes(claim, level));
 	return true;
 }
 

@@ -358,6 +358,26 @@ TEST(days_grow_coarser_before_any_is_deleted)
 	assert_contains(log, " whole days");
 }
 
+TEST(last_nights_hours_do_not_go_with_the_older_ones_of_their_day)
+{
+	const int64_t first_day = RIG_EPOCH + OLD_DAYS * DAY;
+	g_autofree char *count = g_strdup_printf(
+		"SELECT count(*) FROM bucket WHERE tier = 2 AND start BETWEEN %" G_GINT64_FORMAT
+		" AND %" G_GINT64_FORMAT,
+		first_day, first_day + DAY - 1);
+	g_autofree char *log = NULL;
+	struct bench bench;
+	int64_t hours;
+
+	begin(&bench, CAP / 4, OLD_DAYS);
+	rig_run(&bench.rig, 36, DAY / 24, &(struct rig_load){ 2000, 5, 600, 0 });
+	hours = rig_sql(count);
+	assert_totals_are_whole(&bench);
+	log = end(&bench);
+	assert_contains(log, "the rarest detail");
+	assert_int_equal(hours, 24);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -370,6 +390,7 @@ int main(void)
 		cmocka_unit_test(a_storm_of_deep_stacks_loses_its_own),
 		cmocka_unit_test(a_storm_of_names_is_folded_into_its_user),
 		cmocka_unit_test(a_flood_of_marks_costs_marks_and_narrow_buckets),
+		cmocka_unit_test(last_nights_hours_do_not_go_with_the_older_ones_of_their_day),
 		cmocka_unit_test(days_grow_coarser_before_any_is_deleted),
 	};
 
