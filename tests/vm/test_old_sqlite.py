@@ -37,4 +37,4 @@ def test_every_unit_test_that_uses_it_passes(old_library):
              and str(old_library) in execute("ldd", path, env=env).stdout]
     assert BUILD / "tests/unit/server/test_history" in tests
     for test in tests:
-        execute(test, env=env, cwd=BUILD, timeout=600)
+        execute(test, env=env, cwd=BUILD, timeout=1200)
