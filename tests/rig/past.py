@@ -9,6 +9,7 @@ import time
 from waiting import wait_for
 
 HOUR = 3600
+DAY = 24 * HOUR
 NS = 10**9
 # Each table's column for the bucket, and its others.
 TABLES = {"coverage": ("bucket_id", "event_id, covered, lost, made_up"),
@@ -60,9 +61,12 @@ class Past:
     def live(self, first, last, afresh=False):
         """Adds the hours from `first` hours ago to `last`. That one is too new to be closed."""
         def rolled_up():
+            # Days are summed after hours, and old buckets expire in the same transaction.
             with self.database() as db:
-                return db.execute("SELECT 1 FROM bucket WHERE tier = 2 AND start / ? = ?",
-                                  [NS, self.start_of(last)]).fetchall()
+                hours = dict(db.execute("SELECT start / ?, parent_id FROM bucket WHERE tier = 2",
+                                        [NS]))
+            return self.start_of(last) in hours and all(
+                day for start, day in hours.items() if start < self.this_hour // DAY * DAY)
 
         assert not self.host.daemon or self.host.stop() == 0
         with self.database() as db:
