@@ -35,7 +35,7 @@ enum message_type {
 	MESSAGE_FORGET_FILE, /* a file's id: open it again when it is next sampled */
 	MESSAGE_UNWIND_STORE, /* ipc/unwind_store.h */
 	MESSAGE_UNWIND_BIND, /* struct unwind_bind_message */
-	MESSAGE_LOAD_RECIPE, /* struct site_recipe_message (bpf/shared/mem_wait/site_record.h) */
+	MESSAGE_LOAD_RECIPES, /* struct site_recipe_message[] (shared/mem_wait/site_record.h) */
 	MESSAGE_RECORD, /* ipc/recording.h */
 	MESSAGE_COUNT, /* struct counting_request, with two descriptors (ipc/counting.h) */
 	MESSAGE_COST, /* struct cost_message */

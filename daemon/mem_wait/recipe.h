@@ -1,6 +1,6 @@
 /*
- * INSPECT_SITES has no arguments and streams: it answers each further packet, which holds one
- * struct site_window, with one struct recipe.
+ * INSPECT_SITES has no arguments and streams: it answers each further packet, which holds an
+ * array of struct site_window, with a struct recipe for each.
  */
 #pragma once
 

@@ -379,6 +379,16 @@ static bool bind_unwind_table(struct sampler *bpf, const struct packet *request)
 	return true;
 }
 
+static bool load_recipes(struct recipe_map *map, const struct packet *request)
+{
+	const struct site_recipe_message *messages = (const void *)request->data;
+
+	for (size_t i = 0; i < request->size / sizeof(*messages); i++)
+		if (!recipe_map_add(map, &messages[i]))
+			return false;
+	return request->size % sizeof(*messages) == 0;
+}
+
 bool sampling_take_request(struct sampling *sampling, const struct packet *request)
 {
 	switch (request->type) {
@@ -392,9 +402,8 @@ bool sampling_take_request(struct sampling *sampling, const struct packet *reque
 		bpf_map_delete_elem(bpf_map__fd(sampling->bpf->maps.files), request->data);
 		sampling->control->files_forgotten++;
 		return true;
-	case MESSAGE_LOAD_RECIPE:
-		return request->size == sizeof(struct site_recipe_message) &&
-		       recipe_map_add(&sampling->recipe_map, (const void *)request->data);
+	case MESSAGE_LOAD_RECIPES:
+		return load_recipes(&sampling->recipe_map, request);
 	default:
 		return false;
 	}

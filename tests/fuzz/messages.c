@@ -15,7 +15,7 @@ static const struct {
 	{ MESSAGE_COUNT, sizeof(struct counting_request) },
 	{ MESSAGE_RECORD, sizeof(struct recording_request) },
 	{ MESSAGE_FIND_DEBUG, sizeof(struct find_debug_message) },
-	{ MESSAGE_LOAD_RECIPE, sizeof(struct recipe) },
+	{ MESSAGE_LOAD_RECIPES, sizeof(struct recipe) },
 };
 
 static struct pmu_host *host;
@@ -72,7 +72,7 @@ static void run(struct wire input)
 
 		g_assert(!open_debug_request_is_valid(request) ||
 			 (!strpbrk(request->build_id, "./") && !strchr(request->debug_link, '/')));
-	} else if (packet.type == MESSAGE_LOAD_RECIPE) {
+	} else if (packet.type == MESSAGE_LOAD_RECIPES) {
 		recipe_is_valid(message);
 	} else if (counting_is_well_formed(&packet) && packet.type == MESSAGE_COUNT) {
 		plan(message);

@@ -176,13 +176,18 @@ int site_job(struct job *job)
 	if (decoder_open(&decoder, THIS_MACHINE))
 		return error_set(&job->error, ENOTSUP, "Capstone was built without this machine");
 	while (result == 0 && job_receive(job) == 0) {
-		struct site_window window;
-		struct recipe recipe;
+		g_autoptr(GByteArray) recipes = g_byte_array_new();
 
-		if (job_read_arguments(job, &window, sizeof(window)) < 0)
-			return -EBADMSG;
-		recipe = site_recipe(&decoder, &window);
-		result = job_reply(job, &recipe, sizeof(recipe));
+		while (wire_more(&job->arguments)) {
+			struct site_window window;
+			struct recipe recipe;
+
+			if (job_read_arguments(job, &window, sizeof(window)) < 0)
+				return -EBADMSG;
+			recipe = site_recipe(&decoder, &window);
+			wire_put_bytes(recipes, &recipe, sizeof(recipe));
+		}
+		result = job_reply(job, recipes->data, recipes->len);
 	}
 	return result;
 }
