@@ -6,9 +6,6 @@
 
 #include "model/batch.h"
 
-/* No stack is shortened below this. */
-#define NEAREST_CALLERS 4
-
 struct stack_set;
 
 /* Unless `with_offsets`, each caller's offset becomes NO_OFFSET. */

@@ -6,8 +6,6 @@
 
 #include "model/process.h"
 
-#define OTHER_NAME "[other]"
-
 struct stand_ins;
 
 struct stand_ins *stand_ins_create(void);

@@ -22,6 +22,11 @@ enum object_kind {
 	OBJECT_UNKNOWN,
 };
 
+/* A stack that is shortened for want of room keeps this many for as long as it can. */
+#define NEAREST_CALLERS 4
+/* What stands for processes or objects that have been folded together. It is stored. */
+#define OTHER_NAME "[other]"
+
 #define ADVICE_BEING_READ "it is still being read"
 
 struct object {

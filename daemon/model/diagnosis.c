@@ -1,5 +1,7 @@
 #include "model/diagnosis.h"
 
+#include "common/containers.h"
+
 struct diagnosis *diagnosis_create(const struct diagnosis *model)
 {
 	for (unsigned int i = 0; i < model->sharer_count; i++)
@@ -19,6 +21,33 @@ void diagnosis_unref(struct diagnosis *diagnosis)
 {
 	if (diagnosis)
 		g_atomic_rc_box_release_full(diagnosis, diagnosis_clear);
+}
+
+bool diagnosis_has_evidence(const struct diagnosis *diagnosis)
+{
+	return diagnosis->use || diagnosis->chaining || diagnosis->huge_pages ||
+	       diagnosis->sharer_count || diagnosis->latency_ns || diagnosis->page_size ||
+	       diagnosis->working_set || diagnosis->span || diagnosis->stride;
+}
+
+uint64_t diagnosis_hash(const struct diagnosis *diagnosis)
+{
+	const uint64_t words[] = { diagnosis->cause,	  diagnosis->level,
+				   diagnosis->use,	  diagnosis->chaining,
+				   diagnosis->huge_pages, diagnosis->latency_ns,
+				   diagnosis->page_size,  diagnosis->working_set,
+				   diagnosis->span,	  diagnosis->stride };
+	uint64_t hash = 1;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+		hash = hash_mix(hash, words[i]);
+	for (unsigned int i = 0; i < diagnosis->sharer_count; i++) {
+		const struct sharer *sharer = &diagnosis->sharers[i];
+
+		hash = hash_mix(hash_mix(hash, sharer->frame.offset), sharer->line_offset);
+		hash = hash_mix(hash, g_str_hash(sharer->thread));
+	}
+	return hash;
 }
 
 const char *cause_name(enum cause cause)

@@ -88,3 +88,8 @@ DEFINE_AUTO(diagnosis, diagnosis_unref)
 /* As the interface spells them; NULL for 0. */
 const char *cause_name(enum cause cause);
 const char *level_name(enum level level);
+
+/* Whether it knows more than a cause and a level. */
+bool diagnosis_has_evidence(const struct diagnosis *diagnosis);
+/* Equal for equal diagnoses, even if their symbols are distinct objects. It is never stored. */
+uint64_t diagnosis_hash(const struct diagnosis *diagnosis);

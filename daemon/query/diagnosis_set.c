@@ -1,7 +1,5 @@
 #include "query/diagnosis_set.h"
 
-#include "cells/evidence_row.h"
-
 struct diagnosis_set {
 	GHashTable *known;
 	unsigned int details;

@@ -12,6 +12,7 @@
 #define DEFAULT_RANGE (3600 * NS_PER_S)
 /* A caller knows when its namespace began only to the second, and by another clock. */
 #define NAMESPACE_SLACK (2 * NS_PER_S)
+#define SEEN_SLOTS 4096
 
 static int parse_time(struct query *query, const char *what, const char *text, int64_t *time)
 {
@@ -157,12 +158,19 @@ char *selection_describe(const struct selection *selection)
 static void note_latest(GHashTable *latest, const struct query *query,
 			const struct selection *selection)
 {
+	/* A large host has a hundred samples in memory for each process. */
+	const struct process *seen[SEEN_SLOTS] = { 0 };
+
 	ARRAY_FOR_EACH(const struct batch, batch, j, query->batches) {
 		STRUCTS_FOR_EACH(const struct sample, sample, i, batch->samples) {
 			struct process *process = sample->process;
-			const struct process *known =
-				g_hash_table_lookup(latest, ID_KEY(process->id));
+			size_t slot = hash_mix(0, (uintptr_t)process) % SEEN_SLOTS;
+			const struct process *known;
 
+			if (seen[slot] == process)
+				continue;
+			seen[slot] = process;
+			known = g_hash_table_lookup(latest, ID_KEY(process->id));
 			if ((!known || known->named < process->named) &&
 			    may_see_process(selection->caller, process))
 				g_hash_table_insert(latest, ID_KEY(process->id), process);

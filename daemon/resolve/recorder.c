@@ -10,8 +10,6 @@
 /* Past this, the rare stacks are shortened until they all take three quarters as much. */
 #define MAX_STACK_BYTES (40 << 20)
 #define COMMON_STACK 4
-/* At this depth every stack is shortened, and a full recording's then fit. */
-#define LEAST_DEPTH 4
 
 struct recorder {
 	struct namer *namer;
@@ -101,8 +99,9 @@ static void shorten_rare_stacks(struct recorder *recorder)
 	STRUCTS_FOR_EACH(struct raw_sample, sample, i, recorder->samples) {
 		struct stack *whole = sample->named.stack;
 
+		/* At the least depth every stack is shortened, and a full recording's then fit. */
 		if (!whole || whole->depth <= depth ||
-		    (depth > LEAST_DEPTH && uses_of(recorder, whole) >= COMMON_STACK))
+		    (depth > NEAREST_CALLERS && uses_of(recorder, whole) >= COMMON_STACK))
 			continue;
 		if (!g_hash_table_contains(shortened, whole))
 			g_hash_table_insert(shortened, whole,
@@ -124,7 +123,7 @@ static void bound_stacks(struct recorder *recorder)
 		return;
 	shorten_rare_stacks(recorder);
 	while (recorder->stack_bytes > MAX_STACK_BYTES / 4 * 3 &&
-	       recorder->rare_depth > LEAST_DEPTH) {
+	       recorder->rare_depth > NEAREST_CALLERS) {
 		recorder->rare_depth /= 2;
 		shorten_rare_stacks(recorder);
 	}

@@ -22,7 +22,6 @@
  * ones, so the rest are not named. A stack is common once it has come in several epochs running.
  */
 #define MANY_STACKS 6000
-#define RARE_STACK_DEPTH 4
 #define COMMON_SIGHTINGS 3
 #define SIGHTED_STACKS (1 << 16)
 
@@ -110,7 +109,7 @@ static void take_stack(struct resolver *resolver, const struct stack_record *rec
 	/* A record does not say whether a recording will want it. */
 	bool is_rare = resolver->sighted && !is_common(resolver->sighted, &record->head) &&
 		       !g_hash_table_size(resolver->recorders);
-	uint32_t depth = RARE_STACK_DEPTH + (record->skidded ? SKID_PLACES + MAX_CALLS_SINCE : 0);
+	uint32_t depth = NEAREST_CALLERS + (record->skidded ? SKID_PLACES + MAX_CALLS_SINCE : 0);
 	struct raw_stack *stack =
 		raw_stack_create(resolver->namer, record, is_rare ? depth : MAX_FRAMES);
 

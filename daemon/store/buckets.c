@@ -52,10 +52,8 @@ static struct bucket read_bucket(struct db *db, int64_t id)
 static int64_t write_detail(struct db *db, const struct bucket *bucket,
 			    const struct packed_bucket *packed)
 {
-	struct packer packer = { 0 };
-	int64_t bytes = packed->bytes + usage_write(db, &packer, bucket->id, packed->usage);
+	int64_t bytes = packed->bytes + usage_write(db, bucket->id, packed->usage);
 
-	packer_clear(&packer);
 	STRUCTS_FOR_EACH(const struct packed_process, row, i, packed->processes)
 		db_value(db, "INSERT INTO detail VALUES (NULL, ?, ?, ?, ?)", bucket->id,
 			 row->process, row->samples, row->cells);

@@ -192,13 +192,12 @@ void cell_columns_write(const struct cells *cells, struct id_usage *usage,
 		put_cell(&writing, cell);
 }
 
-GByteArray *cell_blob_write(struct packer *packer, const struct cells *cells,
-			    struct id_usage *usage)
+GByteArray *cell_blob_write(const struct cells *cells, struct id_usage *usage)
 {
 	GByteArray *columns[CELL_COLUMNS], *blob;
 
 	cell_columns_write(cells, usage, columns);
-	blob = packer_pack(packer, columns, CELL_COLUMNS);
+	blob = columns_pack(columns, CELL_COLUMNS);
 	for (int i = 0; i < CELL_COLUMNS; i++)
 		g_byte_array_unref(columns[i]);
 	return blob;
@@ -222,14 +221,14 @@ void cell_reader_destroy(struct cell_reader *reader)
 	g_free(reader);
 }
 
-void cell_reader_open(struct cell_reader *reader, struct packer *packer, struct wire blob)
+void cell_reader_open(struct cell_reader *reader, struct wire blob)
 {
 	struct wire *events = &reader->columns[COLUMN_EVENTS];
 
 	g_array_set_size(reader->scales, 0);
 	g_array_set_size(reader->strings, 0);
 	reader->cell.symbol = reader->last_offset = 0;
-	reader->failed = !packer_unpack(packer, blob, reader->room, reader->columns, CELL_COLUMNS);
+	reader->failed = !columns_unpack(blob, reader->room, reader->columns, CELL_COLUMNS);
 	while (!reader->failed && wire_more(events)) {
 		struct event_scale scale;
 

@@ -25,8 +25,7 @@ struct event_scale {
 };
 
 /* The cells in the order that they have. Notes the symbols that they and their strings use. */
-GByteArray *cell_blob_write(struct packer *packer, const struct cells *cells,
-			    struct id_usage *usage);
+GByteArray *cell_blob_write(const struct cells *cells, struct id_usage *usage);
 /* The same before compression, in new arrays. */
 void cell_columns_write(const struct cells *cells, struct id_usage *usage,
 			GByteArray *columns[CELL_COLUMNS]);
@@ -46,7 +45,7 @@ struct cell_reader *cell_reader_create(void);
 void cell_reader_destroy(struct cell_reader *reader);
 DEFINE_AUTO(cell_reader, cell_reader_destroy)
 
-void cell_reader_open(struct cell_reader *reader, struct packer *packer, struct wire blob);
+void cell_reader_open(struct cell_reader *reader, struct wire blob);
 /* NULL at the end, and then `failed` tells whether the blob was malformed. */
 const struct cell *cell_reader_next(struct cell_reader *reader);
 

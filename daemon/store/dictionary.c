@@ -4,7 +4,6 @@
 #include "common/containers.h"
 
 #define FOLDED_SYMBOL_OFFSET (-1)
-#define OTHER "[other]"
 
 #define PROCESS_ROW_BYTES 110
 #define SYMBOL_ROW_BYTES 40
@@ -132,7 +131,7 @@ static int64_t folded_process(struct db *db, const char *comm, uint32_t uid, int
 
 static int64_t rest_of_user(struct db *db, uint32_t uid)
 {
-	return folded_process(db, OTHER, uid, find_cgroup(db, "") ?: add_cgroup(db, ""));
+	return folded_process(db, OTHER_NAME, uid, find_cgroup(db, "") ?: add_cgroup(db, ""));
 }
 
 /* All the rows of a process have the name that it had last. */
@@ -244,7 +243,7 @@ static inline int64_t symbol_id(struct dictionary *dictionary, struct symbol *sy
 static int64_t rest_of(struct dictionary *dictionary, int64_t object)
 {
 	static const struct object anywhere = { .kind = OBJECT_UNKNOWN,
-						.path = OTHER,
+						.path = OTHER_NAME,
 						.digest = "" };
 	static const struct symbol rest = { .offset = FOLDED_SYMBOL_OFFSET };
 	int64_t id = recall(dictionary->rests_of_objects, ID_KEY(-object));

@@ -4,9 +4,8 @@
 
 #include "common/containers.h"
 
-/* A stack is shortened to these depths in turn. */
+/* A stack is shortened to this depth, and then to its nearest callers. */
 #define LONG_DEPTH 16
-#define NEAREST_CALLERS 4
 /* A process with this part of a bucket's samples keeps its pid as long as its name. */
 #define LARGE_PROCESS 50
 /* Values are rounded to about this part of one sample's, which is less than their noise. */

@@ -47,7 +47,6 @@ struct packing {
 	int64_t samples;
 	struct cells *cells;
 	struct cell_reader *reader;
-	struct packer packer;
 };
 
 static void source_destroy(void *element)
@@ -81,7 +80,6 @@ void packing_destroy(struct packing *packing)
 	g_hash_table_unref(packing->programs);
 	cells_destroy(packing->cells);
 	cell_reader_destroy(packing->reader);
-	packer_clear(&packing->packer);
 	g_free(packing);
 }
 
@@ -189,7 +187,7 @@ static void gather_rows(struct packing *packing, const GArray *ids, struct packe
 	STRUCTS_FOR_EACH(const int64_t, id, i, ids) {
 		for (sqlite3_stmt *row = db_query(db, "SELECT cells FROM detail WHERE id = ?", *id);
 		     db_next(db, row);) {
-			cell_reader_open(packing->reader, &packing->packer, db_blob(row, 0));
+			cell_reader_open(packing->reader, db_blob(row, 0));
 			if (!cell_reader_add_to(packing->reader, packing->cells))
 				db_fail(db, SQLITE_CORRUPT,
 					"a blob of the detail table is malformed");
@@ -246,7 +244,7 @@ static void emit(struct packing *packing, int64_t process, const struct floors *
 		return;
 	STRUCTS_FOR_EACH(const struct cell, cell, i, packing->cells->list)
 		row.samples += cell->views & CELL_BY_LINE ? (uint64_t)cell->samples : 0;
-	row.cells = cell_blob_write(&packing->packer, packing->cells, packed->usage);
+	row.cells = cell_blob_write(packing->cells, packed->usage);
 	usage_note_process(packed->usage, process);
 	histogram_gather(packed->rows, process, packing->cells, 1);
 	g_array_append_val(packed->processes, row);

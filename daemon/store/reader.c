@@ -16,7 +16,6 @@ struct reader {
 	struct db db;
 	struct entities entities;
 	GHashTable *recordings; /* by owner */
-	struct packer packer;
 	struct cell_reader *cells;
 	int64_t deadline;
 	uint64_t sequence;
@@ -92,7 +91,6 @@ void reader_close(struct reader *reader)
 	db_close(&reader->db);
 	entities_clear(&reader->entities);
 	cell_reader_destroy(reader->cells);
-	packer_clear(&reader->packer);
 	g_hash_table_unref(reader->recordings);
 	g_free(reader);
 }
@@ -400,7 +398,7 @@ static void scan_cells(struct scanning *scanning, int64_t id, struct process *pr
 	const struct cell *cell;
 
 	while (db_next(&reader->db, row)) {
-		cell_reader_open(reader->cells, &reader->packer, db_blob(row, 0));
+		cell_reader_open(reader->cells, db_blob(row, 0));
 		while (!reader->db.failure && (cell = cell_reader_next(reader->cells)))
 			if (cell->event == scan->event && cell->views & view)
 				hand_over(scanning, cell, (struct sample){ .process = process });
@@ -457,12 +455,11 @@ void reader_scan_recording(struct reader *reader, int64_t recording, const struc
 
 	while (db_next(db, row)) {
 		struct wire columns[MOMENT_MEMBERS];
-		bool is_sound = packer_unpack(&reader->packer, db_blob(row, 0), room, columns,
-					      MOMENT_MEMBERS);
+		bool is_sound = columns_unpack(db_blob(row, 0), room, columns, MOMENT_MEMBERS);
 		union moment moment = { 0 };
 		const struct cell *cell;
 
-		cell_reader_open(reader->cells, &reader->packer, db_blob(row, 1));
+		cell_reader_open(reader->cells, db_blob(row, 1));
 		while (is_sound && !db->failure && (cell = cell_reader_next(reader->cells))) {
 			struct sample sample = { 0 };
 

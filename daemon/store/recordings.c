@@ -26,8 +26,7 @@ bool moment_read(struct wire columns[MOMENT_MEMBERS], union moment *moment)
 	return is_sound;
 }
 
-static GByteArray *pack_moments(struct packer *packer, const GArray *moments,
-				struct id_usage *usage)
+static GByteArray *pack_moments(const GArray *moments, struct id_usage *usage)
 {
 	GByteArray *columns[MOMENT_MEMBERS], *blob;
 
@@ -40,18 +39,17 @@ static GByteArray *pack_moments(struct packer *packer, const GArray *moments,
 	}
 	STRUCTS_FOR_EACH(const union moment, moment, i, moments)
 		usage_note_process(usage, moment->process);
-	blob = packer_pack(packer, columns, MOMENT_MEMBERS);
+	blob = columns_pack(columns, MOMENT_MEMBERS);
 	for (int member = 0; member < MOMENT_MEMBERS; member++)
 		g_byte_array_unref(columns[member]);
 	return blob;
 }
 
-int64_t recordings_write_part(struct db *db, struct packer *packer, int64_t recording,
-			      const struct cells *cells, const GArray *moments,
-			      struct id_usage *usage)
+int64_t recordings_write_part(struct db *db, int64_t recording, const struct cells *cells,
+			      const GArray *moments, struct id_usage *usage)
 {
-	g_autoptr(GByteArray) packed_moments = pack_moments(packer, moments, usage);
-	g_autoptr(GByteArray) packed_cells = cell_blob_write(packer, cells, usage);
+	g_autoptr(GByteArray) packed_moments = pack_moments(moments, usage);
+	g_autoptr(GByteArray) packed_cells = cell_blob_write(cells, usage);
 
 	db_value(db, "INSERT INTO recording_part VALUES (NULL, ?, ?, ?)", recording, packed_moments,
 		 packed_cells);
@@ -109,7 +107,6 @@ static void write_parts(struct dictionary *dictionary, const struct recording *r
 	g_autoptr(GArray) moments = g_array_new(FALSE, FALSE, sizeof(union moment));
 	AUTO(cells) *cells = cells_create();
 	AUTO(id_usage) *usage = usage_create();
-	struct packer packer = { 0 };
 	guint done = 0;
 
 	for (; done < recording->samples->len && attempt->bytes + dictionary->added_bytes <= most;
@@ -118,12 +115,10 @@ static void write_parts(struct dictionary *dictionary, const struct recording *r
 		attempt->shortened += shorten_rare_stacks(
 			cells, attempt->rare_depth,
 			&g_array_index(recording->samples, struct sample, done));
-		attempt->bytes +=
-			recordings_write_part(dictionary->db, &packer, id, cells, moments, usage);
+		attempt->bytes += recordings_write_part(dictionary->db, id, cells, moments, usage);
 	}
 	attempt->bytes = (double)attempt->bytes * recording->samples->len / MAX(done, 1);
-	attempt->bytes += usage_write(dictionary->db, &packer, usage_user_of_recording(id), usage);
-	packer_clear(&packer);
+	attempt->bytes += usage_write(dictionary->db, usage_user_of_recording(id), usage);
 }
 
 static void delete_recording(struct db *db, int64_t id)

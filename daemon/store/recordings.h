@@ -35,6 +35,5 @@ bool recordings_delete_excess(struct db *db, int64_t room);
 #define RECORDING_PART_SAMPLES 8192
 
 /* Adds a row of samples: `cells` in their order, and a union moment for each. Returns its bytes. */
-int64_t recordings_write_part(struct db *db, struct packer *packer, int64_t recording,
-			      const struct cells *cells, const GArray *moments,
-			      struct id_usage *usage);
+int64_t recordings_write_part(struct db *db, int64_t recording, const struct cells *cells,
+			      const GArray *moments, struct id_usage *usage);

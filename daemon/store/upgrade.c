@@ -20,7 +20,6 @@ union old_sample {
 
 struct upgrade {
 	struct db *db;
-	struct packer packer;
 	struct cells *cells;
 	struct id_usage *usage; /* of the bucket or recording at hand */
 	int64_t bucket;
@@ -89,7 +88,7 @@ static void write_row(struct upgrade *upgrade)
 	cells_finish(upgrade->cells);
 	STRUCTS_FOR_EACH(const struct cell, cell, i, upgrade->cells->list)
 		samples += cell->samples;
-	blob = cell_blob_write(&upgrade->packer, upgrade->cells, upgrade->usage);
+	blob = cell_blob_write(upgrade->cells, upgrade->usage);
 	db_value(upgrade->db, "INSERT INTO detail VALUES (NULL, ?, ?, ?, ?)", upgrade->bucket,
 		 upgrade->process, samples, blob);
 	upgrade->bytes += db_row_bytes(blob->len);
@@ -150,8 +149,7 @@ static void convert_bucket(struct upgrade *upgrade, int64_t bucket)
 	histogram_load(db, bucket, rows);
 	histogram_note_usage(rows, upgrade->usage);
 	histogram_bytes = (int64_t)rows->len * HISTOGRAM_ROW_BYTES;
-	bytes = upgrade->bytes + histogram_bytes +
-		usage_write(db, &upgrade->packer, bucket, upgrade->usage);
+	bytes = upgrade->bytes + histogram_bytes + usage_write(db, bucket, upgrade->usage);
 	db_value(db, "UPDATE bucket SET bytes = ?, histogram_bytes = ? WHERE id = ?", bytes,
 		 histogram_bytes, bucket);
 	db_value(db, "DELETE FROM old_detail WHERE bucket_id = ?", bucket);
@@ -179,8 +177,8 @@ static int64_t convert_samples(struct upgrade *upgrade, int64_t id, struct wire 
 				moments,
 				&(union moment){ { old.time, old.tid, old.cpu, old.process } }, 1);
 		}
-		bytes += recordings_write_part(upgrade->db, &upgrade->packer, id, upgrade->cells,
-					       moments, upgrade->usage);
+		bytes += recordings_write_part(upgrade->db, id, upgrade->cells, moments,
+					       upgrade->usage);
 	}
 	if (blob.failed || diagnoses.failed || diagnoses.left)
 		fail(upgrade->db);
@@ -196,7 +194,7 @@ static void convert_recording(struct upgrade *upgrade, int64_t id)
 
 	while (db_next(db, row))
 		bytes += convert_samples(upgrade, id, db_blob(row, 0), db_blob(row, 1));
-	bytes += usage_write(db, &upgrade->packer, usage_user_of_recording(id), upgrade->usage);
+	bytes += usage_write(db, usage_user_of_recording(id), upgrade->usage);
 	db_value(db, "UPDATE recording SET bytes = ? WHERE id = ?", bytes, id);
 	db_value(db, "DELETE FROM old_recording WHERE id = ?", id);
 }
@@ -236,7 +234,6 @@ int upgrade_finish(struct db *db, struct error *error)
 			      error)
 			 ?: convert_each(&upgrade, "SELECT id FROM old_recording",
 					 convert_recording, error);
-	packer_clear(&upgrade.packer);
 	if (result < 0)
 		return result;
 	db_begin(db);

@@ -30,13 +30,12 @@ static GByteArray *encode(GHashTable *set)
 	return gaps;
 }
 
-int64_t usage_write(struct db *db, struct packer *packer, int64_t user,
-		    const struct id_usage *usage)
+int64_t usage_write(struct db *db, int64_t user, const struct id_usage *usage)
 {
 	g_autoptr(GByteArray) processes = encode(usage->ids[USED_PROCESSES]);
 	g_autoptr(GByteArray) symbols = encode(usage->ids[USED_SYMBOLS]);
 	g_autoptr(GByteArray) blob =
-		packer_pack(packer, (GByteArray *[]){ processes, symbols }, USAGE_KINDS);
+		columns_pack((GByteArray *[]){ processes, symbols }, USAGE_KINDS);
 
 	db_value(db, "INSERT INTO usage VALUES (?, ?)", user, blob);
 	return db_row_bytes(blob->len);
@@ -51,13 +50,12 @@ void usage_visit(struct db *db, usage_visitor *visit, void *context)
 {
 	sqlite3_stmt *row = db_query(db, "SELECT user, ids FROM usage");
 	g_autoptr(GByteArray) room = g_byte_array_new();
-	struct packer packer = { 0 };
 
 	while (db_next(db, row)) {
 		struct wire gaps[USAGE_KINDS];
 		int64_t user = db_int(row, 0);
 
-		if (!packer_unpack(&packer, db_blob(row, 1), room, gaps, USAGE_KINDS)) {
+		if (!columns_unpack(db_blob(row, 1), room, gaps, USAGE_KINDS)) {
 			db_fail(db, SQLITE_CORRUPT, "a blob of the usage table is malformed");
 			break;
 		}
@@ -65,5 +63,4 @@ void usage_visit(struct db *db, usage_visitor *visit, void *context)
 			for (uint64_t id = 0; wire_more(&gaps[kind]);)
 				visit(context, user, kind, id += wire_varint(&gaps[kind]));
 	}
-	packer_clear(&packer);
 }

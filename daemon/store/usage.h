@@ -44,8 +44,7 @@ static inline int64_t usage_user_of_recording(int64_t id)
 }
 
 /* Adds a row, and returns roughly how many bytes that took. */
-int64_t usage_write(struct db *db, struct packer *packer, int64_t user,
-		    const struct id_usage *usage);
+int64_t usage_write(struct db *db, int64_t user, const struct id_usage *usage);
 void usage_delete(struct db *db, int64_t user);
 
 typedef void usage_visitor(void *context, int64_t user, enum usage_kind kind, int64_t id);

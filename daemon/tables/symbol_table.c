@@ -8,16 +8,15 @@
 
 #include <errno.h>
 #include <string.h>
-#include <zstd.h>
 
 #include "common/containers.h"
 #include "common/wire.h"
+#include "tables/compression.h"
 
 #define BLOCK_ENTRIES 32
 #define BLOCK_MAX_TEXT (BLOCK_ENTRIES * 2 * SYMBOL_MAX_NAME)
 #define MAX_VARINT_BYTES 10
 #define BLOCK_MAX_EXTENTS ((1 + BLOCK_ENTRIES * 2) * MAX_VARINT_BYTES)
-#define COMPRESSION_LEVEL 1
 
 struct block {
 	uint64_t base; /* the end of the function before */
@@ -39,7 +38,6 @@ struct symbol_writer {
 	GByteArray *names;
 	unsigned int count;
 	uint64_t end;
-	ZSTD_CCtx *compressor;
 };
 
 /* Moves `entry` on to the next function. */
@@ -209,22 +207,6 @@ int64_t symbol_table_find_extent(const struct symbol_table *table, uint64_t offs
 	return -1;
 }
 
-static void free_expander(void *expander)
-{
-	ZSTD_freeDCtx(expander);
-}
-
-/* Making one runs CPUID, which in a VM takes longer than expanding a block. */
-static ZSTD_DCtx *thread_expander(void)
-{
-	static GPrivate expander = G_PRIVATE_INIT(free_expander);
-
-	if (!g_private_get(&expander))
-		g_private_set(&expander, ZSTD_createDCtx());
-	g_assert(g_private_get(&expander));
-	return g_private_get(&expander);
-}
-
 static bool read_names(struct wire *wire, uint64_t skipped, struct symbol_entry *entry)
 {
 	size_t size = wire_up_to(wire, BLOCK_MAX_TEXT);
@@ -233,7 +215,7 @@ static bool read_names(struct wire *wire, uint64_t skipped, struct symbol_entry 
 	struct wire names;
 
 	wire_varint(wire); /* the rest of the block is that long */
-	if (ZSTD_decompressDCtx(thread_expander(), text, size, wire->at, wire->left) != size)
+	if (ZSTD_decompressDCtx(expander_of_thread(), text, size, wire->at, wire->left) != size)
 		return false;
 	names = wire_over(text, size);
 	for (uint64_t i = 0; i < 2 * skipped; i++)
@@ -282,8 +264,6 @@ struct symbol_writer *symbol_writer_create(void)
 	writer->blocks = g_byte_array_new();
 	writer->extents = g_byte_array_new();
 	writer->names = g_byte_array_new();
-	writer->compressor = ZSTD_createCCtx();
-	g_assert(writer->compressor);
 	return writer;
 }
 
@@ -291,11 +271,9 @@ static void write_block(struct symbol_writer *writer)
 {
 	size_t room = ZSTD_compressBound(writer->names->len);
 	g_autofree uint8_t *packed = g_malloc(room);
-	size_t size = ZSTD_compressCCtx(writer->compressor, packed, room, writer->names->data,
-					writer->names->len, COMPRESSION_LEVEL);
+	size_t size = compression_checked(ZSTD_compress2(compressor_of_thread(), packed, room,
+							 writer->names->data, writer->names->len));
 
-	if (ZSTD_isError(size))
-		g_error("cannot compress: %s", ZSTD_getErrorName(size));
 	wire_put_varint(writer->blocks, writer->count);
 	wire_put_bytes(writer->blocks, writer->extents->data, writer->extents->len);
 	wire_put_varint(writer->blocks, writer->names->len);
@@ -336,7 +314,6 @@ GByteArray *symbol_writer_finish(struct symbol_writer *writer, enum symbol_origi
 	if (writer->count)
 		write_block(writer);
 	g_byte_array_prepend(reply, &(uint8_t){ origin }, 1);
-	ZSTD_freeCCtx(writer->compressor);
 	g_byte_array_unref(writer->extents);
 	g_byte_array_unref(writer->names);
 	g_free(writer);

@@ -18,7 +18,6 @@ enum blob {
 };
 
 static struct db db;
-static struct packer packer;
 
 static void open_database(struct db *opened)
 {
@@ -77,7 +76,7 @@ static bool unpack(struct wire blob, struct cells *cells)
 {
 	AUTO(cell_reader) *reader = cell_reader_create();
 
-	cell_reader_open(reader, &packer, blob);
+	cell_reader_open(reader, blob);
 	return cell_reader_add_to(reader, cells);
 }
 
@@ -85,7 +84,7 @@ static GByteArray *pack(struct cells *cells)
 {
 	AUTO(id_usage) *usage = usage_create();
 
-	return cell_blob_write(&packer, cells, usage);
+	return cell_blob_write(cells, usage);
 }
 
 static void read_cells(struct wire input)

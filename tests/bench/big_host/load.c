@@ -8,7 +8,6 @@
 #include "pmu/pmu.h"
 #include "store/reader.h"
 
-#define NEAREST_CALLERS 4
 #define CLOCK_PERIOD (NS_PER_S / LOAD_RATE)
 #define USUAL_PERIOD 100000
 

@@ -5,6 +5,7 @@
  */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -89,6 +90,7 @@ static void start_roles(struct replay *replay)
 	}
 	close(collector[0]);
 	close(opener[0]);
+	mallopt(M_ARENA_MAX, 1); /* as the service does */
 	require(config_load(&config, 3, (char *[]){ "", "--config", "/dev/null", NULL }, &error),
 		&error);
 	load_events(&events);

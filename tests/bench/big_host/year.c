@@ -19,7 +19,6 @@
 /* From the start of last night's hour to the end: 22:00, read at 18:00. */
 #define HOURS_AGO 20
 #define DAYS_A_BUILD_LASTS 7
-#define NEAREST_CALLERS 4
 #define NIGHT_FILE "night"
 
 /* Left in a file for the check. */
