@@ -15,9 +15,10 @@
 #define MAX_WAITING_BATCHES 3600
 /* A bucket ends early rather than hold more than this in memory. */
 #define MAX_OPEN_BYTES (32 << 20)
-/* Past the first, the oldest stored batches lose their stacks, and past the second they go. */
-#define MAX_RECENT_STACK_BYTES (6 << 20)
+/* The oldest stored batches go while all the samples in memory take more than this. */
 #define MAX_RECENT_BYTES (16 << 20)
+/* And they lose their stacks, while those of the stored ones take more than this. */
+#define MAX_RECENT_STACK_BYTES (6 << 20)
 /* How much more they may take for a scraper's profiles. */
 #define FOR_SCRAPES 8
 #define TRIM_EVERY (60 * NS_PER_S)
@@ -58,8 +59,23 @@ static void report_write(struct history *history, int result, const struct error
 	pthread_mutex_unlock(&history->lock);
 }
 
+static int write_bucket(struct history *history, struct batch **batches, size_t count,
+			struct error *error)
+{
+	int64_t end = batches[count - 1]->end;
+	int result = store_write(history->store, batches, count, error);
+
+	if (result < 0)
+		return result;
+	/* A rollup takes seconds and much memory, so these are let go first. */
+	history->stored = store_sequence(history->store);
+	for (size_t i = 0; i < count; i++)
+		batch_unref(g_steal_pointer(&batches[i]));
+	return store_maintain(history->store, end, error);
+}
+
 /* Whole buckets' batches, some of which may be stored by now. */
-static void write_buckets(struct history *history, const GPtrArray *list)
+static void write_buckets(struct history *history, GPtrArray *list)
 {
 	struct batch **batches = (struct batch **)list->pdata;
 	struct error error;
@@ -68,11 +84,8 @@ static void write_buckets(struct history *history, const GPtrArray *list)
 	for (guint first = 0, at = 0; at < list->len && result == 0; at++) {
 		if (!batches[at]->ends_bucket && at + 1 < list->len)
 			continue;
-		if (batches[at]->sequence > store_sequence(history->store)) {
-			result = store_write(history->store, batches + first, at + 1 - first,
-					     &error);
-			result = result ?: store_maintain(history->store, batches[at]->end, &error);
-		}
+		if (batches[at]->sequence > store_sequence(history->store))
+			result = write_bucket(history, batches + first, at + 1 - first, &error);
 		first = at + 1;
 	}
 	report_write(history, result, &error);
@@ -162,25 +175,36 @@ static GPtrArray *batches_after(const struct history *history, uint64_t sequence
 	return batches;
 }
 
-static void drop_oldest(struct history *history, bool stored)
+struct weight {
+	size_t samples; /* the bytes of all, without their stacks */
+	size_t waiting; /* of the batches that are not stored, with theirs */
+};
+
+static struct weight weigh(const struct batch *batch, uint64_t stored)
+{
+	return (struct weight){ batch_bytes(batch) - batch->stack_bytes,
+				batch->sequence > stored ? batch_bytes(batch) : 0 };
+}
+
+static struct weight weigh_all(const struct history *history, uint64_t stored)
+{
+	struct weight sum = { 0 };
+
+	for (const GList *link = history->batches.head; link; link = link->next) {
+		sum.samples += weigh(link->data, stored).samples;
+		sum.waiting += weigh(link->data, stored).waiting;
+	}
+	return sum;
+}
+
+static void drop_oldest(struct history *history, uint64_t stored, struct weight *held)
 {
 	AUTO(batch) *batch = g_queue_pop_head(&history->batches);
 
-	for (guint i = 0; !stored && i < batch->samples->len; i++)
+	held->samples -= weigh(batch, stored).samples;
+	held->waiting -= weigh(batch, stored).waiting;
+	for (guint i = 0; batch->sequence > stored && i < batch->samples->len; i++)
 		history->dropped += g_array_index(batch->samples, struct sample, i).samples;
-}
-
-/* The bytes of the batches that are stored, or of those that are not. */
-static size_t weigh(const struct history *history, uint64_t stored, bool wants_stored)
-{
-	size_t bytes = 0;
-
-	for (const GList *link = history->batches.head; link; link = link->next) {
-		const struct batch *batch = link->data;
-
-		bytes += (batch->sequence <= stored) == wants_stored ? batch_bytes(batch) : 0;
-	}
-	return bytes;
 }
 
 static void drop_stacks_beyond(struct history *history, uint64_t stored, size_t most)
@@ -202,20 +226,18 @@ static void drop_unneeded(struct history *history, int64_t now)
 {
 	size_t scale = history->wanted_for ? FOR_SCRAPES : 1;
 	uint64_t stored = history->stored;
+	struct weight held = weigh_all(history, stored);
 	const struct batch *oldest;
 
 	while ((oldest = g_queue_peek_head(&history->batches)) && oldest->sequence <= stored &&
 	       (ABS(now - oldest->end) > MAX(TOP_RANGE, history->wanted_for) + SPARE_RANGE ||
-		history->batches.length > MAX_RECENT_BATCHES))
-		drop_oldest(history, true);
+		history->batches.length > MAX_RECENT_BATCHES ||
+		held.samples > scale * MAX_RECENT_BYTES))
+		drop_oldest(history, stored, &held);
+	while (history->batches.length > 1 &&
+	       (held.waiting > MAX_WAITING_BYTES || history->batches.length > MAX_WAITING_BATCHES))
+		drop_oldest(history, stored, &held);
 	drop_stacks_beyond(history, stored, scale * MAX_RECENT_STACK_BYTES);
-	while (weigh(history, stored, true) > scale * MAX_RECENT_BYTES)
-		drop_oldest(history, true);
-	while (history->batches.length > 1 && (weigh(history, stored, false) > MAX_WAITING_BYTES ||
-					       history->batches.length > MAX_WAITING_BATCHES)) {
-		oldest = g_queue_peek_head(&history->batches);
-		drop_oldest(history, oldest->sequence <= stored);
-	}
 }
 
 static void push_unstored(struct history *history)

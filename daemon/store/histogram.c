@@ -9,6 +9,8 @@
 #define WHOLE_HOST_PARTS 4
 /* It keeps a pid for each of this many rows, since a process takes several however small it is. */
 #define ROWS_FOR_A_PID 20
+/* A large host has several hundred thousand, so they are not all copied before they are summed. */
+#define ROWS_AT_ONCE 65536
 
 GArray *histogram_create(void)
 {
@@ -154,14 +156,21 @@ static void fold_smallest_processes(struct dictionary *dictionary, GArray *rows,
 static GArray *sum_over_host(const GArray *rows)
 {
 	GArray *host = histogram_create();
+	guint merge_at = ROWS_AT_ONCE;
 
 	STRUCTS_FOR_EACH(const struct histogram_row, row, i, rows)
 		if (row->process == HISTOGRAM_WHOLE_HOST)
 			g_array_append_vals(host, row, 1);
-	if (!host->len)
-		g_array_append_vals(host, rows->data, rows->len);
-	STRUCTS_FOR_EACH(struct histogram_row, row, i, host)
-		row->process = HISTOGRAM_WHOLE_HOST;
+	if (host->len)
+		return host;
+	STRUCTS_FOR_EACH(const struct histogram_row, row, i, rows) {
+		g_array_append_vals(host, row, 1);
+		ROW(host, host->len - 1)->process = HISTOGRAM_WHOLE_HOST;
+		if (host->len < merge_at)
+			continue;
+		merge(host);
+		merge_at = MAX(2 * host->len, ROWS_AT_ONCE);
+	}
 	merge(host);
 	return host;
 }
