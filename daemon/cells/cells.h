@@ -80,6 +80,16 @@ static inline bool cell_is_empty(const struct cell *cell)
 	return !cell->samples && !cell->value;
 }
 
+/*
+ * The noise in a cell's value grows as the square root of its samples, and so may its rounding.
+ * This is that root's logarithm, rounded down.
+ */
+#define CELL_MOST_NOISE_BITS 15
+static inline uint32_t cell_noise_bits(int64_t samples)
+{
+	return MIN((63 - __builtin_clzll(MAX(samples, 1))) / 2, CELL_MOST_NOISE_BITS);
+}
+
 /* Finds items by their hash. Each slot is 0, or 32 bits of a hash above an item's index plus 1. */
 struct cell_index {
 	uint64_t *slots;

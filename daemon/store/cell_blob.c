@@ -15,7 +15,7 @@ enum shape {
 
 /* Above this, a reference counts back from the newest string. */
 #define NEW_STRING CELL_FIRST_STRING
-#define VALUE_BITS 64
+#define MOST_ROUNDING (63 - CELL_MOST_NOISE_BITS)
 #define FIRST_COLUMN_BYTES 256
 
 struct writing {
@@ -32,7 +32,7 @@ struct writing {
 struct event_survey {
 	struct cell sum;
 	guint count;
-	guint by_trailing_zeros[VALUE_BITS];
+	guint by_rounding[MOST_ROUNDING + 1];
 };
 
 static guint find_scale(const GArray *scales, uint32_t event)
@@ -42,6 +42,14 @@ static guint find_scale(const GArray *scales, uint32_t event)
 	while (at < scales->len && g_array_index(scales, struct event_scale, at).event != event)
 		at++;
 	return at;
+}
+
+/* The highest `rounding` of a scale under which the cell counts as rounded; else 0. */
+static int rounding_of(const struct cell *cell)
+{
+	int zeros = __builtin_ctzll(cell->value | INT64_MIN);
+
+	return CLAMP(zeros - (int)cell_noise_bits(cell->samples), 0, MOST_ROUNDING);
 }
 
 static GArray *choose_scales(const struct cells *cells)
@@ -61,7 +69,7 @@ static GArray *choose_scales(const struct cells *cells)
 		survey = &g_array_index(surveys, struct event_survey, at);
 		cell_add(&survey->sum, cell);
 		survey->count++;
-		survey->by_trailing_zeros[__builtin_ctzll(cell->value | INT64_MIN)]++;
+		survey->by_rounding[rounding_of(cell)]++;
 	}
 	STRUCTS_FOR_EACH(struct event_scale, scale, at, scales) {
 		const struct event_survey *survey =
@@ -69,8 +77,8 @@ static GArray *choose_scales(const struct cells *cells)
 
 		if (survey->sum.samples > 0)
 			scale->period = survey->sum.value / survey->sum.samples;
-		for (guint finer = survey->by_trailing_zeros[0]; finer <= survey->count / 4;)
-			finer += survey->by_trailing_zeros[++scale->rounding];
+		for (guint finer = survey->by_rounding[0]; finer <= survey->count / 4;)
+			finer += survey->by_rounding[++scale->rounding];
 	}
 	return scales;
 }
@@ -138,8 +146,9 @@ static void put_cell(struct writing *writing, const struct cell *cell)
 	guint event = find_scale(writing->scales, cell->event);
 	const struct event_scale *scale =
 		&g_array_index(writing->scales, struct event_scale, event);
-	bool is_rounded = !(cell->value & ((UINT64_C(1) << scale->rounding) - 1));
-	uint32_t rounding = is_rounded ? scale->rounding : 0;
+	uint32_t zeros = scale->rounding + cell_noise_bits(cell->samples);
+	bool is_rounded = scale->rounding && !(cell->value & ((UINT64_C(1) << zeros) - 1));
+	uint32_t rounding = is_rounded ? zeros : 0;
 	bool is_new_symbol = cell->symbol != writing->last.symbol;
 	struct cell *last = &writing->last;
 
@@ -233,7 +242,7 @@ void cell_reader_open(struct cell_reader *reader, struct wire blob)
 		struct event_scale scale;
 
 		scale.event = wire_up_to(events, UINT32_MAX);
-		scale.rounding = wire_up_to(events, VALUE_BITS - 1);
+		scale.rounding = wire_up_to(events, MOST_ROUNDING);
 		scale.period = wire_varint(events);
 		g_array_append_val(reader->scales, scale);
 	}
@@ -291,7 +300,7 @@ static bool read_cell(struct cell_reader *reader, struct cell *cell, int64_t *la
 	if (shape & SHAPE_DIAGNOSED)
 		read_diagnosis(reader, cell);
 	cell->samples = wire_signed(&columns[COLUMN_SAMPLES]);
-	rounding = shape & SHAPE_ROUNDED ? scale->rounding : 0;
+	rounding = shape & SHAPE_ROUNDED ? scale->rounding + cell_noise_bits(cell->samples) : 0;
 	cell->value = (predict_value(scale, cell->samples, rounding) +
 		       wire_signed(&columns[COLUMN_VALUES]))
 		      << rounding;

@@ -20,7 +20,7 @@ enum cell_column {
 /* What the values of one event's cells are predicted from. */
 struct event_scale {
 	uint32_t event;
-	uint32_t rounding; /* most values are multiples of 2 to this power */
+	uint32_t rounding; /* most values end in this many zero bits, and cell_noise_bits() more */
 	uint64_t period; /* the mean value of a sample */
 };
 

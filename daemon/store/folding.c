@@ -8,8 +8,9 @@
 #define LONG_DEPTH 16
 /* A process with this part of a bucket's samples keeps its pid as long as its name. */
 #define LARGE_PROCESS 50
-/* Values are rounded to about this part of one sample's, which is less than their noise. */
+/* A value is rounded to this part of its sampling error, or less. */
 #define ROUNDING_PARTS 2
+#define LARGEST_UNIT 0x1p40
 
 struct floors folding_floors(int level, int64_t samples)
 {
@@ -162,8 +163,10 @@ struct value_class {
 	struct cell sum;
 	struct cell *largest;
 	bool varies; /* its samples do not all weigh the same */
-	int64_t unit;
-	int64_t carried;
+	bool is_rounded;
+	int64_t unit; /* for a cell of one sample */
+	int64_t carried[CELL_MOST_NOISE_BITS +
+			1]; /* a large cell's error would swamp a small one */
 };
 
 static struct value_class *class_of(GArray *classes, struct cell *cell)
@@ -183,7 +186,7 @@ static double weight_of(const struct cell *cell)
 	return (double)cell->value / MAX(cell->samples, 1);
 }
 
-/* Exact values would take more room than all else. Each cell's error is carried to the next. */
+/* Exact values would take more room than all else. An error goes to the next cell of its size. */
 static void round_values(struct cells *cells, bool rounds)
 {
 	g_autoptr(GArray) classes = g_array_new(FALSE, FALSE, sizeof(struct value_class));
@@ -198,19 +201,22 @@ static void round_values(struct cells *cells, bool rounds)
 	STRUCTS_FOR_EACH(struct value_class, class, i, classes) {
 		double part = weight_of(&class->sum) / ROUNDING_PARTS;
 
-		class->unit = rounds && class->varies && part >= 1 ? INT64_C(1) << ilogb(part) : 1;
+		class->is_rounded = rounds && class->varies && part >= 1 && part < LARGEST_UNIT;
+		class->unit = class->is_rounded ? INT64_C(1) << ilogb(part) : 1;
 	}
 	STRUCTS_FOR_EACH(struct cell, cell, i, cells->list) {
 		struct value_class *class = class_of(classes, cell);
-		uint64_t due = (uint64_t)cell->value + class->carried;
-		int64_t rounded = (due + class->unit / 2) & -class->unit;
+		uint32_t bits = class->is_rounded ? cell_noise_bits(cell->samples) : 0;
+		uint64_t due = (uint64_t)cell->value + class->carried[bits];
+		int64_t unit = class->unit << bits, rounded = (due + unit / 2) & -unit;
 
 		/* A correction leaves a value with no samples if it meets a rounded cell. */
 		cell->value = !cell->samples ? 0 : cell->samples > 0 ? MAX(rounded, 0) : rounded;
-		class->carried = due - cell->value;
+		class->carried[bits] = due - cell->value;
 	}
 	STRUCTS_FOR_EACH(const struct value_class, class, i, classes)
-		class->largest->value += (uint64_t) class->carried;
+		for (int bits = 0; bits <= CELL_MOST_NOISE_BITS; bits++)
+			class->largest->value += (uint64_t) class->carried[bits];
 }
 
 static bool has_corrections(const struct cells *cells)

@@ -12,8 +12,8 @@
 #include "store/sweep.h"
 
 /* Fractions of the room. Shrinking frees more than it must, so that it is seldom needed. */
-#define SHRINK_TO 0.95
-#define SHARED_OUT 0.92
+#define SHRINK_TO 0.96
+#define SHARED_OUT 0.94
 #define MARKS_SHARE 0.0625
 /* A sweep reads every name, so it waits until this much has been added. */
 #define UNSWEPT_SHARE (1.0 / 64)

@@ -228,7 +228,7 @@ void year_until_last_night(struct load *load)
 	run_until(year, today - 9 * DAY, DAY, 30000);
 	run_until(year, night - 28 * HOUR, HOUR, 8000);
 	run_until(year, night - 5 * HOUR, 5 * MINUTE, 4000);
-	run_until(year, night, 5 * MINUTE, 20000);
+	run_until(year, night, 5 * MINUTE, 25000);
 	close_year(year, (struct night){ night, 0 });
 }
 
@@ -241,7 +241,7 @@ void year_from_last_night(struct load *load)
 	run_until(year, night.start + HOUR, 10 * NS_PER_S, 10L * LOAD_SAMPLES_A_SECOND);
 	night.named = year->named;
 	/* The replay has the rest. */
-	run_until(year, night.start + HOURS_AGO * HOUR - 15 * MINUTE, 5 * MINUTE, 20000);
+	run_until(year, night.start + HOURS_AGO * HOUR - 15 * MINUTE, 5 * MINUTE, 25000);
 	close_year(year, night);
 }
 

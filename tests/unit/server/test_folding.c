@@ -1,4 +1,6 @@
 /* The order in which a bucket's detail gives way, and that its totals and corrections hold. */
+#include <math.h>
+
 #include "common/containers.h"
 #include "tests/unit/history_rig.h"
 #include "tests/unit/unit.h"
@@ -127,6 +129,54 @@ TEST(outer_callers_and_pids_go_before_lines_and_lines_before_functions)
 	rig_clear(&rig);
 }
 
+/* Functions of very different sizes, whose samples weigh from one to three times the least. */
+TEST(a_rounded_value_is_within_its_sampling_error)
+{
+	enum {
+		FUNCTIONS = 60,
+		WEIGHT = 1000000
+	};
+	int64_t values[FUNCTIONS] = { 0 }, counts[FUNCTIONS], total = 0;
+	g_autoptr(json_object) report = NULL;
+	AUTO(batch) *batch = NULL;
+	struct error error;
+	struct rig rig;
+	bool was_rounded = false;
+
+	rig_init(&rig, ROOMY);
+	batch = rig_batch(&rig, 10 * NS_PER_S, &(struct rig_load){ 0 });
+	for (int i = 0; i < FUNCTIONS; i++) {
+		AUTO(process) *process = rig_process(1);
+		struct symbol *leaf = rig.symbols->pdata[i];
+
+		counts[i] = (INT64_C(2) << i * 7 % 20) + i;
+		values[i] = counts[i] * g_rand_int_range(rig.random, WEIGHT, 3 * WEIGHT) + i;
+		total += values[i];
+		batch_add(batch, &(struct sample){ .process = process,
+						   .leaf = { leaf, leaf->offset },
+						   .time = batch->start,
+						   .sequence = batch->sequence,
+						   .samples = counts[i],
+						   .value = values[i] });
+	}
+	assert_int_equal(rig_store(&rig, batch, &error), 0);
+	rig_trim(&rig, ALL_BUCKETS, 100000);
+	report = rig_ask(&rig, query_report, "{'by':'address','limit':0}", NULL);
+	assert_int_equal(json_length(json_get(report, "rows")), FUNCTIONS);
+	assert_int_equal(json_get_int(json_get(report, "total"), "value"), total);
+	JSON_FOR_EACH(row, at, json_get(report, "rows")) {
+		int i = 0;
+
+		while (i < FUNCTIONS - 1 && counts[i] != json_get_int(row, "samples"))
+			i++;
+		was_rounded |= json_get_int(row, "value") != values[i];
+		assert_in_range(llabs(json_get_int(row, "value") - values[i]), 0,
+				sqrt(counts[i]) * 3 * WEIGHT / 2);
+	}
+	assert_true(was_rounded);
+	rig_clear(&rig);
+}
+
 static bool is_jit(json_object *row)
 {
 	return g_strcmp0(json_get_text(row, "object"), "[jit]") == 0;
@@ -166,6 +216,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(outer_callers_and_pids_go_before_lines_and_lines_before_functions),
+		cmocka_unit_test(a_rounded_value_is_within_its_sampling_error),
 		cmocka_unit_test(a_correction_finds_its_sample_however_far_that_was_folded),
 	};
 
