@@ -19,6 +19,7 @@ from programs import execute
 from waiting import wait_for
 
 DEFAULTS = {"events": "auto", "rate": 99}
+BUSY_LOADS = {"g++ beside CPython": [COMPILER, PYTHON], "CPython and SQLite": [PYTHON, SQLITE]}
 
 
 def windows(options, read):
@@ -42,7 +43,7 @@ def interrupt_seconds(options):
 def busy(options):
     """A busy host at the defaults, in % of its CPUs"""
     interrupt = interrupt_seconds(options)
-    for name, loads in ("CPython and SQLite", [PYTHON, SQLITE]), ("g++ builds", [COMPILER]):
+    for name, loads in BUSY_LOADS.items():
         with Rig() as rig:
             rig.start_metered(**DEFAULTS)
             for number, load in zip(range(CPUS), itertools.cycle(loads)):
@@ -52,8 +53,9 @@ def busy(options):
             rounds = [[100 * part / CPUS for part in (daemon, bpf, runs * interrupt)]
                       for daemon, bpf, runs in
                       windows(options, lambda: (rig.cpu_seconds(), *bpf_work(rig.daemon_pids())))]
-            show(f"{name}: in all", spread([sum(parts) for parts in rounds], ".3f", "%"))
-            for part, values in zip(("daemon", "BPF", "interrupts"), zip(*rounds)):
+            show(f"{name}: BPF and daemon",
+                 spread([daemon + bpf for daemon, bpf, _ in rounds], ".3f", "%"))
+            for part, values in zip(("daemon", "BPF", "interrupts, on top"), zip(*rounds)):
                 show(f"  {part}", spread(values, ".3f", "%"))
             show("  memory: processes + BPF maps", "%.1f + %.1f MB" % memory(rig.daemon_pids()))
             events = [event["name"] for event in rig.call("status")["events"]]
