@@ -1,4 +1,6 @@
 /* The database's blobs. One is found corrupt, or is read; cells are written again unchanged. */
+#include <zstd.h>
+
 #include "cells/evidence_row.h"
 #include "fuzz.h"
 #include "store/cell_blob.h"
