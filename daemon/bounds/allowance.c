@@ -4,7 +4,7 @@
 #include <malloc.h>
 
 #define ONE_PROFILES_SHARE 0.8
-#define OWN_MAPPING_FROM (4 << 20)
+#define OWN_MAPPING_FROM (1 << 20)
 #define MAX_ATTEMPTS 8
 /* An attempt reads everything again, so the next aims a little low. */
 #define MARGIN 0.8
@@ -18,7 +18,7 @@ void allowance_tune_allocator(void)
 {
 	/* Left to itself, glibc soon keeps arrays of 32 MB in the heap, and copies them to grow. */
 	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_FROM);
-	mallopt(M_TRIM_THRESHOLD, 2 * OWN_MAPPING_FROM);
+	mallopt(M_TRIM_THRESHOLD, 8 * OWN_MAPPING_FROM);
 }
 
 void allowance_start(struct allowance *allowance)

@@ -214,11 +214,15 @@ static uint32_t depth_limit(const struct namer *namer)
 	return depth_limits[i].depth;
 }
 
+static uint32_t depth_of(const struct stack_record *record)
+{
+	return (record->head.size - offsetof(struct stack_record, callers)) / sizeof(struct place);
+}
+
 struct raw_stack *raw_stack_create(struct namer *namer, const struct stack_record *record,
 				   uint32_t most)
 {
-	uint32_t whole =
-		(record->head.size - offsetof(struct stack_record, callers)) / sizeof(struct place);
+	uint32_t whole = depth_of(record);
 	uint32_t depth = MIN(MIN(whole, most), depth_limit(namer));
 	struct raw_stack *stack = g_rc_box_alloc(sizeof(*stack));
 
@@ -232,6 +236,19 @@ struct raw_stack *raw_stack_create(struct namer *namer, const struct stack_recor
 	stack->bytes = stack_bytes(stack->walked) * (1 + stack->skidded + !!stack->places);
 	namer->stack_bytes += stack->bytes;
 	return stack;
+}
+
+bool raw_stack_renew(struct raw_stack *stack, const struct stack_record *record)
+{
+	uint32_t depth = stack->walked->depth;
+
+	if (stack->places || depth != depth_of(record))
+		return false;
+	stack->epoch = record->head.epoch;
+	if (name_callers(stack->namer, stack, record->callers, depth, stack->walked->truncated,
+			 &(struct raw_sample){ 0 }))
+		stack->places = g_memdup2(record->callers, depth * sizeof(struct place));
+	return true;
 }
 
 static void raw_stack_clear(void *element)

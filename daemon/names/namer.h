@@ -32,6 +32,7 @@ struct raw_stack {
 	uint32_t bytes; /* that the namer counts it as */
 	bool skidded; /* as in struct stack_record */
 	bool is_shortened; /* for want of memory */
+	bool is_common; /* on a busy host, and so kept for the epoch after its own */
 	struct stack *walked; /* a frame for each place */
 	struct stack *named; /* the leaf's callers: `walked`, or skid_join() of it if `skidded` */
 	struct place *places; /* NULL once the names are final */
@@ -40,6 +41,8 @@ struct raw_stack {
 /* It keeps `most` callers, or fewer while the raw stacks that exist take much memory. */
 struct raw_stack *raw_stack_create(struct namer *namer, const struct stack_record *record,
 				   uint32_t most);
+/* Names a stack again that has been announced again. False if a new one must be made. */
+bool raw_stack_renew(struct raw_stack *stack, const struct stack_record *record);
 void raw_stack_unref(struct raw_stack *stack);
 
 /* A sample with what is needed to name it again. It holds references to all that it points to. */

@@ -89,7 +89,8 @@ static void take_process(struct resolver *resolver, const struct process_record 
 			    g_memdup2(&announced, sizeof(announced)));
 }
 
-static bool is_common(struct sighted_stack *sighted, const struct record *record)
+/* Returns whether it is common. */
+static bool sight_stack(struct sighted_stack *sighted, const struct record *record)
 {
 	struct sighted_stack *stack = &sighted[(record->id >> 1) % SIGHTED_STACKS];
 	bool is_recent = (uint8_t)(record->epoch - stack->epoch) <= 1;
@@ -106,14 +107,19 @@ static bool is_common(struct sighted_stack *sighted, const struct record *record
 
 static void take_stack(struct resolver *resolver, const struct stack_record *record)
 {
+	bool is_common = resolver->sighted && sight_stack(resolver->sighted, &record->head);
 	/* A record does not say whether a recording will want it. */
-	bool is_rare = resolver->sighted && !is_common(resolver->sighted, &record->head) &&
-		       !g_hash_table_size(resolver->recorders);
+	bool is_rare = resolver->sighted && !is_common && !g_hash_table_size(resolver->recorders);
 	uint32_t depth = NEAREST_CALLERS + (record->skidded ? SKID_PLACES + MAX_CALLS_SINCE : 0);
 	struct raw_stack *stack =
-		raw_stack_create(resolver->namer, record, is_rare ? depth : MAX_FRAMES);
+		is_common ? g_hash_table_lookup(resolver->stacks, ID_KEY(record->head.id)) : NULL;
 
 	resolver->new_stacks++;
+	/* A busy host's epochs are short, and its batches would hold a copy from each. */
+	if (stack && raw_stack_renew(stack, record))
+		return;
+	stack = raw_stack_create(resolver->namer, record, is_rare ? depth : MAX_FRAMES);
+	stack->is_common = is_common;
 	resolver->new_stack_bytes += stack_bytes(stack->named);
 	g_hash_table_insert(resolver->stacks, ID_KEY(record->head.id), stack);
 }
@@ -306,7 +312,7 @@ static void begin_epoch(struct resolver *resolver, uint32_t epoch)
 		if (announced->epoch + grace < epoch)
 			g_hash_table_iter_remove(&iter);
 	HASH_FOR_EACH(const struct raw_stack, stack, iter, resolver->stacks)
-		if (stack->epoch < epoch)
+		if (stack->epoch + stack->is_common < epoch)
 			g_hash_table_iter_remove(&iter);
 }
 

@@ -174,10 +174,29 @@ void buckets_amend(struct dictionary *dictionary, int64_t id, struct packing *la
 	}
 }
 
-int64_t buckets_trim(struct dictionary *dictionary, int64_t id, int64_t bytes, bool keeps_rows)
+static double levels_between(double more_bytes, double fewer_bytes)
+{
+	return LEVELS_TO_HALVE_BYTES * log2((more_bytes + 1) / (fewer_bytes + 1));
+}
+
+/* Each try reads the whole bucket, and a guess from its own level is poor for a deep cut. */
+static int likely_level(const struct bucket *bucket, const struct trimming *last, int64_t bytes)
+{
+	double from_own = levels_between(bucket->bytes, bytes);
+	double from_last = levels_between(last->to_bytes, bytes);
+
+	if (last->level && last->level < FOLDING_ALL_BUT_ROWS && fabs(from_last) < from_own &&
+	    fabs(levels_between(last->from_bytes, bucket->bytes)) < LEVELS_TO_HALVE_BYTES / 2.0)
+		return last->level + lround(from_last);
+	return bucket->level + from_own;
+}
+
+int64_t buckets_trim(struct dictionary *dictionary, struct bucket_policy *policy, int64_t id,
+		     int64_t bytes, bool keeps_rows)
 {
 	struct db *db = dictionary->db;
 	struct bucket bucket = read_bucket(db, id);
+	struct trimming *last = &policy->trimmed[bucket.tier];
 	AUTO(packing) *packing = packing_create(dictionary, NULL);
 	AUTO(packed_bucket) *packed = NULL;
 	g_autoptr(GArray) rows = histogram_create();
@@ -192,10 +211,10 @@ int64_t buckets_trim(struct dictionary *dictionary, int64_t id, int64_t bytes, b
 		limits.bytes = MAX(limits.bytes - (int64_t)rows->len * HISTOGRAM_ROW_BYTES, 0);
 	else
 		limits.folded_rows = folded_rows_for(bytes);
-	limits.likely_level = bucket.level + LEVELS_TO_HALVE_BYTES * log2((bucket.bytes + 1.0) /
-									  (limits.bytes + 1));
+	limits.likely_level = likely_level(&bucket, last, limits.bytes);
 	packing_add_bucket(packing, id);
 	packed = packing_fit(packing, &limits);
+	*last = (struct trimming){ bucket.bytes, limits.bytes, packed->level };
 	if (keeps_rows) {
 		packed->level = MIN(packed->level, rows->len ? FOLDING_ALL_BUT_ROWS : FOLDING_MOST);
 		return replace_detail(db, &bucket, packed, rows);

@@ -7,12 +7,19 @@
 /* The level of a bucket whose cells are at FOLDING_MOST, but whose histogram was spared. */
 #define FOLDING_ALL_BUT_ROWS (FOLDING_MOST - 1)
 
+/* How a tier's last bucket was trimmed. The next is likely to be much the same. */
+struct trimming {
+	int64_t from_bytes;
+	int64_t to_bytes;
+	int level;
+};
+
 /* What lasts from one write to the next. */
 struct bucket_policy {
 	int64_t room; /* for the whole database */
 	int64_t unswept_bytes; /* of the names added since the last sweep */
-	int levels[TIER_COUNT]; /* of folding, that the next bucket of each tier is likely to need
-				 */
+	int levels[TIER_COUNT]; /* of folding, that each tier's next bucket is likely to need */
+	struct trimming trimmed[TIER_COUNT];
 };
 
 /* Packs the samples or rows into a bucket, in place of any that it has, within its tier's room. */
@@ -24,7 +31,8 @@ void buckets_amend(struct dictionary *dictionary, int64_t bucket, struct packing
  * Folds a bucket further, to take no more than `bytes` if it can, and returns what it takes then.
  * With `keeps_rows` its histogram stays as it is.
  */
-int64_t buckets_trim(struct dictionary *dictionary, int64_t bucket, int64_t bytes, bool keeps_rows);
+int64_t buckets_trim(struct dictionary *dictionary, struct bucket_policy *policy, int64_t bucket,
+		     int64_t bytes, bool keeps_rows);
 
 void buckets_delete(struct db *db, int64_t bucket);
 /* Deletes the narrower buckets that hold the same samples. It then takes no others. */

@@ -171,13 +171,14 @@ struct value_class {
 
 static struct value_class *class_of(GArray *classes, struct cell *cell)
 {
-	struct value_class first = { .sum = { .event = cell->event, .views = cell->views },
-				     .largest = cell };
-
 	STRUCTS_FOR_EACH(struct value_class, class, i, classes)
 		if (class->sum.event == cell->event && class->sum.views == cell->views)
 			return class;
-	g_array_append_val(classes, first);
+	g_array_append_vals(
+		classes,
+		&(struct value_class){ .sum = { .event = cell->event, .views = cell->views },
+				       .largest = cell },
+		1);
 	return &g_array_index(classes, struct value_class, classes->len - 1);
 }
 
@@ -195,7 +196,7 @@ static void round_values(struct cells *cells, bool rounds)
 		struct value_class *class = class_of(classes, cell);
 
 		cell_add(&class->sum, cell);
-		class->varies |= weight_of(cell) != weight_of(class->largest);
+		class->varies = class->varies || weight_of(cell) != weight_of(class->largest);
 		class->largest = cell->value > class->largest->value ? cell : class->largest;
 	}
 	STRUCTS_FOR_EACH(struct value_class, class, i, classes) {

@@ -76,7 +76,7 @@ static void spare_days_rows(GArray *claims, int64_t room)
 	STRUCTS_FOR_EACH(struct claim, claim, i, claims) {
 		double bytes = with_names(claim, claim->histogram_bytes);
 
-		if (claim->tier != LAST_TIER || bytes > room * DAY_ROWS_SHARE)
+		if (!claim->may_keep_rows || bytes > room * DAY_ROWS_SHARE)
 			continue;
 		spared += bytes;
 		claim->keeps_rows = spared <= room * DAYS_ROWS_SHARE;
@@ -88,7 +88,7 @@ GArray *quotas_list(struct db *db, int64_t room)
 	GArray *claims = g_array_new(FALSE, FALSE, sizeof(struct claim));
 	sqlite3_stmt *row =
 		db_query(db, "SELECT id, parent_id, tier, end - start, bytes, histogram_bytes, "
-			     "name_bytes, start, open, folding FROM bucket "
+			     "name_bytes, start, open, folding, abridged FROM bucket "
 			     "ORDER BY tier DESC, first_sequence DESC");
 	int64_t span = 0, age = 0;
 	guint first = 0;
@@ -113,6 +113,9 @@ GArray *quotas_list(struct db *db, int64_t room)
 		claim.is_new = db_int(row, 8) || (!claim.parent && claim.tier != LAST_TIER);
 		/* A fleet's database has an hour's rows, which must be the same if sent again. */
 		claim.keeps_rows = claim.tier == SHIPPED_TIER;
+		/* A year of a busy host's rows would take the room that last night needs. */
+		claim.may_keep_rows =
+			claim.tier == LAST_TIER && (age < RECENT_DAYS || !db_int(row, 10));
 		g_array_append_val(claims, claim);
 	}
 	allot_span(claims, first, age, room);

@@ -18,6 +18,7 @@ struct claim {
 	int64_t name_bytes; /* on top of them */
 	double quota;
 	bool is_new; /* it has yet to be added to a parent, or is still being added to */
+	bool may_keep_rows; /* a day, whose rows come on top of its quota if there is room */
 	bool keeps_rows; /* trimming spares its histogram */
 	bool is_settled; /* it is not to be cut any further */
 	bool is_deleted;

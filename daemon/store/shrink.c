@@ -105,7 +105,8 @@ static void delete_family(struct shrinking *shrinking, int64_t parent)
 
 static void trim(struct shrinking *shrinking, struct claim *claim, int64_t bytes)
 {
-	int64_t left = buckets_trim(shrinking->dictionary, claim->id, bytes, claim->keeps_rows);
+	int64_t left = buckets_trim(shrinking->dictionary, shrinking->policy, claim->id, bytes,
+				    claim->keeps_rows);
 	double kept = MIN((double)left / MAX(claim->bytes, 1), 1);
 
 	release_names(shrinking, claim, 1 - kept);

@@ -9,6 +9,7 @@
 #define TIER_COUNT 4
 #define SHIPPED_TIER 2
 #define TIER_AGES 3
+#define RECENT_DAYS 31
 
 /* Sizes are for a database of this size, which the default --max-disk gives, and scale with it. */
 #define USUAL_ROOM_KB (144 << 10)
@@ -41,8 +42,14 @@ struct tier {
 static const struct tier tiers[TIER_COUNT] = {
 	{ 0, 24, 27000, { { 2, 2400 }, { 0, 240 } }, 20000, 0, 0 },
 	{ 300 * NS_PER_S, 48, 8000, { { 12, 240 }, { 288, 30 }, { 0, 12 } }, 20000, 8, 4 },
-	{ 3600 * NS_PER_S, 8, 7000, { { 24, 3100 }, { 72, 120 }, { 0, 80 } }, 2000, 4, 2 },
-	{ 86400 * NS_PER_S, 400, 4000, { { 2, 2000 }, { 31, 100 }, { 0, 16 } }, 2000, 0, 0 },
+	{ 3600 * NS_PER_S, 8, 7000, { { 24, 6000 }, { 72, 200 }, { 0, 80 } }, 2000, 4, 2 },
+	{ 86400 * NS_PER_S,
+	  400,
+	  2500,
+	  { { 2, 2000 }, { RECENT_DAYS, 100 }, { 0, 80 } },
+	  2000,
+	  0,
+	  0 },
 };
 
 static inline int64_t tier_span(int tier)

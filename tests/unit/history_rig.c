@@ -237,7 +237,7 @@ void rig_trim(struct rig *rig, const char *buckets, int64_t bytes)
 		g_autoptr(GArray) ids = db_column(&db, buckets);
 
 		STRUCTS_FOR_EACH(const int64_t, id, i, ids)
-			buckets_trim(dictionary, *id, bytes, false);
+			buckets_trim(dictionary, &(struct bucket_policy){ 0 }, *id, bytes, false);
 	}
 	sweep_run(&db, rig->config.max_disk);
 	require(db_commit(&db, &error), &error);
