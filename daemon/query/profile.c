@@ -427,7 +427,8 @@ int profile_load(struct query *query, const struct selection *selection, unsigne
 		return result;
 	profile->event = loading.chosen.event;
 	profile->selection.event = profile->event.name;
-	processes_init(&loading.processes, query, &profile->selection);
+	if (loading.needs_processes)
+		processes_init(&loading.processes, query, &profile->selection);
 	if (selection->recording)
 		add_recording(&loading);
 	else if (!selection->only_recent)
@@ -440,7 +441,8 @@ int profile_load(struct query *query, const struct selection *selection, unsigne
 			"This range has too many functions or diagnoses to hold in memory, so some "
 			"are in [other] or lack their figures: shorten it, or add a filter.");
 	entry_table_finish(profile->table);
-	processes_clear(&loading.processes);
+	if (loading.needs_processes)
+		processes_clear(&loading.processes);
 	sum_spans(&loading);
 	result = result ?: narrow_entries(query, profile);
 	profile->details = details;

@@ -12,7 +12,7 @@
 #define DEFAULT_RANGE (3600 * NS_PER_S)
 /* A caller knows when its namespace began only to the second, and by another clock. */
 #define NAMESPACE_SLACK (2 * NS_PER_S)
-#define SEEN_SLOTS 4096
+#define SEEN_SLOTS 32768
 
 static int parse_time(struct query *query, const char *what, const char *text, int64_t *time)
 {
@@ -158,8 +158,8 @@ char *selection_describe(const struct selection *selection)
 static void note_latest(GHashTable *latest, const struct query *query,
 			const struct selection *selection)
 {
-	/* A large host has a hundred samples in memory for each process. */
-	const struct process *seen[SEEN_SLOTS] = { 0 };
+	/* A large host has dozens of samples in memory for each process. */
+	g_autofree const void **seen = g_new0(const void *, SEEN_SLOTS);
 
 	ARRAY_FOR_EACH(const struct batch, batch, j, query->batches) {
 		STRUCTS_FOR_EACH(const struct sample, sample, i, batch->samples) {
