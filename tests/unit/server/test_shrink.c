@@ -1,5 +1,6 @@
 /* What gives way when the database outgrows its room, and that a day's totals never do. */
 #include "common/clock.h"
+#include "store/quotas.h"
 #include "tests/unit/history_rig.h"
 #include "tests/unit/unit.h"
 
@@ -378,6 +379,27 @@ TEST(last_nights_hours_do_not_go_with_the_older_ones_of_their_day)
 	assert_int_equal(hours, 24);
 }
 
+TEST(only_a_busy_day_gives_up_its_rows_after_a_month)
+{
+	struct rig rig;
+	struct db db;
+
+	rig_init(&rig, CAP);
+	rig_run(&rig, OLD_DAYS, DAY, &usual);
+	db_open(&db, DB_WRITABLE);
+	for (int is_busy = 0; is_busy <= 1; is_busy++) {
+		g_autoptr(GArray) claims = NULL;
+
+		db_value(&db, "UPDATE bucket SET abridged = ?", is_busy);
+		claims = quotas_list(&db, CAP);
+		for (int age = 0; age < OLD_DAYS; age++)
+			assert_int_equal(g_array_index(claims, struct claim, age).keeps_rows,
+					 !is_busy || age < 31);
+	}
+	db_close(&db);
+	rig_clear(&rig);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -391,6 +413,7 @@ int main(void)
 		cmocka_unit_test(a_storm_of_names_is_folded_into_its_user),
 		cmocka_unit_test(a_flood_of_marks_costs_marks_and_narrow_buckets),
 		cmocka_unit_test(last_nights_hours_do_not_go_with_the_older_ones_of_their_day),
+		cmocka_unit_test(only_a_busy_day_gives_up_its_rows_after_a_month),
 		cmocka_unit_test(days_grow_coarser_before_any_is_deleted),
 	};
 
