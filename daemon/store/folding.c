@@ -8,7 +8,7 @@
 #define LONG_DEPTH 16
 /* A process with this part of a bucket's samples keeps its pid as long as its name. */
 #define LARGE_PROCESS 50
-/* A value is rounded to this part of its sampling error, or less. */
+/* A value is rounded to this part of its sampling error or less, if its samples are usual ones. */
 #define ROUNDING_PARTS 2
 #define LARGEST_UNIT 0x1p40
 
@@ -165,8 +165,9 @@ struct value_class {
 	bool varies; /* its samples do not all weigh the same */
 	bool is_rounded;
 	int64_t unit; /* for a cell of one sample */
-	int64_t carried[CELL_MOST_NOISE_BITS +
-			1]; /* a large cell's error would swamp a small one */
+	/* By cell_noise_bits(), since a large cell's error would swamp a small one. */
+	int64_t carried[CELL_MOST_NOISE_BITS + 1];
+	int64_t rest; /* that no cell could keep */
 };
 
 static struct value_class *class_of(GArray *classes, struct cell *cell)
@@ -187,7 +188,26 @@ static double weight_of(const struct cell *cell)
 	return (double)cell->value / MAX(cell->samples, 1);
 }
 
-/* Exact values would take more room than all else. An error goes to the next cell of its size. */
+/* Its error goes to the next cell of its size. */
+static void round_value(struct value_class *class, struct cell *cell)
+{
+	uint32_t bits = cell_noise_bits(cell->samples);
+	int64_t unit = class->unit << bits;
+	uint64_t due = (uint64_t)cell->value + class->carried[bits];
+
+	/* A correction leaves these if it meets a rounded cell. */
+	if (!cell->samples || (cell->samples > 0 && cell->value < 0)) {
+		class->rest += (uint64_t)cell->value;
+		cell->value = 0;
+	}
+	/* One whose samples are much lighter than the others' has less noise than the unit. */
+	if (!class->is_rounded || cell->samples <= 0 || weight_of(cell) < (double)class->unit)
+		return;
+	cell->value = (due + unit / 2) & -unit;
+	class->carried[bits] = due - cell->value;
+}
+
+/* Exact values would take more room than all else. */
 static void round_values(struct cells *cells, bool rounds)
 {
 	g_autoptr(GArray) classes = g_array_new(FALSE, FALSE, sizeof(struct value_class));
@@ -205,19 +225,13 @@ static void round_values(struct cells *cells, bool rounds)
 		class->is_rounded = rounds && class->varies && part >= 1 && part < LARGEST_UNIT;
 		class->unit = class->is_rounded ? INT64_C(1) << ilogb(part) : 1;
 	}
-	STRUCTS_FOR_EACH(struct cell, cell, i, cells->list) {
-		struct value_class *class = class_of(classes, cell);
-		uint32_t bits = class->is_rounded ? cell_noise_bits(cell->samples) : 0;
-		uint64_t due = (uint64_t)cell->value + class->carried[bits];
-		int64_t unit = class->unit << bits, rounded = (due + unit / 2) & -unit;
-
-		/* A correction leaves a value with no samples if it meets a rounded cell. */
-		cell->value = !cell->samples ? 0 : cell->samples > 0 ? MAX(rounded, 0) : rounded;
-		class->carried[bits] = due - cell->value;
-	}
-	STRUCTS_FOR_EACH(const struct value_class, class, i, classes)
+	STRUCTS_FOR_EACH(struct cell, cell, i, cells->list)
+		round_value(class_of(classes, cell), cell);
+	STRUCTS_FOR_EACH(const struct value_class, class, i, classes) {
+		class->largest->value += (uint64_t) class->rest;
 		for (int bits = 0; bits <= CELL_MOST_NOISE_BITS; bits++)
 			class->largest->value += (uint64_t) class->carried[bits];
+	}
 }
 
 static bool has_corrections(const struct cells *cells)

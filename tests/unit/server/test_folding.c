@@ -129,7 +129,7 @@ TEST(outer_callers_and_pids_go_before_lines_and_lines_before_functions)
 	rig_clear(&rig);
 }
 
-/* Functions of very different sizes, whose samples weigh from one to three times the least. */
+/* Functions of very different sizes, and every fifth has samples that weigh a hundredth as much. */
 TEST(a_rounded_value_is_within_its_sampling_error)
 {
 	enum {
@@ -150,7 +150,9 @@ TEST(a_rounded_value_is_within_its_sampling_error)
 		struct symbol *leaf = rig.symbols->pdata[i];
 
 		counts[i] = (INT64_C(2) << i * 7 % 20) + i;
-		values[i] = counts[i] * g_rand_int_range(rig.random, WEIGHT, 3 * WEIGHT) + i;
+		values[i] = counts[i] * g_rand_int_range(rig.random, WEIGHT, 3 * WEIGHT) /
+				    (i % 5 ? 1 : 100) +
+			    i;
 		total += values[i];
 		batch_add(batch, &(struct sample){ .process = process,
 						   .leaf = { leaf, leaf->offset },
@@ -171,7 +173,7 @@ TEST(a_rounded_value_is_within_its_sampling_error)
 			i++;
 		was_rounded |= json_get_int(row, "value") != values[i];
 		assert_in_range(llabs(json_get_int(row, "value") - values[i]), 0,
-				sqrt(counts[i]) * 3 * WEIGHT / 2);
+				values[i] / sqrt(counts[i]));
 	}
 	assert_true(was_rounded);
 	rig_clear(&rig);
