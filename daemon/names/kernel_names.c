@@ -154,7 +154,7 @@ static enum doubt kernel_names_name(void *state, struct name_lookup *lookup)
 	const struct kernel_names *names = state;
 	const struct named_address *named;
 
-	if (lookup->frame.symbol)
+	if (lookup->frame.symbol && lookup->frame.symbol != names->unnamed)
 		return DOUBT_NONE;
 	named = g_hash_table_lookup(names->addresses, ID_KEY(lookup->place.offset));
 	lookup->frame = named ? named->frame : (struct frame){ names->unnamed, NO_OFFSET };
