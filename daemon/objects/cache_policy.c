@@ -405,7 +405,7 @@ void cache_policy_tick(struct cache_policy *policy, const struct batch *batch)
 	void *digest, *heat;
 
 	/* If copies were deleted, their files may be offered again at once. */
-	if (object_cache_review(policy->cache))
+	if (object_cache_has_lost_copies(policy->cache))
 		HASH_FOR_EACH(struct heat, each, iter, policy->heats)
 			each->offered = 0;
 	count_samples(policy, batch, now);

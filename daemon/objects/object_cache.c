@@ -405,10 +405,14 @@ char *object_cache_setback(struct object_cache *cache, const char *digest, enum 
 	return object_folder_setback(cache->folder, digest, part);
 }
 
-bool object_cache_review(struct object_cache *cache)
+void object_cache_review(struct object_cache *cache)
 {
 	if (object_cache_idle(cache))
 		push_task(cache, &(struct object_offer){ 0 }, NULL, 0);
+}
+
+bool object_cache_has_lost_copies(struct object_cache *cache)
+{
 	return atomic_exchange(&cache->has_lost_copies, false);
 }
 

@@ -95,11 +95,10 @@ int object_cache_borrow(struct object_cache *cache, const char *digest);
  */
 char *object_cache_setback(struct object_cache *cache, const char *digest, enum cached_part part);
 
-/*
- * Has the cache's thread check whether copies, or the whole folder, were deleted by others.
- * Returns whether it has found any since the last call.
- */
-bool object_cache_review(struct object_cache *cache);
+/* Has the cache's thread check whether copies, or the whole folder, were deleted by others. */
+void object_cache_review(struct object_cache *cache);
+/* Whether it has found so since the last call. */
+bool object_cache_has_lost_copies(struct object_cache *cache);
 
 /* A descriptor for a copy, and who may read the original and when it was written; or -ENOENT. */
 int object_cache_open(struct object_cache *cache, const char *digest, enum cached_part part,

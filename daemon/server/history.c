@@ -267,9 +267,13 @@ void history_add(struct history *history, struct batch *batch)
 		history->bucket_start = 0;
 	if (batch->ends_bucket && pool_backlog(history->writer) < 2)
 		push_unstored(history);
-	else if (!pool_backlog(history->writer))
-		push(history, (struct task){ 0 });
 	drop_unneeded(history, batch->end);
+}
+
+void history_review(struct history *history)
+{
+	if (!pool_backlog(history->writer))
+		push(history, (struct task){ 0 });
 }
 
 GPtrArray *history_snapshot(const struct history *history)

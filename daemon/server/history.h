@@ -17,6 +17,8 @@ int history_finish(struct history *history, struct error *error);
 
 /* Takes the batch. */
 void history_add(struct history *history, struct batch *batch);
+/* Has the writer check that the store's files exist, as it does after each write. */
+void history_review(struct history *history);
 
 /* Shared with the writer, which fills in the outcome and then sets `done`. Counted by reference. */
 struct recording_write {

@@ -24,6 +24,8 @@
 /* At shutdown, files that are being read get this long to give their names. */
 #define LAST_NAMES_PATIENCE (3 * NS_PER_S)
 #define LAST_NAMES_POLL_US 30000
+/* Waking two threads each second would be a third of what the idle daemon costs. */
+#define REVIEW_FILES_EVERY (5 * NS_PER_S)
 
 static void take_started(struct server *server, const struct started_message *message)
 {
@@ -81,6 +83,8 @@ static void add_to_health(struct server *server, const struct tick_message *tick
 static void take_tick(struct server *server, const struct tick_message *tick)
 {
 	struct batch *batch = resolver_tick(server->resolver, tick);
+	int64_t review_every = MIN(server->setup->config->interval, REVIEW_FILES_EVERY);
+	bool reviews_files = batch->start / review_every != batch->end / review_every;
 
 	add_to_health(server, tick, batch);
 	if (tick->flags & TICK_WAS_ASKED_FOR)
@@ -91,6 +95,10 @@ static void take_tick(struct server *server, const struct tick_message *tick)
 	if (server->scrapes)
 		scrapes_tick(server->scrapes, batch);
 	history_add(server->history, batch);
+	if (reviews_files) {
+		history_review(server->history);
+		object_cache_review(server->context.objects);
+	}
 	history_report(server->history, &server->health);
 	if (tick->flags & TICK_ANSWERS_PAUSE)
 		pause_answer(server);
