@@ -69,6 +69,14 @@ static void allot_span(GArray *claims, guint first, int64_t age, int64_t room)
 	}
 }
 
+/* A year of a busy host's rows would take the room that last night needs. */
+static bool may_keep_rows(const struct claim *claim, int64_t age, bool is_abridged)
+{
+	/* Fewer rows are made from the cells, so those that have no cells left must stay. */
+	return claim->tier == LAST_TIER &&
+	       (age < RECENT_DAYS || !is_abridged || claim->folding >= FOLDING_ALL_BUT_ROWS);
+}
+
 static void spare_days_rows(GArray *claims, int64_t room)
 {
 	double spared = 0;
@@ -113,9 +121,7 @@ GArray *quotas_list(struct db *db, int64_t room)
 		claim.is_new = db_int(row, 8) || (!claim.parent && claim.tier != LAST_TIER);
 		/* A fleet's database has an hour's rows, which must be the same if sent again. */
 		claim.keeps_rows = claim.tier == SHIPPED_TIER;
-		/* A year of a busy host's rows would take the room that last night needs. */
-		claim.may_keep_rows =
-			claim.tier == LAST_TIER && (age < RECENT_DAYS || !db_int(row, 10));
+		claim.may_keep_rows = may_keep_rows(&claim, age, db_int(row, 10));
 		g_array_append_val(claims, claim);
 	}
 	allot_span(claims, first, age, room);

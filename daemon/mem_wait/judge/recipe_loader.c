@@ -55,19 +55,19 @@ static void fail(struct recipe_loader *loader, const char *reason)
 /* False if the reply is malformed. */
 static bool pass_on(struct recipe_loader *loader, const GByteArray *reply)
 {
-	size_t count = loader->sent.count;
+	size_t count = loader->sent.count, valid = 0;
 	g_autofree struct site_recipe_message *messages = g_new0(struct site_recipe_message, count);
 
 	if (!count || reply->len != count * sizeof(struct recipe))
 		return false;
 	for (size_t i = 0; i < count; i++) {
-		messages[i].site = loader->sent.at[i];
-		memcpy(&messages[i].recipe, reply->data + i * sizeof(struct recipe),
+		messages[valid].site = loader->sent.at[i];
+		memcpy(&messages[valid].recipe, reply->data + i * sizeof(struct recipe),
 		       sizeof(struct recipe));
-		if (!recipe_is_valid(&messages[i].recipe))
-			return false;
+		/* One that is not must not cost the others theirs. */
+		valid += recipe_is_valid(&messages[valid].recipe);
 	}
-	link_send(loader->collector, MESSAGE_LOAD_RECIPES, messages, count * sizeof(*messages));
+	link_send(loader->collector, MESSAGE_LOAD_RECIPES, messages, valid * sizeof(*messages));
 	loader->sent.count = 0;
 	return true;
 }
