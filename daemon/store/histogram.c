@@ -9,7 +9,7 @@
 #define WHOLE_HOST_PARTS 4
 /* It keeps a pid for each of this many rows, since a process takes several however small it is. */
 #define ROWS_FOR_A_PID 20
-/* A large host has several hundred thousand, so they are not all copied before they are summed. */
+/* So many more may be gathered before they are folded to this many. No tier keeps a third of it. */
 #define ROWS_AT_ONCE 65536
 
 GArray *histogram_create(void)
@@ -153,36 +153,55 @@ static void fold_smallest_processes(struct dictionary *dictionary, GArray *rows,
 	merge(rows);
 }
 
+static void add_to_host(GArray *host, const GArray *rows, guint first)
+{
+	guint at = host->len;
+
+	g_array_append_vals(host, ROW(rows, first), rows->len - first);
+	for (; at < host->len; at++)
+		ROW(host, at)->process = HISTOGRAM_WHOLE_HOST;
+	merge(host);
+}
+
 static GArray *sum_over_host(const GArray *rows)
 {
 	GArray *host = histogram_create();
-	guint merge_at = ROWS_AT_ONCE;
 
 	STRUCTS_FOR_EACH(const struct histogram_row, row, i, rows)
 		if (row->process == HISTOGRAM_WHOLE_HOST)
 			g_array_append_vals(host, row, 1);
-	if (host->len)
-		return host;
-	STRUCTS_FOR_EACH(const struct histogram_row, row, i, rows) {
-		g_array_append_vals(host, row, 1);
-		ROW(host, host->len - 1)->process = HISTOGRAM_WHOLE_HOST;
-		if (host->len < merge_at)
-			continue;
-		merge(host);
-		merge_at = MAX(2 * host->len, ROWS_AT_ONCE);
-	}
-	merge(host);
+	if (!host->len && rows->len)
+		add_to_host(host, rows, 0);
 	return host;
+}
+
+void histogram_bound(struct dictionary *dictionary, GArray *rows, struct host_sums *sums,
+		     bool is_last)
+{
+	if (rows->len - sums->seen <= ROWS_AT_ONCE && !(is_last && sums->rows))
+		return;
+	sums->rows = sums->rows ?: histogram_create();
+	add_to_host(sums->rows, rows, sums->seen);
+	fold_smallest(dictionary, rows, ROWS_AT_ONCE);
+	sums->seen = rows->len;
+	if (!is_last)
+		return;
+	g_array_append_vals(rows, sums->rows->data, sums->rows->len);
+	g_clear_pointer(&sums->rows, g_array_unref);
 }
 
 bool histogram_abridge(struct dictionary *dictionary, GArray *rows, guint most,
 		       const GArray *fullest)
 {
 	g_autoptr(GArray) host = NULL;
+	guint own = rows->len;
 
-	if (rows->len <= most)
+	while (own && ROW(rows, own - 1)->process == HISTOGRAM_WHOLE_HOST)
+		own--;
+	if (own == rows->len && own <= most)
 		return false;
 	host = sum_over_host(fullest);
+	g_array_set_size(rows, own);
 	fold_smallest(dictionary, host, most / WHOLE_HOST_PARTS);
 	fold_smallest_processes(dictionary, rows, most / ROWS_FOR_A_PID);
 	fold_smallest(dictionary, rows, most - most / WHOLE_HOST_PARTS);

@@ -25,9 +25,24 @@ void histogram_gather(GArray *rows, int64_t process, const struct cells *cells, 
 /* Appends a bucket's rows. */
 void histogram_load(struct db *db, int64_t bucket, GArray *rows);
 
+/* Each function's sum over the rows that histogram_bound() has seen. Starts as zeros. */
+struct host_sums {
+	GArray *rows; /* NULL while none has had to be folded */
+	guint seen;
+};
+
 /*
- * Folds the smallest processes and functions if there are over `most` rows, and returns whether it
- * did. The rows for the whole host are then made from `fullest`, which may be `rows`.
+ * A large host has a hundred times the rows that will be kept, so call this after each process's
+ * are gathered. It folds the smallest if there are many. After the last process, call it with
+ * `is_last`, which then moves the sums to the end of `rows`.
+ */
+void histogram_bound(struct dictionary *dictionary, GArray *rows, struct host_sums *sums,
+		     bool is_last);
+
+/*
+ * Folds the smallest processes and functions if there are over `most` rows, or some are folded
+ * already, and returns whether it did. The rows for the whole host are then made from `fullest`,
+ * which may be `rows`.
  */
 bool histogram_abridge(struct dictionary *dictionary, GArray *rows, guint most,
 		       const GArray *fullest);

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "store/histogram.h"
-
 /* Past this, one process's cells are folded as they are gathered. */
 #define MAX_GATHERED_BYTES (20 << 20)
 #define PREFETCH_STEP 2
@@ -153,6 +151,7 @@ void packed_bucket_destroy(struct packed_bucket *packed)
 {
 	g_array_unref(packed->processes);
 	g_array_unref(packed->rows);
+	g_clear_pointer(&packed->host.rows, g_array_unref);
 	g_array_unref(packed->folded_processes);
 	usage_destroy(packed->usage);
 	g_free(packed);
@@ -326,7 +325,7 @@ static struct packed_bucket *try_level(struct packing *packing, int level,
 {
 	AUTO(packed_bucket) *packed = packed_bucket_create(level);
 	struct floors floors = folding_floors(level, packing->samples);
-	double done = 1, excess;
+	double done = 1, rows, excess;
 
 	if (level)
 		find_programs(packing);
@@ -341,8 +340,10 @@ static struct packed_bucket *try_level(struct packing *packing, int level,
 			continue;
 		emit(packing, source->target, &floors, packed);
 		clear_cells(packing);
-		excess = MAX(packed->bytes / HOPELESS / (limits->bytes + 1),
-			     (double)packed->rows->len / MAX_ROWS);
+		histogram_bound(packing->dictionary, packed->rows, &packed->host,
+				i + 1 == packing->sources->len);
+		rows = packed->rows->len + (packed->host.rows ? packed->host.rows->len : 0);
+		excess = MAX(packed->bytes / HOPELESS / (limits->bytes + 1), rows / MAX_ROWS);
 		if (level < FOLDING_MOST && excess > 1) {
 			*bytes = excess * HOPELESS * (limits->bytes + 1) *
 				 MAX(packing->samples / done, 1);

@@ -6,6 +6,7 @@
 
 #include "store/cell_blob.h"
 #include "store/folding.h"
+#include "store/histogram.h"
 
 /* One row for the `detail` table. */
 struct packed_process {
@@ -19,7 +20,8 @@ struct packed_bucket {
 	bool is_folded; /* a process too large for memory is folded even at level 0 */
 	int64_t bytes; /* roughly, of `processes` */
 	GArray *processes; /* struct packed_process */
-	GArray *rows; /* struct histogram_row, not abridged */
+	GArray *rows; /* struct histogram_row, for histogram_abridge() */
+	struct host_sums host; /* while those are being gathered */
 	GArray *folded_processes; /* their ids */
 	struct id_usage *usage;
 };

@@ -179,6 +179,44 @@ TEST(a_rounded_value_is_within_its_sampling_error)
 	rig_clear(&rig);
 }
 
+/* No function is large in any one process, but one is the largest of the host's. */
+TEST(rows_that_are_folded_while_they_are_gathered_still_count_for_the_host)
+{
+	enum {
+		PROCESSES = 150,
+		FUNCTIONS = 1000
+	};
+	g_autoptr(json_object) report = NULL;
+	AUTO(batch) *batch = NULL;
+	struct error error;
+	struct rig rig;
+
+	rig_init(&rig, ROOMY);
+	batch = rig_batch(&rig, 10 * NS_PER_S, &(struct rig_load){ 0 });
+	for (int pid = 1; pid <= PROCESSES; pid++) {
+		AUTO(process) *process = rig_process(pid);
+
+		for (int i = 0; i < FUNCTIONS; i++)
+			batch_add(batch,
+				  &(struct sample){ .process = process,
+						    .leaf = { rig.symbols->pdata[i], NO_OFFSET },
+						    .time = batch->start,
+						    .sequence = batch->sequence,
+						    .samples = 1 + !i,
+						    .value = (1 + !i) * (int64_t)RIG_PERIOD });
+	}
+	assert_int_equal(rig_store(&rig, batch, &error), 0);
+	assert_true(rig_sql("SELECT abridged AND fuller_cells AND NOT folding FROM bucket"));
+	assert_int_equal(rig_sql("SELECT sum(samples) FROM samples"), PROCESSES * (FUNCTIONS + 1));
+	assert_int_equal(rig_sql("SELECT sum(samples) FROM histogram WHERE process_id = 0"),
+			 PROCESSES * (FUNCTIONS + 1));
+	assert_int_equal(rig_sql("SELECT max(samples) FROM histogram WHERE process_id = 0"),
+			 2 * PROCESSES);
+	report = rig_ask(&rig, query_report, "{'by':'symbol','limit':0}", NULL);
+	assert_int_equal(json_length(json_get(report, "rows")), FUNCTIONS);
+	rig_clear(&rig);
+}
+
 static bool is_jit(json_object *row)
 {
 	return g_strcmp0(json_get_text(row, "object"), "[jit]") == 0;
@@ -219,6 +257,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(outer_callers_and_pids_go_before_lines_and_lines_before_functions),
 		cmocka_unit_test(a_rounded_value_is_within_its_sampling_error),
+		cmocka_unit_test(
+			rows_that_are_folded_while_they_are_gathered_still_count_for_the_host),
 		cmocka_unit_test(a_correction_finds_its_sample_however_far_that_was_folded),
 	};
 
