@@ -11,7 +11,10 @@ from pathlib import Path
 
 from meters import COMPILER, CPUS, PYTHON, SQLITE, Rig
 
-RATE = 9973
+# At twice this, so many stacks are new that the server may shorten them. The programs keep about a
+# dozen CPUs busy.
+SAMPLES_A_SECOND = 9973
+RATE = SAMPLES_A_SECOND // min(CPUS, 12) | 1
 HEADERS = "tar c -C /usr/include ."
 PROGRAMS = {
     "g++": COMPILER,
@@ -42,7 +45,7 @@ while (1) {
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seconds", type=int, default=60, help="of sampling them all at once")
+    parser.add_argument("--seconds", type=int, default=120, help="of sampling them all at once")
     parser.add_argument("folder", type=Path)
     options = parser.parse_args()
     with Rig() as rig:
@@ -51,7 +54,7 @@ def main():
             (rig.dir / name).mkdir()
             rig.spawn(*command, cgroup=name, cwd=rig.dir / name, stdout=subprocess.DEVNULL,
                       stderr=subprocess.DEVNULL)
-        time.sleep(options.seconds * 2 / CPUS)
+        time.sleep(options.seconds)
         rig.stop()
         options.folder.mkdir(parents=True, exist_ok=True)
         shutil.copy(rig.database, options.folder)
