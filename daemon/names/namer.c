@@ -181,7 +181,7 @@ static struct frame name_place(struct namer *namer, struct place place, struct f
 	return lookup.frame.symbol ? lookup.frame : namer_unknown(namer);
 }
 
-/* Returns the sources that have doubts. */
+/* Returns the sources that have doubts. The stack keeps its places while there are any. */
 static unsigned int name_callers(struct namer *namer, struct raw_stack *stack,
 				 const struct place *places, uint32_t depth, bool truncated,
 				 const struct raw_sample *sample)
@@ -202,6 +202,8 @@ static unsigned int name_callers(struct namer *namer, struct raw_stack *stack,
 	}
 	if (!doubts.sources)
 		g_clear_pointer(&stack->places, g_free);
+	else if (!stack->places)
+		stack->places = g_memdup2(places, depth * sizeof(*places));
 	return doubts.sources;
 }
 
@@ -230,9 +232,8 @@ struct raw_stack *raw_stack_create(struct namer *namer, const struct stack_recor
 				     .epoch = record->head.epoch,
 				     .skidded = record->skidded,
 				     .is_shortened = depth < whole };
-	if (name_callers(namer, stack, record->callers, depth, record->truncated || depth < whole,
-			 &(struct raw_sample){ 0 }))
-		stack->places = g_memdup2(record->callers, depth * sizeof(struct place));
+	name_callers(namer, stack, record->callers, depth, record->truncated || depth < whole,
+		     &(struct raw_sample){ 0 });
 	stack->bytes = stack_bytes(stack->walked) * (1 + stack->skidded + !!stack->places);
 	namer->stack_bytes += stack->bytes;
 	return stack;
@@ -245,9 +246,8 @@ bool raw_stack_renew(struct raw_stack *stack, const struct stack_record *record)
 	if (stack->places || depth != depth_of(record))
 		return false;
 	stack->epoch = record->head.epoch;
-	if (name_callers(stack->namer, stack, record->callers, depth, stack->walked->truncated,
-			 &(struct raw_sample){ 0 }))
-		stack->places = g_memdup2(record->callers, depth * sizeof(struct place));
+	name_callers(stack->namer, stack, record->callers, depth, stack->walked->truncated,
+		     &(struct raw_sample){ 0 });
 	return true;
 }
 

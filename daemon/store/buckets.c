@@ -174,19 +174,15 @@ void buckets_amend(struct dictionary *dictionary, int64_t id, struct packing *la
 	}
 }
 
-static double levels_between(double more_bytes, double fewer_bytes)
-{
-	return LEVELS_TO_HALVE_BYTES * log2((more_bytes + 1) / (fewer_bytes + 1));
-}
-
 /* Each try reads the whole bucket, and a guess from its own level is poor for a deep cut. */
 static int likely_level(const struct bucket *bucket, const struct trimming *last, int64_t bytes)
 {
-	double from_own = levels_between(bucket->bytes, bytes);
-	double from_last = levels_between(last->to_bytes, bytes);
+	double from_own = folding_levels_between(bucket->bytes, bytes);
+	double from_last = folding_levels_between(last->to_bytes, bytes);
 
 	if (last->level && last->level < FOLDING_ALL_BUT_ROWS && fabs(from_last) < from_own &&
-	    fabs(levels_between(last->from_bytes, bucket->bytes)) < LEVELS_TO_HALVE_BYTES / 2.0)
+	    fabs(folding_levels_between(last->from_bytes, bucket->bytes)) <
+		    LEVELS_TO_HALVE_BYTES / 2.0)
 		return last->level + lround(from_last);
 	return bucket->level + from_own;
 }

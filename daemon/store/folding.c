@@ -32,6 +32,11 @@ struct floors folding_floors(int level, int64_t samples)
 	return floors;
 }
 
+double folding_levels_between(double from_bytes, double to_bytes)
+{
+	return LEVELS_TO_HALVE_BYTES * log2((from_bytes + 1) / (to_bytes + 1));
+}
+
 static bool is_below(const struct cell *cell, int64_t floor)
 {
 	return !cell_is_empty(cell) && cell->samples < MAX(floor, 1);
@@ -163,8 +168,7 @@ struct value_class {
 	struct cell sum;
 	struct cell *largest;
 	bool varies; /* its samples do not all weigh the same */
-	bool is_rounded;
-	int64_t unit; /* for a cell of one sample */
+	int64_t unit; /* for a cell of one sample; 0 if values stay exact */
 	/* By cell_noise_bits(), since a large cell's error would swamp a small one. */
 	int64_t carried[CELL_MOST_NOISE_BITS + 1];
 	int64_t rest; /* that no cell could keep */
@@ -201,7 +205,7 @@ static void round_value(struct value_class *class, struct cell *cell)
 		cell->value = 0;
 	}
 	/* One whose samples are much lighter than the others' has less noise than the unit. */
-	if (!class->is_rounded || cell->samples <= 0 || weight_of(cell) < (double)class->unit)
+	if (!class->unit || cell->samples <= 0 || weight_of(cell) < (double)class->unit)
 		return;
 	cell->value = (due + unit / 2) & -unit;
 	class->carried[bits] = due - cell->value;
@@ -222,8 +226,8 @@ static void round_values(struct cells *cells, bool rounds)
 	STRUCTS_FOR_EACH(struct value_class, class, i, classes) {
 		double part = weight_of(&class->sum) / ROUNDING_PARTS;
 
-		class->is_rounded = rounds && class->varies && part >= 1 && part < LARGEST_UNIT;
-		class->unit = class->is_rounded ? INT64_C(1) << ilogb(part) : 1;
+		if (rounds && class->varies && part >= 1 && part < LARGEST_UNIT)
+			class->unit = INT64_C(1) << ilogb(part);
 	}
 	STRUCTS_FOR_EACH(struct cell, cell, i, cells->list)
 		round_value(class_of(classes, cell), cell);

@@ -28,6 +28,8 @@ struct floors {
 
 /* `samples` are the whole bucket's. */
 struct floors folding_floors(int level, int64_t samples);
+/* Roughly how many more levels take a bucket from one size to the other. */
+double folding_levels_between(double from_bytes, double to_bytes);
 
 /*
  * Folds one process's cells and finishes them. A correction may take back a sample that was folded

@@ -378,8 +378,7 @@ struct packed_bucket *packing_fit(struct packing *packing, const struct packing_
 			g_clear_pointer(&packed, packed_bucket_destroy);
 			too_low = level;
 		}
-		change =
-			LEVELS_TO_HALVE_BYTES * log2((bytes + 1) / (limits->bytes * AIMED_FIT + 1));
+		change = folding_levels_between(bytes, limits->bytes * AIMED_FIT);
 		if (!best) /* strides grow, since the size may be on a plateau */
 			level += ceil(change) + (1 << MIN(tries - 1, 7)) - 1;
 		else if (tries >= TRIES_FOR_A_GOOD_FIT &&

@@ -42,10 +42,15 @@ static bool has_site(const struct site_ids *ids, uint64_t id)
 	return false;
 }
 
-static void fail(struct recipe_loader *loader, const char *reason)
+static void end_job(struct recipe_loader *loader)
 {
 	jobs_cancel(&loader->job);
 	loader->sent.count = 0;
+}
+
+static void fail(struct recipe_loader *loader, const char *reason)
+{
+	end_job(loader);
 	loader->paused_until = clock_monotonic() + PAUSE_AFTER_FAILURE;
 	if (!loader->has_complained)
 		log_line("mem-wait: cannot decode sampled code, and will try again: %s", reason);
@@ -128,10 +133,8 @@ void recipe_loader_take(struct recipe_loader *loader, const struct site_record *
 void recipe_loader_tick(struct recipe_loader *loader, int64_t now)
 {
 	send_if_due(loader, now);
-	if (now - loader->sent_at > KEPT_WHILE_IDLE) {
-		jobs_cancel(&loader->job);
-		loader->sent.count = 0;
-	}
+	if (now - loader->sent_at > KEPT_WHILE_IDLE)
+		end_job(loader);
 }
 
 struct recipe_loader *recipe_loader_create(struct jobs *jobs, struct link *collector)
