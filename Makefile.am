@@ -88,6 +88,7 @@ include examples/local.mk
 include schema/local.mk
 include systemd/local.mk
 include tests/local.mk
+include tests/fleet/local.mk
 include tests/fuzz/local.mk
 include tests/package/local.mk
 include tests/bench/local.mk
