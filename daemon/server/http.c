@@ -45,6 +45,14 @@ void http_refuse(struct http *http, struct evhttp_request *request, int status, 
 	http_reply(http, request, status, "text/plain; charset=utf-8", body);
 }
 
+static bool is_admitted(const struct http *http, struct evhttp_request *request)
+{
+	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+
+	return !http->token || g_strcmp0(path, HTTP_HEALTH_PATH) == 0 ||
+	       http_request_has_token(request, http->token);
+}
+
 static void on_request(void *argument, struct evhttp_request *request)
 {
 	struct http *http = argument;
@@ -53,7 +61,7 @@ static void on_request(void *argument, struct evhttp_request *request)
 	if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
 		evhttp_add_header(headers, "Allow", "GET, HEAD");
 		http_refuse(http, request, HTTP_BADMETHOD, "this listener is read-only: use GET");
-	} else if (http->token && !http_request_has_token(request, http->token)) {
+	} else if (!is_admitted(http, request)) {
 		evhttp_add_header(headers, "WWW-Authenticate", "Bearer");
 		http_refuse(http, request, HTTP_UNAUTHORIZED,
 			    "send the daemon's token as `Authorization: Bearer TOKEN`");

@@ -6,6 +6,9 @@
 #include "common/http_server.h"
 #include "ipc/loop.h"
 
+/* The one path that needs no token, since a kubelet's probe cannot read one from a secret. */
+#define HTTP_HEALTH_PATH "/healthz"
+
 struct http;
 struct spool;
 

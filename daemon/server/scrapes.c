@@ -36,6 +36,16 @@ static void serve_metrics(struct scrapes *scrapes, struct evhttp_request *reques
 		   page);
 }
 
+/* Like systemd's watchdog, it fails only on a stall: a restart would mend no other problem. */
+static void serve_health(struct scrapes *scrapes, struct evhttp_request *request)
+{
+	bool has_stalled = problems_count(&scrapes->server->health.problems, PROBLEM_STALLED);
+	g_autoptr(GString) verdict = g_string_new(has_stalled ? "stalled\n" : "ok\n");
+
+	http_reply(scrapes->http, request, has_stalled ? HTTP_SERVUNAVAIL : HTTP_OK,
+		   "text/plain; charset=utf-8", verdict);
+}
+
 /* On a query thread. */
 static int profile_report(struct query *query)
 {
@@ -121,11 +131,13 @@ static void route(void *context, struct evhttp_request *request)
 
 	if (g_strcmp0(path, "/metrics") == 0)
 		serve_metrics(scrapes, request);
+	else if (g_strcmp0(path, HTTP_HEALTH_PATH) == 0)
+		serve_health(scrapes, request);
 	else if (g_strcmp0(path, PROFILE_PATH) == 0)
 		serve_profile(scrapes, request);
 	else
 		http_refuse(scrapes->http, request, HTTP_NOTFOUND,
-			    "cachemond serves /metrics and " PROFILE_PATH);
+			    "cachemond serves /metrics, " HTTP_HEALTH_PATH " and " PROFILE_PATH);
 }
 
 struct scrapes *scrapes_create(struct server *server)
