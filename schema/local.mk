@@ -14,7 +14,7 @@ dist_prometheus_DATA = schema/prometheus/rules.yml
 EXTRA_DIST += schema/prometheus/rules_test.yml
 
 MIGRATIONS = schema/001_history.sql schema/002_diagnoses.sql schema/003_packed_detail.sql \
-	schema/004_threads_and_sources.sql
+	schema/004_threads_and_sources.sql schema/005_pods.sql
 
 # Each migration becomes one C string, followed by a comma.
 generated/migrations.inc: $(MIGRATIONS)

@@ -166,8 +166,8 @@ void view_show(struct view *view, json_object *report)
 
 static const char *row_name(const json_object *row)
 {
-	static const char *const members[] = { "symbol",      "thread", "comm",
-					       "cgroup_name", "cgroup", "object" };
+	static const char *const members[] = { "symbol",   "thread",	  "comm",   "pod",
+					       "workload", "cgroup_name", "cgroup", "object" };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(members); i++)
 		if (json_get_text(row, members[i]))
@@ -262,7 +262,15 @@ static bool narrow(json_object *params, const json_object *report, const json_ob
 		json_set_text(params, filters[i].name, value);
 		narrowed = true;
 	}
-	if (keys_include(report, KEY_cgroup) && json_length(json_get(report, "by")) == 1)
+	if (keys_include(report, KEY_pod)) {
+		g_autofree char *container =
+			g_strjoin("/", json_get_text(row, "namespace"), json_get_text(row, "pod"),
+				  json_get_text(row, "container") ?: "", NULL);
+
+		param_set(params, pod, container);
+	}
+	if (json_length(json_get(report, "by")) == 1 &&
+	    (keys_include(report, KEY_cgroup) || keys_include(report, KEY_pod)))
 		by = "process";
 	param_set(params, by, by);
 	return narrowed && !keys_include(report, KEY_address);
@@ -343,8 +351,8 @@ void view_step_event(struct view *view, int step)
 
 void view_step_grouping(struct view *view)
 {
-	static const char *const groupings[] = { "process", "symbol", "object",
-						 "comm",    "cgroup", "thread" };
+	static const char *const groupings[] = { "process", "symbol", "object",	  "comm",
+						 "cgroup",  "thread", "workload", "pod" };
 	struct view_list *level = view_level(view);
 	const char *by = param_get(level->params, by);
 	size_t next = by ? 0 : 1;

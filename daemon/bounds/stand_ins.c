@@ -64,7 +64,9 @@ struct process *stand_in_for_process(struct stand_ins *stand_ins, const struct p
 	if (stand_in)
 		return stand_in;
 	if (process) {
-		model = (struct process){ .uid = process->uid, .cgroup = process->cgroup };
+		model = (struct process){ .uid = process->uid,
+					  .cgroup = process->cgroup,
+					  .pod = process->pod };
 		memcpy(model.comm, process->comm, sizeof(model.comm));
 	}
 	stand_in = g_hash_table_lookup(stand_ins->processes, &model);

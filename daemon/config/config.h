@@ -20,6 +20,7 @@ struct config {
 	unsigned int rate;
 	int64_t interval; /* nanoseconds; a whole number of seconds */
 	char *only_cgroup; /* NULL for the whole host */
+	char *container_logs;
 	char *cpus; /* as sysfs writes a list of them; NULL for all */
 	bool stacks;
 	uint64_t unwind_memory;

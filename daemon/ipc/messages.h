@@ -52,6 +52,8 @@ enum message_type {
 	MESSAGE_JIT_OPENED, /* struct jit_message, with an envelope if it has a key */
 	MESSAGE_CODE_COMPARED, /* struct compare_message, with its verdicts */
 	MESSAGE_JVM_OPENED, /* struct jvm_message, with envelopes for libjvm.so and the memory */
+	MESSAGE_POD_LINK, /* struct pod_link_message */
+	MESSAGE_POD_FOLDER, /* an int32_t: 0 if the folder has links, else an errno or ENODATA */
 
 	/* Server to opener */
 	MESSAGE_FIND_DEBUG, /* struct find_debug_message: the answer to each file opened */
@@ -161,6 +163,15 @@ struct file_message {
 	struct file_stamp stamp;
 	int32_t failure; /* an errno */
 	char path[PATH_MAX]; /* cut short after its NUL */
+};
+
+/* Every link is sent again this often, so that the server can forget those that have gone. */
+#define POD_LINKS_REPEAT (300 * NS_PER_S)
+
+/* One of the kubelet's links to a container's log. */
+struct pod_link_message {
+	char name[NAME_MAX + 1];
+	char target[1024]; /* empty if it is no link */
 };
 
 struct find_debug_message {

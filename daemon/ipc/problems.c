@@ -21,6 +21,7 @@ const char *problem_kind_name(enum problem_kind kind)
 		[PROBLEM_CGROUP_LOST] = "cgroup_lost",
 		[PROBLEM_OVER_MAX_CPU] = "over_max_cpu",
 		[PROBLEM_NO_ROOM_FOR_TABLES] = "no_room_for_tables",
+		[PROBLEM_UNNAMED_PODS] = "unnamed_pods",
 	};
 
 	return names[kind];

@@ -22,6 +22,7 @@ enum problem_kind {
 	PROBLEM_CGROUP_LOST,
 	PROBLEM_OVER_MAX_CPU,
 	PROBLEM_NO_ROOM_FOR_TABLES,
+	PROBLEM_UNNAMED_PODS,
 	PROBLEM_KINDS
 };
 
@@ -32,6 +33,7 @@ enum problem_effect {
 	SPOILS_NAMES = 1 << 2,
 	SPOILS_STACKS = 1 << 3,
 	SPOILS_CGROUPS = 1 << 4,
+	SPOILS_PODS = 1 << 5,
 };
 
 struct problem {

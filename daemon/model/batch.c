@@ -33,6 +33,7 @@ static void batch_clear(void *element)
 	struct batch *batch = element;
 
 	g_array_unref(batch->samples);
+	g_clear_pointer(&batch->late_pods, g_hash_table_unref);
 	g_free(batch->mark);
 }
 
@@ -65,6 +66,7 @@ struct batch *batch_without_stacks(const struct batch *batch)
 	struct batch *copy = g_atomic_rc_box_dup(sizeof(*batch), (struct batch *)batch);
 
 	copy->mark = g_strdup(batch->mark);
+	copy->late_pods = batch->late_pods ? g_hash_table_ref(batch->late_pods) : NULL;
 	copy->stack_bytes = 0;
 	copy->samples = g_array_copy(batch->samples);
 	g_array_set_clear_func(copy->samples, (GDestroyNotify)sample_clear);

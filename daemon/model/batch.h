@@ -75,6 +75,7 @@ struct batch {
 	uint32_t mark_owner;
 	struct coverage coverage[MAX_EVENTS];
 	GArray *samples;
+	GHashTable *late_pods; /* by cgroup: names that earlier batches' processes lack; or NULL */
 	size_t stack_bytes; /* roughly, of the stacks that no earlier batch has */
 };
 

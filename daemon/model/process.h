@@ -7,7 +7,9 @@
 #include <stddef.h>
 
 #include "bpf/shared/samples.h"
+#include "model/cgroup_path.h"
 #include "model/code.h"
+#include "model/pod.h"
 
 #define INNER_PID_LEVELS (MAX_PID_LEVELS - 1)
 
@@ -21,6 +23,7 @@ struct process {
 	struct namespace_pid inner[INNER_PID_LEVELS]; /* its pids in namespaces within that one */
 	char comm[COMM_SIZE];
 	const char *cgroup;
+	struct pod *pod; /* NULL if it is in none, or if that has no name yet */
 	int64_t folded_at; /* the end of the last bucket in which it was folded away; else 0 */
 };
 
@@ -37,13 +40,13 @@ static inline bool process_is_rest_of_user(const struct process *process)
 /* Its pid in the namespace with this inode number, 0 being the daemon's; 0 if it is outside. */
 uint32_t process_pid_in(const struct process *process, uint32_t namespace);
 
-/* The unit or container that a cgroup path stands for: "nginx.service", "docker:0123456789ab". */
-char *cgroup_name(const char *path);
 /*
- * What stays the same across its restarts and replicas: its unit less any instance or serial, or
- * its container, or else its own name. The caller frees it.
+ * What stays the same across its restarts and replicas: its pod's owner, or its unit less any
+ * instance or serial, or its container, or else its own name. The caller frees it.
  */
 char *process_workload(const struct process *process);
+/* It is in a pod whose link has not been seen. */
+bool process_awaits_pod(const struct process *process);
 
 /* Joins the names that BPF sent, the innermost first. A path that was cut starts with "...". */
 char *path_parts_join(const char *parts, size_t size);

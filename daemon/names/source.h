@@ -18,6 +18,7 @@ struct resolver_context {
 	bool has_runtimes; /* BPF walks Python's and Java's frames */
 	uint32_t unwind_words; /* in BPF's pool */
 	const char *opener_lacks; /* capabilities that it needs to reach every file, or NULL */
+	const char *container_logs;
 	struct host_clock clock;
 	struct link *collector;
 	struct link *opener;

@@ -17,6 +17,7 @@
 #include "opener/open_jit.h"
 #include "opener/open_jvm.h"
 #include "opener/open_mapped.h"
+#include "opener/pod_links.h"
 
 #define THREADS 64
 #define MAX_BACKLOG 1024
@@ -248,7 +249,7 @@ static int take_request(struct opener *opener)
 	return 0;
 }
 
-int opener_main(int socket, int ring_fd, int proc, bool opens_jvms)
+int opener_main(int socket, int ring_fd, int proc, bool opens_jvms, const char *container_logs)
 {
 	struct opener *opener = g_new(struct opener, 1);
 	struct ring_buffer *ring = ring_buffer__new(ring_fd, take_record, opener, NULL);
@@ -263,6 +264,7 @@ int opener_main(int socket, int ring_fd, int proc, bool opens_jvms)
 				   .files = id_table_create(search_destroy) };
 	jvm_searches_init(&opener->jvms);
 	result = result ?: jit_processes_init(&opener->jits, opens_jvms);
+	result = result ?: pod_links_follow(container_logs, socket);
 	while (result == 0) {
 		struct pollfd waits[] = { { ring_fd, POLLIN, 0 },
 					  { socket, POLLIN, 0 },

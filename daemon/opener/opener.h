@@ -7,4 +7,4 @@
 #include <stdbool.h>
 
 /* Serves BPF's `ring` and the server's `socket` until that closes. Returns an exit status. */
-int opener_main(int socket, int ring, int proc, bool opens_jvms);
+int opener_main(int socket, int ring, int proc, bool opens_jvms, const char *container_logs);

@@ -194,18 +194,28 @@ static void note_latest(GHashTable *latest, const struct query *query,
 	}
 }
 
+static void note_late_pod(void *cgroup, void *pod, void *late_pods)
+{
+	g_hash_table_insert(late_pods, cgroup, pod);
+}
+
 void processes_init(struct processes *processes, const struct query *query,
 		    const struct selection *selection)
 {
 	processes->selection = selection;
 	processes->latest = id_table_create(NULL);
 	processes->admitted = id_table_create((GDestroyNotify)process_unref);
+	processes->late_pods = g_hash_table_new(g_str_hash, g_str_equal);
 	note_latest(processes->latest, query, selection);
+	ARRAY_FOR_EACH(const struct batch, batch, i, query->batches)
+		if (batch->late_pods)
+			g_hash_table_foreach(batch->late_pods, note_late_pod, processes->late_pods);
 }
 
 void processes_clear(struct processes *processes)
 {
 	g_hash_table_unref(processes->latest);
+	g_hash_table_unref(processes->late_pods);
 	g_hash_table_unref(processes->admitted);
 }
 
@@ -214,17 +224,22 @@ struct process *processes_admit(struct processes *processes, struct process *pro
 	const struct process *latest;
 	struct process renamed = *process;
 	struct process *shown;
+	struct pod *pod;
 
 	if (g_hash_table_lookup_extended(processes->admitted, process, NULL, (void **)&shown))
 		return shown;
 	latest = g_hash_table_lookup(processes->latest, ID_KEY(process->id));
 	if (latest && latest->named > process->named)
 		memcpy(renamed.comm, latest->comm, sizeof(renamed.comm));
+	pod = g_hash_table_lookup(processes->late_pods, process->cgroup);
+	if (pod_says_more(pod, process->pod))
+		renamed.pod = pod;
 	if (!has_process(processes->selection, &renamed))
 		shown = NULL;
+	else if (g_str_equal(renamed.comm, process->comm) && renamed.pod == process->pod)
+		shown = model_ref(process);
 	else
-		shown = g_str_equal(renamed.comm, process->comm) ? model_ref(process)
-								 : process_create(&renamed);
+		shown = process_create(&renamed);
 	g_hash_table_insert(processes->admitted, process, shown);
 	return shown;
 }

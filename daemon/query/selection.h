@@ -92,6 +92,7 @@ char *selection_describe(const struct selection *selection);
 struct processes {
 	const struct selection *selection;
 	GHashTable *latest; /* by id: the one in memory that was named last */
+	GHashTable *late_pods; /* by cgroup, of all the batches in memory */
 	GHashTable *admitted; /* by address: the process to show in its place, or NULL */
 };
 

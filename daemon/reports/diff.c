@@ -85,9 +85,9 @@ static void describe_keys(const struct comparison *comparison, const struct pair
 /* By the most telling of its members. The caller frees it. */
 static char *name_row(const struct comparison *comparison, const struct pair *pair)
 {
-	static const char *const members[] = { "field",	   "type",   "symbol", "file",
-					       "cause",	   "level",  "thread", "comm",
-					       "workload", "cgroup", "object" };
+	static const char *const members[] = { "field", "type",	    "symbol", "file",
+					       "cause", "level",    "thread", "comm",
+					       "pod",	"workload", "cgroup", "object" };
 	g_autoptr(json_object) row = json_object_new_object();
 
 	describe_keys(comparison, pair, row);

@@ -1,4 +1,4 @@
 libdaemon_a_SOURCES += \
-	%D%/recorder.c %D%/resolver.c %D%/unwind_cache.c %D%/unwind_pool.c
+	%D%/pod_names.c %D%/recorder.c %D%/resolver.c %D%/unwind_cache.c %D%/unwind_pool.c
 
-UNIT_TESTS += tests/unit/server/test_unwind_pool
+UNIT_TESTS += tests/unit/server/test_unwind_pool tests/unit/server/test_workloads

@@ -10,6 +10,7 @@
 #include "model/process.h"
 #include "names/corrections.h"
 #include "objects/cache_policy.h"
+#include "resolve/pod_names.h"
 #include "resolve/unwind_cache.h"
 #include "tables/shelf.h"
 
@@ -42,6 +43,7 @@ struct resolver {
 	const struct resolver_context *context;
 	struct namer *namer;
 	struct unwind_cache *unwind;
+	struct pod_names *pods;
 	struct corrections corrections;
 	struct mem_wait *mem_wait; /* NULL without that event */
 	GHashTable *processes;
@@ -79,7 +81,8 @@ static void take_process(struct resolver *resolver, const struct process_record 
 				   .named = record->named,
 				   .pid = record->pids[0].pid,
 				   .uid = record->uid,
-				   .cgroup = cgroup };
+				   .cgroup = cgroup,
+				   .pod = pod_names_find(resolver->pods, cgroup) };
 	struct announced_process announced = { record->head.epoch, record->exec_id, NULL };
 
 	memcpy(process.inner, &record->pids[1], sizeof(process.inner));
@@ -236,6 +239,12 @@ void resolver_take_message(struct resolver *resolver, struct packet *packet)
 		g_array_append_vals(resolver->counts, packet->data,
 				    packet->size / sizeof(struct count_entry));
 		break;
+	case MESSAGE_POD_LINK:
+		pod_names_take_link(resolver->pods, (const void *)packet->data);
+		break;
+	case MESSAGE_POD_FOLDER:
+		pod_names_take_folder(resolver->pods, *(const int32_t *)packet->data);
+		break;
 	default:
 		/* In this order, since a source of names may take the envelope. */
 		unwind_cache_take_message(resolver->unwind, packet);
@@ -360,11 +369,29 @@ static void follow_rate_of_stacks(struct resolver *resolver, const struct tick_m
 		g_clear_pointer(&resolver->sighted, g_free);
 }
 
+/* The kubelet makes a container's link only after it has started. */
+static void name_late_pods(struct resolver *resolver, struct batch *batch)
+{
+	batch->late_pods = pod_names_tick(resolver->pods, clock_monotonic());
+	if (!batch->late_pods)
+		return;
+	HASH_FOR_EACH(struct announced_process, announced, iter, resolver->processes) {
+		struct process *old = announced->process, named = *old;
+
+		named.pod = g_hash_table_lookup(batch->late_pods, old->cgroup);
+		if (pod_says_more(named.pod, old->pod)) {
+			announced->process = process_create(&named);
+			process_unref(old);
+		}
+	}
+}
+
 struct batch *resolver_tick(struct resolver *resolver, const struct tick_message *tick)
 {
 	const struct event_list *events = resolver->events;
 	struct batch *batch = resolver->batch = begin_batch(resolver, tick);
 
+	name_late_pods(resolver, batch);
 	namer_begin_tick(resolver->namer);
 	corrections_apply(&resolver->corrections, resolver->namer, batch);
 	add_counts(resolver, batch);
@@ -434,6 +461,7 @@ struct resolver *resolver_create(const struct resolver_context *context,
 		resolver->boot = hash_mix(resolver->boot, *at);
 	resolver->namer = namer_create(context);
 	resolver->unwind = unwind_cache_create(context, resolver->namer);
+	resolver->pods = pod_names_create(context->container_logs, context->problems);
 	if (mem_wait != NO_EVENT)
 		resolver->mem_wait = mem_wait_create(context, resolver->namer, mem_wait);
 	resolver->processes = id_table_create(announced_process_destroy);
@@ -452,6 +480,7 @@ void resolver_destroy(struct resolver *resolver)
 	g_hash_table_unref(resolver->recorders);
 	g_array_unref(resolver->counts);
 	g_free(resolver->sighted);
+	pod_names_destroy(resolver->pods);
 	unwind_cache_destroy(resolver->unwind);
 	namer_destroy(resolver->namer);
 	g_free(resolver);

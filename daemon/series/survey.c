@@ -179,6 +179,7 @@ int survey_describe(const struct survey *survey, bool is_empty)
 	if (profile)
 		profile_describe(query, profile, unused);
 	if (!is_empty)
-		problem_notes_add(query, SPOILS_SAMPLES | SPOILS_PROCESSES | SPOILS_CGROUPS);
+		problem_notes_add(query,
+				  SPOILS_SAMPLES | SPOILS_PROCESSES | SPOILS_CGROUPS | SPOILS_PODS);
 	return result;
 }

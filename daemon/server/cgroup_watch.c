@@ -7,7 +7,6 @@
 #include "common/clock.h"
 #include "common/procfs.h"
 
-#define CONTAINER_ID_LENGTH 64
 #define CHECKS_PER_BATCH 3
 #define BATCHES_BETWEEN_CHECKS 3
 #define IDLE_BATCHES 60

@@ -185,6 +185,7 @@ static void serve(struct server *server, uint64_t sequence)
 	resolving->shelf = shelf_create(SHELF_DISK_BYTES(setup->config->max_disk));
 	resolving->problems = &server->health.problems;
 	resolving->opener_lacks = setup->opener_lacks;
+	resolving->container_logs = setup->config->container_logs;
 	resolving->clock = host_clock_read(setup->proc);
 	resolving->collector = link_create(server->base, setup->collector, on_collector, server);
 	resolving->opener = link_create(server->base, setup->opener, on_opener, server);

@@ -16,7 +16,7 @@ static void warn_if(int result, const struct error *error)
 		log_line("warning: %s", error->text);
 }
 
-/* It is made if it is missing, so only something else in its way is a fault. */
+/* It is made or awaited if it is missing, so only something else in its way is a fault. */
 static int check_place(const char *setting, const char *path, mode_t type, struct error *error)
 {
 	struct stat status;
@@ -60,6 +60,7 @@ void config_warnings_log(const struct config *config)
 
 	warn_if(check_place("socket", config->socket, S_IFSOCK, &error), &error);
 	warn_if(check_place("state-dir", config->state_dir, S_IFDIR, &error), &error);
+	warn_if(check_place("container-logs", config->container_logs, S_IFDIR, &error), &error);
 	warn_if(check_cgroup(config->only_cgroup, &error), &error);
 	warn_if(cpu_list_require_online(config->cpus ?: "", &error), &error);
 	warn_if(privileges_find_account(config->run_as, &account, &error), &error);

@@ -283,7 +283,8 @@ static int start_opener(struct service *service, struct error *error)
 		setpriority(PRIO_PROCESS, 0, OPENER_NICENESS);
 		exit_if_failed(privileges_keep_for_opener(error), error);
 		_exit(opener_main(service->opener_socket, ring, service->collector.proc,
-				  service->collector.sampling.has_runtimes));
+				  service->collector.sampling.has_runtimes,
+				  service->config->container_logs));
 	}
 	fd_close(&service->opener_socket);
 	return service->opener < 0 ? error_from_errno(error, "cannot fork") : 0;

@@ -96,7 +96,7 @@ static int64_t find_cgroup(struct db *db, const char *path)
 
 static int64_t add_cgroup(struct db *db, const char *path)
 {
-	return db_insert(db, "INSERT INTO cgroup VALUES (NULL, ?)", path);
+	return db_insert(db, "INSERT INTO cgroup (path) VALUES (?)", path);
 }
 
 static int64_t find_process(struct db *db, const struct process *process, int64_t cgroup)
@@ -157,6 +157,24 @@ static void update_name(struct db *db, const struct process *process)
 			 latest.comm, latest.named, process->id);
 }
 
+void dictionary_name_pod(struct dictionary *dictionary, const char *cgroup, const struct pod *pod)
+{
+	db_value(dictionary->db,
+		 "UPDATE cgroup SET namespace = ?1, pod = ?2, container = ?3, workload = ?4 "
+		 "WHERE path = ?5 AND (pod IS NULL OR (container IS NULL AND ?3 IS NOT NULL))",
+		 pod->namespace, pod->name, pod->container, pod->workload, cgroup);
+}
+
+static size_t cgroup_bytes(const struct process *process)
+{
+	const struct pod *pod = process->pod;
+
+	return 2 * strlen(process->cgroup) +
+	       (pod ? strlen(pod->namespace) + strlen(pod->name) + strlen(pod->container ?: "") +
+				strlen(pod->workload)
+		    : 0);
+}
+
 int64_t dictionary_process(struct dictionary *dictionary, const struct process *process)
 {
 	struct db *db = dictionary->db;
@@ -166,10 +184,11 @@ int64_t dictionary_process(struct dictionary *dictionary, const struct process *
 		return id;
 	cgroup = find_cgroup(db, process->cgroup);
 	id = find_process(db, process, cgroup);
-	if (!id &&
-	    take_room(dictionary, PROCESS_ROW_BYTES + (cgroup ? 0 : 2 * strlen(process->cgroup))))
+	if (!id && take_room(dictionary, PROCESS_ROW_BYTES + (cgroup ? 0 : cgroup_bytes(process))))
 		id = add_process(db, process, cgroup ?: add_cgroup(db, process->cgroup));
 	update_name(db, process);
+	if (process->pod)
+		dictionary_name_pod(dictionary, process->cgroup, process->pod);
 	return remember(dictionary->ids, process, id ?: rest_of_user(db, process->uid));
 }
 

@@ -25,6 +25,9 @@ struct dictionary *dictionary_create(struct db *db);
 void dictionary_destroy(struct dictionary *dictionary);
 DEFINE_AUTO(dictionary, dictionary_destroy)
 
+/* Names the samples of a cgroup that has a row, earlier ones too. */
+void dictionary_name_pod(struct dictionary *dictionary, const char *cgroup, const struct pod *pod);
+
 int64_t dictionary_event(struct dictionary *dictionary, const struct event *event);
 int64_t dictionary_process(struct dictionary *dictionary, const struct process *process);
 

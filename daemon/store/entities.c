@@ -57,6 +57,10 @@ static void *get(struct entities *entities, GHashTable *known, int64_t id, const
 
 static void *make_process(struct entities *entities G_GNUC_UNUSED, sqlite3_stmt *row)
 {
+	const struct pod names = { db_text(row, 10), db_text(row, 11), db_text(row, 12),
+				   db_text(row, 13) };
+	AUTO(pod) *pod =
+		names.namespace && names.name && names.workload ? pod_create(&names) : NULL;
 	struct wire inner = db_blob(row, 9);
 	struct process process = { .id = db_int(row, 0),
 				   .life = db_int(row, 1),
@@ -65,7 +69,8 @@ static void *make_process(struct entities *entities G_GNUC_UNUSED, sqlite3_stmt 
 				   .pid = db_int(row, 4),
 				   .uid = db_int(row, 5),
 				   .folded_at = db_int(row, 6),
-				   .cgroup = db_text(row, 7) };
+				   .cgroup = db_text(row, 7),
+				   .pod = pod };
 
 	g_strlcpy(process.comm, db_text(row, 8) ?: "", sizeof(process.comm));
 	for (int i = 0; i < INNER_PID_LEVELS && wire_more(&inner); i++) {
@@ -79,8 +84,8 @@ struct process *entities_process(struct entities *entities, int64_t id)
 {
 	return get(entities, entities->processes, id,
 		   "SELECT identity, life, started, named, pid, uid, folded_at, path, comm, "
-		   "inner_pids FROM process JOIN cgroup ON cgroup.id = cgroup_id "
-		   "WHERE process.id = ?",
+		   "inner_pids, namespace, pod, container, workload "
+		   "FROM process JOIN cgroup ON cgroup.id = cgroup_id WHERE process.id = ?",
 		   make_process);
 }
 

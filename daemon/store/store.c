@@ -222,6 +222,11 @@ static int64_t room_for_names(const struct store *store)
 }
 
 /* Returns whether there was room for its names. */
+static void name_late_pod(void *cgroup, void *pod, void *dictionary)
+{
+	dictionary_name_pod(dictionary, cgroup, pod);
+}
+
 static bool write_bucket(struct store *store, struct batch *const *batches, size_t count)
 {
 	const struct batch *first = batches[0], *last = batches[count - 1];
@@ -234,6 +239,9 @@ static bool write_bucket(struct store *store, struct batch *const *batches, size
 
 	dictionary->max_added_bytes = room_for_names(store);
 	write_samples(store, dictionary, bucket, batches, count);
+	for (size_t i = 0; i < count; i++)
+		if (batches[i]->late_pods)
+			g_hash_table_foreach(batches[i]->late_pods, name_late_pod, dictionary);
 	db_value(&store->db, "UPDATE bucket SET name_bytes = ?, folded = folded OR ? WHERE id = ?",
 		 dictionary->added_bytes, dictionary->has_run_out, bucket);
 	store->policy.unswept_bytes += dictionary->added_bytes;

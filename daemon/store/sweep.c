@@ -32,7 +32,9 @@ static const struct {
 	[SYMBOLS] = { "SELECT id, 40, ? IS NULL, name_id, object_id FROM symbol",
 		      "DELETE FROM symbol WHERE id = ?",
 		      { NAMES, OBJECTS } },
-	[CGROUPS] = { "SELECT id, 30 + 2 * length(path), ? IS NULL FROM cgroup",
+	[CGROUPS] = { "SELECT id, 30 + 2 * length(path) + "
+		      "ifnull(length(namespace || pod || ifnull(container, '') || workload), 0), "
+		      "? IS NULL FROM cgroup",
 		      "DELETE FROM cgroup WHERE id = ?",
 		      { NO_TABLE, NO_TABLE } },
 	[NAMES] = { "SELECT id, 30 + length(name) + ifnull(length(linkage_name), 0), ? IS NULL "

@@ -29,7 +29,7 @@ static void open_database(struct db *opened)
 			  "INSERT INTO symbol VALUES (1, 1, 64, 1, 64);"
 			  "INSERT INTO event VALUES (1, '', '', '', 0, 0, 0, 0, 0, '', '');"
 			  "INSERT INTO old_stack VALUES (1, 0, x'00010a');"
-			  "INSERT INTO cgroup VALUES (1, '/')");
+			  "INSERT INTO cgroup (id, path) VALUES (1, '/')");
 	g_assert(!opened->failure);
 }
 

@@ -6,8 +6,8 @@ import { DAY } from "./times.js";
 /** @typedef {import("./state.js").State} State */
 /** @typedef {import("./answers.js").Params} Params */
 
-export const TEXT_FILTERS = ["workload", "comm", "pid", "thread", "cgroup", "object", "symbol",
-	"cause", "level"];
+export const TEXT_FILTERS = ["workload", "pod", "comm", "pid", "thread", "cgroup", "object",
+	"symbol", "cause", "level"];
 export const FLAG_FILTERS = ["user", "kernel"];
 
 /**

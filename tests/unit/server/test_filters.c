@@ -83,37 +83,6 @@ TEST(a_star_in_one_programs_name_does_not_take_in_its_siblings)
 	rig_clear(&rig);
 }
 
-TEST(a_workload_keeps_its_name_across_instances_and_runs)
-{
-	static const char *const cases[][3] = {
-		{ "/system.slice/nginx.service", "nginx", "nginx.service" },
-		{ "/system.slice/php8.2-fpm.service/pool", "php", "php8.2-fpm.service" },
-		{ "/system.slice/shard-12.service", "db", "shard-12.service" },
-		{ "/system.slice/sshd@3-10.0.0.1:22-10.0.0.9:5120.service", "sshd",
-		  "sshd@.service" },
-		{ "/system.slice/run-u123.service", "job", "run-*.service" },
-		{ "/system.slice/run-p81-i82.scope", "job", "run-*.scope" },
-		{ "/system.slice/run-r3f2a9c0d41b24e0fa1b2c3d4e5f60718.scope", "job",
-		  "run-*.scope" },
-		{ "/user.slice/user-0.slice/session-c12.scope", "sh", "session-*.scope" },
-		{ "/user@1000.service/vte-spawn-1b4e28ba-face-11d2-883f-0016d3cca427.scope", "sh",
-		  "vte-spawn-*.scope" },
-		{ "/init.scope", "systemd", "init.scope" },
-		{ "/lxc.payload.web.example", "sh", "lxc:web.example" },
-		{ "/", "kworker/3:1", "kworker" },
-		{ "/batch/job-7", "solver", "solver" },
-	};
-
-	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-		struct process process = { .cgroup = cases[i][0] };
-		g_autofree char *workload = NULL;
-
-		g_strlcpy(process.comm, cases[i][1], sizeof(process.comm));
-		workload = process_workload(&process);
-		assert_string_equal(workload, cases[i][2]);
-	}
-}
-
 TEST(each_key_has_its_own_id)
 {
 	for (enum key_id id = 0; id < KEY_COUNT; id++)
@@ -162,7 +131,6 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(narrowing_a_loaded_profile_keeps_what_matching_each_process_does),
-		cmocka_unit_test(a_workload_keeps_its_name_across_instances_and_runs),
 		cmocka_unit_test(a_star_in_one_programs_name_does_not_take_in_its_siblings),
 		cmocka_unit_test(each_key_has_its_own_id),
 		cmocka_unit_test(notes_on_problems_follow_those_of_every_key),
