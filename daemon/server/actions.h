@@ -16,6 +16,13 @@ void marks_take_batch(struct server *server, struct batch *batch);
 /* pause.c: for each tick with TICK_ANSWERS_PAUSE, once the server's health is up to date. */
 void pause_answer(struct server *server);
 
+/* seal.c: as marks_take_batch(), and after it. If true, the history is to be sealed at its end. */
+bool seal_take_batch(struct server *server, struct batch *batch);
+/* Answers the call, if the writer has finished with it. */
+void seal_answer_stored(struct server *server);
+/* Fails a call that is under way. */
+void seal_clear(struct server *server);
+
 /* recordings.c: after the resolver's tick. */
 void recordings_tick(struct server *server, const struct batch *batch);
 /* Answers the calls whose recordings the writer has finished with. */

@@ -40,9 +40,10 @@ struct history {
 	struct error warning; /* a fault that does not stop the writes */
 };
 
-/* At most one member is set. With neither, the writer checks that the store's files exist. */
+/* With no member set, the writer checks that the store's files exist. */
 struct task {
 	GPtrArray *batches;
+	struct seal_write *seal; /* only with `batches` */
 	struct recording_write *recording;
 };
 
@@ -127,6 +128,20 @@ void recording_write_unref(struct recording_write *write)
 	g_atomic_rc_box_release_full(write, recording_write_clear);
 }
 
+static void seal_store(struct history *history, struct seal_write *write)
+{
+	int wake = write->wake;
+
+	/* Only this thread changes `failure`, so it may read it without the lock. */
+	if (history->failure.text[0])
+		write->result = error_set(&write->error, EIO, "cannot store the last samples: %s",
+					  history->failure.text);
+	else
+		write->result = store_seal(history->store, write->end, &write->error);
+	write->done = true;
+	eventfd_write(wake, 1);
+}
+
 /* On the writer's thread. */
 static void run_task(void *element, void *context)
 {
@@ -146,6 +161,8 @@ static void run_task(void *element, void *context)
 		write_buckets(history, task->batches);
 		g_ptr_array_unref(task->batches);
 	}
+	if (task->seal)
+		seal_store(history, task->seal);
 	check_store(history);
 }
 
@@ -268,6 +285,12 @@ void history_add(struct history *history, struct batch *batch)
 	if (batch->ends_bucket && pool_backlog(history->writer) < 2)
 		push_unstored(history);
 	drop_unneeded(history, batch->end);
+}
+
+void history_seal(struct history *history, struct seal_write *write)
+{
+	push(history,
+	     (struct task){ .batches = batches_after(history, history->stored), .seal = write });
 }
 
 void history_review(struct history *history)

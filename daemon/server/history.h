@@ -34,6 +34,18 @@ struct recording_write *history_store_recording(struct history *history,
 						const struct recording *recording, int wake);
 void recording_write_unref(struct recording_write *write);
 
+/* Shared with the writer in the same way, but it must outlive the history. */
+struct seal_write {
+	int64_t end; /* of the newest batch, which must end its bucket */
+	int result;
+	struct error error;
+	atomic_bool done;
+	int wake;
+};
+
+/* Stores all the batches, and then does store_seal(). */
+void history_seal(struct history *history, struct seal_write *write);
+
 /* References to the batches, oldest first. */
 GPtrArray *history_snapshot(const struct history *history);
 /* Fills in how storing is going. */

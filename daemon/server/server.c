@@ -86,16 +86,21 @@ static void take_tick(struct server *server, const struct tick_message *tick)
 	struct batch *batch = resolver_tick(server->resolver, tick);
 	int64_t review_every = MIN(server->setup->config->interval, REVIEW_FILES_EVERY);
 	bool reviews_files = batch->start / review_every != batch->end / review_every;
+	bool seals = false;
 
 	add_to_health(server, tick, batch);
-	if (tick->flags & TICK_WAS_ASKED_FOR)
+	if (tick->flags & TICK_WAS_ASKED_FOR) {
 		marks_take_batch(server, batch);
+		seals = seal_take_batch(server, batch);
+	}
 	recordings_tick(server, batch);
 	cgroup_watch_tick(&server->cgroup_watch, batch, server->setup->proc,
 			  &server->health.problems);
 	if (server->scrapes)
 		scrapes_tick(server->scrapes, batch);
 	history_add(server->history, batch);
+	if (seals)
+		history_seal(server->history, &server->seal.write);
 	if (reviews_files) {
 		history_review(server->history);
 		object_cache_review(server->context.objects);
@@ -166,6 +171,7 @@ static void on_woken(int wake, short what G_GNUC_UNUSED, void *argument)
 	eventfd_read(wake, &count);
 	calls_answer_finished(server->calls);
 	recordings_answer_stored(server);
+	seal_answer_stored(server);
 }
 
 static void serve(struct server *server, uint64_t sequence)
@@ -207,6 +213,7 @@ static void serve(struct server *server, uint64_t sequence)
 	if (server->health.started)
 		history_add(server->history, resolver_finish(server->resolver));
 	recordings_clear(server);
+	seal_clear(server);
 	calls_fail_all(&server->marks);
 	calls_fail_all(&server->pauses);
 	g_hash_table_unref(server->marks_spent_until);

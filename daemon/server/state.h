@@ -8,6 +8,11 @@
 #include "server/history.h"
 #include "server/server.h"
 
+struct seal {
+	struct call *call; /* NULL unless one is under way */
+	struct seal_write write;
+};
+
 struct server {
 	const struct server_setup *setup;
 	struct event_base *base;
@@ -24,6 +29,7 @@ struct server {
 	GPtrArray *recordings;
 	uint32_t last_recording;
 	GQueue marks, pauses; /* calls that wait for the collector */
+	struct seal seal;
 	GHashTable *marks_spent_until; /* by uid: when that user's allowance will be full again */
 	struct clients *clients; /* NULL until sampling has begun */
 	struct role_watch *role_watch; /* likewise */

@@ -7,6 +7,7 @@
 #include "store/entities.h"
 #include "store/histogram.h"
 #include "store/recordings.h"
+#include "store/rollup.h"
 #include "store/state_dir.h"
 #include "store/tiers.h"
 
@@ -156,7 +157,7 @@ GArray *reader_buckets(struct reader *reader, int64_t event, int64_t since, int6
 	sqlite3_stmt *row = db_query(
 		&reader->db,
 		"SELECT id, parent_id, start, end, tier, finest, folded, covered, lost, made_up, "
-		"open, folding, abridged, fuller_cells "
+		"open, folding, abridged, fuller_cells, marked "
 		"FROM bucket CROSS JOIN coverage ON bucket_id = id AND event_id = ? "
 		"WHERE end > ? AND start < ? ORDER BY tier, id",
 		event, since, until);
@@ -175,6 +176,7 @@ GArray *reader_buckets(struct reader *reader, int64_t event, int64_t since, int6
 			.folding = db_int(row, 11),
 			.is_abridged = db_int(row, 12),
 			.has_fuller_cells = db_int(row, 13),
+			.is_sealed = db_int(row, 14) == MARKED_AS_SEALED,
 		};
 
 		g_array_append_val(buckets, bucket);
@@ -209,6 +211,19 @@ GArray *reader_processes(struct reader *reader, uint64_t id, uint32_t pid, bool 
 GArray *reader_boots(struct reader *reader)
 {
 	return db_column(&reader->db, "SELECT start FROM boot ORDER BY id DESC");
+}
+
+char *reader_boot_id(struct reader *reader, int64_t time)
+{
+	sqlite3_stmt *row = db_query(&reader->db,
+				     "SELECT boot_id FROM boot "
+				     "ORDER BY iif(start <= ?, start, NULL) DESC, id LIMIT 1",
+				     time);
+	char *id = NULL;
+
+	while (db_next(&reader->db, row))
+		id = g_strdup(db_text(row, 0));
+	return id;
 }
 
 GHashTable *reader_marks(struct reader *reader, uint32_t owner)

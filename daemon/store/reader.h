@@ -28,6 +28,7 @@ struct stored_bucket {
 	bool finest;
 	bool folded;
 	bool is_open; /* more will be added to it */
+	bool is_sealed; /* no correction will change it, or any before it */
 	bool is_abridged; /* its histogram has only the largest rows */
 	bool has_fuller_cells;
 	int folding; /* a level of store/folding.h */
@@ -60,6 +61,8 @@ GArray *reader_buckets(struct reader *reader, int64_t event, int64_t since, int6
 GArray *reader_processes(struct reader *reader, uint64_t id, uint32_t pid, bool inner);
 /* When the daemon first ran in each boot (int64_t), the latest first. */
 GArray *reader_boots(struct reader *reader);
+/* The id of the last boot that began by then, else of the first; or NULL. The caller frees it. */
+char *reader_boot_id(struct reader *reader, int64_t time);
 /* From names to times, as ID_KEYs. */
 GHashTable *reader_marks(struct reader *reader, uint32_t owner);
 

@@ -5,6 +5,8 @@
  * that they can be trimmed. The narrowest never are, since that would rewrite a parent too often.
  */
 #define EARLY_SHARE 32
+/* No bucket is in the span of so early a time, so as of it every span counts as ended. */
+#define IN_NO_SPAN (INT64_MIN / 2)
 
 struct child {
 	int64_t id;
@@ -156,11 +158,29 @@ bool rollup_early(struct dictionary *dictionary, struct bucket_policy *policy)
 {
 	bool has_rolled = false;
 
-	db_value(dictionary->db, "UPDATE bucket SET marked = 0 WHERE marked AND parent_id IS NULL");
-	/* No bucket is in the span of so early a time, so every span counts as ended. */
+	db_value(dictionary->db,
+		 "UPDATE bucket SET marked = 0 WHERE marked NOT IN (0, ?) AND parent_id IS NULL",
+		 MARKED_AS_SEALED);
 	for (int tier = 1; tier < TIER_COUNT; tier++)
-		has_rolled |= rollup_run(dictionary, policy, tier, INT64_MIN / 2);
+		has_rolled |= rollup_run(dictionary, policy, tier, IN_NO_SPAN);
 	return has_rolled || join_one_day(dictionary, policy);
+}
+
+void rollup_seal(struct dictionary *dictionary, struct bucket_policy *policy, int tier)
+{
+	rollup_run(dictionary, policy, tier, IN_NO_SPAN);
+	if (tier == SHIPPED_TIER)
+		db_value(dictionary->db,
+			 "UPDATE bucket SET marked = ? "
+			 "WHERE id = (SELECT max(id) FROM bucket WHERE tier = ?)",
+			 MARKED_AS_SEALED, tier);
+}
+
+int64_t rollup_count_seals(struct db *db, int64_t now)
+{
+	return db_value(db,
+			"SELECT count(*) FROM bucket WHERE marked = ?1 AND start / ?2 = ?3 / ?2",
+			MARKED_AS_SEALED, tiers[SHIPPED_TIER].width, now);
 }
 
 void rollup_expire(struct db *db)

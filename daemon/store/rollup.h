@@ -8,6 +8,7 @@ enum marked {
 	NOT_MARKED,
 	MARKED_BY_TRUSTED,
 	MARKED_BY_USER,
+	MARKED_AS_SEALED, /* an hourly one: neither it nor any before it will change */
 };
 
 /*
@@ -21,5 +22,9 @@ bool rollup_run(struct dictionary *dictionary, struct bucket_policy *policy, int
  * do.
  */
 bool rollup_early(struct dictionary *dictionary, struct bucket_policy *policy);
+/* As if all of the tier's spans had ended. In SHIPPED_TIER, it marks the newest as sealed. */
+void rollup_seal(struct dictionary *dictionary, struct bucket_policy *policy, int tier);
+/* In the hour that holds `now`. */
+int64_t rollup_count_seals(struct db *db, int64_t now);
 /* Deletes what is too old. Narrow buckets go first, since their parents hold their totals. */
 void rollup_expire(struct db *db);

@@ -17,6 +17,8 @@
 #define LEAST_FILE_SHARE 4
 #define NO_SPAN INT64_MIN
 #define MARKS_FOR_EACH_OWNER 1000
+/* Each makes an hourly bucket, whose rows are never trimmed. */
+#define SEALS_IN_AN_HOUR 4
 
 struct store {
 	struct state_dir dir;
@@ -28,6 +30,8 @@ struct store {
 	uint64_t max_file_bytes;
 	uint64_t sequence;
 	uint64_t last_offered; /* a write that failed may have stored this batch all the same */
+	/* The last batch that may not be corrected. Not stored: no correction outlives a run. */
+	uint64_t sealed;
 	struct bucket_policy policy;
 	int64_t rolled_span; /* the five minutes that were current at the last rollup */
 	struct early_losses losses;
@@ -172,11 +176,12 @@ static void write_samples(struct store *store, struct dictionary *dictionary, in
 	write_coverage(store, dictionary, bucket, batches, count, sorting.event_ids);
 	for (size_t at = 0; at < count; at++) {
 		STRUCTS_FOR_EACH(const struct sample, sample, i, batches[at]->samples) {
-			struct packing *packing =
-				sample->sequence >= batches[0]->sequence
-					? own
-					: packing_of_late(&sorting, sample->sequence);
+			struct packing *packing = NULL;
 
+			if (sample->sequence >= batches[0]->sequence)
+				packing = own;
+			else if (sample->sequence > store->sealed)
+				packing = packing_of_late(&sorting, sample->sequence);
 			if (packing)
 				packing_add_sample(packing, sample);
 		}
@@ -442,6 +447,38 @@ int store_maintain(struct store *store, int64_t now, struct error *error)
 	result = now / tier_span(0) != store->rolled_span ? roll_up(store, now, error)
 							  : keep_under_cap(store, error);
 	return recover(store, result, error);
+}
+
+static int seal_tier(struct store *store, int tier, struct error *error)
+{
+	AUTO(dictionary) *dictionary = dictionary_create(&store->db);
+
+	db_begin(&store->db);
+	rollup_seal(dictionary, &store->policy, tier);
+	return db_commit(&store->db, error);
+}
+
+int store_seal(struct store *store, int64_t now, struct error *error)
+{
+	struct db *db = &store->db;
+	int result = make_ready(store, error);
+
+	if (result < 0)
+		return result;
+	db->failure = 0;
+	if (rollup_count_seals(db, now) >= SEALS_IN_AN_HOUR)
+		return error_set(error, EBUSY,
+				 "this hour has been sealed %d times, which is the most; "
+				 "the rest of it will close as usual",
+				 SEALS_IN_AN_HOUR);
+	store->sealed = store->sequence;
+	/* A power cut must not open a bucket again once it may have been shipped. */
+	db_script(db, "PRAGMA synchronous = FULL");
+	for (int tier = 1; tier <= SHIPPED_TIER && result == 0; tier++)
+		result = seal_tier(store, tier, error);
+	db->failure = 0;
+	db_script(db, "PRAGMA synchronous = NORMAL");
+	return recover(store, result ?: keep_under_cap(store, error), error);
 }
 
 uint64_t store_bytes_on_disk(void)

@@ -28,6 +28,11 @@ int store_write_recording(struct store *store, const struct recording *recording
 			  struct error *error);
 /* Rolls buckets up, as of the wall-clock time `now`, and deletes what is too old or too much. */
 int store_maintain(struct store *store, int64_t now, struct error *error);
+/*
+ * Adds all that is stored into hourly buckets that never change again: later samples begin new
+ * ones, and corrections to these are dropped. -EBUSY if the hour of `now` has had too many.
+ */
+int store_seal(struct store *store, int64_t now, struct error *error);
 
 /*
  * Makes the database and its directory again if they have been deleted or moved, as each write
