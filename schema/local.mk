@@ -6,8 +6,10 @@ generated/protocol.schema.json: schema/generate.py schema/protocol.schema.json.i
 	$(AM_V_GEN)$(MKDIR_P) generated && $(PYTHON3) $< >$@.new && mv $@.new $@
 
 clickhousedir = $(pkgdatadir)/clickhouse
-dist_clickhouse_DATA = schema/clickhouse/tables.sql schema/clickhouse/top_functions.sql \
-	schema/clickhouse/odd_hosts.sql schema/clickhouse/build_change.sql
+dist_clickhouse_DATA = schema/clickhouse/tables.sql schema/clickhouse/upgrade.sql \
+	schema/clickhouse/ttl.sql schema/clickhouse/grants.sql \
+	schema/clickhouse/top_functions.sql schema/clickhouse/odd_hosts.sql \
+	schema/clickhouse/build_change.sql schema/clickhouse/waits_by_cause.sql
 
 prometheusdir = $(pkgdatadir)/prometheus
 dist_prometheus_DATA = schema/prometheus/rules.yml

@@ -1,6 +1,6 @@
 libdaemon_a_SOURCES += \
-	%D%/bolt.c %D%/callgrind.c %D%/closed.c %D%/export.c %D%/flamegraph.c %D%/folded.c \
-	%D%/frames.c %D%/perf_script.c %D%/pprof.c %D%/rows.c
+	%D%/bolt.c %D%/callgrind.c %D%/closed.c %D%/export.c %D%/flamegraph.c %D%/fleet_rows.c \
+	%D%/folded.c %D%/frames.c %D%/perf_script.c %D%/pprof.c %D%/rows.c
 
 generated/flamegraph.inc: daemon/export/flamegraph.html
 	$(AM_V_GEN)$(MKDIR_P) generated && \

@@ -1,4 +1,6 @@
 -- Run on every server of a cluster named cachemon. docs/fleet.md describes the columns.
+-- For one server with no cluster, pass it through `sed s/_local//g`. Each Distributed table then
+-- has the name of one that exists, and is skipped.
 
 CREATE DATABASE IF NOT EXISTS cachemon;
 
@@ -22,7 +24,14 @@ CREATE TABLE IF NOT EXISTS cachemon.samples_local (
 	symbol Nullable(String),
 	other UInt8,
 	samples UInt64,
-	value UInt64
+	value UInt64,
+	boot String,
+	workload String,
+	namespace Nullable(String),
+	pod Nullable(String),
+	container Nullable(String),
+	causes Array(String),
+	cause_values Array(UInt64)
 ) ENGINE = ReplacingMergeTree
 PARTITION BY toDate(time)
 ORDER BY (event, native, if(source = 'hardware', cpu_model, ''), service, object,
@@ -31,3 +40,24 @@ ORDER BY (event, native, if(source = 'hardware', cpu_model, ''), service, object
 -- Copies replace each other only within a shard, so a host's rows always go to the same one.
 CREATE TABLE IF NOT EXISTS cachemon.samples AS cachemon.samples_local
 ENGINE = Distributed(cachemon, cachemon, samples_local, cityHash64(host));
+
+-- A row for each bucket that has arrived. The shipper leaves out those that it finds here, since a
+-- copy under another name, or on another shard, would replace nothing.
+CREATE TABLE IF NOT EXISTS cachemon.shipped_local (
+	bucket UInt64,
+	boot String,
+	host String,
+	time DateTime('UTC')
+) ENGINE = ReplacingMergeTree
+PARTITION BY toDate(time)
+ORDER BY (bucket, boot, host);
+
+CREATE TABLE IF NOT EXISTS cachemon.shipped AS cachemon.shipped_local
+ENGINE = Distributed(cachemon, cachemon, shipped_local);
+
+CREATE MATERIALIZED VIEW IF NOT EXISTS cachemon.note_shipped TO cachemon.shipped_local
+AS SELECT DISTINCT bucket, boot, host, time FROM cachemon.samples_local;
+
+-- For what arrived before there was that view.
+INSERT INTO cachemon.shipped_local SELECT DISTINCT bucket, boot, host, time
+FROM cachemon.samples_local WHERE time >= now() - 30 * 86400;

@@ -1,10 +1,13 @@
 """Two real ClickHouse shards on loopback, with the tables of schema/clickhouse/."""
 import contextlib
 import json
+import shutil
 import socket
 import subprocess
 import tempfile
 from pathlib import Path
+
+import pytest
 
 from programs import execute, find_tool
 from protocol import SOURCE
@@ -73,36 +76,64 @@ class Shard:
         return [json.loads(line) for line in text.split("\n") if line]
 
 
-class Cluster:
+def script(name):
+    return (SQL / f"{name}.sql").read_text()
+
+
+class Database:
+    """What tests ask of any version. A subclass has `url`, select(), insert() and on_each()."""
+
+    def empty(self):
+        self.on_each("TRUNCATE TABLE cachemon.samples_local; TRUNCATE TABLE cachemon.shipped_local")
+
+    def forget_shipments(self):
+        """So that the shipper sends rows again, which must then replace their first copies."""
+        self.on_each("TRUNCATE TABLE cachemon.shipped_local")
+
+    def make_anew(self, tables):
+        self.on_each("DROP DATABASE IF EXISTS cachemon;\n" + tables)
+
+    def ask(self, name):
+        """Runs one of the queries that are shipped."""
+        return self.select(script(name))
+
+
+class Cluster(Database):
     def __enter__(self):
+        if not SERVER or not shutil.which("clickhouse-client") or not shutil.which("curl"):
+            pytest.skip("ClickHouse or curl is not installed")
         with contextlib.ExitStack() as held:
             folder = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="cachemon-test-")))
             self.shards = [Shard(folder / name, held) for name in "ab"]
+            self.configure(self.shards)
             for shard in self.shards:
-                (shard.folder / "config.xml").write_text(CONFIG.format(
-                    folder=shard.folder, http=shard.http, tcp=shard.tcp, access=ACCESS, user=USER,
-                    password=PASSWORD, shards="".join(SHARD.format(s.tcp) for s in self.shards)))
                 held.callback(shard.kill)
                 shard.start()
             for shard in self.shards:
                 shard.wait()
-                shard.client("--multiquery", input=(SQL / "tables.sql").read_text())
+            self.on_each(script("tables"))
             self.held = held.pop_all()
-        self.select = self.shards[0].select
+        self.select, self.url = self.shards[0].select, self.shards[0].url
         return self
 
     def __exit__(self, *_):
         self.held.close()
 
-    def empty(self):
+    def configure(self, members):
         for shard in self.shards:
-            shard.client("-q", "TRUNCATE TABLE cachemon.samples_local")
+            (shard.folder / "config.xml").write_text(CONFIG.format(
+                folder=shard.folder, http=shard.http, tcp=shard.tcp, access=ACCESS, user=USER,
+                password=PASSWORD, shards="".join(SHARD.format(s.tcp) for s in members)))
+
+    def use_shards(self, count):
+        self.configure(self.shards[:count])
+        self.on_each("SYSTEM RELOAD CONFIG")
+
+    def on_each(self, statements):
+        for shard in self.shards:
+            shard.client("--multiquery", input=statements)
 
     def insert(self, rows):
         self.shards[0].client("--insert_distributed_sync=1", "-q",
                               "INSERT INTO cachemon.samples FORMAT JSONEachRow",
                               input="".join(json.dumps(row) + "\n" for row in rows))
-
-    def ask(self, name):
-        """Runs one of the queries that are shipped."""
-        return self.select((SQL / f"{name}.sql").read_text())

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("host", "naming", "protocol", "screen")
+pytest.register_assert_rewrite("fleet_queries", "host", "naming", "protocol", "screen")
 
 from host import Host, cgroup_root  # noqa: E402
 from naming import Trial  # noqa: E402
