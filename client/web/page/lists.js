@@ -1,10 +1,11 @@
-// The functions and the types to choose from, the costliest first.
+// The workloads, pods, functions and types to choose from, the costliest first.
 
 import { h } from "./dom.js";
 import { FEWEST_SAMPLES } from "./flame_tree.js";
 import { amount, duration, eventTitle, fileName, percent } from "./format.js";
 import { caption, codeLink, coverage, empty, leftOut, notes, rankSwitch, shareBar, table,
 	typeLink } from "./parts.js";
+import { link } from "./state.js";
 
 /** @typedef {import("./scope.js").Scope} Scope */
 
@@ -19,15 +20,36 @@ const timeCells = ({ cpu, wait, cpu_samples: samples }) => [
 		((samples ?? 0) < ROUGH_SAMPLES ? "~" : "") + percent(Math.min(wait / cpu, 1)) : "–",
 ];
 
-/** @param {Rows} report */
-function functionTable({ event, rows }) {
+/**
+ * @param {Rows} report
+ * @param {string[]} titles
+ * @param {(row: Row) => import("./dom.js").Child[]} names
+ */
+function timeTable({ event, rows }, titles, names) {
 	const isCount = event.unit !== "ns";
 
 	return table(["#Share", ...isCount ? [`#${event.name}`] : [], "#CPU time",
-		"#Waiting (estimate)", "#Waiting part", "Function", "Object"], rows.map(row => [
+		"#Waiting (estimate)", "#Waiting part", ...titles], rows.map(row => [
 		shareBar(row.share), ...isCount ? [amount(row.value, event)] : [], ...timeCells(row),
-		codeLink(row), fileName(row.object)]));
+		...names(row)]));
 }
+
+/** @param {Rows} report */
+const functionTable = report =>
+	timeTable(report, ["Function", "Object"], row => [codeLink(row), fileName(row.object)]);
+
+/** @param {Rows} report */
+const workloadTable = report => timeTable(report, ["Workload"], ({ workload }) =>
+	[workload ? link({ workload, zoom: "" }, {}, workload) : "[other]"]);
+
+/** @param {Rows} report */
+const podTable = report => timeTable(report, ["Pod", "Container"], row => {
+	const pod = `${row.namespace}/${row.pod}`, toProfile = { view: "profile", zoom: "" };
+
+	return row.pod ? [link({ ...toProfile, pod }, {}, pod), row.container ?
+		link({ ...toProfile, pod: `${pod}/${row.container}` }, {}, row.container) : "–"] :
+		[h("span.muted", {}, row.other ? "[other]" : "[no pod]"), "–"];
+});
 
 /** @param {Rows} report */
 const typeTable = ({ event, rows }) =>
@@ -68,3 +90,12 @@ export const functionsPlan = scope => listPlan(scope, "function",
 /** @param {Scope} scope */
 export const typesPlan = scope =>
 	listPlan(scope, "type", { method: "types", params: {} }, typeTable);
+
+/** @param {Scope} scope */
+export const workloadsView = scope => [
+	{ ...listPlan(scope, "workload",
+		{ method: "query", params: { by: "workload", ...scope.ranking() } }, workloadTable),
+	name: "workloads" },
+	{ ...listPlan(scope, "pod",
+		{ method: "query", params: { by: "pod", ...scope.ranking() } }, podTable), name: "pods" },
+];

@@ -7,6 +7,7 @@ import { compareView } from "./compare.js";
 import { fill, h, keepingFocus } from "./dom.js";
 import { flamePlan } from "./flame.js";
 import { layoutView } from "./layout.js";
+import { workloadsView } from "./lists.js";
 import { banners, stayLive } from "./live.js";
 import { Panel } from "./panel.js";
 import { button } from "./parts.js";
@@ -32,14 +33,15 @@ function profileView(scope) {
 /** @type {{name: string, title: string, plans: (scope: Scope) => Plan[]}[]} */
 const VIEWS = [
 	{ name: "changes", title: "Changes", plans: changesView },
+	{ name: "workloads", title: "Workloads", plans: workloadsView },
 	{ name: "profile", title: "Profile", plans: profileView },
 	{ name: "code", title: "Code", plans: codeView },
 	{ name: "struct", title: "Struct", plans: layoutView },
 	{ name: "compare", title: "Compare", plans: compareView },
 ];
 /** @param {import("./state.js").State} state A recording is no part of the history. */
-const viewsOf = state =>
-	VIEWS.filter(({ name }) => !state.record || !["changes", "compare"].includes(name));
+const viewsOf = state => VIEWS.filter(({ name }) =>
+	!state.record || !["changes", "workloads", "compare"].includes(name));
 const STATUS = { method: "status", params: {} };
 
 const toolbar = new Toolbar();

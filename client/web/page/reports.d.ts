@@ -82,6 +82,10 @@ interface Row extends Code, Tally {
 	self_samples: number;
 	truncated?: boolean;
 	type: Maybe<string>;
+	workload: Maybe<string>;
+	namespace: Maybe<string>;
+	pod: Maybe<string>;
+	container: Maybe<string>;
 }
 interface Rows extends Result {
 	total: Tally & { cpu: Maybe<number>; wait: Maybe<number> };

@@ -11,6 +11,7 @@ import pytest
 
 from browser import Browser, Site
 from planted_waits import ATOMIC, Planter
+from pods import Node
 from programs import CACHECTL, complaint, execute
 from waiting import PATIENCE, wait_for
 
@@ -82,8 +83,10 @@ def scene(shared_host):
     # A search also reads what follows its range, and must not reach what is really sampled.
     change = start // 300 * 300 - 4800
     plant(host, change)
-    host.start(events=EVENTS)
+    node = Node(host)
+    host.start(*node.options, events=EVENTS)
     host.call("mark", name=HOSTILE)
+    host.run(host.burner("reindex", 60), cgroup=node.container("shop", "search-0", "main").cgroup)
     running = host.spawn(shop, cgroup="shop.service")
     python = host.spawn("/usr/bin/python3", host.dir / "tally.py", uid=USER, cgroup="<i>.service")
     await_samples(host, 50, symbol="tally", event="cpu-clock")
@@ -130,6 +133,17 @@ def shade(page, name, panel=".flame"):
     return page.run("return [...document.querySelectorAll(arguments[1])].find(frame => "
                     "frame.textContent === arguments[0]).className.match(/heat-(\\w+)/)[1]",
                     name, f"{panel} .frame")
+
+
+def test_from_a_workload_to_a_pods_profile(page):
+    page.visit(view="workloads", rank="cpu")
+    assert {"shop.service", "shop/search"} <= set(page.texts(".workloads td a"))
+    page.click(".workloads a", "shop/search")
+    assert page.texts(".pods td a") == ["shop/search-0", "main"]
+    page.click(".pods a", "main")
+    assert page.state()["pod"] == "shop/search-0/main"
+    frames = page.texts(".flame .frame")
+    assert "reindex" in frames and "chase" not in frames
 
 
 def test_reports_need_the_token(scene):
