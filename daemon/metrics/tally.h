@@ -1,4 +1,7 @@
-/* What each event has counted since the daemon started: for the host, by service and by symbol. */
+/*
+ * What each event has counted since the daemon started: for the host, and by service, workload,
+ * pod, cause and symbol.
+ */
 #pragma once
 
 #include "model/batch.h"
