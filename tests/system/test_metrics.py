@@ -1,26 +1,23 @@
 """The metrics, read by Prometheus and promtool."""
-import contextlib
-import json
 import os
 import re
-import subprocess
-import urllib.parse
 
 import pytest
 
 from host import Host
+from pods import Node
 from programs import execute, tool
-from protocol import SOURCE
+from prometheus import RULES, Prometheus
 from reports import value_of
-from scraping import fetch, free_port, scrape, serve
+from scraping import fetch, scrape, serve
 from waiting import wait_for
 
 PROFILE = "/debug/pprof/profile"
 
 
-def test_the_rules_pass_their_tests():
-    done = execute(tool("promtool"), "test", "rules", SOURCE / "schema/prometheus/rules_test.yml")
-    assert "SUCCESS" in done.stdout
+@pytest.mark.parametrize("name", ["rules_test.yml", "workloads_test.yml"])
+def test_the_rules_pass_their_tests(name):
+    assert "SUCCESS" in execute(tool("promtool"), "test", "rules", RULES.with_name(name)).stdout
 
 
 def test_a_fleet_wide_query_is_the_sum_of_the_daemons_answers(host):
@@ -32,43 +29,62 @@ def test_a_fleet_wide_query_is_the_sum_of_the_daemons_answers(host):
             for _ in range(count):
                 member.run(program, cgroup="system.slice/web.service")
             member.run(program, cgroup="system.slice/db.service")
-        config = host.dir / "prometheus.yml"
-        config.write_text(json.dumps({
-            "global": {"scrape_interval": "1s"},
-            "rule_files": [str(SOURCE / "schema/prometheus/rules.yml")],
-            "scrape_configs": [{"job_name": "cachemon", "static_configs": [
-                {"targets": [f"127.0.0.1:{member.port}" for member in fleet]}]}]}))
-        port = free_port()
-
-        def ask(expression):
-            with contextlib.suppress(OSError, ValueError):
-                _, body = fetch(port, "/api/v1/query?query=" + urllib.parse.quote(expression))
-                return sum(float(row["value"][1]) for row in json.loads(body)["data"]["result"])
+        targets = [f"127.0.0.1:{member.port}" for member in fleet]
 
         def own_answers(event, by, **members):
             return sum(value_of(member.query(by, event=event), **members) for member in fleet)
 
-        with subprocess.Popen([tool("prometheus"), f"--config.file={config}",
-                               f"--storage.tsdb.path={host.dir / 'tsdb'}",
-                               f"--web.listen-address=127.0.0.1:{port}"]) as prometheus:
-            try:
-                for member in fleet:
-                    member.settle()
-                expected = {
-                    "sum(up)": 3,
-                    "sum(cachemon_host_cpu_seconds_total)": own_answers("cpu-clock", "comm") / 1e9,
-                    'sum(cachemon_host_software_events_total{event="page-faults"})':
-                        own_answers("page-faults", "comm"),
-                    'sum(cachemon_service_cpu_seconds_total{service="web.service"})':
-                        own_answers("cpu-clock", "cgroup", cgroup_name="web.service") / 1e9,
-                    'sum(cachemon_symbol_cpu_seconds_total{symbol="work"})':
-                        own_answers("cpu-clock", "symbol", symbol="work") / 1e9}
-                for expression, value in expected.items():
-                    assert value > 0, expression
-                    wait_for(f"{expression} to be {value}", lambda: ask(expression),
-                             lambda got: got == pytest.approx(value, rel=1e-9))
-            finally:
-                prometheus.kill()
+        with Prometheus(host.dir, {"job_name": "cachemon",
+                                   "static_configs": [{"targets": targets}]}) as prometheus:
+            for member in fleet:
+                member.settle()
+            web = own_answers("cpu-clock", "cgroup", cgroup_name="web.service") / 1e9
+            work = own_answers("cpu-clock", "symbol", symbol="work") / 1e9
+            expected = {
+                "up": 3,
+                "cachemon_host_cpu_seconds_total": own_answers("cpu-clock", "comm") / 1e9,
+                'cachemon_host_software_events_total{event="page-faults"}':
+                    own_answers("page-faults", "comm"),
+                'cachemon_service_cpu_seconds_total{service="web.service"}': web,
+                'cachemon_workload_cpu_seconds_total{workload="web.service"}': web,
+                'cachemon_symbol_cpu_seconds_total{symbol="work"}': work,
+                'cachemon_workload_symbol_cpu_seconds_total{symbol="work"}': work}
+            for expression, value in expected.items():
+                assert value > 0, expression
+                wait_for(f"{expression} to be {value}", lambda: prometheus.sum(expression),
+                         lambda got: got == pytest.approx(value, rel=1e-9))
+
+
+def test_replicas_and_deploys_are_one_workload_and_no_label_has_an_address(host):
+    node, program = Node(host), host.burner("secret", 30)
+    pods = "web-7d9c6b5f4-x2k8p", "web-7d9c6b5f4-q9z7w", "web-5b8f7c6d9-m4n6v"
+    containers = [node.container("shop", pod, "app") for pod in pods]
+    serve(host, *node.options)
+    for cgroup in (*(container.cgroup for container in containers),
+                   node.container("shop", "nameless-0", "app", linked=False).cgroup,
+                   "sshd@7-10.0.0.1:22-10.0.0.9:51234.service",
+                   "sshd@8-10.0.0.1:22-10.0.0.9:51236.service", None):
+        host.run(program, cgroup=cgroup)
+    host.settle()
+    page, report = scrape(host), host.query("cgroup")
+
+    def series(scope):
+        return {labels[1]: value for name, value in page.items() if (labels := re.fullmatch(
+            rf'cachemon_{scope}_cpu_seconds_total{{(.*),event="cpu-clock"}}', name))}
+
+    def seconds(part):
+        return pytest.approx(sum(row["value"] for row in report["rows"]
+                                 if re.search(part, row["cgroup"])) / 1e9)
+
+    assert series("pod") == {
+        f'workload="shop/web",namespace="shop",pod="{pod}",container="app"': seconds(container.id)
+        for pod, container in zip(pods, containers)}
+    workloads = series("workload")
+    assert set(workloads) == {f'workload="{name}"' for name in (
+        "shop/web", "[unnamed pod]", "sshd@.service", "[no unit]")}
+    assert workloads['workload="shop/web"'] == seconds("|".join(each.id for each in containers))
+    assert series("service")['service="sshd@*.service"'] == seconds("sshd@")
+    assert "10.0.0." not in str(list(page)) and "secret" not in str(page)
 
 
 def test_odd_names_pass_promtool_and_no_pid_is_given(host):
