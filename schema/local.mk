@@ -13,7 +13,10 @@ dist_clickhouse_DATA = schema/clickhouse/tables.sql schema/clickhouse/upgrade.sq
 
 prometheusdir = $(pkgdatadir)/prometheus
 dist_prometheus_DATA = schema/prometheus/rules.yml
-EXTRA_DIST += schema/prometheus/rules_test.yml
+EXTRA_DIST += schema/prometheus/rules_test.yml schema/prometheus/workloads_test.yml
+
+grafanadir = $(pkgdatadir)/grafana
+dist_grafana_DATA = schema/grafana/dashboard.json
 
 MIGRATIONS = schema/001_history.sql schema/002_diagnoses.sql schema/003_packed_detail.sql \
 	schema/004_threads_and_sources.sql schema/005_pods.sql
