@@ -27,7 +27,9 @@ VARIABLES = {variable["name"]: variable for variable in DASHBOARD["templating"][
 OPERATORS = {"namespace": "monitoring", "pod": "cachemon-x7k2p", "container": "cachemon",
              "service": "cachemon"}
 JOBS = {"plain": ({}, False), "operator": (OPERATORS, False), "honoring": (OPERATORS, True)}
-REPLICAS = "web-7d9c6b5f4-x2k8p", "web-7d9c6b5f4-q9z7w"
+# The first waits for memory, and the others only spin.
+CONTAINERS = [("web-7d9c6b5f4-x2k8p", "app"), ("web-7d9c6b5f4-x2k8p", "proxy"),
+              ("web-7d9c6b5f4-q9z7w", "app")]
 UNIT = r"night\x2djob.service"
 
 PROGRAM = """
@@ -100,12 +102,11 @@ def scrape_config(job, daemon_port, other_port):
         for port, name, path in targets]}
 
 
-def run_pods(host, node, prometheus):
+def run_pods(host, cgroups, prometheus):
     """Until each series that the tests look for has grown between two scrapes."""
     program = host.compile("app", PROGRAM)
-    host.spawn(program, cgroup=node.container("shop", REPLICAS[0], "app").cgroup)
-    for cgroup in (node.container("shop", REPLICAS[0], "proxy").cgroup,
-                   node.container("shop", REPLICAS[1], "app").cgroup, UNIT):
+    host.spawn(program, cgroup=cgroups[0])
+    for cgroup in *cgroups[1:], UNIT:
         host.spawn(program, "spin", cgroup=cgroup)
     for series, count in (("pod_cpu_seconds_total{", 3),
                           ('workload_symbol_cpu_seconds_total{symbol="spin",', 2),
@@ -128,14 +129,15 @@ def whole_round(prometheus):
 @pytest.fixture(scope="module")
 def prometheus(shared_host):
     host, node = shared_host, Node(shared_host)
-    node.logs.mkdir(parents=True)
+    # Linked before the daemon starts, so that no sample comes before its pod's name.
+    cgroups = [node.container("shop", pod, name).cgroup for pod, name in CONTAINERS]
     serve(host, *node.options, "--metrics-detail", "on", events="cpu-clock,mem-wait")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), MadeUpHosts) as others, Prometheus(
             host.dir, *(scrape_config(job, host.port, others.server_port) for job in JOBS)) as made:
         others.has_third = True
         threading.Thread(target=others.serve_forever, args=[0.05], daemon=True).start()
         try:
-            run_pods(host, node, made)
+            run_pods(host, cgroups, made)
             wait_for("every host", lambda: made.sum("up") == 4 * len(JOBS))
             others.has_third = False
             made.moment = wait_for("a whole round of scrapes", lambda: whole_round(made))
@@ -266,9 +268,8 @@ def test_the_largest_wait_leads_to_the_pod_and_the_function_that_cause_it(promet
 
     view = View(prometheus, job, **largest(shown(View(prometheus, job), "Workloads")[1]))
     cpu, wait, _ = shown(view, "Pods")
-    assert set(cpu) == {row(pod=REPLICAS[replica], container=name, instance="real")
-                        for replica, name in ((0, "app"), (0, "proxy"), (1, "app"))}
-    assert largest(wait) == {"pod": REPLICAS[0], "container": "app", "instance": "real"}
+    assert set(cpu) == {row(pod=pod, container=name, instance="real") for pod, name in CONTAINERS}
+    assert largest(wait) == {"pod": CONTAINERS[0][0], "container": "app", "instance": "real"}
     assert largest(shown(view, "Functions")[1]) == {"object": "app", "symbol": "chase"}
     assert largest(shown(View(prometheus, job, workload=UNIT), "Functions")[0])["symbol"] == "spin"
 
@@ -285,7 +286,7 @@ def test_each_variable_offers_what_the_fleet_has(prometheus, job):
     assert list(VARIABLES) == ["datasource", "job", "instance", "workload", "symbol", "event"]
     assert view.options("job") == set(JOBS)
     assert view.options("instance") == {"real", "zen", "arm", "gone"}
-    assert view.options("workload") - {"[unnamed pod]"} == {"shop/web", "shop/cart", UNIT}
+    assert view.options("workload") == {"shop/web", "shop/cart", UNIT}
     assert {"chase", "spin"} <= view.options("symbol") and "add" not in view.options("symbol")
     assert View(prometheus, job, workload="shop/cart").options("symbol") == {"add"}
     assert view.options("event") == {"llc-miss"}
