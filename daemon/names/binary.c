@@ -8,6 +8,7 @@
 #include "objects/cache_policy.h"
 #include "objects/fetcher.h"
 
+#define NOT_FETCHED "; debuginfod has not sent it, and the log says if it was too large"
 #define DEBUG_SEARCH_PATIENCE (5 * NS_PER_S)
 #define HELD_FOR_A_FETCH (10 * NS_PER_S)
 #define RESTORE_AFTER (4 * NS_PER_S)
@@ -253,7 +254,10 @@ char *binary_advice(const struct binary *binary, const char *path)
 	if (!binary->identity.build_id[0])
 		return g_strdup("it is stripped and has no build id: build it with its symbols");
 	if (paths_is_packaged(path))
-		return g_strdup("it is stripped: install its package's debug symbols (-dbgsym, "
-				"-dbg or -debuginfo), or set debuginfod");
-	return g_strdup_printf("it is stripped: install its debug file as %s", debug_file);
+		return g_strdup_printf(
+			"it is stripped: install its package's debug symbols (-dbgsym, "
+			"-dbg or -debuginfo)%s",
+			binary->context->fetcher ? NOT_FETCHED : ", or set debuginfod");
+	return g_strdup_printf("it is stripped: install its debug file as %s%s", debug_file,
+			       binary->context->fetcher ? NOT_FETCHED : "");
 }

@@ -121,6 +121,7 @@ def test_a_large_file_is_held_outside_the_cap_and_within_the_free_space(host, se
     trial.run(large)
     assert not rows_of(trial.expect_eventually({"large": 150, None: 150}), symbol="huge")
     wait_for("the reason", host.log, lambda log: f"{build_id(huge)} is over the 40 MB" in log)
+    assert "debuginfod has not sent it" in host.ctl("status").stdout
     assert any(row["line"] for row in trial.query("line", object=large)["rows"])
     assert host.call("status")["store"]["bytes"] < 8 << 20
     wait_for("no download to have a name",
