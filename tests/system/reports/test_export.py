@@ -121,6 +121,20 @@ def test_perf_script_has_the_shape_of_perfs_own(daemon):
     assert "--name fast" in daemon.ctl("export", "--format", "perf-script").stdout
 
 
+def test_firefox_has_pids_and_no_frame_that_its_importer_drops(host):
+    program = host.burner("hidden", 100).rename(host.dir / "with space")
+    execute("objcopy", "--redefine-sym", "hidden=_ZN12_GLOBAL__N_16hiddenEv", program)
+    host.start()
+    host.ctl("record", "--name", "run", "--", program)
+    [row] = host.query("process", record="run", symbol="*hidden*")["rows"]
+    plain, script = (export(host, form).read_text() for form in ("perf-script", "firefox"))
+    assert " (anonymous namespace)::hidden" in plain and " {anonymous namespace}::hidden" in script
+    assert len(plain.splitlines()) == len(script.splitlines())
+    assert set(re.findall(r"^\S.* (\d+)/(\d+) +\[\d+\] ", script, re.M)) == {(str(row["pid"]),) * 2}
+    for frame in re.findall(r"^\t.*", script, re.M):
+        assert re.fullmatch(r"\t *\w+ [^( ].* \(\S*\)", frame)
+
+
 def test_csv(daemon):
     path = export(daemon, "csv")
     total = execute("sqlite3", ":memory:", f".import --csv {path} t", "SELECT sum(value) FROM t")
