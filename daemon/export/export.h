@@ -13,6 +13,9 @@ typedef int export_writer(struct query *query, const struct selection *selection
 /* The same for jsonl with `closed`, which takes no selection. */
 int export_closed(struct query *query, struct spool *file);
 
+/* A pprof file that is within the default limits of Pyroscope and Parca. */
+export_writer export_pprof_for_servers;
+
 /* profile_load(), with the profile described in the query's result. */
 int export_load(struct query *query, const struct selection *selection, unsigned int details,
 		struct profile **profile);

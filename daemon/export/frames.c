@@ -14,7 +14,7 @@ const char *frames_gap(const struct sample *sample)
 {
 	if (sample->folded & DETAIL_STACK)
 		return OTHER_NAME;
-	return !sample->stack || sample->stack->truncated ? "[truncated]" : NULL;
+	return !sample->stack || sample->stack->truncated ? TRUNCATED_NAME : NULL;
 }
 
 struct frame_names *frame_names_create(void)

@@ -4,6 +4,8 @@
 #include "model/batch.h"
 #include "query/frame_lines.h"
 
+#define TRUNCATED_NAME "[truncated]"
+
 /* Frame 0 is the sampled instruction, and the last is the outermost caller. */
 static inline uint32_t frames_count(const struct sample *sample)
 {

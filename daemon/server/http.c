@@ -1,7 +1,13 @@
 #include "server/http.h"
 
+#define ZLIB_CONST
+#include <zlib.h>
+
 #include "bounds/spool.h"
+#include "common/containers.h"
 #include "common/text.h"
+
+#define GZIP_WINDOW_BITS (15 + 16)
 
 struct http {
 	struct http_server *server;
@@ -16,6 +22,50 @@ void http_reply(struct http *http, struct evhttp_request *request, int status, c
 	http_server_reply(http->server, request, status, type, body->str, body->len);
 }
 
+static const char *header_of(struct evhttp_request *request, const char *name)
+{
+	return evhttp_find_header(evhttp_request_get_input_headers(request), name) ?: "";
+}
+
+/* A weight of 0 refuses it. */
+static bool accepts_gzip(struct evhttp_request *request)
+{
+	return g_regex_match_simple("(^|,)\\s*gzip\\s*($|,|;\\s*q=(1|0\\.0*[1-9]))",
+				    header_of(request, "Accept-Encoding"),
+				    G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+/* NULL if zlib fails. */
+static GString *gzipped(const GString *plain)
+{
+	z_stream gzip = { .next_in = (const Bytef *)plain->str, .avail_in = plain->len };
+	g_autoptr(GString) packed = g_string_new(NULL);
+	int result;
+
+	if (deflateInit2(&gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MAX_MEM_LEVEL,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		return NULL;
+	g_string_set_size(packed, deflateBound(&gzip, plain->len));
+	gzip.next_out = (Bytef *)packed->str;
+	gzip.avail_out = packed->len;
+	result = deflate(&gzip, Z_FINISH);
+	g_string_truncate(packed, gzip.total_out);
+	deflateEnd(&gzip);
+	return result == Z_STREAM_END ? g_steal_pointer(&packed) : NULL;
+}
+
+void http_reply_compressible(struct http *http, struct evhttp_request *request, const char *type,
+			     const GString *body)
+{
+	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+	g_autoptr(GString) packed = accepts_gzip(request) ? gzipped(body) : NULL;
+
+	evhttp_add_header(headers, "Vary", "Accept-Encoding");
+	if (packed)
+		evhttp_add_header(headers, "Content-Encoding", "gzip");
+	http_reply(http, request, HTTP_OK, type, packed ?: body);
+}
+
 void http_reply_file(struct http *http, struct evhttp_request *request, const char *type,
 		     struct spool *file)
 {
@@ -28,6 +78,16 @@ void http_reply_file(struct http *http, struct evhttp_request *request, const ch
 		g_string_free(piece, TRUE);
 	}
 	http_reply(http, request, HTTP_OK, type, nothing);
+}
+
+uint64_t http_client_hash(struct evhttp_request *request)
+{
+	char *address = NULL;
+	uint16_t port;
+
+	evhttp_connection_get_peer(evhttp_request_get_connection(request), &address, &port);
+	return hash_mix(hash_mix(0, g_str_hash(address ?: "")),
+			g_str_hash(header_of(request, "User-Agent")));
 }
 
 size_t http_unread(const struct http *http)

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "common/clock.h"
+#include "server/scrape_windows.h"
 #include "server/state.h"
 
 /* A profile up to this long is made from batches, so that consecutive scrapes do not overlap. */
-#define SCRAPES_EXACT_RANGE (60 * NS_PER_S)
+#define SCRAPES_EXACT_SECONDS 60
+#define SCRAPES_KEPT_FOR (SCRAPES_EXACT_SECONDS * NS_PER_S + WINDOW_LAG + WINDOW_MOST_ADDED)
 
 struct scrapes *scrapes_create(struct server *server);
 /* After calls_destroy(), which answers the profiles that are being made. */

@@ -264,7 +264,7 @@ int server_run(const struct server_setup *setup, struct error *error)
 	if (result < 0)
 		return result;
 	server.history = history_create(store, config->interval,
-					config->metrics_detail ? SCRAPES_EXACT_RANGE : 0);
+					config->metrics_detail ? SCRAPES_KEPT_FOR : 0);
 	serve(&server, store_sequence(store));
 	fetcher_destroy(server.resolving.fetcher);
 	return history_finish(server.history, error);

@@ -1,5 +1,6 @@
 """The HTTP listener of --metrics: who may ask, its bounds, and /healthz."""
 import contextlib
+import gzip
 import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +25,8 @@ def test_health_needs_no_token_and_fails_only_on_a_stall(host):
     assert health() == (200, b"ok\n")
     for path in "/healthz/", "/healthz/../metrics", "/metrics?/healthz":
         assert fetch(host.port, path)[0] == 401
+    assert fetch(host.port, "/profiles/cpu-clock",
+                 headers={"Authorization": f"Bearer {TOKEN}"})[0] == 403
     host.ctl("pause", "1m")
     assert host.call("status")["paused_until"] and health() == (200, b"ok\n")
     with stopped(role_pid(host, "cachemond")):
@@ -31,11 +34,22 @@ def test_health_needs_no_token_and_fails_only_on_a_stall(host):
     wait_for("the recovery", health, lambda answer: answer == (200, b"ok\n"))
 
 
+def test_metrics_are_compressed_for_a_client_that_accepts_it(host):
+    def page(encodings):
+        return fetch(host.port, "/metrics", headers={"Accept-Encoding": encodings})[1]
+
+    serve(host)
+    for encodings in "gzip", "br, GZIP;q=0.5", "gzip ,deflate", "gzip; q=1.0":
+        assert gzip.decompress(page(encodings)).startswith(b"# HELP"), encodings
+    for encodings in "", "identity", "gzip;q=0", "gzip;q=0.00, br", "gzipped", "\xff":
+        assert page(encodings).startswith(b"# HELP"), encodings
+
+
 def test_a_token_guards_metrics_and_profiles(host):
     (host.dir / "token").write_text(f"\ufeff{TOKEN}\r\n")
     (host.dir / "token").chmod(0o600)
     serve(host, "--metrics-detail", "on", "--metrics-token-file", host.dir / "token")
-    for path in "/metrics", PROFILE:
+    for path in "/metrics", PROFILE, "/profiles/cpu-clock":
         assert fetch(host.port, path)[0] == 401
         for wrong in "", "Bearer ", f"Bearer {TOKEN[:-1]}", f"Bearer {TOKEN * 2}", TOKEN:
             assert fetch(host.port, path, headers={"Authorization": wrong})[0] == 401

@@ -8,6 +8,7 @@ import pytest
 from faults import EVERY_FAULT, role_pid, stored_samples, toucher
 from programs import execute
 from reports import samples_of
+from scraping import fetch, serve
 from waiting import wait_for
 
 
@@ -46,7 +47,7 @@ def disk(host):
 
 
 def start(host):
-    host.start("--max-disk", "16M", events=EVERY_FAULT)
+    serve(host, "--max-disk", "16M", events=EVERY_FAULT)
 
 
 def store_error(host):
@@ -61,6 +62,7 @@ def check_it_rides_out(host, mend):
     wait_for("status to tell", lambda: store_error(host))
     assert samples_of(host.call("top", by="symbol", pid=pid), symbol="touch")
     assert store_error(host) in host.ctl("status").stdout
+    assert fetch(host.port, "/healthz")[0] == 200
     mend()
     wait_for("storing to resume", lambda: not store_error(host))
     wait_for("the backlog", lambda: stored_samples(host, f"pid = {pid} AND symbol = 'touch'"))
