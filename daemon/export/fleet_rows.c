@@ -19,6 +19,7 @@ struct sum {
 	struct process *process;
 	const struct symbol *symbol;
 	guint event;
+	bool has_several_pods; /* as when a runtime gives its containers no cgroups of their own */
 	int64_t samples;
 	int64_t value;
 	int64_t by_cause[CAUSES];
@@ -80,6 +81,12 @@ static struct sum *find_sum(const struct bucket_sums *sums, struct sum *wanted)
 	return g_hash_table_lookup(sums->by_digest, &wanted->digest);
 }
 
+static bool is_same_pod(const struct pod *a, const struct pod *b)
+{
+	return a == b || (a && b && g_str_equal(a->namespace, b->namespace) &&
+			  g_str_equal(a->name, b->name) && !g_strcmp0(a->container, b->container));
+}
+
 static void add_sample(void *context, const struct sample *sample)
 {
 	struct bucket_sums *sums = context;
@@ -94,6 +101,7 @@ static void add_sample(void *context, const struct sample *sample)
 		g_ptr_array_add(sums->all, sum);
 		allowance_take(&sums->rows->query->allowance, SUM_BYTES, 1);
 	}
+	sum->has_several_pods |= !is_same_pod(sum->process->pod, sample->process->pod);
 	sum->samples += sample->samples;
 	sum->value += sample->value;
 }
@@ -150,13 +158,15 @@ static void describe_causes(const struct sum *sum, json_object *row)
 
 static void describe_workload(const struct sum *sum, json_object *row)
 {
-	const struct process *process = sum->process;
-	g_autofree char *service = cgroup_name(process->cgroup);
-	g_autofree char *workload = process_workload(process);
-	/* Outside any unit a workload is a process's name, and a row sums up many of those. */
-	bool is_in_unit = !g_str_equal(service, process->cgroup);
+	const char *cgroup = sum->process->cgroup;
+	const struct pod *pod = sum->has_several_pods ? NULL : sum->process->pod;
+	/* Not process_workload(): outside any unit that is a name, and a row sums up many. */
+	g_autofree char *workload = pod ? g_strdup(pod->workload) : cgroup_workload(cgroup);
 
-	json_set_text(row, "workload", is_in_unit ? workload : service);
+	json_set_text(row, "workload", workload ?: cgroup);
+	json_set_text(row, "namespace", pod ? pod->namespace : NULL);
+	json_set_text(row, "pod", pod ? pod->name : NULL);
+	json_set_text(row, "container", pod ? pod->container : NULL);
 }
 
 static void write_sums(const struct bucket_sums *sums, const struct coverage *coverages)

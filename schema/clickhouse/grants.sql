@@ -1,5 +1,5 @@
--- A role for the shipper's user, which cannot read any samples. Run on every server.
--- ClickHouse 18.16 has no roles.
+-- A role for the shipper's user, which can read no count and no program's name.
+-- Run on every server. ClickHouse 18.16 has no roles.
 
 CREATE ROLE IF NOT EXISTS cachemon_shipper;
 
@@ -8,3 +8,6 @@ GRANT INSERT ON cachemon.samples TO cachemon_shipper;
 GRANT INSERT ON cachemon.samples_local TO cachemon_shipper;
 GRANT SELECT ON cachemon.shipped TO cachemon_shipper;
 GRANT SELECT ON cachemon.shipped_local TO cachemon_shipper;
+
+-- An insert fills the view note_shipped with the rights of whoever inserts.
+GRANT SELECT(bucket, boot, host, time) ON cachemon.samples_local TO cachemon_shipper;

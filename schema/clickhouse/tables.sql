@@ -52,12 +52,13 @@ CREATE TABLE IF NOT EXISTS cachemon.shipped_local (
 PARTITION BY toDate(time)
 ORDER BY (bucket, boot, host);
 
-CREATE TABLE IF NOT EXISTS cachemon.shipped AS cachemon.shipped_local
-ENGINE = Distributed(cachemon, cachemon, shipped_local);
-
 CREATE MATERIALIZED VIEW IF NOT EXISTS cachemon.note_shipped TO cachemon.shipped_local
 AS SELECT DISTINCT bucket, boot, host, time FROM cachemon.samples_local;
 
 -- For what arrived before there was that view.
 INSERT INTO cachemon.shipped_local SELECT DISTINCT bucket, boot, host, time
 FROM cachemon.samples_local WHERE time >= now() - 30 * 86400;
+
+-- Last, so that no shipper trusts a list that is not yet whole.
+CREATE TABLE IF NOT EXISTS cachemon.shipped AS cachemon.shipped_local
+ENGINE = Distributed(cachemon, cachemon, shipped_local);

@@ -12,6 +12,7 @@ import json
 import random
 import sys
 import time
+import uuid
 from pathlib import Path
 
 sys.dont_write_bytecode = True
@@ -49,7 +50,7 @@ def one_hour(seconds):
 
 
 def host_day(name, rows, generator):
-    now = int(time.time())
+    now, boot = int(time.time()), str(uuid.UUID(int=generator.getrandbits(128)))
     for start in range(now - 23 * HOUR, now + 1, HOUR):
         bucket, load = start * 10**9 + generator.randrange(10**9), generator.uniform(1, 4)
         for row in rows:
@@ -57,9 +58,12 @@ def host_day(name, rows, generator):
             samples = round(generator.gauss(mean, mean**0.5))
             # A hardware event's period is retuned, so its values are not round.
             period = row["value"] / row["samples"] * generator.uniform(0.9, 1.1)
+            value = round(samples * period)
+            parts = [part * value // row["value"] for part in row["cause_values"]]
             if samples > 0:
-                yield json.dumps({**row, "host": name, "bucket": str(bucket), "time": start,
-                                  "samples": samples, "value": round(samples * period)}) + "\n"
+                yield json.dumps({**row, "host": name, "boot": boot, "bucket": str(bucket),
+                                  "time": start, "samples": samples, "value": value,
+                                  "cause_values": parts}) + "\n"
 
 
 def cpu_seconds(cluster):
@@ -73,7 +77,8 @@ def stored(cluster):
     parts = []
     for shard in cluster.shards:
         shard.client("-q", "OPTIMIZE TABLE cachemon.samples_local FINAL")
-        parts += shard.select("SELECT rows, bytes_on_disk FROM system.parts WHERE active")
+        parts += shard.select("SELECT rows, bytes_on_disk FROM system.parts "
+                              "WHERE active AND table = 'samples_local'")
     return sum(part["rows"] for part in parts), sum(part["bytes_on_disk"] for part in parts)
 
 
@@ -93,7 +98,7 @@ def measure_fleet(rows, hosts):
         count, size = stored(cluster)
         print(f"{hosts} hosts' day: {count} rows, {size / count:.1f} bytes a row on disk")
         print(f"inserting and merging: {count / cpu_seconds(cluster):.0f} rows a CPU-second")
-        for query in "top_functions", "odd_hosts", "build_change":
+        for query in "top_functions", "odd_hosts", "build_change", "waits_by_cause":
             before = cpu_seconds(cluster)
             for _ in range(3):
                 cluster.ask(query)

@@ -64,15 +64,15 @@ def environment(host, cluster, path="", **settings):
             "CLICKHOUSE_PASSWORD": clickhouse.PASSWORD, **settings}
 
 
-def ship(past, cluster, *words, shipper=SHIPPER, check=True, **settings):
-    return execute(shipper, *words, env=environment(past.host, cluster, **settings), check=check,
+def ship(host, cluster, *words, shipper=SHIPPER, check=True, **settings):
+    return execute(shipper, *words, env=environment(host, cluster, **settings), check=check,
                    start_new_session=True)
 
 
 @contextlib.contextmanager
-def following(past, cluster, state, **settings):
+def following(host, cluster, state, **settings):
     """`cachemon-ship --follow`, as a sidecar is run. Its stderr is a pipe."""
-    env = environment(past.host, cluster, STATE_DIRECTORY=str(state), **settings)
+    env = environment(host, cluster, STATE_DIRECTORY=str(state), **settings)
     with subprocess.Popen([SHIPPER, "--follow"], env=env, stdin=subprocess.DEVNULL, text=True,
                           stderr=subprocess.PIPE, start_new_session=True) as process:
         try:

@@ -72,15 +72,15 @@ def test_hosts_spread_over_shards_and_shipping_again_adds_nothing(three_hours, c
     names = [f"web{i}" for i in range(4)]
     for number, name in enumerate(names):
         become_another_machine(three_hours.host, number)
-        ship(three_hours, cluster, tmp_path / name, CACHEMON_HOST=name)
+        ship(three_hours.host, cluster, tmp_path / name, CACHEMON_HOST=name)
     assert totals(cluster) == hours_of(three_hours, 3 * len(names))
     held = [{row["host"] for row in shard.select("SELECT host FROM cachemon.samples_local")}
             for shard in cluster.shards]
     assert all(held) and sorted([*held[0], *held[1]]) == names
 
-    assert "shipped 0 rows" in ship(three_hours, cluster, tmp_path / "web0").stderr
+    assert "shipped 0 rows" in ship(three_hours.host, cluster, tmp_path / "web0").stderr
     for name in "web0", "renamed') OR 1 --\\":
-        again = ship(three_hours, cluster, tmp_path / f"lost-{len(name)}", CACHEMON_HOST=name,
+        again = ship(three_hours.host, cluster, tmp_path / f"lost-{len(name)}", CACHEMON_HOST=name,
                      CLICKHOUSE_URL=cluster.shards[1].url + "/")
         assert f"left out {len(closed(three_hours.host)[1])} rows" in again.stderr
     assert totals(cluster) == hours_of(three_hours, 3 * len(names))
@@ -95,7 +95,7 @@ def test_a_crash_after_the_insert_counts_nothing_twice(three_hours, cluster, tmp
     (tmp_path / "curl").write_text(f'#!/bin/sh\n{shutil.which("curl")} "$@"\n'
                                    'case $* in *INSERT*) kill -KILL 0; esac\n')
     (tmp_path / "curl").chmod(0o755)
-    crashed = ship(three_hours, cluster, tmp_path / "state", path=tmp_path, check=False)
+    crashed = ship(three_hours.host, cluster, tmp_path / "state", path=tmp_path, check=False)
     assert crashed.returncode == -signal.SIGKILL and not (tmp_path / "state/position").exists()
     assert totals(cluster) == hours_of(three_hours, 3)
 
@@ -104,7 +104,7 @@ def test_a_crash_after_the_insert_counts_nothing_twice(three_hours, cluster, tmp
     with three_hours.database() as db:
         assert db.execute(rename, ["named_late", "serve"]).rowcount
     try:
-        ship(three_hours, cluster, tmp_path / "state")
+        ship(three_hours.host, cluster, tmp_path / "state")
     finally:
         with three_hours.database() as db:
             db.execute(rename, ["serve", "named_late"])
@@ -114,7 +114,7 @@ def test_a_crash_after_the_insert_counts_nothing_twice(three_hours, cluster, tmp
 
 def test_an_outage_of_a_week_drops_nothing(past, cluster, tmp_path):
     past.live(7 * 24 + 6, 7 * 24 + 4, afresh=True)
-    ship(past, cluster, tmp_path)
+    ship(past.host, cluster, tmp_path)
     (owner,) = (shard for shard in cluster.shards
                 if shard.select("SELECT 1 FROM cachemon.samples_local LIMIT 1"))
     (other,) = set(cluster.shards) - {owner}
@@ -122,44 +122,45 @@ def test_an_outage_of_a_week_drops_nothing(past, cluster, tmp_path):
     try:
         past.live(7 * 24 + 3, 1)
         for shard in owner, other:
-            failed = ship(past, cluster, tmp_path, check=False, CLICKHOUSE_URL=shard.url)
+            failed = ship(past.host, cluster, tmp_path, check=False, CLICKHOUSE_URL=shard.url)
             assert "the rows wait" in complaint(failed, 1)
     finally:
         owner.start()
         owner.wait()
     assert closed(past.host)[0]["more"], "the backlog should take more than one reply"
-    assert "missing" not in ship(past, cluster, tmp_path).stderr
+    assert "missing" not in ship(past.host, cluster, tmp_path).stderr
     assert totals(cluster) == hours_of(past, 7 * 24 + 5)
 
     # By now these hours have been rolled up into days, and their finer buckets have gone.
     (tmp_path / "position").unlink()
     cluster.forget_shipments()
-    ship(past, cluster, tmp_path)
+    ship(past.host, cluster, tmp_path)
     assert totals(cluster) == hours_of(past, 7 * 24 + 5)
 
 
 def test_an_outage_beyond_retention_is_told_and_shipping_goes_on(past, cluster, tmp_path):
     past.live(11 * 24, 11 * 24 - 1, afresh=True)
-    ship(past, cluster, tmp_path)
+    ship(past.host, cluster, tmp_path)
     past.live(10 * 24, 1)
-    assert "hours may be missing" in ship(past, cluster, tmp_path).stderr
+    assert "hours may be missing" in ship(past.host, cluster, tmp_path).stderr
     assert totals(cluster, f"time >= {past.start_of(8 * 24)}") == hours_of(past, 8 * 24 - 1)
-    assert "missing" not in ship(past, cluster, tmp_path).stderr
+    assert "missing" not in ship(past.host, cluster, tmp_path).stderr
 
 
 def test_a_refusal_is_explained_and_loses_nothing(three_hours, cluster, tmp_path):
     def refused(status, **settings):
-        return complaint(ship(three_hours, cluster, tmp_path, check=False, **settings), status)
+        return complaint(ship(three_hours.host, cluster, tmp_path, check=False, **settings), status)
 
     assert "set CLICKHOUSE_URL" in refused(2, CLICKHOUSE_URL="")
-    assert "give one folder" in complaint(ship(three_hours, cluster, "--follow", check=False), 2)
+    no_folder = ship(three_hours.host, cluster, "--follow", check=False)
+    assert "give one folder" in complaint(no_folder, 2)
     assert "password" in refused(1, CLICKHOUSE_PASSWORD="wrong")
     folder = os.open(tmp_path, os.O_RDONLY)
     fcntl.flock(folder, fcntl.LOCK_EX)
     assert "another cachemon-ship" in refused(1)
     os.close(folder)
     assert totals(cluster) == {}
-    ship(three_hours, cluster, tmp_path)
+    ship(three_hours.host, cluster, tmp_path)
     assert totals(cluster) == hours_of(three_hours, 3)
 
 
@@ -173,7 +174,7 @@ def test_a_sidecar_ships_the_last_hours_and_the_rest_follows_once(three_hours, c
         return {event: host.query("symbol", event=event, since="6h")["total"]["value"]
                 for event in host.run_totals}
 
-    with following(three_hours, cluster, tmp_path) as sidecar:
+    with following(three_hours.host, cluster, tmp_path) as sidecar:
         assert "shipped" in sidecar.stderr.readline()
         pause = int(re.search(r"next run in (\d+) s", sidecar.stderr.readline())[1])
         assert 0 < pause <= 3600 and 590 < (time.time() + pause) % 3600 < 3330
@@ -186,12 +187,12 @@ def test_a_sidecar_ships_the_last_hours_and_the_rest_follows_once(three_hours, c
     assert host.stop() == 0
     host.start(**three_hours.settings)
     after_return = run_and_total()
-    assert ship(three_hours, cluster, tmp_path).stderr == "cachemon-ship: shipped 0 rows\n"
-    ship(three_hours, cluster, "--last", tmp_path)
+    assert ship(three_hours.host, cluster, tmp_path).stderr == "cachemon-ship: shipped 0 rows\n"
+    ship(three_hours.host, cluster, "--last", tmp_path)
     assert totals(cluster) == after_return != before_shutdown
     # Were any sealed row to have changed its key, it would now be there twice.
     cluster.forget_shipments()
-    ship(three_hours, cluster, tmp_path / "position-lost")
+    ship(three_hours.host, cluster, tmp_path / "position-lost")
     assert totals(cluster) == after_return
 
 
@@ -201,7 +202,7 @@ def test_only_the_trusted_may_seal_and_only_so_often(three_hours, cluster, tmp_p
     host.await_status("an hour with time left", lambda _: 2 < time.time() % 3600 < 3570)
     for _ in range(4):
         host.report("seal")
-    failed = ship(three_hours, cluster, "--last", tmp_path, check=False)
+    failed = ship(three_hours.host, cluster, "--last", tmp_path, check=False)
     assert failed.returncode == 1 and "sealed 4 times" in failed.stderr
     assert totals(cluster) == hours_of(three_hours, 4)
 

@@ -167,6 +167,34 @@ TEST(a_late_name_reaches_stored_and_folded_buckets)
 	rig_clear(&rig);
 }
 
+TEST(a_sealed_hour_takes_no_late_name_and_no_later_sample)
+{
+	const char *first_rows = "SELECT sum(symbol_id * samples) FROM histogram WHERE bucket_id = "
+				 "(SELECT min(id) FROM bucket WHERE tier = 2)";
+	AUTO(batch) *first = NULL, *late = NULL;
+	struct error error;
+	struct rig rig;
+	int64_t sealed;
+
+	rig_init(&rig, ROOMY);
+	first = rig_batch(&rig, MINUTE, &light);
+	assert_int_equal(rig_store(&rig, first, &error), 0);
+	assert_int_equal(store_seal(rig.store, rig.now, &error), 0);
+	sealed = rig_sql(first_rows);
+	assert_true(sealed > 0);
+	late = rename_all(&rig, first);
+	assert_int_equal(rig_store(&rig, late, &error), 0);
+	assert_int_equal(rig_reopen(&rig, &error), 0);
+	rig_run(&rig, 70, MINUTE, &light);
+	assert_int_equal(rig_sql(first_rows), sealed);
+	assert_int_equal(rig_sql("SELECT count(*) FROM bucket WHERE tier = 2"), 2);
+	assert_totals_hold(&rig);
+	rig_run(&rig, 30, HOUR, &light);
+	assert_int_equal(rig_sql(first_rows), sealed);
+	assert_totals_hold(&rig);
+	rig_clear(&rig);
+}
+
 TEST(a_step_of_the_clock_loses_nothing)
 {
 	static const int64_t steps[] = { -2 * HOUR, 3000 * DAY, -3000 * DAY, -20 * NS_PER_S,
@@ -315,6 +343,7 @@ int main(void)
 		cmocka_unit_test(a_reply_says_what_it_really_covered),
 		cmocka_unit_test(marks_keep_ranges_exact_for_days_but_do_not_multiply_buckets),
 		cmocka_unit_test(a_late_name_reaches_stored_and_folded_buckets),
+		cmocka_unit_test(a_sealed_hour_takes_no_late_name_and_no_later_sample),
 		cmocka_unit_test(a_step_of_the_clock_loses_nothing),
 		cmocka_unit_test(a_year_of_churn_stays_under_the_cap),
 		cmocka_unit_test(an_old_process_is_whole_in_wide_buckets_and_ends_when_it_did),
