@@ -1,7 +1,11 @@
 #include "inspect/symbols/demangle.h"
 
 #include <glib.h>
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* where Fedora and RHEL have it */
+#endif
 #include <setjmp.h>
 #include <string.h>
 
