@@ -118,10 +118,17 @@ int event_probe_explain(const struct pmu_event *event, int failure, struct error
 {
 	const char *name = event->event.name;
 
-	if (failure == -EACCES || failure == -EPERM)
+	/* The daemon does not get this far without CAP_PERFMON. */
+	if (failure == -EACCES)
 		return error_set(error, EPERM,
-				 "not permitted to open %s: run as root, with CAP_PERFMON and "
-				 "CAP_SYS_ADMIN",
+				 "not permitted to open %s: give the daemon CAP_SYS_ADMIN if "
+				 "kernel.perf_event_paranoid is above 2; if not, a security module "
+				 "forbids it",
+				 name);
+	if (failure == -EPERM)
+		return error_set(error, EPERM,
+				 "not permitted to open %s, though it has the capabilities: a "
+				 "seccomp filter or kernel lockdown forbids it",
 				 name);
 	if (failure == -EBUSY)
 		return error_set(error, EOPNOTSUPP,

@@ -134,6 +134,25 @@ def test_an_ordinary_user_can_start_with_two_and_is_told_of_the_rest(host):
     assert samples_of(host.query("symbol", symbol="public")) > 50
 
 
+REFUSE_EVENTS = """
+#include <errno.h>
+#include <seccomp.h>
+int main(int argc, char **argv)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    seccomp_rule_add(filter, SCMP_ACT_ERRNO(REFUSAL), SCMP_SYS(perf_event_open), 0);
+    return seccomp_load(filter) ?: execv(argv[1], argv + 1);
+}
+"""
+
+
+@pytest.mark.parametrize("code, named", [("EPERM", set()), ("EACCES", {"CAP_SYS_ADMIN"})])
+def test_a_refused_event_is_not_blamed_on_a_capability_that_it_has(host, code, named):
+    """A container's filter gives EPERM. Debian's kernels give EACCES."""
+    said = refusal(host, [host.compile("refuse", REFUSE_EVENTS, f"-DREFUSAL={code}", "-lseccomp")])
+    assert named_in(said) == named and ("perf_event_paranoid" if named else "seccomp") in said
+
+
 def test_a_user_namespace_is_named(host):
     wrapper = ["unshare", "--user", "--map-root-user"]
     if execute(*wrapper, "true", check=False).returncode:
