@@ -31,7 +31,7 @@ EXTRA_PROGRAMS =
 UNIT_TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = README.md debian docs packages.txt quickstart \
+EXTRA_DIST = README.md debian deploy docs packages.txt quickstart \
 	$(wildcard $(foreach top, common client daemon, $(addprefix $(srcdir)/$(top)/, *.h */*.h */*/*.h)))
 
 include bpf/local.mk
