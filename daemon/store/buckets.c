@@ -140,7 +140,7 @@ void buckets_fill(struct dictionary *dictionary, struct bucket_policy *policy, i
 	policy->levels[bucket.tier] = packed->level;
 	bucket.is_abridged = histogram_abridge(
 		dictionary, packed->rows, packed->level ? limits.folded_rows : limits.whole_rows,
-		packed->rows);
+		packed->rows, bucket.tier == SHIPPED_TIER);
 	histogram_write(db, id, packed->rows);
 	replace_detail(db, &bucket, packed, packed->rows);
 }
@@ -215,7 +215,8 @@ int64_t buckets_trim(struct dictionary *dictionary, struct bucket_policy *policy
 		packed->level = MIN(packed->level, rows->len ? FOLDING_ALL_BUT_ROWS : FOLDING_MOST);
 		return replace_detail(db, &bucket, packed, rows);
 	}
-	bucket.is_abridged = histogram_abridge(dictionary, packed->rows, limits.folded_rows, rows);
+	bucket.is_abridged =
+		histogram_abridge(dictionary, packed->rows, limits.folded_rows, rows, false);
 	histogram_write(db, id, packed->rows);
 	return replace_detail(db, &bucket, packed, packed->rows);
 }

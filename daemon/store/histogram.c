@@ -11,6 +11,7 @@
 #define ROWS_FOR_A_PID 20
 /* So many more may be gathered before they are folded to this many. No tier keeps a third of it. */
 #define ROWS_AT_ONCE 65536
+#define FOLDING_STEPS 8
 
 GArray *histogram_create(void)
 {
@@ -109,19 +110,30 @@ static int64_t floor_for(const GArray *rows, guint most)
 	return high;
 }
 
+static void fold_below(struct dictionary *dictionary, GArray *rows, int64_t floor, bool wide)
+{
+	STRUCTS_FOR_EACH(struct histogram_row, row, i, rows)
+		if (row->samples < floor)
+			row->symbol = wide ? dictionary_rest_of_process(dictionary, row->symbol)
+					   : dictionary_rest_of_object(dictionary, row->symbol);
+	merge(rows);
+}
+
 /* Half of the room is left for the rows that the others are folded into. */
 static void fold_smallest(struct dictionary *dictionary, GArray *rows, guint most)
 {
 	int64_t floor = rows->len > most ? floor_for(rows, most / 2) : 0;
 
-	for (int wide = 0; wide <= 1 && rows->len > most; wide++) {
-		STRUCTS_FOR_EACH(struct histogram_row, row, i, rows)
-			if (row->samples < floor)
-				row->symbol =
-					wide ? dictionary_rest_of_process(dictionary, row->symbol)
-					     : dictionary_rest_of_object(dictionary, row->symbol);
-		merge(rows);
-	}
+	for (int wide = 0; wide <= 1 && rows->len > most; wide++)
+		fold_below(dictionary, rows, floor, wide);
+}
+
+/* Most hosts need far less than that half, so this tries with less first. */
+static void fold_in_steps(struct dictionary *dictionary, GArray *rows, guint most)
+{
+	for (guint step = 1; step < FOLDING_STEPS / 2 && rows->len > most; step++)
+		fold_below(dictionary, rows, floor_for(rows, most - most * step / FOLDING_STEPS),
+			   false);
 }
 
 static void fold_smallest_processes(struct dictionary *dictionary, GArray *rows, guint most)
@@ -191,7 +203,7 @@ void histogram_bound(struct dictionary *dictionary, GArray *rows, struct host_su
 }
 
 bool histogram_abridge(struct dictionary *dictionary, GArray *rows, guint most,
-		       const GArray *fullest)
+		       const GArray *fullest, bool wants_close_fit)
 {
 	g_autoptr(GArray) host = NULL;
 	guint own = rows->len;
@@ -204,6 +216,8 @@ bool histogram_abridge(struct dictionary *dictionary, GArray *rows, guint most,
 	g_array_set_size(rows, own);
 	fold_smallest(dictionary, host, most / WHOLE_HOST_PARTS);
 	fold_smallest_processes(dictionary, rows, most / ROWS_FOR_A_PID);
+	if (wants_close_fit)
+		fold_in_steps(dictionary, rows, most - most / WHOLE_HOST_PARTS);
 	fold_smallest(dictionary, rows, most - most / WHOLE_HOST_PARTS);
 	g_array_append_vals(rows, host->data, host->len);
 	return true;

@@ -42,10 +42,10 @@ void histogram_bound(struct dictionary *dictionary, GArray *rows, struct host_su
 /*
  * Folds the smallest processes and functions if there are over `most` rows, or some are folded
  * already, and returns whether it did. The rows for the whole host are then made from `fullest`,
- * which may be `rows`.
+ * which may be `rows`. A close fit names more functions, and takes more of `most`.
  */
 bool histogram_abridge(struct dictionary *dictionary, GArray *rows, guint most,
-		       const GArray *fullest);
+		       const GArray *fullest, bool wants_close_fit);
 
 void histogram_note_usage(const GArray *rows, struct id_usage *usage);
 /* In place of those that the bucket has. */

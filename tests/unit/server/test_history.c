@@ -324,6 +324,20 @@ TEST(the_top_function_of_a_long_range_is_exact_without_reading_every_row)
 	rig_clear(&rig);
 }
 
+/* They are all that a fleet's database gets. */
+TEST(an_hours_rows_use_their_room_on_a_host_with_few_programs)
+{
+	struct rig rig;
+
+	rig_init(&rig, ROOMY);
+	rig_run(&rig, 2, 3600 * NS_PER_S, &(struct rig_load){ 60000, 4, 3000, 0 });
+	assert_in_range(rig_sql("SELECT count(*) FROM histogram WHERE process_id AND bucket_id = "
+				"(SELECT min(id) FROM bucket WHERE tier = 2)"),
+			1000, 1500);
+	assert_totals_hold(&rig);
+	rig_clear(&rig);
+}
+
 TEST(history_ends_after_four_hundred_days)
 {
 	struct rig rig;
@@ -351,6 +365,7 @@ int main(void)
 		cmocka_unit_test(a_report_reads_a_parent_that_keeps_more_than_its_trimmed_children),
 		cmocka_unit_test(
 			the_top_function_of_a_long_range_is_exact_without_reading_every_row),
+		cmocka_unit_test(an_hours_rows_use_their_room_on_a_host_with_few_programs),
 		cmocka_unit_test(history_ends_after_four_hundred_days),
 	};
 
