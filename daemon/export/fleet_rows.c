@@ -81,12 +81,6 @@ static struct sum *find_sum(const struct bucket_sums *sums, struct sum *wanted)
 	return g_hash_table_lookup(sums->by_digest, &wanted->digest);
 }
 
-static bool is_same_pod(const struct pod *a, const struct pod *b)
-{
-	return a == b || (a && b && g_str_equal(a->namespace, b->namespace) &&
-			  g_str_equal(a->name, b->name) && !g_strcmp0(a->container, b->container));
-}
-
 static void add_sample(void *context, const struct sample *sample)
 {
 	struct bucket_sums *sums = context;
@@ -101,7 +95,7 @@ static void add_sample(void *context, const struct sample *sample)
 		g_ptr_array_add(sums->all, sum);
 		allowance_take(&sums->rows->query->allowance, SUM_BYTES, 1);
 	}
-	sum->has_several_pods |= !is_same_pod(sum->process->pod, sample->process->pod);
+	sum->has_several_pods |= !pod_is_same(sum->process->pod, sample->process->pod);
 	sum->samples += sample->samples;
 	sum->value += sample->value;
 }

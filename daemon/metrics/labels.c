@@ -101,14 +101,7 @@ char *labels_of_pod(const struct process *process)
 	return g_string_free(labels, FALSE);
 }
 
-static bool is_same_pod(const struct pod *a, const struct pod *b)
-{
-	return a == b ||
-	       (a && b && g_str_equal(a->namespace, b->namespace) &&
-		g_str_equal(a->name, b->name) && g_strcmp0(a->container, b->container) == 0);
-}
-
 bool labels_are_same(const struct process *a, const struct process *b)
 {
-	return g_str_equal(a->cgroup, b->cgroup) && is_same_pod(a->pod, b->pod);
+	return g_str_equal(a->cgroup, b->cgroup) && pod_is_same(a->pod, b->pod);
 }

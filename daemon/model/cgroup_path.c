@@ -5,6 +5,7 @@
 
 #define HEX "0123456789abcdef"
 #define SHORT_ID_LENGTH 12
+#define UUID_START_LENGTH 8
 
 bool pod_uid_parse(const char *text, size_t length, char uid[POD_UID_LENGTH + 1])
 {
@@ -139,6 +140,10 @@ static char *without_serials(const char *unit, const char *suffix)
 	while ((dash = memrchr(unit, '-', end - unit)) &&
 	       is_serial(dash + 1, end - dash - 1, end != suffix))
 		end = dash;
+	/* Older snaps have a dot before their UUID. */
+	if (end != suffix && end - unit > UUID_START_LENGTH && end[-UUID_START_LENGTH - 1] == '.' &&
+	    is_serial(end - UUID_START_LENGTH, UUID_START_LENGTH, true))
+		end -= UUID_START_LENGTH + 1;
 	return g_strdup_printf("%.*s%s%s", (int)(end - unit), unit, end != suffix ? "-*" : "",
 			       suffix);
 }
@@ -152,6 +157,13 @@ char *cgroup_workload(const char *path)
 		return g_steal_pointer(&name);
 	suffix = strrchr(name, '.');
 	at = strchr(name, '@');
+	/* dbus-broker's units have the number of its connection, as in dbus-:1.2-NAME@0.service. */
+	if (at && g_str_has_prefix(name, "dbus-:")) {
+		const char *rest =
+			name + strlen("dbus-:") + strspn(name + strlen("dbus-:"), "0123456789.");
+
+		return g_strdup_printf("dbus%.*s@%s", (int)(at - rest), rest, suffix);
+	}
 	if (at)
 		return g_strdup_printf("%.*s@%s", (int)(at - name), name, suffix);
 	if (g_str_equal(suffix, ".scope") || g_str_has_prefix(name, "run-"))

@@ -38,6 +38,13 @@ void pod_unref(struct pod *pod)
 		g_atomic_rc_box_release_full(pod, pod_clear);
 }
 
+bool pod_is_same(const struct pod *a, const struct pod *b)
+{
+	return a == b ||
+	       (a && b && g_str_equal(a->namespace, b->namespace) &&
+		g_str_equal(a->name, b->name) && g_strcmp0(a->container, b->container) == 0);
+}
+
 /* Cuts off the last dash and what follows, if that is so many of these letters. */
 static bool cut_part(char *name, const char *letters, size_t least, size_t most)
 {

@@ -14,6 +14,9 @@ struct pod *pod_create(const struct pod *model);
 void pod_unref(struct pod *pod);
 DEFINE_AUTO(pod, pod_unref)
 
+/* Either may be NULL. */
+bool pod_is_same(const struct pod *a, const struct pod *b);
+
 /* Whether it gives a name that `than` lacks. Either may be NULL. */
 static inline bool pod_says_more(const struct pod *pod, const struct pod *than)
 {
