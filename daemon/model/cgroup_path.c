@@ -75,6 +75,18 @@ struct cgroup_ids cgroup_ids(const char *path)
 	return ids;
 }
 
+char *cgroup_above_pod(const char *path)
+{
+	g_auto(GStrv) parts = g_strsplit(path, "/", -1);
+	char uid[POD_UID_LENGTH + 1] = "";
+	int first = first_part_that_counts(parts, uid);
+	size_t length = 0;
+
+	for (int i = 0; i < first; i++)
+		length += strlen(parts[i]) + 1;
+	return *uid ? g_strndup(path, length) : NULL;
+}
+
 /* A bare ID lies below a folder that may name the runtime. */
 static char *container_name(const char *part, const char *parent)
 {

@@ -16,6 +16,8 @@ struct cgroup_ids {
 };
 
 struct cgroup_ids cgroup_ids(const char *path);
+/* Where its pod's node runs, such as in a container. To free; NULL if it is in no pod. */
+char *cgroup_above_pod(const char *path);
 /* False if these bytes are no UID. */
 bool pod_uid_parse(const char *text, size_t length, char uid[POD_UID_LENGTH + 1]);
 

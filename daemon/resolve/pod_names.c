@@ -21,7 +21,7 @@ struct known {
 };
 
 struct awaited {
-	struct cgroup_ids ids;
+	bool is_kubernetes;
 	bool has_pod; /* and lacks only its container */
 	int64_t since;
 	int64_t seen;
@@ -140,7 +140,7 @@ void pod_names_take_folder(struct pod_names *names, int32_t state)
 	names->folder_state = state;
 }
 
-static struct pod *look_up(const struct pod_names *names, struct cgroup_ids ids)
+static struct pod *recall_ids(const struct pod_names *names, struct cgroup_ids ids)
 {
 	struct pod *pod = ids.is_monitor ? NULL : recall(names, names->containers, ids.container);
 
@@ -152,6 +152,15 @@ static struct pod *look_up(const struct pod_names *names, struct cgroup_ids ids)
 	return pod ?: recall(names, names->sandboxes, ids.pod);
 }
 
+/* A pod may hold a cluster of its own, as in CI. This node has a link only for the outer pod. */
+static struct pod *look_up(const struct pod_names *names, const char *cgroup)
+{
+	struct pod *pod = recall_ids(names, cgroup_ids(cgroup));
+	g_autofree char *above = pod ? NULL : cgroup_above_pod(cgroup);
+
+	return above ? look_up(names, above) : pod;
+}
+
 struct pod *pod_names_find(struct pod_names *names, const char *cgroup)
 {
 	struct cgroup_ids ids = cgroup_ids(cgroup);
@@ -160,7 +169,7 @@ struct pod *pod_names_find(struct pod_names *names, const char *cgroup)
 
 	if (!*ids.container && !*ids.pod)
 		return NULL;
-	pod = look_up(names, ids);
+	pod = look_up(names, cgroup);
 	if (pod && pod->container)
 		return pod;
 	awaited = g_hash_table_lookup(names->awaited, cgroup);
@@ -168,7 +177,8 @@ struct pod *pod_names_find(struct pod_names *names, const char *cgroup)
 		awaited->seen = names->now;
 	else if (g_hash_table_size(names->awaited) < MAX_AWAITED)
 		g_hash_table_insert(names->awaited, g_strdup(cgroup),
-				    g_memdup2(&(struct awaited){ ids, pod, names->now, names->now },
+				    g_memdup2(&(struct awaited){ ids.is_kubernetes, pod, names->now,
+								 names->now },
 					      sizeof(*awaited)));
 	return pod;
 }
@@ -182,7 +192,7 @@ static GHashTable *take_late_pods(struct pod_names *names)
 	g_hash_table_iter_init(&iter, names->awaited);
 	while (g_hash_table_iter_next(&iter, &cgroup, &element)) {
 		struct awaited *awaited = element;
-		struct pod *pod = look_up(names, awaited->ids);
+		struct pod *pod = look_up(names, cgroup);
 
 		if (!pod || (awaited->has_pod && !pod->container))
 			continue;
@@ -213,7 +223,7 @@ static void forget_old(struct pod_names *names)
 static bool has_unnamed_pods(const struct pod_names *names)
 {
 	HASH_FOR_EACH(const struct awaited, awaited, iter, names->awaited)
-		if (awaited->ids.is_kubernetes && !awaited->has_pod &&
+		if (awaited->is_kubernetes && !awaited->has_pod &&
 		    names->now - awaited->since > FOLDER_PATIENCE)
 			return true;
 	return false;

@@ -160,6 +160,21 @@ TEST(a_sandbox_and_a_monitor_belong_to_the_pod_but_to_no_container)
 	}
 }
 
+TEST(a_cluster_within_a_pod_counts_for_that_pod)
+{
+	const char *cgroup = IN_POD "cri-containerd-" ID ".scope/docker/" OTHER_ID
+				    "/kubepods/pod0123456789abcdef0123456789abcdef/" OTHER_ID;
+	g_autoptr(GHashTable) late = NULL;
+	struct node *node = *state;
+
+	assert_null(pod_names_find(node->names, cgroup));
+	add_link(node, "e2e-x2k8p_ci_test-" ID ".log", "");
+	late = pass(node, 1);
+	assert_non_null(late);
+	assert_ptr_equal(g_hash_table_lookup(late, cgroup), pod_names_find(node->names, cgroup));
+	assert_string_equal(pod_names_find(node->names, cgroup)->workload, "ci/e2e");
+}
+
 TEST(only_a_static_pod_loses_its_nodes_name)
 {
 	struct node *node = *state;
@@ -263,6 +278,7 @@ int main(void)
 		cmocka_unit_test(a_pods_owner_is_its_name_less_what_the_controller_added),
 		cmocka_unit_test(a_container_is_found_under_every_runtime_and_driver),
 		NODE_TEST(a_sandbox_and_a_monitor_belong_to_the_pod_but_to_no_container),
+		NODE_TEST(a_cluster_within_a_pod_counts_for_that_pod),
 		NODE_TEST(only_a_static_pod_loses_its_nodes_name),
 		NODE_TEST(a_link_that_the_kubelet_cut_short_still_names_its_container),
 		NODE_TEST(other_files_name_nothing),
