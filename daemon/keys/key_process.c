@@ -146,16 +146,24 @@ static const char *below_cgroup_mount(const char *path)
 	return path;
 }
 
+/* A node that is a container, as in kind, holds its pods too. */
+static bool matches_name(const char *pattern, const char *cgroup)
+{
+	g_autofree char *name = cgroup_name(cgroup);
+	g_autofree char *above = cgroup_above_pod(cgroup);
+
+	return pattern_matches(pattern, name) || (above && matches_name(pattern, above));
+}
+
 /* A path, or the last parts of one, also matches the cgroups below it. */
 static bool matches_cgroup(const char *pattern, const struct process *process)
 {
 	const char *cgroup = process->cgroup;
-	g_autofree char *name = cgroup_name(cgroup);
 	g_autoptr(GString) typed = cgroup_between_slashes(pattern);
 	g_autoptr(GString) path = cgroup_between_slashes(cgroup);
 	const char *wanted = below_cgroup_mount(typed->str);
 
-	if (pattern_matches(pattern, name) || pattern_matches(pattern, cgroup))
+	if (matches_name(pattern, cgroup) || pattern_matches(pattern, cgroup))
 		return true;
 	if (pattern[0] != '/')
 		return typed->len > 1 && strstr(path->str, wanted);

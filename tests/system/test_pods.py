@@ -25,6 +25,8 @@ def test_every_runtime_and_driver_and_names_that_outlast_the_node(host):
     expected = {("shop", f"{layout}-0", None if layout == "conmon" else "web")
                 for layout in LAYOUTS} | {(None, None, None)}
     assert names(host.query("pod")) == expected
+    for outer, pod in ("docker:ffffffffffff", "kind-0"), ("containerd.*", "mismatched-drivers-0"):
+        assert names(host.query("pod", cgroup=outer)) == {("shop", pod, "web")}
     shutil.rmtree(node.logs)
     assert host.stop() == 0
     host.start(*node.options)
