@@ -63,17 +63,16 @@ static bool cut_hash(char *name)
 	       cut_part(name, RANDOM_LETTERS, 8, LONGEST_HASH);
 }
 
+/* Kubernetes may know the node with a domain that the host's name lacks, or the other way round. */
 static bool cut_node(char *name, const char *node)
 {
-	g_autofree char *whole = g_ascii_strdown(node, -1);
-	g_autofree char *first_label = g_strndup(whole, strcspn(whole, "."));
-	const char *const spellings[] = { whole, first_label };
+	g_autofree char *label = g_ascii_strdown(node, (gssize)strcspn(node, "."));
+	size_t length = strlen(label);
 
-	for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
-		ssize_t dash = (ssize_t)strlen(name) - (ssize_t)strlen(spellings[i]) - 1;
-
-		if (dash > 0 && name[dash] == '-' && g_str_equal(name + dash + 1, spellings[i])) {
-			name[dash] = '\0';
+	for (char *dash = strchr(name, '-'); dash; dash = strchr(dash + 1, '-')) {
+		if (dash != name && g_str_has_prefix(dash + 1, label) &&
+		    strcspn(dash + 1, ".") == length) {
+			*dash = '\0';
 			return true;
 		}
 	}

@@ -59,6 +59,8 @@ TEST(a_pods_owner_is_its_name_less_what_the_controller_added)
 		{ "train-29876543-3-x2k8p", "train" },
 		{ "kube-apiserver-worker-1", "kube-apiserver" },
 		{ "etcd-worker-1.example.org", "etcd" },
+		{ "etcd-worker-1.ec2.internal", "etcd" },
+		{ "etcd-worker-12", "etcd-worker" },
 		{ "my-redis", "my-redis" },
 		{ "debug", "debug" },
 		{ "x2k8p", "x2k8p" },
