@@ -61,9 +61,9 @@ static struct tally *tally_in(GHashTable *table, const struct label_set *labels,
 
 static struct label_set *labels_of_process(struct label_sets *sets, const struct process *process)
 {
-	g_autofree char *workload = process_workload(process);
+	g_autofree char *workload = process_workload_label(process);
 	const struct pod *pod = process->pod;
-	struct label_set labels = { .workload = intern(sets, workload) ?: intern(sets, "[unnamed]"),
+	struct label_set labels = { .workload = intern(sets, workload),
 				    .namespace = intern(sets, pod ? pod->namespace : NULL),
 				    .container = intern(sets, pod ? pod->container : NULL) };
 

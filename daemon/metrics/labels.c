@@ -2,8 +2,6 @@
 
 #include "metrics/exposition.h"
 
-#define NO_UNIT "[no unit]"
-#define UNNAMED_POD "[unnamed pod]"
 /* Were the label empty or missing, a scraper would put its target's `container` there. */
 #define NO_CONTAINER "[none]"
 
@@ -69,19 +67,8 @@ char *labels_of_service(const struct labeller *labeller, const struct process *p
 
 char *labels_of_workload(const struct process *process)
 {
-	g_autofree char *unit = cgroup_name(process->cgroup);
-	g_autofree char *workload = NULL;
+	g_autofree char *workload = process_workload_label(process);
 
-	/* Reports give its container's id, which would be a new series at each start. */
-	if (process_awaits_pod(process))
-		return one_label("workload", UNNAMED_POD);
-	/*
-	 * Reports give such a process's own name. But any user can make those up without end, and
-	 * some hold an address, as those of NFS's kernel threads do.
-	 */
-	if (!process->pod && g_str_equal(unit, process->cgroup))
-		return one_label("workload", NO_UNIT);
-	workload = process_workload(process);
 	return one_label("workload", workload);
 }
 

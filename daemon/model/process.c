@@ -48,9 +48,15 @@ char *process_workload(const struct process *process)
 		       ?: g_strndup(process->comm, strcspn(process->comm, "/") ?: COMM_SIZE);
 }
 
-bool process_awaits_pod(const struct process *process)
+char *process_workload_label(const struct process *process)
 {
-	return !process->pod && cgroup_ids(process->cgroup).is_kubernetes;
+	if (process->pod || process_is_rest_of_user(process))
+		return process_workload(process);
+	/* Its container's id would be a new series at each start. */
+	if (cgroup_ids(process->cgroup).is_kubernetes)
+		return g_strdup("[unnamed pod]");
+	/* Any user can make up names without end, and those of NFS's threads hold an address. */
+	return cgroup_workload(process->cgroup) ?: g_strdup(NO_UNIT);
 }
 
 char *path_parts_join(const char *parts, size_t size)

@@ -12,6 +12,7 @@
 #include "model/pod.h"
 
 #define INNER_PID_LEVELS (MAX_PID_LEVELS - 1)
+#define NO_UNIT "[no unit]"
 
 struct process {
 	uint64_t id; /* one boot, pid, start and exec; below 2^63 */
@@ -45,8 +46,8 @@ uint32_t process_pid_in(const struct process *process, uint32_t namespace);
  * instance or serial, or its container, or else its own name. The caller frees it.
  */
 char *process_workload(const struct process *process);
-/* It is in a pod whose link has not been seen. */
-bool process_awaits_pod(const struct process *process);
+/* The same for a server that makes a series of each value, so it is never a process's name. */
+char *process_workload_label(const struct process *process);
 
 /* Joins the names that BPF sent, the innermost first. A path that was cut starts with "...". */
 char *path_parts_join(const char *parts, size_t size);

@@ -25,7 +25,7 @@ def pprof(host, path):
 
 @pytest.fixture(scope="module")
 def node(shared_host):
-    """Two replicas, a unit with odd names, and a pod that is as busy as a large host."""
+    """Two replicas, odd names in a unit and outside, and a pod that is as busy as a large host."""
     host = shared_host
     pods = Node(host)
     early, odd, busy = host.burner("early", 100), host.burner("odd", 100), wanderer(host, 300, 20)
@@ -43,6 +43,8 @@ def node(shared_host):
     for pod in "checkout-7d9c6b5f4-x2k8p", "checkout-7d9c6b5f4-q9w7z":
         host.run(early, cgroup=pods.container("shop", pod, "web").cgroup)
     host.run(odd, cgroup=os.fsdecode(b"odd\xff.service"))
+    host.run(odd)
+    host.run(odd, cgroup=pods.container("shop", "lost-0", "web", linked=False).cgroup)
     # A slow daemon may lose some.
     wait_for("enough samples", lambda: wander(BUSY_SAMPLES, 4),
              lambda rows: rows[0]["samples"] > BUSY_SAMPLES / 11)
@@ -90,6 +92,9 @@ def test_replicas_are_one_series_and_odd_names_are_text(node):
     assert values["early", ("workload", "shop/checkout"), ("workload_namespace", "shop"),
                   ("workload_container", "web")] == value_of(symbols, symbol="early") > 0
     assert values[r"odd\x0a\x1b\xc3", ("workload", r"odd\xff.service")] > 0
+    # As in the metrics: a process's name or a container's id would be series without end.
+    assert set(profile.by(lambda record: record.labels["workload"])) == {
+        "shop/checkout", "jobs/crawler", r"odd\xff.service", "[no unit]", "[unnamed pod]"}
 
 
 def test_a_large_hosts_profile_is_folded_and_keeps_each_functions_total(node):
