@@ -226,12 +226,12 @@ static int64_t room_for_names(const struct store *store)
 	return MAX(left, (int64_t)room_for_log(store) / 2) / 4;
 }
 
-/* Returns whether there was room for its names. */
 static void name_late_pod(void *cgroup, void *pod, void *dictionary)
 {
 	dictionary_name_pod(dictionary, cgroup, pod);
 }
 
+/* Returns whether there was room for its names. */
 static bool write_bucket(struct store *store, struct batch *const *batches, size_t count)
 {
 	const struct batch *first = batches[0], *last = batches[count - 1];
