@@ -162,7 +162,11 @@ static char *without_serials(const char *unit, const char *suffix)
 
 char *cgroup_workload(const char *path)
 {
-	g_autofree char *name = unit_or_container(path);
+	/* A unit that runs a Podman container, as Quadlet's do, outlasts the container's id. */
+	const char *payload = strstr(path, ".service/libpod-payload-");
+	g_autofree char *lasting =
+		g_strndup(path, payload ? payload - path + strlen(".service") : strlen(path));
+	g_autofree char *name = unit_or_container(lasting);
 	const char *suffix, *at;
 
 	if (!name || (!g_str_has_suffix(name, ".scope") && !g_str_has_suffix(name, ".service")))

@@ -28,6 +28,7 @@ TEST(a_workload_keeps_its_name_across_instances_and_runs)
 		{ "/snap.vlc.vlc.1b4e28ba-face-11d2-883f-0016d3cca427.scope", "vlc",
 		  "snap.vlc.vlc-*.scope" },
 		{ "/dbus-:1.27-org.kde.kded@3.service", "kded", "dbus-org.kde.kded@.service" },
+		{ "/system.slice/web.service/libpod-payload-" ID, "nginx", "web.service" },
 		{ "/init.scope", "systemd", "init.scope" },
 		{ "/lxc.payload.web.example", "sh", "lxc:web.example" },
 		{ "/", "kworker/3:1", "kworker" },
