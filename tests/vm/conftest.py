@@ -11,9 +11,7 @@ from machine import EMULATORS, Machine
 
 pytest.register_assert_rewrite("scenes", "truth")
 
-ARCH = os.environ.get("CACHEMON_VM_ARCH", "arm64")
-KERNEL = os.environ.get("CACHEMON_VM_KERNEL", "6.1")
-CLANG = os.environ.get("CACHEMON_VM_CLANG")
+ARCH, KERNEL, CLANG = table.usual_cell()
 
 
 def pytest_configure(config):

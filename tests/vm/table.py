@@ -10,8 +10,16 @@ VERIFIER_BUDGET = 1_000_000
 ARCH_NAMES = {"amd64": "x86-64", "arm64": "arm64"}
 
 
+def usual_cell():
+    """That of every guest test but the table's own."""
+    return (os.environ.get("CACHEMON_VM_ARCH", "arm64"),
+            os.environ.get("CACHEMON_VM_KERNEL", "6.1"), os.environ.get("CACHEMON_VM_CLANG"))
+
+
 def chosen_cells():
     """Each (arch, kernel, clang). An axis that the environment does not narrow is whole."""
+    if listed := os.environ.get("CELLS", "").split():
+        return [tuple(cell.split("-")) for cell in listed]
     axes = {"ARCHES": ARCH_NAMES, "KERNELS": kernels.SUITES, "CLANGS": compilers.SUITES}
     return list(itertools.product(*(os.environ.get(name, "").split() or every
                                     for name, every in axes.items())))
