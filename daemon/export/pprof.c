@@ -30,7 +30,7 @@ static const struct process_texts *texts_of(struct labelling *labelling, struct 
 	pid_text = g_strdup_printf("%u", pid);
 	texts = g_new(struct process_texts, 1);
 	*texts = (struct process_texts){
-		g_string_chunk_insert_const(labelling->texts, service ?: ""),
+		g_string_chunk_insert_const(labelling->texts, service),
 		g_string_chunk_insert_const(labelling->texts, workload),
 		pid ? g_string_chunk_insert_const(labelling->texts, pid_text) : NULL,
 	};

@@ -1,20 +1,17 @@
 /* Writing the format needs only varints and length-prefixed fields. */
 #include "export/pprof_writer.h"
 
-#define ZLIB_CONST
-#include <zlib.h>
-
 #include "common/containers.h"
 #include "common/text.h"
 #include "common/wire.h"
 #include "export/export.h"
 #include "export/frames.h"
+#include "export/gzip.h"
 
 /* Objects are laid out this far apart in a made-up address space, each at its file's offsets. */
 #define MAPPING_SHIFT 48
 /* With its places in the table and the array, and the numbering of its function. */
 #define LOCATION_BYTES (sizeof(struct location) + 96)
-#define GZIP_WINDOW_BITS (15 + 16)
 #define GZIP_STEP (64 << 10)
 
 /* The fields' numbers, message by message. */
@@ -437,8 +434,7 @@ int pprof_write(struct query *query, const struct pprof *pprof, struct spool *fi
 
 	if (result != 0)
 		return result;
-	if (deflateInit2(&writer->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MAX_MEM_LEVEL,
-			 Z_DEFAULT_STRATEGY) != Z_OK)
+	if (!gzip_begin(&writer->gzip))
 		return error_set(&query->error, ENOMEM, "cannot compress the profile");
 	put_profile(writer);
 	deflateEnd(&writer->gzip);

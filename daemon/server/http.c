@@ -1,13 +1,9 @@
 #include "server/http.h"
 
-#define ZLIB_CONST
-#include <zlib.h>
-
 #include "bounds/spool.h"
 #include "common/containers.h"
 #include "common/text.h"
-
-#define GZIP_WINDOW_BITS (15 + 16)
+#include "export/gzip.h"
 
 struct http {
 	struct http_server *server;
@@ -42,8 +38,7 @@ static GString *gzipped(const GString *plain)
 	g_autoptr(GString) packed = g_string_new(NULL);
 	int result;
 
-	if (deflateInit2(&gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MAX_MEM_LEVEL,
-			 Z_DEFAULT_STRATEGY) != Z_OK)
+	if (!gzip_begin(&gzip))
 		return NULL;
 	g_string_set_size(packed, deflateBound(&gzip, plain->len));
 	gzip.next_out = (Bytef *)packed->str;

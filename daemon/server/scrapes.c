@@ -143,6 +143,7 @@ static void start_profile(const struct pending_profile *pending, json_object *pa
 static const char *serve_latest(struct scrapes *scrapes, struct evhttp_request *request)
 {
 	g_autoptr(GHashTable) given = parameters_of(request);
+	int64_t seconds = given ? seconds_in(given, MAX_SECONDS) : 0;
 	json_object *params;
 
 	if (!given)
@@ -150,10 +151,10 @@ static const char *serve_latest(struct scrapes *scrapes, struct evhttp_request *
 	if ((int)g_hash_table_size(given) >
 	    g_hash_table_contains(given, "seconds") + g_hash_table_contains(given, "event"))
 		return "the only parameters are seconds and event";
-	if (!seconds_in(given, MAX_SECONDS))
+	if (!seconds)
 		return "seconds must be a whole number from 1 to " G_STRINGIFY(MAX_SECONDS);
 	params = json_object_new_object();
-	json_set_int(params, "seconds", seconds_in(given, MAX_SECONDS));
+	json_set_int(params, "seconds", seconds);
 	json_set_text(params, "event", g_hash_table_lookup(given, "event"));
 	start_profile(&(struct pending_profile){ .scrapes = scrapes, .request = request }, params,
 		      profile_report);
