@@ -174,7 +174,9 @@ int main(int argc, char **argv)
 	for (size_t i = 0; argc == 3 && i < sizeof(scenes) / sizeof(*scenes); i++) {
 		if (strcmp(argv[1], scenes[i].name) != 0)
 			continue;
-		while (clock() < atol(argv[2]) * (CLOCKS_PER_SEC / 1000))
+		/* clock() already holds the time that exec() took to drop a large parent. */
+		for (clock_t end = clock() + atol(argv[2]) * (CLOCKS_PER_SEC / 1000);
+		     clock() < end;)
 			scenes[i].play();
 		return 0;
 	}
