@@ -36,7 +36,7 @@ def node(shared_host):
 
     def wander(faults, depth):
         host.run(busy, faults, depth, cgroup=crawler)
-        host.catch_up()
+        host.settle()
         return host.query("stack", event="page-faults", symbol="hot")["rows"]
 
     wait_for("whole stacks", lambda: wander(200, 0), lambda rows: not rows[0]["truncated"])
