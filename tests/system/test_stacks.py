@@ -91,9 +91,9 @@ def test_a_limit_keeps_the_largest_part_of_a_tree(shared_host, played):
 
 def test_trees_are_drawn_and_show_where_stacks_are_cut(shared_host, played):
     def drawn(*words):
-        lines = shared_host.ctl("query", *words, env={"LC_ALL": "C"}).stdout.splitlines()
-        title = next(line for line in lines if "FUNCTION" in line)
-        return [line[title.index("FUNCTION"):] for line in lines[lines.index(title) + 1:]]
+        printed = shared_host.ctl("query", *words, env={"LC_ALL": "C"}).stdout
+        title, *rows = printed.split("\n\n")[1].splitlines()  # between the heading and any notes
+        return [row[title.index("FUNCTION"):] for row in rows]
 
     assert drawn("--callers", "--pid", played["paths"], "--symbol", "work")[:4] == [
         "work", "`- shared", "   |- often", "   |  main"]
