@@ -1,10 +1,11 @@
 """A role that has stalled is reported, and systemd's watchdog goes unfed. A slow one is not."""
-import contextlib
 import os
+import queue
 import signal
 import socket
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -39,6 +40,12 @@ class Systemd:
     def __init__(self, host, listener):
         self.host, self.listener = host, listener
         listener.bind(str(host.dir / "notify"))
+        self.heard = queue.SimpleQueue()
+
+    def listen(self):
+        """All the time, since the daemon would block once ten messages lay unread."""
+        while message := self.listener.recv(4096):
+            self.heard.put(message)
 
     def start(self, *options, **environment):
         environment.update(NOTIFY_SOCKET=self.listener.getsockname(),
@@ -47,30 +54,29 @@ class Systemd:
         self.await_feeds(1)
 
     def forget(self):
-        self.listener.setblocking(False)
-        with contextlib.suppress(BlockingIOError):
-            while self.listener.recv(4096):
-                pass
+        while not self.heard.empty():
+            self.heard.get()
 
     def await_feeds(self, count):
         self.forget()
-        self.listener.settimeout(PATIENCE)
         while count:
-            count -= self.listener.recv(4096) == b"WATCHDOG=1"
+            count -= self.heard.get(timeout=PATIENCE) == b"WATCHDOG=1"
 
     def await_hunger(self):
         """A last feed may have been on its way."""
         self.forget()
-        self.listener.settimeout(1.5)
-        with pytest.raises(TimeoutError):
+        with pytest.raises(queue.Empty):
             for _ in range(2):
-                self.listener.recv(4096)
+                self.heard.get(timeout=1.5)
 
 
 @pytest.fixture
 def systemd(host):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
-        yield Systemd(host, listener)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener, ThreadPoolExecutor() as pool:
+        made = Systemd(host, listener)
+        pool.submit(made.listen)
+        yield made
+        listener.shutdown(socket.SHUT_RD)
 
 
 def await_stall(host, systemd, role):
