@@ -142,6 +142,7 @@ def test_more_workers_than_can_be_followed(trial):
             }
         }
         jit_wait_for_children();""")
+    trial.host.catch_up()  # or a report of the first workers alone could pass for the whole
     report = trial.until(lambda report: milliseconds(report, symbol=None) < 20, object="[jit]")
     assert min(milliseconds(report, symbol=name) for name in ("common", "own")) > 250
 
